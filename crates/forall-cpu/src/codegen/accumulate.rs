@@ -1,0 +1,211 @@
+//! Accumulations into arrays, which lanes, and perhaps threads, may aim at one element.
+
+use forall_ir::analysis::InstId;
+use forall_ir::{
+    Accumulation, CompareOp, Inst, MachineOp, Message, Mode, Op, ReadKind, Scalar, Type, Value,
+};
+
+use super::Codegen;
+use super::memory::Address;
+
+/// An accumulation that aims at one element for a whole row is summed in a vector until its end.
+#[derive(Clone, Copy)]
+pub struct RowTotal {
+    /// Three variables.
+    partial: Value,
+    pointer: Value,
+    is_touched: Value,
+}
+
+impl Codegen<'_> {
+    pub(super) fn start_row_totals(&mut self, forall: &Inst) {
+        let mut changing = forall.inner_values();
+        let outer_indices: Vec<Value> = forall.axes().map(|[index, ..]| index).collect();
+        changing.retain(|value| !outer_indices[..outer_indices.len() - 1].contains(value));
+        let mut accesses = Vec::new();
+        forall.walk(&mut |inst| {
+            if inst.op.is_repeatable() && inst.args.iter().all(|arg| !changing.contains(arg)) {
+                changing.remove(&inst.results[0]);
+            }
+            accesses.extend(inst.access().map(|_| inst));
+        });
+        for inst in &accesses {
+            let Op::Accumulate(accumulation) = inst.op else {
+                continue;
+            };
+            // Nothing else in the row may see the element before it has its total.
+            let is_alike = |other: &Inst| matches!(other.op, Op::Accumulate(a) if a.op.combiner() == accumulation.op.combiner());
+            let may_see = |other: &Inst| {
+                other.args[0] == inst.args[0]
+                    || self.is_chosen_handle(other.args[0])
+                    || self.is_chosen_handle(inst.args[0])
+            };
+            if accumulation.mode != Mode::Checked
+                && inst.args[..inst.args.len() - 1].iter().all(|arg| !changing.contains(arg))
+                && accesses.iter().all(|other| is_alike(other) || !may_see(other))
+            {
+                let combiner = accumulation.op.combiner().expect("it accumulates");
+                let partial = self.partial(combiner, self.old.values.scalar(inst.written_value()));
+                let [pointer, is_touched] =
+                    [Type::Pointer, Type::BOOL].map(|ty| self.builder.variable("", ty));
+                self.vector_state()
+                    .row_totals
+                    .insert(InstId::of(inst), RowTotal { partial, pointer, is_touched });
+            }
+        }
+    }
+
+    /// Whether a handle is picked from others inside the task, and so may be any of them.
+    fn is_chosen_handle(&self, array: Value) -> bool {
+        self.old.body.any(&|inst| {
+            let params = inst.regions.iter().flat_map(|region| &region.params);
+            !matches!(inst.op, Op::Local(_) | Op::Table(_))
+                && inst.results.iter().chain(params).any(|&value| value == array)
+        })
+    }
+
+    pub(super) fn finish_row_totals(&mut self, forall: &Inst) {
+        forall.walk(&mut |inst| {
+            if let Some(total) = self.vector_state().row_totals.remove(&InstId::of(inst))
+                && let Op::Accumulate(accumulation) = inst.op
+            {
+                let op = accumulation.op.combiner().expect("it accumulates");
+                let [lanes, pointer, is_touched] =
+                    [total.partial, total.pointer, total.is_touched].map(|v| self.builder.get(v));
+                self.when(is_touched, |this| {
+                    let value = this.horizontal(op, lanes);
+                    this.accumulate_one(Accumulation { op, ..accumulation }, pointer, value);
+                });
+            }
+        });
+    }
+
+    pub(super) fn accumulate(&mut self, inst: &Inst, accumulation: Accumulation) {
+        let Accumulation { op, mode, atomic, .. } = accumulation;
+        let (address, old_value) = (self.address(inst), inst.written_value());
+        let row_total =
+            self.lanes.as_ref().and_then(|lanes| lanes.row_totals.get(&InstId::of(inst)).copied());
+        let overflows = match (address, row_total) {
+            (Address::Single(pointer), _) if self.lanes.is_none() => {
+                let value = self.scalar(old_value);
+                self.accumulate_one(accumulation, pointer, value)
+            }
+            (Address::Single(pointer), Some(total)) => {
+                let is_wanted = self.any_active_if_in_doubt();
+                return self.when(is_wanted, |this| {
+                    let (value, yes) = (this.vector(old_value), this.builder.constant(true));
+                    this.update(total.partial, op, mode, value);
+                    this.builder.set(total.pointer, pointer);
+                    this.builder.set(total.is_touched, yes);
+                });
+            }
+            (Address::Contiguous(_), _) if !atomic => {
+                let before = self.read(address, ReadKind::Racy, self.old.values.scalar(old_value));
+                let value = self.vector(old_value);
+                if mode == Mode::Checked {
+                    self.panic_on_overflow(op, before, value);
+                }
+                let after = self.builder.arithmetic(op, unchecked(mode), before, value);
+                return self.write(address, after);
+            }
+            _ => self.accumulate_each_lane(accumulation, address, old_value),
+        };
+        if mode == Mode::Checked {
+            self.panic_if(overflows, Message::fixed(op.overflow_message()), &[]);
+        }
+    }
+
+    /// Returns the mask of the first lane that overflowed, if one did.
+    fn accumulate_each_lane(
+        &mut self,
+        accumulation: Accumulation,
+        address: Address,
+        old_value: Value,
+    ) -> Value {
+        let (values, active) = (self.natural(old_value), self.active());
+        let bytes = self.old.values.scalar(old_value).bytes();
+        let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
+        let first_overflow = self.variable(width);
+        self.count(zero, width, |this, lane| {
+            let is_active = active.map(|active| this.extract(active, lane));
+            this.when(is_active, |this| {
+                let pointer = match address {
+                    Address::Single(pointer) => pointer,
+                    Address::Contiguous(pointer) => {
+                        let (lane, bytes) =
+                            (this.builder.cast(lane, Scalar::U64), this.builder.index(bytes));
+                        let offset = this.builder.mul(lane, bytes);
+                        this.offset(pointer, offset)
+                    }
+                    Address::Scattered(pointer, offsets) => {
+                        let offset = this.extract(offsets, lane);
+                        this.offset(pointer, offset)
+                    }
+                };
+                let value = this.extract(values, lane);
+                let overflows = this.accumulate_one(accumulation, pointer, value);
+                this.when(overflows, |this| {
+                    this.update(first_overflow, forall_ir::BinaryOp::Min, Mode::Plain, lane)
+                });
+            });
+        });
+        let (first, iota) = (self.builder.get(first_overflow), self.iota(Scalar::U32));
+        let first = self.splat(first);
+        self.builder.compare(CompareOp::Eq, iota, first)
+    }
+
+    /// Returns whether it overflowed, in which case the element stays as it was.
+    fn accumulate_one(
+        &mut self,
+        accumulation: Accumulation,
+        pointer: Value,
+        value: Value,
+    ) -> Value {
+        let Accumulation { op, mode, atomic, .. } = accumulation;
+        let scalar = self.builder.values.scalar(value);
+        let bits = scalar.unsigned();
+        let overflows = self.builder.variable("", Type::BOOL);
+        let step = |this: &mut Self, stored: Value| {
+            let before = match scalar {
+                Scalar::Bool => this.builder.compare_with(CompareOp::Ne, stored, 0),
+                _ => this.builder.bitcast(stored, scalar),
+            };
+            let mut after = this.builder.arithmetic(op, unchecked(mode), before, value);
+            if mode == Mode::Checked {
+                let fails = this.builder.overflows(op, before, value);
+                this.builder.set(overflows, fails);
+                after = this.builder.select(fails, before, after);
+            }
+            if scalar == Scalar::Bool {
+                this.builder.cast(after, bits)
+            } else {
+                this.builder.bitcast(after, bits)
+            }
+        };
+        let stored = self.machine(
+            MachineOp::Read(if atomic { ReadKind::Atomic } else { ReadKind::Racy }),
+            &[pointer],
+            bits.into(),
+        );
+        if atomic {
+            let attempt = |this: &mut Self, expected: &[Value]| {
+                let after = step(this, expected[0]);
+                let found = this.machine(
+                    MachineOp::CompareExchange,
+                    &[pointer, expected[0], after],
+                    bits.into(),
+                );
+                (this.builder.compare(CompareOp::Ne, found, expected[0]), vec![found])
+            };
+            self.repeat(&[stored], attempt, |_, found| found.to_vec());
+        } else {
+            let after = step(self, stored);
+            self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, after]);
+        }
+        self.builder.get(overflows)
+    }
+}
+
+fn unchecked(mode: Mode) -> Mode {
+    if mode == Mode::Checked { Mode::Plain } else { mode }
+}

@@ -1,0 +1,191 @@
+//! Branches and serial loops. Where lanes part ways, they run under masks.
+
+use forall_ir::{BinaryOp, CompareOp, Inst, Op, Region, Scalar, Type, Value};
+
+use super::Codegen;
+use crate::plan::Shape;
+
+/// An arm of this many harmless instructions costs less than asking whether a lane wants it.
+const PREDICATED_SIZE: usize = 24;
+
+impl<'f> Codegen<'f> {
+    /// Translates a region's body, and returns its yields in the shapes of `targets`.
+    fn run(&mut self, region: &'f Region, targets: &[Value]) -> Vec<Value> {
+        self.body(region);
+        self.parts_for(&region.yields[region.yields.len() - targets.len()..], targets)
+    }
+
+    pub(super) fn branch(&mut self, inst: &'f Inst) {
+        let condition = self.natural(inst.args[0]);
+        let arm = |k: usize| move |this: &mut Self| this.run(&inst.regions[k], &inst.results);
+        if self.are_uniform(&inst.args) {
+            let results = self.choose(condition, arm(0), arm(1));
+            return self.bind(&inst.results, &results);
+        }
+        let types = self.all_part_types(&inst.results);
+        let [then, otherwise] = [0, 1].map(|k| {
+            let taken = if k == 0 { condition } else { self.builder.not(condition) };
+            let mask = self.both(self.mask().lanes, taken);
+            let body = &inst.regions[k].body;
+            let is_cheap = body.len() <= PREDICATED_SIZE
+                && body.iter().all(|inst| self.old.values.can_speculate(&inst.op, &inst.args));
+            let is_wanted = (!is_cheap).then(|| self.any_alive_in(mask));
+            self.only_if(is_wanted, &types, |this| this.under(mask, arm(k)))
+        });
+        let results: Vec<Value> = then
+            .into_iter()
+            .zip(otherwise)
+            .map(|(a, b)| self.builder.select(condition, a, b))
+            .collect();
+        self.bind(&inst.results, &results);
+    }
+
+    /// Whether all the lanes that enter a loop may be dead before it ends, while others live on.
+    fn may_outlast_its_lanes(&self, inst: &Inst) -> bool {
+        let mask = self.mask();
+        mask.may_be_empty || mask.lanes.is_some() && inst.any(&|inner| inner.op.can_panic())
+    }
+
+    pub(super) fn counted_loop(&mut self, inst: &'f Inst, inclusive: bool) {
+        if !self.are_uniform(&inst.args[..2]) || self.may_outlast_its_lanes(inst) {
+            return self.masked_counted_loop(inst, inclusive);
+        }
+        let body = &inst.regions[0];
+        let args = self.parts_for(&inst.args, &[&body.params[..1], &body.params[..]].concat());
+        let types = self.builder.values.types(&args[1..]);
+        let params = self.builder.open(&types);
+        self.bind(&body.params, &params);
+        let next = self.run(body, &inst.results);
+        let region = self.builder.close(&next);
+        let results = self.builder.append(Op::For { inclusive }, &args, vec![region], &types[1..]);
+        self.bind(&inst.results, &results);
+    }
+
+    /// Counts trips in a scalar, so that the index keeps the shape of its start.
+    fn masked_counted_loop(&mut self, inst: &'f Inst, inclusive: bool) {
+        let body = &inst.regions[0];
+        let (index, scalar) = (body.params[0], self.old.values.scalar(body.params[0]));
+        let diverges = !self.are_uniform(&inst.args[..2]);
+        let [start, end] = [0, 1].map(|k| self.vector(inst.args[k]));
+        let runs =
+            self.builder.compare(if inclusive { CompareOp::Le } else { CompareOp::Lt }, start, end);
+        let span = self.builder.sub(end, start);
+        let last_trip = self.builder.binary_with(BinaryOp::Sub, span, i128::from(!inclusive));
+
+        let mut initial =
+            vec![self.both(self.mask().lanes, runs), self.builder.zero(&scalar.into())];
+        initial.extend(self.parts_for(&inst.args[2..], &inst.results));
+        let test = |this: &mut Self, state: &[Value]| (this.any_alive_in(state[0]), state.to_vec());
+        let results = self.repeat(&initial, test, |this, state| {
+            let (mask, trip, carried) = (state[0], state[1], &state[2..]);
+            let first = this.parts(inst.args[0])[0];
+            let offset = if this.shape(index) == Shape::Varying { this.splat(trip) } else { trip };
+            let current = this.builder.add(first, offset);
+            this.bind(&body.params, &[&[current], carried].concat());
+            let mut next = this.under(mask, |this| this.run(body, &inst.results));
+            if diverges {
+                next = next
+                    .into_iter()
+                    .zip(carried)
+                    .map(|(new, &old)| this.builder.select(mask, new, old))
+                    .collect();
+            }
+            let trips = this.splat(trip);
+            let more = this.builder.compare(CompareOp::Ne, trips, last_trip);
+            [
+                &[this.both(Some(mask), more), this.builder.binary_with(BinaryOp::Add, trip, 1)],
+                &next[..],
+            ]
+            .concat()
+        });
+        self.bind(&inst.results, &results[2..]);
+    }
+
+    pub(super) fn while_loop(&mut self, inst: &'f Inst) {
+        let (test, body) = (&inst.regions[0], &inst.regions[1]);
+        if !self.are_uniform(&test.yields[..1]) || self.may_outlast_its_lanes(inst) {
+            return self.masked_while_loop(inst);
+        }
+        let initial = self.parts_for(&inst.args, &test.params);
+        let run_test = |this: &mut Self, state: &[Value]| {
+            this.bind(&test.params, state);
+            let passed_on = this.run(test, &test.params);
+            (this.scalar(test.yields[0]), passed_on)
+        };
+        let results = self.repeat(&initial, run_test, |this, state| {
+            this.poll();
+            this.bind(&body.params, state);
+            this.run(body, &test.params)
+        });
+        self.bind(&inst.results, &results);
+    }
+
+    /// A lane's results are set aside as it leaves, so the carried values need no blending.
+    fn masked_while_loop(&mut self, inst: &'f Inst) {
+        let (test, body) = (&inst.regions[0], &inst.regions[1]);
+        let everyone = self.builder.values.intern(self.vector_type(Scalar::Bool), true.into());
+        let carried = self.parts_for(&inst.args, &test.params);
+        let kept = self.parts_for(&inst.args, &inst.results);
+        let initial = [&[self.mask().lanes.unwrap_or(everyone)], &carried[..], &kept].concat();
+        let split = 1 + carried.len();
+
+        let run_test = |this: &mut Self, state: &[Value]| {
+            let mask = state[0];
+            this.bind(&test.params, &state[1..split]);
+            // The test needs a lane too, and a panic in the body may have left none.
+            let can_stop = inst.any(&|inner| inner.op.can_panic()) || this.mask().may_be_empty;
+            let is_wanted = can_stop.then(|| this.any_alive_in(mask));
+            let types = this.builder.values.types(state);
+            let next = this.only_if(is_wanted, &types, |this| {
+                let passed_on = this.under(mask, |this| this.run(test, &test.params));
+                let leaving = this.parts_for(&test.yields[1..], &inst.results);
+                let goes_on = this.vector(test.yields[0]);
+                let mut next = [&[this.both(Some(mask), goes_on)], &passed_on[..]].concat();
+                for (new, &old) in leaving.into_iter().zip(&state[split..]) {
+                    let is_vector = matches!(this.builder.values.ty(new), Type::Vector(..));
+                    next.push(if is_vector { this.builder.select(mask, new, old) } else { new });
+                }
+                next
+            });
+            let mut next = next.to_vec();
+            if let Some(is_wanted) = is_wanted {
+                for (new, &old) in next[split..].iter_mut().zip(&state[split..]) {
+                    *new = this.builder.select(is_wanted, *new, old);
+                }
+            }
+            (this.any_alive_in(next[0]), next)
+        };
+        let results = self.repeat(&initial, run_test, |this, state| {
+            this.poll();
+            this.bind(&body.params, &state[1..split]);
+            let next = this.under(state[0], |this| this.run(body, &test.params));
+            [&state[..1], &next, &state[split..]].concat()
+        });
+        self.bind(&inst.results, &results[split..]);
+    }
+
+    /// Builds a `While`.
+    pub(super) fn repeat(
+        &mut self,
+        initial: &[Value],
+        test: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
+        body: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let types = self.builder.values.types(initial);
+        let state = self.builder.open(&types);
+        let (goes_on, passed_on) = test(self, &state);
+        let test = self.builder.close(&[&[goes_on], &passed_on[..]].concat());
+        let state = self.builder.open(&types);
+        let next = body(self, &state);
+        let body = self.builder.close(&next);
+        self.builder.append(Op::While, initial, vec![test, body], &types).to_vec()
+    }
+
+    /// Builds a `For` over `start..end` that carries nothing.
+    pub(super) fn count(&mut self, start: Value, end: Value, body: impl FnOnce(&mut Self, Value)) {
+        let index = self.builder.open(&self.builder.values.types(&[start]))[0];
+        body(self, index);
+        let region = self.builder.close(&[]);
+        self.builder.append(Op::For { inclusive: false }, &[start, end], vec![region], &[]);
+    }
+}

@@ -1,0 +1,173 @@
+//! A parallel loop inside one thread: serial loops over the outer axes, and vectors along the last.
+
+use std::rc::Rc;
+
+use forall_ir::{BinaryOp, CompareOp, Forall, Inst, Mode, Op, Scalar, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::Codegen;
+use super::lanes::{Lanes, Mask};
+use crate::plan::Shapes;
+
+impl<'f> Codegen<'f> {
+    pub(super) fn forall(&mut self, inst: &'f Inst, forall: &Forall) {
+        let (indices, reducers) = inst.regions[0].params.split_at(forall.rank);
+        for (&reducer, &initial) in reducers.iter().zip(&inst.args[2 * forall.rank..]) {
+            let initial = self.scalar(initial);
+            let variable = self.variable(initial);
+            self.bind(&[reducer], &[variable]);
+        }
+        let outer = self.iteration.len();
+        if !forall.internal {
+            self.iteration.extend(indices);
+        }
+        let axes: Vec<[Value; 3]> = inst
+            .axes()
+            .map(|[index, start, end]| [index, self.scalar(start), self.scalar(end)])
+            .collect();
+        // An empty inner axis must not leave the outer ones spinning.
+        let mut is_filled = None;
+        for &[_, start, end] in &axes {
+            let has_indices = self.builder.compare(CompareOp::Lt, start, end);
+            is_filled = Some(self.both(is_filled, has_indices));
+        }
+        self.when(is_filled, |this| this.axes(inst, forall, &axes));
+        self.iteration.truncate(outer);
+
+        for (&reducer, &result) in reducers.iter().zip(&inst.results) {
+            let variable = self.scalar(reducer);
+            let total = self.builder.get(variable);
+            self.bind(&[result], &[total]);
+        }
+    }
+
+    pub(super) fn variable(&mut self, initial: Value) -> Value {
+        let variable = self.builder.variable("", self.builder.values.ty(initial).clone());
+        self.builder.set(variable, initial);
+        variable
+    }
+
+    fn axes(&mut self, inst: &'f Inst, forall: &Forall, axes: &[[Value; 3]]) {
+        match *axes {
+            [] => self.body(&inst.regions[0]),
+            [last] if forall.lanes[0] > 1 => self.row(inst, forall.lanes, last),
+            [[index, start, end], ref rest @ ..] => self.count(start, end, |this, at| {
+                this.bind(&[index], &[at]);
+                this.axes(inst, forall, rest);
+            }),
+        }
+    }
+
+    /// Whole vectors of the first width, then what is left in masked vectors of the second.
+    fn row(&mut self, inst: &'f Inst, [bulk, rest]: [u32; 2], [index, start, end]: [Value; 3]) {
+        let shapes = Rc::new(Shapes::new(self.old, inst));
+        let len = self.builder.sub(end, start);
+        let left_over = self.builder.binary_with(BinaryOp::Rem, len, bulk.into());
+        let middle = self.builder.sub(end, left_over);
+        for (width, from, to, is_whole) in [(bulk, start, middle, true), (rest, middle, end, false)]
+        {
+            let has_lanes = self.builder.compare(CompareOp::Lt, from, to);
+            self.when(has_lanes, |this| {
+                let (partials, row_totals) = (FxHashMap::default(), FxHashMap::default());
+                this.lanes = Some(Lanes {
+                    width,
+                    shapes: shapes.clone(),
+                    mask: Mask::default(),
+                    alive: None,
+                    partials,
+                    row_totals,
+                });
+                let combiners = this.start_partials(inst);
+                this.start_row_totals(inst);
+                this.vectors(inst, index, [from, to], is_whole);
+                this.finish_row_totals(inst);
+                this.finish_partials(&combiners);
+                this.lanes = None;
+            });
+        }
+    }
+
+    fn vectors(&mut self, inst: &'f Inst, index: Value, [from, to]: [Value; 2], is_whole: bool) {
+        let body = &inst.regions[0];
+        let can_panic = body.any(&|inst| inst.op.can_panic());
+        let (zero, width) = (self.builder.index(0), self.builder.index(self.width() as usize));
+        let len = self.builder.sub(to, from);
+        let rounded = self.builder.binary_with(
+            BinaryOp::Add,
+            len,
+            if is_whole { 0 } else { i128::from(self.width() - 1) },
+        );
+        let count = self.builder.binary(BinaryOp::Div, rounded, width);
+        self.count(zero, count, |this, number| {
+            let skipped = this.builder.mul(number, width);
+            let first = this.builder.add(from, skipped);
+            this.bind(&[index], &[first]);
+            let remaining = this.builder.sub(len, skipped);
+            let present =
+                if is_whole { width } else { this.builder.binary(BinaryOp::Min, remaining, width) };
+            let present = this.builder.cast(present, Scalar::U32);
+            let alive = (can_panic || !is_whole).then(|| this.variable(present));
+            this.vector_state().alive = alive;
+            this.body(body);
+            if let Some(alive) = alive.filter(|_| can_panic) {
+                let survivors = this.builder.get(alive);
+                let has_panicked = this.builder.compare(CompareOp::Ne, survivors, present);
+                this.when(has_panicked, Self::leave_with_recorded_panic);
+            }
+        });
+    }
+
+    /// A vector variable that starts as the identity of `op`.
+    pub(super) fn partial(&mut self, op: BinaryOp, scalar: Scalar) -> Value {
+        let identity = self
+            .builder
+            .values
+            .intern(self.vector_type(scalar), op.identity(scalar).expect("it reduces"));
+        self.variable(identity)
+    }
+
+    /// Returns the old reducers that the loop uses, with their combiners.
+    fn start_partials(&mut self, forall: &Inst) -> Vec<(Value, BinaryOp)> {
+        let mut combiners = Vec::new();
+        forall.walk(&mut |inst| {
+            if let Op::Reduce(op, _) = inst.op
+                && !self.vector_state().partials.contains_key(&inst.args[0])
+            {
+                let combiner = op.combiner().expect("it reduces");
+                let partial = self.partial(combiner, self.old.values.scalar(inst.args[1]));
+                self.vector_state().partials.insert(inst.args[0], partial);
+                combiners.push((inst.args[0], combiner));
+            }
+        });
+        combiners
+    }
+
+    fn finish_partials(&mut self, combiners: &[(Value, BinaryOp)]) {
+        for &(reducer, combiner) in combiners {
+            let partial = self.vector_state().partials[&reducer];
+            let lanes = self.builder.get(partial);
+            let (total, variable) = (self.horizontal(combiner, lanes), self.scalar(reducer));
+            self.update(variable, combiner, Mode::Plain, total);
+        }
+    }
+
+    pub(super) fn reduce(&mut self, inst: &Inst, op: BinaryOp, mode: Mode) {
+        let (variable, value) = match &self.lanes {
+            Some(lanes) => (lanes.partials[&inst.args[0]], self.vector(inst.args[1])),
+            None => (self.scalar(inst.args[0]), self.scalar(inst.args[1])),
+        };
+        self.update(variable, op, mode, value);
+    }
+
+    /// `variable = variable op value`, in the lanes that run if it is a vector.
+    pub(super) fn update(&mut self, variable: Value, op: BinaryOp, mode: Mode, value: Value) {
+        let old = self.builder.get(variable);
+        let mut new = self.builder.arithmetic(op, mode, old, value);
+        if let Type::Vector(..) = self.builder.values.ty(value)
+            && let Some(active) = self.active()
+        {
+            new = self.builder.select(active, new, old);
+        }
+        self.builder.set(variable, new);
+    }
+}

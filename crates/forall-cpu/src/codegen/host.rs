@@ -1,0 +1,79 @@
+//! What only a host program does: it launches, allocates, calls Rust and publishes.
+
+use forall_ir::analysis::InstId;
+use forall_ir::{
+    CompareOp, HostFunction, Inst, Launch, MachineOp, Op, Scalar, Shared, Type, Value,
+};
+use forall_runtime::word_count;
+
+use super::Codegen;
+use crate::abi::{FINISHED, REQUEST_SYMBOL, Request};
+
+impl Codegen<'_> {
+    /// Leaves the program if the request fails.
+    fn request(&mut self, request: Request, inputs: &[Value], outputs: Vec<Type>) -> Vec<Value> {
+        let inputs = self.words(inputs);
+        let words = self.scratch(8 * (inputs.len() + 2 * outputs.len()));
+        self.write_words(words, 0, &inputs);
+        let number = self.builder.index(self.requests.len());
+        self.requests.push(request);
+        let status = self.machine(
+            MachineOp::Extern(REQUEST_SYMBOL),
+            &[self.entry.context, number, words],
+            Scalar::U32.into(),
+        );
+        let has_failed = self.builder.compare_with(CompareOp::Ne, status, FINISHED.into());
+        self.when(has_failed, |this| this.leave(status));
+        self.read_words(words, inputs.len(), outputs)
+    }
+
+    /// A request whose inputs and outputs are the instruction's arguments and results.
+    fn forward(&mut self, inst: &Inst, request: Request) {
+        let inputs = self.parts_for(&inst.args, &inst.args);
+        let outputs = self.request(request, &inputs, self.all_part_types(&inst.results));
+        self.bind(&inst.results, &outputs);
+    }
+
+    pub(super) fn launch(&mut self, inst: &Inst, launch: &Shared<Launch>) {
+        self.forward(inst, Request::Launch(launch.clone()));
+    }
+
+    pub(super) fn host_call(&mut self, inst: &Inst, function: &Shared<HostFunction>) {
+        self.forward(
+            inst,
+            Request::Host { function: function.clone(), inputs: self.old.values.types(&inst.args) },
+        );
+    }
+
+    pub(super) fn allocate(&mut self, inst: &Inst) {
+        let ty = self.old.values.array(inst.results[0]);
+        let args = self.parts_for(&inst.args, &inst.args);
+        let copies = inst.op == Op::Duplicate;
+        let (source, domain) =
+            if copies { (args[1], &args[2..]) } else { (self.builder.index(0), &args[..]) };
+        let live = self.live_arrays[&InstId::of(inst)].clone();
+        let slots: Vec<Value> = live.iter().map(|&array| self.parts(array)[0]).collect();
+
+        let request = Request::Allocate {
+            element_bytes: ty.element_bytes,
+            live: live.len(),
+            rank: ty.rank,
+            copies,
+            loc: inst.loc.clone(),
+        };
+        let head = self.request(
+            request,
+            &[&slots[..], &[source], &domain[ty.rank..]].concat(),
+            vec![Type::INDEX, Type::Pointer],
+        );
+        self.bind(&inst.results, &[&head, domain].concat());
+    }
+
+    pub(super) fn publish(&mut self, inst: &Inst, param: usize) {
+        let at = self.old.body.params[..param]
+            .iter()
+            .map(|&earlier| word_count(self.old.values.ty(earlier)))
+            .sum();
+        self.write_values(self.entry.arguments, at, &inst.args);
+    }
+}

@@ -1,0 +1,218 @@
+//! Which lanes are running, and values as vectors.
+//!
+//! A lane runs if it is in the mask of the branches and loops around it, and is alive. The lanes
+//! that are alive always come first: the others lie past the end of the domain, or come after a
+//! lane that has panicked. So one count says which they are, and the test for "all" is scalar.
+
+use std::rc::Rc;
+
+use forall_ir::analysis::InstId;
+use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Mode, Op, Scalar, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::Codegen;
+use super::accumulate::RowTotal;
+use crate::plan::{Shape, Shapes};
+
+pub struct Lanes<'f> {
+    pub width: u32,
+    pub shapes: Rc<Shapes<'f>>,
+    pub mask: Mask,
+    /// A `u32` variable. `None` if all lanes stay alive.
+    pub alive: Option<Value>,
+    /// A vector variable for each old reducer.
+    pub partials: FxHashMap<Value, Value>,
+    pub row_totals: FxHashMap<InstId, RowTotal>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Mask {
+    /// `None` for all lanes.
+    pub lanes: Option<Value>,
+    /// Code runs only for at least one lane, until a panic may have stopped all those in the mask.
+    pub may_be_empty: bool,
+}
+
+impl<'f> Codegen<'f> {
+    pub(super) fn vector_state(&mut self) -> &mut Lanes<'f> {
+        self.lanes.as_mut().expect("vector code")
+    }
+
+    pub(super) fn width(&self) -> u32 {
+        self.lanes.as_ref().map_or(1, |lanes| lanes.width)
+    }
+
+    pub(super) fn mask(&self) -> Mask {
+        self.lanes.as_ref().map_or(Mask::default(), |lanes| lanes.mask)
+    }
+
+    pub(super) fn vector_type(&self, scalar: Scalar) -> Type {
+        Type::Vector(scalar, self.width())
+    }
+
+    pub(super) fn machine(&mut self, op: MachineOp, args: &[Value], result: Type) -> Value {
+        self.builder.value(Op::Machine(op), args, result)
+    }
+
+    pub(super) fn lane_number(&mut self, number: u32) -> Value {
+        self.builder.constant(Constant::of(Scalar::U32, number.into()))
+    }
+
+    /// A scalar in every lane. A vector stays as it is.
+    pub(super) fn splat(&mut self, value: Value) -> Value {
+        match *self.builder.values.ty(value) {
+            Type::Scalar(scalar) => {
+                self.machine(MachineOp::Splat, &[value], self.vector_type(scalar))
+            }
+            _ => value,
+        }
+    }
+
+    pub(super) fn iota(&mut self, scalar: Scalar) -> Value {
+        self.machine(MachineOp::Iota, &[], self.vector_type(scalar))
+    }
+
+    /// `first + lane * step`.
+    fn ramp(&mut self, first: Value, step: i64) -> Value {
+        let (first, iota) = (self.splat(first), self.iota(self.builder.values.scalar(first)));
+        let steps = self.builder.binary_with(BinaryOp::Mul, iota, step.into());
+        self.builder.add(first, steps)
+    }
+
+    pub(super) fn vector(&mut self, old: Value) -> Value {
+        let part = self.parts(old)[0];
+        match self.shape(old) {
+            Shape::Linear(step) => self.ramp(part, step),
+            _ => self.splat(part),
+        }
+    }
+
+    /// A scalar if the value is uniform, else a vector.
+    pub(super) fn natural(&mut self, old: Value) -> Value {
+        if self.shape(old) == Shape::Uniform { self.scalar(old) } else { self.vector(old) }
+    }
+
+    pub(super) fn extract(&mut self, value: Value, lane: Value) -> Value {
+        match *self.builder.values.ty(value) {
+            Type::Vector(scalar, _) => {
+                self.machine(MachineOp::Extract, &[value, lane], scalar.into())
+            }
+            _ => value,
+        }
+    }
+
+    /// One lane of an old value.
+    pub(super) fn in_lane(&mut self, old: Value, lane: Value) -> Value {
+        let part = self.parts(old)[0];
+        let Shape::Linear(step) = self.shape(old) else {
+            return self.extract(part, lane);
+        };
+        let lane = self.builder.cast(lane, self.old.values.scalar(old));
+        let steps = self.builder.binary_with(BinaryOp::Mul, lane, step.into());
+        self.builder.add(part, steps)
+    }
+
+    /// Most machines convert only 32-bit lanes, and loop indices mostly fit those.
+    pub(super) fn cast_to_float(&mut self, old: Value, vector: Value, ty: &Type) -> Value {
+        let convert = |this: &mut Self, vector: Value| {
+            vec![this.builder.value(Op::Cast, &[vector], ty.clone())]
+        };
+        let (Shape::Linear(step @ 0..=0xffff), 64) =
+            (self.shape(old), self.old.values.scalar(old).bits())
+        else {
+            return convert(self, vector)[0];
+        };
+        let first = self.scalar(old);
+        let unsigned = self.builder.cast(first, Scalar::U64);
+        let fits = self.builder.compare_with(CompareOp::Lt, unsigned, 1 << 30);
+        let narrow = |this: &mut Self| {
+            let first = this.builder.cast(first, Scalar::I32);
+            let lanes = this.ramp(first, step);
+            convert(this, lanes)
+        };
+        self.choose(fits, narrow, |this| {
+            this.cold();
+            convert(this, vector)
+        })[0]
+    }
+
+    pub(super) fn both(&mut self, a: Option<Value>, b: Value) -> Value {
+        a.map_or(b, |a| self.builder.binary(BinaryOp::And, a, b))
+    }
+
+    pub(super) fn any(&mut self, mask: Value) -> Value {
+        match self.builder.values.ty(mask) {
+            Type::Vector(..) => self.machine(MachineOp::Any, &[mask], Type::BOOL),
+            _ => mask,
+        }
+    }
+
+    fn alive_count(&mut self) -> Option<Value> {
+        let variable = self.lanes.as_ref()?.alive?;
+        Some(self.builder.get(variable))
+    }
+
+    /// The lanes that run. `None` for all.
+    pub(super) fn active(&mut self) -> Option<Value> {
+        let mask = self.mask().lanes;
+        let Some(count) = self.alive_count() else {
+            return mask;
+        };
+        let (iota, count) = (self.iota(Scalar::U32), self.splat(count));
+        let [iota, count] = [iota, count].map(|lanes| self.builder.cast(lanes, Scalar::I32));
+        let alive = self.builder.compare(CompareOp::Lt, iota, count);
+        Some(self.both(mask, alive))
+    }
+
+    /// Whether all lanes run. `None` if they surely do.
+    pub(super) fn all_active(&mut self) -> Option<Value> {
+        let in_mask =
+            self.mask().lanes.map(|mask| self.machine(MachineOp::All, &[mask], Type::BOOL));
+        let Some(count) = self.alive_count() else {
+            return in_mask;
+        };
+        let width = self.width();
+        let alive = self.builder.compare_with(CompareOp::Eq, count, width.into());
+        Some(self.both(in_mask, alive))
+    }
+
+    /// Whether any lane runs. `None` if one surely does. Scalar work that can trap needs this.
+    pub(super) fn any_active_if_in_doubt(&mut self) -> Option<Value> {
+        let active = self.mask().may_be_empty.then(|| self.active())??;
+        Some(self.any(active))
+    }
+
+    /// Runs `build` for the lanes of `mask`, of which at least one runs.
+    pub(super) fn under<R>(&mut self, mask: Value, build: impl FnOnce(&mut Self) -> R) -> R {
+        let (outer, sites) = (self.mask(), self.sites.len());
+        self.vector_state().mask = Mask { lanes: Some(mask), may_be_empty: false };
+        let result = build(self);
+        let may_be_empty = outer.may_be_empty || outer.lanes.is_some() && self.sites.len() > sites;
+        self.vector_state().mask = Mask { may_be_empty, ..outer };
+        result
+    }
+
+    /// Whether any lane of `mask` is alive.
+    pub(super) fn any_alive_in(&mut self, mask: Value) -> Value {
+        let active = self.under(mask, Self::active).expect("there is a mask");
+        self.any(active)
+    }
+
+    /// Combines all lanes, in an order that depends only on their number.
+    pub(super) fn horizontal(&mut self, op: BinaryOp, mut vector: Value) -> Value {
+        loop {
+            let &Type::Vector(scalar, lanes) = self.builder.values.ty(vector) else {
+                return vector;
+            };
+            let [low, high] = [0, lanes / 2].map(|first| {
+                if lanes == 2 {
+                    let lane = self.lane_number(first);
+                    return self.extract(vector, lane);
+                }
+                let picks = (first..first + lanes / 2).collect();
+                self.machine(MachineOp::Shuffle(picks), &[vector], Type::Vector(scalar, lanes / 2))
+            });
+            vector = self.builder.arithmetic(op, Mode::Plain, low, high);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Arrays become addresses, and accesses become scalar, contiguous or gathering memory operations.
+
+use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Type, Value};
+
+use super::Codegen;
+use crate::plan::Shape;
+
+/// The locals of one function take no more of the stack. The rest go in its workspace.
+const MOST_STACK_BYTES: usize = 16 << 10;
+
+/// Where the lanes of an access lie.
+#[derive(Clone, Copy)]
+pub enum Address {
+    /// All in one place.
+    Single(Value),
+    /// Side by side, from here.
+    Contiguous(Value),
+    /// A pointer and a vector of byte offsets.
+    Scattered(Value, Value),
+}
+
+impl Codegen<'_> {
+    /// A `Local` or a `Table`.
+    pub(super) fn fixed_array(&mut self, inst: &Inst) {
+        let pointer = if let Op::Table(table) = &inst.op {
+            self.machine(MachineOp::Address(table.clone()), &[], Type::Pointer)
+        } else {
+            // Each scalar is followed by its copies for the other lanes.
+            let bytes =
+                self.old.values.array(inst.results[0]).element_bytes * self.width() as usize;
+            self.scratch(bytes)
+        };
+        let no_slot = self.builder.index(usize::MAX);
+        self.bind(&inst.results, &[no_slot, pointer]);
+    }
+
+    pub(super) fn scratch(&mut self, bytes: usize) -> Value {
+        if self.stack_bytes.saturating_add(bytes) <= MOST_STACK_BYTES {
+            self.stack_bytes += bytes;
+            return self.machine(MachineOp::Stack(bytes), &[], Type::Pointer);
+        }
+        let offset = self.workspace_bytes.checked_next_multiple_of(64).unwrap_or(usize::MAX);
+        self.workspace_bytes = offset.saturating_add(bytes);
+        let offset = self.builder.index(offset);
+        self.offset(self.entry.workspace, offset)
+    }
+
+    pub(super) fn offset(&mut self, pointer: Value, bytes: Value) -> Value {
+        self.machine(MachineOp::Offset, &[pointer, bytes], Type::Pointer)
+    }
+
+    pub(super) fn address(&mut self, access: &Inst) -> Address {
+        let (array, field, indices) = access.access().expect("an access");
+        let (ty, parts) = (self.old.values.array(array), self.parts(array));
+        let field = &ty.fields[field];
+        let is_private = self.lanes.as_ref().is_some_and(|lanes| lanes.shapes.is_private(array));
+        let spread = if is_private { self.width() as usize } else { 1 };
+
+        let mut strides: Vec<Value> =
+            field.inner.iter().rev().map(|axis| self.builder.index(axis.stride * spread)).collect();
+        let mut stride = self.builder.index(ty.element_bytes);
+        for &extent in parts[2 + ty.rank..].iter().rev() {
+            strides.push(stride);
+            stride = self.builder.mul(stride, extent);
+        }
+
+        // One step for each axis, so that those that an inner loop does not change can be hoisted.
+        let field_offset = self.builder.index(field.offset * spread);
+        let mut pointer = self.offset(parts[1], field_offset);
+        let mut terms: Vec<(Value, Value)> =
+            indices.iter().copied().zip(strides.into_iter().rev()).collect();
+        terms.sort_by_key(|&(index, _)| index);
+        for &(index, stride) in
+            terms.iter().filter(|term| self.shape(term.0) != Shape::Varying).collect::<Vec<_>>()
+        {
+            let first = self.scalar(index);
+            let bytes = self.builder.mul(first, stride);
+            pointer = self.offset(pointer, bytes);
+        }
+        match &self.lanes {
+            Some(lanes) if lanes.shapes.is_contiguous(access) => {
+                return Address::Contiguous(pointer);
+            }
+            Some(lanes) if !lanes.shapes.is_one_place(access) => {}
+            _ => return Address::Single(pointer),
+        }
+
+        let iota = self.iota(Scalar::U64);
+        let mut offsets = match is_private {
+            true => self.builder.binary_with(BinaryOp::Mul, iota, field.scalar.bytes() as i128),
+            false => self.builder.number_like(iota, 0),
+        };
+        for (index, stride) in terms {
+            let steps = match self.shape(index) {
+                Shape::Uniform => continue,
+                Shape::Linear(step) => self.builder.binary_with(BinaryOp::Mul, iota, step.into()),
+                Shape::Varying => self.vector(index),
+            };
+            let stride = self.splat(stride);
+            let bytes = self.builder.mul(steps, stride);
+            offsets = self.builder.add(offsets, bytes);
+        }
+        Address::Scattered(pointer, offsets)
+    }
+
+    pub(super) fn read_kind(&self, array: Value) -> ReadKind {
+        match &self.task {
+            None => ReadKind::Private,
+            Some(task) if task.written.contains(&array) => ReadKind::Racy,
+            Some(_) => ReadKind::Constant,
+        }
+    }
+
+    pub(super) fn load(&mut self, inst: &Inst) {
+        let address = self.address(inst);
+        let value = self.read(
+            address,
+            self.read_kind(inst.args[0]),
+            self.old.values.scalar(inst.results[0]),
+        );
+        self.bind(&inst.results, &[value]);
+    }
+
+    pub(super) fn store(&mut self, inst: &Inst) {
+        let (address, value) = (self.address(inst), self.natural(inst.written_value()));
+        self.write(address, value);
+    }
+
+    /// A scalar from a `Single` address, else a vector.
+    pub(super) fn read(&mut self, address: Address, kind: ReadKind, scalar: Scalar) -> Value {
+        let stored = if scalar == Scalar::Bool { Scalar::U8 } else { scalar };
+        let ty = self.vector_type(stored);
+        let value = match address {
+            Address::Single(pointer) => {
+                let is_wanted = self.any_active_if_in_doubt();
+                self.only_if(is_wanted, &[stored.into()], |this| {
+                    vec![this.machine(MachineOp::Read(kind), &[pointer], stored.into())]
+                })[0]
+            }
+            Address::Contiguous(pointer) => {
+                self.masked(MachineOp::Read(kind), &[pointer], &[ty])[0]
+            }
+            Address::Scattered(pointer, offsets) => {
+                self.masked(MachineOp::Gather(kind), &[pointer, offsets], &[ty])[0]
+            }
+        };
+        if scalar == Scalar::Bool {
+            self.builder.compare_with(CompareOp::Ne, value, 0)
+        } else {
+            value
+        }
+    }
+
+    pub(super) fn write(&mut self, address: Address, mut value: Value) {
+        if self.builder.values.scalar(value) == Scalar::Bool {
+            value = self.builder.cast(value, Scalar::U8);
+        }
+        let (op, mut args) = match (address, self.builder.values.ty(value)) {
+            (Address::Single(pointer), Type::Scalar(_)) => {
+                let is_wanted = self.any_active_if_in_doubt();
+                return self.when(is_wanted, |this| {
+                    this.builder.effect(Op::Machine(MachineOp::Write), &[pointer, value])
+                });
+            }
+            (Address::Single(pointer), _) => (
+                MachineOp::Scatter,
+                vec![pointer, self.builder.zero(&self.vector_type(Scalar::U64))],
+            ),
+            (Address::Contiguous(pointer), _) => (MachineOp::Write, vec![pointer]),
+            (Address::Scattered(pointer, offsets), _) => {
+                (MachineOp::Scatter, vec![pointer, offsets])
+            }
+        };
+        args.push(self.splat(value));
+        self.masked(op, &args, &[]);
+    }
+
+    /// Few machines have cheap masked memory operations, and most often all lanes run.
+    fn masked(&mut self, op: MachineOp, args: &[Value], results: &[Type]) -> Vec<Value> {
+        let whole =
+            |this: &mut Self| this.builder.emit(Op::Machine(op.clone()), args, results).to_vec();
+        let partial = |this: &mut Self| {
+            if this.mask().lanes.is_none() {
+                this.cold();
+            }
+            let mask = this.active().expect("some lanes may be idle");
+            this.builder.emit(Op::Machine(op.clone()), &[args, &[mask]].concat(), results).to_vec()
+        };
+        match self.all_active() {
+            Some(all) => self.choose(all, whole, partial).to_vec(),
+            None => whole(self),
+        }
+    }
+}

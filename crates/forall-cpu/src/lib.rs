@@ -1,0 +1,89 @@
+//! The `cpu` device.
+//!
+//! This crate is not public API: depend on `forall`.
+//!
+//! `plan` decides, in ordinary IR, which versions of each parallel loop exist and how wide they
+//! run. `codegen` vectorizes them into machine-level IR, and `run` spreads them over threads.
+
+mod abi;
+mod codegen;
+mod isa;
+mod plan;
+mod run;
+
+use std::fmt;
+
+use forall_ir::{Fault, Function, verify};
+use forall_llvm::{Llvm, Machine, emit};
+use forall_runtime::{Backend, Executable};
+
+pub use isa::Isa;
+
+use crate::abi::Request;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu {
+    pub isa: Isa,
+    /// For tests: vectorizes and threads every loop that can be, whether or not it pays.
+    pub eager: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Llvm,
+    Assembly,
+}
+
+impl Cpu {
+    pub fn new(isa: Isa) -> Self {
+        Self { isa, eager: false }
+    }
+
+    /// The host program, then every version of every loop, for `machine` or else for this one.
+    pub fn listing(
+        &self,
+        function: Function,
+        kind: Listing,
+        machine: Option<&Machine>,
+    ) -> Result<String, Fault> {
+        let llvm = Llvm::get()?;
+        let machine = machine.unwrap_or(llvm.host());
+        let host = codegen::host_program(&plan::plan(function, self)?);
+        let tasks = host.requests.iter().filter_map(|request| match request {
+            Request::Launch(launch) => Some(codegen::task(launch)),
+            _ => None,
+        });
+        let tasks: Vec<_> = tasks.collect();
+        let listings = std::iter::once(&host).chain(&tasks).enumerate().map(|(number, lowered)| {
+            let loc = &lowered.function.loc;
+            let name = if number == 0 {
+                "host".to_owned()
+            } else {
+                format!("loop{number}_line{}", loc.line)
+            };
+            let text = emit(verify(&lowered.function, "codegen")?, &name);
+            match kind {
+                Listing::Llvm => llvm.optimized_text(&text, machine, lowered.effort),
+                Listing::Assembly => llvm.assembly(&text, machine, lowered.effort),
+            }
+        });
+        Ok(listings.collect::<Result<Vec<_>, Fault>>()?.join("\n"))
+    }
+}
+
+impl Backend for Cpu {
+    fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
+        Ok(Box::new(run::Program::new(&plan::plan(function, self)?)?))
+    }
+}
+
+impl fmt::Display for Cpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let threads = rayon::current_num_threads();
+        write!(f, "cpu ({}, {threads} thread{}, ", self.isa, if threads == 1 { "" } else { "s" })?;
+        match Llvm::get() {
+            Ok(llvm) => write!(f, "{llvm})"),
+            Err(_) => f.write_str("no code generator)"),
+        }
+    }
+}

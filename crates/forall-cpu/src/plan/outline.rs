@@ -1,0 +1,146 @@
+//! Moves each outermost parallel loop into a task, and launches that instead.
+
+use forall_ir::analysis::{Affine, Aliases, Definitions};
+use forall_ir::passes::remove_dead_code;
+use forall_ir::{
+    Builder, CompareOp, Forall, Function, HostFunction, Inst, Launch, Op, Region, Rewrite,
+    Rewriter, Shared, Type, Value, ValueList,
+};
+
+use super::privatize::{Copies, Sharing, Strategy};
+use super::work::{estimate, workers_for};
+use crate::Cpu;
+
+pub fn outline_loops(function: &Function, cpu: &Cpu) -> Function {
+    let definitions = Definitions::new(function);
+    Rewriter::run(
+        function,
+        &mut Outliner { affine: Affine::new(&definitions), aliases: Aliases::new(function), cpu },
+    )
+}
+
+struct Outliner<'a, 'f> {
+    affine: Affine<'a, 'f>,
+    aliases: Aliases,
+    cpu: &'a Cpu,
+}
+
+impl<'f> Rewrite<'f> for Outliner<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let Op::Forall(forall) = &inst.op else {
+            return rewriter.copy(inst, self);
+        };
+        // Every strategy gets the same estimate, and so the same blocks and the same sums.
+        let work =
+            if self.cpu.eager { rewriter.builder.index(1 << 40) } else { estimate(rewriter, inst) };
+        let sharing = Sharing::new(&self.affine, &self.aliases, inst);
+        let mut site = Site { rewriter, inst, forall, sharing: &sharing, work };
+        let results = if sharing.is_contended() {
+            site.launch_by_contention(self.cpu)
+        } else {
+            let workers = site.rewriter.builder.index(usize::MAX);
+            site.launch(workers, Strategy::Alone)
+        };
+        rewriter.bind(&inst.results, &results);
+    }
+}
+
+struct Site<'a, 'f> {
+    rewriter: &'a mut Rewriter<'f>,
+    inst: &'f Inst,
+    forall: &'f Forall,
+    sharing: &'a Sharing,
+    work: Value,
+}
+
+impl Site<'_, '_> {
+    fn arm(&mut self, build: impl FnOnce(&mut Self) -> ValueList) -> Region {
+        self.rewriter.builder.open(&[]);
+        let results = build(self);
+        self.rewriter.builder.close(&results)
+    }
+
+    /// One thread accumulates in place. Several use copies where those are cheap, else atomics.
+    fn launch_by_contention(&mut self, cpu: &Cpu) -> ValueList {
+        let run =
+            |work: &[forall_ir::Constant]| Ok(vec![workers_for(work[0].bits() as u64).into()]);
+        let count = Op::Host(Shared::new(HostFunction { name: "workers", run: Box::new(run) }));
+        let workers = self.rewriter.builder.value(count, &[self.work], Type::INDEX);
+
+        let alone = self.arm(|site| site.launch(workers, Strategy::Alone));
+        let together = self.arm(|site| {
+            let Some(pays) = site.sharing.copies_pay(site.rewriter, workers, site.work) else {
+                return site.launch(workers, Strategy::Atomic);
+            };
+            let privatized = site.arm(|site| {
+                let copies = Copies::allocate(site.sharing, site.rewriter, workers, cpu);
+                let results = site.launch(workers, Strategy::Copies(&copies));
+                copies.merge(&mut site.rewriter.builder, workers, cpu);
+                results
+            });
+            let atomic = site.arm(|site| site.launch(workers, Strategy::Atomic));
+            site.rewriter.builder.branch(pays, privatized, atomic)
+        });
+        let is_alone = self.rewriter.builder.compare_with(CompareOp::Eq, workers, 1);
+        self.rewriter.builder.branch(is_alone, alone, together)
+    }
+
+    fn launch(&mut self, workers: Value, strategy: Strategy) -> ValueList {
+        let (old, inst) = (self.rewriter.old, self.inst);
+        let free = inst.free_values(&old.values);
+        let args = self.rewriter.values(&inst.args);
+        let mut captured = self.rewriter.values(&free).to_vec();
+        captured.extend(strategy.captured());
+
+        self.rewriter.locate(inst);
+        let head = [self.work, workers];
+        launch(
+            &mut self.rewriter.builder,
+            self.forall,
+            head,
+            &args,
+            &captured,
+            |builder, worker, captured| {
+                let mut task = Rewriter::new(old, builder);
+                task.bind(&free, captured);
+                let mut pass = self.sharing.rewrite(strategy, worker, &captured[free.len()..]);
+                let body = task.region(&inst.regions[0], &mut pass);
+                (task.builder, body)
+            },
+        )
+    }
+}
+
+/// Builds a task whose loop has the region that `body` builds from the worker and the captured
+/// values, and launches it. `args` are those of a `Forall`.
+pub fn launch(
+    host: &mut Builder,
+    forall: &Forall,
+    [work, workers]: [Value; 2],
+    args: &[Value],
+    captured: &[Value],
+    body: impl FnOnce(Builder, Value, &[Value]) -> (Builder, Region),
+) -> ValueList {
+    let result_types = host.values.types(&args[2 * forall.rank..]);
+    let mut builder = Builder::new(host.loc.clone());
+    let worker = builder.param(Type::INDEX);
+    let mut task_args: Vec<Value> =
+        (0..2 * forall.rank).map(|_| builder.param(Type::INDEX)).collect();
+    let params: Vec<Value> =
+        host.values.types(captured).into_iter().map(|ty| builder.param(ty)).collect();
+    for (op, ty) in forall.reductions.iter().zip(&result_types) {
+        let identity = ty.scalar().and_then(|scalar| op.identity(scalar));
+        task_args.push(builder.constant(identity.expect("a reduction has an identity")));
+    }
+    let (mut builder, region) = body(builder, worker, &params);
+    builder.loc = host.loc.clone();
+    let partials =
+        builder.append(Op::Forall(forall.clone()), &task_args, vec![region], &result_types);
+    let launch =
+        Launch { task: remove_dead_code(builder.finish(&partials)), shape: forall.clone() };
+    host.emit(
+        Op::Launch(Shared::new(launch)),
+        &[&[work, workers], args, captured].concat(),
+        &result_types,
+    )
+}

@@ -1,0 +1,307 @@
+//! Accumulations that threads contend for: each thread gets a copy, or they become atomic.
+
+use forall_ir::analysis::{Affine, Aliases, InstId, LoopAccesses};
+use forall_ir::{
+    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Forall, Inst, Loc, Message, Mode, Op,
+    Rewrite, Rewriter, Scalar, Type, Value,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::outline::launch;
+use crate::Cpu;
+
+/// Copies of more elements than this, over all threads, would take too much memory.
+const MOST_COPIED_ELEMENTS: f64 = (1_u64 << 26) as f64;
+/// Copies are spaced this far apart, so that no two threads share a pair of cache lines.
+const SPACING_BYTES: i128 = 128;
+
+/// A field of an array that the loop only accumulates into, with one operator.
+struct Target {
+    array: Value,
+    first: Accumulation,
+    loc: Loc,
+}
+
+pub struct Sharing {
+    /// The accumulations that two iterations of the outermost loop may aim at one element.
+    contended: FxHashSet<InstId>,
+    targets: Vec<Target>,
+    target_of: FxHashMap<InstId, usize>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Strategy<'a> {
+    /// No two threads contend.
+    Alone,
+    Atomic,
+    Copies(&'a Copies<'a>),
+}
+
+impl Strategy<'_> {
+    /// What the task needs besides the loop's free values.
+    pub fn captured(self) -> Vec<Value> {
+        match self {
+            Self::Copies(copies) => {
+                copies.each.iter().flat_map(|copy| [copy.array, copy.spacing]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Sharing {
+    pub fn new<'f>(affine: &Affine<'_, 'f>, aliases: &Aliases, forall: &'f Inst) -> Self {
+        let outermost = LoopAccesses::of_nest(affine, forall).swap_remove(0);
+        let values = &affine.definitions.function.values;
+        let mut this = Self {
+            contended: FxHashSet::default(),
+            targets: Vec::new(),
+            target_of: FxHashMap::default(),
+        };
+        for access in &outermost.accesses {
+            let Op::Accumulate(first) = access.inst.op else {
+                continue;
+            };
+            let rivals = outermost.accesses.iter().filter(|other| {
+                other.field == access.field
+                    && aliases.may_alias_in_loop(&outermost.inside, access.array, other.array)
+            });
+            if !rivals.clone().any(|other| {
+                matches!(other.inst.op, Op::Accumulate(_)) && outermost.may_collide(access, other)
+            }) {
+                continue;
+            }
+            this.contended.insert(InstId::of(access.inst));
+            let is_alike = |op: &Op| {
+                matches!(op, Op::Accumulate(other)
+                if other.op.combiner() == first.op.combiner() && (other.mode == Mode::Checked) == (first.mode == Mode::Checked))
+            };
+            if !this.target_of.contains_key(&InstId::of(access.inst))
+                && !outermost.inside.contains(&access.array)
+                && copy_type(first, values.scalar(access.inst.written_value())).is_some()
+                && rivals
+                    .clone()
+                    .all(|other| other.array == access.array && is_alike(&other.inst.op))
+            {
+                this.target_of
+                    .extend(rivals.map(|other| (InstId::of(other.inst), this.targets.len())));
+                this.targets.push(Target {
+                    array: access.array,
+                    first,
+                    loc: access.inst.loc.clone(),
+                });
+            }
+        }
+        this
+    }
+
+    pub fn is_contended(&self) -> bool {
+        !self.contended.is_empty()
+    }
+
+    /// Builds the test of whether copies cost less than atomics. `None` if nothing can be copied.
+    pub fn copies_pay(
+        &self,
+        rewriter: &mut Rewriter,
+        workers: Value,
+        work: Value,
+    ) -> Option<Value> {
+        let counts = self.targets.iter().map(|target| {
+            let array = rewriter.value(target.array);
+            let bounds = rewriter.builder.index_bounds(array, target.first.field);
+            let count = product(&mut rewriter.builder, &bounds);
+            rewriter.builder.cast(count, Scalar::F64)
+        });
+        let counts: Vec<Value> = counts.collect();
+        let builder = &mut rewriter.builder;
+        let each = counts.into_iter().reduce(|a, b| builder.add(a, b))?;
+        let [workers, work] = [workers, work].map(|count| builder.cast(count, Scalar::F64));
+        let (total, cap) = (builder.mul(each, workers), builder.constant(MOST_COPIED_ELEMENTS));
+        let limit = builder.binary(BinaryOp::Min, work, cap);
+        Some(builder.compare(CompareOp::Le, total, limit))
+    }
+
+    /// The pass that makes a task's accumulations follow `strategy`.
+    pub fn rewrite<'a>(
+        &'a self,
+        strategy: Strategy<'a>,
+        worker: Value,
+        captured: &'a [Value],
+    ) -> Redirect<'a> {
+        Redirect { sharing: self, strategy, worker, captured }
+    }
+}
+
+/// The type of a copy's elements. Partial sums of a checked sum get a wider one, where they
+/// cannot overflow before the total does.
+fn copy_type(accumulation: Accumulation, scalar: Scalar) -> Option<Scalar> {
+    match (accumulation.mode, accumulation.op.combiner()?, scalar.bits()) {
+        (Mode::Checked, BinaryOp::Add, ..=32) => Some(Scalar::I64),
+        (Mode::Checked, BinaryOp::Add, 64) => Some(Scalar::I128),
+        (Mode::Checked, ..) => None,
+        _ => Some(scalar),
+    }
+}
+
+fn product(builder: &mut Builder, factors: &[Value]) -> Value {
+    let one = builder.index(1);
+    factors.iter().fold(one, |product, &factor| builder.mul(product, factor))
+}
+
+pub struct Redirect<'a> {
+    sharing: &'a Sharing,
+    strategy: Strategy<'a>,
+    worker: Value,
+    captured: &'a [Value],
+}
+
+impl<'f> Rewrite<'f> for Redirect<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let Op::Accumulate(accumulation) = inst.op else {
+            return rewriter.copy(inst, self);
+        };
+        let id = InstId::of(inst);
+        if let (Strategy::Copies(_), Some(&target)) =
+            (self.strategy, self.sharing.target_of.get(&id))
+        {
+            let (copies, spacing) = (self.captured[2 * target], self.captured[2 * target + 1]);
+            let mut args = rewriter.values(&inst.args);
+            let builder = &mut rewriter.builder;
+            let value = args.pop().expect("a value");
+            args.push(builder.cast(value, builder.values.array(copies).fields[0].scalar));
+            args[0] = copies;
+            args.insert(1, builder.mul(self.worker, spacing));
+            return builder.effect(
+                Op::Accumulate(Accumulation { field: 0, atomic: false, ..accumulation }),
+                &args,
+            );
+        }
+        let atomic =
+            !matches!(self.strategy, Strategy::Alone) && self.sharing.contended.contains(&id);
+        rewriter.copy_as(Op::Accumulate(Accumulation { atomic, ..accumulation }), inst, self);
+    }
+}
+
+/// For each target, an array with a leading axis more, on which worker `w` has row `w * spacing`.
+pub struct Copies<'a> {
+    each: Vec<Copy<'a>>,
+}
+
+struct Copy<'a> {
+    target: &'a Target,
+    original: Value,
+    bounds: Vec<Value>,
+    array: Value,
+    spacing: Value,
+}
+
+impl<'a> Copies<'a> {
+    pub fn allocate(
+        sharing: &'a Sharing,
+        rewriter: &mut Rewriter,
+        workers: Value,
+        cpu: &Cpu,
+    ) -> Self {
+        let copy = |target: &'a Target| {
+            let original = rewriter.value(target.array);
+            let builder = &mut rewriter.builder;
+            let scalar = builder.values.array(original).fields[target.first.field].scalar;
+            let scalar = copy_type(target.first, scalar).expect("a target can be copied");
+            let bounds = builder.index_bounds(original, target.first.field);
+            let spacing = spacing(builder, &bounds, scalar);
+            let extents = [&[builder.mul(workers, spacing)], &bounds[..]].concat();
+            let starts = vec![builder.index(0); extents.len()];
+            let array = builder.value(
+                Op::Allocate,
+                &[&starts[..], &extents].concat(),
+                ArrayType::of(scalar, extents.len()).into(),
+            );
+
+            let identity = target
+                .first
+                .op
+                .combiner()
+                .and_then(|op| op.identity(scalar))
+                .expect("it accumulates");
+            if identity.bits() != 0 {
+                launch_over(builder, &extents, &[array], cpu, |builder, indices, captured| {
+                    let identity = builder.constant(identity);
+                    builder.store(captured[0], 0, indices, identity);
+                });
+            }
+            Copy { target, original, bounds, array, spacing }
+        };
+        Self { each: sharing.targets.iter().map(copy).collect() }
+    }
+
+    pub fn merge(&self, builder: &mut Builder, workers: Value, cpu: &Cpu) {
+        for copy in &self.each {
+            let Accumulation { field, op, mode, .. } = copy.target.first;
+            builder.loc = copy.target.loc.clone();
+            let captured = [copy.original, copy.array, copy.spacing, workers];
+            launch_over(builder, &copy.bounds, &captured, cpu, |builder, indices, captured| {
+                let &[original, copies, spacing, workers] = captured else {
+                    unreachable!("four were captured");
+                };
+                let before = builder.load(original, field, indices);
+                let start = builder.cast(before, builder.values.array(copies).fields[0].scalar);
+                let zero = builder.index(0);
+                let total =
+                    builder.counted_loop([zero, workers], &[start], |builder, worker, total| {
+                        let row = builder.mul(worker, spacing);
+                        let part = builder.load(copies, 0, &[&[row], indices].concat());
+                        [builder.arithmetic(
+                            op.combiner().expect("it accumulates"),
+                            mode,
+                            total[0],
+                            part,
+                        )][..]
+                            .into()
+                    })[0];
+                let after = builder.cast(total, builder.values.scalar(before));
+                if mode == Mode::Checked {
+                    let widened = builder.cast(after, builder.values.scalar(total));
+                    let fits = builder.compare(CompareOp::Eq, widened, total);
+                    builder.check(fits, Message::fixed(op.overflow_message()), &[]);
+                }
+                builder.store(original, field, indices, after);
+            });
+        }
+    }
+}
+
+/// How many rows apart copies lie. Large ones can lie side by side.
+fn spacing(builder: &mut Builder, bounds: &[Value], scalar: Scalar) -> Value {
+    let count = product(builder, bounds);
+    let bytes = builder.binary_with(BinaryOp::Mul, count, scalar.bytes() as i128);
+    let bytes = builder.binary_with(BinaryOp::Max, bytes, 1);
+    let gap = builder.number_like(bytes, SPACING_BYTES);
+    let rows = builder.binary(BinaryOp::Div, gap, bytes);
+    let rows = builder.binary_with(BinaryOp::Add, rows, 2);
+    let is_small = builder.compare_with(CompareOp::Lt, bytes, 64 * SPACING_BYTES);
+    let one = builder.index(1);
+    builder.select(is_small, rows, one)
+}
+
+/// Launches `body` for all indices below `extents`, which may be none.
+fn launch_over(
+    host: &mut Builder,
+    extents: &[Value],
+    captured: &[Value],
+    cpu: &Cpu,
+    body: impl FnOnce(&mut Builder, &[Value], &[Value]),
+) {
+    let rank = extents.len();
+    if rank == 0 {
+        return body(host, &[], captured);
+    }
+    let forall = Forall { lanes: [cpu.isa.vector_bits / 32; 2], ..Forall::internal(rank) };
+    let args = [&vec![host.index(0); rank], extents].concat();
+    let head = [product(host, extents), host.index(usize::MAX)];
+    launch(host, &forall, head, &args, captured, |mut builder, _, captured| {
+        let indices = builder.open(&vec![Type::INDEX; rank]);
+        body(&mut builder, &indices, captured);
+        let region = builder.close(&[]);
+        (builder, region)
+    });
+}

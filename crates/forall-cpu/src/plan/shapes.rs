@@ -1,0 +1,144 @@
+//! How each value differs between neighbouring iterations of a loop's last axis.
+
+use forall_ir::{BinaryOp, Constant, Function, Inst, Op, Region, UnaryOp, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// The same in every lane that runs.
+    Uniform,
+    /// Each lane has this much more than the one before, wrapping as the type does.
+    Linear(i64),
+    Varying,
+}
+
+pub struct Shapes<'f> {
+    function: &'f Function,
+    shapes: FxHashMap<Value, Shape>,
+    /// The locals of which each lane has its own.
+    private: FxHashSet<Value>,
+    changed: bool,
+}
+
+impl<'f> Shapes<'f> {
+    /// For a parallel loop with no other inside it.
+    pub fn new(function: &'f Function, forall: &Inst) -> Self {
+        let [last_index, ..] = forall.axes().last().expect("a loop has an axis");
+        let shapes = FxHashMap::from_iter([(last_index, Shape::Linear(1))]);
+        let mut this = Self { function, shapes, private: FxHashSet::default(), changed: true };
+        while std::mem::take(&mut this.changed) {
+            this.region(&forall.regions[0]);
+        }
+        this
+    }
+
+    pub fn of(&self, value: Value) -> Shape {
+        self.shapes.get(&value).copied().unwrap_or(Shape::Uniform)
+    }
+
+    pub fn are_uniform(&self, values: &[Value]) -> bool {
+        values.iter().all(|&value| self.of(value) == Shape::Uniform)
+    }
+
+    pub fn is_private(&self, array: Value) -> bool {
+        self.private.contains(&array)
+    }
+
+    /// Whether the lanes of an access lie side by side in memory.
+    pub fn is_contiguous(&self, access: &Inst) -> bool {
+        let (array, field, indices) = access.access().expect("an access");
+        if self.is_private(array) {
+            return self.are_uniform(indices);
+        }
+        let ty = self.function.values.array(array);
+        let field = &ty.fields[field];
+        // The strides of the axes before the domain's last are not known yet.
+        let (outer, known) = indices.split_at(ty.rank.saturating_sub(1));
+        let strides = (ty.rank > 0)
+            .then_some(ty.element_bytes)
+            .into_iter()
+            .chain(field.inner.iter().map(|axis| axis.stride));
+        let step = known.iter().zip(strides).try_fold(0_i64, |sum, (&index, stride)| {
+            sum.checked_add(self.step(index)?.checked_mul(stride as i64)?)
+        });
+        self.are_uniform(outer) && step == Some(field.scalar.bytes() as i64)
+    }
+
+    /// Whether all lanes of an access touch one place.
+    pub fn is_one_place(&self, access: &Inst) -> bool {
+        let (array, _, indices) = access.access().expect("an access");
+        !self.is_private(array) && self.are_uniform(indices)
+    }
+
+    fn step(&self, value: Value) -> Option<i64> {
+        match self.of(value) {
+            Shape::Uniform => Some(0),
+            Shape::Linear(step) => Some(step),
+            Shape::Varying => None,
+        }
+    }
+
+    fn set(&mut self, values: &[Value], shape: Shape) {
+        for &value in values {
+            self.changed |= self.of(value) != shape;
+            self.shapes.insert(value, shape);
+        }
+    }
+
+    fn region(&mut self, region: &Region) {
+        region.body.iter().for_each(|inst| self.inst(inst));
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        // Whether lanes can part ways here.
+        let diverges = match inst.op {
+            Op::If => !self.are_uniform(&inst.args),
+            Op::For { .. } => {
+                self.set(&inst.regions[0].params[..1], self.of(inst.args[0]));
+                !self.are_uniform(&inst.args[..2])
+            }
+            Op::While => !self.are_uniform(&inst.regions[0].yields[..1]),
+            Op::Local(_) => return self.private.extend(&inst.results),
+            Op::Load(_) if !self.is_one_place(inst) => {
+                return self.set(&inst.results, Shape::Varying);
+            }
+            _ if inst.results.is_empty() || self.are_uniform(&inst.args) => return,
+            _ => return self.set(&inst.results, self.linear(inst).unwrap_or(Shape::Varying)),
+        };
+        inst.regions.iter().for_each(|region| self.region(region));
+        for (flow, result) in inst.flows().into_iter().zip(&inst.results) {
+            // The lanes still in a `While` agree on its uniform values, whenever the others left.
+            if !self.are_uniform(&flow.sources) || diverges && inst.op != Op::While {
+                self.set(&flow.targets, Shape::Varying);
+            } else if diverges {
+                self.set(&[*result], Shape::Varying);
+            }
+        }
+    }
+
+    fn linear(&self, inst: &Inst) -> Option<Shape> {
+        let values = &self.function.values;
+        let scalar = values
+            .ty(inst.results[0])
+            .scalar()
+            .filter(|scalar| scalar.is_integer() && scalar.bits() <= 64)?;
+        let constant = |value: Value| Some(values.constant(value)?.sign_extended() as i64);
+        let step = match (&inst.op, &inst.args[..]) {
+            (Op::Binary(BinaryOp::Add, _), &[a, b]) => self.step(a)?.wrapping_add(self.step(b)?),
+            (Op::Binary(BinaryOp::Sub, _), &[a, b]) => self.step(a)?.wrapping_sub(self.step(b)?),
+            (Op::Binary(BinaryOp::Mul, _), &[a, b]) => match constant(a) {
+                Some(factor) => self.step(b)?.wrapping_mul(factor),
+                None => self.step(a)?.wrapping_mul(constant(b)?),
+            },
+            (Op::Binary(BinaryOp::Shl, _), &[a, b]) => {
+                self.step(a)? << (constant(b)? as u32 % scalar.bits())
+            }
+            (Op::Unary(UnaryOp::Neg), &[a]) => self.step(a)?.wrapping_neg(),
+            // A widening would not wrap where its operand does.
+            (Op::Cast, &[a]) if values.scalar(a).bits() >= scalar.bits() => self.step(a)?,
+            _ => return None,
+        };
+        // Even a step of zero stays linear, so that shapes only ever get more general.
+        Some(Shape::Linear(Constant::of(scalar, step.into()).sign_extended() as i64))
+    }
+}

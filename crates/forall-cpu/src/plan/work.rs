@@ -1,0 +1,64 @@
+//! Estimates how long a parallel loop takes, in vector instructions.
+
+use forall_ir::{Builder, Inst, Op, Region, Rewriter, Scalar, Value};
+use rustc_hash::FxHashSet;
+
+/// Less than this is done before another thread would have woken.
+const PARALLEL_WORK: u64 = 1 << 16;
+/// Enough to hide the cost of handing out a block.
+pub const BLOCK_WORK: u64 = 1 << 14;
+/// For a loop whose length depends on the iteration. It errs high, because a needless wake-up costs
+/// microseconds and a missed one may cost minutes.
+const UNKNOWN_TRIPS: f64 = 4096.0;
+
+pub fn workers_for(work: u64) -> usize {
+    if work < PARALLEL_WORK { 1 } else { rayon::current_num_threads() }
+}
+
+/// Builds the estimate, ahead of the loop.
+pub fn estimate(rewriter: &mut Rewriter, forall: &Inst) -> Value {
+    let work = of_loop(rewriter, forall, &forall.inner_values());
+    rewriter.builder.cast(work, Scalar::U64)
+}
+
+fn of_loop(rewriter: &mut Rewriter, inst: &Inst, inside: &FxHashSet<Value>) -> Value {
+    let mut work = of_regions(rewriter, &inst.regions, inside);
+    let mut scale = match &inst.op {
+        Op::Forall(forall) => 1.0 / f64::from(forall.lanes[1]),
+        Op::While => UNKNOWN_TRIPS,
+        _ => 1.0,
+    };
+    for [_, start, end] in inst.axes() {
+        if inside.contains(&start) || inside.contains(&end) {
+            scale *= UNKNOWN_TRIPS;
+        } else {
+            let (start, end) = (rewriter.value(start), rewriter.value(end));
+            let trips = trip_count(&mut rewriter.builder, start, end);
+            work = rewriter.builder.mul(work, trips);
+        }
+    }
+    let scale = rewriter.builder.constant(scale);
+    rewriter.builder.mul(work, scale)
+}
+
+fn trip_count(builder: &mut Builder, start: Value, end: Value) -> Value {
+    let len = builder.range_len(start, end);
+    let len = builder.cast(len, builder.values.scalar(len).unsigned());
+    builder.cast(len, Scalar::F64)
+}
+
+fn of_regions(rewriter: &mut Rewriter, regions: &[Region], inside: &FxHashSet<Value>) -> Value {
+    let insts = || regions.iter().flat_map(|region| &region.body);
+    // Memory is slower than arithmetic.
+    let own: f64 = insts().map(|inst| if inst.access().is_some() { 4.0 } else { 1.0 }).sum();
+    let mut work = rewriter.builder.constant(own + 1.0);
+    for inst in insts().filter(|inst| !inst.regions.is_empty()) {
+        let inner = if inst.op.is_loop() {
+            of_loop(rewriter, inst, inside)
+        } else {
+            of_regions(rewriter, &inst.regions, inside)
+        };
+        work = rewriter.builder.add(work, inner);
+    }
+    work
+}

@@ -1,0 +1,162 @@
+//! Runs a compiled host program, and serves its requests.
+
+mod blocks;
+mod launch;
+mod routine;
+mod threads;
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use forall_ir::{Fault, Function, HostFunction, Loc, Type};
+use forall_llvm::Symbol;
+use forall_runtime::{Executable, Frame, Words, push_scalar, take_scalar, word_count};
+use smallvec::SmallVec;
+
+use crate::abi::{FINISHED, REQUEST_FAILED, REQUEST_SYMBOL, Request};
+use crate::codegen;
+use launch::Task;
+use routine::Routine;
+
+pub struct Program {
+    routine: Routine,
+    services: Vec<Service>,
+    result_words: usize,
+}
+
+/// A request, with what serving it needs.
+struct Service {
+    input_words: usize,
+    serve: Box<Serve>,
+}
+
+/// Maps input words to output words. Only the host program may call it, with what its code passes.
+type Serve = dyn Fn(&mut Frame, &[u64], &mut Words) -> Result<(), Fault> + Send + Sync;
+
+struct Context<'a> {
+    program: &'a Program,
+    frame: *mut Frame,
+    /// A fault, or a panic of the compiler, which must not unwind through generated code.
+    failure: Option<Result<Fault, Box<dyn Any + Send>>>,
+}
+
+impl Program {
+    pub fn new(function: &Function) -> Result<Self, Fault> {
+        let mut lowered = codegen::host_program(function);
+        let services = lowered.requests.drain(..).map(Service::new).collect();
+        let symbol = Symbol { name: REQUEST_SYMBOL, address: serve_request as *const () };
+        let result_words =
+            function.values.types(&function.body.yields).iter().map(word_count).sum();
+        Ok(Self { routine: Routine::new(lowered, &[symbol])?, services, result_words })
+    }
+}
+
+impl Executable for Program {
+    unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
+        let mut results = Words::from_elem(0, self.result_words);
+        let frame: *mut Frame = frame;
+        let mut context = Context { program: self, frame, failure: None };
+        // SAFETY: the caller vouches for the arguments, and the results have room. The code
+        // rewrites argument words only between requests, and a request does not move them.
+        let outcome = unsafe {
+            let arguments = (*frame).arguments.as_mut_ptr();
+            self.routine.with_workspace(|workspace| {
+                self.routine.call(
+                    arguments,
+                    results.as_mut_ptr(),
+                    (&raw mut context).cast(),
+                    workspace,
+                )
+            })
+        };
+        match context.failure {
+            Some(Ok(fault)) => return Err(fault),
+            Some(Err(panic)) => resume_unwind(panic),
+            None => outcome?,
+        }
+        // SAFETY: the generated code is done with the frame.
+        unsafe { (*frame).results = results };
+        Ok(())
+    }
+}
+
+/// # Safety
+/// Only a host program calls this, with its own context, and words for this request.
+unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *mut u64) -> u32 {
+    // SAFETY: the host program waits, so nothing else uses the context or the frame.
+    let (context, frame) = unsafe {
+        let context = &mut *context.cast::<Context>();
+        let frame = &mut *context.frame;
+        (context, frame)
+    };
+    let service = &context.program.services[number];
+    // SAFETY: the program has written the inputs.
+    let inputs = unsafe { std::slice::from_raw_parts(words, service.input_words) };
+    let mut outputs = Words::new();
+    context.failure = match catch_unwind(AssertUnwindSafe(|| {
+        (service.serve)(frame, inputs, &mut outputs)
+    })) {
+        Ok(Ok(())) => {
+            // SAFETY: it has left room for the outputs after them.
+            unsafe {
+                words.add(inputs.len()).copy_from_nonoverlapping(outputs.as_ptr(), outputs.len())
+            };
+            return FINISHED;
+        }
+        Ok(Err(fault)) => Some(Ok(fault)),
+        Err(panic) => Some(Err(panic)),
+    };
+    REQUEST_FAILED
+}
+
+impl Service {
+    fn new(request: Request) -> Self {
+        match request {
+            Request::Launch(launch) => {
+                let task = Task::new(launch);
+                // SAFETY: these are the arguments of the `Launch`, from the program that has it.
+                Self {
+                    input_words: task.input_words(),
+                    serve: Box::new(move |_, inputs, outputs| unsafe {
+                        task.launch(inputs, outputs)
+                    }),
+                }
+            }
+            Request::Allocate { element_bytes, live, rank, copies, loc } => Self {
+                input_words: live + 1 + rank,
+                serve: allocation(element_bytes, live, copies, loc),
+            },
+            Request::Host { function, inputs } => Self {
+                input_words: inputs.iter().map(word_count).sum(),
+                serve: Box::new(move |_, words, outputs| {
+                    call_host(&function, &inputs, words, outputs)
+                }),
+            },
+        }
+    }
+}
+
+fn allocation(element_bytes: usize, live: usize, copies: bool, loc: Loc) -> Box<Serve> {
+    Box::new(move |frame, inputs, outputs| {
+        let (source, extents) = (copies.then_some(inputs[live]), &inputs[live + 1..]);
+        // SAFETY: the source of a `Duplicate` is a live array with these extents.
+        let array = unsafe { frame.allocate(element_bytes, extents, source, &inputs[..live]) };
+        outputs.extend(array.map_err(|fault| fault.at(&loc))?);
+        Ok(())
+    })
+}
+
+fn call_host(
+    function: &HostFunction,
+    types: &[Type],
+    mut words: &[u64],
+    outputs: &mut Words,
+) -> Result<(), Fault> {
+    let inputs = types
+        .iter()
+        .map(|ty| take_scalar(&mut words, ty.scalar().expect("host calls take scalars")));
+    let inputs: SmallVec<[_; 8]> = inputs.collect();
+    (function.run)(&inputs)?.into_iter().for_each(|output| push_scalar(outputs, output));
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Which handles may refer to the same array.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Function, Inst, Op, Value};
+
+/// The parameters and allocations that each handle may stem from.
+///
+/// Two parameters may be one array only if neither is written, which Rust's borrow rules ensure.
+pub struct Aliases {
+    origins: FxHashMap<Value, FxHashSet<Value>>,
+}
+
+impl Aliases {
+    pub fn new(function: &Function) -> Self {
+        let is_array = |value: &Value| function.values.ty(*value).array().is_some();
+        let mut roots: Vec<Value> = function.body.params.to_vec();
+        let mut successors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+        function.body.walk(&mut |inst| {
+            let mut link = |sources: &[Value], targets: &[Value]| {
+                for &source in sources.iter().filter(|source| is_array(source)) {
+                    successors.entry(source).or_default().extend(targets);
+                }
+            };
+            match inst.op {
+                Op::Select => link(&inst.args, &inst.results),
+                Op::If | Op::For { .. } | Op::While => {
+                    inst.flows().iter().for_each(|flow| link(&flow.sources, &flow.targets));
+                }
+                _ => roots.extend(&inst.results),
+            }
+        });
+        let mut origins: FxHashMap<Value, FxHashSet<Value>> = FxHashMap::default();
+        for root in roots.into_iter().filter(is_array) {
+            let mut pending = vec![root];
+            while let Some(handle) = pending.pop() {
+                if origins.entry(handle).or_default().insert(root) {
+                    pending.extend(successors.get(&handle).into_iter().flatten());
+                }
+            }
+        }
+        Self { origins }
+    }
+
+    pub fn may_alias(&self, a: Value, b: Value) -> bool {
+        match (self.origins.get(&a), self.origins.get(&b)) {
+            (Some(a), Some(b)) => !a.is_disjoint(b),
+            _ => false,
+        }
+    }
+
+    /// As `may_alias`, for two handles that one parallel loop uses, and writes through one of.
+    /// Those that it captures are borrowed side by side, so they differ even after a swap.
+    pub fn may_alias_in_loop(&self, inside: &FxHashSet<Value>, a: Value, b: Value) -> bool {
+        a == b || (inside.contains(&a) || inside.contains(&b)) && self.may_alias(a, b)
+    }
+
+    /// The handles in the parallel loop `forall` whose arrays it may write.
+    pub fn written_in(&self, forall: &Inst) -> FxHashSet<Value> {
+        let inside = forall.inner_values();
+        let (mut used, mut written) = (FxHashSet::default(), FxHashSet::default());
+        forall.walk(&mut |inst| {
+            used.extend(inst.access().map(|(array, ..)| array));
+            written.extend(inst.written_array());
+        });
+        used.retain(|&array| {
+            written.iter().any(|&other| self.may_alias_in_loop(&inside, array, other))
+        });
+        used
+    }
+}

@@ -1,0 +1,43 @@
+//! Which arrays are still needed when another is allocated.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::InstId;
+use crate::{Function, Inst, Op, Region, Value};
+
+/// For each `Allocate` and `Duplicate`, the handles that it or later code may use.
+pub fn live_arrays_at_allocations(function: &Function) -> FxHashMap<InstId, Vec<Value>> {
+    let mut found = FxHashMap::default();
+    visit(function, &function.body, BTreeSet::new(), &mut found);
+    found
+}
+
+fn visit(
+    function: &Function,
+    region: &Region,
+    mut live: BTreeSet<Value>,
+    found: &mut FxHashMap<InstId, Vec<Value>>,
+) {
+    let values = &function.values;
+    let is_handle =
+        |value: &Value| values.ty(*value).array().is_some() && values.constant(*value).is_none();
+    let allocates = |inst: &Inst| matches!(inst.op, Op::Allocate | Op::Duplicate);
+    live.extend(region.yields.iter().copied().filter(is_handle));
+    for inst in region.body.iter().rev() {
+        live.retain(|value| !inst.results.contains(value));
+        let captured: Vec<Value> = inst.free_values(values).into_iter().filter(is_handle).collect();
+        if inst.op.is_loop() {
+            // The next trip uses them again.
+            live.extend(&captured);
+        }
+        for inner in inst.regions.iter().filter(|inner| inner.any(&allocates)) {
+            visit(function, inner, live.clone(), found);
+        }
+        live.extend(captured.into_iter().chain(inst.args.iter().copied().filter(is_handle)));
+        if allocates(inst) {
+            found.insert(InstId::of(inst), live.iter().copied().collect());
+        }
+    }
+}

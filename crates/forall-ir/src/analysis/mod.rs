@@ -1,0 +1,18 @@
+//! Facts about a function, which passes and plans read.
+
+mod affine;
+mod aliases;
+mod definitions;
+mod dependence;
+mod liveness;
+mod nesting;
+mod solver;
+mod updates;
+
+pub use affine::{Affine, Linear};
+pub use aliases::Aliases;
+pub use definitions::{Definitions, InstId};
+pub use dependence::{Access, Collision, LoopAccesses, Unknown};
+pub use liveness::live_arrays_at_allocations;
+pub use nesting::{Conjunct, Enclosing, comparisons, walk_nested};
+pub use updates::{Step, Update, Updates};

@@ -1,0 +1,414 @@
+//! Builds functions. It folds constants and reuses common subexpressions as it goes.
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    BinaryOp, CompareOp, Constant, Function, Inst, Loc, Message, Mode, Op, Region, Scalar, Shared,
+    Type, UnaryOp, Value, ValueList, ValueTable,
+};
+
+/// An `if` becomes selects when its arms together have at most this many harmless instructions.
+const SPECULATION_LIMIT: usize = 8;
+
+pub struct Builder {
+    pub values: ValueTable,
+    /// The location that new instructions get.
+    pub loc: Loc,
+    function_loc: Loc,
+    /// The regions under construction, outermost first.
+    open: Vec<OpenRegion>,
+    /// The depth and the number of the region that defines each value.
+    homes: FxHashMap<Value, (usize, usize)>,
+    regions_opened: usize,
+    definitions: FxHashMap<Value, (Op, ValueList)>,
+}
+
+/// Open regions that have been set aside.
+pub struct Suspended(Vec<OpenRegion>);
+
+#[derive(Default)]
+struct OpenRegion {
+    number: usize,
+    region: Region,
+    available: FxHashMap<(Op, ValueList, Type), Value>,
+    /// Conditions whose outcome is known from here on.
+    known: FxHashMap<Value, bool>,
+}
+
+impl Builder {
+    pub fn new(loc: Loc) -> Self {
+        Self {
+            values: ValueTable::default(),
+            function_loc: loc.clone(),
+            loc,
+            open: vec![OpenRegion::default()],
+            homes: FxHashMap::default(),
+            regions_opened: 0,
+            definitions: FxHashMap::default(),
+        }
+    }
+
+    pub fn finish(mut self, results: &[Value]) -> Function {
+        let body = self.close(results);
+        assert!(self.open.is_empty(), "a region was left open");
+        Function { loc: self.function_loc, values: self.values, body }
+    }
+
+    fn current(&mut self) -> &mut OpenRegion {
+        self.open.last_mut().expect("an open region")
+    }
+
+    fn fresh(&mut self, ty: Type) -> Value {
+        let value = self.values.fresh(ty);
+        self.adopt(value);
+        value
+    }
+
+    fn adopt(&mut self, value: Value) {
+        let home = (self.depth(), self.current().number);
+        self.homes.insert(value, home);
+    }
+
+    /// Adds a parameter to the innermost open region.
+    pub fn param(&mut self, ty: Type) -> Value {
+        let value = self.fresh(ty);
+        self.current().region.params.push(value);
+        value
+    }
+
+    /// Starts a region, and returns its parameters.
+    pub fn open(&mut self, params: &[Type]) -> ValueList {
+        self.regions_opened += 1;
+        self.open.push(OpenRegion { number: self.regions_opened, ..OpenRegion::default() });
+        params.iter().map(|ty| self.param(ty.clone())).collect()
+    }
+
+    /// Starts an arm of an `if`, in which `condition` is known to be `outcome`.
+    pub fn open_arm(&mut self, condition: Value, outcome: bool) {
+        self.open(&[]);
+        self.assume(condition, outcome);
+    }
+
+    pub fn close(&mut self, yields: &[Value]) -> Region {
+        let yields = yields.iter().map(|&value| self.resolved(value)).collect();
+        Region { yields, ..self.open.pop().expect("an open region").region }
+    }
+
+    /// The number of open regions inside the function's own.
+    pub fn depth(&self) -> usize {
+        self.open.len() - 1
+    }
+
+    /// The depth of the region that defines `value`.
+    pub fn depth_of(&self, value: Value) -> usize {
+        self.homes.get(&value).map_or(0, |home| home.0)
+    }
+
+    /// Whether the region that defines `value` is still open.
+    pub fn is_visible(&self, value: Value) -> bool {
+        let is_open = |&(depth, number): &(usize, usize)| {
+            self.open.get(depth).is_some_and(|open| open.number == number)
+        };
+        self.homes.get(&value).is_none_or(is_open)
+    }
+
+    /// Builds into an enclosing open region, ahead of the construct that is open inside it.
+    pub fn at_depth<R>(&mut self, depth: usize, build: impl FnOnce(&mut Self) -> R) -> R {
+        let inner = self.suspend(depth);
+        let result = build(self);
+        self.resume(inner);
+        result
+    }
+
+    /// The first half of `at_depth`.
+    pub fn suspend(&mut self, depth: usize) -> Suspended {
+        Suspended(self.open.split_off(depth + 1))
+    }
+
+    pub fn resume(&mut self, inner: Suspended) {
+        self.open.extend(inner.0);
+    }
+
+    /// The operation and arguments behind a value, if it is repeatable.
+    pub fn definition(&self, value: Value) -> Option<(&Op, &[Value])> {
+        self.definitions.get(&value).map(|(op, args)| (op, &args[..]))
+    }
+
+    fn assume(&mut self, condition: Value, outcome: bool) {
+        self.current().known.insert(condition, outcome);
+        match (self.definition(condition), outcome) {
+            (Some((Op::Unary(UnaryOp::Not), &[a])), _) => self.assume(a, !outcome),
+            (Some((Op::Binary(BinaryOp::And, _), &[a, b])), true)
+            | (Some((Op::Binary(BinaryOp::Or, _), &[a, b])), false) => {
+                for part in [a, b] {
+                    if self.outcome(part).is_none() {
+                        self.assume(part, outcome);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The value of a condition, if it is constant or follows from earlier branches and checks.
+    pub fn outcome(&self, condition: Value) -> Option<bool> {
+        match self.values.constant(condition) {
+            Some(constant) => Some(constant.is_true()),
+            None => self.open.iter().rev().find_map(|open| open.known.get(&condition).copied()),
+        }
+    }
+
+    fn resolved(&mut self, value: Value) -> Value {
+        if *self.values.ty(value) != Type::BOOL {
+            return value;
+        }
+        self.outcome(value).map_or(value, |outcome| self.constant(outcome))
+    }
+
+    /// Appends an instruction without regions, or finds its results without one.
+    pub fn emit(&mut self, op: Op, args: &[Value], results: &[Type]) -> ValueList {
+        let args: ValueList = args.iter().map(|&arg| self.resolved(arg)).collect();
+        if let Op::Check(_) = op {
+            if self.outcome(args[0]) != Some(true) {
+                self.append(op, &args, Vec::new(), &[]);
+                self.assume(args[0], true);
+            }
+            return ValueList::new();
+        }
+        if !op.is_repeatable() {
+            return self.append(op, &args, Vec::new(), results);
+        }
+        let key = (op, args, results[0].clone());
+        let found = self
+            .fold(&key.0, &key.1, &key.2)
+            .or_else(|| self.open.iter().rev().find_map(|open| open.available.get(&key).copied()));
+        let value = found.unwrap_or_else(|| {
+            let value = self.append(key.0.clone(), &key.1, Vec::new(), results)[0];
+            self.definitions.insert(value, (key.0.clone(), key.1.clone()));
+            self.current().available.insert(key, value);
+            value
+        });
+        ValueList::from_slice(&[value])
+    }
+
+    /// Appends an instruction just as it is.
+    pub fn append(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        regions: Vec<Region>,
+        results: &[Type],
+    ) -> ValueList {
+        let results: ValueList = results.iter().map(|ty| self.fresh(ty.clone())).collect();
+        let inst = Inst {
+            op,
+            args: args.into(),
+            results: results.clone(),
+            regions,
+            loc: self.loc.clone(),
+        };
+        self.current().region.body.push(inst);
+        results
+    }
+
+    pub fn value(&mut self, op: Op, args: &[Value], result: Type) -> Value {
+        self.emit(op, args, &[result])[0]
+    }
+
+    pub fn effect(&mut self, op: Op, args: &[Value]) {
+        self.emit(op, args, &[]);
+    }
+
+    /// Appends an `If`, or something simpler that does the same.
+    pub fn branch(&mut self, condition: Value, then: Region, otherwise: Region) -> ValueList {
+        if let Some(outcome) = self.outcome(condition) {
+            return self.splice(if outcome { then } else { otherwise });
+        }
+        let types = self.values.types(&then.yields);
+        let insts = || then.body.iter().chain(&otherwise.body);
+        if insts().count() <= SPECULATION_LIMIT
+            && insts().all(|inst| self.values.can_speculate(&inst.op, &inst.args))
+        {
+            let (a, b) = (self.splice(then), self.splice(otherwise));
+            return a.into_iter().zip(b).map(|(a, b)| self.select(condition, a, b)).collect();
+        }
+        // `if c { panic }` is a check, which later passes can prove.
+        if let ([only], [], []) = (&then.body[..], &otherwise.body[..], &types[..])
+            && let Op::Check(message) = &only.op
+            && self.outcome(only.args[0]) == Some(false)
+        {
+            let outer = std::mem::replace(&mut self.loc, only.loc.clone());
+            let passes = self.not(condition);
+            self.check(passes, message.clone(), &only.args[1..]);
+            self.loc = outer;
+            return ValueList::new();
+        }
+        self.append(Op::If, &[condition], vec![then, otherwise], &types)
+    }
+
+    fn splice(&mut self, region: Region) -> ValueList {
+        for &result in region.body.iter().flat_map(|inst| &inst.results) {
+            self.adopt(result);
+        }
+        self.current().region.body.extend(region.body);
+        region.yields
+    }
+
+    /// Builds a loop over `start..end`. `body` maps the index and the carried values to the next.
+    pub fn counted_loop(
+        &mut self,
+        [start, end]: [Value; 2],
+        initial: &[Value],
+        body: impl FnOnce(&mut Self, Value, &[Value]) -> ValueList,
+    ) -> ValueList {
+        let args = [&[start, end], initial].concat();
+        let types = self.values.types(&args[1..]);
+        let params = self.open(&types);
+        let next = body(self, params[0], &params[1..]);
+        let region = self.close(&next);
+        self.append(Op::For { inclusive: false }, &args, vec![region], &types[1..])
+    }
+
+    pub fn constant(&mut self, constant: impl Into<Constant>) -> Value {
+        let constant = constant.into();
+        self.values.intern(constant.scalar().into(), constant)
+    }
+
+    pub fn index(&mut self, index: usize) -> Value {
+        self.constant(index)
+    }
+
+    /// `number`, in the type of `like`.
+    pub fn number_like(&mut self, like: Value, number: i128) -> Value {
+        let constant = Constant::of(self.values.scalar(like), number);
+        self.values.intern(self.values.ty(like).clone(), constant)
+    }
+
+    pub fn zero(&mut self, ty: &Type) -> Value {
+        self.values.intern(ty.clone(), Constant::of(ty.scalar().unwrap_or(Scalar::U64), 0))
+    }
+
+    fn type_like(&self, like: Value, scalar: Scalar) -> Type {
+        Type::with_lanes(scalar, self.values.ty(like).lanes())
+    }
+
+    pub fn unary(&mut self, op: UnaryOp, a: Value) -> Value {
+        self.value(Op::Unary(op), &[a], self.values.ty(a).clone())
+    }
+
+    pub fn not(&mut self, a: Value) -> Value {
+        self.unary(UnaryOp::Not, a)
+    }
+
+    pub fn arithmetic(&mut self, op: BinaryOp, mode: Mode, a: Value, b: Value) -> Value {
+        self.value(Op::Binary(op, mode), &[a, b], self.values.ty(a).clone())
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        self.arithmetic(op, Mode::Plain, a, b)
+    }
+
+    pub fn binary_with(&mut self, op: BinaryOp, a: Value, number: i128) -> Value {
+        let b = self.number_like(a, number);
+        self.binary(op, a, b)
+    }
+
+    pub fn add(&mut self, a: Value, b: Value) -> Value {
+        self.binary(BinaryOp::Add, a, b)
+    }
+
+    pub fn sub(&mut self, a: Value, b: Value) -> Value {
+        self.binary(BinaryOp::Sub, a, b)
+    }
+
+    pub fn mul(&mut self, a: Value, b: Value) -> Value {
+        self.binary(BinaryOp::Mul, a, b)
+    }
+
+    /// `end - start`, or zero for an empty range.
+    pub fn range_len(&mut self, start: Value, end: Value) -> Value {
+        let end = self.binary(BinaryOp::Max, end, start);
+        self.sub(end, start)
+    }
+
+    /// Of two conditions. Unlike `binary`, it is constant if either is false.
+    pub fn and(&mut self, a: Value, b: Value) -> Value {
+        let absorbing = [a, b].into_iter().find(|&part| self.outcome(part) == Some(false));
+        absorbing.unwrap_or_else(|| self.binary(BinaryOp::And, a, b))
+    }
+
+    /// Of two conditions. Unlike `binary`, it is constant if either is true.
+    pub fn or(&mut self, a: Value, b: Value) -> Value {
+        let absorbing = [a, b].into_iter().find(|&part| self.outcome(part) == Some(true));
+        absorbing.unwrap_or_else(|| self.binary(BinaryOp::Or, a, b))
+    }
+
+    pub fn compare(&mut self, op: CompareOp, a: Value, b: Value) -> Value {
+        self.value(Op::Compare(op), &[a, b], self.type_like(a, Scalar::Bool))
+    }
+
+    pub fn compare_with(&mut self, op: CompareOp, a: Value, number: i128) -> Value {
+        let b = self.number_like(a, number);
+        self.compare(op, a, b)
+    }
+
+    pub fn overflows(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        self.value(Op::Overflows(op), &[a, b], self.type_like(a, Scalar::Bool))
+    }
+
+    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.value(Op::Select, &[condition, a, b], self.values.ty(a).clone())
+    }
+
+    pub fn cast(&mut self, a: Value, to: Scalar) -> Value {
+        self.value(Op::Cast, &[a], self.type_like(a, to))
+    }
+
+    pub fn bitcast(&mut self, a: Value, to: Scalar) -> Value {
+        self.value(Op::Bitcast, &[a], self.type_like(a, to))
+    }
+
+    pub fn check(&mut self, condition: Value, message: Shared<Message>, args: &[Value]) {
+        self.effect(Op::Check(message), &[&[condition], args].concat());
+    }
+
+    pub fn starts(&mut self, array: Value) -> Vec<Value> {
+        let axes = 0..self.values.array(array).rank;
+        axes.map(|axis| self.value(Op::Start(axis), &[array], Type::INDEX)).collect()
+    }
+
+    pub fn extents(&mut self, array: Value) -> Vec<Value> {
+        let axes = 0..self.values.array(array).rank;
+        axes.map(|axis| self.value(Op::Extent(axis), &[array], Type::INDEX)).collect()
+    }
+
+    /// The bound of each index of an access to `field`.
+    pub fn index_bounds(&mut self, array: Value, field: usize) -> Vec<Value> {
+        let mut bounds = self.extents(array);
+        let inner = self.values.array(array).fields[field].inner.clone();
+        bounds.extend(inner.iter().map(|axis| self.index(axis.len)));
+        bounds
+    }
+
+    pub fn load(&mut self, array: Value, field: usize, indices: &[Value]) -> Value {
+        let scalar = self.values.array(array).fields[field].scalar;
+        self.value(Op::Load(field), &[&[array], indices].concat(), scalar.into())
+    }
+
+    pub fn store(&mut self, array: Value, field: usize, indices: &[Value], value: Value) {
+        self.effect(Op::Store(field), &[&[array], indices, &[value]].concat());
+    }
+
+    pub fn variable(&mut self, name: &str, content: Type) -> Value {
+        self.value(Op::Variable(name.into()), &[], Type::variable(content))
+    }
+
+    pub fn get(&mut self, variable: Value) -> Value {
+        let content = self.values.ty(variable).content().expect("a variable").clone();
+        self.value(Op::Get, &[variable], content)
+    }
+
+    pub fn set(&mut self, variable: Value, value: Value) {
+        self.effect(Op::Set, &[variable, value]);
+    }
+}

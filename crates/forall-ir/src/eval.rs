@@ -1,0 +1,145 @@
+//! Scalar arithmetic, shared by constant folding and the interpreter.
+
+use std::cmp::Ordering;
+
+use crate::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp};
+
+/// The result of an arithmetic operation, or `None` if it would panic or is no arithmetic.
+#[inline]
+pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
+    Some(match (op, args) {
+        (&Op::Unary(op), &[a]) => unary(op, a),
+        (&Op::Binary(op, mode), &[a, b]) => binary(op, mode, a, b)?,
+        (&Op::Compare(op), &[a, b]) => compare(op, a, b).into(),
+        (&Op::Overflows(op), &[a, b]) => overflows(op, a, b).into(),
+        (Op::MulAdd, &[a, b, c]) if result == Scalar::F32 => {
+            (a.as_f64() as f32).mul_add(b.as_f64() as f32, c.as_f64() as f32).into()
+        }
+        (Op::MulAdd, &[a, b, c]) => a.as_f64().mul_add(b.as_f64(), c.as_f64()).into(),
+        (Op::Select, &[condition, a, b]) => {
+            if condition.is_true() {
+                a
+            } else {
+                b
+            }
+        }
+        (Op::Cast, &[a]) => cast(a, result),
+        (Op::Bitcast, &[a]) => Constant::from_bits(result, a.bits()),
+        _ => return None,
+    })
+}
+
+// An f64 has more than twice an f32's precision, so for the basic operations, rounding its result
+// to f32 gives the correctly rounded f32 result.
+
+fn unary(op: UnaryOp, a: Constant) -> Constant {
+    let scalar = a.scalar();
+    let bits = |bits: u128| Constant::from_bits(scalar, bits);
+    let float = |f: fn(f64) -> f64| Constant::float(scalar, f(a.as_f64()));
+    let sign = 1 << (scalar.bits() - 1);
+    match op {
+        UnaryOp::Neg if scalar.is_float() => bits(a.bits() ^ sign),
+        UnaryOp::Neg => bits(a.bits().wrapping_neg()),
+        UnaryOp::Not => bits(!a.bits()),
+        UnaryOp::Abs => bits(a.bits() & !sign),
+        UnaryOp::Sqrt => float(f64::sqrt),
+        UnaryOp::Floor => float(f64::floor),
+        UnaryOp::Ceil => float(f64::ceil),
+        UnaryOp::Trunc => float(f64::trunc),
+        UnaryOp::Round => float(f64::round),
+    }
+}
+
+/// `None` if the operation would panic.
+#[inline]
+pub fn binary(op: BinaryOp, mode: Mode, a: Constant, b: Constant) -> Option<Constant> {
+    let scalar = a.scalar();
+    if let BinaryOp::Min | BinaryOp::Max = op {
+        let (low, high) = if op == BinaryOp::Min { (b, a) } else { (a, b) };
+        let replaced = compare(CompareOp::Lt, low, high) || compare(CompareOp::Ne, a, a);
+        return Some(if replaced { b } else { a });
+    }
+    if scalar.is_float() {
+        let (x, y) = (a.as_f64(), b.as_f64());
+        let value = match op {
+            BinaryOp::Add => x + y,
+            BinaryOp::Sub => x - y,
+            BinaryOp::Mul => x * y,
+            BinaryOp::Div => x / y,
+            BinaryOp::Rem => x % y,
+            _ => unreachable!("{op:?} on floats"),
+        };
+        return Some(Constant::float(scalar, value));
+    }
+    if mode == Mode::Checked && overflows(op, a, b) {
+        return None;
+    }
+    let (x, y, signed) = (a.bits(), b.bits(), scalar.is_signed());
+    let shift = y as u32 & (scalar.bits() - 1);
+    let bits = match op {
+        BinaryOp::Add => x.wrapping_add(y),
+        BinaryOp::Sub => x.wrapping_sub(y),
+        BinaryOp::Mul => x.wrapping_mul(y),
+        BinaryOp::Div | BinaryOp::Rem if signed && a == scalar.min() && b.as_i128() == -1 => {
+            return None;
+        }
+        BinaryOp::Div if signed => a.as_i128().checked_div(b.as_i128())? as u128,
+        BinaryOp::Rem if signed => a.as_i128().checked_rem(b.as_i128())? as u128,
+        BinaryOp::Div => x.checked_div(y)?,
+        BinaryOp::Rem => x.checked_rem(y)?,
+        BinaryOp::And => x & y,
+        BinaryOp::Or => x | y,
+        BinaryOp::Xor => x ^ y,
+        BinaryOp::Shl => x << shift,
+        BinaryOp::Shr if signed => (a.as_i128() >> shift) as u128,
+        BinaryOp::Shr => x >> shift,
+        BinaryOp::Min | BinaryOp::Max => unreachable!("handled above"),
+    };
+    Some(Constant::from_bits(scalar, bits))
+}
+
+fn overflows(op: BinaryOp, a: Constant, b: Constant) -> bool {
+    let scalar = a.scalar();
+    macro_rules! outside_range {
+        ($read:ident) => {{
+            let (x, y) = (a.$read(), b.$read());
+            let exact = match op {
+                BinaryOp::Add => x.checked_add(y),
+                BinaryOp::Sub => x.checked_sub(y),
+                BinaryOp::Mul => x.checked_mul(y),
+                _ => unreachable!("{op:?} is never checked"),
+            };
+            exact.is_none_or(|exact| exact < scalar.min().$read() || exact > scalar.max().$read())
+        }};
+    }
+    if scalar.is_signed() { outside_range!(as_i128) } else { outside_range!(bits) }
+}
+
+#[inline]
+pub fn compare(op: CompareOp, a: Constant, b: Constant) -> bool {
+    let order = match a.scalar() {
+        scalar if scalar.is_float() => a.as_f64().partial_cmp(&b.as_f64()),
+        scalar if scalar.is_signed() => Some(a.as_i128().cmp(&b.as_i128())),
+        _ => Some(a.bits().cmp(&b.bits())),
+    };
+    match op {
+        CompareOp::Eq => order == Some(Ordering::Equal),
+        CompareOp::Ne => order != Some(Ordering::Equal),
+        CompareOp::Lt => order == Some(Ordering::Less),
+        CompareOp::Le => order.is_some_and(Ordering::is_le),
+    }
+}
+
+pub fn cast(a: Constant, to: Scalar) -> Constant {
+    let from = a.scalar();
+    match to {
+        _ if from.is_float() && to.is_float() => Constant::float(to, a.as_f64()),
+        _ if from.is_float() && to.is_signed() => {
+            Constant::of(to, (a.as_f64() as i128).clamp(to.min().as_i128(), to.max().as_i128()))
+        }
+        _ if from.is_float() => Constant::from_bits(to, (a.as_f64() as u128).min(to.max().bits())),
+        Scalar::F32 if !from.is_signed() => (a.bits() as f32).into(),
+        Scalar::F64 if !from.is_signed() => (a.bits() as f64).into(),
+        _ => Constant::of(to, a.as_i128()),
+    }
+}

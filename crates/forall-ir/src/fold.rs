@@ -1,0 +1,139 @@
+//! Constant folding and algebraic identities. Each holds for every input, NaN and zeros included.
+//!
+//! `x * 0` and `x | true` are left alone on purpose: they may be steps of a reduction, which is
+//! recognized only while `x` is still an operand.
+
+use smallvec::SmallVec;
+
+use crate::{
+    BinaryOp, Builder, CompareOp, Constant, MachineOp, Mode, Op, Scalar, Type, UnaryOp, Value, eval,
+};
+
+impl Builder {
+    /// An equal value that costs less than a new instruction, if there is one.
+    pub(crate) fn fold(&mut self, op: &Op, args: &[Value], ty: &Type) -> Option<Value> {
+        let constants: Option<SmallVec<[Constant; 3]>> =
+            args.iter().map(|&arg| self.values.constant(arg)).collect();
+        if let (Some(constants), Some(scalar)) = (constants, ty.scalar()) {
+            let folded = match op {
+                Op::Machine(
+                    MachineOp::Splat
+                    | MachineOp::Extract
+                    | MachineOp::Shuffle(_)
+                    | MachineOp::Any
+                    | MachineOp::All,
+                ) => Some(constants[0]),
+                _ => eval::apply(op, &constants, scalar),
+            };
+            if let Some(constant) = folded {
+                return Some(self.values.intern(ty.clone(), constant));
+            }
+        }
+        match (op, args) {
+            (Op::Unary(UnaryOp::Not), &[a]) => self.fold_not(a),
+            (&Op::Binary(op, mode), &[a, b]) => self.fold_binary(op, mode, a, b),
+            (&Op::Compare(op), &[a, b]) => {
+                let outcome = self.fold_compare(op, a, b)?;
+                Some(self.values.intern(ty.clone(), outcome.into()))
+            }
+            (Op::Select, &[condition, a, b]) => self.fold_select(condition, a, b),
+            (Op::Cast | Op::Bitcast, &[a]) if self.values.ty(a) == ty => Some(a),
+            (Op::Cast, &[a]) => self.fold_cast(a, ty.scalar()?),
+            (Op::Machine(MachineOp::Offset), &[pointer, bytes]) => {
+                (self.values.constant(bytes)?.bits() == 0).then_some(pointer)
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_not(&mut self, a: Value) -> Option<Value> {
+        match self.definition(a)? {
+            (Op::Unary(UnaryOp::Not), &[inner]) => Some(inner),
+            _ => None,
+        }
+    }
+
+    fn fold_binary(&mut self, op: BinaryOp, mode: Mode, a: Value, b: Value) -> Option<Value> {
+        let scalar = self.values.scalar(a);
+        let is_identity = |value: Value| {
+            self.values
+                .constant(value)
+                .is_some_and(|constant| Some(constant) == op.identity(scalar))
+        };
+        if is_identity(b) {
+            return Some(a);
+        }
+        if op.is_commutative() && is_identity(a) {
+            return Some(b);
+        }
+        if scalar.is_float() {
+            return None;
+        }
+        match (op, self.definition(a), self.definition(b)) {
+            (BinaryOp::And | BinaryOp::Or | BinaryOp::Min | BinaryOp::Max, ..) if a == b => Some(a),
+            (BinaryOp::Sub, ..) if a == b => Some(self.number_like(a, 0)),
+            (BinaryOp::Sub, Some((Op::Binary(BinaryOp::Add, _), &[x, y])), _)
+                if mode == Mode::Plain =>
+            {
+                (x == b).then_some(y).or((y == b).then_some(x))
+            }
+            (BinaryOp::Add, _, Some((Op::Binary(BinaryOp::Sub, _), &[x, y])))
+                if mode == Mode::Plain =>
+            {
+                (y == a).then_some(x)
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_compare(&self, op: CompareOp, a: Value, b: Value) -> Option<bool> {
+        let scalar = self.values.scalar(a);
+        let is = |value: Value, constant: Constant| self.values.constant(value) == Some(constant);
+        match op {
+            _ if scalar.is_float() => None,
+            _ if a == b => Some(matches!(op, CompareOp::Eq | CompareOp::Le)),
+            CompareOp::Le if is(a, scalar.min()) || is(b, scalar.max()) => Some(true),
+            CompareOp::Lt if is(b, scalar.min()) || is(a, scalar.max()) => Some(false),
+            _ => None,
+        }
+    }
+
+    fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
+        if let Some(constant) = self.values.constant(condition) {
+            return Some(if constant.is_true() { a } else { b });
+        }
+        if a == b {
+            return Some(a);
+        }
+        if let Some(opposite) = self.fold_not(condition) {
+            return Some(self.select(opposite, b, a));
+        }
+        if self.values.ty(a) != self.values.ty(condition) {
+            return None;
+        }
+        let truth = |value: Value| self.values.constant(value).map(Constant::is_true);
+        Some(match (truth(a), truth(b)) {
+            (Some(true), _) => self.binary(BinaryOp::Or, condition, b),
+            (_, Some(false)) => self.binary(BinaryOp::And, condition, a),
+            (Some(false), _) => {
+                let opposite = self.not(condition);
+                self.binary(BinaryOp::And, opposite, b)
+            }
+            (_, Some(true)) => {
+                let opposite = self.not(condition);
+                self.binary(BinaryOp::Or, opposite, a)
+            }
+            (None, None) => return None,
+        })
+    }
+
+    /// Between integers, a cast that is no wider than an earlier one makes that one needless.
+    fn fold_cast(&mut self, a: Value, to: Scalar) -> Option<Value> {
+        let (Op::Cast, &[source]) = self.definition(a)? else {
+            return None;
+        };
+        let (from, through) = (self.values.scalar(source), self.values.scalar(a));
+        let integers = [from, through, to].iter().all(|scalar| scalar.is_integer());
+        (integers && to.bits() <= through.bits()).then(|| self.cast(source, to))
+    }
+}

@@ -1,0 +1,38 @@
+//! forall's intermediate representation, with its analyses and passes.
+//!
+//! This crate is not public API: depend on `forall`.
+//!
+//! A [`Function`] is typed SSA in structured [`Region`]s. A region runs from top to bottom and is
+//! left only at its end or by a failure: there are no jumps. [`Op`] specifies each operation.
+//! A value is visible after its definition, in its region and in those nested inside it.
+//! Constants have no definition and are visible everywhere.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+mod builder;
+pub mod eval;
+mod fault;
+mod fold;
+mod function;
+mod location;
+mod op;
+pub mod passes;
+mod print;
+mod rewrite;
+mod scalar;
+mod types;
+mod verify;
+
+pub use builder::Builder;
+pub use fault::{Fault, FaultKind};
+pub use function::{Function, Inst, Region, Value, ValueList, ValueTable};
+pub use location::{Loc, Location};
+pub use op::{
+    Accumulation, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message, Mode, Op,
+    ReadKind, Shared, Table, UnaryOp,
+};
+pub use rewrite::{Identity, Rewrite, Rewriter};
+pub use scalar::{Constant, Scalar};
+pub use types::{ArrayType, Field, InnerAxis, Type};
+pub use verify::{Verified, verify};

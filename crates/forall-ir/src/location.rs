@@ -1,0 +1,38 @@
+//! Source locations, with the chain of calls that led there.
+
+use std::fmt;
+use std::sync::Arc;
+
+pub type Loc = Arc<Location>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Location {
+    pub function: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub column: u32,
+    /// Where `function` was called, once it has been inlined.
+    pub caller: Option<Loc>,
+}
+
+impl Location {
+    /// This place, then each call that led to it.
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |location| location.caller.as_deref())
+    }
+
+    /// This place, with `call` at the far end of its chain.
+    pub fn called_from(&self, call: &Loc) -> Loc {
+        let caller = match &self.caller {
+            Some(caller) => caller.called_from(call),
+            None => call.clone(),
+        };
+        Arc::new(Self { caller: Some(caller), ..*self })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}

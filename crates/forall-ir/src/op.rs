@@ -1,0 +1,436 @@
+//! The operations, and what each means.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::{Constant, Fault, Function, Scalar};
+
+/// Each variant is described as `(arguments) -> results`.
+///
+/// Arithmetic has Rust's semantics and applies lane by lane to vectors.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Unary(UnaryOp),
+    /// Both arguments have one type. Shifts take their amount modulo the width. Integer `Div` and
+    /// `Rem` need earlier checks against a zero divisor and against `MIN / -1`.
+    Binary(BinaryOp, Mode),
+    Compare(CompareOp),
+    /// `(a, b) -> bool`: whether an integer `Add`, `Sub` or `Mul` would overflow.
+    Overflows(BinaryOp),
+    /// `(a, b, c) -> a * b + c`, rounded once.
+    MulAdd,
+    /// `(condition, if true, if false)`.
+    Select,
+    /// Rust's `as`, to the result's type.
+    Cast,
+    /// The same bits, as the result's type.
+    Bitcast,
+
+    /// `(array) -> u64`: the first index of an axis of the domain.
+    Start(usize),
+    /// `(array) -> u64`: the length of an axis of the domain.
+    Extent(usize),
+    /// `(starts.., extents..) -> array` of zeros. Outside parallel loops only. Nothing frees it:
+    /// a device reclaims the arrays that no live value refers to.
+    Allocate,
+    /// `(array) -> array`: a copy. Outside parallel loops only.
+    Duplicate,
+    /// `() -> array` of rank 0, which lives until its region ends. It is written before it is read.
+    Local(Arc<str>),
+    /// `() -> array` of rank 0, never written.
+    Table(Shared<Table>),
+    /// `(array, indices..) -> scalar` of one field. Indices count from 0, whatever the domain's
+    /// start, and earlier checks have put them in bounds.
+    Load(usize),
+    /// `(array, indices.., value)`.
+    Store(usize),
+    /// `(array, indices.., value)`: `element = element op value`, where iterations may share the element.
+    Accumulate(Accumulation),
+
+    /// `() -> variable`, at first zero. The front end keeps all mutable state in these, and
+    /// `passes::simplify` turns them into SSA values.
+    Variable(Arc<str>),
+    /// `(variable) -> value`.
+    Get,
+    /// `(variable, value)`.
+    Set,
+    /// `(reducer, value)`: `reducer = reducer op value`, in any order and grouping.
+    Reduce(BinaryOp, Mode),
+
+    /// `(condition, message arguments..)`: panics unless the condition holds.
+    Check(Shared<Message>),
+    Call(Shared<Function>),
+    /// Runs Rust code on scalar arguments. Outside parallel loops only.
+    Host(Shared<HostFunction>),
+    /// `(value)`: the caller's `&mut` argument behind this parameter now holds `value`, even if
+    /// the kernel fails later. Outside parallel loops only.
+    Publish(usize),
+
+    /// `(condition) -> yields` of the first region if it holds, else of the second.
+    If,
+    /// `(start, end, initial..) -> final..`. The region maps `(index, carried..)` to `carried..`.
+    For {
+        inclusive: bool,
+    },
+    /// `(initial..) -> final..`. The first region maps `carried..` to `(go on, carried..)`. If it
+    /// goes on, the second maps those to the next `carried..`; if not, they are the results.
+    While,
+    /// `(starts.., ends.., initial..) -> final..`, with one initial and final value per reduction.
+    /// The region takes `(indices.., reducers..)`. Its iterations may run in any order.
+    Forall(Forall),
+    /// An outlined parallel loop, made by a device's plan:
+    /// `(work, workers, starts.., ends.., initial.., captured..) -> final..`.
+    Launch(Shared<Launch>),
+
+    Machine(MachineOp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    /// Wraps on integers.
+    Neg,
+    Not,
+    /// The rest take floats.
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+    /// Halves go away from zero.
+    Round,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+    /// A NaN loses to a number, in `Max` too.
+    Min,
+    Max,
+}
+
+impl BinaryOp {
+    /// The operator that joins partial results of a reduction by this one, if it can reduce.
+    pub fn combiner(self) -> Option<Self> {
+        match self {
+            Self::Sub => Some(Self::Add),
+            Self::Div | Self::Rem | Self::Shl | Self::Shr => None,
+            _ => Some(self),
+        }
+    }
+
+    pub fn is_commutative(self) -> bool {
+        self.combiner() == Some(self)
+    }
+
+    /// The `e` for which `x op e` is `x`, for every `x`.
+    pub fn identity(self, scalar: Scalar) -> Option<Constant> {
+        Some(match (self, scalar.is_float()) {
+            (Self::Rem, _) => return None,
+            (Self::Add, true) => Constant::float(scalar, -0.0),
+            (Self::Min | Self::Max, true) => Constant::float(scalar, f64::NAN),
+            (Self::Min, false) => scalar.max(),
+            (Self::Max, false) => scalar.min(),
+            (Self::Mul | Self::Div, _) => Constant::of(scalar, 1),
+            (Self::And, _) => Constant::of(scalar, -1),
+            _ => Constant::of(scalar, 0),
+        })
+    }
+
+    /// What Rust says when the checked operation fails.
+    pub fn overflow_message(self) -> &'static str {
+        match self {
+            Self::Add => "attempt to add with overflow",
+            Self::Sub => "attempt to subtract with overflow",
+            Self::Mul => "attempt to multiply with overflow",
+            Self::Div => "attempt to divide with overflow",
+            Self::Rem => "attempt to calculate the remainder with overflow",
+            Self::Shl => "attempt to shift left with overflow",
+            Self::Shr => "attempt to shift right with overflow",
+            _ => unreachable!("{self:?} cannot overflow"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mode {
+    /// Integers wrap, and floats round as IEEE 754 says.
+    Plain,
+    /// An integer `Add`, `Sub` or `Mul` that panics on overflow.
+    Checked,
+    /// A float operation under `fast_math`.
+    Fast,
+}
+
+/// Only `Ne` holds for a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CompareOp {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Accumulation {
+    pub field: usize,
+    pub op: BinaryOp,
+    pub mode: Mode,
+    /// Cleared by a plan that has made sure that no other thread touches the element.
+    pub atomic: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Forall {
+    pub rank: usize,
+    /// The combiner of each reduction.
+    pub reductions: Vec<BinaryOp>,
+    /// A loop that the compiler made. Its indices are no part of a panic's iteration.
+    pub internal: bool,
+    /// How many iterations of the last axis a plan runs as one vector, in the bulk and in the
+    /// remainder. Both are 1 for scalar code.
+    pub lanes: [u32; 2],
+}
+
+impl Forall {
+    pub fn new(rank: usize) -> Self {
+        Self { rank, reductions: Vec::new(), internal: false, lanes: [1, 1] }
+    }
+
+    pub fn internal(rank: usize) -> Self {
+        Self { internal: true, ..Self::new(rank) }
+    }
+}
+
+/// The domain is cut into boxes, by its size and the estimated `work` alone. Up to `workers`
+/// threads run `task` on them, and its results are combined in the order of the boxes.
+#[derive(Debug)]
+pub struct Launch {
+    /// `(worker, starts.., ends.., captured..) -> partial results..`
+    pub task: Function,
+    pub shape: Forall,
+}
+
+/// Operations on vectors and raw memory, which exist only on the way to a code generator.
+/// A memory operation may take a mask as a last argument, and then skips the other lanes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MachineOp {
+    /// `(scalar) -> vector`.
+    Splat,
+    /// `() -> vector` of the lane numbers.
+    Iota,
+    /// `(vector, lane: u32) -> scalar`.
+    Extract,
+    /// `(vector) -> vector` of these lanes.
+    Shuffle(Arc<[u32]>),
+    /// `(mask) -> bool`.
+    Any,
+    /// `(mask) -> bool`.
+    All,
+    /// `(mask) -> u32`: the lowest lane that is set, or the number of lanes.
+    FirstLane,
+    /// `(pointer, bytes: u64) -> pointer`, wrapping.
+    Offset,
+    /// `() -> pointer` to this many bytes of the function's stack frame.
+    Stack(usize),
+    /// `() -> pointer` to constant data.
+    Address(Shared<Table>),
+    /// `(pointer) -> value`.
+    Read(ReadKind),
+    /// `(pointer, value)`.
+    Write,
+    /// `(pointer, byte offsets) -> vector`.
+    Gather(ReadKind),
+    /// `(pointer, byte offsets, vector)`, lowest lane first.
+    Scatter,
+    /// `(pointer, expected, new) -> found`, atomically, on integers.
+    CompareExchange,
+    /// Calls a C function by name.
+    Extern(&'static str),
+    /// Leaves the function with these results.
+    Return,
+    /// Marks its region as rarely run.
+    Cold,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReadKind {
+    /// Only this thread writes the memory while the function runs.
+    Private,
+    /// Nobody writes it while the function runs.
+    Constant,
+    /// A race may give any value, but one value.
+    Racy,
+    /// Sees the writes of other threads.
+    Atomic,
+}
+
+type Render = dyn Fn(&[Constant]) -> String + Send + Sync;
+
+/// The text of a panic. A device stores only the arguments, and the host renders them.
+pub struct Message {
+    /// For listings.
+    pub template: String,
+    pub render: Box<Render>,
+}
+
+impl Message {
+    pub fn new(
+        template: impl Into<String>,
+        render: impl Fn(&[Constant]) -> String + Send + Sync + 'static,
+    ) -> Shared<Self> {
+        Shared::new(Self { template: template.into(), render: Box::new(render) })
+    }
+
+    pub fn fixed(text: &'static str) -> Shared<Self> {
+        Self::new(text, move |_| text.to_owned())
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.template.fmt(f)
+    }
+}
+
+type HostCode = dyn Fn(&[Constant]) -> Result<Vec<Constant>, Fault> + Send + Sync;
+
+pub struct HostFunction {
+    pub name: &'static str,
+    pub run: Box<HostCode>,
+}
+
+impl fmt::Debug for HostFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// Constant data, in the host's byte order.
+#[derive(Debug)]
+pub struct Table {
+    pub bytes: Vec<u8>,
+}
+
+/// A payload that is compared by identity.
+#[derive(Debug)]
+pub struct Shared<T>(Arc<T>);
+
+impl<T> Shared<T> {
+    pub fn new(value: T) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T> Eq for Shared<T> {}
+
+impl<T> Hash for Shared<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
+}
+
+impl Op {
+    /// Whether the same arguments always give the same single result, or the same panic.
+    pub fn is_repeatable(&self) -> bool {
+        use MachineOp as M;
+        matches!(
+            self,
+            Self::Unary(_)
+                | Self::Binary(..)
+                | Self::Compare(_)
+                | Self::Overflows(_)
+                | Self::MulAdd
+                | Self::Select
+                | Self::Cast
+                | Self::Bitcast
+                | Self::Start(_)
+                | Self::Extent(_)
+                | Self::Table(_)
+                | Self::Machine(
+                    M::Splat
+                        | M::Iota
+                        | M::Extract
+                        | M::Shuffle(_)
+                        | M::Any
+                        | M::All
+                        | M::FirstLane
+                        | M::Offset
+                        | M::Address(_)
+                )
+        )
+    }
+
+    /// Whether the operation itself, its regions aside, can panic.
+    pub fn can_panic(&self) -> bool {
+        matches!(
+            self,
+            Self::Check(_)
+                | Self::Call(_)
+                | Self::Binary(_, Mode::Checked)
+                | Self::Reduce(_, Mode::Checked)
+                | Self::Accumulate(Accumulation { mode: Mode::Checked, .. })
+        )
+    }
+
+    /// Whether the operation must run even if nothing uses its results, its regions aside.
+    /// A `While` must, because it may never end.
+    pub fn has_effect(&self) -> bool {
+        match self {
+            Self::Load(_)
+            | Self::Local(_)
+            | Self::Variable(_)
+            | Self::Get
+            | Self::If
+            | Self::For { .. }
+            | Self::Forall(_)
+            | Self::Machine(MachineOp::Read(_) | MachineOp::Gather(_) | MachineOp::Stack(_)) => {
+                false
+            }
+            _ => self.can_panic() || !self.is_repeatable(),
+        }
+    }
+
+    /// What an access does to its element, for a race report.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Load(_) => "reads",
+            Self::Accumulate(_) => "accumulates into",
+            _ => "writes",
+        }
+    }
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Self::For { .. } | Self::While | Self::Forall(_))
+    }
+}

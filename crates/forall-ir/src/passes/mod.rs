@@ -1,0 +1,58 @@
+//! Transformations from IR to IR. Each may run any number of times.
+
+mod accumulations;
+mod collapse;
+mod dead_code;
+mod exact_reductions;
+mod hoist;
+mod inline;
+mod promote;
+mod prover;
+mod race_guards;
+mod reductions;
+mod reuse_loads;
+mod split_locals;
+mod version_checks;
+
+pub use collapse::collapse_nests;
+pub use dead_code::remove_dead_code;
+pub use exact_reductions::uncheck_reductions;
+pub use version_checks::version_checks;
+
+use crate::{Fault, Function, verify};
+
+/// Takes a function from the front end to the form that every device starts from: no calls and no
+/// variables, reductions and accumulations explicit, and loops that may race guarded.
+pub fn prepare(function: &Function) -> Result<Function, Fault> {
+    let function = blame("inline", inline::inline_calls(function)?)?;
+    let function = simplify(function)?;
+    let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
+    let function = simplify(function)?;
+    let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
+    let function = blame("reuse_loads", reuse_loads::reuse_loads(&function))?;
+    let function = blame("collapse", collapse_nests(&simplify(function)?))?;
+    let function = race_guards::guard_races(&function);
+    verify(&function, "race_guards")?;
+    Ok(function)
+}
+
+/// Turns variables and small locals into values, folds, shares and hoists, and drops dead code.
+pub fn simplify(mut function: Function) -> Result<Function, Fault> {
+    loop {
+        function = blame("promote", promote::promote_variables(&function))?;
+        function = blame("dead_code", remove_dead_code(function))?;
+        function = blame("hoist", hoist::hoist_invariants(&function))?;
+        match split_locals::split_locals(&function) {
+            Some(split) => function = blame("split_locals", split)?,
+            None => return blame("dead_code", remove_dead_code(function)),
+        }
+    }
+}
+
+/// In a debug build, verifies what `pass` has made. Every build verifies before generating code.
+pub fn blame(pass: &str, function: Function) -> Result<Function, Fault> {
+    if cfg!(debug_assertions) {
+        verify(&function, pass)?;
+    }
+    Ok(function)
+}

@@ -1,0 +1,42 @@
+//! Inside a parallel loop, reads each element of an array that the loop does not write only once.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::Aliases;
+use crate::{Function, Inst, Op, Rewrite, Rewriter, Value, ValueList};
+
+pub fn reuse_loads(function: &Function) -> Function {
+    let mut pass =
+        Reuser { aliases: Aliases::new(function), written: None, loaded: FxHashMap::default() };
+    Rewriter::run(function, &mut pass)
+}
+
+struct Reuser {
+    aliases: Aliases,
+    /// `None` outside parallel loops.
+    written: Option<FxHashSet<Value>>,
+    loaded: FxHashMap<(usize, ValueList), Value>,
+}
+
+impl<'f> Rewrite<'f> for Reuser {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match (&inst.op, &self.written) {
+            (Op::Forall(_), None) => {
+                self.written = Some(self.aliases.written_in(inst));
+                rewriter.copy(inst, self);
+                self.written = None;
+            }
+            (&Op::Load(field), Some(written)) if !written.contains(&inst.args[0]) => {
+                let key = (field, rewriter.values(&inst.args));
+                match self.loaded.get(&key).filter(|&&value| rewriter.builder.is_visible(value)) {
+                    Some(&value) => rewriter.bind(&inst.results, &[value]),
+                    None => {
+                        rewriter.copy(inst, self);
+                        self.loaded.insert(key, rewriter.value(inst.results[0]));
+                    }
+                }
+            }
+            _ => rewriter.copy(inst, self),
+        }
+    }
+}

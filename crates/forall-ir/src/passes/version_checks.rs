@@ -1,0 +1,90 @@
+//! Proves a parallel loop's checks once, ahead of it, and picks a version of the loop without them.
+//!
+//! A proof that fails costs only speed: the version with the checks runs, and panics where the
+//! plain function would. Checks come in two tiers, so that a hopeful proof that fails does not
+//! take the safe ones with it.
+
+use rustc_hash::FxHashSet;
+
+use super::prover::Prover;
+use crate::analysis::{Affine, Definitions, InstId, walk_nested};
+use crate::{Function, Inst, Mode, Op, Rewrite, Rewriter, Value, ValueList};
+
+pub fn version_checks(function: &Function) -> Function {
+    let definitions = Definitions::new(function);
+    Rewriter::run(function, &mut Versioner { affine: Affine::new(&definitions) })
+}
+
+struct Versioner<'d, 'f> {
+    affine: Affine<'d, 'f>,
+}
+
+/// Checks that cannot fail if `condition` holds.
+struct Tier {
+    condition: Value,
+    checks: FxHashSet<InstId>,
+}
+
+impl<'f> Rewrite<'f> for Versioner<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let Op::Forall(_) = inst.op else {
+            return rewriter.copy(inst, self);
+        };
+        let always = rewriter.builder.constant(true);
+        let [mut evident, mut safe, mut hopeful] =
+            [(); 3].map(|()| Tier { condition: always, checks: FxHashSet::default() });
+        let inside = inst.inner_values();
+        walk_nested(inst, &mut |check, around| {
+            let Some(proof) = Prover::new(&self.affine, &inside, rewriter).prove(check, around)
+            else {
+                return;
+            };
+            let tier = match rewriter.builder.outcome(proof.condition) {
+                Some(false) => return,
+                Some(true) => &mut evident,
+                None if proof.is_hopeful => &mut hopeful,
+                None => &mut safe,
+            };
+            tier.condition = rewriter.builder.and(tier.condition, proof.condition);
+            tier.checks.insert(InstId::of(check));
+        });
+        let results = version(rewriter, inst, evident.checks, &[safe, hopeful]);
+        rewriter.bind(&inst.results, &results);
+    }
+}
+
+fn version<'f>(
+    rewriter: &mut Rewriter<'f>,
+    inst: &'f Inst,
+    proved: FxHashSet<InstId>,
+    tiers: &[Tier],
+) -> ValueList {
+    let Some((tier, rest)) = tiers.split_first() else {
+        rewriter.locate(inst);
+        rewriter.copy(inst, &mut Remover { proved });
+        return rewriter.values(&inst.results);
+    };
+    if tier.checks.is_empty() {
+        return version(rewriter, inst, proved, rest);
+    }
+    let [fast, checked] = [(&proved | &tier.checks, rest), (proved, &[])].map(|(proved, tiers)| {
+        rewriter.builder.open(&[]);
+        let results = version(rewriter, inst, proved, tiers);
+        rewriter.builder.close(&results)
+    });
+    rewriter.builder.branch(tier.condition, fast, checked)
+}
+
+struct Remover {
+    proved: FxHashSet<InstId>,
+}
+
+impl<'f> Rewrite<'f> for Remover {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match (self.proved.contains(&InstId::of(inst)), &inst.op) {
+            (false, _) => rewriter.copy(inst, self),
+            (true, &Op::Binary(op, _)) => rewriter.copy_as(Op::Binary(op, Mode::Plain), inst, self),
+            (true, _) => {}
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Passes copy a function into a [`Builder`], and step in where they have something to change.
+
+use crate::{Builder, Function, Inst, Loc, Op, Region, Value, ValueList};
+
+pub trait Rewrite<'f> {
+    /// Builds what replaces `inst`, and binds its results.
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst);
+}
+
+/// Changes nothing, beyond what the builder folds.
+pub struct Identity;
+
+impl<'f> Rewrite<'f> for Identity {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        rewriter.copy(inst, self);
+    }
+}
+
+pub struct Rewriter<'f> {
+    pub old: &'f Function,
+    pub builder: Builder,
+    renamed: Vec<Option<Value>>,
+    /// The call that is being inlined.
+    call: Option<Loc>,
+}
+
+impl<'f> Rewriter<'f> {
+    pub fn new(old: &'f Function, builder: Builder) -> Self {
+        Self { old, builder, renamed: vec![None; old.values.count()], call: None }
+    }
+
+    pub fn run(old: &'f Function, pass: &mut impl Rewrite<'f>) -> Function {
+        let mut rewriter = Self::new(old, Builder::new(old.loc.clone()));
+        for &param in &old.body.params {
+            let new = rewriter.builder.param(old.values.ty(param).clone());
+            rewriter.bind(&[param], &[new]);
+        }
+        let results = rewriter.contents(&old.body, pass);
+        rewriter.builder.finish(&results)
+    }
+
+    /// The new value for an old one.
+    pub fn value(&mut self, old: Value) -> Value {
+        match self.old.values.constant(old) {
+            Some(constant) => self.builder.values.intern(self.old.values.ty(old).clone(), constant),
+            None => self.renamed[old.index()].expect("a value is defined before it is used"),
+        }
+    }
+
+    pub fn values(&mut self, old: &[Value]) -> ValueList {
+        old.iter().map(|&value| self.value(value)).collect()
+    }
+
+    pub fn bind(&mut self, old: &[Value], new: &[Value]) {
+        for (old, &new) in old.iter().zip(new) {
+            self.renamed[old.index()] = Some(new);
+        }
+    }
+
+    /// Gives new instructions the location of `inst`.
+    pub fn locate(&mut self, inst: &Inst) {
+        self.builder.loc = match &self.call {
+            Some(call) => inst.loc.called_from(call),
+            None => inst.loc.clone(),
+        };
+    }
+
+    /// Rewrites a region's instructions into the open region, and returns the new yields.
+    pub fn contents(&mut self, region: &'f Region, pass: &mut impl Rewrite<'f>) -> ValueList {
+        for inst in &region.body {
+            self.locate(inst);
+            pass.inst(self, inst);
+        }
+        self.values(&region.yields)
+    }
+
+    /// Opens a region with the parameters of `region`.
+    pub fn open(&mut self, region: &Region) {
+        let params = self.builder.open(&self.old.values.types(&region.params));
+        self.bind(&region.params, &params);
+    }
+
+    pub fn region(&mut self, region: &'f Region, pass: &mut impl Rewrite<'f>) -> Region {
+        self.open(region);
+        let yields = self.contents(region, pass);
+        self.builder.close(&yields)
+    }
+
+    /// Copies `inst`, and lets `pass` rewrite what is inside it.
+    pub fn copy(&mut self, inst: &'f Inst, pass: &mut impl Rewrite<'f>) {
+        self.copy_as(inst.op.clone(), inst, pass);
+    }
+
+    /// As `copy`, with another operation of the same signature.
+    pub fn copy_as(&mut self, op: Op, inst: &'f Inst, pass: &mut impl Rewrite<'f>) {
+        let args = self.values(&inst.args);
+        let types = self.old.values.types(&inst.results);
+        let results = if op == Op::If {
+            self.copy_branch(args[0], inst, pass)
+        } else if inst.regions.is_empty() {
+            self.builder.emit(op, &args, &types)
+        } else {
+            let regions = inst.regions.iter().map(|region| self.region(region, pass)).collect();
+            self.locate(inst);
+            self.builder.append(op, &args, regions, &types)
+        };
+        self.bind(&inst.results, &results);
+    }
+
+    fn copy_branch(
+        &mut self,
+        condition: Value,
+        inst: &'f Inst,
+        pass: &mut impl Rewrite<'f>,
+    ) -> ValueList {
+        if let Some(outcome) = self.builder.outcome(condition) {
+            return self.contents(&inst.regions[usize::from(!outcome)], pass);
+        }
+        let [then, otherwise] = [true, false].map(|outcome| {
+            self.builder.open_arm(condition, outcome);
+            let yields = self.contents(&inst.regions[usize::from(!outcome)], pass);
+            self.builder.close(&yields)
+        });
+        self.locate(inst);
+        self.builder.branch(condition, then, otherwise)
+    }
+
+    /// Rewrites the body of `callee` in place of a call at the current location.
+    pub fn inline(
+        &mut self,
+        callee: &'f Function,
+        args: &[Value],
+        pass: &mut impl Rewrite<'f>,
+    ) -> ValueList {
+        let call = self.call.replace(self.builder.loc.clone());
+        let caller = std::mem::replace(&mut self.old, callee);
+        let renamed = std::mem::replace(&mut self.renamed, vec![None; callee.values.count()]);
+        self.bind(&callee.body.params, args);
+        let results = self.contents(&callee.body, pass);
+        (self.old, self.renamed, self.call) = (caller, renamed, call);
+        results
+    }
+}

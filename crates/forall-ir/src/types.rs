@@ -1,0 +1,139 @@
+//! The types of values.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Scalar;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Scalar(Scalar),
+    /// A handle: copying it copies no element. Its only constant refers to no array.
+    Array(Arc<ArrayType>),
+    /// A mutable cell or a reducer. It never flows through control flow or calls.
+    Variable(Arc<Type>),
+    /// Machine level only. A constant has the same value in every lane.
+    Vector(Scalar, u32),
+    /// Machine level only.
+    Pointer,
+}
+
+impl Type {
+    pub const BOOL: Self = Self::Scalar(Scalar::Bool);
+    pub const INDEX: Self = Self::Scalar(Scalar::U64);
+
+    /// A scalar for one lane, else a vector.
+    pub fn with_lanes(scalar: Scalar, lanes: u32) -> Self {
+        if lanes == 1 { Self::Scalar(scalar) } else { Self::Vector(scalar, lanes) }
+    }
+
+    pub fn variable(content: Self) -> Self {
+        Self::Variable(Arc::new(content))
+    }
+
+    /// The type of a scalar, or of one lane of a vector.
+    pub fn scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) | Self::Vector(scalar, _) => Some(*scalar),
+            _ => None,
+        }
+    }
+
+    pub fn lanes(&self) -> u32 {
+        match self {
+            Self::Vector(_, lanes) => *lanes,
+            _ => 1,
+        }
+    }
+
+    pub fn array(&self) -> Option<&Arc<ArrayType>> {
+        match self {
+            Self::Array(array) => Some(array),
+            _ => None,
+        }
+    }
+
+    /// What a variable holds.
+    pub fn content(&self) -> Option<&Self> {
+        match self {
+            Self::Variable(content) => Some(content),
+            _ => None,
+        }
+    }
+}
+
+impl From<Scalar> for Type {
+    fn from(scalar: Scalar) -> Self {
+        Self::Scalar(scalar)
+    }
+}
+
+/// Row-major elements of one layout, over a domain that is known at run time.
+///
+/// A fixed-size local such as `[[f32; 4]; 4]` has rank 0: one element, with two inner axes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayType {
+    pub rank: usize,
+    pub element_bytes: usize,
+    pub fields: Vec<Field>,
+}
+
+impl ArrayType {
+    /// An array whose elements are single scalars.
+    pub fn of(scalar: Scalar, rank: usize) -> Self {
+        let fields = vec![Field { scalar, offset: 0, inner: Vec::new() }];
+        Self { rank, element_bytes: scalar.bytes(), fields }
+    }
+
+    /// An access has an index for each axis of the domain, then one for each inner axis.
+    pub fn index_count(&self, field: usize) -> usize {
+        self.rank + self.fields[field].inner.len()
+    }
+}
+
+impl From<ArrayType> for Type {
+    fn from(array: ArrayType) -> Self {
+        Self::Array(Arc::new(array))
+    }
+}
+
+/// A scalar inside an element, repeated along the fixed-size arrays that enclose it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub scalar: Scalar,
+    /// In bytes.
+    pub offset: usize,
+    pub inner: Vec<InnerAxis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct InnerAxis {
+    pub len: usize,
+    /// In bytes.
+    pub stride: usize,
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar(scalar) => write!(f, "{scalar}"),
+            Self::Vector(scalar, lanes) => write!(f, "{scalar}x{lanes}"),
+            Self::Variable(content) => write!(f, "var<{content}>"),
+            Self::Pointer => f.write_str("ptr"),
+            Self::Array(array) => {
+                f.write_str("array<")?;
+                for field in &array.fields {
+                    write!(f, "{}", field.scalar)?;
+                    for axis in &field.inner {
+                        write!(f, "[{}]", axis.len)?;
+                    }
+                    if array.fields.len() > 1 {
+                        write!(f, "@{}", field.offset)?;
+                    }
+                    f.write_str(", ")?;
+                }
+                write!(f, "{}>", array.rank)
+            }
+        }
+    }
+}

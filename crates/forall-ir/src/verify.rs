@@ -1,0 +1,314 @@
+//! Checks that a function is well formed: every value is defined once and visible where it is
+//! used, every operation has the signature that [`Op`] gives it, reducers are only reduced, and
+//! host operations stand outside parallel loops.
+//!
+//! It does not check that accesses and divisions are guarded.
+
+use std::ops::Deref;
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    BinaryOp, Fault, FaultKind, Function, Inst, MachineOp, Mode, Op, Region, Scalar, Type, UnaryOp,
+    Value,
+};
+
+/// A function that has passed [`verify`]. Code generators take nothing else.
+#[derive(Clone, Copy)]
+pub struct Verified<'f>(&'f Function);
+
+impl Deref for Verified<'_> {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        self.0
+    }
+}
+
+/// `stage` names whatever made the function, and is blamed if it is malformed.
+pub fn verify<'f>(function: &'f Function, stage: &str) -> Result<Verified<'f>, Fault> {
+    let mut verifier = Verifier {
+        function,
+        states: vec![State::Undefined; function.values.count()],
+        reducers: FxHashMap::default(),
+        parallel_depth: 0,
+    };
+    match verifier.region(&function.body) {
+        Ok(()) => Ok(Verified(function)),
+        Err(problem) => {
+            let message = format!("`{stage}` made malformed IR: {problem}");
+            Err(Fault::new(FaultKind::Internal, message)
+                .at(&function.loc)
+                .note(function.to_string()))
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Undefined,
+    Visible,
+    Expired,
+}
+
+struct Verifier<'f> {
+    function: &'f Function,
+    states: Vec<State>,
+    reducers: FxHashMap<Value, BinaryOp>,
+    parallel_depth: usize,
+}
+
+impl Verifier<'_> {
+    fn define(&mut self, values: &[Value]) -> Result<(), String> {
+        for &value in values {
+            let earlier = std::mem::replace(&mut self.states[value.index()], State::Visible);
+            if earlier != State::Undefined || self.function.values.constant(value).is_some() {
+                return Err("a value is defined twice".to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    fn visible(&self, values: &[Value]) -> bool {
+        let table = &self.function.values;
+        values
+            .iter()
+            .all(|&v| self.states[v.index()] == State::Visible || table.constant(v).is_some())
+    }
+
+    fn region(&mut self, region: &Region) -> Result<(), String> {
+        self.define(&region.params)?;
+        for inst in &region.body {
+            self.inst(inst)?;
+        }
+        if !self.visible(&region.yields) {
+            return Err("a yield is not visible".to_owned());
+        }
+        if region.yields.iter().any(|&value| self.function.values.ty(value).content().is_some()) {
+            return Err("a variable is yielded".to_owned());
+        }
+        for value in region.params.iter().chain(region.body.iter().flat_map(|inst| &inst.results)) {
+            self.states[value.index()] = State::Expired;
+        }
+        Ok(())
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Result<(), String> {
+        let complain = |problem: &str| Err(format!("`{}` at {} {problem}", inst.op, inst.loc));
+        if !self.visible(&inst.args) {
+            return complain("uses a value that is not visible");
+        }
+        if self.well_typed(inst) != Some(true) {
+            return complain("has the wrong signature");
+        }
+        let on_host = matches!(
+            inst.op,
+            Op::Allocate | Op::Duplicate | Op::Host(_) | Op::Publish(_) | Op::Launch(_)
+        );
+        if on_host && self.parallel_depth > 0 {
+            return complain("stands in a parallel loop");
+        }
+        let outer_depth = self.parallel_depth;
+        if let Op::Forall(forall) = &inst.op {
+            let reducers = inst.regions[0].params[forall.rank..].iter().copied();
+            self.reducers.extend(reducers.zip(forall.reductions.iter().copied()));
+            self.parallel_depth += 1;
+        }
+        inst.regions.iter().try_for_each(|region| self.region(region))?;
+        self.parallel_depth = outer_depth;
+        self.define(&inst.results)
+    }
+
+    /// `None` stands for a mismatch too.
+    fn well_typed(&self, inst: &Inst) -> Option<bool> {
+        let values = &self.function.values;
+        let (args, results) = (values.types(&inst.args), values.types(&inst.results));
+        let is_index = |ty: &Type| *ty == Type::INDEX;
+        let is_scalar = |ty: &Type| matches!(ty, Type::Scalar(_));
+        let mask_of = |ty: &Type| Type::with_lanes(Scalar::Bool, ty.lanes());
+        if !inst.regions.is_empty() || inst.op == Op::If || inst.op.is_loop() {
+            return self.well_typed_control(inst, &args, &results);
+        }
+        if let Some((array, field, indices)) = inst.args.first().and_then(|_| inst.access()) {
+            let array = values.ty(array).array()?;
+            let scalar = array.fields.get(field)?.scalar;
+            let moved = match (&inst.op, &results[..]) {
+                (Op::Load(_), [loaded]) => loaded,
+                (Op::Store(_), []) => args.last()?,
+                (Op::Accumulate(a), [])
+                    if applies(a.op, a.mode, scalar) && a.op.combiner().is_some() =>
+                {
+                    args.last()?
+                }
+                _ => return None,
+            };
+            let indexed = indices.len() == array.index_count(field)
+                && values.types(indices).iter().all(is_index);
+            return Some(indexed && *moved == scalar.into());
+        }
+        Some(match (&inst.op, &args[..], &results[..]) {
+            (Op::Unary(op), [a], [r]) => {
+                let scalar = a.scalar()?;
+                a == r
+                    && match op {
+                        UnaryOp::Neg => scalar != Scalar::Bool,
+                        UnaryOp::Not => !scalar.is_float(),
+                        _ => scalar.is_float(),
+                    }
+            }
+            (&Op::Binary(op, mode), [a, b], [r]) => {
+                a == b && a == r && applies(op, mode, a.scalar()?)
+            }
+            (Op::Compare(_), [a, b], [r]) => a == b && a.scalar().is_some() && *r == mask_of(a),
+            (&Op::Overflows(op), [a, b], [r]) => {
+                a == b && applies(op, Mode::Checked, a.scalar()?) && *r == mask_of(a)
+            }
+            (Op::MulAdd, [a, b, c], [r]) => a == b && a == c && a == r && a.scalar()?.is_float(),
+            (Op::Select, [c, a, b], [r]) => {
+                a == b && a == r && a.content().is_none() && (*c == Type::BOOL || *c == mask_of(a))
+            }
+            (Op::Cast, [a], [r]) => {
+                a.lanes() == r.lanes() && a.scalar().is_some() && r.scalar()? != Scalar::Bool
+            }
+            (Op::Bitcast, [a], [r]) => {
+                a.lanes() == r.lanes() && a.scalar()?.bits() == r.scalar()?.bits()
+            }
+            (Op::Start(axis) | Op::Extent(axis), [a], [r]) => {
+                *axis < a.array()?.rank && is_index(r)
+            }
+            (Op::Allocate, _, [r]) => {
+                args.len() == 2 * r.array()?.rank && args.iter().all(is_index)
+            }
+            (Op::Duplicate, [a], [r]) => a == r && a.array().is_some(),
+            (Op::Local(_), [], [r]) => r.array()?.rank == 0,
+            (Op::Table(table), [], [r]) => {
+                r.array()?.rank == 0 && r.array()?.element_bytes == table.bytes.len()
+            }
+            (Op::Variable(_), [], [r]) => r.content().is_some(),
+            (Op::Get, [variable], [value]) | (Op::Set, [variable, value], []) => {
+                variable.content()? == value && !self.reducers.contains_key(&inst.args[0])
+            }
+            (&Op::Reduce(op, mode), [reducer, value], []) => {
+                reducer.content()? == value
+                    && applies(op, mode, value.scalar()?)
+                    && op.combiner()? == *self.reducers.get(&inst.args[0])?
+            }
+            (Op::Check(_), [condition, shown @ ..], []) => {
+                *condition == Type::BOOL && shown.iter().all(is_scalar)
+            }
+            (Op::Call(callee), ..) => {
+                args == callee.values.types(&callee.body.params)
+                    && results == callee.values.types(&callee.body.yields)
+            }
+            (Op::Host(_), ..) => args.iter().chain(&results).all(is_scalar),
+            (Op::Publish(param), [value], []) => {
+                values.ty(*self.function.body.params.get(*param)?) == value
+            }
+            (Op::Launch(launch), ..) => {
+                let (task, bounds) = (&launch.task, 2 * launch.shape.rank);
+                let (leading, rest) = args.split_at_checked(2 + bounds)?;
+                let (initial, captured) = rest.split_at_checked(results.len())?;
+                leading.iter().all(is_index)
+                    && initial == results
+                    && results == task.values.types(&task.body.yields)
+                    && captured == task.values.types(task.body.params.get(1 + bounds..)?)
+            }
+            (Op::Machine(op), ..) => self.well_typed_machine(op, &args, &results)?,
+            _ => false,
+        })
+    }
+
+    fn well_typed_control(&self, inst: &Inst, args: &[Type], results: &[Type]) -> Option<bool> {
+        let values = &self.function.values;
+        let maps = |region: &Region, params: &[Type], yields: &[Type]| {
+            values.types(&region.params) == params && values.types(&region.yields) == yields
+        };
+        Some(match (&inst.op, &inst.regions[..]) {
+            (Op::If, [then, otherwise]) => {
+                args == [Type::BOOL] && maps(then, &[], results) && maps(otherwise, &[], results)
+            }
+            (Op::For { .. }, [body]) => {
+                let [Type::Scalar(start), Type::Scalar(end), initial @ ..] = args else {
+                    return None;
+                };
+                start == end
+                    && start.is_integer()
+                    && initial == results
+                    && maps(body, &args[1..], results)
+            }
+            (Op::While, [test, body]) => {
+                args == results
+                    && maps(test, args, &[&[Type::BOOL], args].concat())
+                    && maps(body, args, args)
+            }
+            (Op::Forall(forall), [body]) => {
+                let indices = vec![Type::INDEX; forall.rank];
+                let reducers: Vec<Type> = results.iter().cloned().map(Type::variable).collect();
+                forall.rank > 0
+                    && forall.reductions.len() == results.len()
+                    && args == [&indices, &indices, results].concat()
+                    && maps(body, &[indices, reducers].concat(), &[])
+            }
+            _ => false,
+        })
+    }
+
+    fn well_typed_machine(&self, op: &MachineOp, args: &[Type], results: &[Type]) -> Option<bool> {
+        use Type::{Pointer, Vector};
+        // Memory holds a `bool` as a byte, which the plan converts.
+        let moves = |value: &Type, mask: &[Type]| {
+            value.scalar() != Some(Scalar::Bool)
+                && (mask.is_empty() || mask == [Vector(Scalar::Bool, value.lanes())])
+        };
+        Some(match (op, args, results) {
+            (MachineOp::Splat, [Type::Scalar(a)], [Vector(r, _)])
+            | (MachineOp::Extract, [Vector(a, _), Type::Scalar(Scalar::U32)], [Type::Scalar(r)]) => {
+                a == r
+            }
+            (MachineOp::Iota, [], [Vector(r, _)]) => r.is_integer(),
+            (MachineOp::Shuffle(picks), [Vector(a, from)], [Vector(r, to)]) => {
+                a == r && picks.len() == *to as usize && picks.iter().all(|pick| pick < from)
+            }
+            (
+                MachineOp::Any | MachineOp::All,
+                [Vector(Scalar::Bool, _)],
+                [Type::Scalar(Scalar::Bool)],
+            )
+            | (MachineOp::FirstLane, [Vector(Scalar::Bool, _)], [Type::Scalar(Scalar::U32)])
+            | (MachineOp::Offset, [Pointer, Type::Scalar(Scalar::U64)], [Pointer])
+            | (MachineOp::Stack(_) | MachineOp::Address(_), [], [Pointer])
+            | (MachineOp::Extern(_), _, [] | [_])
+            | (MachineOp::Cold, [], []) => true,
+            (MachineOp::Read(_), [Pointer, mask @ ..], [value])
+            | (MachineOp::Write, [Pointer, value, mask @ ..], []) => moves(value, mask),
+            (MachineOp::Gather(_), [Pointer, Vector(Scalar::U64, lanes), mask @ ..], [value])
+            | (MachineOp::Scatter, [Pointer, Vector(Scalar::U64, lanes), value, mask @ ..], []) => {
+                value.lanes() == *lanes && moves(value, mask)
+            }
+            (MachineOp::CompareExchange, [Pointer, a, b], [r]) => {
+                a == b && a == r && a.scalar()?.is_integer()
+            }
+            (MachineOp::Return, _, []) => {
+                args == self.function.values.types(&self.function.body.yields)
+            }
+            _ => false,
+        })
+    }
+}
+
+fn applies(op: BinaryOp, mode: Mode, scalar: Scalar) -> bool {
+    let on_type = match op {
+        BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => !scalar.is_float(),
+        BinaryOp::Shl | BinaryOp::Shr => scalar.is_integer(),
+        BinaryOp::Min | BinaryOp::Max => true,
+        _ => scalar != Scalar::Bool,
+    };
+    on_type
+        && match mode {
+            Mode::Plain => true,
+            Mode::Fast => scalar.is_float(),
+            Mode::Checked => {
+                scalar.is_integer() && matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul)
+            }
+        }
+}

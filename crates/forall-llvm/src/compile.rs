@@ -1,0 +1,210 @@
+//! From LLVM's text to optimized text, assembly or an object file.
+
+use std::ffi::{CStr, CString, c_int};
+use std::fmt;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use forall_ir::{Fault, FaultKind};
+
+use crate::api::{Api, Ref};
+use crate::discover::find_llvm;
+use crate::jit::Jit;
+
+// Values of the enums in `llvm-c/TargetMachine.h` and `llvm-c/Analysis.h`.
+const RELOC_PIC: c_int = 2;
+const CODE_MODEL_DEFAULT: c_int = 0;
+const ASSEMBLY_FILE: c_int = 0;
+const OBJECT_FILE: c_int = 1;
+const RETURN_STATUS_ACTION: c_int = 2;
+
+/// The code arrives vectorized, so this is much shorter than `O2`, and gives code as fast.
+const OPTIMIZING_PASSES: &CStr = c"function(sroa,early-cse<memssa>,simplifycfg,\
+    loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,reassociate,loop-mssa(licm),\
+    early-cse,simplifycfg)";
+
+pub struct Llvm {
+    pub(crate) api: Api,
+    pub(crate) jit: OnceLock<Result<Jit, String>>,
+    host: Machine,
+}
+
+/// What to generate code for, in LLVM's terms.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub triple: String,
+    pub cpu: String,
+    pub features: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// For code that runs once in a call.
+    Quick,
+    Full,
+}
+
+impl Llvm {
+    /// Loads the library on first use. It stays loaded.
+    pub fn get() -> Result<&'static Self, Fault> {
+        static LLVM: OnceLock<Result<Llvm, Fault>> = OnceLock::new();
+        let load = || {
+            let api = find_llvm()?;
+            ["X86", "AArch64"].into_iter().for_each(|target| api.initialize_target(target));
+            let [triple, cpu, features] = [
+                api.LLVMGetDefaultTargetTriple,
+                api.LLVMGetHostCPUName,
+                api.LLVMGetHostCPUFeatures,
+            ]
+            // SAFETY: each takes nothing, and returns a message for the caller to free.
+            .map(|query| unsafe { api.take_message(query()) });
+            Ok(Self { api, jit: OnceLock::new(), host: Machine { triple, cpu, features } })
+        };
+        LLVM.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn host(&self) -> &Machine {
+        &self.host
+    }
+
+    pub fn optimized_text(
+        &self,
+        text: &str,
+        machine: &Machine,
+        effort: Effort,
+    ) -> Result<String, Fault> {
+        let unit = Unit::new(&self.api, text, machine, effort)?;
+        // SAFETY: the module is alive, and the text is the caller's to free.
+        Ok(unsafe { self.api.take_message((self.api.LLVMPrintModuleToString)(unit.module)) })
+    }
+
+    pub fn assembly(&self, text: &str, machine: &Machine, effort: Effort) -> Result<String, Fault> {
+        let bytes = Unit::new(&self.api, text, machine, effort)?.generate(ASSEMBLY_FILE)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub(crate) fn object(&self, text: &str, effort: Effort) -> Result<Vec<u8>, Fault> {
+        Unit::new(&self.api, text, &self.host, effort)?.generate(OBJECT_FILE)
+    }
+}
+
+impl fmt::Display for Llvm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.api.version();
+        write!(f, "LLVM {major}.{minor}.{patch}")
+    }
+}
+
+pub(crate) fn failure(problem: impl fmt::Display) -> Fault {
+    Fault::new(FaultKind::Internal, format!("LLVM failed: {problem}"))
+}
+
+pub(crate) fn c_string(text: &str) -> CString {
+    CString::new(text).expect("the compiler's own names have no NUL")
+}
+
+/// One module in a context of its own, so that threads can compile side by side.
+struct Unit<'a> {
+    api: &'a Api,
+    /// Owns the module.
+    context: Ref,
+    module: Ref,
+    machine: Ref,
+}
+
+impl<'a> Unit<'a> {
+    /// Parses, verifies and optimizes.
+    fn new(api: &'a Api, text: &str, machine: &Machine, effort: Effort) -> Result<Self, Fault> {
+        let [triple, cpu, features] =
+            [&machine.triple, &machine.cpu, &machine.features].map(|text| c_string(text));
+        let level = if effort == Effort::Full { 2 } else { 0 };
+        let (mut target, mut message) = (null_mut(), null_mut());
+        // SAFETY: each reference comes from LLVM and is used before the unit's `Drop` frees it.
+        // Parsing consumes the buffer. LLVM copies the strings that it keeps.
+        unsafe {
+            if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &raw mut target, &raw mut message)
+                != 0
+            {
+                return Err(Fault::new(FaultKind::Device, api.take_message(message)));
+            }
+            let (name, features) = (cpu.as_ptr(), features.as_ptr());
+            let machine = (api.LLVMCreateTargetMachine)(
+                target,
+                triple.as_ptr(),
+                name,
+                features,
+                level,
+                RELOC_PIC,
+                CODE_MODEL_DEFAULT,
+            );
+            let mut unit =
+                Self { api, context: (api.LLVMContextCreate)(), module: null_mut(), machine };
+
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
+                text.as_ptr().cast(),
+                text.len(),
+                c"forall".as_ptr(),
+            );
+            let rejected = (api.LLVMParseIRInContext)(
+                unit.context,
+                buffer,
+                &raw mut unit.module,
+                &raw mut message,
+            ) != 0
+                || (api.LLVMVerifyModule)(unit.module, RETURN_STATUS_ACTION, &raw mut message) != 0;
+            let complaint = api.take_message(message);
+            if rejected {
+                return Err(failure(complaint).note(text));
+            }
+
+            (api.LLVMSetTarget)(unit.module, triple.as_ptr());
+            let layout = (api.LLVMCreateTargetDataLayout)(machine);
+            (api.LLVMSetModuleDataLayout)(unit.module, layout);
+            (api.LLVMDisposeTargetData)(layout);
+
+            if effort == Effort::Full {
+                let options = (api.LLVMCreatePassBuilderOptions)();
+                let error =
+                    (api.LLVMRunPasses)(unit.module, OPTIMIZING_PASSES.as_ptr(), machine, options);
+                (api.LLVMDisposePassBuilderOptions)(options);
+                api.take_error(error).map_err(failure)?;
+            }
+            Ok(unit)
+        }
+    }
+
+    fn generate(self, file_type: c_int) -> Result<Vec<u8>, Fault> {
+        let api = self.api;
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: the machine and the module are alive, and the buffer is copied before it is freed.
+        unsafe {
+            if (api.LLVMTargetMachineEmitToMemoryBuffer)(
+                self.machine,
+                self.module,
+                file_type,
+                &raw mut message,
+                &raw mut buffer,
+            ) != 0
+            {
+                return Err(failure(api.take_message(message)));
+            }
+            let bytes = std::slice::from_raw_parts(
+                (api.LLVMGetBufferStart)(buffer),
+                (api.LLVMGetBufferSize)(buffer),
+            )
+            .to_vec();
+            (api.LLVMDisposeMemoryBuffer)(buffer);
+            Ok(bytes)
+        }
+    }
+}
+
+impl Drop for Unit<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the unit owns both.
+        unsafe {
+            (self.api.LLVMContextDispose)(self.context);
+            (self.api.LLVMDisposeTargetMachine)(self.machine);
+        }
+    }
+}

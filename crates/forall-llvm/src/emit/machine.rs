@@ -1,0 +1,208 @@
+//! Vector and memory operations.
+
+use forall_ir::{Inst, MachineOp, ReadKind, Scalar, Type};
+
+use super::{Emitter, INVARIANT_LOAD, Operand, literal, type_suffix, type_text};
+
+impl Emitter<'_> {
+    /// Returns the instruction that does the work, unless it has written all there is.
+    pub(super) fn machine(
+        &mut self,
+        op: &MachineOp,
+        inst: &Inst,
+        args: &[Operand],
+    ) -> Option<String> {
+        let result =
+            inst.results.first().map_or(&Type::Pointer, |&result| self.function.values.ty(result));
+        let result_text = self.result_type(&inst.results);
+        Some(match (op, args) {
+            (MachineOp::Splat, [a]) => {
+                let first = self.temporary(
+                    result,
+                    format_args!("insertelement {result_text} poison, {a}, i32 0"),
+                );
+                format!(
+                    "shufflevector {first}, {result_text} poison, <{} x i32> zeroinitializer",
+                    result.lanes()
+                )
+            }
+            (MachineOp::Iota, []) => {
+                let lane = type_text(&result.scalar()?.into());
+                format!("bitcast {} to {result_text}", vector_literal(&lane, 0..result.lanes()))
+            }
+            (MachineOp::Extract, [vector, lane]) => format!("extractelement {vector}, {lane}"),
+            (MachineOp::Shuffle(picks), [a]) => {
+                format!(
+                    "shufflevector {a}, {} poison, {}",
+                    type_text(&a.ty),
+                    vector_literal("i32", picks.iter().copied())
+                )
+            }
+            (MachineOp::Any, [mask]) => {
+                self.call("i1", &format!("llvm.vector.reduce.or.{}", type_suffix(&mask.ty)), args)
+            }
+            (MachineOp::All, [mask]) => {
+                self.call("i1", &format!("llvm.vector.reduce.and.{}", type_suffix(&mask.ty)), args)
+            }
+            (MachineOp::FirstLane, [mask]) => self.first_lane(mask),
+            // Not `inbounds`: the address of an inactive lane may lie anywhere.
+            (MachineOp::Offset, [pointer, bytes]) => {
+                format!("getelementptr i8, {pointer}, {bytes}")
+            }
+            (MachineOp::Stack(bytes), []) => {
+                self.alloca(inst.results[0], &format!("[{bytes} x i8]"), 16);
+                return None;
+            }
+            (MachineOp::Address(table), []) => {
+                let name = self.fresh("@table");
+                let escaped: String =
+                    table.bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
+                let len = table.bytes.len();
+                self.globals.insert(format!(
+                    "{name} = private unnamed_addr constant [{len} x i8] c\"{escaped}\", align 16"
+                ));
+                format!("bitcast ptr {name} to ptr")
+            }
+            (&MachineOp::Read(kind), [pointer]) => {
+                let align = alignment(result);
+                let load = match kind {
+                    ReadKind::Atomic => {
+                        format!("load atomic {result_text}, {pointer} monotonic, align {align}")
+                    }
+                    ReadKind::Constant => {
+                        format!("load {result_text}, {pointer}, align {align}{INVARIANT_LOAD}")
+                    }
+                    ReadKind::Private | ReadKind::Racy => {
+                        format!("load {result_text}, {pointer}, align {align}")
+                    }
+                };
+                self.settle(kind, result, load)
+            }
+            (&MachineOp::Read(kind), [pointer, mask]) => {
+                self.masked_read(kind, "load", pointer.to_string(), "p0", mask, result)
+            }
+            (&MachineOp::Gather(kind), [pointer, offsets, mask @ ..]) => {
+                let (pointers, suffix) = self.pointers(pointer, offsets);
+                self.masked_read(
+                    kind,
+                    "gather",
+                    pointers,
+                    &suffix,
+                    &mask_or_all(mask, result),
+                    result,
+                )
+            }
+            (MachineOp::Write, [pointer, value]) => {
+                format!("store {value}, {pointer}, align {}", alignment(&value.ty))
+            }
+            (MachineOp::Write, [pointer, value, mask]) => {
+                self.masked_write("store", pointer.to_string(), "p0", mask, value)
+            }
+            (MachineOp::Scatter, [pointer, offsets, value, mask @ ..]) => {
+                let (pointers, suffix) = self.pointers(pointer, offsets);
+                self.masked_write(
+                    "scatter",
+                    pointers,
+                    &suffix,
+                    &mask_or_all(mask, &value.ty),
+                    value,
+                )
+            }
+            (MachineOp::CompareExchange, [pointer, expected, new]) => {
+                let align = alignment(result);
+                let pair = self.temporary(
+                    result,
+                    format_args!(
+                        "cmpxchg {pointer}, {expected}, {new} monotonic monotonic, align {align}"
+                    ),
+                );
+                format!("extractvalue {{ {result_text}, i1 }} {}, 0", pair.text)
+            }
+            (MachineOp::Extern(name), _) => self.call(&result_text, name, args),
+            (MachineOp::Return, _) => {
+                self.leave(&inst.args);
+                let unreachable = self.fresh("after_return");
+                self.start_block(&unreachable);
+                return None;
+            }
+            (MachineOp::Cold, _) => return None,
+            _ => unreachable!("verified to have the right arguments"),
+        })
+    }
+
+    fn first_lane(&mut self, mask: &Operand) -> String {
+        let lanes = mask.ty.lanes();
+        let ty = Type::Vector(Scalar::U32, lanes);
+        let none = literal(&ty, forall_ir::Constant::of(Scalar::U32, lanes.into()));
+        let numbers = self.temporary(
+            &ty,
+            format_args!("select {mask}, {}, {none}", vector_literal("i32", 0..lanes)),
+        );
+        self.call("i32", &format!("llvm.vector.reduce.umin.{}", type_suffix(&ty)), &[numbers])
+    }
+
+    /// A load that races gives `undef`, which could pass a bounds check and then index elsewhere.
+    fn settle(&mut self, kind: ReadKind, ty: &Type, load: String) -> String {
+        if kind == ReadKind::Racy { format!("freeze {}", self.temporary(ty, load)) } else { load }
+    }
+
+    /// A vector of pointers as an argument, and its type as an intrinsic's name spells it.
+    fn pointers(&mut self, base: &Operand, offsets: &Operand) -> (String, String) {
+        let pointers =
+            self.temporary(&Type::Pointer, format_args!("getelementptr i8, {base}, {offsets}"));
+        let lanes = offsets.ty.lanes();
+        (format!("<{lanes} x ptr> {}", pointers.text), format!("v{lanes}p0"))
+    }
+
+    fn masked_read(
+        &mut self,
+        kind: ReadKind,
+        verb: &str,
+        address: String,
+        suffix: &str,
+        mask: &Operand,
+        ty: &Type,
+    ) -> String {
+        let args = [
+            address,
+            format!("i32 {}", alignment(ty)),
+            mask.to_string(),
+            format!("{} zeroinitializer", type_text(ty)),
+        ];
+        let call = self.call(
+            &type_text(ty),
+            &format!("llvm.masked.{verb}.{}.{suffix}", type_suffix(ty)),
+            &args,
+        );
+        self.settle(kind, ty, call)
+    }
+
+    fn masked_write(
+        &mut self,
+        verb: &str,
+        address: String,
+        suffix: &str,
+        mask: &Operand,
+        value: &Operand,
+    ) -> String {
+        let args =
+            [value.to_string(), address, format!("i32 {}", alignment(&value.ty)), mask.to_string()];
+        self.call("void", &format!("llvm.masked.{verb}.{}.{suffix}", type_suffix(&value.ty)), &args)
+    }
+}
+
+/// A vector is aligned only as its lanes are.
+fn alignment(ty: &Type) -> usize {
+    ty.scalar().map_or(8, Scalar::bytes)
+}
+
+fn mask_or_all(mask: &[Operand], ty: &Type) -> Operand {
+    mask.first()
+        .cloned()
+        .unwrap_or_else(|| literal(&Type::Vector(Scalar::Bool, ty.lanes()), true.into()))
+}
+
+fn vector_literal(lane: &str, numbers: impl Iterator<Item = u32>) -> String {
+    let items: Vec<String> = numbers.map(|number| format!("{lane} {number}")).collect();
+    format!("<{} x {lane}> <{}>", items.len(), items.join(", "))
+}

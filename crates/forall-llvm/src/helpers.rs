@@ -1,0 +1,27 @@
+//! The library functions that LLVM calls where a CPU lacks an instruction.
+//!
+//! Every Rust program links them, but does not export them, so the JIT is given their addresses.
+
+use crate::Symbol;
+
+macro_rules! helpers {
+    ($($name:ident)*) => {
+        // Only the addresses are taken, so the signatures do not matter.
+        #[allow(clashing_extern_declarations)]
+        unsafe extern "C" {
+            $(fn $name();)*
+        }
+
+        pub fn helpers() -> Vec<Symbol> {
+            vec![$(Symbol { name: stringify!($name), address: $name as *const () }),*]
+        }
+    };
+}
+
+helpers! {
+    memcpy memmove memset
+    fmod fmodf fma fmaf floor floorf ceil ceilf trunc truncf round roundf
+    __divti3 __udivti3 __modti3 __umodti3 __multi3 __muloti4 __ashlti3 __ashrti3 __lshrti3
+    __floattisf __floattidf __floatuntisf __floatuntidf
+    __fixsfti __fixdfti __fixunssfti __fixunsdfti
+}

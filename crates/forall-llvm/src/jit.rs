@@ -1,0 +1,153 @@
+//! Links generated code into this process.
+
+use std::ptr::null_mut;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use forall_ir::{Fault, Verified};
+use rustc_hash::FxHashSet;
+
+use crate::api::{Api, Ref, SymbolPair};
+use crate::compile::{c_string, failure};
+use crate::helpers::helpers;
+use crate::{Effort, Llvm, emit};
+
+/// `LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable`.
+const EXPORTED_FUNCTION: u8 = 1 | 4;
+
+/// A C function that generated code may call. A name stands for one function in the whole process.
+#[derive(Clone, Copy)]
+pub struct Symbol {
+    pub name: &'static str,
+    pub address: *const (),
+}
+
+pub(crate) struct Jit {
+    jit: Ref,
+    library: Ref,
+    /// Also serializes linking.
+    defined: Mutex<FxHashSet<&'static str>>,
+}
+
+// SAFETY: ORC is made for use from many threads.
+unsafe impl Send for Jit {}
+// SAFETY: as above.
+unsafe impl Sync for Jit {}
+
+/// A function in executable memory, which is unmapped when this is dropped.
+pub struct Code {
+    llvm: &'static Llvm,
+    jit: &'static Jit,
+    tracker: Ref,
+    address: u64,
+}
+
+// SAFETY: as for `Jit`.
+unsafe impl Send for Code {}
+// SAFETY: as for `Jit`.
+unsafe impl Sync for Code {}
+
+impl Code {
+    #[inline]
+    pub fn address(&self) -> *const () {
+        std::ptr::with_exposed_provenance(self.address as usize)
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        let api = &self.llvm.api;
+        let _linking = self.jit.defined.lock();
+        // SAFETY: this owns the tracker. If removal fails, the code merely stays mapped.
+        unsafe {
+            let _ = api.take_error((api.LLVMOrcResourceTrackerRemove)(self.tracker));
+            (api.LLVMOrcReleaseResourceTracker)(self.tracker);
+        }
+    }
+}
+
+impl Llvm {
+    /// Compiles `function` for this machine. `symbols` has each `Extern` that it calls.
+    pub fn load(
+        &'static self,
+        function: Verified,
+        effort: Effort,
+        symbols: &[Symbol],
+    ) -> Result<Code, Fault> {
+        static LOADED: AtomicU64 = AtomicU64::new(0);
+        let name = format!("forall_{}", LOADED.fetch_add(1, Ordering::Relaxed));
+        let object = self.object(&emit(function, &name), effort)?;
+
+        let api = &self.api;
+        let jit = self.jit.get_or_init(|| Jit::new(api)).as_ref().map_err(failure)?;
+        let mut defined = jit.defined.lock().expect("linking does not panic");
+        jit.define(
+            api,
+            helpers().iter().chain(symbols).filter(|symbol| defined.insert(symbol.name)),
+        )?;
+        // SAFETY: the JIT lives for ever, and takes over the buffer.
+        let (tracker, linked) = unsafe {
+            let tracker = (api.LLVMOrcJITDylibCreateResourceTracker)(jit.library);
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
+                object.as_ptr().cast(),
+                object.len(),
+                c"forall".as_ptr(),
+            );
+            let mut address = 0;
+            let linked = api
+                .take_error((api.LLVMOrcLLJITAddObjectFileWithRT)(jit.jit, tracker, buffer))
+                .and_then(|()| {
+                    api.take_error((api.LLVMOrcLLJITLookup)(
+                        jit.jit,
+                        &raw mut address,
+                        c_string(&name).as_ptr(),
+                    ))
+                });
+            (tracker, linked.map(|()| address))
+        };
+        drop(defined);
+        let mut code = Code { llvm: self, jit, tracker, address: 0 };
+        code.address = linked.map_err(failure)?;
+        Ok(code)
+    }
+}
+
+impl Jit {
+    fn new(api: &Api) -> Result<Self, String> {
+        let mut jit = null_mut();
+        // SAFETY: a null builder asks for the defaults.
+        unsafe {
+            api.take_error((api.LLVMOrcCreateLLJIT)(&raw mut jit, null_mut()))?;
+            Ok(Self {
+                jit,
+                library: (api.LLVMOrcLLJITGetMainJITDylib)(jit),
+                defined: Mutex::default(),
+            })
+        }
+    }
+
+    fn define<'s>(
+        &self,
+        api: &Api,
+        symbols: impl Iterator<Item = &'s Symbol>,
+    ) -> Result<(), Fault> {
+        let pair = |symbol: &Symbol| SymbolPair {
+            // SAFETY: the JIT is alive, and copies the name.
+            name: unsafe {
+                (api.LLVMOrcLLJITMangleAndIntern)(self.jit, c_string(symbol.name).as_ptr())
+            },
+            address: symbol.address.expose_provenance() as u64,
+            generic_flags: EXPORTED_FUNCTION,
+            target_flags: 0,
+        };
+        let mut pairs: Vec<SymbolPair> = symbols.map(pair).collect();
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the unit takes over the names, and the library takes over the unit.
+        unsafe {
+            let unit = (api.LLVMOrcAbsoluteSymbols)(pairs.as_mut_ptr(), pairs.len());
+            api.take_error((api.LLVMOrcJITDylibDefine)(self.library, unit)).map_err(failure)
+        }
+    }
+}

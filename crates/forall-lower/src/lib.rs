@@ -1,0 +1,31 @@
+//! Lowers a kernel's typed syntax tree to IR.
+//!
+//! This crate is not public API: depend on `forall`.
+//!
+//! rustc has checked the program, so lowering needs no types beyond those of its leaves: it runs the
+//! tree on symbolic values. Tuples, references and domains exist only here. Every mutable variable
+//! becomes IR variables or a local array, and every jump becomes a flag.
+
+#![forbid(unsafe_code)]
+
+mod builtins;
+mod calls;
+mod control;
+mod entry;
+mod expr;
+mod info;
+mod loops;
+mod lowerer;
+mod memory;
+pub mod messages;
+mod operators;
+mod patterns;
+mod place;
+pub mod tree;
+mod ty;
+mod val;
+
+pub use builtins::Builtin;
+pub use entry::lower;
+pub use info::{Definition, Info, Kernel, Library, Literal};
+pub use ty::{SMALL_AGGREGATE, Ty};

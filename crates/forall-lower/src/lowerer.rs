@@ -1,0 +1,142 @@
+//! The state of lowering one IR function.
+
+use std::any::TypeId;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use forall_ir::{Builder, Fault, Loc, Location, Message, Scalar, Value};
+use rustc_hash::FxHashMap;
+
+use crate::calls::Outlined;
+use crate::control::Target;
+use crate::tree::{InfoId, TargetId};
+use crate::val::{Cell, Memory, Place, Val};
+use crate::{Definition, Info, Library, Ty};
+
+/// Why an expression has no value.
+pub enum Stop {
+    /// It always jumps or panics.
+    Diverged,
+    Refused(Box<Fault>),
+}
+
+pub type Lowered<T = Val> = Result<T, Stop>;
+
+/// Turns divergence into `None`.
+pub fn reached<T>(lowered: Lowered<T>) -> Lowered<Option<T>> {
+    match lowered {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::Diverged) => Ok(None),
+        Err(refusal) => Err(refusal),
+    }
+}
+
+/// What all the functions of one kernel share.
+pub struct Session<'l> {
+    pub library: &'l Library,
+    /// The kernels being lowered, outermost first.
+    pub active: Vec<TypeId>,
+    /// By kernel and `fast_math`. `None` if its result cannot leave an IR function.
+    pub outlined: FxHashMap<(TypeId, bool), Option<Rc<Outlined>>>,
+}
+
+/// One call of a kernel function.
+pub struct Activation {
+    pub definition: Rc<Definition>,
+    pub fast_math: bool,
+    /// `None` for the IR function's own body.
+    pub call: Option<Loc>,
+    pub locals: Vec<Option<Place>>,
+    pub targets: FxHashMap<TargetId, Target>,
+    /// The targets that may have been jumped to, and have not been reached yet.
+    pub jumps: BTreeSet<TargetId>,
+}
+
+pub struct Lowerer<'s, 'l> {
+    pub session: &'s mut Session<'l>,
+    pub builder: Builder,
+    pub activation: Activation,
+    /// The conditions of the open regions that skip code after a jump.
+    pub guards: Vec<Value>,
+    pub parallel_depth: usize,
+    /// The `&mut` arguments that the running parallel loop changes.
+    pub unpublished: Vec<Cell>,
+    /// Arrays of scalars that have been put in memory to be indexed.
+    pub spills: FxHashMap<(Ty, Vec<Value>), Memory>,
+}
+
+impl Activation {
+    pub fn new(definition: Rc<Definition>, fast_math: bool, call: Option<Loc>) -> Self {
+        let body = definition.body;
+        let (locals, fast_math) = (vec![None; body.locals.len()], fast_math || body.fast_math);
+        Self {
+            definition,
+            fast_math,
+            call,
+            locals,
+            targets: FxHashMap::default(),
+            jumps: BTreeSet::new(),
+        }
+    }
+
+    pub fn location(&self, line: u32, column: u32) -> Loc {
+        let body = self.definition.body;
+        match &self.call {
+            Some(call) if body.tracks_caller => call.clone(),
+            call => Arc::new(Location {
+                function: body.name,
+                file: body.file,
+                line,
+                column,
+                caller: call.clone(),
+            }),
+        }
+    }
+
+    pub fn declaration(&self) -> Loc {
+        self.location(self.definition.body.line, self.definition.body.column)
+    }
+}
+
+impl<'s, 'l> Lowerer<'s, 'l> {
+    pub fn new(session: &'s mut Session<'l>, activation: Activation) -> Self {
+        Self {
+            session,
+            builder: Builder::new(activation.declaration()),
+            activation,
+            guards: Vec::new(),
+            parallel_depth: 0,
+            unpublished: Vec::new(),
+            spills: FxHashMap::default(),
+        }
+    }
+
+    pub fn refusal(&self, message: impl Into<String>) -> Stop {
+        Stop::Refused(Box::new(Fault::unsupported(message, &self.builder.loc)))
+    }
+
+    pub fn refuse<T>(&self, message: impl Into<String>) -> Lowered<T> {
+        Err(self.refusal(message))
+    }
+
+    pub fn info(&self, id: InfoId) -> &Info {
+        &self.activation.definition.infos[id]
+    }
+
+    pub fn scalar_type(&self, info: &Info) -> Lowered<Scalar> {
+        match info {
+            Info::Type(Ty::Scalar(scalar), _) => Ok(*scalar),
+            Info::Type(_, name) => self.refuse(format!("a kernel cannot convert to `{name}`")),
+            _ => unreachable!("the macro records a type here"),
+        }
+    }
+
+    pub fn scalar_of(&self, value: Value) -> Scalar {
+        self.builder.values.scalar(value)
+    }
+
+    pub fn check(&mut self, condition: Value, message: &'static str) {
+        self.builder.check(condition, Message::fixed(message), &[]);
+    }
+}

@@ -1,0 +1,169 @@
+//! Branches, loops and jumps.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Block, Expr, Label, Lifetime};
+
+use super::calls::forall_call;
+use super::{Recorder, unit};
+
+/// A loop or a labelled block that is being recorded.
+pub struct Breakable {
+    label: Option<Lifetime>,
+    kind: Kind,
+    whole: usize,
+    /// `None` until the body of a loop starts.
+    trip: Option<usize>,
+    is_left_early: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Block,
+    Serial,
+    Parallel,
+}
+
+impl Recorder {
+    fn new_target(&mut self) -> usize {
+        self.targets += 1;
+        self.targets
+    }
+
+    fn enter(&mut self, label: Option<&Label>, kind: Kind) {
+        let (label, whole) = (label.map(|label| label.name.clone()), self.new_target());
+        self.breakables.push(Breakable { label, kind, whole, trip: None, is_left_early: false });
+    }
+
+    /// Records the body of the loop last entered, and says whether a jump can end that loop.
+    fn loop_body(&mut self, body: &mut Block) -> (TokenStream, bool) {
+        let trip = self.new_target();
+        self.breakables.last_mut().expect("entered").trip = Some(trip);
+        let body = self.block(body, false);
+        let Breakable { whole, is_left_early, .. } = self.breakables.pop().expect("entered");
+        (quote!(Loop { whole: #whole, trip: #trip, body: &#body }), is_left_early)
+    }
+
+    pub(super) fn labelled_block(
+        &mut self,
+        block: &mut syn::ExprBlock,
+        is_cast: bool,
+    ) -> TokenStream {
+        self.enter(block.label.as_ref(), Kind::Block);
+        let body = self.block(&mut block.block, is_cast);
+        let whole = self.breakables.pop().expect("entered").whole;
+        quote!(E::Labelled(#whole, &#body))
+    }
+
+    pub(super) fn branch(&mut self, branch: &mut syn::ExprIf, is_cast: bool) -> TokenStream {
+        let (condition, then) =
+            (self.expr(&mut branch.cond), self.block(&mut branch.then_branch, is_cast));
+        let otherwise = branch
+            .else_branch
+            .as_mut()
+            .map_or(unit(), |(_, otherwise)| self.operand(otherwise, is_cast));
+        quote!(E::If(&#condition, &#then, &#otherwise))
+    }
+
+    pub(super) fn any_loop(&mut self, expr: &mut Expr) -> TokenStream {
+        match expr {
+            Expr::Loop(each) => {
+                self.enter(each.label.as_ref(), Kind::Serial);
+                let (each, _) = self.loop_body(&mut each.body);
+                quote!(E::Loop(#each))
+            }
+            Expr::While(each) => {
+                self.enter(each.label.as_ref(), Kind::Serial);
+                let condition = self.expr(&mut each.cond);
+                let (each, _) = self.loop_body(&mut each.body);
+                quote!(E::While(#each, &#condition))
+            }
+            Expr::ForLoop(each) => self.for_loop(each),
+            _ => unreachable!("not a loop"),
+        }
+    }
+
+    fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> TokenStream {
+        let (items, callee) = match forall_call(&mut each.expr) {
+            Some((function, space)) => {
+                let slot = self.tie(function);
+                (self.expr(space), Some(self.info(quote!(__forall::function_name(#slot)))))
+            }
+            None => (self.expr(&mut each.expr), None),
+        };
+        let outer = self.scope.len();
+        let pattern = self.pattern(&each.pat);
+        self.enter(
+            each.label.as_ref(),
+            if callee.is_some() { Kind::Parallel } else { Kind::Serial },
+        );
+        let (each, leaves) = self.loop_body(&mut each.body);
+        self.scope.truncate(outer);
+        match callee {
+            Some(callee) => {
+                quote!(E::Forall { each: #each, pattern: #pattern, space: &#items, callee: #callee })
+            }
+            None => {
+                quote!(E::For { each: #each, pattern: #pattern, range: &#items, leaves: #leaves })
+            }
+        }
+    }
+
+    pub(super) fn jump(&mut self, expr: &mut Expr) -> TokenStream {
+        let target = self.target(expr).unwrap_or_else(|message| {
+            self.refuse(&expr, message);
+            0
+        });
+        let value = match expr {
+            Expr::Break(syn::ExprBreak { expr: Some(value), .. })
+            | Expr::Return(syn::ExprReturn { expr: Some(value), .. }) => self.expr(value),
+            _ => unit(),
+        };
+        quote!(E::Jump(#target, &#value))
+    }
+
+    /// Finds where a jump goes, and marks the loops that it ends.
+    fn target(&mut self, jump: &Expr) -> Result<usize, String> {
+        let (keyword, first_left, target) = match jump {
+            Expr::Break(jump) => {
+                let at = self.find(jump.label.as_ref())?;
+                ("break", at, self.breakables[at].whole)
+            }
+            Expr::Continue(jump) => {
+                let at = self.find(jump.label.as_ref())?;
+                (
+                    "continue",
+                    at + 1,
+                    self.breakables[at]
+                        .trip
+                        .ok_or("in a kernel, `continue` stands in the body of its loop")?,
+                )
+            }
+            _ => ("return", 0, 0),
+        };
+        for left in &mut self.breakables[first_left..] {
+            if left.kind == Kind::Parallel {
+                return Err(format!(
+                    "`{keyword}` cannot leave a `forall`, whose iterations run in any order"
+                ));
+            }
+            left.is_left_early = true;
+        }
+        Ok(target)
+    }
+
+    fn find(&self, label: Option<&Lifetime>) -> Result<usize, String> {
+        let fits = |&at: &usize| match label {
+            Some(_) => self.breakables[at].label.as_ref() == label,
+            None => self.breakables[at].kind != Kind::Block,
+        };
+        let mut found = (0..self.breakables.len()).rev().filter(fits);
+        match (found.next(), found.next().and(label)) {
+            (Some(at), None) => Ok(at),
+            (Some(_), Some(label)) => Err(format!(
+                "in a kernel, nested loops need different labels, and two are called `{label}`"
+            )),
+            (None, _) => Err("there is no such loop".to_owned()),
+        }
+    }
+}

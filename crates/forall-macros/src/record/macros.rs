@@ -1,0 +1,206 @@
+//! The macros that a kernel can use: panics and assertions, with std's own messages.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Expr, Ident, Lit, LitStr, Token, parse_quote};
+
+use super::expr::bare;
+use super::{Recorder, unit};
+
+/// How a panic's text is put together.
+struct Wording {
+    /// The whole text if the user gives no message, as an expression.
+    alone: TokenStream,
+    /// What stands before the user's message.
+    prefix: String,
+    /// The two sides of a failed comparison, which follow it.
+    sides: Option<[Ident; 2]>,
+}
+
+impl Wording {
+    fn new(alone: &str, prefix: &str) -> Self {
+        Self { alone: quote!(#alone), prefix: prefix.to_owned(), sides: None }
+    }
+
+    fn headed(heading: &str) -> Self {
+        Self::new(heading, &format!("{heading}: "))
+    }
+}
+
+impl Recorder {
+    pub(super) fn macro_call(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::Macro(syn::ExprMacro { mac, .. }) = &*expr else {
+            unreachable!("not a macro");
+        };
+        let full_name = mac.path.segments.last().expect("a path has a segment").ident.to_string();
+        let name = full_name
+            .strip_prefix("debug_")
+            .filter(|name| name.starts_with("assert"))
+            .unwrap_or(&full_name);
+        let (wording, conditions) = match name {
+            "cfg" => return self.constant(expr),
+            "panic" => (Wording::new("explicit panic", ""), 0),
+            "unreachable" => (Wording::headed("internal error: entered unreachable code"), 0),
+            "todo" => (Wording::headed("not yet implemented"), 0),
+            "unimplemented" => (Wording::headed("not implemented"), 0),
+            "assert" => (Wording::new("", ""), 1),
+            "assert_eq" => (Wording::headed("assertion `left == right` failed"), 2),
+            "assert_ne" => (Wording::headed("assertion `left != right` failed"), 2),
+            _ => {
+                return self.refuse(&mac.path, format!("`{full_name}!` cannot be used in a kernel"));
+            }
+        };
+        let args: Vec<Expr> =
+            match mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) {
+                Ok(args) if args.len() >= conditions => args.into_iter().collect(),
+                // rustc reports it, for the plain function.
+                _ => return self.refuse(mac, "these arguments cannot be used in a kernel"),
+            };
+        let (tree, copy) = match args.split_at(conditions) {
+            ([condition], message) => {
+                let alone =
+                    quote!(::core::concat!("assertion failed: ", ::core::stringify!(#condition)));
+                self.assertion(condition.clone(), Wording { alone, ..wording }, message)
+            }
+            ([left, right], message) => {
+                self.comparison([left, right], name == "assert_eq", wording, message)
+            }
+            (_, message) => self.panic(wording, message),
+        };
+        *expr = Expr::Verbatim(copy);
+        if name == full_name {
+            return tree;
+        }
+        let nothing = unit();
+        quote!(E::If(&E::Bool(::core::cfg!(debug_assertions)), &#tree, &#nothing))
+    }
+
+    /// Like the next two, returns the tree and the tied copy.
+    fn assertion(
+        &mut self,
+        mut condition: Expr,
+        wording: Wording,
+        message: &[Expr],
+    ) -> (TokenStream, TokenStream) {
+        let (holds, nothing) = (self.expr(&mut condition), unit());
+        let (panic, copy) = self.panic(wording, message);
+        (quote!(E::If(&#holds, &#nothing, &#panic)), quote!((if !(#condition) #copy)))
+    }
+
+    fn comparison(
+        &mut self,
+        [left, right]: [&Expr; 2],
+        are_equal: bool,
+        wording: Wording,
+        message: &[Expr],
+    ) -> (TokenStream, TokenStream) {
+        let [a, b] = [self.temporary(), self.temporary()];
+        let outer = self.scope.len();
+        let mut values: Expr = parse_quote!((&(#left), &(#right)));
+        let (values_tree, pattern) =
+            (self.expr(&mut values), self.pattern(&parse_quote!((#a, #b))));
+        let op = if are_equal { quote!(==) } else { quote!(!=) };
+        let condition = parse_quote!(*#a #op *#b);
+        let (tree, copy) = self.assertion(
+            condition,
+            Wording { sides: Some([a.clone(), b.clone()]), ..wording },
+            message,
+        );
+        self.scope.truncate(outer);
+        let declaration = quote!(E::Let(#pattern, ::core::option::Option::Some(&#values_tree)));
+        (quote!(E::Block(&[#declaration], &#tree)), quote!({ let (#a, #b) = #values; #copy }))
+    }
+
+    /// The device stores the values that the message shows. A closure renders them on the host,
+    /// with the user's own format string.
+    fn panic(&mut self, wording: Wording, message: &[Expr]) -> (TokenStream, TokenStream) {
+        let mut shown = Shown { decoder: self.temporary(), trees: Vec::new(), ties: Vec::new() };
+        let Wording { alone, prefix, sides } = wording;
+        let (mut template, mut text) = (alone.clone(), quote!(::std::string::String::from(#alone)));
+        if let Some((format, args)) = message.split_first() {
+            let args = self.format_args(format, args, &mut shown);
+            template = quote!(::core::concat!(#prefix, #format));
+            text =
+                quote!(::std::string::String::from(#prefix) + &::std::format!(#format, #(#args),*));
+        }
+        if let Some(sides) = sides {
+            let [left, right] = sides.map(|side| self.show(parse_quote!(#side), &mut shown));
+            text = quote!(::std::format!("{}\n  left: {:?}\n right: {:?}", #text, #left, #right));
+        }
+        let Shown { decoder, trees, ties } = shown;
+        let slot = self.slot(Span::call_site());
+        let format = self.info(quote!(__forall::format_of(#slot)));
+        let copy = quote!({
+            #(#ties)*
+            #slot.put(move |#decoder: &mut __forall::Decoder<'_>| -> ::std::string::String { #text });
+            __forall::dead()
+        });
+        (quote!(E::Panic(#template, #format, &[#(#trees),*])), copy)
+    }
+
+    fn format_args(&mut self, format: &Expr, args: &[Expr], shown: &mut Shown) -> Vec<TokenStream> {
+        let mut named = Vec::new();
+        let mut rendered = Vec::new();
+        for arg in args {
+            rendered.push(match arg {
+                Expr::Assign(syn::ExprAssign { left, right, .. }) => {
+                    named.push(left.to_token_stream().to_string());
+                    let value = self.show(Expr::clone(right), shown);
+                    quote!(#left = #value)
+                }
+                _ => self.show(arg.clone(), shown),
+            });
+        }
+        if let Expr::Lit(syn::ExprLit { lit: Lit::Str(format), .. }) = bare(&mut format.clone()) {
+            for name in captures(format) {
+                if !named.contains(&name.to_string()) && self.local(&name).is_some() {
+                    named.push(name.to_string());
+                    let value = self.show(parse_quote!(#name), shown);
+                    rendered.push(quote!(#name = #value));
+                }
+            }
+        }
+        rendered
+    }
+
+    /// What stands for an argument in the closure. Literals and constants stand for themselves.
+    fn show(&mut self, mut arg: Expr, shown: &mut Shown) -> TokenStream {
+        let is_fixed = match bare(&mut arg) {
+            Expr::Lit(_) => true,
+            Expr::Path(path) => path.path.get_ident().and_then(|name| self.local(name)).is_none(),
+            _ => false,
+        };
+        if is_fixed {
+            return arg.into_token_stream();
+        }
+        let (span, slot, decoder) = (arg.span(), self.temporary(), &shown.decoder);
+        let value = quote_spanned!(span=> #decoder.take(#slot.peel().peel().peel()));
+        shown.trees.push(self.expr(&mut arg));
+        shown.ties.push(quote!(let #slot = __forall::Slot::of(&(#arg));));
+        value
+    }
+}
+
+/// The run-time values of a message.
+struct Shown {
+    decoder: Ident,
+    trees: Vec<TokenStream>,
+    ties: Vec<TokenStream>,
+}
+
+/// The names in a format string, as in `{name}` and `{:width$.digits$}`.
+fn captures(format: &LitStr) -> Vec<Ident> {
+    let text = format.value().replace("{{", "");
+    let mut names = Vec::new();
+    for placeholder in text.split('{').skip(1).filter_map(|rest| rest.split('}').next()) {
+        let (argument, spec) = placeholder.split_once(':').unwrap_or((placeholder, ""));
+        let counts = spec.split_inclusive('$').filter_map(|part| part.strip_suffix('$'));
+        let counts = counts
+            .filter_map(|part| part.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
+        names.extend(counts.map(|count| count.trim_start_matches('0')).chain([argument.trim()]));
+    }
+    let is_name = |name: &&str| syn::parse_str::<Ident>(name).is_ok();
+    names.into_iter().filter(is_name).map(|name| Ident::new(name, format.span())).collect()
+}

@@ -1,0 +1,89 @@
+//! Host memory for arrays.
+
+use std::alloc::{self, Layout};
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use forall_ir::{Fault, FaultKind};
+
+/// A cache line, which is also the widest vector.
+const ALIGNMENT: usize = 64;
+
+/// Owned bytes. What they mean is up to the owner.
+#[derive(Debug)]
+pub struct Buffer {
+    data: NonNull<u8>,
+    allocation: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: a buffer owns its allocation and has no interior mutability, like a `Vec<u8>`.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+/// The size of an array, or an error if it has more elements or bytes than an address can count.
+pub fn byte_size(element_bytes: usize, extents: &[usize]) -> Result<usize, Fault> {
+    if extents.contains(&0) {
+        return Ok(0);
+    }
+    let count = extents.iter().try_fold(1_usize, |count, &extent| count.checked_mul(extent));
+    count.and_then(|count| count.checked_mul(element_bytes)).ok_or_else(|| {
+        let message = format!("the size of an array of shape {extents:?}, with {element_bytes}-byte elements, overflows");
+        Fault::new(FaultKind::Memory, message)
+    })
+}
+
+impl Buffer {
+    pub fn zeroed(bytes: usize) -> Result<Self, Fault> {
+        Self::allocate(bytes, alloc::alloc_zeroed)
+    }
+
+    pub fn uninitialized(bytes: usize) -> Result<Self, Fault> {
+        Self::allocate(bytes, alloc::alloc)
+    }
+
+    /// # Safety
+    /// `source` is valid for reading `bytes` bytes.
+    pub unsafe fn copy_of(source: *const u8, bytes: usize) -> Result<Self, Fault> {
+        let buffer = Self::uninitialized(bytes)?;
+        // SAFETY: the new buffer has room for them, and overlaps nothing.
+        unsafe { source.copy_to_nonoverlapping(buffer.data(), bytes) };
+        Ok(buffer)
+    }
+
+    fn allocate(bytes: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<Self, Fault> {
+        let refusal = || Fault::new(FaultKind::Memory, format!("cannot allocate {bytes} bytes"));
+        // Aligning by hand lets the allocator hand out untouched zero pages.
+        let padded = bytes.checked_add(ALIGNMENT).ok_or_else(refusal)?;
+        let layout = Layout::array::<u8>(padded).map_err(|_| refusal())?;
+        // SAFETY: the layout is not empty.
+        let allocation = NonNull::new(unsafe { allocator(layout) }).ok_or_else(refusal)?;
+        // SAFETY: the offset is less than the padding.
+        let data = unsafe { allocation.add(allocation.addr().get().wrapping_neg() % ALIGNMENT) };
+        Ok(Self { data, allocation, layout })
+    }
+
+    /// Takes over the memory of a vector, whose elements will not be dropped.
+    pub fn from_vec<T>(elements: Vec<T>) -> Self {
+        let mut elements = ManuallyDrop::new(elements);
+        let layout = Layout::array::<T>(elements.capacity()).expect("the vector has this layout");
+        let data =
+            NonNull::new(elements.as_mut_ptr().cast()).expect("a vector's pointer is not null");
+        Self { data, allocation: data, layout }
+    }
+
+    #[inline]
+    pub fn data(&self) -> *mut u8 {
+        self.data.as_ptr()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.layout.size() > 0 {
+            // SAFETY: the global allocator made it, with this layout.
+            unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) };
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The arguments, results and arrays of one call.
+//!
+//! Values cross between the host and a device as 64-bit words. A scalar takes one, zero-extended,
+//! or two if it has 128 bits, the low one first. An array takes its slot in the frame, its address,
+//! its starts and its extents.
+
+use forall_ir::{Constant, Fault, Scalar, Type};
+use smallvec::SmallVec;
+
+use crate::{Buffer, byte_size};
+
+pub type Words = SmallVec<[u64; 24]>;
+
+pub fn word_count(ty: &Type) -> usize {
+    match ty {
+        Type::Scalar(scalar) => scalar.bytes().div_ceil(8),
+        Type::Array(array) => 2 + 2 * array.rank,
+        _ => unreachable!("{ty} does not cross to a device"),
+    }
+}
+
+#[inline]
+pub fn push_scalar(words: &mut Words, value: Constant) {
+    words.push(value.bits() as u64);
+    if value.scalar().bits() > 64 {
+        words.push((value.bits() >> 64) as u64);
+    }
+}
+
+/// Reads a scalar off the front of `words`.
+#[inline]
+pub fn take_scalar(words: &mut &[u64], scalar: Scalar) -> Constant {
+    let own = words.split_off(..scalar.bytes().div_ceil(8)).expect("a word for each value");
+    Constant::from_bits(
+        scalar,
+        own.iter().rev().fold(0, |bits, &word| bits << 64 | u128::from(word)),
+    )
+}
+
+#[derive(Clone, Copy)]
+pub struct ArrayWords<'w> {
+    pub slot: u64,
+    pub address: u64,
+    pub starts: &'w [u64],
+    pub extents: &'w [u64],
+}
+
+impl<'w> ArrayWords<'w> {
+    /// Reads an array off the front of `words`.
+    #[inline]
+    pub fn take(words: &mut &'w [u64], rank: usize) -> Self {
+        let own = words.split_off(..2 + 2 * rank).expect("words for each array");
+        let (starts, extents) = own[2..].split_at(rank);
+        Self { slot: own[0], address: own[1], starts, extents }
+    }
+
+    pub fn push(self, words: &mut Words) {
+        words.extend([self.slot, self.address]);
+        words.extend_from_slice(self.starts);
+        words.extend_from_slice(self.extents);
+    }
+}
+
+#[derive(Default)]
+pub struct Frame {
+    /// A `Publish` overwrites its parameter's words.
+    pub arguments: Words,
+    pub results: Words,
+    /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
+    handles: SmallVec<[usize; 8]>,
+    /// By slot. The arrays that the caller only lends are not here.
+    owned: Vec<Option<Buffer>>,
+}
+
+impl Frame {
+    /// Adds an array argument, and returns its slot.
+    #[inline]
+    pub fn push_array(&mut self, data: *const u8, starts: &[usize], extents: &[usize]) -> u64 {
+        let slot = self.handles.len() as u64;
+        self.handles.push(self.arguments.len());
+        self.arguments.push(slot);
+        self.arguments.push(data.expose_provenance() as u64);
+        for list in [starts, extents] {
+            list.iter().for_each(|&word| self.arguments.push(word as u64));
+        }
+        slot
+    }
+
+    /// Makes the frame the owner of a slot's memory.
+    pub fn own(&mut self, slot: u64, buffer: Buffer) {
+        let slot = slot as usize;
+        self.owned.resize_with(self.owned.len().max(slot + 1), || None);
+        self.owned[slot] = Some(buffer);
+    }
+
+    pub fn take(&mut self, slot: u64) -> Buffer {
+        self.owned[slot as usize].take().expect("an array has one owner")
+    }
+
+    /// Makes an array, of zeros or copied from `source`, and returns its slot and address. First
+    /// it frees those that are neither in one of the `live` slots nor held by an argument.
+    ///
+    /// # Safety
+    /// `source`, if given, is the address of an array of this size.
+    pub unsafe fn allocate(
+        &mut self,
+        element_bytes: usize,
+        extents: &[u64],
+        source: Option<u64>,
+        live: &[u64],
+    ) -> Result<[u64; 2], Fault> {
+        for (slot, buffer) in (0..).zip(&mut self.owned) {
+            if !live.contains(&slot) && self.handles.iter().all(|&at| self.arguments[at] != slot) {
+                *buffer = None;
+            }
+        }
+        let extents: SmallVec<[usize; 8]> = extents.iter().map(|&extent| extent as usize).collect();
+        let bytes = byte_size(element_bytes, &extents)?;
+        let buffer = match source {
+            // SAFETY: the caller's promise.
+            Some(address) => unsafe {
+                Buffer::copy_of(std::ptr::with_exposed_provenance(address as usize), bytes)?
+            },
+            None => Buffer::zeroed(bytes)?,
+        };
+        let is_free = |&slot: &usize| self.owned.get(slot).is_none_or(Option::is_none);
+        let slot = (self.handles.len()..).find(is_free).expect("slots are endless") as u64;
+        let address = buffer.data().expose_provenance() as u64;
+        self.own(slot, buffer);
+        Ok([slot, address])
+    }
+}

@@ -1,0 +1,345 @@
+//! The interpreter's state, and a step for each operation.
+
+use std::rc::Rc;
+
+use forall_ir::analysis::InstId;
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, Fault, FaultKind, Forall, Function, Inst, Mode, Op, Region,
+    Type, Value, eval,
+};
+use smallvec::SmallVec;
+
+use super::Interpreter;
+use super::races::Nest;
+use super::view::{Spot, View};
+use crate::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
+
+type Step<T = ()> = Result<T, Box<Fault>>;
+
+#[derive(Clone)]
+enum Datum<'f> {
+    Scalar(Constant),
+    Array(Rc<View<'f>>),
+    /// No array, or not yet computed.
+    Nothing,
+}
+
+type Data<'f> = SmallVec<[Datum<'f>; 4]>;
+
+struct Machine<'f> {
+    program: &'f Interpreter,
+    function: &'f Function,
+    frame: &'f mut Frame,
+    /// By value. A variable's entry is what it holds.
+    data: Vec<Datum<'f>>,
+    nest: Nest,
+}
+
+/// # Safety
+/// As `Executable::run`.
+pub unsafe fn run(program: &Interpreter, frame: &mut Frame) -> Step {
+    let function = &program.function;
+    let values = &function.values;
+    let initial = |value: Value| match (values.constant(value), values.ty(value)) {
+        (Some(constant), Type::Scalar(_)) => Datum::Scalar(constant),
+        _ => Datum::Nothing,
+    };
+    let mut data: Vec<Datum> = values.all().map(initial).collect();
+    let mut words = &frame.arguments[..];
+    for &param in &function.body.params {
+        data[param.index()] = match values.ty(param) {
+            // SAFETY: the caller vouches for the frame's arrays.
+            Type::Array(ty) => Datum::Array(Rc::new(unsafe {
+                View::new(ty, ArrayWords::take(&mut words, ty.rank))
+            })),
+            _ => Datum::Scalar(take_scalar(&mut words, values.scalar(param))),
+        };
+    }
+    let mut machine = Machine { program, function, frame, data, nest: Nest::default() };
+    machine.body(&function.body)?;
+    machine.frame.results = machine.words(&function.body.yields);
+    Ok(())
+}
+
+impl<'f> Machine<'f> {
+    #[inline]
+    fn scalar(&self, value: Value) -> Constant {
+        match self.data[value.index()] {
+            Datum::Scalar(constant) => constant,
+            _ => unreachable!("verified to be a scalar"),
+        }
+    }
+
+    fn scalars(&self, values: &[Value]) -> SmallVec<[Constant; 3]> {
+        values.iter().map(|&value| self.scalar(value)).collect()
+    }
+
+    fn view(&self, value: Value) -> Option<&Rc<View<'f>>> {
+        match &self.data[value.index()] {
+            Datum::Array(view) => Some(view),
+            _ => None,
+        }
+    }
+
+    fn read(&self, values: &[Value]) -> Data<'f> {
+        values.iter().map(|value| self.data[value.index()].clone()).collect()
+    }
+
+    fn write(&mut self, values: &[Value], data: impl IntoIterator<Item = Datum<'f>>) {
+        for (value, datum) in values.iter().zip(data) {
+            self.data[value.index()] = datum;
+        }
+    }
+
+    fn assign(&mut self, targets: &[Value], sources: &[Value]) {
+        self.write(targets, self.read(sources));
+    }
+
+    #[inline]
+    fn put(&mut self, value: Value, constant: Constant) {
+        self.data[value.index()] = Datum::Scalar(constant);
+    }
+
+    fn words(&self, values: &[Value]) -> Words {
+        let mut words = Words::new();
+        for &value in values {
+            match self.view(value) {
+                Some(view) => view.words().push(&mut words),
+                None => push_scalar(&mut words, self.scalar(value)),
+            }
+        }
+        words
+    }
+
+    fn panic(&self, message: impl Into<String>, inst: &Inst) -> Box<Fault> {
+        Box::new(Fault::panic(message, &inst.loc, self.nest.current().indices.clone()))
+    }
+
+    fn body(&mut self, region: &'f Region) -> Step {
+        region.body.iter().try_for_each(|inst| self.inst(inst))
+    }
+
+    fn inst(&mut self, inst: &'f Inst) -> Step {
+        let (args, results) = (&inst.args[..], &inst.results[..]);
+        match &inst.op {
+            &Op::Binary(op, mode) => {
+                let result =
+                    self.combine(inst, op, mode, self.scalar(args[0]), self.scalar(args[1]))?;
+                self.put(results[0], result);
+            }
+            Op::Unary(_)
+            | Op::Compare(_)
+            | Op::Overflows(_)
+            | Op::MulAdd
+            | Op::Cast
+            | Op::Bitcast => {
+                let result = eval::apply(
+                    &inst.op,
+                    &self.scalars(args),
+                    self.function.values.scalar(results[0]),
+                );
+                self.put(results[0], result.expect("these cannot fail"));
+            }
+            Op::Select => self
+                .assign(results, &args[if self.scalar(args[0]).is_true() { 1..2 } else { 2..3 }]),
+            // Hoisting can ask these of a handle that refers to nothing yet.
+            &Op::Start(axis) => {
+                let start = self.view(args[0]).map_or(0, |view| view.words().starts[axis]);
+                self.put(results[0], (start as usize).into());
+            }
+            &Op::Extent(axis) => {
+                let extent = self.view(args[0]).map_or(0, |view| view.words().extents[axis]);
+                self.put(results[0], (extent as usize).into());
+            }
+            Op::Allocate | Op::Duplicate | Op::Local(_) | Op::Table(_) => {
+                let view = self.new_array(inst).map_err(|fault| fault.at(&inst.loc))?;
+                self.write(results, [Datum::Array(Rc::new(view))]);
+            }
+            Op::Load(_) => {
+                let (view, spot) = self.touch(inst)?;
+                self.put(results[0], view.read(spot));
+            }
+            Op::Store(_) => {
+                let (view, spot) = self.touch(inst)?;
+                view.write(spot, self.scalar(inst.written_value()));
+            }
+            Op::Accumulate(a) => {
+                let (view, spot) = self.touch(inst)?;
+                view.write(
+                    spot,
+                    self.combine(
+                        inst,
+                        a.op,
+                        a.mode,
+                        view.read(spot),
+                        self.scalar(inst.written_value()),
+                    )?,
+                );
+            }
+            Op::Variable(_) => {
+                let scalar = self.function.values.ty(results[0]).content().and_then(Type::scalar);
+                self.write(
+                    results,
+                    [scalar
+                        .map_or(Datum::Nothing, |scalar| Datum::Scalar(Constant::of(scalar, 0)))],
+                );
+            }
+            Op::Get => self.assign(results, args),
+            Op::Set => self.assign(&args[..1], &args[1..]),
+            &Op::Reduce(op, mode) => {
+                let total =
+                    self.combine(inst, op, mode, self.scalar(args[0]), self.scalar(args[1]))?;
+                self.put(args[0], total);
+            }
+            Op::Check(_) if self.scalar(args[0]).is_true() => {}
+            Op::Check(message) => {
+                return Err(self.panic((message.render)(&self.scalars(&args[1..])), inst));
+            }
+            Op::Host(function) => {
+                let outputs = (function.run)(&self.scalars(args))?;
+                self.write(results, outputs.into_iter().map(Datum::Scalar));
+            }
+            &Op::Publish(param) => {
+                let before = self.function.body.params[..param].iter();
+                let at: usize =
+                    before.map(|&param| word_count(self.function.values.ty(param))).sum();
+                let words = self.words(args);
+                self.frame.arguments[at..at + words.len()].copy_from_slice(&words);
+            }
+            Op::If => {
+                let arm = &inst.regions[usize::from(!self.scalar(args[0]).is_true())];
+                self.body(arm)?;
+                self.assign(results, &arm.yields);
+            }
+            &Op::For { inclusive } => self.counted_loop(inst, inclusive)?,
+            Op::While => self.while_loop(inst)?,
+            Op::Forall(forall) => self.parallel_loop(inst, forall)?,
+            Op::Call(_) | Op::Launch(_) | Op::Machine(_) => {
+                return Err(internal("cannot be interpreted", inst));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn combine(
+        &self,
+        inst: &Inst,
+        op: BinaryOp,
+        mode: Mode,
+        a: Constant,
+        b: Constant,
+    ) -> Step<Constant> {
+        eval::binary(op, mode, a, b).ok_or_else(|| match mode {
+            Mode::Checked => self.panic(op.overflow_message(), inst),
+            _ => internal("lacks its check", inst),
+        })
+    }
+
+    fn new_array(&mut self, inst: &Inst) -> Result<View<'f>, Fault> {
+        let ty = self.function.values.ty(inst.results[0]).array().expect("an array");
+        let words = self.words(&inst.args);
+        let (source, domain) = match &inst.op {
+            Op::Local(_) => return View::local(ty, &[]),
+            Op::Table(table) => return View::local(ty, &table.bytes),
+            Op::Duplicate => (Some(words[1]), &words[2..]),
+            _ => (None, &words[..]),
+        };
+        let (starts, extents) = domain.split_at(ty.rank);
+        let live = self.program.live_arrays[&InstId::of(inst)].iter();
+        let live: Vec<u64> =
+            live.filter_map(|&array| Some(self.view(array)?.words().slot)).collect();
+        // SAFETY: the source is a live array of this type and these extents. The frame keeps the
+        // new one for as long as a later instruction may use it.
+        unsafe {
+            let [slot, address] = self.frame.allocate(ty.element_bytes, extents, source, &live)?;
+            Ok(View::new(ty, ArrayWords { slot, address, starts, extents }))
+        }
+    }
+
+    /// Finds the element of an access, and reports a race on it.
+    #[inline]
+    fn touch(&self, inst: &'f Inst) -> Step<(&View<'f>, Spot)> {
+        let (array, field, indices) = inst.access().expect("an access");
+        let indices = || indices.iter().map(|&index| self.scalar(index).bits() as u64);
+        let found =
+            self.view(array).and_then(|view| Some((&**view, view.locate(field, indices())?)));
+        let (view, spot) = found.ok_or_else(|| internal("lacks its check", inst))?;
+        if self.program.watched.contains(&InstId::of(inst))
+            && let Some(rival) = view.history.borrow_mut().record(&self.nest, spot.offset, inst)
+        {
+            let starts = view.words().starts.iter().chain(std::iter::repeat(&0));
+            let element: Vec<usize> =
+                indices().zip(starts).map(|(index, start)| (index + start) as usize).collect();
+            let accesses = [(rival.inst, &rival.iteration), (inst, self.nest.current())];
+            let accesses = accesses
+                .map(|(inst, iteration)| (inst.op.verb(), &iteration.indices[..], &inst.loc));
+            return Err(Box::new(Fault::race(&element, accesses)));
+        }
+        Ok((view, spot))
+    }
+
+    fn counted_loop(&mut self, inst: &'f Inst, inclusive: bool) -> Step {
+        let body = &inst.regions[0];
+        let (mut index, end) = (self.scalar(inst.args[0]), self.scalar(inst.args[1]));
+        let carried = &body.params[1..];
+        self.assign(carried, &inst.args[2..]);
+        let mut more =
+            eval::compare(if inclusive { CompareOp::Le } else { CompareOp::Lt }, index, end);
+        while more {
+            self.put(body.params[0], index);
+            self.body(body)?;
+            self.assign(carried, &body.yields);
+            let next = Constant::from_bits(index.scalar(), index.bits().wrapping_add(1));
+            more = end != if inclusive { index } else { next };
+            index = next;
+        }
+        self.assign(&inst.results, carried);
+        Ok(())
+    }
+
+    fn while_loop(&mut self, inst: &'f Inst) -> Step {
+        let (test, body) = (&inst.regions[0], &inst.regions[1]);
+        self.assign(&test.params, &inst.args);
+        loop {
+            self.body(test)?;
+            if !self.scalar(test.yields[0]).is_true() {
+                self.assign(&inst.results, &test.yields[1..]);
+                return Ok(());
+            }
+            self.assign(&body.params, &test.yields[1..]);
+            self.body(body)?;
+            self.assign(&test.params, &body.yields);
+        }
+    }
+
+    fn parallel_loop(&mut self, inst: &'f Inst, forall: &Forall) -> Step {
+        let body = &inst.regions[0];
+        let (indices, reducers) = body.params.split_at(forall.rank);
+        let (bounds, initial) = inst.args.split_at(2 * forall.rank);
+        let bounds: Vec<usize> =
+            bounds.iter().map(|&bound| self.scalar(bound).bits() as usize).collect();
+        let (starts, ends) = bounds.split_at(forall.rank);
+        self.assign(reducers, initial);
+
+        let depth = self.nest.depth();
+        let mut at = starts.to_vec();
+        let mut more = starts.iter().zip(ends).all(|(start, end)| start < end);
+        while more {
+            self.nest.start(depth, if forall.internal { &[] } else { &at });
+            self.write(indices, at.iter().map(|&index| Datum::Scalar(index.into())));
+            self.body(body)?;
+            more = (0..forall.rank).rev().any(|axis| {
+                at[axis] = if at[axis] + 1 < ends[axis] { at[axis] + 1 } else { starts[axis] };
+                at[axis] != starts[axis]
+            });
+        }
+        self.nest.finish(depth);
+        self.assign(&inst.results, reducers);
+        Ok(())
+    }
+}
+
+fn internal(problem: &str, inst: &Inst) -> Box<Fault> {
+    Box::new(Fault::new(FaultKind::Internal, format!("`{}` {problem}", inst.op)).at(&inst.loc))
+}

@@ -1,0 +1,70 @@
+//! Runs IR directly, one iteration after another. It is the reference for every other device.
+
+mod machine;
+mod races;
+mod view;
+
+use std::fmt;
+
+use forall_ir::analysis::{Aliases, InstId, live_arrays_at_allocations};
+use forall_ir::{Fault, Function, Op, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Backend, Executable, Frame};
+
+/// The `check` device.
+pub struct Check;
+
+impl Backend for Check {
+    fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
+        Ok(Box::new(Interpreter::new(function).detecting_races()))
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("check (interpreter with race detection, 1 thread)")
+    }
+}
+
+pub struct Interpreter {
+    /// The instructions live on the heap, so their ids outlast a move.
+    function: Function,
+    live_arrays: FxHashMap<InstId, Vec<Value>>,
+    /// The accesses that may take part in a race.
+    watched: FxHashSet<InstId>,
+}
+
+impl Interpreter {
+    /// Takes a function with no calls, before or after any pass.
+    pub fn new(function: Function) -> Self {
+        Self {
+            live_arrays: live_arrays_at_allocations(&function),
+            watched: FxHashSet::default(),
+            function,
+        }
+    }
+
+    /// Accumulations must have been recognized, or they are reported as races.
+    pub fn detecting_races(mut self) -> Self {
+        let aliases = Aliases::new(&self.function);
+        self.function.body.walk(&mut |forall| {
+            if let Op::Forall(_) = forall.op {
+                let written = aliases.written_in(forall);
+                forall.walk(&mut |inst| {
+                    if inst.access().is_some_and(|(array, ..)| written.contains(&array)) {
+                        self.watched.insert(InstId::of(inst));
+                    }
+                });
+            }
+        });
+        self
+    }
+}
+
+impl Executable for Interpreter {
+    unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
+        // SAFETY: the same contract.
+        unsafe { machine::run(self, frame) }.map_err(|fault| *fault)
+    }
+}

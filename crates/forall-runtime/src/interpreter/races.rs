@@ -1,0 +1,108 @@
+//! Finds races in a serial run.
+//!
+//! Iterations are numbered as they start. An earlier access may run beside the present one just if
+//! some running loop had started by then, and is now in a later iteration.
+
+use std::rc::Rc;
+
+use forall_ir::{Inst, Op};
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct Iteration {
+    number: u64,
+    /// Of all enclosing parallel loops, outermost first.
+    pub indices: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Nest {
+    started: u64,
+    /// For each running loop, the number of its first iteration, and its present one.
+    loops: Vec<(u64, Rc<Iteration>)>,
+    outside: Rc<Iteration>,
+}
+
+impl Nest {
+    pub fn depth(&self) -> usize {
+        self.loops.len()
+    }
+
+    pub fn current(&self) -> &Rc<Iteration> {
+        self.loops.last().map_or(&self.outside, |innermost| &innermost.1)
+    }
+
+    /// Starts an iteration of the loop that has `depth` loops around it.
+    pub fn start(&mut self, depth: usize, indices: &[usize]) {
+        self.started += 1;
+        let first = self.loops.get(depth).map_or(self.started, |running| running.0);
+        self.finish(depth);
+        let indices = [&self.current().indices, indices].concat();
+        self.loops.push((first, Rc::new(Iteration { number: self.started, indices })));
+    }
+
+    pub fn finish(&mut self, depth: usize) {
+        self.loops.truncate(depth);
+    }
+
+    fn is_concurrent(&self, earlier: &Touch) -> bool {
+        self.loops
+            .iter()
+            .any(|(first, present)| (*first..present.number).contains(&earlier.iteration.number))
+    }
+}
+
+#[derive(Clone)]
+pub struct Touch<'f> {
+    pub inst: &'f Inst,
+    pub iteration: Rc<Iteration>,
+}
+
+/// One access of each kind is enough, if it is kept for as long as it is concurrent with newer ones.
+#[derive(Default)]
+struct Touches<'f> {
+    write: Option<Touch<'f>>,
+    read: Option<Touch<'f>>,
+    accumulation: Option<Touch<'f>>,
+}
+
+/// What has touched each scalar of an array, by offset.
+#[derive(Default)]
+pub struct History<'f>(FxHashMap<usize, Touches<'f>>);
+
+impl<'f> History<'f> {
+    /// Records an access, and returns an earlier one that it races with.
+    pub fn record(&mut self, nest: &Nest, offset: usize, inst: &'f Inst) -> Option<Touch<'f>> {
+        let combiner = |inst: &Inst| match inst.op {
+            Op::Accumulate(accumulation) => accumulation.op.combiner(),
+            _ => None,
+        };
+        let Touches { write, read, accumulation } = self.0.entry(offset).or_default();
+        let is_read = matches!(inst.op, Op::Load(_));
+        let commutes =
+            accumulation.as_ref().is_some_and(|earlier| combiner(earlier.inst) == combiner(inst));
+        let rivals = [
+            write.as_ref(),
+            read.as_ref().filter(|_| !is_read),
+            accumulation.as_ref().filter(|_| !commutes),
+        ];
+        if let Some(rival) = rivals.into_iter().flatten().find(|rival| nest.is_concurrent(rival)) {
+            return Some(rival.clone());
+        }
+        let kept = match inst.op {
+            Op::Load(_) => read,
+            Op::Accumulate(_) => {
+                // Two operators on one element commute with nothing.
+                if !commutes && accumulation.is_some() {
+                    *write = accumulation.take();
+                }
+                accumulation
+            }
+            _ => write,
+        };
+        if !kept.as_ref().is_some_and(|earlier| nest.is_concurrent(earlier)) {
+            *kept = Some(Touch { inst, iteration: nest.current().clone() });
+        }
+        None
+    }
+}

@@ -1,0 +1,262 @@
+//! Arrays on a device.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+use forall_ir::{Fault, FaultKind};
+use forall_lower::messages;
+use forall_runtime::{Buffer, byte_size};
+
+use crate::{Device, Domain, Error, IntoDomain, Result, Value};
+
+/// Elements over a [`Domain`] of `N` axes, in row-major order, on a [`Device`].
+///
+/// An element is a number, a `bool`, or a tuple or fixed-size array of those.
+///
+/// ```
+/// use forall::prelude::*;
+///
+/// let a = Array::from_fn(&Device::cpu(), [1..=2, 1..=3], |[i, j]| 10 * i + j)?;
+/// assert_eq!((a.shape(), a[[2, 1]]), ([2, 3], 21));
+/// assert_eq!(a.to_vec()?, [11, 12, 13, 21, 22, 23]);
+/// # Ok::<(), forall::Error>(())
+/// ```
+pub struct Array<T, const N: usize> {
+    /// An initialized `T` for each index of the domain.
+    pub(crate) buffer: Buffer,
+    pub(crate) domain: Domain<N>,
+    pub(crate) device: Device,
+    element: PhantomData<T>,
+}
+
+/// A domain, and the size in bytes of an array of `T` over it.
+fn measure<T: Value, const N: usize>(domain: impl IntoDomain<N>) -> Result<(Domain<N>, usize)> {
+    const {
+        assert!(
+            T::IS_PLAIN,
+            "the elements of an `Array` cannot be references, arrays, ranges or domains"
+        )
+    };
+    let domain = Domain::try_new(domain)
+        .ok_or_else(|| Error::new(FaultKind::Memory, messages::AXIS_TOO_LONG))?;
+    Ok((domain, byte_size(size_of::<T>(), &domain.shape).map_err(Error::from_fault)?))
+}
+
+/// For the functions that kernels share with plain Rust, which cannot return an error.
+#[track_caller]
+fn or_panic<T>(result: Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+impl<T: Value + Copy, const N: usize> Array<T, N> {
+    /// # Safety
+    /// `buffer` holds an initialized `T` for each index of `domain`.
+    pub(crate) unsafe fn from_parts(buffer: Buffer, domain: Domain<N>, device: &Device) -> Self {
+        Self { buffer, domain, device: device.clone(), element: PhantomData }
+    }
+
+    /// An array of zeros, or of `false`.
+    ///
+    /// # Errors
+    /// If the memory cannot be had.
+    pub fn zeros(device: &Device, domain: impl IntoDomain<N>) -> Result<Self> {
+        let (domain, bytes) = measure::<T, N>(domain)?;
+        let buffer = Buffer::zeroed(bytes).map_err(Error::from_fault)?;
+        // SAFETY: all zeros are a value of every plain type.
+        Ok(unsafe { Self::from_parts(buffer, domain, device) })
+    }
+
+    /// An array of `elements`, in row-major order. On the CPU it keeps their memory.
+    ///
+    /// # Errors
+    /// If the domain does not have as many indices as there are elements.
+    pub fn from_vec(device: &Device, domain: impl IntoDomain<N>, elements: Vec<T>) -> Result<Self> {
+        let (domain, _) = measure::<T, N>(domain)?;
+        let (wanted, given) = (count(domain), elements.len());
+        if wanted != given {
+            return Err(Error::new(
+                FaultKind::Shape,
+                format!("the domain {domain:?} has {wanted} elements, but the vector has {given}"),
+            ));
+        }
+        // SAFETY: the lengths agree.
+        Ok(unsafe { Self::from_parts(Buffer::from_vec(elements), domain, device) })
+    }
+
+    /// An array of what `element` gives for each index. It is called on the host, in row-major order.
+    ///
+    /// # Errors
+    /// If the memory cannot be had.
+    pub fn from_fn(
+        device: &Device,
+        domain: impl IntoDomain<N>,
+        mut element: impl FnMut([usize; N]) -> T,
+    ) -> Result<Self> {
+        let mut array = Self::zeros(device, domain)?;
+        array
+            .domain
+            .indices()
+            .zip(array.each_mut())
+            .for_each(|(index, place)| *place = element(index));
+        Ok(array)
+    }
+
+    /// An array with `value` everywhere: in a kernel on the kernel's device, and else on the CPU.
+    ///
+    /// # Panics
+    /// If the memory cannot be had. A kernel gives [`ErrorKind::Memory`](crate::ErrorKind::Memory) instead.
+    #[track_caller]
+    pub fn full(domain: impl IntoDomain<N>, value: T) -> Self {
+        or_panic(Self::from_fn(&Device::cpu(), Domain::new(domain), |_| value))
+    }
+
+    /// An array of zeros with the same domain and device. It works in kernels too.
+    ///
+    /// # Panics
+    /// As [`Array::full`].
+    #[must_use]
+    #[track_caller]
+    pub fn zeros_like(&self) -> Self {
+        or_panic(Self::zeros(&self.device, self.domain))
+    }
+
+    /// A copy on `device`.
+    ///
+    /// # Errors
+    /// If the memory cannot be had.
+    pub fn to(&self, device: &Device) -> Result<Self> {
+        // SAFETY: the bytes are those of the elements, and so are the copy's.
+        unsafe {
+            let buffer = Buffer::copy_of(self.buffer.data(), size_of_val(self.elements()))
+                .map_err(Error::from_fault)?;
+            Ok(Self::from_parts(buffer, self.domain, device))
+        }
+    }
+
+    /// A copy of the elements on the host, in row-major order.
+    ///
+    /// # Errors
+    /// If the memory cannot be had.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut elements = Vec::new();
+        elements
+            .try_reserve_exact(self.len())
+            .map_err(|error| Error::from_fault(Fault::new(FaultKind::Memory, error.to_string())))?;
+        elements.extend_from_slice(self.elements());
+        Ok(elements)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        count(self.domain)
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> [usize; N] {
+        self.domain.shape
+    }
+
+    /// The indices.
+    pub fn domain(&self) -> Domain<N> {
+        self.domain
+    }
+
+    /// Where the elements are.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn elements(&self) -> &[T] {
+        // SAFETY: the buffer's invariant. Every device so far keeps its arrays in host memory.
+        unsafe { std::slice::from_raw_parts(self.buffer.data().cast(), self.len()) }
+    }
+
+    fn elements_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `elements`, and the array owns the buffer.
+        unsafe { std::slice::from_raw_parts_mut(self.buffer.data().cast(), self.len()) }
+    }
+
+    pub(crate) fn each(&self) -> std::slice::Iter<'_, T> {
+        self.elements().iter()
+    }
+
+    pub(crate) fn each_mut(&mut self) -> std::slice::IterMut<'_, T> {
+        self.elements_mut().iter_mut()
+    }
+
+    #[inline]
+    #[track_caller]
+    fn position(&self, index: [usize; N]) -> usize {
+        let Domain { start, shape } = &self.domain;
+        assert!(self.domain.contains(index), "{}", messages::out_of_bounds(start, shape, &index));
+        (0..N).fold(0, |position, k| position * shape[k] + (index[k] - start[k]))
+    }
+}
+
+/// Of a domain that has been measured. Only an empty one can overflow on the way.
+fn count<const N: usize>(domain: Domain<N>) -> usize {
+    domain.shape.into_iter().fold(1, usize::wrapping_mul)
+}
+
+impl<T: Value + Copy, const N: usize> Index<[usize; N]> for Array<T, N> {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, index: [usize; N]) -> &T {
+        &self.elements()[self.position(index)]
+    }
+}
+
+impl<T: Value + Copy, const N: usize> IndexMut<[usize; N]> for Array<T, N> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, index: [usize; N]) -> &mut T {
+        let position = self.position(index);
+        &mut self.elements_mut()[position]
+    }
+}
+
+impl<T: Value + Copy> Index<usize> for Array<T, 1> {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, index: usize) -> &T {
+        &self[[index]]
+    }
+}
+
+impl<T: Value + Copy> IndexMut<usize> for Array<T, 1> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        &mut self[[index]]
+    }
+}
+
+/// A copy on the same device. It works in kernels too.
+impl<T: Value + Copy, const N: usize> Clone for Array<T, N> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        or_panic(self.to(&self.device))
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for Array<T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Array")
+            .field("domain", &self.domain)
+            .field("device", &self.device)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,77 @@
+//! A kernel compiler for stable Rust.
+//!
+//! Write an ordinary function whose parallel loops say [`forall`], and mark it [`#[kernel]`](kernel).
+//! It stays a plain function, and gains a companion that runs it vectorized on every core, with the
+//! same values and the same panics.
+//!
+//! ```
+//! use forall::prelude::*;
+//!
+//! #[kernel]
+//! fn dot(a: &[f32], b: &[f32]) -> f32 {
+//!     let mut total = 0.0;
+//!     for i in forall(0..a.len()) {
+//!         total += a[i] * b[i];
+//!     }
+//!     total
+//! }
+//!
+//! assert_eq!(dot(&[1.0, 2.0], &[3.0, 4.0]), 11.0);
+//! assert_eq!(dot::run(&[1.0, 2.0], &[3.0, 4.0])?, 11.0);
+//!
+//! let error = dot::run(&[1.0, 2.0], &[3.0]).unwrap_err();
+//! let panic = error.panic().unwrap();
+//! assert_eq!(panic.message(), "index out of bounds: the len is 1 but the index is 1");
+//! assert_eq!(panic.index(), [1]);
+//! # Ok::<(), forall::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+// The macro's output names this crate, here too.
+extern crate self as forall;
+
+mod array;
+mod call;
+mod device;
+mod domain;
+mod error;
+mod number;
+#[allow(missing_docs)]
+mod private;
+mod space;
+mod value;
+
+pub use array::Array;
+pub use call::{Call, Target};
+pub use device::Device;
+pub use domain::{Axis, Domain, IntoDomain};
+pub use error::{Error, ErrorKind, Location, Panic, Result};
+pub use number::{Exact, Float};
+pub use space::{Space, forall};
+pub use value::Value;
+
+/// Makes a function a kernel.
+///
+/// The function stays as it is. Beside it appears a type of the same name, with two functions that
+/// take the same arguments: `run` gives the [`Result`], and `call` gives a [`Call`] to place on a
+/// device, run or list. A kernel can call other kernels.
+///
+/// `#[kernel(fast_math)]` allows fused multiply-add, reassociation and refined reciprocals, in the
+/// function and in those it calls. It drops no check, and never assumes that values are finite.
+pub use forall_macros::kernel;
+
+/// What a module with kernels needs.
+pub mod prelude {
+    pub use crate::{Array, Device, Domain, Exact, Float, Target, Value, forall, kernel};
+}
+
+/// What `#[kernel]` expands to. Not public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use forall_lower::{Builtin, Definition, tree};
+
+    pub use crate::call::prepare_call;
+    pub use crate::private::*;
+    pub use crate::value::{Argument, Decoder};
+}

@@ -1,0 +1,292 @@
+//! `Value` for std's types and forall's own.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use forall_ir::{Constant, Scalar};
+use forall_lower::{Literal, SMALL_AGGREGATE, Ty};
+use forall_runtime::Buffer;
+
+use super::{Access, Arguments, Decoder, Value};
+use crate::{Array, Domain};
+
+const _: () = assert!(
+    cfg!(all(target_pointer_width = "64", target_endian = "little")),
+    "forall needs a 64-bit little-endian host"
+);
+
+macro_rules! scalars {
+    ($($rust:ty: $scalar:ident),* => |$value:ident| $to_bits:expr, |$bits:ident| $from_bits:expr) => {$(
+        // SAFETY: the IR's scalar has the same size and representation.
+        #[allow(clippy::cast_lossless, clippy::unnecessary_cast)]
+        unsafe impl Value for $rust {
+            const IS_PLAIN: bool = true;
+            const SCALARS: usize = 1;
+
+            fn ty() -> Ty {
+                Ty::Scalar(Scalar::$scalar)
+            }
+
+            #[inline]
+            unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+                // SAFETY: the caller's promise.
+                let $value = unsafe { *this };
+                arguments.scalar(Constant::from_bits(Scalar::$scalar, $to_bits as u128), this.cast(), access);
+            }
+
+            #[inline]
+            unsafe fn decode(decoder: &mut Decoder) -> Self {
+                let $bits = decoder.scalar(Scalar::$scalar).bits();
+                $from_bits
+            }
+
+            fn literal(&self) -> Literal {
+                let $value = *self;
+                Literal::Scalar(Constant::from_bits(Scalar::$scalar, $to_bits as u128))
+            }
+        }
+    )*};
+}
+
+scalars!(i8: I8, i16: I16, i32: I32, i64: I64, i128: I128, isize: I64 => |value| value, |bits| bits as Self);
+scalars!(u8: U8, u16: U16, u32: U32, u64: U64, u128: U128, usize: U64 => |value| value, |bits| bits as Self);
+scalars!(f32: F32, f64: F64 => |value| value.to_bits(), |bits| Self::from_bits(bits as _));
+scalars!(bool: Bool => |value| value, |bits| bits != 0);
+
+macro_rules! tuples {
+    ($(($($part:ident $number:tt),*))*) => {$(
+        // SAFETY: the offsets are rustc's own.
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
+        unsafe impl<$($part: Value),*> Value for ($($part,)*) {
+            const IS_PLAIN: bool = true $(&& $part::IS_PLAIN)*;
+            const SCALARS: usize = 0_usize $(.saturating_add($part::SCALARS))*;
+
+            fn ty() -> Ty {
+                Ty::Tuple { bytes: size_of::<Self>(), fields: vec![$((offset_of!(Self, $number), $part::ty())),*] }
+            }
+
+            #[inline]
+            unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+                // SAFETY: what holds for the tuple holds for its parts.
+                unsafe { $($part::pass(&raw mut (*this).$number, access, arguments);)* }
+            }
+
+            #[inline]
+            unsafe fn decode(decoder: &mut Decoder) -> Self {
+                // SAFETY: a tuple's words are those of its parts.
+                unsafe { ($($part::decode(decoder),)*) }
+            }
+
+            fn literal(&self) -> Literal {
+                Literal::Tuple(vec![$(self.$number.literal()),*])
+            }
+        }
+    )*};
+}
+
+tuples! {
+    ()
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
+}
+
+/// # Safety
+/// As `Value::pass`, for `len` values in a row.
+unsafe fn pass_each<T: Value>(
+    first: *mut T,
+    len: usize,
+    access: Access,
+    arguments: &mut Arguments,
+) {
+    // SAFETY: the caller's promise.
+    (0..len).for_each(|k| unsafe { T::pass(first.add(k), access, arguments) });
+}
+
+// SAFETY: the elements lie side by side.
+unsafe impl<T: Value, const N: usize> Value for [T; N] {
+    const IS_PLAIN: bool = T::IS_PLAIN;
+    const SCALARS: usize = T::SCALARS.saturating_mul(N);
+
+    fn ty() -> Ty {
+        Ty::List(Box::new(T::ty()), N)
+    }
+
+    unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+        if Self::IS_PLAIN && access != Access::Owned {
+            arguments.frame.push_array(this.cast(), &[], &[]);
+        } else if Self::IS_PLAIN && Self::SCALARS > SMALL_AGGREGATE {
+            // SAFETY: the caller gives up the value.
+            let copy = Buffer::from_vec(vec![unsafe { this.read() }]);
+            let slot = arguments.frame.push_array(copy.data(), &[], &[]);
+            arguments.frame.own(slot, copy);
+        } else {
+            // SAFETY: the caller's promise.
+            unsafe { pass_each(this.cast::<T>(), N, access, arguments) };
+        }
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        if Self::IS_PLAIN && Self::SCALARS > SMALL_AGGREGATE {
+            let (buffer, Domain::<0> { .. }, _) = decoder.array();
+            // SAFETY: a large array comes back as the one element of an array of rank 0.
+            return unsafe { buffer.data().cast::<Self>().read() };
+        }
+        // SAFETY: any other comes back element by element.
+        std::array::from_fn(|_| unsafe { T::decode(decoder) })
+    }
+
+    fn literal(&self) -> Literal {
+        Literal::List(self.iter().map(T::literal).collect())
+    }
+}
+
+// SAFETY: it is not plain, and goes as its two bounds.
+unsafe impl<T: Value> Value for Range<T> {
+    const IS_PLAIN: bool = false;
+    const SCALARS: usize = 0;
+
+    fn ty() -> Ty {
+        Ty::Range(Box::new(T::ty()))
+    }
+
+    unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+        // SAFETY: what holds for the range holds for its bounds.
+        unsafe {
+            [&raw mut (*this).start, &raw mut (*this).end]
+                .into_iter()
+                .for_each(|bound| T::pass(bound, access, arguments))
+        }
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { T::decode(decoder)..T::decode(decoder) }
+    }
+
+    fn literal(&self) -> Literal {
+        Literal::Range(Box::new([self.start.literal(), self.end.literal()]))
+    }
+}
+
+// SAFETY: it is not plain, and goes as its starts, then its extents.
+unsafe impl<const N: usize> Value for Domain<N> {
+    const IS_PLAIN: bool = false;
+    const SCALARS: usize = 0;
+
+    fn ty() -> Ty {
+        Ty::Domain(N)
+    }
+
+    unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+        // SAFETY: what holds for the domain holds for its parts.
+        unsafe {
+            [&raw mut (*this).start, &raw mut (*this).shape]
+                .into_iter()
+                .for_each(|list| pass_each(list.cast::<usize>(), N, access, arguments))
+        }
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self { start: Value::decode(decoder), shape: Value::decode(decoder) } }
+    }
+
+    fn literal(&self) -> Literal {
+        Literal::Domain(self.start.iter().chain(&self.shape).map(usize::literal).collect())
+    }
+}
+
+// SAFETY: it is not plain, and its buffer matches its domain.
+unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
+    const IS_PLAIN: bool = false;
+    const SCALARS: usize = 0;
+
+    fn ty() -> Ty {
+        Ty::Array { element: element_type::<T>(), rank: N }
+    }
+
+    #[inline]
+    unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+        // SAFETY: the same contract.
+        unsafe { arguments.array(this, access) }
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        let (buffer, domain, device) = decoder.array();
+        // SAFETY: the kernel has returned an array of this type and domain.
+        unsafe { Self::from_parts(buffer, domain, device) }
+    }
+
+    fn literal(&self) -> Literal {
+        unreachable!("no constant can hold an `Array`")
+    }
+}
+
+fn element_type<T: Value>() -> Box<Ty> {
+    const {
+        assert!(
+            T::IS_PLAIN,
+            "in a kernel, the elements of a slice or an `Array` cannot be references, arrays, ranges or domains"
+        )
+    };
+    Box::new(T::ty())
+}
+
+macro_rules! references {
+    ($($reference:ty => $pointee:ty, $mutable:literal, $target:expr, |$this:ident, $access:ident, $arguments:ident| $pass:expr, $literal:expr;)*) => {$(
+        // SAFETY: it is not plain, and goes as what it points to.
+        unsafe impl<T: Value> Value for $reference {
+            const IS_PLAIN: bool = false;
+            const SCALARS: usize = 0;
+
+            fn ty() -> Ty {
+                Ty::Ref { target: Box::new($target), mutable: $mutable }
+            }
+
+            #[inline]
+            unsafe fn pass(this: *mut Self, access: Access, $arguments: &mut Arguments) {
+                let $access = if $mutable && access != Access::Shared { Access::Mutable } else { Access::Shared };
+                // SAFETY: a reference is a pointer to its target, which outlives the call.
+                #[allow(unused_unsafe)]
+                unsafe {
+                    let $this = this.cast::<*mut $pointee>().read();
+                    $pass;
+                }
+            }
+
+            unsafe fn decode(_: &mut Decoder) -> Self {
+                unreachable!("lowering refuses references in results and messages")
+            }
+
+            fn literal(&self) -> Literal {
+                Literal::Ref(Box::new($literal(&**self)))
+            }
+        }
+    )*};
+}
+
+#[inline]
+fn pass_slice<T>(slice: *mut [T], arguments: &mut Arguments) {
+    arguments.frame.push_array(slice.cast(), &[0], &[slice.len()]);
+}
+
+fn slice_literal<T: Value>(slice: &[T]) -> Literal {
+    Literal::List(slice.iter().map(T::literal).collect())
+}
+
+references! {
+    &T => T, false, T::ty(), |target, access, arguments| T::pass(target, access, arguments), T::literal;
+    &mut T => T, true, T::ty(), |target, access, arguments| T::pass(target, access, arguments), T::literal;
+    &[T] => [T], false, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
+    &mut [T] => [T], true, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
+}

@@ -1,0 +1,4 @@
+//! The programs that fix the public API. `FORALL_DEVICE` chooses their device.
+
+mod loops;
+mod panics;
