@@ -227,7 +227,9 @@ impl Builder {
         let types = self.values.types(&then.yields);
         let insts = || then.body.iter().chain(&otherwise.body);
         if insts().count() <= SPECULATION_LIMIT
-            && insts().all(|inst| self.values.can_speculate(&inst.op, &inst.args))
+            && insts().all(|inst| {
+                self.values.can_speculate(&inst.op, &inst.args) && !matches!(inst.op, Op::Math(_))
+            })
         {
             let (a, b) = (self.splice(then), self.splice(otherwise));
             return a.into_iter().zip(b).map(|(a, b)| self.select(condition, a, b)).collect();

@@ -16,6 +16,7 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
             (a.as_f64() as f32).mul_add(b.as_f64() as f32, c.as_f64() as f32).into()
         }
         (Op::MulAdd, &[a, b, c]) => a.as_f64().mul_add(b.as_f64(), c.as_f64()).into(),
+        (Op::Math(op), _) => op.fold(args)?,
         (Op::Select, &[condition, a, b]) => {
             if condition.is_true() {
                 a
@@ -36,11 +37,17 @@ fn unary(op: UnaryOp, a: Constant) -> Constant {
     let scalar = a.scalar();
     let bits = |bits: u128| Constant::from_bits(scalar, bits);
     let float = |f: fn(f64) -> f64| Constant::float(scalar, f(a.as_f64()));
-    let sign = 1 << (scalar.bits() - 1);
+    let (sign, unused) = (1 << (scalar.bits() - 1), 128 - scalar.bits());
     match op {
         UnaryOp::Neg if scalar.is_float() => bits(a.bits() ^ sign),
         UnaryOp::Neg => bits(a.bits().wrapping_neg()),
         UnaryOp::Not => bits(!a.bits()),
+        UnaryOp::CountOnes => bits(a.bits().count_ones().into()),
+        UnaryOp::LeadingZeros => bits((a.bits().leading_zeros() - unused).into()),
+        UnaryOp::TrailingZeros => bits(a.bits().trailing_zeros().min(scalar.bits()).into()),
+        UnaryOp::SwapBytes => bits(a.bits().swap_bytes() >> unused),
+        UnaryOp::ReverseBits => bits(a.bits().reverse_bits() >> unused),
+        UnaryOp::RoundTiesEven => float(f64::round_ties_even),
         UnaryOp::Abs => bits(a.bits() & !sign),
         UnaryOp::Sqrt => float(f64::sqrt),
         UnaryOp::Floor => float(f64::floor),

@@ -16,6 +16,7 @@ mod fault;
 mod fold;
 mod function;
 mod location;
+mod math;
 mod op;
 pub mod passes;
 mod print;
@@ -28,6 +29,7 @@ pub use builder::Builder;
 pub use fault::{Fault, FaultKind};
 pub use function::{Function, Inst, Region, Value, ValueList, ValueTable};
 pub use location::{Loc, Location};
+pub use math::MathOp;
 pub use op::{
     Accumulation, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message, Mode, Op,
     ReadKind, Shared, Table, UnaryOp,

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::{Constant, Fault, Function, Scalar};
+use crate::{Constant, Fault, Function, MathOp, Scalar};
 
 /// Each variant is described as `(arguments) -> results`.
 ///
@@ -21,6 +21,8 @@ pub enum Op {
     Overflows(BinaryOp),
     /// `(a, b, c) -> a * b + c`, rounded once.
     MulAdd,
+    /// On floats of one type. `passes::expand_math` replaces it with a library's code.
+    Math(MathOp),
     /// `(condition, if true, if false)`.
     Select,
     /// Rust's `as`, to the result's type.
@@ -92,6 +94,12 @@ pub enum UnaryOp {
     /// Wraps on integers.
     Neg,
     Not,
+    /// These five take integers, and give the same type.
+    CountOnes,
+    LeadingZeros,
+    TrailingZeros,
+    SwapBytes,
+    ReverseBits,
     /// The rest take floats.
     Abs,
     Sqrt,
@@ -100,6 +108,7 @@ pub enum UnaryOp {
     Trunc,
     /// Halves go away from zero.
     Round,
+    RoundTiesEven,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -371,6 +380,7 @@ impl Op {
                 | Self::Compare(_)
                 | Self::Overflows(_)
                 | Self::MulAdd
+                | Self::Math(_)
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast

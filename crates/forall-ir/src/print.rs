@@ -122,6 +122,7 @@ impl fmt::Display for Op {
             Self::Unary(op) => f.write_str(&lowercase(op)),
             Self::Binary(op, mode) => write!(f, "{}{}", lowercase(op), suffix(*mode)),
             Self::Compare(op) => f.write_str(&lowercase(op)),
+            Self::Math(op) => f.write_str(op.name()),
             Self::Overflows(op) => write!(f, "overflows.{}", lowercase(op)),
             Self::Start(axis) => write!(f, "start.{axis}"),
             Self::Extent(axis) => write!(f, "extent.{axis}"),

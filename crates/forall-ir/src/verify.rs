@@ -153,6 +153,11 @@ impl Verifier<'_> {
                     && match op {
                         UnaryOp::Neg => scalar != Scalar::Bool,
                         UnaryOp::Not => !scalar.is_float(),
+                        UnaryOp::SwapBytes => scalar.is_integer() && scalar.bits() > 8,
+                        UnaryOp::CountOnes
+                        | UnaryOp::LeadingZeros
+                        | UnaryOp::TrailingZeros
+                        | UnaryOp::ReverseBits => scalar.is_integer(),
                         _ => scalar.is_float(),
                     }
             }
@@ -164,6 +169,9 @@ impl Verifier<'_> {
                 a == b && applies(op, Mode::Checked, a.scalar()?) && *r == mask_of(a)
             }
             (Op::MulAdd, [a, b, c], [r]) => a == b && a == c && a == r && a.scalar()?.is_float(),
+            (Op::Math(op), _, [r]) => {
+                args.len() == op.arity() && args.iter().all(|a| a == r) && r.scalar()?.is_float()
+            }
             (Op::Select, [c, a, b], [r]) => {
                 a == b && a == r && a.content().is_none() && (*c == Type::BOOL || *c == mask_of(a))
             }

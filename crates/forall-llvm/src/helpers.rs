@@ -20,7 +20,7 @@ macro_rules! helpers {
 
 helpers! {
     memcpy memmove memset
-    fmod fmodf fma fmaf floor floorf ceil ceilf trunc truncf round roundf
+    fmod fmodf fma fmaf floor floorf ceil ceilf trunc truncf round roundf rint rintf
     __divti3 __udivti3 __modti3 __umodti3 __multi3 __muloti4 __ashlti3 __ashrti3 __lshrti3
     __floattisf __floattidf __floatuntisf __floatuntidf
     __fixsfti __fixdfti __fixunssfti __fixunsdfti

@@ -10,7 +10,7 @@ use forall_lower::{Definition, Kernel, Ty};
 
 use crate::private::kernel_of;
 use crate::value::{Access, Arguments};
-use crate::{Device, Error, Result, Value, domain};
+use crate::{Device, Error, Result, Value, domain, math};
 
 /// A kernel with its arguments, from `f::call(…)`. It borrows them for `'a`, and returns an `R`.
 #[must_use = "a call does nothing until it is run"]
@@ -68,7 +68,7 @@ impl<R: Value> Call<'_, R> {
     /// loop have happened, those of its other iterations may have, and nothing after it has.
     pub fn run(mut self) -> Result<R> {
         let device = self.device()?;
-        let executable = device.compiled(self.kernel.id, || self.prepared())?;
+        let executable = device.compiled(self.kernel.id, || math::expand(self.prepared()?))?;
         // SAFETY: the function was lowered for the types of these arguments and of `R`, and the
         // arguments are borrowed for as long as the call lives.
         unsafe {
@@ -87,8 +87,8 @@ impl<R: Value> Call<'_, R> {
         let cpu = self.device()?.listing_cpu();
         let listing = self.prepared().and_then(|function| match target {
             Target::Ir => Ok(function.to_string()),
-            Target::Llvm => cpu.listing(function, Listing::Llvm, None),
-            Target::Asm => cpu.listing(function, Listing::Assembly, None),
+            Target::Llvm => cpu.listing(math::expand(function)?, Listing::Llvm, None),
+            Target::Asm => cpu.listing(math::expand(function)?, Listing::Assembly, None),
         });
         listing.map_err(Error::from_fault)
     }

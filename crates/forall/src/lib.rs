@@ -36,6 +36,7 @@ mod call;
 mod device;
 mod domain;
 mod error;
+mod math;
 mod number;
 #[allow(missing_docs)]
 mod private;

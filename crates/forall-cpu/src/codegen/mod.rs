@@ -229,7 +229,7 @@ impl<'f> Codegen<'f> {
             Op::Host(function) => self.host_call(inst, function),
             Op::Launch(launch) => self.launch(inst, launch),
             &Op::Publish(param) => self.publish(inst, param),
-            Op::Variable(_) | Op::Get | Op::Set | Op::Call(_) | Op::Machine(_) => {
+            Op::Variable(_) | Op::Get | Op::Set | Op::Call(_) | Op::Math(_) | Op::Machine(_) => {
                 unreachable!("`prepare` leaves no `{}`", inst.op)
             }
         }

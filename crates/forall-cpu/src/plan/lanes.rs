@@ -109,6 +109,12 @@ impl Candidate<'_> {
     fn costs(&self, region: &Region, lanes: f64) -> [f64; 2] {
         let each = region.body.iter().map(|inst| {
             let scalar = match inst.op {
+                // Addressing modes and hoisting make the arithmetic on indices free.
+                _ if inst.op.is_repeatable()
+                    && self.shapes.of(inst.results[0]) != Shape::Varying =>
+                {
+                    0.0
+                }
                 Op::Accumulate(_) => 3.0,
                 Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
                 | Op::Unary(forall_ir::UnaryOp::Sqrt) => 6.0,
@@ -116,7 +122,7 @@ impl Candidate<'_> {
                 _ => 1.0,
             };
             let vector = match inst.op {
-                _ if self.goes_lane_by_lane(inst) => lanes * (scalar + 2.0),
+                _ if self.goes_lane_by_lane(inst) => lanes * (scalar + 3.0),
                 // A vector of conditions takes a step more to branch on.
                 Op::Check(_) | Op::If | Op::While => 2.0 * scalar,
                 _ => scalar,
@@ -151,12 +157,18 @@ impl Candidate<'_> {
         let mut live = 0;
         body.walk(&mut |inst| {
             if inst.op.is_loop() {
+                // LLVM hoists the loads that the loop does not change, and they need registers too.
+                let (inside, mut kept) =
+                    (inst.inner_values(), inst.free_values(&self.function.values));
+                inst.walk(&mut |load| {
+                    if matches!(load.op, Op::Load(_))
+                        && load.args.iter().all(|arg| !inside.contains(arg))
+                    {
+                        kept.push(load.results[0]);
+                    }
+                });
                 let mask = u32::from(inst.op == Op::While);
-                live = live.max(
-                    registers(&inst.results)
-                        + registers(&inst.free_values(&self.function.values))
-                        + mask,
-                );
+                live = live.max(registers(&inst.results) + registers(&kept) + mask);
             }
         });
         let size = body.size() as u32;

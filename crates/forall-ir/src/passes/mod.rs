@@ -4,6 +4,7 @@ mod accumulations;
 mod collapse;
 mod dead_code;
 mod exact_reductions;
+mod expand_math;
 mod hoist;
 mod inline;
 mod promote;
@@ -17,6 +18,7 @@ mod version_checks;
 pub use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
 pub use exact_reductions::uncheck_reductions;
+pub use expand_math::expand_math;
 pub use version_checks::version_checks;
 
 use crate::{Fault, Function, verify};

@@ -44,6 +44,16 @@ impl Emitter<'_> {
             UnaryOp::Neg if scalar(a).is_float() => return format!("fneg {a}"),
             UnaryOp::Neg => return format!("sub {}, {}", number_like(a, 0), a.text),
             UnaryOp::Not => return format!("xor {a}, {}", number_like(a, -1).text),
+            UnaryOp::LeadingZeros | UnaryOp::TrailingZeros => {
+                // The flag would make the count of a zero poison.
+                let name = if op == UnaryOp::LeadingZeros { "ctlz" } else { "cttz" };
+                return self.intrinsic(name, &[a.clone(), literal(&Type::BOOL, false.into())]);
+            }
+            UnaryOp::CountOnes => "ctpop",
+            UnaryOp::SwapBytes => "bswap",
+            UnaryOp::ReverseBits => "bitreverse",
+            // Rust never changes the rounding mode.
+            UnaryOp::RoundTiesEven => "rint",
             UnaryOp::Abs => "fabs",
             UnaryOp::Sqrt => "sqrt",
             UnaryOp::Floor => "floor",

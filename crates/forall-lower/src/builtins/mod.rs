@@ -35,6 +35,8 @@ builtins! {
     new start end shrink grow contains wrap clamp
     zero one from into exact min max abs
     sqrt recip floor ceil trunc round mul_add is_nan is_finite is_infinite
+    to_bits from_bits copysign round_ties_even leading_zeros trailing_zeros count_ones
+    exp exp2 exp_m1 ln log2 log10 ln_1p powf sin cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot erf
     div_ceil div_euclid rem_euclid abs_diff saturating_sub
     wrapping_add wrapping_sub wrapping_mul wrapping_neg
 }

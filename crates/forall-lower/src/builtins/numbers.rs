@@ -27,6 +27,9 @@ impl Lowerer<'_, '_> {
             (Builtin::exact, [], Some(to @ &Info::Type(_, name))) if scalar != Scalar::Bool => {
                 Some(self.exact(a, self.scalar_type(to)?, name))
             }
+            (Builtin::from_bits, [], Some(to)) => {
+                Some(self.builder.bitcast(a, self.scalar_type(to)?))
+            }
             _ if scalar.is_float() => self.float_method(builtin, a, &args),
             _ if scalar.is_integer() => self.integer_method(builtin, a, &args),
             _ => None,
@@ -44,6 +47,18 @@ impl Lowerer<'_, '_> {
             (Builtin::ceil, []) => builder.unary(UnaryOp::Ceil, a),
             (Builtin::trunc, []) => builder.unary(UnaryOp::Trunc, a),
             (Builtin::round, []) => builder.unary(UnaryOp::Round, a),
+            (Builtin::round_ties_even, []) => builder.unary(UnaryOp::RoundTiesEven, a),
+            (Builtin::to_bits, []) => builder.bitcast(a, scalar.unsigned()),
+            (Builtin::copysign, &[b]) => {
+                let size = builder.unary(UnaryOp::Abs, a);
+                let [size, sign] = [size, b].map(|float| builder.bitcast(float, scalar.unsigned()));
+                let sign = builder.binary_with(BinaryOp::And, sign, 1 << (scalar.bits() - 1));
+                let bits = builder.binary(BinaryOp::Or, size, sign);
+                builder.bitcast(bits, scalar)
+            }
+            _ if let Some(op) = forall_ir::MathOp::named(&format!("{builtin:?}")) => {
+                builder.value(Op::Math(op), &[&[a], args].concat(), scalar.into())
+            }
             (Builtin::mul_add, &[b, c]) => builder.value(Op::MulAdd, &[a, b, c], scalar.into()),
             (Builtin::is_nan, []) => builder.compare(CompareOp::Ne, a, a),
             (Builtin::is_finite | Builtin::is_infinite, []) => {
@@ -73,6 +88,15 @@ impl Lowerer<'_, '_> {
             (Builtin::wrapping_add, &[b], _) => self.builder.add(a, b),
             (Builtin::wrapping_sub, &[b], _) => self.builder.sub(a, b),
             (Builtin::wrapping_mul, &[b], _) => self.builder.mul(a, b),
+            (Builtin::leading_zeros | Builtin::trailing_zeros | Builtin::count_ones, [], _) => {
+                let op = match builtin {
+                    Builtin::leading_zeros => UnaryOp::LeadingZeros,
+                    Builtin::trailing_zeros => UnaryOp::TrailingZeros,
+                    _ => UnaryOp::CountOnes,
+                };
+                let count = self.builder.unary(op, a);
+                self.builder.cast(count, Scalar::U32)
+            }
             (Builtin::wrapping_neg, [], _) => self.builder.unary(UnaryOp::Neg, a),
             (Builtin::saturating_sub, &[b], false) => self.builder.range_len(b, a),
             (Builtin::abs, [], true) => {

@@ -49,7 +49,8 @@ impl Recorder {
             "assert_eq" => (Wording::headed("assertion `left == right` failed"), 2),
             "assert_ne" => (Wording::headed("assertion `left != right` failed"), 2),
             _ => {
-                return self.refuse(&mac.path, format!("`{full_name}!` cannot be used in a kernel"));
+                return self
+                    .refuse(&mac.path, format!("`{full_name}!` cannot be used in a kernel"));
             }
         };
         let args: Vec<Expr> =

@@ -214,7 +214,7 @@ impl<'f> Machine<'f> {
             &Op::For { inclusive } => self.counted_loop(inst, inclusive)?,
             Op::While => self.while_loop(inst)?,
             Op::Forall(forall) => self.parallel_loop(inst, forall)?,
-            Op::Call(_) | Op::Launch(_) | Op::Machine(_) => {
+            Op::Call(_) | Op::Math(_) | Op::Launch(_) | Op::Machine(_) => {
                 return Err(internal("cannot be interpreted", inst));
             }
         }

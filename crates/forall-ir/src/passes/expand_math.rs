@@ -1,0 +1,49 @@
+//! Replaces each math primitive with the code of a library.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{blame, simplify};
+use crate::{Fault, Function, Identity, Inst, MathOp, Op, Rewrite, Rewriter, Scalar};
+
+/// `library` gives a prepared function of scalars, which itself uses no math primitive.
+pub fn expand_math(
+    function: Function,
+    library: impl Fn(MathOp, Scalar) -> Result<Function, Fault>,
+) -> Result<Function, Fault> {
+    let mut used = Vec::new();
+    function.body.walk(&mut |inst| {
+        if let Op::Math(op) = inst.op {
+            used.push((op, function.values.scalar(inst.results[0])));
+        }
+    });
+    let mut code = FxHashMap::default();
+    for key in used {
+        if let Entry::Vacant(entry) = code.entry(key) {
+            entry.insert(library(key.0, key.1)?);
+        }
+    }
+    if code.is_empty() {
+        return Ok(function);
+    }
+    simplify(blame("expand_math", Rewriter::run(&function, &mut Expander { code: &code }))?)
+}
+
+struct Expander<'f> {
+    code: &'f FxHashMap<(MathOp, Scalar), Function>,
+}
+
+impl<'f> Rewrite<'f> for Expander<'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let Op::Math(op) = inst.op else {
+            return rewriter.copy(inst, self);
+        };
+        let (code, args) = (
+            &self.code[&(op, rewriter.old.values.scalar(inst.results[0]))],
+            rewriter.values(&inst.args),
+        );
+        let results = rewriter.inline(code, &args, &mut Identity);
+        rewriter.bind(&inst.results, &results);
+    }
+}
