@@ -1,0 +1,36 @@
+//! What every device must do: give the values and the panics of the plain function.
+//!
+//! A case is a `fn(device: &Device)` that its module lists in `cases!`.
+
+// The kernels spell out on purpose what clippy would shorten or call a mistake.
+#![allow(clippy::style, clippy::complexity, clippy::eq_op, clippy::reversed_empty_ranges)]
+
+/// Makes a test of each case for each device.
+macro_rules! cases {
+    ($($case:ident),* $(,)?) => {
+        cases!(cpu = "cpu": $($case)*);
+        cases!(check = "check": $($case)*);
+        cases!(cpu_128 = "cpu-128": $($case)*);
+        cases!(cpu_512 = "cpu-512": $($case)*);
+    };
+    ($module:ident = $device:literal: $($case:ident)*) => {
+        mod $module {$(
+            #[test]
+            fn $case() {
+                super::$case(&forall::Device::open($device).unwrap());
+            }
+        )*}
+    };
+}
+
+#[macro_use]
+mod oracle;
+
+mod control;
+mod loops;
+mod numbers;
+mod panics;
+mod programs;
+mod races;
+mod reductions;
+mod values;

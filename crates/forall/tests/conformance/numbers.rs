@@ -1,0 +1,239 @@
+//! Every operator, cast and built-in method, on the edge values of every type.
+
+use std::fmt::Debug;
+
+use forall::Result;
+use forall::prelude::*;
+
+use crate::oracle::plain;
+
+type Table<T, R, Outcome> = fn(&Device, &mut [R], &[(T, T)], u32) -> Outcome;
+
+/// Runs the pairs that do not panic in one loop, and each that does amid lanes that do not.
+fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
+    device: &Device,
+    pairs: &[(T, T)],
+    texts: &[&str],
+    (function, kernel): (Table<T, R, ()>, Table<T, R, Result<()>>),
+) {
+    let mut faults = Vec::new();
+    for (op, text) in (0..).zip(texts) {
+        let (mut good, mut expected, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+        for &pair in pairs {
+            let mut out = [R::default()];
+            match plain(|| function(device, &mut out, &[pair], op)) {
+                Ok(()) => {
+                    good.push(pair);
+                    expected.push(format!("{:?}", out[0]));
+                }
+                Err(panic) => bad.push((pair, panic.message)),
+            }
+        }
+        let mut out = vec![R::default(); good.len()];
+        let ran = kernel(device, &mut out, &good, op);
+        let mut wrong = Vec::from_iter(ran.err().map(|error| error.to_string()));
+        for ((pair, expected), got) in good.iter().zip(expected).zip(out) {
+            if format!("{got:?}") != expected {
+                wrong.push(format!("{pair:?} gives {got:?}, not {expected}"));
+            }
+        }
+        for (pair, message) in bad {
+            let mut lanes = vec![good[0]; 19];
+            lanes[5] = pair;
+            let got = kernel(device, &mut [R::default(); 19], &lanes, op);
+            let panic = got.as_ref().err().and_then(|error| error.panic());
+            if panic.is_none_or(|panic| panic.message() != message || panic.index() != [5]) {
+                wrong.push(format!("{pair:?} gives {got:?}, not the panic {message:?}"));
+            }
+        }
+        faults.extend(wrong.first().map(|fault| format!("`{text}`: {fault}")));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// One kernel holds all the expressions, since compiling is what takes the time.
+macro_rules! table {
+    ($device:ident, $pairs:expr, |$a:ident, $b:ident: $t:ty| -> $r:ty { $($value:expr;)* }) => {{
+        #[kernel]
+        #[allow(unused_assignments, unused_variables)]
+        fn apply(out: &mut [$r], pairs: &[($t, $t)], op: u32) {
+            for i in forall(0..pairs.len()) {
+                let ($a, $b) = pairs[i];
+                let mut row = 0;
+                $(
+                    if op == row {
+                        out[i] = $value;
+                    }
+                    row += 1;
+                )*
+            }
+        }
+        check_table::<$t, $r>($device, $pairs, &[$(stringify!($value)),*], (
+            |_, out, pairs, op| apply(out, pairs, op),
+            |device, out, pairs, op| apply::call(out, pairs, op).on(device).run(),
+        ));
+    }};
+}
+
+fn pairs<T: Copy>(values: &[T]) -> Vec<(T, T)> {
+    values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))).collect()
+}
+
+fn singles<T: Copy>(values: &[T]) -> Vec<(T, T)> {
+    values.iter().map(|&a| (a, a)).collect()
+}
+
+macro_rules! conversions {
+    ($device:ident, $values:expr, $t:ty) => {
+        table!($device, &singles($values), |a, b: $t| -> (i128, f64) {
+            (a as i8 as i128, 0.0);
+            (a as u8 as i128, 0.0);
+            (a as i16 as i128, 0.0);
+            (a as u16 as i128, 0.0);
+            (a as i32 as i128, 0.0);
+            (a as u32 as i128, 0.0);
+            (a as i64 as i128, 0.0);
+            (a as u64 as i128, 0.0);
+            (a as isize as i128, 0.0);
+            (a as usize as i128, 0.0);
+            (a as i128, a as f32 as f64);
+            (a as u128 as i128, a as f64);
+            (a.exact::<i8>() as i128, 0.0);
+            (a.exact::<u16>() as i128, 0.0);
+            (a.exact::<i32>() as i128, 0.0);
+            (a.exact::<u64>() as i128, 0.0);
+            (a.exact::<i64>() as i128, 0.0);
+            (a.exact::<i128>(), 0.0);
+            (a.exact::<u128>() as i128, 0.0);
+            (0, a.exact::<f32>() as f64);
+            (0, a.exact::<f64>());
+        })
+    };
+}
+
+macro_rules! integers {
+    ($($case:ident: $t:ident),* => |$a:ident, $b:ident| $more:tt) => {
+        $(integers!($case, $t, $a, $b, $more);)*
+    };
+    ($case:ident, $t:ident, $a:ident, $b:ident, { $($more:expr;)* }) => {
+        fn $case(device: &Device) {
+            let (bits, half) = ($t::BITS as $t, $t::MAX / 2);
+            let values = [
+                1, 0, 2, 7, bits - 1, bits, 1 << (bits / 2), half, half + 2, $t::MAX - 1, $t::MAX,
+                $t::MIN, $t::MIN + 1, !0, !2, !6,
+            ];
+            table!(device, &pairs(&values), |$a, $b: $t| -> $t {
+                $a + $b; $a - $b; $a * $b; $a / $b; $a % $b; $a & $b; $a | $b; $a ^ $b; !$a;
+                $a << $b; $a >> $b; $a << ($b as i8); $a >> ($b as u64);
+                $a / 7; $a % 8; $a * 3; $a >> 3; $a - $a;
+                ($a < $b) as $t + 2 * ($a <= $b) as $t + 4 * ($a == $b) as $t;
+                ($a > $b) as $t + 2 * ($a >= $b) as $t + 4 * ($a != $b) as $t;
+                $a.min($b); $a.max($b); std::cmp::min($a, $b); $a.clamp($b, 7);
+                $a.div_euclid($b); $a.rem_euclid($b); $a.abs_diff($b) as $t; $a.saturating_sub($b);
+                $a.wrapping_add($b); $a.wrapping_sub($b); $a.wrapping_mul($b); $a.wrapping_neg();
+                $t::from($a > $b);
+                $($more;)*
+            });
+            conversions!(device, &values, $t);
+        }
+    };
+}
+
+integers!(i8s: i8, i16s: i16, i32s: i32, i64s: i64, i128s: i128, isizes: isize => |a, b| {
+    -a; a.abs(); a / -1; a % -4;
+});
+integers!(u8s: u8, u16s: u16, u32s: u32, u64s: u64, u128s: u128, usizes: usize => |a, b| {
+    a.div_ceil(b);
+});
+
+macro_rules! floats {
+    ($($case:ident: $t:ident),*) => {$(
+        fn $case(device: &Device) {
+            let tiny = $t::from_bits(1);
+            let mut values = vec![
+                1.0, 0.0, 0.1, 0.5, $t::next_down(0.5), 1.5, 2.5, 7.0, 128.0, 65535.5, 8388609.0,
+                tiny, $t::MIN_POSITIVE, $t::MAX, $t::INFINITY,
+            ];
+            values.extend(values.clone().iter().map(|value| -value).chain([$t::NAN]));
+            // Adding 0 hides the sign of a zero from `min` and `max`, which is unspecified.
+            table!(device, &pairs(&values), |a, b: $t| -> $t {
+                a + b; a - b; a * b; a / b; a % b; -a; a * b + a; a.mul_add(b, a);
+                a + 0.0; a * 0.0; a - a; 0.0 - a; a / a; a / 3.0; (a + b) - b;
+                a.min(b) + 0.0; a.max(b) + 0.0; a.min($t::NAN); $t::NAN.max(a); a.clamp(b, 7.0);
+                if a < b { a } else { b }; a.abs(); a.sqrt(); a.recip();
+                a.floor(); a.ceil(); a.trunc(); a.round(); a.div_euclid(b); a.rem_euclid(b);
+            });
+            table!(device, &pairs(&values), |a, b: $t| -> bool {
+                a < b; a <= b; a > b; a >= b; a == b; a != b; !(a < b); a == a;
+                a.is_nan(); a.is_finite(); a.is_infinite();
+            });
+            for bits in [7, 8, 15, 16, 31, 32, 63, 64, 127, 128] {
+                let power = (2.0 as $t).powi(bits);
+                values.extend([power, power.next_down(), -power, (-power).next_down()]);
+            }
+            conversions!(device, &values, $t);
+        }
+    )*};
+}
+
+floats!(f32s: f32, f64s: f64);
+
+fn bools(device: &Device) {
+    table!(device, &pairs(&[false, true]).repeat(9), |a, b: bool| -> bool {
+        a & b;
+        a | b;
+        a ^ b;
+        !a;
+        a && b;
+        a || b;
+        a == b;
+        a != b;
+        a < b;
+        a <= b;
+        a > b;
+        a >= b;
+        a.min(b);
+        a.max(b);
+        a as i8 - b as i8 == -1;
+        f32::from(a) > f32::from(b);
+    });
+}
+
+#[kernel]
+fn guarded_division(y: &mut [i32], d: &[i32]) {
+    for i in forall(0..d.len()) {
+        y[i] = if d[i] != 0 { 60 / d[i] } else { -1 };
+    }
+}
+
+fn inactive_lanes_do_not_divide(device: &Device) {
+    agree!(device, guarded_division(&mut y, &[1, 0, 7, 0, -4]), y = [0; 5]);
+    agree!(device, guarded_division(&mut y, &[1, 0, 7, 0, -4].repeat(20)), y = [0; 100]);
+}
+
+#[kernel]
+fn folded() -> ([f32; 3], [i32; 6], (u8, i32, u32)) {
+    let (nan, seven, three) = (f32::NAN, 7_i32, 3);
+    let signed = [
+        -seven / three,
+        -seven % three,
+        (-seven).rem_euclid(three),
+        seven / -three,
+        seven % -three,
+        seven.rem_euclid(-three),
+    ];
+    (
+        [nan.min(2.0), 2.0_f32.min(nan), nan.min(nan)],
+        signed,
+        (300.0 as u8, nan as i32, -1_i8 as u32),
+    )
+}
+
+fn constants_fold_as_they_would_run(device: &Device) {
+    agree!(device, folded());
+}
+
+cases! {
+    i8s, i16s, i32s, i64s, i128s, isizes, u8s, u16s, u32s, u64s, u128s, usizes, f32s, f64s, bools,
+    inactive_lanes_do_not_divide, constants_fold_as_they_would_run,
+}

@@ -1,0 +1,154 @@
+//! Compares a kernel with its plain function.
+
+use std::cell::RefCell;
+use std::fmt::Debug;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use forall::prelude::*;
+use forall::{Error, ErrorKind, IntoDomain, Result};
+
+/// `agree!(device, f(&mut out, 3), out = vec![0; 3])` runs `f` both ways, each on fresh variables,
+/// and compares the results and the variables, or else the panics. It gives the kernel's error.
+macro_rules! outcome {
+    ($device:ident, $f:ident $(::<$($generic:tt),*>)? ($($arg:expr),*) $(, $name:ident = $start:expr)*) => {{
+        #[allow(unused_imports)]
+        use $crate::oracle::{Seen, Text};
+        #[allow(unused_mut, unused_variables)]
+        let expected = $crate::oracle::plain(|| {
+            let $device = &forall::Device::cpu();
+            $(let mut $name = $start;)*
+            let result = $f $(::<$($generic),*>)? ($($arg),*);
+            vec![Seen(&result).text() $(, Seen(&$name).text())*]
+        });
+        #[allow(unused_mut)]
+        let got = {
+            $(let mut $name = $start;)*
+            let result = $f::call $(::<$($generic),*>)? ($($arg),*).on($device).run();
+            result.map(|result| vec![Seen(&result).text() $(, Seen(&$name).text())*])
+        };
+        $crate::oracle::compare(stringify!($f($($arg),*)), expected, got)
+    }};
+}
+
+/// As `outcome!`, for a call that must succeed.
+macro_rules! agree {
+    ($($call:tt)*) => {
+        if let Some(error) = outcome!($($call)*) {
+            panic!("both ways fail: {error}");
+        }
+    };
+}
+
+/// As `outcome!`, for a call that must panic.
+macro_rules! both_panic {
+    ($($call:tt)*) => {
+        outcome!($($call)*).expect("the call should panic")
+    };
+}
+
+/// A value as text. `Debug` tells any two floats apart, but for NaNs.
+pub struct Seen<'a, T>(pub &'a T);
+
+pub trait Text {
+    fn text(&self) -> String;
+}
+
+impl<T: Debug> Text for Seen<'_, T> {
+    fn text(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}
+
+impl<T: Value + Copy + Debug, const N: usize> Seen<'_, Array<T, N>> {
+    pub fn text(&self) -> String {
+        format!("{:?} {:?}", self.0.domain(), self.0.to_vec().unwrap())
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct PlainPanic {
+    pub message: String,
+    file: String,
+    line: u32,
+}
+
+thread_local! {
+    /// Present while a plain function runs.
+    static CAUGHT: RefCell<Option<PlainPanic>> = const { RefCell::new(None) };
+}
+
+/// Runs plain Rust, and catches its panic without printing it.
+pub fn plain<R>(function: impl FnOnce() -> R) -> Result<R, PlainPanic> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            CAUGHT.with_borrow_mut(|caught| match (caught, info.location()) {
+                (Some(caught), Some(at)) => {
+                    let message = info.payload_as_str().unwrap_or_default().to_owned();
+                    *caught = PlainPanic { message, file: at.file().to_owned(), line: at.line() };
+                }
+                _ => usual(info),
+            });
+        }));
+    });
+    CAUGHT.set(Some(PlainPanic::default()));
+    let result = panic::catch_unwind(AssertUnwindSafe(function));
+    let caught = CAUGHT.take().unwrap();
+    result.map_err(|_| caught)
+}
+
+#[track_caller]
+pub fn compare(
+    call: &str,
+    expected: Result<Vec<String>, PlainPanic>,
+    got: Result<Vec<String>>,
+) -> Option<Error> {
+    match (expected, got) {
+        (Ok(expected), Ok(got)) => {
+            for (expected, got) in expected.iter().zip(&got) {
+                let common = expected.bytes().zip(got.bytes()).take_while(|(a, b)| a == b).count();
+                let from = common.saturating_sub(100);
+                let (wanted, found) = (&expected[from..], &got[from..]);
+                assert!(wanted == found, "{call}\n plain: {wanted:.300}\nkernel: {found:.300}");
+            }
+            None
+        }
+        (Err(expected), Err(error)) if error.kind() == ErrorKind::Panic => {
+            let panic = error.panic().unwrap();
+            assert_eq!(panic.message(), expected.message, "{call}");
+            // Some of std's functions blame a line of their own.
+            if expected.file.contains("conformance") {
+                let at = panic.location();
+                assert_eq!((at.file(), at.line()), (&*expected.file, expected.line), "{call}");
+            }
+            Some(error)
+        }
+        (expected, got) => {
+            let (expected, got) = (format!("{expected:?}"), format!("{got:?}"));
+            panic!("{call}\n plain: {expected:.300}\nkernel: {got:.900}")
+        }
+    }
+}
+
+#[track_caller]
+pub fn assert_refused<R>(result: Result<R>, kind: ErrorKind, words: &[&str]) {
+    let Err(error) = result else { panic!("the kernel ran") };
+    assert_eq!(error.kind(), kind, "{error}");
+    for word in words {
+        assert!(error.to_string().contains(word), "no {word:?} in: {error}");
+    }
+}
+
+/// Small whole numbers without a pattern, so that floats made of them add exactly in any order.
+pub fn noise(len: usize) -> Vec<i32> {
+    (0..len as u64)
+        .map(|i| ((i + 1).pow(2).wrapping_mul(0x9e37_79b9) >> 13 & 127) as i32 - 60)
+        .collect()
+}
+
+pub fn grid<const N: usize>(device: &Device, domain: impl IntoDomain<N>) -> Array<i32, N> {
+    let domain = Domain::new(domain);
+    Array::from_vec(device, domain, noise(domain.shape().iter().product())).unwrap()
+}

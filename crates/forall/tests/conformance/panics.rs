@@ -1,0 +1,248 @@
+//! Messages, places and iterations of panics.
+
+use forall::prelude::*;
+
+use crate::oracle::{grid, noise};
+
+const LIMIT: i32 = 3;
+
+#[kernel]
+fn fail(way: u32, n: i32, x: f32, wide: u128) {
+    for i in forall(0..20) {
+        let (pair, list, width) = ((n, i > 3), [x, -x], i + 2);
+        if i < 6 {
+            continue;
+        }
+        assert!(way != 0);
+        assert!(way != 1 || n + 1 < -(LIMIT * 2) && list[0].is_nan());
+        assert!(way != 2, "{n} and {} and {0:+.2} {{literally}} {LIMIT}", x * 2.0);
+        assert!(way != 3, "{n:>width$} {x:e} {wide:#x} {name:?} {list:?}", name = pair);
+        assert!(way != 4, "{:.*} {} {}", i, x, "text", 'c',);
+        assert_eq!(way == 5, false);
+        assert_eq!((way == 6, x), (false, x), "in {i}");
+        assert_ne!(way, 7);
+        assert_ne!([way, 1], [8, 1], "{}", n as u8);
+        if way == 9 {
+            panic!();
+        } else if way == 10 {
+            panic!("{{only text}}");
+        } else if way == 11 {
+            unreachable!();
+        } else if way == 12 {
+            unreachable!("{wide}");
+        } else if way == 13 {
+            todo!("{:?}", i..width);
+        } else if way == 14 {
+            unimplemented!();
+        }
+        assert!(way != 15, "{}", list[i]);
+        assert!(
+            way != 16,
+            "a message that is long enough to spread the assertion over several lines: {}",
+            1 / (way - 16 + 1)
+        );
+        debug_assert_eq!(way == 17, false, "only with debug assertions");
+    }
+}
+
+fn messages_are_those_of_std(device: &Device) {
+    for way in 0..17 {
+        let error = both_panic!(device, fail(way, -5, 0.1, u128::MAX - 1));
+        assert_eq!(error.panic().unwrap().index(), [6]);
+    }
+    assert_eq!(outcome!(device, fail(17, -5, 0.1, 0)).is_some(), cfg!(debug_assertions));
+    agree!(device, fail(18, -5, 0.1, 0));
+}
+
+#[kernel]
+#[rustfmt::skip]
+fn spread(a: &Array<i32, 2>, x: &[i32], k: [usize; 5]) -> i32 {
+    let local = [1, 2, 3];
+    let sum = x[k[0]]
+        + local[k[1]]
+        + a
+            [[k[2], 2]];
+    let quotient = sum
+        / k[3] as i32;
+    quotient + k[4]
+        .exact::<i8>() as i32
+}
+
+fn an_expression_over_several_lines_blames_the_same_one(device: &Device) {
+    let ways =
+        [[2, 0, 1, 1, 0], [0, 3, 1, 1, 0], [0, 0, 0, 1, 0], [0, 0, 1, 0, 0], [0, 0, 1, 1, 200]];
+    for k in ways {
+        both_panic!(device, spread(&grid(device, [1..3, 2..4]), &[1, 2], k));
+    }
+}
+
+#[kernel]
+fn two_checks(x: &[i32], first: usize, second: usize) {
+    for i in forall(0..x.len()) {
+        assert!(i < first || x[i] > 100, "first check at {i}");
+        assert!(i < second || x[i] > 100, "second check at {i}");
+    }
+}
+
+fn the_first_failing_iteration_is_reported(device: &Device) {
+    let x = noise(300_000);
+    for (first, second) in
+        [(0, 0), (3, 2), (2, 3), (17, 16), (150_000, 149_999), (299_999, 300_000)]
+    {
+        let error = both_panic!(device, two_checks(&x, first, second));
+        assert_eq!(error.panic().unwrap().index(), [first.min(second)]);
+    }
+}
+
+#[kernel]
+fn spin_after(out: &mut [u32], failing: usize, step: u32) {
+    for i in forall(0..out.len()) {
+        let mut k = 1_u32;
+        while i > failing && k != 0 {
+            k = k.wrapping_add(step);
+        }
+        assert!(i != failing, "stopped at {i}");
+        out[i] = k;
+    }
+}
+
+fn a_later_endless_iteration_does_not_hide_a_panic(device: &Device) {
+    for failing in [0, 2, 21, 40_000] {
+        both_panic!(device, spin_after(&mut out, failing, 2), out = vec![0; 100_000]);
+    }
+}
+
+#[kernel]
+fn unused(x: &[i32], n: usize, divisor: i32) -> i32 {
+    let mut sum = 0;
+    for i in forall(0..n) {
+        let _ = 7 / divisor;
+        let _unread = x[i];
+        if i > 50 {
+            sum += x[1000];
+        }
+    }
+    sum
+}
+
+fn checks_are_neither_dropped_nor_hoisted(device: &Device) {
+    agree!(device, unused(&[], 0, 0));
+    agree!(device, unused(&[0; 40], 40, 1));
+    both_panic!(device, unused(&[0; 40], 40, 0));
+    both_panic!(device, unused(&[0; 40], 41, 1));
+    both_panic!(device, unused(&[0; 60], 60, 1));
+}
+
+#[kernel]
+fn strided(out: &mut [i32], x: &[i32], stride: usize, offset: usize) {
+    for i in forall(0..out.len()) {
+        out[i] = x[i * stride + offset];
+    }
+}
+
+fn indices_that_overflow_are_not_proved_in_bounds(device: &Device) {
+    let cases =
+        [(2, 1), (2, 2), (0, 65), (usize::MAX, 40), (1 << 63, 0), (1 << 59, 0), (1, usize::MAX)];
+    for (stride, offset) in cases {
+        outcome!(device, strided(&mut out, &noise(66), stride, offset), out = [0; 33]);
+    }
+}
+
+#[kernel]
+#[track_caller]
+fn require(ok: bool) {
+    assert!(ok, "required");
+}
+
+#[kernel]
+#[track_caller]
+fn require_small(x: &[i32], k: usize) {
+    require(x[k] < 100);
+}
+
+#[kernel]
+fn tracked(x: &[i32]) {
+    for i in forall(0..3) {
+        require_small(x, i);
+    }
+}
+
+fn track_caller_blames_the_caller(device: &Device) {
+    both_panic!(device, tracked(&[1, 200, 3]));
+    both_panic!(device, tracked(&[1, 2]));
+}
+
+const LEAF: u32 = line!() + 3;
+#[kernel]
+fn leaf(code: usize, failing: usize) {
+    assert!(code < failing, "code {code}");
+}
+
+#[kernel]
+fn branch(code: usize, failing: usize) {
+    for k in forall(3..code % 10 + 4) {
+        leaf(10 * code + k, failing);
+    }
+}
+
+#[kernel]
+fn root(failing: usize) {
+    for [i, j] in forall([1..4, 2..6]) {
+        branch(10 * i + j, failing);
+    }
+}
+
+fn an_error_lists_iterations_and_calls(device: &Device) {
+    let error = both_panic!(device, root(245));
+    assert_eq!(error.panic().unwrap().index(), [2, 4, 5]);
+    let file = file!();
+    let expected = format!(
+        "kernel panicked: code 245\n  in iteration [2, 4, 5]\n  in `leaf` at {file}:{LEAF}:5\n  \
+         called from `branch` at {file}:{}:9\n  called from `root` at {file}:{}:9",
+        LEAF + 6,
+        LEAF + 13,
+    );
+    assert_eq!(error.to_string(), expected);
+    assert_eq!(both_panic!(device, leaf(1, 0)).panic().unwrap().index(), [0; 0]);
+}
+
+#[kernel]
+fn by_element(a: &Array<i32, 2>, forbidden: i32) {
+    for x in forall(a) {
+        assert!(*x != forbidden);
+    }
+}
+
+fn a_loop_over_elements_reports_the_elements_index(device: &Device) {
+    let a = Array::from_fn(device, [1..4, 5..9], |[i, j]| (10 * i + j) as i32).unwrap();
+    let error = by_element::run(&a, 27).unwrap_err();
+    assert_eq!(error.panic().unwrap().index(), [2, 7]);
+}
+
+#[kernel]
+fn staged(out: &mut [i32], src: &[i32]) {
+    for block in forall(0..out.len() / 8) {
+        let mut tile = [0; 8];
+        for k in forall(0..8) {
+            tile[k] = src[8 * block + k];
+        }
+        for k in forall(0..8) {
+            out[8 * block + k] = tile[7 - k];
+        }
+    }
+}
+
+fn a_panic_beside_a_barrier_leaves_the_device_usable(device: &Device) {
+    let error = both_panic!(device, staged(&mut out, &noise(21)), out = [0; 32]);
+    assert_eq!(error.panic().unwrap().index(), [2, 5]);
+    agree!(device, staged(&mut out, &noise(32)), out = [0; 32]);
+}
+
+cases! {
+    messages_are_those_of_std, an_expression_over_several_lines_blames_the_same_one,
+    the_first_failing_iteration_is_reported, a_later_endless_iteration_does_not_hide_a_panic,
+    checks_are_neither_dropped_nor_hoisted, indices_that_overflow_are_not_proved_in_bounds,
+    track_caller_blames_the_caller, an_error_lists_iterations_and_calls,
+    a_loop_over_elements_reports_the_elements_index,
+    a_panic_beside_a_barrier_leaves_the_device_usable,
+}

@@ -1,0 +1,38 @@
+//! The host's side: bad input, the environment, threads and listings.
+
+mod bad_input;
+mod environment;
+mod reports;
+mod threads;
+
+use forall::prelude::*;
+use forall::{ErrorKind, Result};
+
+#[kernel]
+fn add(to: &mut Array<f32, 1>, from: &Array<f32, 1>) {
+    for index in forall(to.domain()) {
+        to[index] += from[index];
+    }
+}
+
+#[kernel]
+fn sum(x: &[f32]) -> f32 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        total += x[i];
+    }
+    total
+}
+
+fn check() -> Device {
+    Device::open("check").unwrap()
+}
+
+#[track_caller]
+fn assert_fails<R>(result: Result<R>, kind: ErrorKind, words: &[&str]) {
+    let Err(error) = result else { panic!("it succeeded") };
+    assert_eq!(error.kind(), kind, "{error}");
+    for word in words {
+        assert!(error.to_string().contains(word), "no {word:?} in: {error}");
+    }
+}

@@ -1,0 +1,25 @@
+use forall::prelude::*;
+
+#[kernel(fastmath)]
+fn bad_option() {}
+
+#[kernel]
+async fn asynchronous() {}
+
+#[kernel]
+unsafe fn not_safe() {}
+
+#[kernel]
+const NOT_A_FUNCTION: u32 = 1;
+
+#[kernel]
+fn takes_a_string(_name: String) {}
+
+#[kernel]
+fn takes_a_vector(x: &Vec<f32>) -> f32 {
+    x[0]
+}
+
+fn main() {
+    takes_a_string::run(String::new()).unwrap();
+}

@@ -1,0 +1,39 @@
+use forall::prelude::*;
+
+#[kernel]
+fn unsafe_block(x: &f32) -> f32 {
+    unsafe { std::ptr::read(x) }
+}
+
+#[kernel]
+fn async_block() {
+    let _future = async { 1 };
+}
+
+#[kernel]
+fn raw_pointer(x: f32) {
+    let _pointer = &raw const x;
+}
+
+#[kernel]
+fn string() -> usize {
+    "text".len()
+}
+
+#[kernel]
+fn configured(x: &mut f32) {
+    #[cfg(unix)]
+    let _step = 1.0;
+    *x += 1.0;
+}
+
+#[kernel]
+fn other_macros(x: f32) {
+    println!("{x}");
+    let _list = vec![x];
+}
+
+fn main() {
+    // A refused kernel causes no further errors where it is used.
+    string::run().unwrap();
+}
