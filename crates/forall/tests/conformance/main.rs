@@ -28,6 +28,7 @@ mod oracle;
 
 mod control;
 mod loops;
+mod memory;
 mod numbers;
 mod panics;
 mod programs;

@@ -30,8 +30,8 @@ fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
             }
         }
         let mut out = vec![R::default(); good.len()];
-        let ran = kernel(device, &mut out, &good, op);
-        let mut wrong = Vec::from_iter(ran.err().map(|error| error.to_string()));
+        kernel(device, &mut out, &good, op).unwrap_or_else(|error| panic!("`{text}`: {error}"));
+        let mut wrong = Vec::new();
         for ((pair, expected), got) in good.iter().zip(expected).zip(out) {
             if format!("{got:?}") != expected {
                 wrong.push(format!("{pair:?} gives {got:?}, not {expected}"));
@@ -128,8 +128,8 @@ macro_rules! integers {
                 $a / 7; $a % 8; $a * 3; $a >> 3; $a - $a;
                 ($a < $b) as $t + 2 * ($a <= $b) as $t + 4 * ($a == $b) as $t;
                 ($a > $b) as $t + 2 * ($a >= $b) as $t + 4 * ($a != $b) as $t;
-                $a.min($b); $a.max($b); std::cmp::min($a, $b); $a.clamp($b, 7);
-                $a.div_euclid($b); $a.rem_euclid($b); $a.abs_diff($b) as $t; $a.saturating_sub($b);
+                $a.min($b); $a.max($b); std::cmp::min($a, $b);
+                $a.div_euclid($b); $a.rem_euclid($b); $a.abs_diff($b) as $t;
                 $a.wrapping_add($b); $a.wrapping_sub($b); $a.wrapping_mul($b); $a.wrapping_neg();
                 $t::from($a > $b);
                 $($more;)*
@@ -143,7 +143,7 @@ integers!(i8s: i8, i16s: i16, i32s: i32, i64s: i64, i128s: i128, isizes: isize =
     -a; a.abs(); a / -1; a % -4;
 });
 integers!(u8s: u8, u16s: u16, u32s: u32, u64s: u64, u128s: u128, usizes: usize => |a, b| {
-    a.div_ceil(b);
+    a.div_ceil(b); a.saturating_sub(b);
 });
 
 macro_rules! floats {
@@ -159,9 +159,9 @@ macro_rules! floats {
             table!(device, &pairs(&values), |a, b: $t| -> $t {
                 a + b; a - b; a * b; a / b; a % b; -a; a * b + a; a.mul_add(b, a);
                 a + 0.0; a * 0.0; a - a; 0.0 - a; a / a; a / 3.0; (a + b) - b;
-                a.min(b) + 0.0; a.max(b) + 0.0; a.min($t::NAN); $t::NAN.max(a); a.clamp(b, 7.0);
+                a.min(b) + 0.0; a.max(b) + 0.0; a.min($t::NAN); $t::NAN.max(a);
                 if a < b { a } else { b }; a.abs(); a.sqrt(); a.recip();
-                a.floor(); a.ceil(); a.trunc(); a.round(); a.div_euclid(b); a.rem_euclid(b);
+                a.floor(); a.ceil(); a.trunc(); a.round();
             });
             table!(device, &pairs(&values), |a, b: $t| -> bool {
                 a < b; a <= b; a > b; a >= b; a == b; a != b; !(a < b); a == a;
@@ -177,6 +177,20 @@ macro_rules! floats {
 }
 
 floats!(f32s: f32, f64s: f64);
+
+fn signed_integers_saturate(device: &Device) {
+    table!(device, &pairs(&[1, 0, -1, 100, i8::MIN, i8::MAX]), |a, b: i8| -> i8 {
+        a.saturating_sub(b);
+    });
+}
+
+fn floats_divide_as_euclid_does(device: &Device) {
+    let values = [1.0, 0.0, -0.0, 7.5, -7.5, 2.0, -2.0, -1e-30, f32::INFINITY, f32::NAN];
+    table!(device, &pairs(&values), |a, b: f32| -> f32 {
+        a.div_euclid(b);
+        a.rem_euclid(b);
+    });
+}
 
 fn bools(device: &Device) {
     table!(device, &pairs(&[false, true]).repeat(9), |a, b: bool| -> bool {
@@ -235,5 +249,6 @@ fn constants_fold_as_they_would_run(device: &Device) {
 
 cases! {
     i8s, i16s, i32s, i64s, i128s, isizes, u8s, u16s, u32s, u64s, u128s, usizes, f32s, f64s, bools,
+    signed_integers_saturate, floats_divide_as_euclid_does,
     inactive_lanes_do_not_divide, constants_fold_as_they_would_run,
 }

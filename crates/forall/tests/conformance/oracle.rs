@@ -8,7 +8,7 @@ use std::sync::Once;
 use forall::prelude::*;
 use forall::{Error, ErrorKind, IntoDomain, Result};
 
-/// `agree!(device, f(&mut out, 3), out = vec![0; 3])` runs `f` both ways, each on fresh variables,
+/// `outcome!(device, f(&mut out, 3), out = vec![0; 3])` runs `f` both ways, each on fresh variables,
 /// and compares the results and the variables, or else the panics. It gives the kernel's error.
 macro_rules! outcome {
     ($device:ident, $f:ident $(::<$($generic:tt),*>)? ($($arg:expr),*) $(, $name:ident = $start:expr)*) => {{

@@ -14,7 +14,7 @@ fn fail(way: u32, n: i32, x: f32, wide: u128) {
             continue;
         }
         assert!(way != 0);
-        assert!(way != 1 || n + 1 < -(LIMIT * 2) && list[0].is_nan());
+        assert!(way != 1 || n > LIMIT);
         assert!(way != 2, "{n} and {} and {0:+.2} {{literally}} {LIMIT}", x * 2.0);
         assert!(way != 3, "{n:>width$} {x:e} {wide:#x} {name:?} {list:?}", name = pair);
         assert!(way != 4, "{:.*} {} {}", i, x, "text", 'c',);
@@ -52,6 +52,15 @@ fn messages_are_those_of_std(device: &Device) {
     }
     assert_eq!(outcome!(device, fail(17, -5, 0.1, 0)).is_some(), cfg!(debug_assertions));
     agree!(device, fail(18, -5, 0.1, 0));
+}
+
+#[kernel]
+fn quoted(x: &[f32], n: i32) {
+    assert!(-n > 0 && !(x[0] < x[x.len() - 1].exact::<f32>()) && [n, 1] == [0, 1]);
+}
+
+fn an_assertion_quotes_its_condition(device: &Device) {
+    both_panic!(device, quoted(&[1.0], 1));
 }
 
 #[kernel]
@@ -97,11 +106,11 @@ fn the_first_failing_iteration_is_reported(device: &Device) {
 #[kernel]
 fn spin_after(out: &mut [u32], failing: usize, step: u32) {
     for i in forall(0..out.len()) {
+        assert!(i != failing, "stopped at {i}");
         let mut k = 1_u32;
         while i > failing && k != 0 {
             k = k.wrapping_add(step);
         }
-        assert!(i != failing, "stopped at {i}");
         out[i] = k;
     }
 }
@@ -110,6 +119,18 @@ fn a_later_endless_iteration_does_not_hide_a_panic(device: &Device) {
     for failing in [0, 2, 21, 40_000] {
         both_panic!(device, spin_after(&mut out, failing, 2), out = vec![0; 100_000]);
     }
+}
+
+#[kernel]
+fn shift(a: &mut [i32], n: usize) {
+    for i in forall(0..n) {
+        a[2 * i + 1] = a[i + 50];
+    }
+}
+
+/// Iterations 25 and 1 would share an element, if there were one.
+fn a_race_beyond_the_array_is_a_panic(device: &Device) {
+    both_panic!(device, shift(&mut a, 30), a = [0; 51]);
 }
 
 #[kernel]
@@ -170,6 +191,34 @@ fn tracked(x: &[i32]) {
 fn track_caller_blames_the_caller(device: &Device) {
     both_panic!(device, tracked(&[1, 200, 3]));
     both_panic!(device, tracked(&[1, 2]));
+}
+
+macro_rules! divider {
+    ($name:ident) => {
+        #[kernel]
+        fn $name(n: i32) -> i32 {
+            7 / n
+        }
+    };
+}
+
+divider!(divide);
+
+fn a_kernel_from_a_macro_blames_the_same_line(device: &Device) {
+    both_panic!(device, divide(0));
+}
+
+#[kernel]
+fn assign(a: &mut Array<i32, 1>, s: &mut [i32], k: [usize; 6]) {
+    a[k[0]] = s[k[1]];
+    a[k[2]] += s[k[3]];
+    (s[k[4]], a[k[5]]) = (1, 2);
+}
+
+fn the_sides_of_an_assignment_fail_in_rusts_order(device: &Device) {
+    for k in [[7, 8, 0, 0, 0, 0], [0, 0, 7, 8, 0, 0], [0, 0, 0, 0, 7, 8]] {
+        both_panic!(device, assign(&mut a, &mut [0], k), a = grid(device, [2]));
+    }
 }
 
 const LEAF: u32 = line!() + 3;
@@ -239,8 +288,11 @@ fn a_panic_beside_a_barrier_leaves_the_device_usable(device: &Device) {
 }
 
 cases! {
-    messages_are_those_of_std, an_expression_over_several_lines_blames_the_same_one,
+    messages_are_those_of_std, an_assertion_quotes_its_condition,
+    a_kernel_from_a_macro_blames_the_same_line, the_sides_of_an_assignment_fail_in_rusts_order,
+    an_expression_over_several_lines_blames_the_same_one,
     the_first_failing_iteration_is_reported, a_later_endless_iteration_does_not_hide_a_panic,
+    a_race_beyond_the_array_is_a_panic,
     checks_are_neither_dropped_nor_hoisted, indices_that_overflow_are_not_proved_in_bounds,
     track_caller_blames_the_caller, an_error_lists_iterations_and_calls,
     a_loop_over_elements_reports_the_elements_index,

@@ -75,6 +75,10 @@ loops! {
             for [i, j] in forall([k + 1..40, k + 1..40]) { a[[i, j]] -= a[[i, k]] * a[[k, j]] % 7; }
         }
     }
+    a_skipped_loop_does_not_race: [0], [], |a, n| {
+        for i in forall(0..40) { for _ in 0..n { a[[0, 0]] = i as i32; } }
+        for i in forall(0..40) { if a[[1, i]] > 1000 { a[[0, 0]] = i as i32; } }
+    }
     one_iteration_writes: [0, 17, 99], [], |a, n| {
         for i in forall(0..40) { if i == n { a[[0, 0]] = i as i32; } }
     }

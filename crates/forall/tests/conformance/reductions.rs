@@ -94,6 +94,21 @@ fn a_total_that_does_not_fit_overflows(device: &Device) {
 }
 
 #[kernel]
+fn cancel(x: &[i64], start: u64) -> (i64, u64, u8) {
+    let (mut sum, mut left, mut product) = (0, start, 0_u8);
+    for i in forall(0..x.len()) {
+        sum += x[i];
+        left -= x[i].abs_diff(0);
+        product *= 200;
+    }
+    (sum, left, product)
+}
+
+fn a_reduction_that_no_order_overflows_succeeds(device: &Device) {
+    agree!(device, cancel(&[i64::MAX / 20, i64::MIN / 20].repeat(20), u64::MAX));
+}
+
+#[kernel]
 fn countdown(mut left: u64, a: &Array<i32, 2>) -> u64 {
     for i in forall(0..a.shape()[0]) {
         left -= 1;
@@ -108,7 +123,10 @@ fn countdown(mut left: u64, a: &Array<i32, 2>) -> u64 {
 
 fn a_reduction_spans_inner_loops(device: &Device) {
     agree!(device, countdown(u64::MAX, &grid(device, [33, 9])));
-    outcome!(device, countdown(40, &grid(device, [33, 9])));
+    // Which of the two updates is blamed depends on the order.
+    let overflow = countdown::run(40, &grid(device, [33, 9])).err();
+    let message = overflow.as_ref().map(|error| error.panic().unwrap().message());
+    assert_eq!(message, cfg!(debug_assertions).then_some("attempt to subtract with overflow"));
 }
 
 #[kernel]
@@ -207,6 +225,7 @@ not_reductions! {
 cases! {
     every_operator_reduces_integers, floats_reduce_through_fields_and_calls,
     a_total_that_does_not_fit_overflows, a_reduction_spans_inner_loops,
+    a_reduction_that_no_order_overflows_succeeds,
     accumulations_work_at_any_size, an_accumulated_array_may_be_used_in_other_ways,
     accumulations_are_checked, a_plain_write_is_refused, a_conditional_write_is_refused,
     a_read_under_reduction_is_refused, mixed_operators_are_refused,

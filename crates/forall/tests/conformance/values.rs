@@ -201,14 +201,38 @@ fn borrowing(out: &mut [i32], x: &[i32]) {
         let (mut low, mut high) = (x[i], 0);
         sort_two(&mut low, &mut high);
         sort_two(&mut out[i], &mut high);
-        let chosen = if i % 3 == 0 { &mut low } else { &mut high };
+        let mut list = [low, high, 1];
+        let chosen = &mut list[i % 3];
         *chosen += 1000;
-        out[i] += total(&[low, high, 1]);
+        out[i] += total(&list) + *if i % 2 == 0 { &low } else { &high };
     }
 }
 
 fn references_reach_their_places(device: &Device) {
     agree!(device, borrowing(&mut out, &noise(37)), out = [9; 37]);
+}
+
+#[kernel]
+fn choose_element(mut list: [i32; 3], k: usize) -> [i32; 3] {
+    let chosen = if k > 2 { &mut list[0] } else { &mut list[k] };
+    *chosen += 1000;
+    list
+}
+
+fn a_reference_may_be_to_either_of_two_elements(device: &Device) {
+    agree!(device, choose_element([1, 2, 3], 1));
+    agree!(device, choose_element([1, 2, 3], 7));
+}
+
+#[kernel]
+fn by_reference<T: Float>(x: &T, n: &u8, list: &[[u8; 2]]) -> (T, u8, f64, usize) {
+    let wide: f64 = list[0][1].into();
+    (x.abs() + T::max(*x, T::one()), n + 1 + (n & list[0][0]) + !n / 2, wide, list[1].len())
+}
+
+fn operators_and_methods_see_through_references(device: &Device) {
+    agree!(device, by_reference(&-2.5_f32, &7, &[[3, 4]; 2]));
+    both_panic!(device, by_reference(&-2.5_f32, &7, &[[3, 4]]));
 }
 
 #[kernel(fast_math)]
@@ -229,5 +253,6 @@ cases! {
     local_arrays_of_any_size_are_private, a_local_may_be_larger_than_the_stack,
     constants_and_tables_are_read, names_from_macros_stay_apart, elements_may_be_tuples,
     each_instantiation_runs_its_own_code, references_reach_their_places,
+    a_reference_may_be_to_either_of_two_elements, operators_and_methods_see_through_references,
     fast_math_keeps_checks_and_special_values,
 }

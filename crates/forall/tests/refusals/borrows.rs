@@ -14,4 +14,5 @@ fn main() {
     let call = copy::call(&mut a, &b);
     b[0] = 2.0;
     call.run().unwrap();
+    assert_eq!(a, b);
 }

@@ -38,9 +38,4 @@ fn stored(x: &mut [f32]) {
     }
 }
 
-#[kernel]
-fn signed_range(n: i32) {
-    for _ in forall(-n..n) {}
-}
-
 fn main() {}

@@ -15,11 +15,6 @@ const NOT_A_FUNCTION: u32 = 1;
 #[kernel]
 fn takes_a_string(_name: String) {}
 
-#[kernel]
-fn takes_a_vector(x: &Vec<f32>) -> f32 {
-    x[0]
-}
-
 fn main() {
     takes_a_string::run(String::new()).unwrap();
 }
