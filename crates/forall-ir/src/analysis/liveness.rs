@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::InstId;
 use crate::{Function, Inst, Op, Region, Value};
 
-/// For each `Allocate` and `Duplicate`, the handles that it or later code may use.
+/// For each `Allocate` and `Duplicate`, the handles that it or later code may use. Before
+/// `passes::simplify`, these include the variables that hold one.
 pub fn live_arrays_at_allocations(function: &Function) -> FxHashMap<InstId, Vec<Value>> {
     let mut found = FxHashMap::default();
     visit(function, &function.body, BTreeSet::new(), &mut found);
@@ -21,8 +22,10 @@ fn visit(
     found: &mut FxHashMap<InstId, Vec<Value>>,
 ) {
     let values = &function.values;
-    let is_handle =
-        |value: &Value| values.ty(*value).array().is_some() && values.constant(*value).is_none();
+    let is_handle = |value: &Value| {
+        let ty = values.ty(*value);
+        ty.content().unwrap_or(ty).array().is_some() && values.constant(*value).is_none()
+    };
     let allocates = |inst: &Inst| matches!(inst.op, Op::Allocate | Op::Duplicate);
     live.extend(region.yields.iter().copied().filter(is_handle));
     for inst in region.body.iter().rev() {

@@ -1,0 +1,50 @@
+//! LLVM ends the process on what it cannot select, so try the targets that this machine is not.
+
+use forall_cpu::{Cpu, Isa, Listing};
+use forall_ir::passes;
+use forall_llvm::Machine;
+
+use crate::outcome::describe_fault;
+use crate::{for_each_program, seeds};
+
+const TARGETS: [(Isa, &str, &str); 3] = [
+    (Isa::AVX512, "x86_64-unknown-linux-gnu", "skylake-avx512"),
+    (Isa::SSE2, "x86_64-unknown-linux-gnu", "x86-64"),
+    (Isa::NEON, "aarch64-unknown-linux-gnu", "generic"),
+];
+
+/// The list is private to its crate.
+const HELPERS: &str = include_str!("../../../forall-llvm/src/helpers.rs");
+
+/// The functions that the listing names in calls, or takes the address of to call.
+fn callees(listing: &str) -> impl Iterator<Item = &str> {
+    listing.lines().filter_map(|line| {
+        let mut words = line.split_whitespace();
+        let is_call = matches!(words.next()?, "call" | "callq" | "jmp" | "bl" | "b");
+        let operand = line.split_whitespace().find(|word| word.contains("@GOTPCREL"));
+        let operand = operand.or(words.next().filter(|_| is_call))?.trim_start_matches('*');
+        let name = operand.split('@').next()?;
+        name.starts_with(|first: char| first.is_alphabetic() || first == '_').then_some(name)
+    })
+}
+
+#[test]
+fn programs_compile_for_other_targets() {
+    let (_, helpers) = HELPERS.split_once("helpers! {").expect("the list of helpers");
+    let helpers: Vec<&str> = helpers.split_whitespace().collect();
+    for_each_program(seeds(10), |program, _| {
+        let function = passes::prepare(&program.function).map_err(|f| describe_fault(&f))?;
+        for (isa, triple, cpu) in TARGETS {
+            let machine =
+                Machine { triple: triple.into(), cpu: cpu.into(), features: String::new() };
+            let listing = Cpu { isa, eager: true }
+                .listing(function.clone(), Listing::Assembly, Some(&machine))
+                .map_err(|fault| format!("{isa}: {}", describe_fault(&fault)))?;
+            let is_known = |name: &&str| helpers.contains(name) || name.starts_with("forall_");
+            if let Some(name) = callees(&listing).find(|name| !is_known(name)) {
+                return Err(format!("{isa}: the JIT would not find `{name}`"));
+            }
+        }
+        Ok(())
+    });
+}

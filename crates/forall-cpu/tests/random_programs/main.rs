@@ -1,0 +1,126 @@
+//! Random programs must do on every device what the interpreter does before any pass.
+//!
+//! `FORALL_RANDOM_PROGRAMS` sets how many run, and `FORALL_RANDOM_SEED` the first seed. If the
+//! process dies, `--nocapture` shows the seed that killed it.
+
+mod assembly;
+mod generate;
+mod inputs;
+mod outcome;
+mod shrink;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+use forall_cpu::{Cpu, Isa};
+use forall_ir::{Fault, FaultKind, passes, verify};
+use forall_runtime::{Backend, Check, Executable, Interpreter};
+
+use crate::generate::{Program, generate};
+use crate::outcome::{describe_fault, difference, run};
+use crate::shrink::shrink;
+
+const INPUTS_PER_PROGRAM: usize = 5;
+const INVALID: &str = "the oracle cannot run the program";
+
+fn seeds(default_count: u64) -> Range<u64> {
+    let setting = |name: &str| {
+        let text = std::env::var(name).ok()?;
+        Some(text.parse::<u64>().unwrap_or_else(|_| panic!("{name} is not a number: {text}")))
+    };
+    let first = setting("FORALL_RANDOM_SEED").unwrap_or(0);
+    first..first.saturating_add(setting("FORALL_RANDOM_PROGRAMS").unwrap_or(default_count))
+}
+
+/// Tries every seed, then lists those that failed, and shrinks and prints the shortest of them.
+fn for_each_program(
+    seeds: impl IntoIterator<Item = u64>,
+    mut test: impl FnMut(&Program, &mut Rng) -> Result<(), String>,
+) {
+    let mut problem_of = |program: &Program, seed: u64| {
+        let result = catch_unwind(AssertUnwindSafe(|| test(program, &mut Rng::with_seed(!seed))));
+        result.unwrap_or_else(|_| Err("the test panicked".to_owned())).err()
+    };
+    let mut failures = Vec::new();
+    for seed in seeds {
+        eprint!("seed {seed}\r");
+        let program = generate(seed);
+        if let Some(problem) = problem_of(&program, seed) {
+            eprintln!("seed {seed} failed: {problem}");
+            failures.push((seed, program));
+        }
+    }
+    let count = failures.len();
+    let shortest = failures.into_iter().min_by_key(|failure| failure.1.function.values.count());
+    if let Some((seed, mut program)) = shortest {
+        // A program that has lost a check that it needs is no longer a valid one.
+        shrink(&mut program, |smaller| problem_of(smaller, seed).is_some_and(|p| p != INVALID));
+        let problem = problem_of(&program, seed).unwrap_or_default();
+        panic!(
+            "{count} failed. FORALL_RANDOM_SEED={seed} FORALL_RANDOM_PROGRAMS=1 shrinks to\n{}\n{problem}",
+            program.function
+        );
+    }
+}
+
+type Subject = (String, Box<dyn Executable>);
+
+/// What is held against the oracle. A new device goes here.
+fn subjects(program: &Program, rng: &mut Rng) -> Result<Vec<Subject>, Fault> {
+    verify(&program.function, "generate")?;
+    let once = passes::prepare(&program.function)?;
+    let twice = passes::prepare(&once)?;
+    let isa = Isa::host().with_vector_bits(128 << rng.u32(..3));
+    let cpu = Cpu { isa, eager: rng.u32(..5) > 0 };
+    Ok(vec![
+        ("check".to_owned(), Check.compile(once.clone())?),
+        ("check, prepared twice".to_owned(), Check.compile(twice)?),
+        (format!("cpu ({isa}, eager: {})", cpu.eager), cpu.compile(once)?),
+    ])
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    successes: usize,
+    panics: usize,
+    panics_in_parallel_loops: usize,
+}
+
+fn compare(program: &Program, rng: &mut Rng, tally: &mut Tally) -> Result<(), String> {
+    let function = &program.function;
+    let subjects = subjects(program, rng).map_err(|fault| describe_fault(&fault))?;
+    let oracle = Interpreter::new(function.clone());
+    for _ in 0..INPUTS_PER_PROGRAM {
+        let arguments = inputs::arguments(rng, program);
+        let expected = run(&oracle, function, &arguments);
+        match &expected {
+            Ok(_) => tally.successes += 1,
+            Err(fault) if fault.kind != FaultKind::Panic => return Err(INVALID.to_owned()),
+            Err(fault) => {
+                tally.panics += 1;
+                tally.panics_in_parallel_loops += usize::from(!fault.iteration.is_empty());
+            }
+        }
+        for (name, subject) in &subjects {
+            let actual = run(&**subject, function, &arguments);
+            if let Some(difference) = difference(program, &expected, &actual) {
+                return Err(format!("{name}: {difference}\n  on {arguments:?}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn devices_agree_with_the_interpreter() {
+    let mut tally = Tally::default();
+    for_each_program(seeds(100), |program, rng| compare(program, rng, &mut tally));
+    eprintln!("{tally:?}");
+    let runs = tally.successes + tally.panics;
+    // A few programs are no sample.
+    if runs >= 50 * INPUTS_PER_PROGRAM {
+        assert!(tally.successes >= runs / 3, "too few successes: {tally:?}");
+        assert!(tally.panics_in_parallel_loops >= runs / 10, "too few panics: {tally:?}");
+    }
+}
