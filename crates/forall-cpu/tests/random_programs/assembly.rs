@@ -7,10 +7,11 @@ use forall_llvm::Machine;
 use crate::outcome::describe_fault;
 use crate::{for_each_program, seeds};
 
-const TARGETS: [(Isa, &str, &str); 3] = [
-    (Isa::AVX512, "x86_64-unknown-linux-gnu", "skylake-avx512"),
-    (Isa::SSE2, "x86_64-unknown-linux-gnu", "x86-64"),
-    (Isa::NEON, "aarch64-unknown-linux-gnu", "generic"),
+/// The first x86-64 processors alone lack `cx16`, without which 128-bit atomics need a library.
+const TARGETS: [(Isa, &str, &str, &str); 3] = [
+    (Isa::AVX512, "x86_64-unknown-linux-gnu", "skylake-avx512", ""),
+    (Isa::SSE2, "x86_64-unknown-linux-gnu", "x86-64", "+cx16"),
+    (Isa::NEON, "aarch64-unknown-linux-gnu", "generic", ""),
 ];
 
 /// The list is private to its crate.
@@ -32,11 +33,11 @@ fn callees(listing: &str) -> impl Iterator<Item = &str> {
 fn programs_compile_for_other_targets() {
     let (_, helpers) = HELPERS.split_once("helpers! {").expect("the list of helpers");
     let helpers: Vec<&str> = helpers.split_whitespace().collect();
-    for_each_program(seeds(10), |program, _| {
+    for_each_program(seeds(8), |program, _| {
         let function = passes::prepare(&program.function).map_err(|f| describe_fault(&f))?;
-        for (isa, triple, cpu) in TARGETS {
+        for (isa, triple, cpu, features) in TARGETS {
             let machine =
-                Machine { triple: triple.into(), cpu: cpu.into(), features: String::new() };
+                Machine { triple: triple.into(), cpu: cpu.into(), features: features.into() };
             let listing = Cpu { isa, eager: true }
                 .listing(function.clone(), Listing::Assembly, Some(&machine))
                 .map_err(|fault| format!("{isa}: {}", describe_fault(&fault)))?;

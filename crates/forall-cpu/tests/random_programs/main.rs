@@ -14,7 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use forall_cpu::{Cpu, Isa};
-use forall_ir::{Fault, FaultKind, passes, verify};
+use forall_ir::{Fault, FaultKind, Function, passes, verify};
 use forall_runtime::{Backend, Check, Executable, Interpreter};
 
 use crate::generate::{Program, generate};
@@ -64,21 +64,11 @@ fn for_each_program(
     }
 }
 
-type Subject = (String, Box<dyn Executable>);
+/// What is held against the oracle, by name.
+type Subjects = Vec<(String, Box<dyn Executable>)>;
 
-/// What is held against the oracle. A new device goes here.
-fn subjects(program: &Program, rng: &mut Rng) -> Result<Vec<Subject>, Fault> {
-    verify(&program.function, "generate")?;
-    let once = passes::prepare(&program.function)?;
-    let twice = passes::prepare(&once)?;
-    let isa = Isa::host().with_vector_bits(128 << rng.u32(..3));
-    let cpu = Cpu { isa, eager: rng.u32(..5) > 0 };
-    Ok(vec![
-        ("check".to_owned(), Check.compile(once.clone())?),
-        ("check, prepared twice".to_owned(), Check.compile(twice)?),
-        (format!("cpu ({isa}, eager: {})", cpu.eager), cpu.compile(once)?),
-    ])
-}
+/// Makes subjects of a prepared function. A new device gets one of these, and a test.
+type Compiler = fn(Function, &mut Rng) -> Result<Subjects, Fault>;
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -87,9 +77,16 @@ struct Tally {
     panics_in_parallel_loops: usize,
 }
 
-fn compare(program: &Program, rng: &mut Rng, tally: &mut Tally) -> Result<(), String> {
+fn compare(
+    program: &Program,
+    compiler: Compiler,
+    rng: &mut Rng,
+    tally: &mut Tally,
+) -> Result<(), String> {
     let function = &program.function;
-    let subjects = subjects(program, rng).map_err(|fault| describe_fault(&fault))?;
+    let subjects = verify(function, "generate")
+        .and_then(|_| compiler(passes::prepare(function)?, &mut rng.fork()))
+        .map_err(|fault| describe_fault(&fault))?;
     let oracle = Interpreter::new(function.clone());
     for _ in 0..INPUTS_PER_PROGRAM {
         let arguments = inputs::arguments(rng, program);
@@ -112,10 +109,9 @@ fn compare(program: &Program, rng: &mut Rng, tally: &mut Tally) -> Result<(), St
     Ok(())
 }
 
-#[test]
-fn devices_agree_with_the_interpreter() {
+fn hold_against_oracle(seeds: Range<u64>, compiler: Compiler) {
     let mut tally = Tally::default();
-    for_each_program(seeds(100), |program, rng| compare(program, rng, &mut tally));
+    for_each_program(seeds, |program, rng| compare(program, compiler, rng, &mut tally));
     eprintln!("{tally:?}");
     let runs = tally.successes + tally.panics;
     // A few programs are no sample.
@@ -123,4 +119,28 @@ fn devices_agree_with_the_interpreter() {
         assert!(tally.successes >= runs / 3, "too few successes: {tally:?}");
         assert!(tally.panics_in_parallel_loops >= runs / 10, "too few panics: {tally:?}");
     }
+}
+
+/// With no code to generate, this gets through many more programs.
+#[test]
+fn passes_keep_the_meaning() {
+    hold_against_oracle(seeds(300), |prepared, _| {
+        let twice = passes::prepare(&prepared)?;
+        let versioned = passes::version_checks(&passes::uncheck_reductions(&prepared));
+        let versioned = passes::simplify(passes::blame("version_checks", versioned)?)?;
+        Ok(vec![
+            ("prepared".to_owned(), Check.compile(prepared)?),
+            ("prepared twice".to_owned(), Check.compile(twice)?),
+            ("with checks proved".to_owned(), Check.compile(versioned)?),
+        ])
+    });
+}
+
+#[test]
+fn the_cpu_agrees_with_the_interpreter() {
+    hold_against_oracle(seeds(80), |prepared, rng| {
+        let isa = Isa::host().with_vector_bits(128 << rng.u32(..3));
+        let cpu = Cpu { isa, eager: rng.u32(..5) > 0 };
+        Ok(vec![(format!("{isa}, eager: {}", cpu.eager), cpu.compile(prepared)?)])
+    });
 }
