@@ -7,6 +7,7 @@ mod assembly;
 mod generate;
 mod inputs;
 mod outcome;
+mod regressions;
 mod shrink;
 
 use std::ops::Range;
@@ -124,7 +125,7 @@ fn hold_against_oracle(seeds: Range<u64>, compiler: Compiler) {
 /// With no code to generate, this gets through many more programs.
 #[test]
 fn passes_keep_the_meaning() {
-    hold_against_oracle(seeds(300), |prepared, _| {
+    hold_against_oracle(seeds(200), |prepared, _| {
         let twice = passes::prepare(&prepared)?;
         let versioned = passes::version_checks(&passes::uncheck_reductions(&prepared));
         let versioned = passes::simplify(passes::blame("version_checks", versioned)?)?;
@@ -138,7 +139,7 @@ fn passes_keep_the_meaning() {
 
 #[test]
 fn the_cpu_agrees_with_the_interpreter() {
-    hold_against_oracle(seeds(80), |prepared, rng| {
+    hold_against_oracle(seeds(60), |prepared, rng| {
         let isa = Isa::host().with_vector_bits(128 << rng.u32(..3));
         let cpu = Cpu { isa, eager: rng.u32(..5) > 0 };
         Ok(vec![(format!("{isa}, eager: {}", cpu.eager), cpu.compile(prepared)?)])

@@ -84,6 +84,10 @@ struct Scope {
     /// A bound on how often the region runs.
     trips: usize,
     is_parallel: bool,
+    /// A variable that every block assigns to.
+    carried: Option<Value>,
+    /// The value to write next.
+    shown: Option<Value>,
 }
 
 struct Generator {
@@ -116,7 +120,7 @@ pub fn generate(seed: u64) -> Program {
         risk: [0, 0, 3, 10, 30][rng.usize(..5)],
         checks_overflow: rng.bool(),
         palette: (0..rng.usize(1..=4)).map(|_| any_scalar(&mut rng)).collect(),
-        statements_left: rng.usize(2..24),
+        statements_left: rng.usize(..14),
         checked_updates: HashMap::new(),
         rng,
     };
@@ -172,6 +176,7 @@ impl Generator {
         while self.statements_left > 0 {
             self.statement();
         }
+        self.statements_left = self.rng.usize(2..10);
         self.parallel_loop();
         let places = [&self.scope.variables[..], &self.scope.arrays].concat();
         let held: Vec<_> = places.iter().filter(|place| self.is_variable(place)).collect();

@@ -17,6 +17,7 @@ impl Generator {
             (4, |this, ()| this.if_else()),
             (4, |this, ()| this.for_loop()),
             (2, |this, ()| this.while_loop()),
+            (8, |this, ()| this.scope.is_parallel.then(|| this.carry_variable())?),
             (3, |this, ()| this.parallel_loop()),
             (10, |this, ()| (!this.scope.is_parallel).then(|| this.parallel_loop())?),
             (4, |this, ()| (!this.scope.is_parallel).then(|| this.move_arrays())?),
@@ -31,6 +32,11 @@ impl Generator {
             if self.statements_left > 0 {
                 self.statement();
             }
+        }
+        let is_carried =
+            |place: &&Place| Some(place.root) == self.scope.carried && place.right != Right::Read;
+        if let Some(place) = self.scope.variables.iter().find(is_carried).cloned() {
+            self.assign_to(&place);
         }
         let stored = if self.chance(60) { self.store() } else { None };
         if stored.is_none() || self.chance(40) {
@@ -63,6 +69,21 @@ impl Generator {
         Some(())
     }
 
+    /// Takes a new variable through a branch or a loop, and writes out what it ends up with.
+    fn carry_variable(&mut self) -> Option<()> {
+        self.declare_variable();
+        let root = self.scope.variables.last()?.root;
+        self.scope.carried = Some(root);
+        self.one_of(&[Self::for_loop, Self::for_loop, Self::while_loop, Self::if_else])(self);
+        self.scope.carried = None;
+        let value = self.builder.get(root);
+        self.scope.values.push(value);
+        self.scope.shown = Some(value);
+        self.store().or_else(|| self.assign());
+        self.scope.shown = None;
+        Some(())
+    }
+
     fn bind_value(&mut self) -> Option<()> {
         let scalar = self.scalar();
         let value = self.expression(scalar, 3);
@@ -86,12 +107,20 @@ impl Generator {
 
     /// A value that a place may be overwritten with.
     pub(super) fn content(&mut self, scalar: Scalar, whole: bool) -> Value {
-        if whole { self.small(scalar, 7) } else { self.expression(scalar, 2) }
+        match self.scope.shown {
+            Some(value) if !(whole && scalar.is_float()) => self.convert(value, scalar),
+            _ if whole => self.small(scalar, 7),
+            _ => self.expression(scalar, 2),
+        }
     }
 
     fn assign(&mut self) -> Option<()> {
         let variables = self.scope.variables.clone();
         let place = self.recent(variables.iter().filter(|place| place.right != Right::Read))?;
+        self.assign_to(place)
+    }
+
+    fn assign_to(&mut self, place: &Place) -> Option<()> {
         let scalar = self.builder.values.ty(place.root).content()?.scalar()?;
         let value = self.next_value(place, scalar, |this| this.builder.get(place.root));
         self.builder.set(place.root, value);
