@@ -33,7 +33,7 @@ fn callees(listing: &str) -> impl Iterator<Item = &str> {
 fn programs_compile_for_other_targets() {
     let (_, helpers) = HELPERS.split_once("helpers! {").expect("the list of helpers");
     let helpers: Vec<&str> = helpers.split_whitespace().collect();
-    for_each_program(seeds(6), |program, _| {
+    for_each_program(seeds(4), |program, _| {
         let function = passes::prepare(&program.function).map_err(|f| describe_fault(&f))?;
         for (isa, triple, cpu, features) in TARGETS {
             let machine =

@@ -14,7 +14,7 @@ impl Generator {
     pub(super) fn array_type(&mut self) -> ArrayType {
         let most = match self.size {
             ..10 => 3,
-            ..50 => 2,
+            10..50 => 2,
             _ => 1,
         };
         let rank = self.rng.usize(1..=most);
