@@ -48,6 +48,7 @@ pub use call::{Call, Target};
 pub use device::Device;
 pub use domain::{Axis, Domain, IntoDomain};
 pub use error::{Error, ErrorKind, Location, Panic, Result};
+pub use math::{Erf, erf};
 pub use number::{Exact, Float};
 pub use space::{Space, forall};
 pub use value::Value;
@@ -64,7 +65,7 @@ pub use forall_macros::kernel;
 
 /// What a module with kernels needs.
 pub mod prelude {
-    pub use crate::{Array, Device, Domain, Exact, Float, Target, Value, forall, kernel};
+    pub use crate::{Array, Device, Domain, Erf, Exact, Float, Target, Value, erf, forall, kernel};
 }
 
 /// What `#[kernel]` expands to. Not public API.

@@ -12,6 +12,7 @@ use sealed::Wide;
 pub trait Float:
     num_traits::Float
     + num_traits::NumAssign
+    + crate::Erf
     + Exact
     + Value
     + Default

@@ -1,25 +1,162 @@
 //! The math library. It is kernel code, so it vectorizes and runs on every device.
+//!
+//! Each family's file is compiled twice, with `Real` as `f32` and as `f64`, and only the
+//! coefficients differ. The code is straight-line but for rare cases, never panics, and uses no
+//! type wider than `Real`.
 
-use forall_ir::{Fault, FaultKind, Function, MathOp, Scalar, passes};
+#![allow(clippy::duplicate_mod)]
+
+use forall_ir::{Fault, Function, Inst, MathOp, Op, Rewrite, Rewriter, Scalar, passes};
 use forall_lower::{Kernel, Ty};
 
-use crate::domain;
+use crate::{Float, domain, kernel};
+
+mod coefficients;
+
+#[path = "."]
+mod single {
+    pub type Real = f32;
+    pub type Bits = u32;
+    pub type Signed = i32;
+
+    use super::coefficients::single as coefficients;
+
+    mod bits;
+    mod circular;
+    pub mod error_function;
+    mod exponential;
+    mod hyperbolic;
+    mod inverse_circular;
+    pub mod kernels;
+    mod logarithm;
+    mod pairs;
+    mod power;
+    mod quadrants;
+    mod roots;
+}
+
+#[path = "."]
+mod double {
+    pub type Real = f64;
+    pub type Bits = u64;
+    pub type Signed = i64;
+
+    use super::coefficients::double as coefficients;
+
+    mod bits;
+    mod circular;
+    pub mod error_function;
+    mod exponential;
+    mod hyperbolic;
+    mod inverse_circular;
+    pub mod kernels;
+    mod logarithm;
+    mod pairs;
+    mod power;
+    mod quadrants;
+    mod roots;
+}
+
+pub(crate) use double::error_function::erf as erf_f64;
+pub(crate) use single::error_function::erf as erf_f32;
+
+/// The error function, within 2 ULP, in kernels and in plain Rust. std's is not stable yet.
+///
+/// ```
+/// assert!((forall::erf(1.0_f64) - 0.842_700_792_949_715).abs() < 1e-15);
+/// ```
+#[kernel]
+pub fn erf<T: Float>(x: T) -> T {
+    x.erf()
+}
+
+/// The method behind [`erf()`]. Called on `f32` or `f64` by name, it collides with std's unstable one.
+#[doc(hidden)]
+pub trait Erf: sealed::Sealed {
+    fn erf(self) -> Self;
+}
+
+impl Erf for f32 {
+    fn erf(self) -> Self {
+        erf_f32(self)
+    }
+}
+
+impl Erf for f64 {
+    fn erf(self) -> Self {
+        erf_f64(self)
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for f32 {}
+
+    impl Sealed for f64 {}
+}
 
 /// Replaces the math primitives of a prepared function.
 pub(crate) fn expand(function: Function) -> Result<Function, Fault> {
-    passes::expand_math(function, |op, scalar| {
-        let kernel =
-            kernel_for(op, scalar).ok_or_else(|| Fault::new(FaultKind::Unsupported, op.name()))?;
-        let float = Ty::Scalar(scalar);
-        passes::prepare(&forall_lower::lower(
-            kernel,
-            &vec![float.clone(); op.arity()],
-            &float,
-            &domain::library(),
-        )?)
-    })
+    passes::expand_math(function, prepared)
 }
 
-fn kernel_for(_: MathOp, _: Scalar) -> Option<Kernel> {
-    None
+fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
+    passes::simplify(Rewriter::run(&checked(op, scalar)?, &mut DropChecks))
+}
+
+fn checked(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
+    let float = Ty::Scalar(scalar);
+    passes::prepare(&forall_lower::lower(
+        kernel_for(op, scalar),
+        &vec![float.clone(); op.arity()],
+        &float,
+        &domain::library(),
+    )?)
+}
+
+/// The library's only checks are on a clamped index and masked shift amounts. They cannot fail,
+/// but the folder does not see that, and a loop that may panic costs more.
+struct DropChecks;
+
+impl<'f> Rewrite<'f> for DropChecks {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        if !matches!(inst.op, Op::Check(_)) {
+            rewriter.copy(inst, self);
+        }
+    }
+}
+
+fn kernel_for(op: MathOp, scalar: Scalar) -> Kernel {
+    if scalar == Scalar::F32 { single::kernels::of(op) } else { double::kernels::of(op) }
+}
+
+#[cfg(test)]
+mod tests {
+    use forall_ir::{MathOp, Op, Scalar};
+
+    #[test]
+    fn the_library_cannot_panic_and_needs_no_library() {
+        for &op in MathOp::ALL {
+            for scalar in [Scalar::F32, Scalar::F64] {
+                let function = super::prepared(op, scalar).unwrap();
+                function.body.walk(&mut |inst| {
+                    assert!(!inst.op.can_panic() && !matches!(inst.op, Op::Math(_)), "{function}");
+                });
+                assert!(scalar == Scalar::F64 || !function.to_string().contains("f64"));
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_known_checks_are_dropped() {
+        for &op in MathOp::ALL {
+            for scalar in [Scalar::F32, Scalar::F64] {
+                let text = super::checked(op, scalar).unwrap().to_string();
+                for line in text.lines().filter(|line| line.trim().starts_with("check ")) {
+                    assert!(line.contains("// window:") || line.contains("// funnel:"), "{line}");
+                }
+            }
+        }
+    }
 }

@@ -1,0 +1,52 @@
+//! The accuracy of the math library. `--nocapture` shows the largest errors.
+
+mod double;
+mod functions;
+mod single;
+mod special;
+
+use forall::{Device, Float};
+use functions::Function;
+
+/// How many cases of a batch the slow `check` device repeats.
+const CHECKED: usize = 40;
+
+/// Runs on `cpu`, and asserts that `check` gives the same bits for a sample.
+fn run<T: Float>(function: &Function<T>, arguments: &[(T, T)]) -> Vec<T> {
+    let results = function.run(&Device::cpu(), arguments);
+    let step = arguments.len().div_ceil(CHECKED);
+    let sample: Vec<(T, T)> = arguments.iter().copied().step_by(step).collect();
+    let checked = function.run(&Device::open("check").unwrap(), &sample);
+    for (((x, y), checked), &result) in sample.iter().zip(checked).zip(results.iter().step_by(step))
+    {
+        let name = function.name;
+        assert!(same(checked, result), "{name}({x:e}, {y:e}): {checked:e} and {result:e}");
+    }
+    results
+}
+
+fn same<T: Float>(a: T, b: T) -> bool {
+    a.is_nan() && b.is_nan() || a == b && a.is_sign_negative() == b.is_sign_negative()
+}
+
+/// The largest error in ULP, and its arguments.
+type Worst<T> = (f64, (T, T));
+
+fn worse<T>(a: Worst<T>, b: Worst<T>) -> Worst<T> {
+    if b.0 > a.0 || b.0.is_nan() { b } else { a }
+}
+
+/// Prints the whole table before it asserts the bounds.
+fn report<T: Float>(measure: impl Fn(&Function<T>) -> Worst<T>) {
+    let (mut table, mut failures) = (String::new(), Vec::new());
+    for function in functions::all::<T>() {
+        let (name, (error, (x, y))) = (function.name, measure(&function));
+        let at = if function.arity == 1 { format!("{x:e}") } else { format!("{x:e}, {y:e}") };
+        table += &format!("{} {name:6} {error:.2} ULP at {at}\n", std::any::type_name::<T>());
+        if error.is_nan() || error > function.bound {
+            failures.push(name);
+        }
+    }
+    println!("{table}");
+    assert!(failures.is_empty(), "beyond their bounds: {failures:?}");
+}
