@@ -246,7 +246,8 @@ def polynomial(fit: Fit, form: Format) -> Iterator[str]:
     low, high = (float(end) for end in fit.interval)
     yield f"\n/// `{fit.summary}`, for `p` on {low:.3f} to {high:.3f}."
     yield f"#[kernel]\npub fn {fit.name}(x: Real) -> Real {{"
-    if len(terms) < LONG:
+    # Unless the powers fall off, the two chains would cancel.
+    if len(terms) < LONG or high >= 1:
         yield from chain("p", literals[1:], "x")
     else:
         # The terms that weigh most stay in one chain, which rounds less.

@@ -350,26 +350,25 @@ pub mod double {
     /// `atan(r) = r + r^3 p(r^2)`, for `p` on 0.000 to 1.000.
     #[kernel]
     pub fn atan_tail(x: Real) -> Real {
-        let square = x * x;
-        let even: Real = -1.5222574338145825e-4;
-        let even = even.mul_add(square, -0.002885758261198399);
-        let even = even.mul_add(square, -0.013902929337811754);
-        let even = even.mul_add(square, -0.029906105292639377);
-        let even = even.mul_add(square, -0.04219262859349628);
-        let even = even.mul_add(square, -0.05253531299153152);
-        let even = even.mul_add(square, -0.06666404787713529);
-        let even = even.mul_add(square, -0.09090907015792726);
-        let even = even.mul_add(square, -0.14285714282618836);
-        let odd: Real = 1.323165579702596e-5;
-        let odd = odd.mul_add(square, 8.316189158529027e-4);
-        let odd = odd.mul_add(square, 0.007198147159205788);
-        let odd = odd.mul_add(square, 0.02198746207252434);
-        let odd = odd.mul_add(square, 0.03664344658237841);
-        let odd = odd.mul_add(square, 0.0472235888788965);
-        let odd = odd.mul_add(square, 0.058805312931455106);
-        let odd = odd.mul_add(square, 0.07692279953658565);
-        let odd = odd.mul_add(square, 0.11111111007986832);
-        let p = odd.mul_add(x, even).mul_add(x, 0.19999999999952472);
+        let p: Real = 1.323165579702596e-5;
+        let p = p.mul_add(x, -1.5222574338145825e-4);
+        let p = p.mul_add(x, 8.316189158529027e-4);
+        let p = p.mul_add(x, -0.002885758261198399);
+        let p = p.mul_add(x, 0.007198147159205788);
+        let p = p.mul_add(x, -0.013902929337811754);
+        let p = p.mul_add(x, 0.02198746207252434);
+        let p = p.mul_add(x, -0.029906105292639377);
+        let p = p.mul_add(x, 0.03664344658237841);
+        let p = p.mul_add(x, -0.04219262859349628);
+        let p = p.mul_add(x, 0.0472235888788965);
+        let p = p.mul_add(x, -0.05253531299153152);
+        let p = p.mul_add(x, 0.058805312931455106);
+        let p = p.mul_add(x, -0.06666404787713529);
+        let p = p.mul_add(x, 0.07692279953658565);
+        let p = p.mul_add(x, -0.09090907015792726);
+        let p = p.mul_add(x, 0.11111111007986832);
+        let p = p.mul_add(x, -0.14285714282618836);
+        let p = p.mul_add(x, 0.19999999999952472);
         p.mul_add(x, -0.33333333333333076)
     }
 
@@ -427,42 +426,40 @@ pub mod double {
     /// `erf(r) = r + r p(r^2)`, for `p` on 0.000 to 1.000.
     #[kernel]
     pub fn erf_tail(x: Real) -> Real {
-        let square = x * x;
-        let even: Real = 1.370464686617576e-8;
-        let even = even.mul_add(square, 1.6446902627699656e-6);
-        let even = even.mul_add(square, 1.2055292359564207e-4);
-        let even = even.mul_add(square, 0.0052239776049469245);
-        let even = even.mul_add(square, 0.11283791670942667);
-        let odd: Real = -7.768521547867265e-10;
-        let odd = odd.mul_add(square, -1.620471945323817e-7);
-        let odd = odd.mul_add(square, -1.4924691638908085e-5);
-        let odd = odd.mul_add(square, -8.548325882234806e-4);
-        let odd = odd.mul_add(square, -0.026866170642932893);
-        let p = odd.mul_add(x, even).mul_add(x, -0.3761263890318346);
+        let p: Real = -7.768521547867265e-10;
+        let p = p.mul_add(x, 1.370464686617576e-8);
+        let p = p.mul_add(x, -1.620471945323817e-7);
+        let p = p.mul_add(x, 1.6446902627699656e-6);
+        let p = p.mul_add(x, -1.4924691638908085e-5);
+        let p = p.mul_add(x, 1.2055292359564207e-4);
+        let p = p.mul_add(x, -8.548325882234806e-4);
+        let p = p.mul_add(x, 0.0052239776049469245);
+        let p = p.mul_add(x, -0.026866170642932893);
+        let p = p.mul_add(x, 0.11283791670942667);
+        let p = p.mul_add(x, -0.3761263890318346);
         p.mul_add(x, 0.12837916709551256)
     }
 
     /// `erf(1 + x) = 1 - e^p(x)`, for `p` on 0.000 to 5.000.
     #[kernel]
     pub fn ln_erfc(x: Real) -> Real {
-        let square = x * x;
-        let even: Real = 1.1812782286831274e-10;
-        let even = even.mul_add(square, 8.483660297888005e-9);
-        let even = even.mul_add(square, 5.796362849981417e-8);
-        let even = even.mul_add(square, -2.131250370977174e-6);
-        let even = even.mul_add(square, -2.719778753678237e-5);
-        let even = even.mul_add(square, 2.3731683124499715e-4);
-        let even = even.mul_add(square, 0.010033825205200731);
-        let even = even.mul_add(square, -0.8431072563591927);
-        let odd: Real = -4.795811315005689e-12;
-        let odd = odd.mul_add(square, -1.3102827784583119e-9);
-        let odd = odd.mul_add(square, -3.331580339361493e-8);
-        let odd = odd.mul_add(square, 2.0461236873207132e-7);
-        let odd = odd.mul_add(square, 9.670240346054955e-6);
-        let odd = odd.mul_add(square, 2.6295495517741763e-5);
-        let odd = odd.mul_add(square, -0.001977901342386438);
-        let odd = odd.mul_add(square, -0.04156109802833143);
-        let p = odd.mul_add(x, even).mul_add(x, -2.6389675142347824);
+        let p: Real = -4.795811315005689e-12;
+        let p = p.mul_add(x, 1.1812782286831274e-10);
+        let p = p.mul_add(x, -1.3102827784583119e-9);
+        let p = p.mul_add(x, 8.483660297888005e-9);
+        let p = p.mul_add(x, -3.331580339361493e-8);
+        let p = p.mul_add(x, 5.796362849981417e-8);
+        let p = p.mul_add(x, 2.0461236873207132e-7);
+        let p = p.mul_add(x, -2.131250370977174e-6);
+        let p = p.mul_add(x, 9.670240346054955e-6);
+        let p = p.mul_add(x, -2.719778753678237e-5);
+        let p = p.mul_add(x, 2.6295495517741763e-5);
+        let p = p.mul_add(x, 2.3731683124499715e-4);
+        let p = p.mul_add(x, -0.001977901342386438);
+        let p = p.mul_add(x, 0.010033825205200731);
+        let p = p.mul_add(x, -0.04156109802833143);
+        let p = p.mul_add(x, -0.8431072563591927);
+        let p = p.mul_add(x, -2.6389675142347824);
         p.mul_add(x, -1.8496055099332482)
     }
 }

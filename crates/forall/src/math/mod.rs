@@ -4,7 +4,8 @@
 //! coefficients differ. The code is straight-line but for rare cases, never panics, and uses no
 //! type wider than `Real`.
 
-#![allow(clippy::duplicate_mod)]
+// A cast that one precision needs does nothing in the other.
+#![allow(clippy::duplicate_mod, clippy::unnecessary_cast)]
 
 use forall_ir::{Fault, Function, Inst, MathOp, Op, Rewrite, Rewriter, Scalar, passes};
 use forall_lower::{Kernel, Ty};
