@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use forall_ir::{HostFunction, Launch, Loc, Message, Scalar, Shared, Type};
+use forall_runtime::{take_scalar, word_count};
 
 /// A host program or a task. `context` is the caller's own for a host program, and for a task is
 /// the words of its block. `workspace` starts with room for a failure record, then holds the locals
@@ -21,11 +22,15 @@ pub const REQUEST_FAILED: u32 = 1;
 /// The status of the first [`PanicSite`]. The others follow.
 pub const FIRST_SITE: u32 = 2;
 
-/// A block's words: its number, the address of the lowest number of a block that has failed,
-/// then the task's worker, starts and ends.
+/// A block's words: its number, the address of the lowest number of a block that has failed, that
+/// of the launch's printer, the task's worker, starts and ends, then the address of each [`Scratch`].
 pub const BLOCK_NUMBER: usize = 0;
 pub const FIRST_FAILED: usize = 1;
-pub const BLOCK_PARAMS: usize = 2;
+pub const PRINTER: usize = 2;
+pub const BLOCK_PARAMS: usize = 3;
+
+/// `(block, number of the site, words)`, from a task.
+pub const PRINT_SYMBOL: &str = "forall_print";
 
 /// `(context, number of the request, words) -> status`. The outputs follow the inputs in the words.
 pub const REQUEST_SYMBOL: &str = "forall_request";
@@ -46,14 +51,49 @@ pub enum Request {
         function: Shared<HostFunction>,
         inputs: Vec<Type>,
     },
+    Print(MessageSite),
+}
+
+/// A message, and the types of its arguments.
+pub struct MessageSite {
+    pub message: Shared<Message>,
+    pub arguments: Vec<Scalar>,
+}
+
+impl MessageSite {
+    pub fn word_count(&self) -> usize {
+        self.arguments.iter().map(|&scalar| word_count(&scalar.into())).sum()
+    }
+
+    pub fn render(&self, mut words: &[u64]) -> String {
+        (self.message.render)(
+            &self
+                .arguments
+                .iter()
+                .map(|&scalar| take_scalar(&mut words, scalar))
+                .collect::<Vec<_>>(),
+        )
+    }
 }
 
 /// A place that can panic. Its failure record is the message's arguments, then the iteration.
 pub struct PanicSite {
-    pub message: Shared<Message>,
+    pub message: MessageSite,
     pub loc: Loc,
-    pub arguments: Vec<Scalar>,
     pub indices: usize,
+}
+
+/// Memory that each worker needs, whose size is known only at the launch.
+pub struct Scratch {
+    pub bytes_per_item: usize,
+    pub len: ScratchLen,
+    pub loc: Loc,
+}
+
+pub enum ScratchLen {
+    Fixed(usize),
+    /// It is in this word of the task's arguments.
+    Captured(usize),
 }
 
 /// The word of a failure record at which its values start. Vector code keeps the status before them.

@@ -76,6 +76,11 @@ impl Builder {
         value
     }
 
+    /// Of the innermost open region.
+    pub fn param_count(&mut self) -> usize {
+        self.current().region.params.len()
+    }
+
     /// Starts a region, and returns its parameters.
     pub fn open(&mut self, params: &[Type]) -> ValueList {
         self.regions_opened += 1;
@@ -174,6 +179,11 @@ impl Builder {
                 self.assume(args[0], true);
             }
             return ValueList::new();
+        }
+        if let Op::Foreign(function) = &op
+            && let Some(folded) = self.fold_foreign(function, &args, results)
+        {
+            return folded;
         }
         if !op.is_repeatable() {
             return self.append(op, &args, Vec::new(), results);

@@ -16,6 +16,7 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
             (a.as_f64() as f32).mul_add(b.as_f64() as f32, c.as_f64() as f32).into()
         }
         (Op::MulAdd, &[a, b, c]) => a.as_f64().mul_add(b.as_f64(), c.as_f64()).into(),
+        (Op::IsConstant, _) => true.into(),
         (Op::Math(op), _) => op.fold(args)?,
         (Op::Select, &[condition, a, b]) => {
             if condition.is_true() {

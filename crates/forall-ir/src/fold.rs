@@ -6,7 +6,8 @@
 use smallvec::SmallVec;
 
 use crate::{
-    BinaryOp, Builder, CompareOp, Constant, MachineOp, Mode, Op, Scalar, Type, UnaryOp, Value, eval,
+    BinaryOp, Builder, CompareOp, Constant, HostFunction, MachineOp, Message, Mode, Op, Scalar,
+    Type, UnaryOp, Value, ValueList, eval,
 };
 
 impl Builder {
@@ -44,6 +45,29 @@ impl Builder {
             }
             _ => None,
         }
+    }
+
+    /// A host function that panics on these arguments does so only if the call is reached.
+    pub(crate) fn fold_foreign(
+        &mut self,
+        function: &HostFunction,
+        args: &[Value],
+        results: &[Type],
+    ) -> Option<ValueList> {
+        let args: Vec<Constant> =
+            args.iter().map(|&arg| self.values.constant(arg)).collect::<Option<_>>()?;
+        Some(match (function.run)(&args) {
+            Ok(values) => values.into_iter().map(|value| self.constant(value)).collect(),
+            Err(fault) => {
+                let never = self.constant(false);
+                self.check(
+                    never,
+                    Message::new(fault.message.clone(), move |_| fault.message.clone()),
+                    &[],
+                );
+                results.iter().map(|ty| self.zero(ty)).collect()
+            }
+        })
     }
 
     fn fold_not(&mut self, a: Value) -> Option<Value> {

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::{ArrayType, BinaryOp, Constant, Loc, Op, Scalar, Type};
+use crate::{ArrayType, Atomic, BinaryOp, Constant, Loc, Op, Scalar, Type};
 
 /// Values are numbered as they are made, so an operand's number is below its user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -128,20 +128,21 @@ impl Inst {
         free
     }
 
-    /// The parts of a `Load`, `Store` or `Accumulate`: its array, field and indices.
+    /// The parts of a `Load`, `Store`, `Accumulate` or `Atomic`: its array, field and indices.
     pub fn access(&self) -> Option<(Value, usize, &[Value])> {
         let (field, end) = match self.op {
             Op::Load(field) => (field, self.args.len()),
-            Op::Store(field) => (field, self.args.len() - 1),
+            Op::Atomic(field, Atomic::CompareExchange) => (field, self.args.len() - 2),
+            Op::Store(field) | Op::Atomic(field, _) => (field, self.args.len() - 1),
             Op::Accumulate(accumulation) => (accumulation.field, self.args.len() - 1),
             _ => return None,
         };
         Some((self.args[0], field, &self.args[1..end]))
     }
 
-    /// The array that a `Store` or `Accumulate` changes.
+    /// The array that an access changes.
     pub fn written_array(&self) -> Option<Value> {
-        matches!(self.op, Op::Store(_) | Op::Accumulate(_)).then(|| self.args[0])
+        matches!(self.op, Op::Store(_) | Op::Accumulate(_) | Op::Atomic(..)).then(|| self.args[0])
     }
 
     /// What a `Store`, `Accumulate`, `Set` or `Reduce` puts in.

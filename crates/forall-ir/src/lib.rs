@@ -31,8 +31,8 @@ pub use function::{Function, Inst, Region, Value, ValueList, ValueTable};
 pub use location::{Loc, Location};
 pub use math::MathOp;
 pub use op::{
-    Accumulation, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message, Mode, Op,
-    ReadKind, Shared, Table, UnaryOp,
+    Accumulation, Atomic, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message,
+    Mode, Op, ReadKind, Shared, Table, UnaryOp,
 };
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Constant, Scalar};

@@ -43,6 +43,12 @@ pub enum Op {
     Local(Arc<str>),
     /// `() -> array` of rank 0, never written.
     Table(Shared<Table>),
+    /// `(len) -> array` of rank 1, written before it is read. `prepare` leaves it only inside
+    /// parallel loops, with a length from outside them, and never carried to a loop's next trip.
+    Scratch,
+    /// `(array) -> array` of rank 1, with the same elements. It stays where it is, so that a loop
+    /// never captures two handles of one array.
+    Flatten,
     /// `(array, indices..) -> scalar` of one field. Indices count from 0, whatever the domain's
     /// start, and earlier checks have put them in bounds.
     Load(usize),
@@ -50,6 +56,8 @@ pub enum Op {
     Store(usize),
     /// `(array, indices.., value)`: `element = element op value`, where iterations may share the element.
     Accumulate(Accumulation),
+    /// `(array, indices.., operands..) -> old value` of one field, in one step.
+    Atomic(usize, Atomic),
 
     /// `() -> variable`, at first zero. The front end keeps all mutable state in these, and
     /// `passes::simplify` turns them into SSA values.
@@ -66,6 +74,12 @@ pub enum Op {
     Call(Shared<Function>),
     /// Runs Rust code on scalar arguments. Outside parallel loops only.
     Host(Shared<HostFunction>),
+    /// A call of a pure host function, anywhere. It folds, and `prepare` turns what is left into `Host`.
+    Foreign(Shared<HostFunction>),
+    /// `(values..) -> bool`: whether they all fold to constants. `prepare` decides it.
+    IsConstant,
+    /// `(message arguments..)`: adds text to the call's output.
+    Print(Shared<Message>),
     /// `(value)`: the caller's `&mut` argument behind this parameter now holds `value`, even if
     /// the kernel fails later. Outside parallel loops only.
     Publish(usize),
@@ -197,6 +211,14 @@ pub struct Accumulation {
     pub mode: Mode,
     /// Cleared by a plan that has made sure that no other thread touches the element.
     pub atomic: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// `(value)`: `element = element op value`, wrapping.
+    Fetch(BinaryOp),
+    /// `(expected, new)`: writes `new` if the element has the bits of `expected`.
+    CompareExchange,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -381,6 +403,7 @@ impl Op {
                 | Self::Overflows(_)
                 | Self::MulAdd
                 | Self::Math(_)
+                | Self::IsConstant
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast
@@ -407,6 +430,7 @@ impl Op {
             self,
             Self::Check(_)
                 | Self::Call(_)
+                | Self::Foreign(_)
                 | Self::Binary(_, Mode::Checked)
                 | Self::Reduce(_, Mode::Checked)
                 | Self::Accumulate(Accumulation { mode: Mode::Checked, .. })
@@ -419,6 +443,8 @@ impl Op {
         match self {
             Self::Load(_)
             | Self::Local(_)
+            | Self::Scratch
+            | Self::Flatten
             | Self::Variable(_)
             | Self::Get
             | Self::If
@@ -436,6 +462,7 @@ impl Op {
         match self {
             Self::Load(_) => "reads",
             Self::Accumulate(_) => "accumulates into",
+            Self::Atomic(..) => "atomically updates",
             _ => "writes",
         }
     }

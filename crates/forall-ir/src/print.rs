@@ -146,6 +146,9 @@ impl fmt::Display for Op {
             Self::Reduce(op, mode) => write!(f, "reduce.{}{}", lowercase(op), suffix(*mode)),
             Self::Check(message) => write!(f, "check {:?}", message.template),
             Self::Call(callee) => write!(f, "call {}", callee.name()),
+            Self::Atomic(k, kind) => write!(f, "atomic{}.{}", field(*k), lowercase(kind)),
+            Self::Print(message) => write!(f, "print {:?}", message.template),
+            Self::Foreign(function) => write!(f, "foreign {}", function.name),
             Self::Host(function) => write!(f, "host {}", function.name),
             Self::Publish(param) => write!(f, "publish.{param}"),
             Self::For { inclusive } => {
@@ -163,6 +166,9 @@ impl fmt::Display for Op {
             | Self::Cast
             | Self::Bitcast
             | Self::Allocate
+            | Self::Scratch
+            | Self::Flatten
+            | Self::IsConstant
             | Self::Duplicate
             | Self::Get
             | Self::Set

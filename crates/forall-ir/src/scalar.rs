@@ -61,6 +61,17 @@ impl Scalar {
         }
     }
 
+    /// The signed integer of the same size in memory.
+    pub const fn signed(self) -> Self {
+        match self.bytes() {
+            1 => Self::I8,
+            2 => Self::I16,
+            4 => Self::I32,
+            8 => Self::I64,
+            _ => Self::I128,
+        }
+    }
+
     /// The least value of an integer or `bool`.
     pub fn min(self) -> Constant {
         Constant::from_bits(self, u128::from(self.is_signed()) << (self.bits() - 1))

@@ -9,8 +9,8 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    BinaryOp, Fault, FaultKind, Function, Inst, MachineOp, Mode, Op, Region, Scalar, Type, UnaryOp,
-    Value,
+    ArrayType, BinaryOp, Fault, FaultKind, Function, Inst, MachineOp, Mode, Op, Region, Scalar,
+    Type, UnaryOp, Value,
 };
 
 /// A function that has passed [`verify`]. Code generators take nothing else.
@@ -134,6 +134,12 @@ impl Verifier<'_> {
             let scalar = array.fields.get(field)?.scalar;
             let moved = match (&inst.op, &results[..]) {
                 (Op::Load(_), [loaded]) => loaded,
+                (Op::Atomic(..), [old])
+                    if scalar != Scalar::Bool
+                        && args[1 + indices.len()..].iter().all(|arg| arg == old) =>
+                {
+                    old
+                }
                 (Op::Store(_), []) => args.last()?,
                 (Op::Accumulate(a), [])
                     if applies(a.op, a.mode, scalar) && a.op.combiner().is_some() =>
@@ -188,6 +194,12 @@ impl Verifier<'_> {
                 args.len() == 2 * r.array()?.rank && args.iter().all(is_index)
             }
             (Op::Duplicate, [a], [r]) => a == r && a.array().is_some(),
+            (Op::Scratch, [len], [r]) => is_index(len) && r.array()?.rank == 1,
+            (Op::Flatten, [a], [r]) => {
+                **r.array()? == ArrayType { rank: 1, ..ArrayType::clone(a.array()?) }
+            }
+            (Op::IsConstant, _, [r]) => *r == Type::BOOL,
+            (Op::Print(_), _, []) => args.iter().all(is_scalar),
             (Op::Local(_), [], [r]) => r.array()?.rank == 0,
             (Op::Table(table), [], [r]) => {
                 r.array()?.rank == 0 && r.array()?.element_bytes == table.bytes.len()
@@ -208,7 +220,7 @@ impl Verifier<'_> {
                 args == callee.values.types(&callee.body.params)
                     && results == callee.values.types(&callee.body.yields)
             }
-            (Op::Host(_), ..) => args.iter().chain(&results).all(is_scalar),
+            (Op::Host(_) | Op::Foreign(_), ..) => args.iter().chain(&results).all(is_scalar),
             (Op::Publish(param), [value], []) => {
                 values.ty(*self.function.body.params.get(*param)?) == value
             }

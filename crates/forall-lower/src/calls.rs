@@ -1,16 +1,17 @@
-//! Calls of other kernel functions.
+//! Calls of kernels, methods and closures.
 //!
 //! A function from scalars to scalars becomes an IR function, once. The IR has no references, so
 //! any other is expanded where it is called.
 
 use std::rc::Rc;
 
-use forall_ir::{Function, Op, Shared, Value};
+use forall_ir::{Function, Op, Shared, Type, Value};
 
+use crate::builtins::is_builtin;
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
-use crate::tree::{Expr, FUNCTION, InfoId};
-use crate::val::Val;
-use crate::{Definition, Info, Kernel};
+use crate::tree::{Callee, Closure, Expr, FUNCTION, Pattern, Receiver};
+use crate::val::{Opaque, Place, Val};
+use crate::{Definition, Info, Kernel, Overlay};
 
 pub struct Outlined {
     function: Shared<Function>,
@@ -18,70 +19,175 @@ pub struct Outlined {
     result: Option<Val>,
 }
 
+pub enum Callable {
+    /// With the function in whose infos it stands.
+    Function(Rc<Definition>, Callee),
+    /// With the call that made it, and the locals of that call.
+    Closure(&'static Closure, Activation),
+}
+
 impl Lowerer<'_, '_> {
-    pub fn call(&mut self, callee: InfoId, args: &[Expr]) -> Lowered {
-        let caller = self.activation.definition.clone();
-        let args = self.exprs(args)?;
-        match &caller.infos[callee] {
-            &Info::Kernel(kernel, item) => {
-                let definition = (kernel.define)();
-                if definition.item != item {
-                    let name = definition.body.name;
-                    return self.refuse(format!("this calls a function that is not marked `#[kernel]`, and hides the kernel `{name}`"));
-                }
-                self.call_defined(kernel, definition, args)
+    pub fn function(&self, callee: Callee) -> Val {
+        Val::Callable(Opaque(Rc::new(Callable::Function(
+            self.activation.definition.clone(),
+            callee,
+        ))))
+    }
+
+    pub fn closure(&mut self, closure: &'static Closure) -> Lowered {
+        let mut maker = self.activation.restarted();
+        for &local in closure.moved {
+            if let Some(place) = &mut maker.locals[local] {
+                *place = Place::Value(self.read(place)?);
             }
-            Info::Builtin(path, result) => self.builtin_function(path, args, result),
-            _ => unreachable!("the macro records a callee here"),
         }
+        Ok(Val::Callable(Opaque(Rc::new(Callable::Closure(closure, maker)))))
+    }
+
+    pub fn call_expr(&mut self, callee: &Expr, args: &[Expr]) -> Lowered {
+        let (callee, args) = (self.expr(callee)?, self.exprs(args)?);
+        self.call(&callee, args)
+    }
+
+    pub fn call(&mut self, callee: &Val, args: Vec<Val>) -> Lowered {
+        let Val::Callable(Opaque(callable)) = self.dereferenced(callee.clone())? else {
+            return self.refuse("a kernel can only call functions and closures");
+        };
+        match &*callable {
+            Callable::Closure(closure, maker) => {
+                self.expand(maker.restarted(), closure.params, closure.body, args)
+            }
+            Callable::Function(caller, callee) => {
+                let Info::Function { item, path, kernel } = caller.infos[callee.info] else {
+                    unreachable!("the macro records a function here");
+                };
+                // The kernel that goes by the name may be hidden by another function.
+                match kernel.filter(|kernel| (kernel.define)().item == item) {
+                    Some(kernel) => self.call_kernel(kernel, args),
+                    None => self.builtin_function(
+                        path,
+                        args,
+                        callee.detail.map_or(&Info::None, |id| &caller.infos[id]),
+                    ),
+                }
+            }
+        }
+    }
+
+    pub fn method(&mut self, name: &str, callee: Callee, args: &[Expr]) -> Lowered {
+        let caller = self.activation.definition.clone();
+        let Info::Method { kernel, is_concrete } = caller.infos[callee.info] else {
+            unreachable!("the macro records a method here");
+        };
+        let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
+        let Some((kernel, definition)) = kernel.map(|kernel| (kernel, (kernel.define)())) else {
+            return self.builtin_method(name, args, detail);
+        };
+        let receiver = definition.body.receiver;
+        if definition.is_shadowed && is_concrete {
+            // Where both take `self` alike, Rust calls the type's own.
+            return match is_builtin(name) && receiver == Receiver::Value {
+                true => self.builtin_method(name, args, detail),
+                false => self.refuse(format!("this type has a method `{name}` of its own that is not marked `#[kernel]`, and hides the trait's")),
+            };
+        }
+        let place = self.base(&args[0], receiver == Receiver::Mutable)?;
+        let mut values = vec![if receiver == Receiver::Value {
+            self.read(&place)?
+        } else {
+            Val::reference(place, receiver == Receiver::Mutable)
+        }];
+        values.extend(self.exprs(&args[1..])?);
+        self.call_kernel(kernel, values)
+    }
+
+    /// The overlay that replaces a kernel on this device. Inside an overlay, the name means the original.
+    pub fn overlay(&self, kernel: Kernel, definition: &Definition) -> Lowered<Option<Overlay>> {
+        let library = self.session.library;
+        let mut all = [&definition.overlays[..], &(library.overlays)(kernel.id)].concat();
+        all.retain(|overlay| overlay.on.is_none_or(|device| device == library.device));
+        if all.iter().any(|overlay| self.session.active.contains(&overlay.kernel.id)) {
+            return Ok(None);
+        }
+        let is_specific = all.iter().any(|overlay| overlay.on.is_some());
+        all.retain(|overlay| overlay.on.is_some() == is_specific);
+        if let [first, second, ..] = all[..] {
+            let mut both = [first, second].map(|overlay| (overlay.kernel.define)().body);
+            both.sort_by_key(|body| (body.file, body.line));
+            let [a, b] = both.map(|body| format!("`{}` at {}:{}", body.name, body.file, body.line));
+            return self.refuse(format!(
+                "`{}` has two overlays for this device: {a} and {b}",
+                definition.body.name
+            ));
+        }
+        Ok(all.pop())
     }
 
     pub fn call_kernel(&mut self, kernel: Kernel, args: Vec<Val>) -> Lowered {
-        self.call_defined(kernel, (kernel.define)(), args)
+        let definition = Rc::new((kernel.define)());
+        let Some(overlay) = self.overlay(kernel, &definition)? else {
+            return self.call_defined(kernel, &definition, args);
+        };
+        let Some(leaves) = scalar_arguments(&args).filter(|_| overlay.is_consistent) else {
+            return self.call_kernel(overlay.kernel, args);
+        };
+        let is_constant = self.builder.value(Op::IsConstant, &leaves, Type::BOOL);
+        self.choose(is_constant, |this, is_constant| match is_constant {
+            true => this.call_defined(kernel, &definition, args.clone()),
+            false => this.call_kernel(overlay.kernel, args.clone()),
+        })
     }
 
-    fn call_defined(&mut self, kernel: Kernel, definition: Definition, args: Vec<Val>) -> Lowered {
+    fn call_defined(
+        &mut self,
+        kernel: Kernel,
+        definition: &Rc<Definition>,
+        args: Vec<Val>,
+    ) -> Lowered {
+        let body = definition.body;
         if self.session.active.contains(&kernel.id) {
-            let name = definition.body.name;
             return self.refuse(format!(
-                "`{name}` is recursive, which a kernel cannot be: write it as a loop"
+                "`{}` is recursive, which a kernel cannot be: write it as a loop",
+                body.name
             ));
         }
         self.session.active.push(kernel.id);
-        let definition = Rc::new(definition);
-        let leaves = args
-            .iter()
-            .map(Val::small_leaves)
-            .collect::<Option<Vec<_>>>()
-            .filter(|_| !definition.body.tracks_caller);
+        let leaves = scalar_arguments(&args).filter(|_| !body.tracks_caller);
         let outlined =
-            leaves.as_ref().map(|_| self.outlined(kernel, &definition, &args)).transpose();
+            leaves.as_ref().map(|_| self.outlined(kernel, definition, &args)).transpose();
         let value = outlined.and_then(|outlined| match (outlined.flatten(), leaves) {
-            (Some(outlined), Some(leaves)) => self.call_outlined(&outlined, &leaves.concat()),
-            _ => self.expand(definition, args),
+            (Some(outlined), Some(leaves)) => self.call_outlined(&outlined, &leaves),
+            _ => {
+                let callee = Activation::new(
+                    definition.clone(),
+                    self.activation.fast_math,
+                    Some(self.builder.loc.clone()),
+                );
+                self.expand(callee, body.params, body.value, args)
+            }
         });
         self.session.active.pop();
         value
     }
 
     /// Binds the parameters, and lowers the body, of the current activation.
-    pub fn function_body(&mut self, args: Vec<Val>) -> Lowered {
-        let body = self.activation.definition.body;
+    pub fn function_body(&mut self, params: &[Pattern], body: &Expr, args: Vec<Val>) -> Lowered {
         self.labelled(FUNCTION, |this| {
-            body.params
-                .iter()
-                .zip(args)
-                .try_for_each(|(pattern, arg)| this.bind_value(pattern, arg))?;
-            this.expr(body.value)
+            params.iter().zip(args).try_for_each(|(pattern, arg)| this.bind_value(pattern, arg))?;
+            this.expr(body)
         })
     }
 
-    fn expand(&mut self, definition: Rc<Definition>, args: Vec<Val>) -> Lowered {
-        let call = self.builder.loc.clone();
-        let callee = Activation::new(definition, self.activation.fast_math, Some(call.clone()));
-        self.builder.loc = callee.declaration();
+    fn expand(
+        &mut self,
+        callee: Activation,
+        params: &[Pattern],
+        body: &Expr,
+        args: Vec<Val>,
+    ) -> Lowered {
+        let call = std::mem::replace(&mut self.builder.loc, callee.declaration());
         let caller = std::mem::replace(&mut self.activation, callee);
-        let value = self.function_body(args);
+        let value = self.function_body(params, body, args);
         (self.activation, self.builder.loc) = (caller, call);
         value
     }
@@ -98,18 +204,23 @@ impl Lowerer<'_, '_> {
         }
         let mut callee =
             Lowerer::new(self.session, Activation::new(definition.clone(), key.1, None));
-        let params = args.iter().map(|arg| {
-            let types = self.builder.values.types(&arg.leaves().expect("scalars"));
-            arg.with_leaves(&mut types.into_iter().map(|ty| callee.builder.param(ty)))
-        });
-        let params = params.collect();
-        let result = reached(callee.function_body(params)).map_err(|mut stop| {
-            if let Stop::Refused(fault) = &mut stop {
-                fault.location =
-                    fault.location.as_ref().map(|location| location.called_from(&self.builder.loc));
-            }
-            stop
-        })?;
+        let params = args
+            .iter()
+            .map(|arg| {
+                arg.map(&mut |leaf| callee.builder.param(self.builder.values.ty(leaf).clone()))
+            })
+            .collect();
+        let result =
+            reached(callee.function_body(definition.body.params, definition.body.value, params))
+                .map_err(|mut stop| {
+                    if let Stop::Refused(fault) = &mut stop {
+                        fault.location = fault
+                            .location
+                            .as_ref()
+                            .map(|location| location.called_from(&self.builder.loc));
+                    }
+                    stop
+                })?;
         let leaves = result.as_ref().map_or(Some(Vec::new()), Val::small_leaves);
         let outlined = leaves.map(|leaves| {
             Rc::new(Outlined { function: Shared::new(callee.builder.finish(&leaves)), result })
@@ -120,11 +231,16 @@ impl Lowerer<'_, '_> {
 
     fn call_outlined(&mut self, callee: &Outlined, args: &[Value]) -> Lowered {
         let types = callee.function.values.types(&callee.function.body.yields);
-        let results = self.builder.emit(Op::Call(callee.function.clone()), args, &types);
+        let mut results =
+            self.builder.emit(Op::Call(callee.function.clone()), args, &types).into_iter();
         callee
             .result
             .as_ref()
-            .map(|shape| shape.with_leaves(&mut results.into_iter()))
+            .map(|shape| shape.map(&mut |_| results.next().expect("a result for each")))
             .ok_or(Stop::Diverged)
     }
+}
+
+fn scalar_arguments(args: &[Val]) -> Option<Vec<Value>> {
+    Some(args.iter().map(Val::small_leaves).collect::<Option<Vec<_>>>()?.concat())
 }

@@ -20,7 +20,7 @@ pub struct Target {
 }
 
 impl Lowerer<'_, '_> {
-    pub fn enter(&mut self, id: TargetId) {
+    fn enter(&mut self, id: TargetId) {
         let target = Target {
             depth: self.builder.depth(),
             flag: None,
@@ -30,12 +30,16 @@ impl Lowerer<'_, '_> {
     }
 
     /// Ends a target, and returns the place of its value if anything jumps to it.
-    pub fn arrive(&mut self, id: TargetId) -> Option<Place> {
+    fn arrive(&mut self, id: TargetId) -> Option<Place> {
         self.activation.jumps.remove(&id).then(|| self.activation.targets[&id].result.clone())
     }
 
-    pub fn jump(&mut self, id: TargetId, value: &Expr) -> Lowered {
-        let value = self.expr(value)?;
+    /// A target for the loops and branches that built-ins make, apart from those of the tree.
+    pub fn new_target(&mut self) -> TargetId {
+        usize::MAX - self.clock()
+    }
+
+    pub fn jump<T>(&mut self, id: TargetId, value: Val) -> Lowered<T> {
         self.write(&self.activation.targets[&id].result.clone(), value)?;
         let (target, builder) =
             (self.activation.targets.get_mut(&id).expect("an enclosing target"), &mut self.builder);
@@ -147,5 +151,17 @@ impl Lowerer<'_, '_> {
             |this, outcome| if outcome { then(this).map(|()| Val::UNIT) } else { Ok(Val::UNIT) },
         )
         .map(drop)
+    }
+
+    /// `a && b`, where `b` is lowered only where `a` holds.
+    pub fn and_then(
+        &mut self,
+        a: Value,
+        mut b: impl FnMut(&mut Self) -> Lowered<Value>,
+    ) -> Lowered<Value> {
+        let both = self.choose(a, |this, holds| {
+            Ok(Val::Scalar(if holds { b(this)? } else { this.builder.constant(false) }))
+        })?;
+        self.as_scalar(both)
     }
 }

@@ -1,22 +1,33 @@
 //! The function that the host calls: how Rust arguments and results map to IR values.
 //!
 //! `forall`'s `Value` trait is the other side of this convention. Aggregates go part by part, but a
-//! fixed-size array of scalars is a rank-0 IR array if it is borrowed or large.
+//! plain fixed-size array is a rank-0 IR array if it is borrowed or large, and so is a plain enum
+//! that is borrowed mutably.
 
 use std::rc::Rc;
 
-use forall_ir::{Fault, Function, Op, Scalar, Type, Value};
+use forall_ir::{Fault, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use crate::lowerer::{Activation, Lowered, Lowerer, Session, Stop, reached};
-use crate::val::{Cell, Handle, Kind, Memory, Place, Val};
+use crate::records::parts_of;
+use crate::val::{Cell, Handle, Memory, Place, Val};
 use crate::{Kernel, Library, Ty};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
+/// What a kernel may do with a part of an argument.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
     Owned,
     Shared,
     Mutable,
+}
+
+impl Access {
+    /// What it may do with the target of a reference.
+    #[inline]
+    pub fn through(self, is_mutable: bool) -> Self {
+        if is_mutable && self != Self::Shared { Self::Mutable } else { Self::Shared }
+    }
 }
 
 pub fn lower(
@@ -25,133 +36,145 @@ pub fn lower(
     result: &Ty,
     library: &Library,
 ) -> Result<Function, Fault> {
-    let mut session = Session { library, active: vec![kernel.id], outlined: FxHashMap::default() };
+    let mut session = Session { library, active: Vec::new(), outlined: FxHashMap::default() };
     let mut lowerer =
         Lowerer::new(&mut session, Activation::new(Rc::new((kernel.define)()), false, None));
-    match lowerer.entry(params, result) {
+    match lowerer.entry(kernel, params, result) {
         Ok(results) => Ok(lowerer.builder.finish(&results)),
         Err(Stop::Refused(fault)) => Err(*fault),
         Err(Stop::Diverged) => unreachable!("a body that diverges has been given results"),
     }
 }
 
-/// The parts of an aggregate type.
-fn parts(ty: &Ty) -> Option<(Kind, Vec<&Ty>)> {
-    const INDEX: &Ty = &Ty::Scalar(Scalar::U64);
-    Some(match ty {
-        Ty::Tuple { fields, .. } => (Kind::Tuple, fields.iter().map(|field| &field.1).collect()),
-        Ty::List(element, len) => (Kind::List, vec![element; *len]),
-        Ty::Range(bound) => (Kind::Range { inclusive: false }, vec![bound; 2]),
-        Ty::Domain(rank) => (Kind::Domain, vec![INDEX; 2 * rank]),
-        _ => return None,
-    })
-}
-
 impl Lowerer<'_, '_> {
-    fn entry(&mut self, params: &[Ty], result: &Ty) -> Lowered<Vec<Value>> {
-        let mut count = 0;
+    fn entry(&mut self, kernel: Kernel, params: &[Ty], result: &Ty) -> Lowered<Vec<Value>> {
+        let definition = self.activation.definition.clone();
         let mut args = Vec::new();
-        for (ty, pattern) in params.iter().zip(self.activation.definition.body.params) {
-            let place = self.parameter(ty, Access::Owned, self.pattern_name(pattern), &mut count);
-            args.push(if let Place::Value(value) = place { value } else { self.read(&place)? });
+        for (ty, pattern) in params.iter().zip(definition.body.params) {
+            let place = self.parameter(ty, Access::Owned, self.pattern_name(pattern))?;
+            args.push(self.read(&place)?);
         }
-        let value = reached(self.function_body(args))?;
+        let value = if self.overlay(kernel, &definition)?.is_some() {
+            self.call_kernel(kernel, args)
+        } else {
+            self.session.active.push(kernel.id);
+            self.function_body(definition.body.params, definition.body.value, args)
+        };
+        let value = reached(value)?.unwrap_or(Val::Absent);
         self.builder.loc = self.activation.declaration();
         let mut results = Vec::new();
         self.result(result, value, &mut results)?;
         Ok(results)
     }
 
-    fn parameter(&mut self, ty: &Ty, access: Access, name: &str, count: &mut usize) -> Place {
-        let mut param = |this: &mut Self, ty: Type| {
-            *count += 1;
-            (*count - 1, this.builder.param(ty))
+    fn parameter(&mut self, ty: &Ty, access: Access, name: &str) -> Lowered<Place> {
+        let array = |this: &mut Self, element: &Ty, rank: usize| {
+            this.require_layout(element)?;
+            Ok(Handle {
+                value: this.builder.param(element.array(rank).into()),
+                element: Rc::new(element.clone()),
+            })
         };
-        let (number, value, like) = match ty {
-            &Ty::Scalar(scalar) => {
-                let (number, value) = param(self, scalar.into());
-                (number, value, None)
+        let (value, element) = match ty {
+            &Ty::Scalar(scalar) => (self.builder.param(Type::Scalar(scalar)), None),
+            Ty::Array { element, rank } => {
+                array(self, element, *rank).map(|handle| (handle.value, Some(handle.element)))?
             }
-            Ty::Array { element, .. } | Ty::Slice(element) => {
-                let rank = if let Ty::Array { rank, .. } = ty { *rank } else { 1 };
-                let (number, value) = param(self, element.array(rank).into());
-                let handle = Handle {
-                    value,
-                    element: Rc::new(Ty::clone(element)),
-                    is_slice: matches!(ty, Ty::Slice(_)),
-                };
-                (number, value, Some(handle))
+            Ty::Slice(element) => {
+                let handle = array(self, element, 1)?;
+                let len = self.builder.extents(handle.value)[0];
+                return Ok(Place::Value(self.whole_slice(handle, len)));
             }
-            Ty::List(..) if ty.is_plain() && (access != Access::Owned || !ty.is_small()) => {
-                let memory = Memory::element(
-                    param(self, ty.array(0).into()).1,
-                    Rc::new(ty.clone()),
-                    Vec::new(),
-                );
-                return if access == Access::Owned {
+            Ty::List(..) | Ty::Enum(_) if lies_in_memory(ty, access) => {
+                let memory = array(self, ty, 0)
+                    .map(|handle| Memory::element(handle.value, handle.element, Vec::new()))?;
+                return Ok(if access == Access::Owned {
                     Place::Value(Val::Stored(memory))
                 } else {
                     Place::Memory(memory)
-                };
+                });
             }
             Ty::Ref { target, mutable } => {
-                let mutable = *mutable && access != Access::Shared;
-                let place = self.parameter(
-                    target,
-                    if mutable { Access::Mutable } else { Access::Shared },
-                    name,
-                    count,
-                );
-                return Place::Value(Val::reference(place, mutable));
+                let access = access.through(*mutable);
+                return Ok(Place::Value(Val::reference(
+                    self.parameter(target, access, name)?,
+                    access == Access::Mutable,
+                )));
             }
             _ => {
-                let (kind, parts) = parts(ty).expect("an aggregate");
-                return Place::Group(
+                let (kind, parts) = parts_of(ty).expect("an aggregate");
+                let names = ty
+                    .adt()
+                    .filter(|_| matches!(ty, Ty::Record { .. }))
+                    .map(|adt| adt.variants[0].fields);
+                let part = |(number, part): (usize, &Ty)| {
+                    // The host could not follow a change of these.
+                    let is_fixed = *ty == Ty::Text || matches!(ty, Ty::Enum(_)) && number == 0;
+                    let name =
+                        names.map_or(name.to_owned(), |names| format!("{name}.{}", names[number]));
+                    self.parameter(part, if is_fixed { Access::Shared } else { access }, &name)
+                };
+                return Ok(Place::Group(
                     kind,
-                    parts
-                        .into_iter()
-                        .map(|part| self.parameter(part, access, name, count))
-                        .collect(),
-                );
+                    parts.into_iter().enumerate().map(part).collect::<Lowered<_>>()?,
+                ));
             }
         };
-        if access != Access::Mutable || matches!(ty, Ty::Slice(_)) {
-            return Place::Value(like.map_or(Val::Scalar(value), Val::Array));
+        if access != Access::Mutable {
+            return Ok(Place::Value(
+                element.map_or(Val::Scalar(value), |element| Val::Array(Handle { value, element })),
+            ));
         }
         let variable = self.builder.variable(name, self.builder.values.ty(value).clone());
         self.builder.set(variable, value);
-        Place::Cell(Cell { variable, like, published_as: Some(number) })
+        Ok(Place::Cell(Cell {
+            variable,
+            element,
+            published_as: Some(self.builder.param_count() - 1),
+        }))
     }
 
-    /// `value` is `None` if the kernel always panics, and then anything of the right type will do.
-    fn result(&mut self, ty: &Ty, value: Option<Val>, results: &mut Vec<Value>) -> Lowered<()> {
+    /// If `value` is absent, anything of the right type will do.
+    fn result(&mut self, ty: &Ty, value: Val, results: &mut Vec<Value>) -> Lowered<()> {
         match (ty, value) {
             (Ty::Ref { .. } | Ty::Slice(_), _) => {
                 return self.refuse("a kernel cannot return a reference to the host");
             }
-            (_, Some(Val::Scalar(value) | Val::Array(Handle { value, .. }))) => results.push(value),
-            (&Ty::Scalar(scalar), _) => results.push(self.builder.zero(&scalar.into())),
-            (Ty::Array { element, rank }, _) => {
-                results.push(self.builder.zero(&element.array(*rank).into()))
+            (_, Val::Scalar(value) | Val::Array(Handle { value, .. })) => results.push(value),
+            (Ty::Scalar(_) | Ty::Array { .. }, _) => {
+                let zero = self.zero_of(ty);
+                self.result(ty, zero, results)?;
             }
-            (Ty::List(..), value) if ty.is_plain() && !ty.is_small() => {
+            (Ty::List(..), value) if lies_in_memory(ty, Access::Owned) => {
+                self.require_layout(ty)?;
                 let array = self.builder.value(Op::Allocate, &[], ty.array(0).into());
-                if let Some(value) = value {
-                    self.store(&Memory::element(array, Rc::new(ty.clone()), Vec::new()), value)?;
-                }
+                self.write(
+                    &Place::Memory(Memory::element(array, Rc::new(ty.clone()), Vec::new())),
+                    value,
+                )?;
                 results.push(array);
             }
             (_, value) => {
-                for (number, part) in parts(ty).expect("an aggregate").1.into_iter().enumerate() {
-                    let place = value
-                        .clone()
-                        .map(|value| self.part(Place::Value(value), number))
-                        .transpose()?;
-                    let value = place.map(|place| self.read(&place)).transpose()?;
+                for (number, part) in parts_of(ty).expect("an aggregate").1.into_iter().enumerate()
+                {
+                    let value = if value == Val::Absent {
+                        Val::Absent
+                    } else {
+                        self.read_part(&Place::Value(value.clone()), number)?
+                    };
                     self.result(part, value, results)?;
                 }
             }
         }
         Ok(())
+    }
+}
+
+/// Whether a value crosses as a rank-0 array, and not part by part.
+pub fn lies_in_memory(ty: &Ty, access: Access) -> bool {
+    match ty {
+        Ty::List(..) => ty.is_plain() && (access != Access::Owned || !ty.is_small()),
+        Ty::Enum(_) => ty.is_plain() && access == Access::Mutable,
+        _ => false,
     }
 }

@@ -1,14 +1,14 @@
 //! Expressions, in Rust's order of evaluation.
 
-use forall_ir::{Constant, Message, Scalar, Value};
+use forall_ir::{Constant, Op, Scalar, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::tree::{BinaryOp, Expr, InfoId};
+use crate::tree::{Expr, InfoId};
 use crate::val::{Kind, Place, Val};
-use crate::{Info, Literal, SMALL_AGGREGATE, Ty};
+use crate::{Info, Ty, text};
 
 impl Expr {
-    fn is_place(&self) -> bool {
+    pub fn is_place(&self) -> bool {
         match self {
             Self::At(_, _, inner) => inner.is_place(),
             Self::Local(_) | Self::Field(..) | Self::Index(..) | Self::Deref(_) => true,
@@ -39,50 +39,31 @@ impl Lowerer<'_, '_> {
     pub fn as_scalar(&mut self, value: Val) -> Lowered<Value> {
         match self.dereferenced(value)? {
             Val::Scalar(value) => Ok(value),
-            _ => self.refuse("in a kernel, this operation takes only numbers and `bool`s"),
+            _ => self.refuse(
+                "this operation takes numbers and `bool`s, or a type whose `impl` of it is marked `#[kernel]`; \
+                 generic code must name the operator's trait in its own bounds",
+            ),
         }
     }
 
     pub fn expr(&mut self, expr: &Expr) -> Lowered {
-        let scalar = |value: Lowered<Value>| value.map(Val::Scalar);
-        let unit = |done: Lowered<()>| done.map(|()| Val::UNIT);
         match *expr {
             Expr::At(line, column, inner) => self.at(line, column, |this| this.expr(inner)),
-            Expr::Bool(value) => Ok(Val::Scalar(self.builder.constant(value))),
-            Expr::Number(digits, ty) => scalar(self.number(digits, ty)),
-            Expr::Constant(id) => self.constant(id),
             Expr::Local(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(_) => {
                 self.place(expr).and_then(|place| self.read(&place))
             }
             Expr::Borrow { place, mutable } => {
-                Ok(Val::reference(self.place_for(place, mutable)?, mutable))
+                self.place_for(place, mutable).map(|place| Val::reference(place, mutable))
             }
 
-            Expr::Negate(a) => scalar(self.scalar(a).map(|a| self.negate(a))),
-            Expr::Not(a) => scalar(self.scalar(a).map(|a| self.builder.not(a))),
-            Expr::Binary(op, a, b) => scalar(self.binary_expr(op, a, b)),
-            Expr::Compare(op, a, b) => scalar(self.compare_expr(op, a, b)),
-            Expr::Cast(a, ty) => scalar(self.cast(a, ty)),
-
-            Expr::Tuple(parts) => Ok(Val::Group(Kind::Tuple, self.exprs(parts)?)),
-            Expr::List(parts) => Ok(Val::Group(Kind::List, self.exprs(parts)?)),
-            Expr::Repeat(element, len) => self.repeat(element, len),
-            Expr::Range { start, end, inclusive } => {
-                Ok(Val::Group(Kind::Range { inclusive }, vec![self.expr(start)?, self.expr(end)?]))
+            Expr::Negate(a, overload) | Expr::Not(a, overload) => {
+                self.unary_expr(matches!(expr, Expr::Negate(..)), a, overload)
             }
-
-            Expr::Let(ref pattern, None) => {
-                self.declare_unassigned(pattern);
-                Ok(Val::UNIT)
+            Expr::Binary(op, a, b, overload) => self.binary_expr(op, a, b, overload),
+            Expr::Compare(op, a, b, overload) => {
+                self.compare_expr(op, a, b, overload).map(Val::Scalar)
             }
-            Expr::Let(ref pattern, Some(init)) if init.is_place() => {
-                unit(self.place(init).and_then(|place| self.bind(pattern, place, None)))
-            }
-            Expr::Let(ref pattern, Some(init)) => {
-                unit(self.expr(init).and_then(|value| self.bind_value(pattern, value)))
-            }
-            Expr::Assign(place, value) => unit(self.assign(place, value)),
-            Expr::Update(op, place, value, is_call) => unit(self.update(op, place, value, is_call)),
+            Expr::Cast(a, ty) => self.cast(a, ty).map(Val::Scalar),
 
             Expr::Block(statements, value) => {
                 statements.iter().try_for_each(|statement| self.expr(statement).map(drop))?;
@@ -90,20 +71,110 @@ impl Lowerer<'_, '_> {
             }
             Expr::Labelled(target, body) => self.labelled(target, |this| this.expr(body)),
             Expr::If(condition, then, otherwise) => self.branch(condition, then, otherwise),
-            Expr::While(ref each, condition) => unit(self.while_loop(each, condition)),
             Expr::Loop(ref each) => self.endless_loop(each),
-            Expr::For { ref each, ref pattern, range, leaves } => {
-                unit(self.for_loop(each, pattern, range, leaves))
+            Expr::Jump(target, value) => {
+                self.expr(value).and_then(|value| self.jump(target, value))
+            }
+            Expr::Try(value) => self.question_mark(value),
+            Expr::Unreachable => Err(Stop::Diverged),
+
+            Expr::Function(callee) => Ok(self.function(callee)),
+            Expr::Closure(closure) => self.closure(closure),
+            Expr::Call(callee, args) => self.call_expr(callee, args),
+            Expr::Method(name, callee, args) => self.method(name, callee, args),
+            Expr::Host(info, args) => self.host_call(info, args),
+            Expr::Panic(template, format, args) => self.panic(template, format, args),
+
+            Expr::Let(..)
+            | Expr::LetElse(..)
+            | Expr::Alias(..)
+            | Expr::Assign(..)
+            | Expr::Update { .. }
+            | Expr::When(..)
+            | Expr::While(..)
+            | Expr::For { .. }
+            | Expr::Forall { .. }
+            | Expr::Print(..) => self.statement(expr).map(|()| Val::UNIT),
+            _ => self.new_value(expr),
+        }
+    }
+
+    /// An expression of type `()`.
+    fn statement(&mut self, expr: &Expr) -> Lowered<()> {
+        match *expr {
+            Expr::Let(ref pattern, None) => self.declare_unassigned(pattern),
+            Expr::Let(ref pattern, Some(value)) => self.declare_local(pattern, value, None)?,
+            Expr::LetElse(ref pattern, value, otherwise) => {
+                self.declare_local(pattern, value, Some(otherwise))?
+            }
+            Expr::Alias(local, value, written) => {
+                self.activation.locals[local] = Some(self.place_for(value, written)?)
+            }
+            Expr::Assign(place, value) => {
+                let (value, place) = (self.expr(value)?, self.place_for(place, true)?);
+                self.write(&place, value)?;
+            }
+            Expr::Update { op, place, value, overload, is_call } => {
+                self.update(op, [place, value], overload, is_call)?
+            }
+            Expr::When(ref pattern, value, body) => self.when_matching(pattern, value, body)?,
+            Expr::While(ref each, condition) => self.while_loop(each, condition)?,
+            Expr::For { ref each, ref pattern, items, leaves } => {
+                self.for_loop(each, pattern, items, leaves)?
             }
             Expr::Forall { ref each, ref pattern, space, callee } => {
-                unit(self.parallel_loop(each, pattern, space, callee))
+                self.parallel_loop(each, pattern, space, callee)?
             }
-            Expr::Jump(target, value) => self.jump(target, value),
-
-            Expr::Call(callee, args) => self.call(callee, args),
-            Expr::Method(name, args, result) => self.method(name, args, result),
-            Expr::Panic(template, format, args) => self.panic(template, format, args),
+            Expr::Print(template, format, args) => {
+                let (message, shown) = self.message(template, format, args)?;
+                self.builder.effect(Op::Print(message), &shown);
+            }
+            _ => unreachable!("not a statement"),
         }
+        Ok(())
+    }
+
+    /// A literal, a constant or an aggregate.
+    fn new_value(&mut self, expr: &Expr) -> Lowered {
+        let definition = self.activation.definition.clone();
+        Ok(match *expr {
+            Expr::Bool(value) => Val::Scalar(self.builder.constant(value)),
+            Expr::Number(digits, ty) => {
+                Val::Scalar(self.number(digits, self.scalar_type(self.info(ty))?))
+            }
+            Expr::Text(value) => {
+                Val::scalars(Kind::Text, [self.builder.index(text::number_of(value))])
+            }
+            Expr::Constant(id) if let Info::Constant(ty, literal) = &definition.infos[id] => {
+                self.constant(ty, literal)?
+            }
+            Expr::Tuple(parts) => Val::Group(Kind::Tuple, self.exprs(parts)?),
+            Expr::List(parts) => Val::Group(Kind::List, self.exprs(parts)?),
+            Expr::Repeat(element, len) if let Info::Len(len) = definition.infos[len] => {
+                let element = self.expr(element)?;
+                match element.plain_type(&self.builder.values) {
+                    Some(ty) if !Ty::List(Box::new(ty.clone()), len).is_small() => {
+                        Val::Repeat(Box::new(element), len)
+                    }
+                    _ => Val::Group(Kind::List, vec![element; len]),
+                }
+            }
+            Expr::Scratch(element, len) => {
+                let (element, len) = (self.expr(element)?, self.scalar(len)?);
+                self.scratch(element, len)?
+            }
+            Expr::Range { start, end, inclusive } => {
+                let bounds = [start, end]
+                    .into_iter()
+                    .map(|bound| bound.map_or(Ok(Val::Absent), |bound| self.expr(bound)));
+                Val::Group(Kind::Range { inclusive }, bounds.collect::<Lowered<_>>()?)
+            }
+            Expr::Construct { function, ty, args } => self.construct_tuple(function, ty, args)?,
+            Expr::Struct { name, ty, fields, rest } => {
+                self.construct_struct(name, ty, fields, rest)?
+            }
+            _ => unreachable!("the macro records the right info for each expression"),
+        })
     }
 
     pub fn place(&mut self, expr: &Expr) -> Lowered<Place> {
@@ -111,7 +182,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// A value that is no place becomes a temporary, which needs room only if it is `written`.
-    fn place_for(&mut self, expr: &Expr, written: bool) -> Lowered<Place> {
+    pub fn place_for(&mut self, expr: &Expr, written: bool) -> Lowered<Place> {
         match *expr {
             Expr::At(line, column, inner) if inner.is_place() => {
                 self.at(line, column, |this| this.place_for(inner, written))
@@ -120,73 +191,85 @@ impl Lowerer<'_, '_> {
                 .clone()
                 .expect("a local is bound before it is used")),
             Expr::Deref(reference) => {
-                let reference = self.place(reference)?;
-                self.referent(&reference)?
-                    .map(|(target, _)| target)
-                    .ok_or_else(|| self.refusal("a kernel can only dereference references"))
+                self.place(reference).and_then(|reference| self.dereference(&reference))
             }
             Expr::Field(base, name) => {
-                let base = self.place_for(base, written)?;
-                let base = self.autoderef(base)?;
-                match (self.aggregate(&base), name, name.parse()) {
-                    (Some((Kind::Tuple, _)), _, Ok(number)) => self.part(base, number),
-                    (Some((Kind::Range { .. }, _)), "start" | "end", _) => {
-                        self.part(base, usize::from(name == "end"))
+                let base = self.base(base, written)?;
+                let number = match self.aggregate(&base) {
+                    Some((Kind::Tuple, _)) => name.parse().ok(),
+                    Some((Kind::Struct(adt), _)) => {
+                        adt.variants[0].fields.iter().position(|field| *field == name)
                     }
-                    _ => self.refuse(format!("a kernel cannot use the field `{name}`")),
+                    Some((Kind::Range { .. }, _)) => Some(usize::from(name == "end")),
+                    _ => None,
+                };
+                self.part(
+                    base,
+                    number.ok_or_else(|| {
+                        self.refusal(format!(
+                            "a kernel cannot reach the field `{name}` through `Deref`"
+                        ))
+                    })?,
+                )
+            }
+            Expr::Index(base, index, overloads, [line, column]) => {
+                let (base, index) = (self.base(base, written)?, self.expr(index)?);
+                let overload = |k: usize| {
+                    if let Info::Overload(kernel) = self.info(overloads[k]) {
+                        Some((*kernel, k == 1))
+                    } else {
+                        None
+                    }
+                };
+                match overload(usize::from(written)).or_else(|| overload(0)) {
+                    Some((kernel, mutable)) => self.at(line, column, |this| {
+                        let element =
+                            this.call_kernel(kernel, vec![Val::reference(base, mutable), index])?;
+                        this.dereference(&Place::Value(element))
+                    }),
+                    None if matches!(index, Val::Scalar(_))
+                        && self.sequence_len(&base).is_some() =>
+                    {
+                        self.index(base, index)
+                    }
+                    None => self.at(line, column, |this| this.index(base, index)),
                 }
             }
-            Expr::Index(base, index) => {
-                let base = self.place_for(base, written)?;
-                let base = self.autoderef(base)?;
-                let index = self.expr(index)?;
-                self.index(base, index)
-            }
-            _ => {
-                let value = self.expr(expr)?;
-                if written { self.variable("a temporary", value) } else { Ok(Place::Value(value)) }
-            }
+            _ => match self.expr(expr)? {
+                value @ Val::Ref { .. } => Ok(Place::Value(value)),
+                value if written => self.variable("a temporary", value),
+                value => Ok(Place::Value(value)),
+            },
         }
     }
 
-    fn assign(&mut self, place: &Expr, value: &Expr) -> Lowered<()> {
-        let value = self.expr(value)?;
-        let place = self.place_for(place, true)?;
-        self.write(&place, value)
+    /// What a field, an index or a method applies to.
+    pub fn base(&mut self, expr: &Expr, written: bool) -> Lowered<Place> {
+        self.place_for(expr, written).and_then(|place| self.autoderef(place))
     }
 
-    /// Rust evaluates the right side first for primitives, and the left for a call of `AddAssign`.
-    fn update(
-        &mut self,
-        op: BinaryOp,
-        place: &Expr,
-        value: &Expr,
-        is_call: Option<InfoId>,
-    ) -> Lowered<()> {
-        let (place, value) = if is_call.is_some_and(|id| matches!(self.info(id), Info::Flag(true)))
-        {
-            (self.place_for(place, true)?, self.scalar(value)?)
-        } else {
-            let value = self.scalar(value)?;
-            (self.place_for(place, true)?, value)
-        };
-        let old = self.read(&place).and_then(|old| self.as_scalar(old))?;
-        let new = self.binary(op, old, value);
-        self.write(&place, Val::Scalar(new))
-    }
-
-    fn binary_expr(&mut self, op: BinaryOp, a: &Expr, b: &Expr) -> Lowered<Value> {
-        let (a, b) = (self.scalar(a)?, self.scalar(b)?);
-        Ok(self.binary(op, a, b))
+    /// `*place`. A `Vec` stands for its slice, and a `&str` for its text.
+    pub fn dereference(&mut self, place: &Place) -> Lowered<Place> {
+        if let Some((target, _)) = self.referent(place)? {
+            return Ok(target);
+        }
+        match self.read(place)? {
+            value @ (Val::Slice(_) | Val::Group(Kind::Text, _)) => Ok(Place::Value(value)),
+            _ => self.refuse("a kernel can only dereference references"),
+        }
     }
 
     fn cast(&mut self, a: &Expr, ty: InfoId) -> Lowered<Value> {
-        let (a, to) = (self.scalar(a)?, self.scalar_type(self.info(ty))?);
-        Ok(self.builder.cast(a, to))
+        let (a, to) = (self.expr(a)?, self.scalar_type(self.info(ty))?);
+        Ok(match a {
+            Val::Group(Kind::Enum(adt), parts) => self
+                .as_scalar(parts[0].clone())
+                .map(|variant| self.discriminant(adt, variant, to))?,
+            a => self.as_scalar(a).map(|a| self.builder.cast(a, to))?,
+        })
     }
 
-    fn number(&mut self, digits: &str, ty: InfoId) -> Lowered<Value> {
-        let scalar = self.scalar_type(self.info(ty))?;
+    pub fn number(&mut self, digits: &str, scalar: Scalar) -> Value {
         let constant = match (scalar, digits.strip_prefix('-')) {
             (Scalar::F32, _) => digits.parse::<f32>().ok().map(Constant::from),
             (Scalar::F64, _) => digits.parse::<f64>().ok().map(Constant::from),
@@ -195,62 +278,6 @@ impl Lowerer<'_, '_> {
             }
             (_, None) => digits.parse().ok().map(|bits| Constant::from_bits(scalar, bits)),
         };
-        Ok(self.builder.constant(constant.expect("rustc has accepted the literal")))
-    }
-
-    fn constant(&mut self, id: InfoId) -> Lowered {
-        let definition = self.activation.definition.clone();
-        let Info::Constant(literal) = &definition.infos[id] else {
-            unreachable!("the macro records a constant here");
-        };
-        let value = self.literal(literal);
-        match value.plain_type(&self.builder.values) {
-            Some(ty @ Ty::List(..)) if !ty.is_small() => self.spill(value).map(Val::Stored),
-            _ => Ok(value),
-        }
-    }
-
-    fn literal(&mut self, literal: &Literal) -> Val {
-        let (kind, parts) = match literal {
-            Literal::Scalar(constant) => return Val::Scalar(self.builder.constant(*constant)),
-            Literal::Ref(target) => {
-                return Val::reference(Place::Value(self.literal(target)), false);
-            }
-            Literal::Tuple(parts) => (Kind::Tuple, &parts[..]),
-            Literal::List(parts) => (Kind::List, &parts[..]),
-            Literal::Range(parts) => (Kind::Range { inclusive: false }, &parts[..]),
-            Literal::Domain(parts) => (Kind::Domain, &parts[..]),
-        };
-        Val::Group(kind, parts.iter().map(|part| self.literal(part)).collect())
-    }
-
-    fn repeat(&mut self, element: &Expr, len: InfoId) -> Lowered {
-        let (element, &Info::Len(len)) = (self.expr(element)?, self.info(len)) else {
-            unreachable!("the macro records a length here");
-        };
-        Ok(match element.plain_type(&self.builder.values) {
-            Some(ty) if !Ty::List(Box::new(ty.clone()), len).is_small() => {
-                Val::Repeat(Box::new(element), len)
-            }
-            _ => Val::Group(Kind::List, vec![element; len]),
-        })
-    }
-
-    fn panic(&mut self, template: &'static str, format: InfoId, args: &[Expr]) -> Lowered {
-        let mut shown = Vec::new();
-        for arg in self.exprs(args)? {
-            let Some(leaves) = self.dereferenced(arg)?.small_leaves() else {
-                return self.refuse(format!(
-                    "a message in a kernel can show numbers, `bool`s, domains, and tuples and arrays of up to {SMALL_AGGREGATE} of them"
-                ));
-            };
-            shown.extend(leaves);
-        }
-        let &Info::Format(render) = self.info(format) else {
-            unreachable!("the macro records a format here");
-        };
-        let never = self.builder.constant(false);
-        self.builder.check(never, Message::new(template, render), &shown);
-        Err(Stop::Diverged)
+        self.builder.constant(constant.expect("rustc has accepted the literal"))
     }
 }

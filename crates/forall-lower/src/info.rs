@@ -18,38 +18,69 @@ pub struct Definition {
     pub body: &'static Body,
     /// The type of the plain function's item.
     pub item: TypeId,
+    /// Of a trait's method: whether the type has a method of its own with the same name.
+    pub is_shadowed: bool,
     pub infos: Vec<Info>,
+    /// Those that are generic, and so cannot be registered.
+    pub overlays: Vec<Overlay>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Overlay {
+    pub kernel: Kernel,
+    /// The kind of device, or `None` for all.
+    pub on: Option<&'static str>,
+    pub is_consistent: bool,
 }
 
 pub enum Info {
+    /// There is nothing to tell: no overload, or a type that is no `Value`.
+    None,
     /// With its name in Rust.
     Type(Ty, &'static str),
     Len(usize),
     Flag(bool),
-    Constant(Literal),
-    /// The companion that goes by a callee's name, and the type of the item that is really called.
-    Kernel(Kernel, TypeId),
-    /// A callee that should be a built-in: the name of its item's type, and its result's type.
-    Builtin(&'static str, Box<Info>),
-    /// The name of the type of a function's item.
-    Function(&'static str),
+    Constant(Ty, Literal),
+    /// What a function without parameters returns.
+    Nullary(fn() -> (Ty, Literal)),
+    /// An operator's.
+    Overload(Kernel),
+    /// Whether a type's `Clone` or comparisons treat it part by part, as the derived ones do.
+    IsStructural(fn() -> bool),
+    /// The type of the item that a path names, its name, and the kernel that goes by that path.
+    Function {
+        item: TypeId,
+        path: &'static str,
+        kernel: Option<Kernel>,
+    },
+    /// The kernel that goes by a method's name, and whether the receiver's type is known by name.
+    Method {
+        kernel: Option<Kernel>,
+        is_concrete: bool,
+    },
     Format(fn(&[Constant]) -> String),
+    Host {
+        run: fn(&[Constant]) -> Literal,
+        result: Ty,
+    },
 }
 
-/// The value of a constant.
+/// A value on the host, whose meaning depends on its [`Ty`]. References are left out.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Scalar(Constant),
-    Tuple(Vec<Literal>),
-    List(Vec<Literal>),
-    Range(Box<[Literal; 2]>),
-    /// Starts, then extents.
-    Domain(Vec<Literal>),
-    Ref(Box<Literal>),
+    Parts(Vec<Literal>),
+    Variant(usize, Vec<Literal>),
 }
 
-/// Built-ins that are written as kernels, so that plain Rust and devices run the same code.
-/// Each takes the start and the length of one axis of a domain first.
+/// What lowering needs from outside a kernel's own calls.
 pub struct Library {
+    /// The kind of device that the kernel is for, which chooses overlays.
+    pub device: &'static str,
+    /// The registered overlays of a kernel.
+    pub overlays: fn(TypeId) -> Vec<Overlay>,
+    /// These four are built-ins that are written as kernels, so that plain Rust and devices run the
+    /// same code. Each takes the start and the length of one axis of a domain first.
     pub shrink: Kernel,
     pub grow: Kernel,
     pub wrap: Kernel,

@@ -1,6 +1,6 @@
 //! Serial and parallel loops.
 
-use forall_ir::{BinaryOp, CompareOp, Forall, Op, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Forall, Op, Region, Type, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::tree::{Expr, InfoId, Loop, Pattern};
@@ -16,90 +16,122 @@ enum Item {
 }
 
 impl Lowerer<'_, '_> {
-    /// One trip of a loop's body. `begin` binds its pattern.
-    fn trip(&mut self, each: &Loop, begin: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<()> {
-        self.scope(|this| {
-            begin(this)?;
-            this.labelled(each.trip, |this| this.expr(each.body)).map(drop)
-        })
-        .map(drop)
+    fn trip(&mut self, each: &Loop) -> Lowered<()> {
+        self.labelled(each.trip, |this| this.expr(each.body)).map(drop)
     }
 
-    /// Builds a `While` that also ends on a jump. Returns the place of the value of a `break`.
-    fn open_ended_loop(
+    /// Opens the region of a loop's body, builds it, and closes it.
+    fn loop_region(
         &mut self,
-        each: &Loop,
+        params: &[Type],
+        body: impl FnOnce(&mut Self, &[Value]) -> Lowered<Vec<Value>>,
+    ) -> Lowered<Region> {
+        let params = self.builder.open(params);
+        let yields = body(self, &params)?;
+        Ok(self.builder.close(&yields))
+    }
+
+    fn in_loop<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let start = (self.clock(), self.builder.depth());
+        self.loop_starts.push(start);
+        let lowered = lower(self);
+        self.loop_starts.pop();
+        lowered
+    }
+
+    /// Builds a `While` that also ends on a jump.
+    pub fn open_ended_loop(
+        &mut self,
         mut test: impl FnMut(&mut Self) -> Lowered<Value>,
-        begin: impl FnOnce(&mut Self) -> Lowered<()>,
-    ) -> Lowered<Option<Place>> {
+        body: impl FnOnce(&mut Self) -> Lowered<()>,
+    ) -> Lowered<()> {
         self.construct(|this| {
-            this.enter(each.whole);
             let stops = this.builder.variable("a jump", Type::BOOL);
-
-            this.builder.open(&[]);
-            let goes_on = this.builder.variable("a loop's condition", Type::BOOL);
-            let stopped = this.builder.get(stops);
-            let running = this.builder.not(stopped);
-            this.scope(|this| {
-                this.when(running, |this| test(this).map(|holds| this.builder.set(goes_on, holds)))
+            let regions = this.in_loop(|this| {
+                let test = this.loop_region(&[], |this, _| {
+                    let goes_on = this.builder.variable("a loop's condition", Type::BOOL);
+                    let stopped = this.builder.get(stops);
+                    let running = this.builder.not(stopped);
+                    this.scope(|this| {
+                        this.when(running, |this| {
+                            test(this).map(|holds| this.builder.set(goes_on, holds))
+                        })
+                    })?;
+                    Ok(vec![this.builder.get(goes_on)])
+                })?;
+                let body = this.loop_region(&[], |this, _| {
+                    this.scope(body)?;
+                    let has_jumped = this.has_jumped();
+                    this.builder.set(stops, has_jumped);
+                    Ok(Vec::new())
+                })?;
+                Ok(vec![test, body])
             })?;
-            let goes_on = this.builder.get(goes_on);
-            let test = this.builder.close(&[goes_on]);
-
-            this.builder.open(&[]);
-            this.trip(each, begin)?;
-            let has_jumped = this.has_jumped();
-            this.builder.set(stops, has_jumped);
-            let body = this.builder.close(&[]);
-
-            this.builder.append(Op::While, &[], vec![test, body], &[]);
-            Ok(this.arrive(each.whole))
+            this.builder.append(Op::While, &[], regions, &[]);
+            Ok(())
         })
     }
 
     pub fn while_loop(&mut self, each: &Loop, condition: &Expr) -> Lowered<()> {
-        self.open_ended_loop(each, |this| this.scalar(condition), |_| Ok(())).map(drop)
+        let run = |this: &mut Self| {
+            this.open_ended_loop(|this| this.scalar(condition), |this| this.trip(each))
+                .map(|()| Val::UNIT)
+        };
+        self.labelled(each.whole, run).map(drop)
     }
 
     pub fn endless_loop(&mut self, each: &Loop) -> Lowered {
-        let result =
-            self.open_ended_loop(each, |this| Ok(this.builder.constant(true)), |_| Ok(()))?;
-        self.read(&result.ok_or(Stop::Diverged)?)
-    }
-
-    pub fn counted_loop(
-        &mut self,
-        bounds: [Value; 2],
-        inclusive: bool,
-        body: impl FnOnce(&mut Self, Value) -> Lowered<()>,
-    ) -> Lowered<()> {
-        let index = self.builder.open(&[self.scalar_of(bounds[0]).into()])[0];
-        body(self, index)?;
-        let region = self.builder.close(&[]);
-        self.builder.append(Op::For { inclusive }, &bounds, vec![region], &[]);
-        Ok(())
+        self.labelled(each.whole, |this| {
+            this.open_ended_loop(|this| Ok(this.builder.constant(true)), |this| this.trip(each))?;
+            Err(Stop::Diverged)
+        })
     }
 
     pub fn for_loop(
         &mut self,
         each: &Loop,
         pattern: &Pattern,
-        range: &Expr,
+        items: &Expr,
         leaves: bool,
     ) -> Lowered<()> {
-        let range = self.expr(range)?;
-        let (Val::Group(Kind::Range { inclusive }, _), Some(&[start, end])) =
-            (&range, range.leaves().as_deref())
-        else {
-            return self.refuse("in a kernel, `for` takes a range or a `forall`");
+        let items = self.expr(items).and_then(|items| self.iterator(items))?;
+        let mut trip = |this: &mut Self, item: Val| {
+            this.bind_value(pattern, item).and_then(|()| this.trip(each))
         };
-        let inclusive = *inclusive;
+        self.labelled(each.whole, |this| this.drive(&items, leaves, &mut trip).map(|()| Val::UNIT))
+            .map(drop)
+    }
+
+    /// A loop over `0..len`.
+    pub fn count_up(
+        &mut self,
+        len: Value,
+        leaves: bool,
+        body: &mut dyn FnMut(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let zero = self.builder.index(0);
+        self.range_loop([zero, len], false, leaves, body)
+    }
+
+    /// `leaves` says whether `body` may jump out.
+    pub fn range_loop(
+        &mut self,
+        [start, end]: [Value; 2],
+        inclusive: bool,
+        leaves: bool,
+        body: &mut dyn FnMut(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let ty: Type = self.scalar_of(start).into();
         if !leaves {
-            return self.counted_loop([start, end], inclusive, |this, index| {
-                this.trip(each, |this| this.bind_value(pattern, Val::Scalar(index)))
-            });
+            let region = self.in_loop(|this| {
+                this.loop_region(&[ty], |this, index| {
+                    this.scope(|this| body(this, index[0])).map(|_| Vec::new())
+                })
+            })?;
+            self.builder.append(Op::For { inclusive }, &[start, end], vec![region], &[]);
+            return Ok(());
         }
-        let next = self.builder.variable("a loop's index", self.scalar_of(start).into());
+        let next = self.builder.variable("a loop's index", ty);
         self.builder.set(next, start);
         // An inclusive range may end at the largest value, past which the index wraps.
         let is_spent = self.builder.variable("a loop's end", Type::BOOL);
@@ -113,7 +145,7 @@ impl Lowerer<'_, '_> {
             let has_more = this.builder.not(is_spent);
             Ok(this.builder.and(is_inside, has_more))
         };
-        let begin = |this: &mut Self| {
+        self.open_ended_loop(test, |this| {
             let index = this.builder.get(next);
             let following = this.builder.binary_with(BinaryOp::Add, index, 1);
             this.builder.set(next, following);
@@ -121,9 +153,30 @@ impl Lowerer<'_, '_> {
                 let is_last = this.builder.compare(CompareOp::Eq, index, end);
                 this.builder.set(is_spent, is_last);
             }
-            this.bind_value(pattern, Val::Scalar(index))
-        };
-        self.open_ended_loop(each, test, begin).map(drop)
+            body(this, index)
+        })
+    }
+
+    /// Builds a `Forall` over these axes.
+    pub fn forall(
+        &mut self,
+        shape: Forall,
+        bounds: &[Value],
+        body: impl FnOnce(&mut Self, &[Value]) -> Lowered<()>,
+    ) -> Lowered<()> {
+        self.parallel_depth += 1;
+        let indices = vec![Type::INDEX; shape.rank];
+        let region = self.in_loop(|this| {
+            this.loop_region(&indices, |this, indices| {
+                this.scope(|this| body(this, indices)).map(|_| Vec::new())
+            })
+        })?;
+        self.parallel_depth -= 1;
+        self.builder.append(Op::Forall(shape), bounds, vec![region], &[]);
+        if self.parallel_depth == 0 {
+            self.publish_reductions();
+        }
+        Ok(())
     }
 
     pub fn parallel_loop(
@@ -133,38 +186,37 @@ impl Lowerer<'_, '_> {
         space: &Expr,
         callee: InfoId,
     ) -> Lowered<()> {
-        if !matches!(self.info(callee), Info::Function(path) if builtins::library_function(path) == Some("forall"))
+        if !matches!(self.info(callee), Info::Function { path, .. } if builtins::library_function(path) == Some("forall"))
         {
             return self.refuse("this `forall` is not the one from the `forall` crate");
         }
         let space = self.expr(space)?;
         let (item, axes) = self.space(space)?;
         let (starts, ends): (Vec<Value>, Vec<Value>) = axes.into_iter().unzip();
-
-        let indices = self.builder.open(&vec![Type::INDEX; starts.len()]);
-        self.parallel_depth += 1;
-        self.trip(each, |this| {
+        self.forall(Forall::new(starts.len()), &[&starts[..], &ends].concat(), |this, indices| {
             let value = match item {
                 Item::Index => Val::Scalar(indices[0]),
-                Item::Indices => Val::scalars(Kind::List, indices.clone()),
-                Item::Element(array, mutable) => {
-                    Val::reference(this.visited_element(array, &indices, &starts)?, mutable)
+                Item::Indices => Val::scalars(Kind::List, indices.to_vec()),
+                Item::Element(Place::Value(Val::Array(handle)), mutable) => {
+                    let offsets = indices
+                        .iter()
+                        .zip(starts)
+                        .map(|(&index, start)| this.builder.sub(index, start));
+                    Val::reference(
+                        Place::Memory(Memory::element(
+                            handle.value,
+                            handle.element,
+                            offsets.collect(),
+                        )),
+                        mutable,
+                    )
+                }
+                Item::Element(sequence, mutable) => {
+                    Val::reference(this.item(sequence, indices[0])?, mutable)
                 }
             };
-            this.bind_value(pattern, value)
-        })?;
-        self.parallel_depth -= 1;
-        let body = self.builder.close(&[]);
-        self.builder.append(
-            Op::Forall(Forall::new(starts.len())),
-            &[starts, ends].concat(),
-            vec![body],
-            &[],
-        );
-        if self.parallel_depth == 0 {
-            self.publish_reductions();
-        }
-        Ok(())
+            this.bind_value(pattern, value).and_then(|()| this.trip(each))
+        })
     }
 
     /// The start and end of each axis.
@@ -178,38 +230,15 @@ impl Lowerer<'_, '_> {
             return Ok((item, self.axes(space)?));
         };
         let place = self.autoderef(Place::Value(space))?;
-        let zero = self.builder.index(0);
-        Ok(match (self.handle(&place)?, self.aggregate(&place)) {
+        match (self.handle(&place)?, self.sequence_len(&place)) {
             (Some(handle), _) => {
-                let axes = match handle.is_slice {
-                    true => vec![(zero, self.builder.extents(handle.value)[0])],
-                    false => self.domain_of(&handle).and_then(|domain| self.axes(domain))?,
-                };
-                (Item::Element(Place::Value(Val::Array(handle)), mutable), axes)
+                let axes = self.domain_of(&handle).and_then(|domain| self.axes(domain))?;
+                Ok((Item::Element(Place::Value(Val::Array(handle)), mutable), axes))
             }
-            (None, Some((_, len))) => {
-                (Item::Element(place, mutable), vec![(zero, self.builder.index(len))])
+            (None, Some(len)) => {
+                Ok((Item::Element(place, mutable), vec![(self.builder.index(0), len)]))
             }
-            (None, None) => unreachable!("rustc has seen an array"),
-        })
-    }
-
-    fn visited_element(
-        &mut self,
-        array: Place,
-        indices: &[Value],
-        starts: &[Value],
-    ) -> Lowered<Place> {
-        match (self.handle(&array)?, self.aggregate(&array)) {
-            (Some(handle), _) => {
-                let offsets = indices
-                    .iter()
-                    .zip(starts)
-                    .map(|(&index, &start)| self.builder.sub(index, start));
-                Ok(Place::Memory(Memory::element(handle.value, handle.element, offsets.collect())))
-            }
-            (None, Some((_, 0))) => Err(Stop::Diverged),
-            (None, _) => self.item(array, indices[0]),
+            (None, None) => Err(self.mismatch()),
         }
     }
 }

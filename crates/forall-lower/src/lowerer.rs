@@ -45,7 +45,7 @@ pub struct Session<'l> {
 pub struct Activation {
     pub definition: Rc<Definition>,
     pub fast_math: bool,
-    /// `None` for the IR function's own body.
+    /// `None` for the IR function's own body. A closure has that of the function that made it.
     pub call: Option<Loc>,
     pub locals: Vec<Option<Place>>,
     pub targets: FxHashMap<TargetId, Target>,
@@ -60,6 +60,8 @@ pub struct Lowerer<'s, 'l> {
     /// The conditions of the open regions that skip code after a jump.
     pub guards: Vec<Value>,
     pub parallel_depth: usize,
+    /// For each open loop, the `clock` at its start and the depth of the region that holds it.
+    pub loop_starts: Vec<(usize, usize)>,
     /// The `&mut` arguments that the running parallel loop changes.
     pub unpublished: Vec<Cell>,
     /// Arrays of scalars that have been put in memory to be indexed.
@@ -77,6 +79,14 @@ impl Activation {
             locals,
             targets: FxHashMap::default(),
             jumps: BTreeSet::new(),
+        }
+    }
+
+    /// The same locals, for a closure, whose jumps are its own.
+    pub fn restarted(&self) -> Self {
+        Self {
+            locals: self.locals.clone(),
+            ..Self::new(self.definition.clone(), self.fast_math, self.call.clone())
         }
     }
 
@@ -107,6 +117,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             activation,
             guards: Vec::new(),
             parallel_depth: 0,
+            loop_starts: Vec::new(),
             unpublished: Vec::new(),
             spills: FxHashMap::default(),
         }
@@ -128,8 +139,13 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         match info {
             Info::Type(Ty::Scalar(scalar), _) => Ok(*scalar),
             Info::Type(_, name) => self.refuse(format!("a kernel cannot convert to `{name}`")),
-            _ => unreachable!("the macro records a type here"),
+            _ => self.refuse("a kernel cannot convert to this type"),
         }
+    }
+
+    /// It ticks with every new IR value.
+    pub fn clock(&mut self) -> usize {
+        self.builder.values.fresh(forall_ir::Type::BOOL).index()
     }
 
     pub fn scalar_of(&self, value: Value) -> Scalar {

@@ -1,93 +1,23 @@
-//! Indexing, and values in memory.
+//! Values in memory.
 
 use std::rc::Rc;
 
-use forall_ir::{CompareOp, Constant, Message, Op, Shared, Table, Value};
+use forall_ir::{CompareOp, Constant, Op, Scalar, Shared, Table, Value};
 
-use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Handle, Kind, Memory, Place, Val};
-use crate::{Ty, messages};
-
-fn indices(values: &[Constant]) -> Vec<usize> {
-    values.iter().map(|value| value.bits() as usize).collect()
-}
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Memory, Place, Val};
+use crate::{EnumTy, Ty};
 
 impl Lowerer<'_, '_> {
-    /// The array or slice in `place`, if it holds one.
-    pub fn handle(&mut self, place: &Place) -> Lowered<Option<Handle>> {
-        let (Place::Value(Val::Array(_)) | Place::Cell(_)) = place else {
-            return Ok(None);
-        };
-        Ok(if let Val::Array(handle) = self.read(place)? { Some(handle) } else { None })
-    }
-
-    pub fn index(&mut self, base: Place, index: Val) -> Lowered<Place> {
-        let index = match index {
-            Val::Scalar(_) | Val::Group(Kind::List, _) => {
-                index.leaves().expect("indices are scalars")
-            }
-            _ => return self.refuse("a kernel cannot take a subslice"),
-        };
-        match self.handle(&base)? {
-            Some(handle) if handle.is_slice => {
-                let len = self.builder.extents(handle.value)[0];
-                self.check_below(index[0], len);
-                Ok(Place::Memory(Memory::element(handle.value, handle.element, index)))
-            }
-            Some(handle) => Ok(self.array_element(handle, &index)),
-            None => {
-                let (_, len) = self.aggregate(&base).expect("only arrays can be indexed");
-                let bound = self.builder.index(len);
-                let is_inside = self.check_below(index[0], bound);
-                if self.builder.values.constant(is_inside).is_some_and(|inside| !inside.is_true()) {
-                    return Err(Stop::Diverged);
-                }
-                self.item(base, index[0])
-            }
-        }
-    }
-
-    fn check_below(&mut self, index: Value, len: Value) -> Value {
-        let render = |values: &[Constant]| {
-            messages::past_the_end(values[0].bits() as usize, values[1].bits() as usize)
-        };
-        let is_inside = self.builder.compare(CompareOp::Lt, index, len);
-        self.builder.check(is_inside, Message::new("index out of bounds", render), &[len, index]);
-        is_inside
-    }
-
-    /// One check for each axis, so that each can be proved, or shared with another access, on its own.
-    fn array_element(&mut self, handle: Handle, index: &[Value]) -> Place {
-        let (starts, extents, rank) =
-            (self.builder.starts(handle.value), self.builder.extents(handle.value), index.len());
-        let message = Message::new("index out of bounds", move |values| {
-            let values = indices(values);
-            messages::out_of_bounds(&values[..rank], &values[rank..2 * rank], &values[2 * rank..])
-        });
-        let shown = [&starts, &extents, index].concat();
-        let offsets = (0..rank).map(|axis| {
-            let offset = self.builder.sub(index[axis], starts[axis]);
-            let is_inside = self.builder.compare(CompareOp::Lt, offset, extents[axis]);
-            self.builder.check(is_inside, message.clone(), &shown);
-            offset
-        });
-        Place::Memory(Memory::element(handle.value, handle.element, offsets.collect()))
-    }
-
-    /// An item of a fixed-size array, at an index that is in bounds.
-    pub fn item(&mut self, list: Place, index: Value) -> Lowered<Place> {
-        match (list, self.builder.values.constant(index)) {
-            (Place::Memory(memory) | Place::Value(Val::Stored(memory)), _) => {
-                Ok(Place::Memory(memory.item(index)))
-            }
-            (Place::Value(Val::Repeat(element, _)), _) => Ok(Place::Value(*element)),
-            (list, Some(index)) => self.part(list, index.bits() as usize),
-            (Place::Value(list), None) if list.plain_type(&self.builder.values).is_some() => {
-                Ok(Place::Memory(self.spill(list)?.item(index)))
-            }
-            _ => self.refuse(
-                "a kernel needs a constant index into an array of arrays, references or domains",
-            ),
+    /// Refuses a type whose layout is not known, before it is used in an array of the host's.
+    pub fn require_layout(&self, ty: &Ty) -> Lowered<()> {
+        match ty {
+            Ty::Enum(each) if each.tag.is_none() => self.refuse(format!(
+                "a kernel cannot tell where Rust keeps the variant of this `{}`, so it cannot be an element or be borrowed mutably: \
+                 use an enum with `#[repr(u8)]`",
+                each.adt.name
+            )),
+            _ => ty.children().into_iter().try_for_each(|child| self.require_layout(child)),
         }
     }
 
@@ -125,17 +55,25 @@ impl Lowerer<'_, '_> {
         Ok(memory)
     }
 
+    /// `ty` has the layout of a local.
     fn encode(&self, constant: &Val, ty: &Ty, bytes: &mut [u8]) {
         match (constant, ty) {
             (Val::Scalar(value), _) => {
-                let bits = self.builder.values.constant(*value).expect("a constant").bits();
-                bytes[..ty.bytes()].copy_from_slice(&bits.to_le_bytes()[..ty.bytes()]);
+                let constant = self.builder.values.constant(*value).expect("a constant");
+                let size = constant.scalar().bytes();
+                bytes[..size].copy_from_slice(&constant.bits().to_le_bytes()[..size]);
             }
-            (Val::Group(_, parts), Ty::Tuple { fields, .. }) => {
+            (Val::Group(_, parts), Ty::Record { fields, .. }) => {
                 parts
                     .iter()
                     .zip(fields)
                     .for_each(|(part, (offset, ty))| self.encode(part, ty, &mut bytes[*offset..]));
+            }
+            (Val::Group(_, parts), Ty::Enum(each)) => {
+                parts
+                    .iter()
+                    .zip(std::iter::once(ty).chain(&each.variants))
+                    .for_each(|(part, ty)| self.encode(part, ty, bytes));
             }
             (Val::Group(_, parts), Ty::List(element, _)) => {
                 let stride = element.bytes();
@@ -148,20 +86,24 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// All the payloads of an enum are read, whichever of them is valid.
     pub fn load(&mut self, memory: &Memory) -> Lowered {
         let place = Place::Memory(memory.clone());
         match (&*memory.ty, self.aggregate(&place)) {
             (Ty::List(..), _) if !memory.ty.is_small() => {
-                let copy = self.local("", Ty::clone(&memory.ty), self.builder.depth());
-                self.store(&copy, Val::Stored(memory.clone()))?;
+                let value = Val::Stored(memory.clone());
+                let copy = self.local(
+                    "",
+                    value.plain_type(&self.builder.values).expect("it is in memory"),
+                    self.builder.depth(),
+                );
+                self.store(&copy, value)?;
                 Ok(Val::Stored(copy))
             }
-            (_, Some((kind, len))) => {
-                let parts = (0..len).map(|number| {
-                    self.part(place.clone(), number).and_then(|part| self.read(&part))
-                });
-                Ok(Val::Group(kind, parts.collect::<Lowered<_>>()?))
-            }
+            (_, Some((kind, len))) => Ok(Val::Group(
+                kind,
+                (0..len).map(|number| self.read_part(&place, number)).collect::<Lowered<_>>()?,
+            )),
             (_, None) => Ok(Val::Scalar(self.builder.load(
                 memory.array,
                 memory.first_field,
@@ -170,38 +112,94 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    pub fn variant_number(&mut self, number: usize) -> Value {
+        self.builder.constant(Constant::of(Scalar::U32, number as i128))
+    }
+
+    /// The number of the variant.
+    pub fn load_tag(&mut self, memory: &Memory, each: &EnumTy) -> Value {
+        let values = &each.tag.as_ref().expect("the layout has been required").values;
+        let fallback = values.iter().position(Option::is_none).unwrap_or(0);
+        if values.len() == 1 {
+            return self.variant_number(0);
+        }
+        let stored = self.builder.load(memory.array, memory.first_field, &memory.indices);
+        if values.iter().zip(0..).all(|(&value, number)| value == Some(number)) {
+            return self.builder.cast(stored, Scalar::U32);
+        }
+        let mut variant = self.variant_number(fallback);
+        for (number, value) in
+            values.iter().enumerate().filter_map(|(number, value)| Some((number, (*value)?)))
+        {
+            let (is_this, this) = (
+                self.builder.compare_with(CompareOp::Eq, stored, value as i128),
+                self.variant_number(number),
+            );
+            variant = self.builder.select(is_this, this, variant);
+        }
+        variant
+    }
+
+    /// Variants may overlap, so only the value's own is written.
+    fn store_enum(&mut self, memory: &Memory, each: &EnumTy, parts: Vec<Val>) -> Lowered<()> {
+        if self.parallel_depth > 0 && each.can_tear() {
+            return self.refuse(format!(
+                "a `forall` cannot write this `{}` to an array: a number in one variant overlaps a `bool` or an enum in another, \
+                 so a race could leave an invalid value",
+                each.adt.name
+            ));
+        }
+        let tag = each.tag.as_ref().expect("the layout has been required");
+        let variant = self.as_scalar(parts[0].clone())?;
+        for (number, payload) in parts[1..].iter().enumerate() {
+            let is_this = self.builder.compare_with(CompareOp::Eq, variant, number as i128);
+            self.when(is_this, |this| {
+                if let Some(value) = tag.values[number].filter(|_| tag.values.len() > 1) {
+                    let value = this.builder.constant(Constant::from_bits(tag.scalar, value));
+                    this.builder.store(memory.array, memory.first_field, &memory.indices, value);
+                }
+                this.write(&Place::Memory(memory.child(number)), payload.clone())
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn store(&mut self, memory: &Memory, value: Val) -> Lowered<()> {
         let place = Place::Memory(memory.clone());
         let len = self.aggregate(&place).map(|(_, len)| len);
         if len != self.aggregate(&Place::Value(value.clone())).map(|(_, len)| len) {
             return Err(self.mismatch());
         }
-        match value {
-            Val::Scalar(value) => {
+        match (value, &*memory.ty) {
+            (Val::Scalar(value), _) => {
                 self.builder.store(memory.array, memory.first_field, &memory.indices, value)
             }
-            Val::Group(_, parts) => {
+            (Val::Group(_, parts), Ty::Enum(each)) => self.store_enum(memory, each, parts)?,
+            (Val::Group(_, parts), _) => {
                 for (number, part) in parts.into_iter().enumerate() {
                     let place = self.part(place.clone(), number)?;
                     self.write(&place, part)?;
                 }
             }
-            Val::Repeat(..) | Val::Stored(_) => {
-                let bounds = [self.builder.index(0), self.builder.index(len.expect("a list"))];
-                self.counted_loop(bounds, false, |this, index| {
-                    let item = match this.item(Place::Value(value), index)? {
-                        Place::Memory(item)
-                            if matches!(*item.ty, Ty::List(..)) && !item.ty.is_small() =>
-                        {
-                            Val::Stored(item)
-                        }
-                        item => this.read(&item)?,
-                    };
-                    this.store(&memory.item(index), item)
-                })?;
+            (value @ (Val::Repeat(..) | Val::Stored(_)), _) => {
+                let len = self.builder.index(len.expect("a list"));
+                self.copy_items(&Place::Value(value), &place, len)?;
             }
-            Val::Array(_) | Val::Ref { .. } => return Err(self.mismatch()),
+            _ => return Err(self.mismatch()),
         }
         Ok(())
+    }
+
+    /// From one slice or fixed-size array to another.
+    pub fn copy_items(&mut self, source: &Place, target: &Place, len: Value) -> Lowered<()> {
+        self.count_up(len, false, &mut |this, index| {
+            let item = match this.item(source.clone(), index)? {
+                Place::Memory(item) if matches!(*item.ty, Ty::List(..)) && !item.ty.is_small() => {
+                    Val::Stored(item)
+                }
+                item => this.read(&item)?,
+            };
+            this.item(target.clone(), index).and_then(|place| this.write(&place, item))
+        })
     }
 }

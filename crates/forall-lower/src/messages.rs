@@ -18,6 +18,17 @@ pub(crate) fn past_the_end(len: usize, index: usize) -> String {
     format!("index out of bounds: the len is {len} but the index is {index}")
 }
 
+/// As Rust says it, given the start, the end as it was written, and the slice's length.
+pub(crate) fn bad_range([start, last, len]: [usize; 3], inclusive: bool) -> String {
+    if start > len {
+        format!("range start index {start} out of range for slice of length {len}")
+    } else if last > len || inclusive && last == len {
+        format!("range end index {last} out of range for slice of length {len}")
+    } else {
+        format!("slice index starts at {start} but ends at {}", last + usize::from(inclusive))
+    }
+}
+
 pub fn inexact(value: impl Debug, target: &str) -> String {
     format!("{value:?} cannot be represented exactly as {target}")
 }

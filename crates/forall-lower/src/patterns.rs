@@ -1,8 +1,44 @@
-//! Binds the variables of a pattern.
+//! Tests values against patterns, and binds their variables.
 
-use crate::lowerer::{Lowered, Lowerer};
-use crate::tree::Pattern;
-use crate::val::{Place, Val};
+use forall_ir::{BinaryOp, CompareOp, Value};
+
+use crate::lowerer::{Lowered, Lowerer, Stop};
+use crate::tree::{Bound, Expr, Pattern};
+use crate::val::{Kind, Place, Val};
+
+/// One step into a pattern that takes a value apart.
+struct Destructured<'p> {
+    /// Whether the value is of this variant or length.
+    fits: Value,
+    /// What holds the parts.
+    whole: Place,
+    parts: Vec<(Position, &'p Pattern)>,
+}
+
+#[derive(Clone, Copy)]
+enum Position {
+    Part(usize),
+    /// In a slice.
+    Item(Value),
+}
+
+impl Pattern {
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Both(both) => both.iter().collect(),
+            Self::Either(each) => each.iter().collect(),
+            Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
+            Self::Parts(first, last) => first.iter().chain(last.unwrap_or_default()).collect(),
+            Self::Fields(fields) => fields.iter().map(|field| &field.1).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn borrows_mutably(&self) -> bool {
+        matches!(self, Self::BindRef { mutable: true, .. })
+            || self.children().into_iter().any(Self::borrows_mutably)
+    }
+}
 
 impl Lowerer<'_, '_> {
     /// For messages about a parameter.
@@ -14,7 +50,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn bind_value(&mut self, pattern: &Pattern, value: Val) -> Lowered<()> {
-        let place = if borrows_mutably(pattern) {
+        let place = if pattern.borrows_mutably() {
             self.variable("a temporary", value)?
         } else {
             Place::Value(value)
@@ -22,7 +58,8 @@ impl Lowerer<'_, '_> {
         self.bind(pattern, place, None)
     }
 
-    /// `by_ref` is Rust's default binding mode: `Some(mutable)` once a reference has been passed.
+    /// Of a pattern that matches. `by_ref` is Rust's default binding mode: `Some(mutable)` once a
+    /// reference has been passed.
     pub fn bind(
         &mut self,
         pattern: &Pattern,
@@ -30,7 +67,9 @@ impl Lowerer<'_, '_> {
         mut by_ref: Option<bool>,
     ) -> Lowered<()> {
         let (local, bound) = match *pattern {
-            Pattern::Ignore => return Ok(()),
+            Pattern::Ignore | Pattern::Either(_) | Pattern::Equal(_) | Pattern::Range { .. } => {
+                return Ok(());
+            }
             Pattern::BindRef { local, mutable } => {
                 (local, Place::Value(Val::reference(place, mutable)))
             }
@@ -42,49 +81,194 @@ impl Lowerer<'_, '_> {
                 Some(mutable) => (local, Place::Value(Val::reference(place, mutable))),
                 None => (local, Place::Value(self.read(&place)?)),
             },
+            Pattern::Both(both) => {
+                return both.iter().try_for_each(|each| self.bind(each, place.clone(), by_ref));
+            }
             Pattern::Deref(inner) => {
-                let (target, _) = self.referent(&place)?.expect("rustc has seen a reference");
+                let target = self.dereference(&place)?;
                 return self.bind(inner, target, None);
             }
-            Pattern::Parts(first, last) => {
+            Pattern::Parts(..) | Pattern::Named(..) | Pattern::Fields(_) => {
                 while let Some((target, mutable)) = self.referent(&place)? {
                     (place, by_ref) = (target, Some(mutable && by_ref != Some(false)));
                 }
-                let place = self.resolved(place)?;
-                let Some((_, len)) = self.aggregate(&place) else {
-                    return self.refuse("a kernel cannot match a slice against a pattern");
-                };
-                for (number, pattern) in (0..).zip(first).chain((len - last.len()..).zip(last)) {
-                    let part = self.part(place.clone(), number)?;
-                    self.bind(pattern, part, by_ref)?;
-                }
-                return Ok(());
+                let Destructured { whole, parts, .. } = self.destructure(pattern, place)?;
+                return parts.into_iter().try_for_each(|(position, pattern)| {
+                    let part = self.at_position(&whole, position)?;
+                    self.bind(pattern, part, by_ref)
+                });
             }
         };
         self.activation.locals[local] = Some(bound);
         Ok(())
     }
 
-    /// `let pattern;`
-    pub fn declare_unassigned(&mut self, pattern: &Pattern) {
+    /// Whether the value in `place` matches.
+    pub fn test(&mut self, pattern: &Pattern, place: &Place) -> Lowered<Value> {
+        let mut holds = self.builder.constant(true);
         match *pattern {
-            Pattern::Ignore => {}
-            Pattern::Bind { local, .. } | Pattern::BindRef { local, .. } => {
-                self.activation.locals[local] =
-                    Some(self.deferred(self.activation.definition.body.locals[local]));
+            Pattern::Ignore | Pattern::Bind { .. } | Pattern::BindRef { .. } => {}
+            Pattern::Both([_, inner]) => holds = self.test(inner, place)?,
+            Pattern::Deref(inner) => {
+                holds = self.dereference(place).and_then(|target| self.test(inner, &target))?
             }
-            Pattern::Deref(inner) => self.declare_unassigned(inner),
-            Pattern::Parts(first, last) => {
-                first.iter().chain(last).for_each(|part| self.declare_unassigned(part))
+            Pattern::Either(alternatives) => {
+                holds = self.builder.constant(false);
+                for alternative in alternatives {
+                    let matches = self.test(alternative, place)?;
+                    holds = self.builder.or(holds, matches);
+                }
+            }
+            Pattern::Equal(bound) => {
+                let value = self.read(place)?;
+                let bound = self.bound(bound, &value)?;
+                holds = self.compare(CompareOp::Eq, value, bound)?;
+            }
+            Pattern::Range { start, end, inclusive } => {
+                let value = self.read(place)?;
+                for (bound, is_start) in [(start, true), (end, false)] {
+                    let Some(bound) = bound.map(|bound| self.bound(bound, &value)).transpose()?
+                    else {
+                        continue;
+                    };
+                    let op = if is_start || inclusive { CompareOp::Le } else { CompareOp::Lt };
+                    let is_inside = if is_start {
+                        self.compare(op, bound, value.clone())
+                    } else {
+                        self.compare(op, value.clone(), bound)
+                    }?;
+                    holds = self.builder.and(holds, is_inside);
+                }
+            }
+            Pattern::Parts(..) | Pattern::Named(..) | Pattern::Fields(_) => {
+                let Destructured { fits, whole, parts } =
+                    self.destructure(pattern, place.clone())?;
+                holds = fits;
+                for (position, pattern) in parts {
+                    holds = self.and_then(holds, |this| {
+                        this.at_position(&whole, position)
+                            .and_then(|part| this.test(pattern, &part))
+                    })?;
+                }
             }
         }
+        Ok(holds)
     }
-}
 
-fn borrows_mutably(pattern: &Pattern) -> bool {
-    match pattern {
-        Pattern::BindRef { mutable, .. } => *mutable,
-        Pattern::Parts(first, last) => first.iter().chain(*last).any(borrows_mutably),
-        _ => false,
+    fn bound(&mut self, bound: Bound, matched: &Val) -> Lowered {
+        match bound {
+            Bound::Value(value) => self.expr(value),
+            Bound::Number(digits) => self
+                .as_scalar(matched.clone())
+                .map(|like| Val::Scalar(self.number(digits, self.scalar_of(like)))),
+        }
+    }
+
+    fn at_position(&mut self, whole: &Place, position: Position) -> Lowered<Place> {
+        match position {
+            Position::Part(number) => self.part(whole.clone(), number),
+            Position::Item(index) => self.item(whole.clone(), index),
+        }
+    }
+
+    fn destructure<'p>(
+        &mut self,
+        mut pattern: &'p Pattern,
+        place: Place,
+    ) -> Lowered<Destructured<'p>> {
+        let mut whole = self.autoderef(place)?;
+        let mut fits = self.builder.constant(true);
+        let mut names: &[&str] = &[];
+        if let Pattern::Named(name, inner) = pattern {
+            match self.aggregate(&whole) {
+                Some((Kind::Struct(adt), _)) => names = adt.variants[0].fields,
+                Some((Kind::Enum(adt), _)) if let Some(number) = adt.variant_named(name) => {
+                    (fits, names) = (self.is_variant(&whole, number)?, adt.variants[number].fields);
+                    whole = self.part(whole, 1 + number)?;
+                }
+                _ if whole == Place::Value(Val::Absent) => return Err(Stop::Diverged),
+                _ => return self.refuse(format!("`{name}` is not the name of a variant here: in a kernel's patterns, constants are in capitals")),
+            }
+            pattern = inner;
+        } else if let (Pattern::Parts(first, last), Place::Value(Val::Slice(slice))) =
+            (pattern, &whole)
+        {
+            let tail = last.unwrap_or_default();
+            let least = self.builder.index(first.len() + tail.len());
+            let fits = self.builder.compare(
+                if last.is_some() { CompareOp::Le } else { CompareOp::Eq },
+                least,
+                slice.len,
+            );
+            let front = (0..first.len()).map(|k| self.builder.index(k)).collect::<Vec<_>>();
+            let back = (0..tail.len()).map(|k| {
+                self.builder.binary_with(BinaryOp::Sub, slice.len, (tail.len() - k) as i128)
+            });
+            let parts =
+                front.into_iter().chain(back).map(Position::Item).zip(pattern.children()).collect();
+            return Ok(Destructured { fits, whole, parts });
+        }
+        let len = self.aggregate(&whole).map_or(names.len(), |(_, len)| len);
+        let numbers: Vec<usize> = match pattern {
+            Pattern::Fields(fields) => fields
+                .iter()
+                .map(|field| {
+                    names.iter().position(|name| *name == field.0).expect("rustc has seen it")
+                })
+                .collect(),
+            // A fixed-size array that stands for a slice may have any length.
+            Pattern::Parts(first, last)
+                if last.map_or(first.len() != len, |last| first.len() + last.len() > len) =>
+            {
+                return Ok(Destructured {
+                    fits: self.builder.constant(false),
+                    whole,
+                    parts: Vec::new(),
+                });
+            }
+            Pattern::Parts(first, last) => {
+                (0..first.len()).chain(len - last.unwrap_or_default().len()..len).collect()
+            }
+            _ => unreachable!("not a pattern with parts"),
+        };
+        Ok(Destructured {
+            fits,
+            whole,
+            parts: numbers.into_iter().map(Position::Part).zip(pattern.children()).collect(),
+        })
+    }
+
+    /// `if let pattern = value { body }`
+    pub fn when_matching(&mut self, pattern: &Pattern, value: &Expr, body: &Expr) -> Lowered<()> {
+        let place = self.place_for(value, pattern.borrows_mutably())?;
+        let matches = self.test(pattern, &place)?;
+        self.when(matches, |this| {
+            this.bind(pattern, place.clone(), None).and_then(|()| this.expr(body)).map(drop)
+        })
+    }
+
+    /// `let pattern = value else { otherwise };`
+    pub fn declare_local(
+        &mut self,
+        pattern: &Pattern,
+        value: &Expr,
+        otherwise: Option<&Expr>,
+    ) -> Lowered<()> {
+        let place = self.place_for(value, pattern.borrows_mutably())?;
+        if let Some(otherwise) = otherwise {
+            let matches = self.test(pattern, &place)?;
+            let fails = self.builder.not(matches);
+            self.when(fails, |this| this.expr(otherwise).map(drop))?;
+        }
+        self.bind(pattern, place, None)
+    }
+
+    /// `let pattern;`
+    pub fn declare_unassigned(&mut self, pattern: &Pattern) {
+        if let Pattern::Bind { local, .. } | Pattern::BindRef { local, .. } = *pattern {
+            self.activation.locals[local] =
+                Some(self.deferred(self.activation.definition.body.locals[local]));
+        }
+        pattern.children().into_iter().for_each(|part| self.declare_unassigned(part));
     }
 }

@@ -7,78 +7,67 @@ use forall_ir::{Op, Value};
 
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Cell, Deferred, Handle, Kind, Memory, Place, Val};
+use crate::val::{Cell, Deferred, Handle, Kind, Memory, Opaque, Place, Val};
 
-const UNTRACKED_REFERENCE: &str = "a kernel cannot choose at run time what this `&mut` reference points to: \
-    it can choose between arrays and slices, or else between indices";
-const PINNED: &str = "a kernel cannot replace or swap this, because it is reached through a reference \
-    that was chosen at run time or is held in a `mut` variable";
+const NOT_WRITABLE: &str = "a kernel cannot assign to this: it is a closure, an iterator, a variable that a `move` closure has \
+    copied, an enum argument that holds references or arrays, or an `Array` behind a reference that was chosen at run time";
+
+/// Whether a value holds something that exists only while lowering.
+fn is_opaque(value: &Val) -> bool {
+    value.any(&|part| match part {
+        Val::Ref { place, .. } => matches!(&**place, Place::Value(target) if is_opaque(target)),
+        _ => matches!(part, Val::Callable(_) | Val::Iterator(_)),
+    })
+}
 
 impl Lowerer<'_, '_> {
-    pub fn deferred(&self, name: &'static str) -> Place {
-        Place::Deferred(Rc::new(Deferred {
-            name,
+    pub fn deferred(&self, name: &str) -> Place {
+        let deferred = Deferred {
+            name: name.into(),
             depth: self.builder.depth(),
+            payload: None,
             place: OnceCell::new(),
-        }))
+        };
+        Place::Deferred(Opaque(Rc::new(deferred)))
     }
 
     /// A mutable place that holds `value`.
-    pub fn variable(&mut self, name: &'static str, value: Val) -> Lowered<Place> {
-        if self.storable(&value).is_err() {
+    pub fn variable(&mut self, name: &str, value: Val) -> Lowered<Place> {
+        if is_opaque(&value) {
             return Ok(Place::Value(value));
         }
-        let place = self.deferred(name);
+        let place = self.declare(name, &value, self.builder.depth());
         self.write(&place, value)?;
-        self.resolved(place)
-    }
-
-    /// Refuses a reference that a copy of its target cannot stand for.
-    fn storable(&self, value: &Val) -> Lowered<()> {
-        let is_handle = |place: &Place| {
-            matches!(place, Place::Value(_) | Place::Cell(Cell { like: Some(_), .. }))
-        };
-        match value {
-            Val::Ref { place, mutable: true }
-                if !is_handle(&self.resolved(Place::clone(place))?) =>
-            {
-                self.refuse(UNTRACKED_REFERENCE)
-            }
-            Val::Group(_, parts) => parts.iter().try_for_each(|part| self.storable(part)),
-            _ => Ok(()),
-        }
-    }
-
-    /// Replaces each reference with a copy of its target, and spells out lists that cannot lie in memory.
-    fn flattened(&mut self, value: Val) -> Lowered {
-        Ok(match value {
-            Val::Ref { place, .. } => {
-                let target = self.read(&place)?;
-                Val::Group(Kind::Referent, vec![self.flattened(target)?])
-            }
-            Val::Group(kind, parts) => Val::Group(
-                kind,
-                parts.into_iter().map(|part| self.flattened(part)).collect::<Lowered<_>>()?,
-            ),
-            value => value,
-        })
+        Ok(place)
     }
 
     /// Makes room for values like `value`, in the region at `depth`.
     fn declare(&mut self, name: &str, value: &Val, depth: usize) -> Place {
-        let mut cell = |content: Value, like: Option<Handle>| {
+        let mut cell = |content: Value, element: Option<Rc<Ty>>| {
             let ty = self.builder.values.ty(content).clone();
             let variable = self.builder.at_depth(depth, |builder| builder.variable(name, ty));
-            Place::Cell(Cell { variable, like, published_as: None })
+            Place::Cell(Cell { variable, element, published_as: None })
         };
         match value {
             Val::Scalar(scalar) => cell(*scalar, None),
-            Val::Array(handle) => cell(handle.value, Some(handle.clone())),
+            Val::Array(handle) => cell(handle.value, Some(handle.element.clone())),
+            Val::Ref { .. } | Val::Slice(_) => self.declare_pointer(name, depth),
+            Val::Absent => {
+                let deferred = Deferred {
+                    name: name.into(),
+                    depth,
+                    payload: Some(self.watch(depth)),
+                    place: OnceCell::new(),
+                };
+                Place::Deferred(Opaque(Rc::new(deferred)))
+            }
             _ => match (value, value.plain_type(&self.builder.values)) {
                 (_, Some(ty @ Ty::List(..))) => Place::Memory(self.local(name, ty, depth)),
                 (Val::Group(kind, parts), _) => {
-                    let part_name = |k: usize| {
-                        if *kind == Kind::Tuple { format!("{name}.{k}") } else { name.to_owned() }
+                    let part_name = |k: usize| match kind {
+                        Kind::Tuple => format!("{name}.{k}"),
+                        Kind::Struct(adt) => format!("{name}.{}", adt.variants[0].fields[k]),
+                        _ => name.to_owned(),
                     };
                     Place::Group(
                         *kind,
@@ -89,7 +78,7 @@ impl Lowerer<'_, '_> {
                             .collect(),
                     )
                 }
-                _ => unreachable!("large lists are plain, and references have been flattened"),
+                _ => unreachable!("large lists are plain, and opaque values are not stored"),
             },
         }
     }
@@ -102,10 +91,17 @@ impl Lowerer<'_, '_> {
     }
 
     /// rustc has made sure that code which uses a variable that was never assigned cannot run.
-    pub fn resolved(&self, place: Place) -> Lowered<Place> {
-        match place {
-            Place::Deferred(deferred) => deferred.place.get().cloned().ok_or(Stop::Diverged),
-            place => Ok(place),
+    pub fn resolved(&mut self, place: Place) -> Lowered<Place> {
+        let Place::Deferred(Opaque(deferred)) = place else {
+            return Ok(place);
+        };
+        match (deferred.place.get(), &deferred.payload) {
+            (Some(place), _) => Ok(place.clone()),
+            (None, Some(watch)) => {
+                self.note_read(watch);
+                Ok(Place::Value(Val::Absent))
+            }
+            (None, None) => Err(Stop::Diverged),
         }
     }
 
@@ -114,35 +110,38 @@ impl Lowerer<'_, '_> {
             Place::Value(value) => value.clone(),
             Place::Cell(cell) => {
                 let value = self.builder.get(cell.variable);
-                cell.like
+                cell.element
                     .clone()
-                    .map_or(Val::Scalar(value), |like| Val::Array(Handle { value, ..like }))
-            }
-            Place::Group(Kind::Referent, target) => {
-                Val::reference(Place::Value(self.read(&target[0])?), false)
+                    .map_or(Val::Scalar(value), |element| Val::Array(Handle { value, element }))
             }
             Place::Group(kind, parts) => {
                 Val::Group(*kind, parts.iter().map(|part| self.read(part)).collect::<Lowered<_>>()?)
             }
             Place::Memory(memory) => self.load(memory)?,
-            Place::Deferred(_) => self.read(&self.resolved(place.clone())?)?,
+            Place::Deferred(_) => {
+                self.resolved(place.clone()).and_then(|place| self.read(&place))?
+            }
+            Place::Pointer(pointer) => self.read_pointer(&pointer.0)?,
+            Place::Choice(which, places) => self.for_chosen(*which, places, &mut Self::read)?,
         })
     }
 
     pub fn write(&mut self, place: &Place, value: Val) -> Lowered<()> {
-        self.storable(&value)?;
-        let value = self.flattened(value)?;
-        self.write_flat(place, value)
-    }
-
-    fn write_flat(&mut self, place: &Place, value: Val) -> Lowered<()> {
+        if is_opaque(&value) {
+            return self
+                .refuse("a kernel cannot choose or replace a closure or an iterator at run time");
+        }
         match (place, value) {
-            (Place::Value(_), _) => self.refuse(PINNED),
-            (Place::Deferred(deferred), value) => {
+            (_, Val::Absent) => Ok(()),
+            (Place::Value(_), _) => self.refuse(NOT_WRITABLE),
+            (Place::Deferred(Opaque(deferred)), value) => {
+                if let (None, Some(watch)) = (deferred.place.get(), &deferred.payload) {
+                    self.admit_new_kind(watch, &deferred.name)?;
+                }
                 let place = deferred
                     .place
-                    .get_or_init(|| self.declare(deferred.name, &value, deferred.depth));
-                self.write_flat(place, value)
+                    .get_or_init(|| self.declare(&deferred.name, &value, deferred.depth));
+                self.write(place, value)
             }
             (Place::Cell(cell), Val::Scalar(value) | Val::Array(Handle { value, .. })) => {
                 self.builder.set(cell.variable, value);
@@ -154,8 +153,14 @@ impl Lowerer<'_, '_> {
                 Ok(())
             }
             (Place::Memory(memory), value) => self.store(memory, value),
+            (Place::Pointer(pointer), value) => self.write_pointer(&pointer.0, value),
+            (Place::Choice(which, places), value) => self
+                .for_chosen(*which, places, &mut |this, place| {
+                    this.write(place, value.clone()).map(|()| Val::UNIT)
+                })
+                .map(drop),
             (Place::Group(_, places), Val::Group(_, parts)) if places.len() == parts.len() => {
-                places.iter().zip(parts).try_for_each(|(place, part)| self.write_flat(place, part))
+                places.iter().zip(parts).try_for_each(|(place, part)| self.write(place, part))
             }
             _ => Err(self.mismatch()),
         }
@@ -163,7 +168,9 @@ impl Lowerer<'_, '_> {
 
     /// Values of one type differ in shape only where fixed-size arrays were coerced to slices.
     pub fn mismatch(&self) -> Stop {
-        self.refusal("a kernel cannot choose at run time between a fixed-size array and a slice of another length")
+        self.refusal(
+            "a kernel cannot choose at run time between slices of different kinds of array",
+        )
     }
 
     /// Publishes what a parallel loop has reduced.
@@ -174,23 +181,40 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// What the reference in `place` points to, and whether it is `&mut`.
-    pub fn referent(&mut self, place: &Place) -> Lowered<Option<(Place, bool)>> {
-        Ok(match self.resolved(place.clone())? {
-            Place::Value(Val::Ref { place, mutable }) => Some((*place, mutable)),
-            Place::Group(Kind::Referent, target) => {
-                Some((Place::Value(self.read(&target[0])?), false))
+    /// Leaves no `Deferred`, and a `Pointer` or a `Choice` only if its value cannot stand for it.
+    fn settled(&mut self, place: Place) -> Lowered<Place> {
+        let place = self.resolved(place)?;
+        let is_indirect = |place: &Place| {
+            matches!(
+                place,
+                Place::Pointer(_) | Place::Value(Val::Ref { .. } | Val::Slice(_) | Val::Array(_))
+            )
+        };
+        match &place {
+            Place::Pointer(_) => self.read(&place).map(Place::Value),
+            Place::Choice(_, places) if places.iter().any(is_indirect) => {
+                self.read(&place).map(Place::Value)
             }
+            _ => Ok(place),
+        }
+    }
+
+    /// What the reference in `place` points to, and whether it may be `&mut`.
+    pub fn referent(&mut self, place: &Place) -> Lowered<Option<(Place, bool)>> {
+        Ok(match self.settled(place.clone())? {
+            Place::Value(Val::Ref { place, mutable }) => Some((*place, mutable)),
             _ => None,
         })
     }
 
     /// Follows references for as long as there are any.
     pub fn autoderef(&mut self, mut place: Place) -> Lowered<Place> {
-        while let Some((target, _)) = self.referent(&place)? {
-            place = target;
+        loop {
+            match self.settled(place)? {
+                Place::Value(Val::Ref { place: target, .. }) => place = *target,
+                place => return Ok(place),
+            }
         }
-        self.resolved(place)
     }
 
     /// The value behind any number of references.
@@ -206,10 +230,17 @@ impl Lowerer<'_, '_> {
             Place::Value(Val::Group(kind, parts)) => Some((*kind, parts.len())),
             Place::Value(Val::Repeat(_, len)) => Some((Kind::List, *len)),
             Place::Memory(memory) | Place::Value(Val::Stored(memory)) => match &*memory.ty {
-                Ty::Tuple { fields, .. } => Some((Kind::Tuple, fields.len())),
+                Ty::Record { adt, fields, .. } => {
+                    Some((adt.map_or(Kind::Tuple, Kind::Struct), fields.len()))
+                }
+                Ty::Enum(each) => Some((Kind::Enum(each.adt), 1 + each.variants.len())),
                 Ty::List(_, len) => Some((Kind::List, *len)),
                 _ => None,
             },
+            Place::Choice(_, places) => self
+                .aggregate(&places[0])
+                .filter(|&first| places.iter().all(|place| self.aggregate(place) == Some(first))),
+            Place::Deferred(deferred) => self.aggregate(deferred.0.place.get()?),
             _ => None,
         }
     }
@@ -218,13 +249,28 @@ impl Lowerer<'_, '_> {
         Ok(match self.resolved(place)? {
             Place::Group(_, mut parts) => parts.swap_remove(number),
             Place::Value(Val::Group(_, mut parts)) => Place::Value(parts.swap_remove(number)),
-            Place::Memory(memory) if matches!(*memory.ty, Ty::Tuple { .. }) => {
-                Place::Memory(memory.field(number))
+            Place::Value(Val::Absent) => return Err(Stop::Diverged),
+            Place::Choice(which, places) => Place::Choice(
+                which,
+                places.into_iter().map(|place| self.part(place, number)).collect::<Lowered<_>>()?,
+            ),
+            Place::Memory(ref memory) if let Ty::Enum(each) = &*memory.ty => {
+                match number.checked_sub(1) {
+                    Some(variant) => Place::Memory(memory.child(variant)),
+                    None => Place::Value(Val::Scalar(self.load_tag(memory, each))),
+                }
+            }
+            Place::Memory(memory) if matches!(*memory.ty, Ty::Record { .. }) => {
+                Place::Memory(memory.child(number))
             }
             list => {
                 let index = self.builder.index(number);
                 self.item(list, index)?
             }
         })
+    }
+
+    pub fn read_part(&mut self, place: &Place, number: usize) -> Lowered {
+        self.part(place.clone(), number).and_then(|part| self.read(&part))
     }
 }

@@ -8,15 +8,19 @@ pub const SMALL_AGGREGATE: usize = 32;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
     Scalar(Scalar),
-    /// Each field has its offset in bytes.
-    Tuple {
+    /// A tuple, a struct or a variant's payload. Each field has its offset in bytes.
+    Record {
+        adt: Option<&'static Adt>,
         bytes: usize,
         fields: Vec<(usize, Ty)>,
     },
+    Enum(Box<EnumTy>),
     /// `[T; N]`.
     List(Box<Ty>, usize),
     Range(Box<Ty>),
     Domain(usize),
+    /// `&str`.
+    Text,
     Array {
         element: Box<Ty>,
         rank: usize,
@@ -28,27 +32,140 @@ pub enum Ty {
     },
 }
 
+/// The names in a struct or an enum. A struct has one variant.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Adt {
+    pub name: &'static str,
+    /// Whether its `Clone` and comparisons are known to be the derived ones.
+    pub is_std: bool,
+    pub variants: &'static [Variant],
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub name: &'static str,
+    /// What `as` gives, if the enum can be cast.
+    pub discriminant: i128,
+    pub fields: &'static [&'static str],
+}
+
+const fn variant(
+    name: &'static str,
+    discriminant: i128,
+    fields: &'static [&'static str],
+) -> Variant {
+    Variant { name, discriminant, fields }
+}
+
+pub static OPTION: Adt = Adt {
+    name: "Option",
+    is_std: true,
+    variants: &[variant("None", 0, &[]), variant("Some", 1, &["0"])],
+};
+pub static RESULT: Adt = Adt {
+    name: "Result",
+    is_std: true,
+    variants: &[variant("Ok", 0, &["0"]), variant("Err", 1, &["0"])],
+};
+pub static ORDERING: Adt = Adt {
+    name: "Ordering",
+    is_std: true,
+    variants: &[variant("Less", -1, &[]), variant("Equal", 0, &[]), variant("Greater", 1, &[])],
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EnumTy {
+    pub adt: &'static Adt,
+    pub bytes: usize,
+    /// A `Record` for each, whose offsets count from the start of the enum.
+    pub variants: Vec<Ty>,
+    /// `None` if it could not be found, and then the enum cannot lie in memory.
+    pub tag: Option<Tag>,
+}
+
+/// The bytes of an enum that tell its variant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tag {
+    pub offset: usize,
+    pub scalar: Scalar,
+    /// By variant. `None` for the one that any other value means, whose payload has these bytes.
+    pub values: Vec<Option<u128>>,
+}
+
+/// Places fields in order from `start`. For types that Rust never sees.
+fn lay_out(fields: impl IntoIterator<Item = Ty>, start: usize) -> (usize, Vec<(usize, Ty)>) {
+    let mut end = start;
+    let place = |field: Ty| {
+        let offset = end.next_multiple_of(field.alignment());
+        end = offset + field.bytes();
+        (offset, field)
+    };
+    let placed = fields.into_iter().map(place).collect();
+    (end, placed)
+}
+
 impl Ty {
-    /// Lays out fields in order. For tuples that Rust never sees.
-    pub(crate) fn tuple(fields: Vec<Self>) -> Self {
-        let (mut bytes, mut placed) = (0_usize, Vec::new());
-        for field in fields {
-            let offset = bytes.next_multiple_of(field.alignment());
-            bytes = offset + field.bytes();
-            placed.push((offset, field));
+    pub(crate) fn record(adt: Option<&'static Adt>, fields: Vec<Self>) -> Self {
+        let alignment = fields.iter().map(Self::alignment).max().unwrap_or(1);
+        let (end, fields) = lay_out(fields, 0);
+        Self::Record { adt, bytes: end.next_multiple_of(alignment), fields }
+    }
+
+    /// Its variants do not overlap, which vector code needs of a local.
+    pub(crate) fn enumeration(adt: &'static Adt, payloads: Vec<Vec<Self>>) -> Self {
+        let alignment = payloads.iter().flatten().map(Self::alignment).fold(4, usize::max);
+        let mut end = 4;
+        let variant = |payload: Vec<Self>| {
+            let fields;
+            (end, fields) = lay_out(payload, end);
+            Self::Record { adt: None, bytes: 0, fields }
+        };
+        let variants: Vec<Self> = payloads.into_iter().map(variant).collect();
+        let tag = Tag {
+            offset: 0,
+            scalar: Scalar::U32,
+            values: (0..variants.len() as u128).map(Some).collect(),
+        };
+        Self::Enum(Box::new(EnumTy {
+            adt,
+            bytes: end.next_multiple_of(alignment),
+            variants,
+            tag: Some(tag),
+        }))
+    }
+
+    /// The types directly inside this one.
+    pub fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Scalar(_) | Self::Domain(_) | Self::Text => Vec::new(),
+            Self::Record { fields, .. } => fields.iter().map(|field| &field.1).collect(),
+            Self::Enum(each) => each.variants.iter().collect(),
+            Self::List(inner, _)
+            | Self::Range(inner)
+            | Self::Array { element: inner, .. }
+            | Self::Slice(inner)
+            | Self::Ref { target: inner, .. } => vec![inner],
         }
-        let alignment = placed.iter().map(|field| field.1.alignment()).max().unwrap_or(1);
-        Self::Tuple { bytes: bytes.next_multiple_of(alignment), fields: placed }
+    }
+
+    /// Whether this type or one inside it passes `test`.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().into_iter().any(|child| child.any(test))
+    }
+
+    pub fn adt(&self) -> Option<&'static Adt> {
+        match self {
+            Self::Record { adt, .. } => *adt,
+            Self::Enum(each) => Some(each.adt),
+            _ => None,
+        }
     }
 
     /// Whether it is scalars through and through, so that it can lie in memory.
-    pub(crate) fn is_plain(&self) -> bool {
-        match self {
-            Self::Scalar(_) => true,
-            Self::Tuple { fields, .. } => fields.iter().all(|field| field.1.is_plain()),
-            Self::List(element, _) => element.is_plain(),
-            _ => false,
-        }
+    pub fn is_plain(&self) -> bool {
+        !self.any(&|ty| {
+            !matches!(ty, Self::Scalar(_) | Self::Record { .. } | Self::Enum(_) | Self::List(..))
+        })
     }
 
     // The rest is for plain types.
@@ -57,26 +174,29 @@ impl Ty {
         self.fields().iter().map(|field| field.scalar.bytes()).max().unwrap_or(1)
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         match self {
             Self::Scalar(scalar) => scalar.bytes(),
-            Self::Tuple { bytes, .. } => *bytes,
+            Self::Record { bytes, .. } => *bytes,
+            Self::Enum(each) => each.bytes,
             Self::List(element, len) => element.bytes() * len,
             _ => unreachable!("{self:?} is not plain"),
         }
     }
 
-    pub(crate) fn is_small(&self) -> bool {
+    pub fn is_small(&self) -> bool {
         let count = |field: &Field| {
             field.inner.iter().fold(1, |count: usize, axis| count.saturating_mul(axis.len))
         };
         self.fields().iter().map(count).fold(0, usize::saturating_add) <= SMALL_AGGREGATE
     }
 
-    pub(crate) fn fields(&self) -> Vec<Field> {
+    /// An enum has a field for its tag, then those of each variant.
+    pub fn fields(&self) -> Vec<Field> {
+        let single = |scalar: Scalar, offset: usize| Field { scalar, offset, inner: Vec::new() };
         match self {
-            &Self::Scalar(scalar) => vec![Field { scalar, offset: 0, inner: Vec::new() }],
-            Self::Tuple { fields, .. } => {
+            &Self::Scalar(scalar) => vec![single(scalar, 0)],
+            Self::Record { fields, .. } => {
                 let shifted = |(offset, ty): &(usize, Self)| {
                     let offset = *offset;
                     ty.fields()
@@ -84,6 +204,13 @@ impl Ty {
                         .map(move |field| Field { offset: field.offset + offset, ..field })
                 };
                 fields.iter().flat_map(shifted).collect()
+            }
+            Self::Enum(each) => {
+                let tag = each
+                    .tag
+                    .as_ref()
+                    .map_or(single(Scalar::U8, 0), |tag| single(tag.scalar, tag.offset));
+                std::iter::once(tag).chain(each.variants.iter().flat_map(Self::fields)).collect()
             }
             Self::List(element, len) => {
                 let mut fields = element.fields();
@@ -99,5 +226,37 @@ impl Ty {
     /// The IR type of an array of these.
     pub(crate) fn array(&self, rank: usize) -> ArrayType {
         ArrayType { rank, element_bytes: self.bytes(), fields: self.fields() }
+    }
+}
+
+impl EnumTy {
+    /// Whether two writes that race can leave bytes that are no value: the tag of one variant, over
+    /// another's number where this one has a `bool` or a tag.
+    pub(crate) fn can_tear(&self) -> bool {
+        let span = |field: &Field| {
+            let repeats: usize =
+                field.inner.iter().map(|axis| axis.len.saturating_sub(1) * axis.stride).sum();
+            field.offset..field.offset + repeats + field.scalar.bytes()
+        };
+        let is_restricted =
+            |ty: &Ty| ty.any(&|ty| matches!(ty, Ty::Scalar(Scalar::Bool) | Ty::Enum(_)));
+        self.variants.iter().enumerate().any(|(k, variant)| {
+            let Ty::Record { fields, .. } = variant else {
+                return false;
+            };
+            fields.iter().filter(|(_, ty)| is_restricted(ty)).any(|(offset, ty)| {
+                let others = self
+                    .variants
+                    .iter()
+                    .enumerate()
+                    .filter(|other| other.0 != k)
+                    .flat_map(|other| other.1.fields());
+                let is_same =
+                    |other: &Field| *ty == Ty::Scalar(other.scalar) && other.inner.is_empty();
+                others.filter(|other| !is_same(other)).any(|other| {
+                    span(&other).start < offset + ty.bytes() && *offset < span(&other).end
+                })
+            })
+        })
     }
 }

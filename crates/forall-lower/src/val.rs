@@ -5,25 +5,34 @@ use std::rc::Rc;
 
 use forall_ir::{Value, ValueTable};
 
-use crate::{SMALL_AGGREGATE, Ty};
+use crate::calls::Callable;
+use crate::iterators::Iter;
+use crate::pointers::{Pointer, Watch};
+use crate::{Adt, SMALL_AGGREGATE, Ty};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Tuple,
+    Struct(&'static Adt),
+    /// The number of the variant as a `u32`, then a tuple for each variant's payload.
+    Enum(&'static Adt),
     List,
+    /// The start and the end, either of which may be absent.
     Range {
         inclusive: bool,
     },
     /// Starts, then extents.
     Domain,
-    /// In a place only: a copy of what a reference points to.
-    Referent,
+    /// Its number.
+    Text,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq)]
 pub enum Val {
     Scalar(Value),
     Array(Handle),
+    /// A `[T]` or a `Vec<T>`.
+    Slice(Slice),
     Group(Kind, Vec<Val>),
     /// A large `[x; n]`.
     Repeat(Box<Val>, usize),
@@ -33,38 +42,68 @@ pub enum Val {
         place: Box<Place>,
         mutable: bool,
     },
+    Callable(Opaque<Callable>),
+    Iterator(Opaque<Iter>),
+    /// The payload of a variant that the value surely is not, or the missing end of a range.
+    Absent,
 }
 
-/// An `Array` or a slice.
-#[derive(Clone, Debug)]
+/// Something that exists only while lowering, and so cannot be chosen at run time.
+pub struct Opaque<T>(pub Rc<T>);
+
+impl<T> Clone for Opaque<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> PartialEq for Opaque<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// An `Array`.
+#[derive(Clone, PartialEq)]
 pub struct Handle {
     pub value: Value,
     pub element: Rc<Ty>,
-    pub is_slice: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq)]
+pub struct Slice {
+    /// An element, less its last index.
+    pub row: Memory,
+    pub offset: Value,
+    pub len: Value,
+}
+
+#[derive(Clone, PartialEq)]
 pub enum Place {
     /// It cannot be written.
     Value(Val),
     Cell(Cell),
     Group(Kind, Vec<Place>),
     Memory(Memory),
-    Deferred(Rc<Deferred>),
+    Deferred(Opaque<Deferred>),
+    /// A variable that holds a reference or a `Vec`.
+    Pointer(Opaque<Pointer>),
+    /// The one of these places whose number is the `u32`.
+    Choice(Value, Vec<Place>),
 }
 
 /// An IR variable that holds a scalar or a handle.
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq)]
 pub struct Cell {
     pub variable: Value,
-    /// For a handle, any earlier content.
-    pub like: Option<Handle>,
+    /// For a handle, the type of the elements.
+    pub element: Option<Rc<Ty>>,
     /// The parameter whose `&mut` argument this is.
     pub published_as: Option<usize>,
 }
 
 /// Part of an element of an IR array.
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq)]
 pub struct Memory {
     pub array: Value,
     pub ty: Rc<Ty>,
@@ -73,11 +112,12 @@ pub struct Memory {
 }
 
 /// A variable whose type shows only when it is first assigned.
-#[derive(Debug)]
 pub struct Deferred {
-    pub name: &'static str,
+    pub name: Rc<str>,
     /// Of the region that declares it.
     pub depth: usize,
+    /// For an enum's payload, which is read as absent until then.
+    pub payload: Option<Watch>,
     pub place: OnceCell<Place>,
 }
 
@@ -88,24 +128,48 @@ impl Val {
         Self::Group(kind, values.into_iter().map(Self::Scalar).collect())
     }
 
+    pub fn pair(a: Self, b: Self) -> Self {
+        Self::Group(Kind::Tuple, vec![a, b])
+    }
+
     pub fn reference(place: Place, mutable: bool) -> Self {
         Self::Ref { place: Box::new(place), mutable }
     }
 
+    /// A shared reference to a temporary.
+    pub fn borrowed(self) -> Self {
+        Self::reference(Place::Value(self), false)
+    }
+
     /// Its type, if it can lie in memory.
     pub fn plain_type(&self, values: &ValueTable) -> Option<Ty> {
+        let types = |parts: &[Self]| {
+            parts.iter().map(|part| part.plain_type(values)).collect::<Option<Vec<Ty>>>()
+        };
         Some(match self {
             Self::Scalar(value) => Ty::Scalar(values.scalar(*value)),
-            Self::Group(Kind::Tuple, parts) => {
-                Ty::tuple(parts.iter().map(|part| part.plain_type(values)).collect::<Option<_>>()?)
+            Self::Group(Kind::Tuple, parts) => Ty::record(None, types(parts)?),
+            Self::Group(Kind::Struct(adt), parts) => Ty::record(Some(adt), types(parts)?),
+            Self::Group(Kind::Enum(adt), parts) => {
+                let payloads = parts[1..].iter().map(|payload| {
+                    if let Self::Group(_, parts) = payload { types(parts) } else { None }
+                });
+                Ty::enumeration(adt, payloads.collect::<Option<_>>()?)
             }
-            Self::Group(Kind::List, parts) => {
-                Ty::List(Box::new(parts.first()?.plain_type(values)?), parts.len())
-            }
+            Self::Group(Kind::List, parts) => Ty::List(
+                Box::new(parts.iter().find_map(|part| part.plain_type(values))?),
+                parts.len(),
+            ),
             Self::Repeat(element, len) => Ty::List(Box::new(element.plain_type(values)?), *len),
-            Self::Stored(memory) => Ty::clone(&memory.ty),
+            Self::Stored(memory) => memory.ty.as_local(),
             _ => return None,
         })
+    }
+
+    /// Whether this value or a part of it passes `test`.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self)
+            || matches!(self, Self::Group(_, parts) if parts.iter().any(|part| part.any(test)))
     }
 
     /// Its scalars in order, if it is nothing but scalars, and all are at hand.
@@ -123,13 +187,57 @@ impl Val {
         self.leaves().filter(|leaves| leaves.len() <= SMALL_AGGREGATE)
     }
 
-    /// A value of the same shape, with other leaves.
-    pub fn with_leaves(&self, leaves: &mut impl Iterator<Item = Value>) -> Self {
+    /// Replaces each IR value that may differ from run to run. The variables of cells stay.
+    pub fn map(&self, replace: &mut impl FnMut(Value) -> Value) -> Self {
         match self {
-            Self::Group(kind, parts) => {
-                Self::Group(*kind, parts.iter().map(|part| part.with_leaves(leaves)).collect())
+            Self::Scalar(value) => Self::Scalar(replace(*value)),
+            Self::Array(handle) => {
+                Self::Array(Handle { value: replace(handle.value), ..handle.clone() })
             }
-            _ => Self::Scalar(leaves.next().expect("as many leaves")),
+            Self::Slice(slice) => Self::Slice(Slice {
+                row: slice.row.map(replace),
+                offset: replace(slice.offset),
+                len: replace(slice.len),
+            }),
+            Self::Group(kind, parts) => {
+                Self::Group(*kind, parts.iter().map(|part| part.map(replace)).collect())
+            }
+            Self::Repeat(element, len) => Self::Repeat(Box::new(element.map(replace)), *len),
+            Self::Stored(memory) => Self::Stored(memory.map(replace)),
+            Self::Ref { place, mutable } => Self::reference(place.map(replace), *mutable),
+            Self::Callable(_) | Self::Iterator(_) | Self::Absent => self.clone(),
+        }
+    }
+}
+
+impl Place {
+    fn map(&self, replace: &mut impl FnMut(Value) -> Value) -> Self {
+        match self {
+            Self::Value(value) => Self::Value(value.map(replace)),
+            Self::Memory(memory) => Self::Memory(memory.map(replace)),
+            Self::Group(kind, parts) => {
+                Self::Group(*kind, parts.iter().map(|part| part.map(replace)).collect())
+            }
+            Self::Choice(which, places) => Self::Choice(
+                replace(*which),
+                places.iter().map(|place| place.map(replace)).collect(),
+            ),
+            Self::Cell(_) | Self::Deferred(_) | Self::Pointer(_) => self.clone(),
+        }
+    }
+}
+
+impl Ty {
+    /// The same plain type, in the layout that locals have.
+    fn as_local(&self) -> Self {
+        let parts = |ty: &Self| ty.children().into_iter().map(Self::as_local).collect();
+        match self {
+            Self::Record { adt, .. } => Self::record(*adt, parts(self)),
+            Self::Enum(each) => {
+                Self::enumeration(each.adt, each.variants.iter().map(parts).collect())
+            }
+            Self::List(element, len) => Self::List(Box::new(element.as_local()), *len),
+            _ => self.clone(),
         }
     }
 }
@@ -139,28 +247,33 @@ impl Memory {
         Self { array, ty, first_field: 0, indices }
     }
 
-    /// Of a tuple.
-    pub fn field(&self, number: usize) -> Self {
-        let Ty::Tuple { fields, .. } = &*self.ty else {
-            unreachable!("only tuples have fields");
-        };
-        let skipped: usize = fields[..number].iter().map(|field| field.1.fields().len()).sum();
+    fn map(&self, replace: &mut impl FnMut(Value) -> Value) -> Self {
         Self {
-            ty: Rc::new(fields[number].1.clone()),
-            first_field: self.first_field + skipped,
+            array: replace(self.array),
+            indices: self.indices.iter().map(|&index| replace(index)).collect(),
             ..self.clone()
         }
     }
 
-    /// Of a fixed-size array.
-    pub fn item(&self, index: Value) -> Self {
-        let Ty::List(element, _) = &*self.ty else {
-            unreachable!("only lists have items");
-        };
+    /// A field of a record, or the payload of a variant.
+    pub fn child(&self, number: usize) -> Self {
+        let children = self.ty.children();
+        let tag = usize::from(matches!(*self.ty, Ty::Enum(_)));
+        let skipped: usize = children[..number].iter().map(|child| child.fields().len()).sum();
         Self {
-            ty: Rc::new(Ty::clone(element)),
-            indices: [&self.indices[..], &[index]].concat(),
+            ty: Rc::new(children[number].clone()),
+            first_field: self.first_field + tag + skipped,
             ..self.clone()
         }
+    }
+
+    /// The elements of a fixed-size array, less their last index.
+    pub fn row(&self) -> Self {
+        Self { ty: Rc::new(self.ty.children()[0].clone()), ..self.clone() }
+    }
+
+    pub fn at(mut self, index: Value) -> Self {
+        self.indices.push(index);
+        self
     }
 }

@@ -1,26 +1,77 @@
-//! forall's attributes.
+//! forall's attributes and its derive.
 //!
-//! This crate is not public API: depend on `forall`.
+//! This crate is not public API: depend on `forall`, which documents them.
 
 #![forbid(unsafe_code)]
 
 mod companion;
+mod definition;
+mod methods;
+mod operators;
 mod options;
+mod overlay;
 mod record;
+mod signature;
+mod value;
 
 use proc_macro::TokenStream;
+use proc_macro2::Span;
 use quote::quote;
+use syn::{Error, Item};
 
-// Documented where `forall` exports it.
+use options::Options;
+
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let plain = proc_macro2::TokenStream::from(item.clone());
-    let added = match syn::parse(item) {
-        Ok(syn::Item::Fn(function)) => companion::companion(attribute.into(), &function),
-        Ok(_) => syn::Error::new(proc_macro2::Span::call_site(), "`#[kernel]` goes on a function")
-            .into_compile_error(),
-        Err(error) => error.into_compile_error(),
+    let (options, mistake) = match Options::parse(attribute.into()) {
+        Ok(options) => (options, None),
+        Err(error) => (Options::default(), Some(error.into_compile_error())),
     };
-    // The function stays as it is even after an error, so that editors keep working on it.
-    quote!(#plain #added).into()
+    let expanded = syn::parse(item).and_then(|item| match item {
+        Item::Fn(function) => {
+            companion::companion(&function, &options).map(|companion| quote!(#plain #companion))
+        }
+        Item::Impl(block) => methods::marked_impl(block, &options),
+        Item::Trait(declaration) => methods::marked_trait(declaration, &options),
+        _ => Err(Error::new(
+            Span::call_site(),
+            "`#[kernel]` goes on a function, an `impl` block or a trait",
+        )),
+    });
+    let expanded = or_plain(expanded, plain);
+    quote!(#mistake #expanded).into()
+}
+
+#[proc_macro_attribute]
+pub fn overlay(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    let plain = proc_macro2::TokenStream::from(item.clone());
+    let expanded =
+        syn::parse(item).and_then(|function| overlay::overlay(attribute.into(), &function));
+    or_plain(expanded.map(|added| quote!(#plain #added)), plain).into()
+}
+
+/// The item stays even after an error, so that editors keep working on it.
+fn or_plain(
+    expanded: syn::Result<proc_macro2::TokenStream>,
+    plain: proc_macro2::TokenStream,
+) -> proc_macro2::TokenStream {
+    expanded.unwrap_or_else(|error| plain.into_iter().chain(error.into_compile_error()).collect())
+}
+
+#[proc_macro_derive(Value)]
+pub fn value(item: TokenStream) -> TokenStream {
+    syn::parse(item)
+        .and_then(|item| value::value(&item, false))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// For `forall` itself: implements `Value` for another crate's type, given a copy of its declaration.
+#[proc_macro]
+pub fn foreign_value(item: TokenStream) -> TokenStream {
+    syn::parse(item)
+        .and_then(|item| value::value(&item, true))
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
 }

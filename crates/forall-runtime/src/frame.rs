@@ -7,7 +7,7 @@
 use forall_ir::{Constant, Fault, Scalar, Type};
 use smallvec::SmallVec;
 
-use crate::{Buffer, byte_size};
+use crate::{Buffer, Output, byte_size};
 
 pub type Words = SmallVec<[u64; 24]>;
 
@@ -66,6 +66,7 @@ pub struct Frame {
     /// A `Publish` overwrites its parameter's words.
     pub arguments: Words,
     pub results: Words,
+    pub output: Output,
     /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
     handles: SmallVec<[usize; 8]>,
     /// By slot. The arrays that the caller only lends are not here.

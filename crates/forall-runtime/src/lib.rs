@@ -6,8 +6,10 @@ mod buffer;
 mod device;
 mod frame;
 mod interpreter;
+mod output;
 
 pub use buffer::{Buffer, byte_size};
 pub use device::{Backend, Executable};
 pub use frame::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
 pub use interpreter::{Check, Interpreter};
+pub use output::Output;

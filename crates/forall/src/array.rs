@@ -8,11 +8,12 @@ use forall_ir::{Fault, FaultKind};
 use forall_lower::messages;
 use forall_runtime::{Buffer, byte_size};
 
+use crate::value::samples::sample;
 use crate::{Device, Domain, Error, IntoDomain, Result, Value};
 
 /// Elements over a [`Domain`] of `N` axes, in row-major order, on a [`Device`].
 ///
-/// An element is a number, a `bool`, or a tuple or fixed-size array of those.
+/// An element is a number, a `bool`, or a tuple, fixed-size array, struct or enum of those.
 ///
 /// ```
 /// use forall::prelude::*;
@@ -34,7 +35,7 @@ pub struct Array<T, const N: usize> {
 fn measure<T: Value, const N: usize>(domain: impl IntoDomain<N>) -> Result<(Domain<N>, usize)> {
     const {
         assert!(
-            T::IS_PLAIN,
+            T::CONTENTS.is_plain,
             "the elements of an `Array` cannot be references, arrays, ranges or domains"
         )
     };
@@ -59,14 +60,20 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         Self { buffer, domain, device: device.clone(), element: PhantomData }
     }
 
-    /// An array of zeros, or of `false`.
+    /// An array of zeros. A `bool` is `false`, and an enum has its first variant.
     ///
     /// # Errors
     /// If the memory cannot be had.
     pub fn zeros(device: &Device, domain: impl IntoDomain<N>) -> Result<Self> {
         let (domain, bytes) = measure::<T, N>(domain)?;
         let buffer = Buffer::zeroed(bytes).map_err(Error::from_fault)?;
-        // SAFETY: all zeros are a value of every plain type.
+        if T::CONTENTS.has_enum {
+            let zero: T = sample(&|_| 0);
+            // SAFETY: the buffer has room for these elements.
+            (0..count(domain))
+                .for_each(|k| unsafe { buffer.data().cast::<T>().add(k).write(zero) });
+        }
+        // SAFETY: all zeros are a value of every other plain type.
         Ok(unsafe { Self::from_parts(buffer, domain, device) })
     }
 
@@ -100,7 +107,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         array
             .domain
             .indices()
-            .zip(array.each_mut())
+            .zip(array.as_mut_slice())
             .for_each(|(index, place)| *place = element(index));
         Ok(array)
     }
@@ -131,7 +138,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     pub fn to(&self, device: &Device) -> Result<Self> {
         // SAFETY: the bytes are those of the elements, and so are the copy's.
         unsafe {
-            let buffer = Buffer::copy_of(self.buffer.data(), size_of_val(self.elements()))
+            let buffer = Buffer::copy_of(self.buffer.data(), size_of_val(self.as_slice()))
                 .map_err(Error::from_fault)?;
             Ok(Self::from_parts(buffer, self.domain, device))
         }
@@ -146,7 +153,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         elements
             .try_reserve_exact(self.len())
             .map_err(|error| Error::from_fault(Fault::new(FaultKind::Memory, error.to_string())))?;
-        elements.extend_from_slice(self.elements());
+        elements.extend_from_slice(self.as_slice());
         Ok(elements)
     }
 
@@ -175,22 +182,16 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         &self.device
     }
 
-    fn elements(&self) -> &[T] {
+    /// The elements in row-major order. It works in kernels too.
+    pub fn as_slice(&self) -> &[T] {
         // SAFETY: the buffer's invariant. Every device so far keeps its arrays in host memory.
         unsafe { std::slice::from_raw_parts(self.buffer.data().cast(), self.len()) }
     }
 
-    fn elements_mut(&mut self) -> &mut [T] {
-        // SAFETY: as in `elements`, and the array owns the buffer.
+    /// The elements in row-major order. It works in kernels too.
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: as in `as_slice`, and the array owns the buffer.
         unsafe { std::slice::from_raw_parts_mut(self.buffer.data().cast(), self.len()) }
-    }
-
-    pub(crate) fn each(&self) -> std::slice::Iter<'_, T> {
-        self.elements().iter()
-    }
-
-    pub(crate) fn each_mut(&mut self) -> std::slice::IterMut<'_, T> {
-        self.elements_mut().iter_mut()
     }
 
     #[inline]
@@ -213,7 +214,7 @@ impl<T: Value + Copy, const N: usize> Index<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
-        &self.elements()[self.position(index)]
+        &self.as_slice()[self.position(index)]
     }
 }
 
@@ -222,7 +223,7 @@ impl<T: Value + Copy, const N: usize> IndexMut<[usize; N]> for Array<T, N> {
     #[track_caller]
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
         let position = self.position(index);
-        &mut self.elements_mut()[position]
+        &mut self.as_mut_slice()[position]
     }
 }
 

@@ -6,11 +6,12 @@ use std::mem::ManuallyDrop;
 
 use forall_cpu::Listing;
 use forall_ir::{Fault, FaultKind, Function, passes};
-use forall_lower::{Definition, Kernel, Ty};
+use forall_lower::{Access, Definition, Kernel, Ty};
 
+use crate::library::library;
 use crate::private::kernel_of;
-use crate::value::{Access, Arguments};
-use crate::{Device, Error, Result, Value, domain, math};
+use crate::value::Arguments;
+use crate::{Device, Error, Result, Value, math};
 
 /// A kernel with its arguments, from `f::call(…)`. It borrows them for `'a`, and returns an `R`.
 #[must_use = "a call does nothing until it is run"]
@@ -20,7 +21,7 @@ pub struct Call<'a, R> {
     arguments_type: fn() -> Ty,
     arguments: Arguments,
     placed: Option<Device>,
-    marker: PhantomData<(&'a mut (), fn() -> R)>,
+    marker: PhantomData<(&'a mut (), R)>,
 }
 
 /// A form in which [`Call::code`] can show a kernel. The text is for reading, and may change.
@@ -68,12 +69,16 @@ impl<R: Value> Call<'_, R> {
     /// loop have happened, those of its other iterations may have, and nothing after it has.
     pub fn run(mut self) -> Result<R> {
         let device = self.device()?;
-        let executable = device.compiled(self.kernel.id, || math::expand(self.prepared()?))?;
+        let executable =
+            device.compiled(self.kernel.id, || math::expand(self.prepared(&device)?))?;
         // SAFETY: the function was lowered for the types of these arguments and of `R`, and the
         // arguments are borrowed for as long as the call lives.
         unsafe {
             let outcome = executable.run(&mut self.arguments.frame);
             self.arguments.write_back();
+            if !self.arguments.frame.output.is_empty() {
+                print!("{}", self.arguments.frame.output);
+            }
             outcome.map_err(Error::from_fault)?;
             Ok(self.arguments.result(&device))
         }
@@ -84,8 +89,9 @@ impl<R: Value> Call<'_, R> {
     /// # Errors
     /// If the kernel cannot be compiled.
     pub fn code(self, target: Target) -> Result<String> {
-        let cpu = self.device()?.listing_cpu();
-        let listing = self.prepared().and_then(|function| match target {
+        let device = self.device()?;
+        let cpu = device.listing_cpu();
+        let listing = self.prepared(&device).and_then(|function| match target {
             Target::Ir => Ok(function.to_string()),
             Target::Llvm => cpu.listing(math::expand(function)?, Listing::Llvm, None),
             Target::Asm => cpu.listing(math::expand(function)?, Listing::Assembly, None),
@@ -117,15 +123,20 @@ impl<R: Value> Call<'_, R> {
         ))
     }
 
-    fn prepared(&self) -> Result<Function, Fault> {
+    fn prepared(&self, device: &Device) -> Result<Function, Fault> {
         let (mut params, mut list) = (Vec::new(), (self.arguments_type)());
-        while let Ty::Tuple { fields, .. } = list
+        while let Ty::Record { fields, .. } = list
             && let Ok([(_, first), (_, rest)]) = <[_; 2]>::try_from(fields)
         {
             params.push(first);
             list = rest;
         }
-        passes::prepare(&forall_lower::lower(self.kernel, &params, &R::ty(), &domain::library())?)
+        passes::prepare(&forall_lower::lower(
+            self.kernel,
+            &params,
+            &R::ty(),
+            &library(device.kind()),
+        )?)
     }
 }
 

@@ -86,6 +86,11 @@ impl Device {
         self.0.name
     }
 
+    /// As overlays name it.
+    pub(crate) fn kind(&self) -> &'static str {
+        self.0.name.split('-').next().unwrap_or_default()
+    }
+
     pub(crate) fn listing_cpu(&self) -> Cpu {
         self.0.cpu
     }

@@ -4,9 +4,8 @@ use std::array::from_fn;
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
 
-use forall_lower::{Library, messages};
+use forall_lower::messages;
 
-use crate::__private::{Slot, kernel_of};
 use crate::kernel;
 
 /// A box of indices with `N` axes, from 1 to 6. It need not start at 0.
@@ -205,13 +204,13 @@ impl<const N: usize> fmt::Debug for Domain<N> {
 // These wrap where they cannot overflow, so that a debug build has no checks to prove in them.
 
 #[kernel]
-fn shrink_axis(start: usize, len: usize, width: usize) -> (usize, usize) {
+pub(crate) fn shrink_axis(start: usize, len: usize, width: usize) -> (usize, usize) {
     (start.wrapping_add(width.min(len)), len.saturating_sub(width).saturating_sub(width))
 }
 
 #[kernel]
 #[track_caller]
-fn grow_axis(start: usize, len: usize, width: usize) -> (usize, usize) {
+pub(crate) fn grow_axis(start: usize, len: usize, width: usize) -> (usize, usize) {
     let end = start.wrapping_add(len);
     assert!(width <= start && width <= !end, "cannot grow the axis {start}..{end} by {width}");
     (start.wrapping_sub(width), len.wrapping_add(width).wrapping_add(width))
@@ -219,7 +218,7 @@ fn grow_axis(start: usize, len: usize, width: usize) -> (usize, usize) {
 
 #[kernel]
 #[track_caller]
-fn wrap_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
+pub(crate) fn wrap_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
     assert!(len > 0, "cannot wrap an index into an empty domain");
     let mut from = index.wrapping_sub(start);
     if from >= len {
@@ -241,25 +240,10 @@ fn wrap_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
 
 #[kernel]
 #[track_caller]
-fn clamp_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
+pub(crate) fn clamp_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
     assert!(len > 0, "cannot clamp an index into an empty domain");
     let step = offset.abs_diff(0);
     let moved =
         if offset < 0 { index.saturating_sub(step) } else { index.wrapping_add(step.min(!index)) };
     moved.max(start).min(start.wrapping_add(len).wrapping_sub(1))
-}
-
-pub(crate) fn library() -> Library {
-    Library {
-        shrink: kernel_of(shrink_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
-        grow: kernel_of(grow_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
-        wrap: kernel_of(wrap_axis::__kernel(
-            (Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW),
-            Slot::NEW,
-        )),
-        clamp: kernel_of(clamp_axis::__kernel(
-            (Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW),
-            Slot::NEW,
-        )),
-    }
 }

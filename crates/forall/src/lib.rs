@@ -32,18 +32,22 @@
 extern crate self as forall;
 
 mod array;
+mod atomic;
 mod call;
 mod device;
 mod domain;
 mod error;
+mod library;
 mod math;
 mod number;
 #[allow(missing_docs)]
 mod private;
 mod space;
+#[allow(missing_docs)]
 mod value;
 
 pub use array::Array;
+pub use atomic::Atomic;
 pub use call::{Call, Target};
 pub use device::Device;
 pub use domain::{Axis, Domain, IntoDomain};
@@ -53,27 +57,50 @@ pub use number::{Exact, Float};
 pub use space::{Space, forall};
 pub use value::Value;
 
-/// Makes a function a kernel.
+/// Makes a function a kernel, or all those of an `impl` block or a trait.
 ///
-/// The function stays as it is. Beside it appears a type of the same name, with two functions that
-/// take the same arguments: `run` gives the [`Result`], and `call` gives a [`Call`] to place on a
-/// device, run or list. A kernel can call other kernels.
+/// The function stays as it is. Beside a free function appears a type of the same name, with two
+/// functions that take the same arguments: `run` gives the [`Result`], and `call` gives a [`Call`]
+/// to place on a device, run or list. A kernel can call other kernels.
 ///
 /// `#[kernel(fast_math)]` allows fused multiply-add, reassociation and refined reciprocals, in the
 /// function and in those it calls. It drops no check, and never assumes that values are finite.
+///
+/// `#[kernel(host)]` marks a pure function whose body is any Rust. With constant arguments it is
+/// evaluated while compiling, and with arguments that are the same for a whole `forall`, on the
+/// host before that. For other calls it needs an [`overlay`].
 pub use forall_macros::kernel;
+
+/// Replaces a kernel function on devices: `#[overlay(f)]` on a function with the signature of `f`.
+///
+/// `on = "cpu"`, `"cuda"` or `"wgpu"` limits it to one kind of device, and then it wins over one
+/// for all. `consistent` promises the same results as `f`, so calls with constant arguments still
+/// fold through `f`. Plain Rust always runs `f`.
+pub use forall_macros::overlay;
+
+/// Makes a struct or an enum a [`Value`](trait@Value).
+pub use forall_macros::Value;
 
 /// What a module with kernels needs.
 pub mod prelude {
-    pub use crate::{Array, Device, Domain, Erf, Exact, Float, Target, Value, erf, forall, kernel};
+    pub use crate::{
+        Array, Atomic, Device, Domain, Exact, Float, Target, Value, erf, forall, kernel, overlay,
+    };
 }
 
 /// What `#[kernel]` expands to. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use forall_lower::{Builtin, Definition, tree};
+    pub use forall_lower::{Definition, Info, Overlay, is_builtin, tree};
+    pub use inventory;
 
     pub use crate::call::prepare_call;
     pub use crate::private::*;
     pub use crate::value::{Argument, Decoder};
+
+    pub mod derive {
+        pub use forall_lower::{Access, Adt, Literal, Ty, Variant};
+
+        pub use crate::value::{Arguments, Contents, Decoder, address_of, enum_type, within};
+    }
 }

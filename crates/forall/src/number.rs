@@ -13,6 +13,8 @@ pub trait Float:
     num_traits::Float
     + num_traits::NumAssign
     + crate::Erf
+    + crate::Atomic
+    + crate::private::operators::Operand
     + Exact
     + Value
     + Default
@@ -22,6 +24,10 @@ pub trait Float:
     + Sync
     + 'static
 {
+    /// The nearest value of this type, as in `T::of(0.5)`.
+    fn of(value: f64) -> Self {
+        Self::nearest(Wide::Float(value))
+    }
 }
 
 impl Float for f32 {}

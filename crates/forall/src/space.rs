@@ -13,7 +13,7 @@ use crate::{Array, Axis, Domain, Value};
 /// |---|---|
 /// | `a..b`, `a..=b` | `usize` |
 /// | `[n, m]`, `[a..b, c..d]`, `[a..=b, c..=d]`, a [`Domain`] | `[usize; N]` |
-/// | `&` or `&mut` an [`Array`], a slice or a fixed-size array | a reference to each element |
+/// | `&` or `&mut` an [`Array`], a slice, a `Vec` or a fixed-size array | a reference to each element |
 #[track_caller]
 pub fn forall<S: Space>(space: S) -> impl Iterator<Item = S::Item> {
     space.items()
@@ -61,19 +61,20 @@ spaces! {
 
 /// A parameter is already a reference, so `forall(&a)` is often a reference to one.
 macro_rules! element_spaces {
-    ($([$($generics:tt)*] $array:ty, $shared:ident, $mutable:ident;)*) => {$(
+    ($([$($generics:tt)*] $array:ty $(, $shared:ident, $mutable:ident)?;)*) => {$(
         spaces! {
-            ['a, $($generics)*] &'a $array => &'a T, |array| array.$shared();
-            ['a, $($generics)*] &'a &$array => &'a T, |array| array.$shared();
-            ['a, $($generics)*] &'a &mut $array => &'a T, |array| array.$shared();
-            ['a, $($generics)*] &'a mut $array => &'a mut T, |array| array.$mutable();
-            ['a, $($generics)*] &'a mut &mut $array => &'a mut T, |array| array.$mutable();
+            ['a, $($generics)*] &'a $array => &'a T, |array| array$(.$shared())?.iter();
+            ['a, $($generics)*] &'a &$array => &'a T, |array| array$(.$shared())?.iter();
+            ['a, $($generics)*] &'a &mut $array => &'a T, |array| array$(.$shared())?.iter();
+            ['a, $($generics)*] &'a mut $array => &'a mut T, |array| array$(.$mutable())?.iter_mut();
+            ['a, $($generics)*] &'a mut &mut $array => &'a mut T, |array| array$(.$mutable())?.iter_mut();
         }
     )*};
 }
 
 element_spaces! {
-    [T: Value + Copy, const N: usize] Array<T, N>, each, each_mut;
-    [T] [T], iter, iter_mut;
-    [T, const N: usize] [T; N], iter, iter_mut;
+    [T: Value + Copy, const N: usize] Array<T, N>, as_slice, as_mut_slice;
+    [T] [T];
+    [T] Vec<T>;
+    [T, const N: usize] [T; N];
 }

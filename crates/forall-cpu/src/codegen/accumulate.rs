@@ -2,7 +2,8 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    Accumulation, CompareOp, Inst, MachineOp, Message, Mode, Op, ReadKind, Scalar, Type, Value,
+    Accumulation, Atomic, CompareOp, Inst, MachineOp, Message, Mode, Op, ReadKind, Scalar, Type,
+    Value,
 };
 
 use super::Codegen;
@@ -59,7 +60,7 @@ impl Codegen<'_> {
     fn is_chosen_handle(&self, array: Value) -> bool {
         self.old.body.any(&|inst| {
             let params = inst.regions.iter().flat_map(|region| &region.params);
-            !matches!(inst.op, Op::Local(_) | Op::Table(_))
+            !matches!(inst.op, Op::Local(_) | Op::Scratch | Op::Table(_))
                 && inst.results.iter().chain(params).any(|&value| value == array)
         })
     }
@@ -113,6 +114,51 @@ impl Codegen<'_> {
         if mode == Mode::Checked {
             self.panic_if(overflows, Message::fixed(op.overflow_message()), &[]);
         }
+    }
+
+    /// In scalar code.
+    pub(super) fn atomic(&mut self, inst: &Inst, kind: Atomic) {
+        let (Address::Single(pointer), value) =
+            (self.address(inst), self.scalar(inst.written_value()))
+        else {
+            unreachable!("a loop with atomics is not vectorized");
+        };
+        let scalar = self.builder.values.scalar(value);
+        let bits = scalar.unsigned();
+        let old = match kind {
+            Atomic::Fetch(op) => self.update_atomically(pointer, bits, |this, stored| {
+                let before = this.builder.bitcast(stored, scalar);
+                let after = this.builder.binary(op, before, value);
+                this.builder.bitcast(after, bits)
+            }),
+            Atomic::CompareExchange => {
+                let [expected, new] = [self.scalar(inst.args[inst.args.len() - 2]), value]
+                    .map(|value| self.builder.bitcast(value, bits));
+                self.machine(MachineOp::CompareExchange, &[pointer, expected, new], bits.into())
+            }
+        };
+        let old = self.builder.bitcast(old, scalar);
+        self.bind(&inst.results, &[old]);
+    }
+
+    /// Replaces the stored bits with what `step` makes of them, and returns those that it replaced.
+    fn update_atomically(
+        &mut self,
+        pointer: Value,
+        bits: Scalar,
+        step: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let guess = self.machine(MachineOp::Read(ReadKind::Racy), &[pointer], bits.into());
+        let attempt = |this: &mut Self, expected: &[Value]| {
+            let after = step(this, expected[0]);
+            let found = this.machine(
+                MachineOp::CompareExchange,
+                &[pointer, expected[0], after],
+                bits.into(),
+            );
+            (this.builder.compare(CompareOp::Ne, found, expected[0]), vec![found])
+        };
+        self.repeat(&[guess], attempt, |_, found| found.to_vec())[0]
     }
 
     /// Returns the mask of the first lane that overflowed, if one did.
@@ -182,23 +228,10 @@ impl Codegen<'_> {
                 this.builder.bitcast(after, bits)
             }
         };
-        let stored = self.machine(
-            MachineOp::Read(if atomic { ReadKind::Atomic } else { ReadKind::Racy }),
-            &[pointer],
-            bits.into(),
-        );
         if atomic {
-            let attempt = |this: &mut Self, expected: &[Value]| {
-                let after = step(this, expected[0]);
-                let found = this.machine(
-                    MachineOp::CompareExchange,
-                    &[pointer, expected[0], after],
-                    bits.into(),
-                );
-                (this.builder.compare(CompareOp::Ne, found, expected[0]), vec![found])
-            };
-            self.repeat(&[stored], attempt, |_, found| found.to_vec());
+            self.update_atomically(pointer, bits, step);
         } else {
+            let stored = self.machine(MachineOp::Read(ReadKind::Racy), &[pointer], bits.into());
             let after = step(self, stored);
             self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, after]);
         }

@@ -1,13 +1,13 @@
-//! What only a host program does: it launches, allocates, calls Rust and publishes.
+//! What goes through Rust: launching, allocating, host calls and printing. A task only prints.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    CompareOp, HostFunction, Inst, Launch, MachineOp, Op, Scalar, Shared, Type, Value,
+    CompareOp, HostFunction, Inst, Launch, MachineOp, Message, Op, Scalar, Shared, Type, Value,
 };
 use forall_runtime::word_count;
 
 use super::Codegen;
-use crate::abi::{FINISHED, REQUEST_SYMBOL, Request};
+use crate::abi::{FINISHED, PRINT_SYMBOL, REQUEST_SYMBOL, Request};
 
 impl Codegen<'_> {
     /// Leaves the program if the request fails.
@@ -42,6 +42,21 @@ impl Codegen<'_> {
         self.forward(
             inst,
             Request::Host { function: function.clone(), inputs: self.old.values.types(&inst.args) },
+        );
+    }
+
+    pub(super) fn print(&mut self, inst: &Inst, message: &Shared<Message>) {
+        let site = self.message_site(message.clone(), &inst.args);
+        let Some(task) = &mut self.task else {
+            return self.forward(inst, Request::Print(site));
+        };
+        let (number, bytes) = (self.builder.index(task.prints.len()), 8 * site.word_count());
+        task.prints.push(site);
+        let words = self.scratch(bytes);
+        self.write_values(words, 0, &inst.args);
+        self.builder.effect(
+            Op::Machine(MachineOp::Extern(PRINT_SYMBOL)),
+            &[self.entry.context, number, words],
         );
     }
 

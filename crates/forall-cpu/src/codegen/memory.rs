@@ -2,7 +2,10 @@
 
 use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Type, Value};
 
+use forall_runtime::word_count;
+
 use super::Codegen;
+use crate::abi::{BLOCK_PARAMS, Scratch, ScratchLen};
 use crate::plan::Shape;
 
 /// The locals of one function take no more of the stack. The rest go in its workspace.
@@ -34,6 +37,41 @@ impl Codegen<'_> {
         self.bind(&inst.results, &[no_slot, pointer]);
     }
 
+    pub(super) fn scratch_array(&mut self, inst: &Inst) {
+        let (old, bytes_per_item) = (
+            self.old,
+            self.old.values.array(inst.results[0]).element_bytes * self.width() as usize,
+        );
+        let task = self.task.as_mut().expect("scratch stands in a parallel loop");
+        let before =
+            old.body.params[task.own_params..].iter().take_while(|&&param| param != inst.args[0]);
+        let len = match old.values.constant(inst.args[0]) {
+            Some(len) => ScratchLen::Fixed(len.bits() as usize),
+            None => {
+                ScratchLen::Captured(before.map(|&param| word_count(old.values.ty(param))).sum())
+            }
+        };
+        let word = BLOCK_PARAMS + task.own_params + task.scratch.len();
+        task.scratch.push(Scratch { bytes_per_item, len, loc: inst.loc.clone() });
+        let pointer = self.read_word(self.entry.context, word, Type::Pointer, ReadKind::Constant);
+        let parts = [
+            self.builder.index(usize::MAX),
+            pointer,
+            self.builder.index(0),
+            self.scalar(inst.args[0]),
+        ];
+        self.bind(&inst.results, &parts);
+    }
+
+    pub(super) fn flatten(&mut self, inst: &Inst) {
+        let parts = self.parts(inst.args[0]);
+        let extents = parts[2 + self.old.values.array(inst.args[0]).rank..].iter().copied();
+        let len = extents.reduce(|a, b| self.builder.mul(a, b)).expect("an axis");
+        let start = self.builder.index(0);
+        self.bind(&inst.results, &[parts[0], parts[1], start, len]);
+    }
+
+    /// Memory of a fixed size.
     pub(super) fn scratch(&mut self, bytes: usize) -> Value {
         if self.stack_bytes.saturating_add(bytes) <= MOST_STACK_BYTES {
             self.stack_bytes += bytes;
@@ -58,7 +96,7 @@ impl Codegen<'_> {
 
         let mut strides: Vec<Value> =
             field.inner.iter().rev().map(|axis| self.builder.index(axis.stride * spread)).collect();
-        let mut stride = self.builder.index(ty.element_bytes);
+        let mut stride = self.builder.index(ty.element_bytes * spread);
         for &extent in parts[2 + ty.rank..].iter().rev() {
             strides.push(stride);
             stride = self.builder.mul(stride, extent);

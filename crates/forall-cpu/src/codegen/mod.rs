@@ -20,7 +20,7 @@ use forall_ir::{
 use forall_llvm::Effort;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi::{BLOCK_PARAMS, FINISHED, PanicSite, Request};
+use crate::abi::{BLOCK_PARAMS, FINISHED, MessageSite, PanicSite, Request, Scratch};
 use crate::plan::Shape;
 use lanes::Lanes;
 
@@ -31,6 +31,9 @@ pub struct Lowered {
     pub workspace_bytes: usize,
     pub sites: Vec<PanicSite>,
     pub requests: Vec<Request>,
+    /// These two are a task's.
+    pub prints: Vec<MessageSite>,
+    pub scratch: Vec<Scratch>,
 }
 
 pub fn host_program(function: &Function) -> Lowered {
@@ -46,9 +49,13 @@ pub fn task(launch: &Launch) -> Lowered {
     let aliases = forall_ir::analysis::Aliases::new(function);
     function.body.body.iter().for_each(|forall| written.extend(aliases.written_in(forall)));
     let can_panic = function.body.any(&|inst| inst.op.can_panic());
+    let own_params = 1 + 2 * launch.shape.rank;
 
-    let mut codegen = Codegen::new(function, Some(Task { written, can_panic }));
-    let (own, captured) = function.body.params.split_at(1 + 2 * launch.shape.rank);
+    let mut codegen = Codegen::new(
+        function,
+        Some(Task { written, can_panic, own_params, prints: Vec::new(), scratch: Vec::new() }),
+    );
+    let (own, captured) = function.body.params.split_at(own_params);
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
     codegen.read_values(codegen.entry.arguments, 0, captured);
     codegen.finish(Effort::Full)
@@ -67,6 +74,10 @@ struct Task {
     /// The handles of the arrays that the loop may write.
     written: FxHashSet<Value>,
     can_panic: bool,
+    /// How many of its parameters come from the block.
+    own_params: usize,
+    prints: Vec<MessageSite>,
+    scratch: Vec<Scratch>,
 }
 
 struct Codegen<'f> {
@@ -115,9 +126,13 @@ impl<'f> Codegen<'f> {
         self.write_values(self.entry.results, 0, &self.old.body.yields);
         let status = self.status(FINISHED);
         let function = remove_dead_code(self.builder.finish(&[status]));
+        let (prints, scratch) =
+            self.task.map(|task| (task.prints, task.scratch)).unwrap_or_default();
         Lowered {
             function,
             effort,
+            prints,
+            scratch,
             workspace_bytes: self.workspace_bytes,
             sites: self.sites,
             requests: self.requests,
@@ -212,6 +227,10 @@ impl<'f> Codegen<'f> {
                 self.bind(&inst.results, &[part]);
             }
             Op::Local(_) | Op::Table(_) => self.fixed_array(inst),
+            Op::Scratch => self.scratch_array(inst),
+            Op::Flatten => self.flatten(inst),
+            &Op::Atomic(_, kind) => self.atomic(inst, kind),
+            Op::Print(message) => self.print(inst, message),
             Op::Load(_) => self.load(inst),
             Op::Store(_) => self.store(inst),
             &Op::Accumulate(accumulation) => self.accumulate(inst, accumulation),
@@ -229,7 +248,14 @@ impl<'f> Codegen<'f> {
             Op::Host(function) => self.host_call(inst, function),
             Op::Launch(launch) => self.launch(inst, launch),
             &Op::Publish(param) => self.publish(inst, param),
-            Op::Variable(_) | Op::Get | Op::Set | Op::Call(_) | Op::Math(_) | Op::Machine(_) => {
+            Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Call(_)
+            | Op::Foreign(_)
+            | Op::IsConstant
+            | Op::Math(_)
+            | Op::Machine(_) => {
                 unreachable!("`prepare` leaves no `{}`", inst.op)
             }
         }

@@ -8,7 +8,9 @@ use forall_ir::{
 };
 
 use super::Codegen;
-use crate::abi::{BLOCK_NUMBER, FINISHED, FIRST_FAILED, FIRST_SITE, PanicSite, RECORD_VALUES};
+use crate::abi::{
+    BLOCK_NUMBER, FINISHED, FIRST_FAILED, FIRST_SITE, MessageSite, PanicSite, RECORD_VALUES,
+};
 
 /// Room for the largest failure record of a function.
 pub fn record_bytes(function: &Function) -> usize {
@@ -40,14 +42,24 @@ impl Codegen<'_> {
         self.leave(status);
     }
 
+    pub(super) fn message_site(
+        &self,
+        message: Shared<Message>,
+        arguments: &[Value],
+    ) -> MessageSite {
+        MessageSite {
+            message,
+            arguments: arguments.iter().map(|&argument| self.old.values.scalar(argument)).collect(),
+        }
+    }
+
     /// `fails` is a scalar or a mask, and `arguments` are old values.
     pub(super) fn panic_if(&mut self, fails: Value, message: Shared<Message>, arguments: &[Value]) {
         let status = self.status(FIRST_SITE + self.sites.len() as u32);
-        let types = arguments.iter().map(|&argument| self.old.values.scalar(argument)).collect();
+        let message = self.message_site(message, arguments);
         self.sites.push(PanicSite {
             message,
             loc: self.builder.loc.clone(),
-            arguments: types,
             indices: self.iteration.len(),
         });
         let recorded = [arguments, &self.iteration].concat();

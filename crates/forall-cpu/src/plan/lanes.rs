@@ -70,7 +70,7 @@ impl Candidate<'_> {
             && self.function.values.scalar(inst.written_value()).bits() <= 32
     }
 
-    /// Lanes must agree on which array a handle is.
+    /// Lanes must agree on which array a handle is, and what must happen in order stays scalar.
     fn forbids_vectors(&self, inst: &Inst) -> bool {
         let values = &self.function.values;
         let is_split_handle = |&value: &Value| {
@@ -81,7 +81,8 @@ impl Candidate<'_> {
             .iter()
             .flat_map(|region| &region.yields)
             .chain(&inst.args[usize::from(inst.access().is_some())..]);
-        inst.results.iter().any(is_split_handle)
+        matches!(inst.op, Op::Atomic(..) | Op::Print(_))
+            || inst.results.iter().any(is_split_handle)
             || passed_on.into_iter().any(|&value| self.shapes.is_private(value))
             || matches!(inst.op, Op::Local(_))
                 && values.array(inst.results[0]).element_bytes > LARGEST_PRIVATE_BYTES
@@ -147,7 +148,9 @@ impl Candidate<'_> {
     /// their way at once: as many as the registers hold.
     fn vectors_in_flight(&self, native: u32) -> u32 {
         let body = &self.forall.regions[0];
-        if body.any(&|inst| self.goes_lane_by_lane(inst) || matches!(inst.op, Op::Local(_))) {
+        if body.any(&|inst| {
+            self.goes_lane_by_lane(inst) || matches!(inst.op, Op::Local(_) | Op::Scratch)
+        }) {
             return 1;
         }
         let registers = |values: &[Value]| -> u32 {

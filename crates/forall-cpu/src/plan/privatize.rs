@@ -67,7 +67,8 @@ impl Sharing {
                     && aliases.may_alias_in_loop(&outermost.inside, access.array, other.array)
             });
             if !rivals.clone().any(|other| {
-                matches!(other.inst.op, Op::Accumulate(_)) && outermost.may_collide(access, other)
+                matches!(other.inst.op, Op::Accumulate(_) | Op::Atomic(..))
+                    && outermost.may_collide(access, other)
             }) {
                 continue;
             }

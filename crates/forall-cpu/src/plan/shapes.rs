@@ -98,7 +98,7 @@ impl<'f> Shapes<'f> {
                 !self.are_uniform(&inst.args[..2])
             }
             Op::While => !self.are_uniform(&inst.regions[0].yields[..1]),
-            Op::Local(_) => return self.private.extend(&inst.results),
+            Op::Local(_) | Op::Scratch => return self.private.extend(&inst.results),
             Op::Load(_) if !self.is_one_place(inst) => {
                 return self.set(&inst.results, Shape::Varying);
             }

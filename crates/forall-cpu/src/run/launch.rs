@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
-use forall_runtime::{Words, push_scalar, take_scalar, word_count};
+use forall_runtime::{Buffer, Output, Words, byte_size, push_scalar, take_scalar, word_count};
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
+use super::printing::{Printer, print_symbol};
 use super::routine::Routine;
 use super::threads::{Queue, with_helpers};
-use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED};
+use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
 use crate::codegen;
 use crate::plan::{BLOCK_WORK, workers_for};
 
@@ -37,6 +38,7 @@ struct Run<'a> {
     partials: &'a [AtomicU64],
     total_words: usize,
     first_failed: AtomicU64,
+    printer: Printer<'a>,
 }
 
 impl Task {
@@ -57,7 +59,12 @@ impl Task {
 
     /// # Safety
     /// `inputs` are the arguments of the `Launch`, from a run of the host program that has it.
-    pub unsafe fn launch(&self, inputs: &[u64], outputs: &mut Words) -> Result<(), Fault> {
+    pub unsafe fn launch(
+        &self,
+        inputs: &[u64],
+        outputs: &mut Words,
+        printed: &mut Output,
+    ) -> Result<(), Fault> {
         let shape = &self.launch.shape;
         let (work, most_workers) = (inputs[0], inputs[1] as usize);
         let (starts, rest) = inputs[2..].split_at(shape.rank);
@@ -78,7 +85,7 @@ impl Task {
         };
         let routine = self
             .routine
-            .get_or_init(|| Routine::new(codegen::task(&self.launch), &[]))
+            .get_or_init(|| Routine::new(codegen::task(&self.launch), &[print_symbol()]))
             .as_ref()
             .map_err(Clone::clone)?;
         let partials: SmallVec<[AtomicU64; 8]> =
@@ -93,11 +100,19 @@ impl Task {
             partials: &partials,
             total_words: self.total_words,
             first_failed,
+            printer: Printer { sites: &routine.prints, output: Mutex::default() },
         };
         // SAFETY: the caller's promise.
-        unsafe {
+        let outcome = unsafe {
             if workers == 1 { run.work(0, 0..run.blocks.count, &mut 0) } else { run.share(workers) }
-        }?;
+        };
+        if !routine.prints.is_empty() {
+            printed.append(
+                run.printer.output.into_inner().expect("printing does not panic"),
+                run.first_failed.into_inner(),
+            );
+        }
+        outcome?;
         if self.total_words > 0 {
             self.combine(initial, &partials, outputs);
         }
@@ -158,7 +173,20 @@ impl Run<'_> {
         numbers: impl Iterator<Item = usize>,
         current: &mut usize,
     ) -> Result<(), Fault> {
-        let mut words = Words::from_elem(0, BLOCK_PARAMS + 1 + 2 * self.rank);
+        let scratch = self.routine.scratch.iter().map(|scratch| {
+            let len = match scratch.len {
+                ScratchLen::Fixed(len) => len,
+                ScratchLen::Captured(word) => self.captured[word] as usize,
+            };
+            byte_size(scratch.bytes_per_item, &[len])
+                .and_then(Buffer::uninitialized)
+                .map_err(|fault| fault.at(&scratch.loc))
+        });
+        let scratch = scratch.collect::<Result<Vec<Buffer>, Fault>>()?;
+        let bounds = BLOCK_PARAMS + 1..BLOCK_PARAMS + 1 + 2 * self.rank;
+        let mut words = Words::from_elem(0, bounds.end);
+        words.extend(scratch.iter().map(|buffer| buffer.data().expose_provenance() as u64));
+        words[PRINTER] = std::ptr::from_ref(&self.printer).expose_provenance() as u64;
         words[FIRST_FAILED] = self.first_failed.as_ptr().expose_provenance() as u64;
         words[BLOCK_PARAMS] = worker as u64;
         self.routine.with_workspace(|workspace| {
@@ -167,7 +195,7 @@ impl Run<'_> {
             {
                 *current = number;
                 words[BLOCK_NUMBER] = number as u64;
-                self.blocks.bounds(number, &mut words[BLOCK_PARAMS + 1..]);
+                self.blocks.bounds(number, &mut words[bounds.clone()]);
                 let results = self.partials[number * self.total_words..].as_ptr().cast_mut().cast();
                 // SAFETY: a task only reads its arguments, and writes the results of its own block,
                 // which are atomics and so may be written through a shared reference.

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod launch;
+mod printing;
 mod routine;
 mod threads;
 
@@ -115,14 +116,20 @@ impl Service {
         match request {
             Request::Launch(launch) => {
                 let task = Task::new(launch);
-                // SAFETY: these are the arguments of the `Launch`, from the program that has it.
-                Self {
-                    input_words: task.input_words(),
-                    serve: Box::new(move |_, inputs, outputs| unsafe {
-                        task.launch(inputs, outputs)
-                    }),
-                }
+                let input_words = task.input_words();
+                let serve = move |frame: &mut Frame, inputs: &[u64], outputs: &mut Words| {
+                    // SAFETY: these are the arguments of the `Launch`, from the program that has it.
+                    unsafe { task.launch(inputs, outputs, &mut frame.output) }
+                };
+                Self { input_words, serve: Box::new(serve) }
             }
+            Request::Print(site) => Self {
+                input_words: site.word_count(),
+                serve: Box::new(move |frame, words, _| {
+                    frame.output.print(0, || site.render(words));
+                    Ok(())
+                }),
+            },
             Request::Allocate { element_bytes, live, rank, copies, loc } => Self {
                 input_words: live + 1 + rank,
                 serve: allocation(element_bytes, live, copies, loc),

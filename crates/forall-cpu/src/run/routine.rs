@@ -3,24 +3,32 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use forall_ir::{Constant, Fault, Scalar, verify};
+use forall_ir::{Fault, verify};
 use forall_llvm::{Code, Llvm, Symbol};
-use forall_runtime::{Buffer, take_scalar, word_count};
+use forall_runtime::Buffer;
 
-use crate::abi::{Entry, FIRST_SITE, PanicSite, RECORD_VALUES};
+use crate::abi::{Entry, FIRST_SITE, MessageSite, PanicSite, RECORD_VALUES, Scratch};
 use crate::codegen::Lowered;
 
 pub struct Routine {
     code: Code,
     workspace_bytes: usize,
     sites: Vec<PanicSite>,
+    pub prints: Vec<MessageSite>,
+    pub scratch: Vec<Scratch>,
 }
 
 impl Routine {
     pub fn new(lowered: Lowered, symbols: &[Symbol]) -> Result<Self, Fault> {
         let code =
             Llvm::get()?.load(verify(&lowered.function, "codegen")?, lowered.effort, symbols)?;
-        Ok(Self { code, workspace_bytes: lowered.workspace_bytes, sites: lowered.sites })
+        Ok(Self {
+            code,
+            workspace_bytes: lowered.workspace_bytes,
+            sites: lowered.sites,
+            prints: lowered.prints,
+            scratch: lowered.scratch,
+        })
     }
 
     /// Lends `run` a workspace for this routine.
@@ -68,15 +76,14 @@ impl Routine {
 /// `record` is a failure record of `site`.
 #[cold]
 unsafe fn read_record(site: &PanicSite, record: *const u64) -> Fault {
-    let count = site.arguments.iter().map(|&scalar| word_count(&scalar.into())).sum::<usize>()
-        + site.indices;
+    let count = site.message.word_count();
     // SAFETY: the caller's promise.
-    let mut words = unsafe { std::slice::from_raw_parts(record.add(RECORD_VALUES), count) };
-    let arguments: Vec<Constant> =
-        site.arguments.iter().map(|&scalar: &Scalar| take_scalar(&mut words, scalar)).collect();
+    let (values, iteration) =
+        unsafe { std::slice::from_raw_parts(record.add(RECORD_VALUES), count + site.indices) }
+            .split_at(count);
     Fault::panic(
-        (site.message.render)(&arguments),
+        site.message.render(values),
         &site.loc,
-        words.iter().map(|&index| index as usize).collect(),
+        iteration.iter().map(|&index| index as usize).collect(),
     )
 }

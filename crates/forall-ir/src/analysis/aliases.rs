@@ -23,7 +23,7 @@ impl Aliases {
                 }
             };
             match inst.op {
-                Op::Select => link(&inst.args, &inst.results),
+                Op::Select | Op::Flatten => link(&inst.args, &inst.results),
                 Op::If | Op::For { .. } | Op::While => {
                     inst.flows().iter().for_each(|flow| link(&flow.sources, &flow.targets));
                 }

@@ -67,7 +67,8 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             let Some((array, field, indices)) = inst.access() else {
                 return;
             };
-            let is_local = matches!(affine.definitions.op(array), Some((Op::Local(_), _)));
+            let is_local =
+                matches!(affine.definitions.op(array), Some((Op::Local(_) | Op::Scratch, _)));
             for each in &mut loops {
                 let encloses = around
                     .iter()
@@ -178,7 +179,8 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             let mut differences = self.differences().into_iter();
             Some(differences.all(|difference| system.with(difference).is_impossible()))
         };
-        never() != Some(true)
+        // One may be through a flattened handle.
+        a.indices.len() != b.indices.len() || never() != Some(true)
     }
 
     /// What decides, at run time, whether `a` and `b` surely race. `None` if that hangs on more

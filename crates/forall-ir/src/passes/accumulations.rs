@@ -33,7 +33,8 @@ impl<'f> Recognizer<'_, 'f> {
     fn surely_differ(&self, a: &[Value], b: &[Value]) -> bool {
         let gap =
             |a: Value, b: Value| self.affine.form(a).minus(&self.affine.form(b))?.as_constant();
-        a.iter().zip(b).any(|(&a, &b)| gap(a, b).is_some_and(|gap| gap as u64 != 0))
+        a.len() == b.len()
+            && a.iter().zip(b).any(|(&a, &b)| gap(a, b).is_some_and(|gap| gap as u64 != 0))
     }
 
     /// The load may have other indices than the store, as long as they might be equal at run time.
@@ -85,7 +86,8 @@ impl<'f> Recognizer<'_, 'f> {
         let mut shared = FxHashSet::default();
         for each in LoopAccesses::of_nest(&self.affine, root) {
             let is_update = |inst: &Inst| {
-                updates.contains_key(&InstId::of(inst)) || matches!(inst.op, Op::Accumulate(_))
+                updates.contains_key(&InstId::of(inst))
+                    || matches!(inst.op, Op::Accumulate(_) | Op::Atomic(..))
             };
             let candidates: Vec<_> =
                 each.accesses.iter().filter(|access| is_update(access.inst)).collect();

@@ -5,8 +5,10 @@ mod collapse;
 mod dead_code;
 mod exact_reductions;
 mod expand_math;
+mod fold_loops;
 mod hoist;
 mod inline;
+mod launch_invariants;
 mod promote;
 mod prover;
 mod race_guards;
@@ -21,15 +23,20 @@ pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
 pub use version_checks::version_checks;
 
-use crate::{Fault, Function, verify};
+use crate::{Fault, Function, Op, verify};
 
 /// Takes a function from the front end to the form that every device starts from: no calls and no
 /// variables, reductions and accumulations explicit, and loops that may race guarded.
 pub fn prepare(function: &Function) -> Result<Function, Fault> {
     let function = blame("inline", inline::inline_calls(function)?)?;
-    let function = simplify(function)?;
-    let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
-    let function = simplify(function)?;
+    let mut function = simplify(function)?;
+    if function.body.any(&|inst| inst.op == Op::IsConstant) {
+        function =
+            simplify(blame("decide_constants", launch_invariants::decide_constants(&function))?)?;
+    }
+    let function = simplify(blame("reductions", reductions::recognize_reductions(&function)?)?)?;
+    let function =
+        blame("launch_invariants", launch_invariants::lift_launch_invariants(&function)?)?;
     let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
     let function = blame("reuse_loads", reuse_loads::reuse_loads(&function))?;
     let function = blame("collapse", collapse_nests(&simplify(function)?))?;
@@ -44,9 +51,12 @@ pub fn simplify(mut function: Function) -> Result<Function, Fault> {
         function = blame("promote", promote::promote_variables(&function))?;
         function = blame("dead_code", remove_dead_code(function))?;
         function = blame("hoist", hoist::hoist_invariants(&function))?;
-        match split_locals::split_locals(&function) {
-            Some(split) => function = blame("split_locals", split)?,
-            None => return blame("dead_code", remove_dead_code(function)),
+        if let Some(split) = split_locals::split_locals(&function) {
+            function = blame("split_locals", split)?;
+        } else if let Some(folded) = fold_loops::fold_loops(&function) {
+            function = blame("fold_loops", folded)?;
+        } else {
+            return blame("dead_code", remove_dead_code(function));
         }
     }
 }

@@ -52,7 +52,9 @@ impl<'f> Rewrite<'f> for Guard<'_, 'f> {
 fn conflict(a: &Access, b: &Access) -> bool {
     (a.array, a.field) == (b.array, b.field)
         && match (&a.inst.op, &b.inst.op) {
-            (Op::Load(_), Op::Load(_)) => false,
+            (Op::Load(_), Op::Load(_))
+            | (Op::Atomic(..), Op::Atomic(..) | Op::Accumulate(_))
+            | (Op::Accumulate(_), Op::Atomic(..)) => false,
             (Op::Accumulate(a), Op::Accumulate(b)) => a.op.combiner() != b.op.combiner(),
             _ => true,
         }

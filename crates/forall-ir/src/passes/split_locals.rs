@@ -33,7 +33,8 @@ pub fn split_locals(function: &Function) -> Option<Function> {
 
 /// What a `Load` or `Store` with constant indices touches.
 fn element(function: &Function, inst: &Inst) -> Option<Element> {
-    let (_, field, indices) = inst.access().filter(|_| !matches!(inst.op, Op::Accumulate(_)))?;
+    let (_, field, indices) =
+        inst.access().filter(|_| matches!(inst.op, Op::Load(_) | Op::Store(_)))?;
     let indices = indices.iter().map(|&index| Some(function.values.constant(index)?.bits()));
     Some((field, indices.collect::<Option<_>>()?))
 }

@@ -1,13 +1,13 @@
-//! Arrays and slices.
+//! `Array`, scratch vectors, clones and atomics.
 
 use std::rc::Rc;
 
-use forall_ir::{CompareOp, Forall, Op, Type};
+use forall_ir::{Atomic, BinaryOp, CompareOp, Forall, Op, Scalar, Value};
 
 use super::Builtin;
-use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Handle, Kind, Memory, Place, Val};
+use crate::{Info, RESULT, Ty};
 
 impl Lowerer<'_, '_> {
     pub fn domain_of(&mut self, handle: &Handle) -> Lowered {
@@ -23,76 +23,97 @@ impl Lowerer<'_, '_> {
         handle: &Handle,
     ) -> Lowered<Option<Val>> {
         let extents = self.builder.extents(handle.value);
-        Ok(Some(match (builtin, handle.is_slice) {
-            (Builtin::len | Builtin::is_empty, _) => {
-                let len =
-                    extents.into_iter().reduce(|a, b| self.builder.mul(a, b)).expect("an axis");
-                Val::Scalar(if builtin == Builtin::len {
-                    len
-                } else {
-                    self.builder.compare_with(CompareOp::Eq, len, 0)
-                })
+        let len = extents.iter().copied().reduce(|a, b| self.builder.mul(a, b)).expect("an axis");
+        Ok(Some(match builtin {
+            Builtin::len => Val::Scalar(len),
+            Builtin::is_empty => Val::Scalar(self.builder.compare_with(CompareOp::Eq, len, 0)),
+            Builtin::shape => Val::scalars(Kind::List, extents),
+            Builtin::domain => self.domain_of(handle)?,
+            Builtin::zeros_like => {
+                let (domain, zero) = (self.domain_of(handle)?, self.zero_of(&handle.element));
+                self.filled(&domain, handle.element.clone(), zero)?
             }
-            (Builtin::shape, false) => Val::scalars(Kind::List, extents),
-            (Builtin::domain, false) => self.domain_of(handle)?,
-            (Builtin::zeros_like, false) => {
-                let domain = self.domain_of(handle)?;
-                Val::Array(self.allocate(&domain, handle.element.clone()))
+            Builtin::as_slice | Builtin::as_mut_slice => {
+                let mut flat = handle.clone();
+                if extents.len() > 1 {
+                    flat.value = self.builder.value(
+                        Op::Flatten,
+                        &[handle.value],
+                        handle.element.array(1).into(),
+                    );
+                }
+                Val::reference(
+                    Place::Value(self.whole_slice(flat, len)),
+                    builtin == Builtin::as_mut_slice,
+                )
             }
             _ => return Ok(None),
         }))
     }
 
-    fn allocate(&mut self, domain: &Val, element: Rc<Ty>) -> Handle {
-        let args = domain.leaves().expect("a domain");
-        let value = self.builder.value(Op::Allocate, &args, element.array(args.len() / 2).into());
-        Handle { value, element, is_slice: false }
-    }
-
     pub(super) fn full(&mut self, domain: Val, value: Val, array: &Ty) -> Lowered {
-        let Ty::Array { element, rank } = array else {
+        let Ty::Array { element, .. } = array else {
             unreachable!("`full` makes an array");
         };
+        self.require_layout(element)?;
         let domain = self.domain(domain)?;
-        let handle = self.allocate(&domain, Rc::new(Ty::clone(element)));
-        let is_zero = |&leaf: &_| {
+        self.filled(&domain, Rc::new(Ty::clone(element)), value)
+    }
+
+    fn filled(&mut self, domain: &Val, element: Rc<Ty>, value: Val) -> Lowered {
+        let args = domain.leaves().expect("a domain");
+        let rank = args.len() / 2;
+        let array = self.builder.value(Op::Allocate, &args, element.array(rank).into());
+        let is_zero = |&leaf: &Value| {
             self.builder.values.constant(leaf).is_some_and(|constant| constant.bits() == 0)
         };
-        if !value.leaves().is_some_and(|leaves| leaves.iter().all(is_zero)) {
-            let bounds = [
-                &vec![self.builder.index(0); *rank][..],
-                &domain.leaves().expect("a domain")[*rank..],
-            ]
-            .concat();
-            let indices = self.builder.open(&vec![Type::INDEX; *rank]);
-            self.store(
-                &Memory::element(handle.value, handle.element.clone(), indices.to_vec()),
-                value,
-            )?;
-            let body = self.builder.close(&[]);
-            self.builder.append(Op::Forall(Forall::internal(*rank)), &bounds, vec![body], &[]);
+        // An enum's first variant need not be all zeros.
+        if element.any(&|ty| matches!(ty, Ty::Enum(_)))
+            || !value.leaves().is_some_and(|leaves| leaves.iter().all(is_zero))
+        {
+            let bounds = [&vec![self.builder.index(0); rank][..], &args[rank..]].concat();
+            self.forall(Forall::internal(rank), &bounds, |this, indices| {
+                this.store(&Memory::element(array, element.clone(), indices.to_vec()), value)
+            })?;
         }
-        Ok(Val::Array(handle))
+        Ok(Val::Array(Handle { value: array, element }))
+    }
+
+    /// `vec![element; len]`
+    pub fn scratch(&mut self, element: Val, len: Value) -> Lowered {
+        let ty = element.plain_type(&self.builder.values).ok_or_else(|| {
+            self.refusal(
+                "in a kernel, a vector holds only plain values, not vectors, arrays or references",
+            )
+        })?;
+        let value = self.builder.value(Op::Scratch, &[len], ty.array(1).into());
+        let vector = self.whole_slice(Handle { value, element: Rc::new(ty) }, len);
+        self.fill(&Place::Value(vector.clone()), len, &element)?;
+        Ok(vector)
     }
 
     /// Follows references as method lookup does: `&T` is `Clone` itself, and `&mut T` is not.
-    pub(super) fn clone_method(&mut self, mut receiver: Place) -> Lowered {
+    pub(super) fn clone_method(&mut self, mut receiver: Place, verdict: &Info) -> Lowered {
         while let Some((target, _)) = self.referent(&receiver)? {
-            let is_slice = self.handle(&target)?.is_some_and(|handle| handle.is_slice);
-            if is_slice {
-                break;
-            }
             receiver = target;
             if !matches!(self.referent(&receiver)?, Some((_, true))) {
                 break;
             }
         }
         let value = self.read(&receiver)?;
-        Ok(self.deep_copy(value))
+        if !matches!(value, Val::Ref { .. }) {
+            self.require_structural(
+                &value,
+                verdict,
+                "clone",
+                "build the copy field by field, or in a `#[kernel]` method of another name",
+            )?;
+        }
+        self.deep_copy(value)
     }
 
-    fn deep_copy(&mut self, value: Val) -> Val {
-        match value {
+    pub fn deep_copy(&mut self, value: Val) -> Lowered {
+        Ok(match value {
             Val::Array(handle) => {
                 let value = self.builder.value(
                     Op::Duplicate,
@@ -101,10 +122,53 @@ impl Lowerer<'_, '_> {
                 );
                 Val::Array(Handle { value, ..handle })
             }
-            Val::Group(kind, parts) => {
-                Val::Group(kind, parts.into_iter().map(|part| self.deep_copy(part)).collect())
+            Val::Group(Kind::Enum(_), _) if value.any(&|part| matches!(part, Val::Array(_))) => {
+                return self.refuse("a kernel cannot clone an enum that holds an `Array`: `match` on it, and clone the array");
             }
+            Val::Slice(_) => {
+                return self.refuse(
+                    "a kernel cannot clone a vector or a slice: use `vec!` and `copy_from_slice`",
+                );
+            }
+            Val::Group(kind, parts) => Val::Group(
+                kind,
+                parts.into_iter().map(|part| self.deep_copy(part)).collect::<Lowered<_>>()?,
+            ),
             value => value,
+        })
+    }
+
+    pub(super) fn atomic_method(
+        &mut self,
+        builtin: Builtin,
+        place: &Place,
+        args: Vec<Val>,
+    ) -> Lowered<Option<Val>> {
+        let kind = match builtin {
+            Builtin::fetch_add => Atomic::Fetch(BinaryOp::Add),
+            Builtin::fetch_min => Atomic::Fetch(BinaryOp::Min),
+            Builtin::fetch_max => Atomic::Fetch(BinaryOp::Max),
+            Builtin::compare_exchange => Atomic::CompareExchange,
+            _ => return Ok(None),
+        };
+        let Place::Memory(memory) = place else {
+            return self.refuse(format!("in a kernel, `{}` works on an element of an array or a slice, which can have a length of 1", builtin.name()));
+        };
+        let operands =
+            args.into_iter().map(|arg| self.as_scalar(arg)).collect::<Lowered<Vec<Value>>>()?;
+        let scalar = self.scalar_of(operands[0]);
+        let args = [&[memory.array], &memory.indices[..], &operands].concat();
+        let old = self.builder.value(Op::Atomic(memory.first_field, kind), &args, scalar.into());
+        if kind != Atomic::CompareExchange {
+            return Ok(Some(Val::Scalar(old)));
         }
+        let [found, expected] =
+            [old, operands[0]].map(|value| self.builder.bitcast(value, scalar.unsigned()));
+        let differs = self.builder.compare(CompareOp::Ne, found, expected);
+        let (variant, payload) = (
+            Val::Scalar(self.builder.cast(differs, Scalar::U32)),
+            Val::scalars(Kind::Tuple, [old]),
+        );
+        Ok(Some(Val::Group(Kind::Enum(&RESULT), vec![variant, payload.clone(), payload])))
     }
 }

@@ -106,22 +106,24 @@ impl Lowerer<'_, '_> {
         inclusive: bool,
         args: Vec<Val>,
     ) -> Lowered<Option<Val>> {
-        let (start, end) = (self.as_scalar(bounds[0].clone())?, self.as_scalar(bounds[1].clone())?);
+        if bounds.iter().any(|bound| !matches!(bound, Val::Scalar(_) | Val::Absent)) {
+            return Ok(None);
+        }
+        let [start, end] =
+            [0, 1].map(|k| if let Val::Scalar(bound) = bounds[k] { Some(bound) } else { None });
+        let item = args.into_iter().next().map(|item| self.as_scalar(item)).transpose()?;
         let before_end = if inclusive { CompareOp::Le } else { CompareOp::Lt };
-        Ok(Some(Val::Scalar(match (builtin, args.into_iter().next()) {
-            (Builtin::contains, Some(item)) => {
-                let item = self.as_scalar(item)?;
-                let (above, below) = (
-                    self.builder.compare(CompareOp::Le, start, item),
-                    self.builder.compare(before_end, item, end),
-                );
-                self.builder.and(above, below)
+        let mut all = self.builder.constant(true);
+        for (op, a, b) in [(CompareOp::Le, start, item), (before_end, item.or(start), end)] {
+            if let Some((a, b)) = a.zip(b) {
+                let holds = self.builder.compare(op, a, b);
+                all = self.builder.and(all, holds);
             }
-            (Builtin::is_empty, _) => {
-                let has_items = self.builder.compare(before_end, start, end);
-                self.builder.not(has_items)
-            }
-            _ => return Ok(None),
+        }
+        Ok(Some(Val::Scalar(if builtin == Builtin::contains {
+            all
+        } else {
+            self.builder.not(all)
         })))
     }
 }

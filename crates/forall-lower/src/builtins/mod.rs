@@ -2,43 +2,85 @@
 
 mod arrays;
 mod domains;
+mod floats;
+mod integers;
 mod numbers;
+mod options;
+mod slices;
 
-use crate::Info;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::tree::{Expr, InfoId};
+use crate::tree::Expr;
 use crate::val::{Kind, Place, Val};
+use crate::{Info, OPTION, RESULT, Ty};
 
 macro_rules! builtins {
     ($($name:ident)*) => {
-        /// Named as in Rust, so that rustc can refuse a method that is not here.
+        /// Named as in Rust.
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Builtin {
             $($name,)*
         }
 
+        const NAMES: &[&str] = &[$(stringify!($name)),*];
+
         impl Builtin {
             fn named(name: &str) -> Option<Self> {
-                match name {
-                    $(stringify!($name) => Some(Self::$name),)*
-                    _ => None,
-                }
+                NAMES.iter().position(|known| *known == name).map(|at| [$(Self::$name),*][at])
+            }
+
+            fn name(self) -> &'static str {
+                NAMES[self as usize]
             }
         }
     };
 }
 
 builtins! {
-    clone swap
-    len is_empty shape domain zeros_like full
+    len shape domain min max abs sqrt clone swap replace is_empty zeros_like full as_slice as_mut_slice
     new start end shrink grow contains wrap clamp
-    zero one from into exact min max abs
-    sqrt recip floor ceil trunc round mul_add is_nan is_finite is_infinite
-    to_bits from_bits copysign round_ties_even leading_zeros trailing_zeros count_ones
-    exp exp2 exp_m1 ln log2 log10 ln_1p powf sin cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot erf
-    div_ceil div_euclid rem_euclid abs_diff saturating_sub
-    wrapping_add wrapping_sub wrapping_mul wrapping_neg
+    zero one default epsilon infinity neg_infinity nan neg_zero min_value max_value min_positive_value
+    of from into exact try_from try_into to_f32 to_f64 cmp partial_cmp total_cmp then then_some
+    recip floor ceil trunc round round_ties_even fract signum copysign mul_add powi to_bits from_bits to_degrees to_radians
+    is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive
+    exp exp2 exp_m1 ln log log2 log10 ln_1p powf sin cos sin_cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot erf
+    div_ceil div_euclid rem_euclid abs_diff unsigned_abs pow isqrt ilog2 midpoint is_positive is_negative cast_signed cast_unsigned
+    is_power_of_two next_power_of_two is_multiple_of next_multiple_of
+    count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones rotate_left rotate_right swap_bytes reverse_bits
+    wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_rem wrapping_neg wrapping_abs wrapping_pow wrapping_shl wrapping_shr wrapping_add_signed
+    checked_add checked_sub checked_mul checked_div checked_rem checked_neg checked_abs checked_pow checked_shl checked_shr checked_add_signed
+    saturating_add saturating_sub saturating_mul saturating_div saturating_neg saturating_abs saturating_pow saturating_add_signed
+    overflowing_add overflowing_sub overflowing_mul overflowing_div overflowing_rem overflowing_neg overflowing_abs overflowing_pow
+    overflowing_shl overflowing_shr overflowing_add_signed
+    fetch_add fetch_min fetch_max compare_exchange
+    is_some is_none is_ok is_err is_some_and is_none_or is_ok_and unwrap expect unwrap_or unwrap_or_else unwrap_or_default
+    map map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else as_ref as_mut
+    from_fn iter iter_mut into_iter get get_mut first last fill copy_from_slice split_at split_at_mut
+    windows chunks chunks_mut chunks_exact chunks_exact_mut
+    rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
+    for_each fold count sum product reduce any all find position next
+}
+
+/// So that rustc can refuse a method that is neither a kernel nor one of these.
+pub const fn is_builtin(name: &str) -> bool {
+    let mut at = 0;
+    while at < NAMES.len()
+        && !(NAMES[at].len() == name.len() && NAMES[at].eq_ignore_ascii_case(name))
+    {
+        at += 1;
+    }
+    at < NAMES.len()
+}
+
+/// A type's name without its generic arguments.
+pub fn without_generics(path: &str) -> String {
+    let mut depth = 0;
+    let is_outside = |&character: &char| {
+        depth += i32::from(character == '<') - i32::from(character == '>');
+        depth == 0 && character != '>'
+    };
+    let outside: String = path.replace("->", "").chars().filter(is_outside).collect();
+    outside.replace("::::", "::").trim_end_matches(':').to_owned()
 }
 
 /// The name of the function whose item has the type name `path`, if one of the crates that
@@ -48,7 +90,8 @@ pub fn library_function(path: &str) -> Option<&str> {
     // The owner is the trait in `<Type as Trait>::name`, and else the start of the path.
     let (mut owner, mut name) = (usize::from(path.starts_with('<')), 0);
     for (at, character) in path.char_indices() {
-        depth += i32::from(character == '<') - i32::from(character == '>');
+        depth +=
+            i32::from(character == '<') - i32::from(character == '>' && !path[..at].ends_with('-'));
         if depth == 1 && path.starts_with('<') && name == 0 && path[at..].starts_with(" as ") {
             owner = at + " as ".len();
         } else if depth == 0 && path[at..].starts_with("::") && !path[at..].starts_with("::<") {
@@ -61,55 +104,94 @@ pub fn library_function(path: &str) -> Option<&str> {
     is_known.then(|| path[name..].split(['<', ':']).next())?
 }
 
-impl Lowerer<'_, '_> {
-    pub fn method(&mut self, name: &str, args: &[Expr], result: Option<InfoId>) -> Lowered {
-        let builtin = Builtin::named(name).expect("rustc has found the name");
-        let mut receiver = self.place(&args[0])?;
-        if builtin != Builtin::clone {
-            receiver = self.autoderef(receiver)?;
-            // The receiver is evaluated first, but a fixed-size array need not be copied.
-            if !matches!(self.aggregate(&receiver), Some((Kind::List, _))) {
-                receiver = Place::Value(self.read(&receiver)?);
-            }
-        }
-        let args = self.exprs(&args[1..])?;
-        let definition = self.activation.definition.clone();
-        self.apply(builtin, receiver, args, result.map(|id| &definition.infos[id]))
+impl Builtin {
+    /// Whether it takes `&mut self`.
+    fn mutates(self) -> bool {
+        use Builtin as B;
+        matches!(
+            self,
+            B::iter_mut
+                | B::get_mut
+                | B::as_mut
+                | B::as_mut_slice
+                | B::split_at_mut
+                | B::chunks_mut
+                | B::chunks_exact_mut
+        ) || matches!(
+            self,
+            B::fill
+                | B::copy_from_slice
+                | B::swap
+                | B::fetch_add
+                | B::fetch_min
+                | B::fetch_max
+                | B::compare_exchange
+        )
     }
 
-    pub fn builtin_function(&mut self, path: &str, mut args: Vec<Val>, result: &Info) -> Lowered {
+    /// Whether it would leave an iterator part of the way through.
+    fn advances(self) -> bool {
+        matches!(self, Self::next | Self::any | Self::all | Self::find | Self::position)
+    }
+}
+
+impl Lowerer<'_, '_> {
+    pub fn builtin_method(&mut self, name: &str, args: &[Expr], detail: &Info) -> Lowered {
+        let builtin = Builtin::named(name)
+            .ok_or_else(|| self.refusal(format!("a kernel cannot call `{name}`")))?;
+        let mut receiver = self.place_for(&args[0], builtin.mutates())?;
+        if builtin.advances() && (args[0].is_place() || self.referent(&receiver)?.is_some()) {
+            return self.refuse(format!("a kernel can call `{name}` only on an iterator that it has just made, not on one in a variable"));
+        }
+        // The receiver is evaluated before the arguments, which may change it.
+        if let (Place::Cell(_), false) = (self.resolved(receiver.clone())?, builtin.mutates()) {
+            receiver = Place::Value(self.read(&receiver)?);
+        } else if let Place::Memory(memory) = &receiver
+            && matches!(*memory.ty, Ty::Scalar(_))
+            && !builtin.mutates()
+        {
+            receiver = Place::Value(self.read(&receiver)?);
+        }
+        let args = self.exprs(&args[1..])?;
+        self.apply(builtin, receiver, args, detail)
+    }
+
+    pub fn builtin_function(&mut self, path: &str, mut args: Vec<Val>, detail: &Info) -> Lowered {
         let unknown = |this: &Self| {
             this.refusal(format!("a kernel cannot call `{path}`, which is not marked `#[kernel]`"))
         };
         let builtin =
             library_function(path).and_then(Builtin::named).ok_or_else(|| unknown(self))?;
-        match (builtin, &args[..], result) {
-            (Builtin::zero | Builtin::one, [], _) => {
-                let constant = forall_ir::Constant::of(
-                    self.scalar_type(result)?,
-                    (builtin == Builtin::one).into(),
-                );
-                Ok(Val::Scalar(self.builder.constant(constant)))
+        match (builtin, &args[..], detail) {
+            (_, [], Info::Nullary(value)) => {
+                let (ty, literal) = value();
+                self.constant(&ty, &literal)
             }
             (Builtin::swap, [Val::Ref { place: a, .. }, Val::Ref { place: b, .. }], _) => {
-                let (x, y) = (self.read(a)?, self.read(b)?);
-                self.write(a, y).and_then(|()| self.write(b, x)).map(|()| Val::UNIT)
+                self.swap(a, b).map(|()| Val::UNIT)
+            }
+            (Builtin::replace, [Val::Ref { place, .. }, new], _)
+                if path.starts_with("core::mem::") =>
+            {
+                self.read(place).and_then(|old| self.write(place, new.clone()).map(|()| old))
             }
             (Builtin::full, [domain, value], Info::Type(ty, _)) => {
                 self.full(domain.clone(), value.clone(), ty)
             }
-            (Builtin::new, [space], Info::Type(crate::Ty::Domain(_), _)) => {
-                self.domain(space.clone())
-            }
+            (Builtin::new, [space], Info::Type(Ty::Domain(_), _)) => self.domain(space.clone()),
+            (Builtin::from_fn, [function], Info::Type(Ty::List(_, len), _)) => self
+                .tabulate(*len, &mut |this, index| this.call(function, vec![Val::Scalar(index)])),
             (_, [], _) => Err(unknown(self)),
             _ => {
-                let mut receiver = Place::Value(args.remove(0));
-                if builtin != Builtin::clone {
-                    receiver = self.autoderef(receiver)?;
-                }
-                self.apply(builtin, receiver, args, Some(result))
+                let receiver = Place::Value(args.remove(0));
+                self.apply(builtin, receiver, args, detail)
             }
         }
+    }
+
+    fn swap(&mut self, a: &Place, b: &Place) -> Lowered<()> {
+        let (x, y) = (self.read(a)?, self.read(b)?);
+        self.write(a, y).and_then(|()| self.write(b, x))
     }
 
     /// Each receiver has just the built-ins that Rust gives it, so that a user's method of the
@@ -119,33 +201,66 @@ impl Lowerer<'_, '_> {
         builtin: Builtin,
         receiver: Place,
         args: Vec<Val>,
-        result: Option<&Info>,
+        detail: &Info,
     ) -> Lowered {
-        let value = match &receiver {
-            _ if builtin == Builtin::clone => Some(self.clone_method(receiver)?),
-            &Place::Value(Val::Scalar(number)) => {
-                self.number_method(builtin, number, args, result)?
+        if builtin == Builtin::clone {
+            return self.clone_method(receiver, detail);
+        }
+        let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);
+        let place = self.autoderef(receiver)?;
+        let value = match self.aggregate(&place) {
+            _ if self.sequence_len(&place).is_some() => {
+                self.sequence_method(builtin, &place, by_ref, args)?
             }
-            Place::Value(Val::Array(handle)) => self.array_method(builtin, handle)?,
-            Place::Value(domain @ Val::Group(Kind::Domain, _)) => {
-                self.domain_method(builtin, domain, args)?
+            Some((Kind::Enum(adt), _)) if [&OPTION, &RESULT].contains(&adt) => {
+                self.option_method(builtin, adt, &place, args, detail)?
             }
-            Place::Value(Val::Group(Kind::Range { inclusive }, bounds)) => {
-                self.range_method(builtin, bounds, *inclusive, args)?
+            None if builtin.mutates() && builtin != Builtin::as_mut_slice => {
+                self.atomic_method(builtin, &place, args)?
             }
-            _ => match (builtin, self.aggregate(&receiver)) {
-                (Builtin::len, Some((Kind::List, len))) => {
-                    Some(Val::Scalar(self.builder.index(len)))
+            _ => match self.read(&place)? {
+                Val::Scalar(number) => self.number_method(builtin, number, args, detail)?,
+                Val::Array(handle) => self.array_method(builtin, &handle)?,
+                domain @ Val::Group(Kind::Domain, _) => {
+                    self.domain_method(builtin, &domain, args)?
                 }
-                (Builtin::is_empty, Some((Kind::List, len))) => {
-                    Some(Val::Scalar(self.builder.constant(len == 0)))
+                Val::Group(Kind::Range { inclusive }, bounds)
+                    if matches!(builtin, Builtin::contains | Builtin::is_empty) =>
+                {
+                    self.range_method(builtin, &bounds, inclusive, args)?
+                }
+                items @ (Val::Iterator(_) | Val::Group(Kind::Range { .. }, _))
+                    if by_ref.is_none() || builtin == Builtin::len =>
+                {
+                    self.iterator(items)
+                        .and_then(|items| self.iterator_method(builtin, items, args, detail))?
                 }
                 _ => None,
             },
         };
         value.ok_or_else(|| {
-            self.refusal(format!("a kernel cannot call `{builtin:?}` on a value of this type"))
+            let receiver = self.describe(&place);
+            self.refusal(format!("a kernel cannot call `{}` on {receiver}: it is no built-in there, and is not marked `#[kernel]`", builtin.name()))
         })
+    }
+
+    fn describe(&mut self, place: &Place) -> String {
+        match (self.aggregate(place), self.read(place)) {
+            (Some((Kind::Struct(adt) | Kind::Enum(adt), _)), _) => format!("`{}`", adt.name),
+            (Some((kind, _)), _) => format!(
+                "a {}",
+                format!("{kind:?}")
+                    .split(' ')
+                    .next()
+                    .unwrap_or_default()
+                    .replace("List", "fixed-size array")
+                    .to_lowercase()
+            ),
+            (_, Ok(Val::Scalar(value))) => format!("`{}`", self.scalar_of(value)),
+            (_, Ok(Val::Array(_))) => "an `Array`".to_owned(),
+            (_, Ok(Val::Slice(_))) => "a slice".to_owned(),
+            _ => "this value".to_owned(),
+        }
     }
 }
 

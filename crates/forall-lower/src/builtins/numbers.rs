@@ -1,11 +1,11 @@
-//! Integers, floats and `bool`.
+//! What all numbers and `bool` have in common.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Message, Op, Scalar, UnaryOp, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, Message, Scalar, Value};
 
 use super::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::Val;
-use crate::{Info, messages};
+use crate::val::{Kind, Val};
+use crate::{Info, OPTION, ORDERING, RESULT, Ty, messages};
 
 impl Lowerer<'_, '_> {
     pub(super) fn number_method(
@@ -13,132 +13,181 @@ impl Lowerer<'_, '_> {
         builtin: Builtin,
         a: Value,
         args: Vec<Val>,
-        result: Option<&Info>,
+        detail: &Info,
     ) -> Lowered<Option<Val>> {
+        let scalar = self.scalar_of(a);
+        match (builtin, &args[..], scalar) {
+            (Builtin::then_some, [value], Scalar::Bool) => {
+                return Ok(Some(self.some_if(a, value.clone())));
+            }
+            (Builtin::then, [function], Scalar::Bool) => {
+                return self
+                    .choose(a, |this, holds| {
+                        if holds {
+                            this.call(function, Vec::new()).map(|value| this.some(value))
+                        } else {
+                            Ok(this.none())
+                        }
+                    })
+                    .map(Some);
+            }
+            _ => {}
+        }
         let args =
             args.into_iter().map(|arg| self.as_scalar(arg)).collect::<Lowered<Vec<Value>>>()?;
-        let scalar = self.scalar_of(a);
-        let value = match (builtin, &args[..], result) {
-            (Builtin::min, &[b], _) => Some(self.builder.binary(BinaryOp::Min, a, b)),
-            (Builtin::max, &[b], _) => Some(self.builder.binary(BinaryOp::Max, a, b)),
-            (Builtin::from | Builtin::into, [], Some(to)) => {
-                Some(self.builder.cast(a, self.scalar_type(to)?))
-            }
-            (Builtin::exact, [], Some(to @ &Info::Type(_, name))) if scalar != Scalar::Bool => {
-                Some(self.exact(a, self.scalar_type(to)?, name))
-            }
-            (Builtin::from_bits, [], Some(to)) => {
-                Some(self.builder.bitcast(a, self.scalar_type(to)?))
-            }
-            _ if scalar.is_float() => self.float_method(builtin, a, &args),
-            _ if scalar.is_integer() => self.integer_method(builtin, a, &args),
-            _ => None,
-        };
-        Ok(value.map(Val::Scalar))
-    }
-
-    fn float_method(&mut self, builtin: Builtin, a: Value, args: &[Value]) -> Option<Value> {
-        let builder = &mut self.builder;
-        let scalar = builder.values.scalar(a);
-        Some(match (builtin, args) {
-            (Builtin::abs, []) => builder.unary(UnaryOp::Abs, a),
-            (Builtin::sqrt, []) => builder.unary(UnaryOp::Sqrt, a),
-            (Builtin::floor, []) => builder.unary(UnaryOp::Floor, a),
-            (Builtin::ceil, []) => builder.unary(UnaryOp::Ceil, a),
-            (Builtin::trunc, []) => builder.unary(UnaryOp::Trunc, a),
-            (Builtin::round, []) => builder.unary(UnaryOp::Round, a),
-            (Builtin::round_ties_even, []) => builder.unary(UnaryOp::RoundTiesEven, a),
-            (Builtin::to_bits, []) => builder.bitcast(a, scalar.unsigned()),
-            (Builtin::copysign, &[b]) => {
-                let size = builder.unary(UnaryOp::Abs, a);
-                let [size, sign] = [size, b].map(|float| builder.bitcast(float, scalar.unsigned()));
-                let sign = builder.binary_with(BinaryOp::And, sign, 1 << (scalar.bits() - 1));
-                let bits = builder.binary(BinaryOp::Or, size, sign);
-                builder.bitcast(bits, scalar)
-            }
-            _ if let Some(op) = forall_ir::MathOp::named(&format!("{builtin:?}")) => {
-                builder.value(Op::Math(op), &[&[a], args].concat(), scalar.into())
-            }
-            (Builtin::mul_add, &[b, c]) => builder.value(Op::MulAdd, &[a, b, c], scalar.into()),
-            (Builtin::is_nan, []) => builder.compare(CompareOp::Ne, a, a),
-            (Builtin::is_finite | Builtin::is_infinite, []) => {
-                let (size, infinity) = (
-                    builder.unary(UnaryOp::Abs, a),
-                    builder.constant(Constant::float(scalar, f64::INFINITY)),
+        Ok(Some(match (builtin, &args[..], detail) {
+            (Builtin::min, &[b], _) => Val::Scalar(self.builder.binary(BinaryOp::Min, a, b)),
+            (Builtin::max, &[b], _) => Val::Scalar(self.builder.binary(BinaryOp::Max, a, b)),
+            (Builtin::clamp, &[low, high], _) => Val::Scalar(self.clamp(a, low, high)),
+            (Builtin::cmp, &[b], _) if !scalar.is_float() => self.ordering(a, b),
+            (Builtin::partial_cmp, &[b], _) => {
+                let (order, [at_most, at_least]) = (
+                    self.ordering(a, b),
+                    [(a, b), (b, a)].map(|(x, y)| self.builder.compare(CompareOp::Le, x, y)),
                 );
-                builder.compare(
-                    if builtin == Builtin::is_finite { CompareOp::Lt } else { CompareOp::Eq },
-                    size,
-                    infinity,
-                )
+                let is_ordered = self.builder.or(at_most, at_least);
+                self.some_if(is_ordered, order)
             }
-            (Builtin::recip, []) => {
-                let one = builder.number_like(a, 1);
-                self.binary(BinaryOp::Div, one, a)
+            (Builtin::of | Builtin::from | Builtin::into, [], &Info::Type(Ty::Scalar(to), _)) => {
+                Val::Scalar(self.builder.cast(a, to))
             }
-            _ => return None,
-        })
-    }
-
-    fn integer_method(&mut self, builtin: Builtin, a: Value, args: &[Value]) -> Option<Value> {
-        let scalar = self.scalar_of(a);
-        let is_negative =
-            |this: &mut Self, value: Value| this.builder.compare_with(CompareOp::Lt, value, 0);
-        Some(match (builtin, args, scalar.is_signed()) {
-            (Builtin::wrapping_add, &[b], _) => self.builder.add(a, b),
-            (Builtin::wrapping_sub, &[b], _) => self.builder.sub(a, b),
-            (Builtin::wrapping_mul, &[b], _) => self.builder.mul(a, b),
-            (Builtin::leading_zeros | Builtin::trailing_zeros | Builtin::count_ones, [], _) => {
-                let op = match builtin {
-                    Builtin::leading_zeros => UnaryOp::LeadingZeros,
-                    Builtin::trailing_zeros => UnaryOp::TrailingZeros,
-                    _ => UnaryOp::CountOnes,
+            (Builtin::from_bits, [], &Info::Type(Ty::Scalar(to), _)) => {
+                Val::Scalar(self.builder.bitcast(a, to))
+            }
+            (Builtin::exact, [], &Info::Type(Ty::Scalar(to), name)) if scalar != Scalar::Bool => {
+                let (converted, is_exact) = self.exact(a, to);
+                let render = move |values: &[Constant]| {
+                    messages::inexact(format_args!("{}", values[0]), name)
                 };
-                let count = self.builder.unary(op, a);
-                self.builder.cast(count, Scalar::U32)
-            }
-            (Builtin::wrapping_neg, [], _) => self.builder.unary(UnaryOp::Neg, a),
-            (Builtin::saturating_sub, &[b], false) => self.builder.range_len(b, a),
-            (Builtin::abs, [], true) => {
-                let negated = self.negate(a);
-                self.builder.binary(BinaryOp::Max, a, negated)
-            }
-            (Builtin::abs_diff, &[b], _) => {
-                let (high, low) = (
-                    self.builder.binary(BinaryOp::Max, a, b),
-                    self.builder.binary(BinaryOp::Min, a, b),
+                self.builder.check(
+                    is_exact,
+                    Message::new(format!("not exactly an {name}"), render),
+                    &[a],
                 );
-                let gap = self.builder.sub(high, low);
-                self.builder.cast(gap, scalar.unsigned())
+                Val::Scalar(converted)
             }
-            (Builtin::div_ceil, &[b], false) => {
-                let (quotient, rest) =
-                    (self.binary(BinaryOp::Div, a, b), self.builder.binary(BinaryOp::Rem, a, b));
-                let carry = self.builder.binary_with(BinaryOp::Min, rest, 1);
-                self.builder.add(quotient, carry)
+            (_, [], Info::Type(ty @ Ty::Enum(_), _))
+                if let Some(converted) = self.fallible_conversion(builtin, a, ty) =>
+            {
+                converted
             }
-            (Builtin::div_euclid, &[b], _) => {
-                let (quotient, rest) =
-                    (self.binary(BinaryOp::Div, a, b), self.builder.binary(BinaryOp::Rem, a, b));
-                let [up, down] =
-                    [1, -1].map(|step| self.builder.binary_with(BinaryOp::Add, quotient, step));
-                let (goes_up, is_off) = (is_negative(self, b), is_negative(self, rest));
-                let corrected = self.builder.select(goes_up, up, down);
-                self.builder.select(is_off, corrected, quotient)
+            _ if scalar.is_float() => return self.float_method(builtin, a, &args),
+            _ if scalar.is_integer() => return self.integer_method(builtin, a, &args),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// `TryFrom` between integers, and num-traits' conversions to floats, which cannot fail.
+    fn fallible_conversion(&mut self, builtin: Builtin, a: Value, ty: &Ty) -> Option<Val> {
+        let success = usize::from(ty.adt()? == &OPTION);
+        let &&Ty::Scalar(to) = ty.children()[success].children().first()? else {
+            return None;
+        };
+        match builtin {
+            Builtin::from | Builtin::to_f32 | Builtin::to_f64
+                if ty.adt()? == &OPTION && to.is_float() && self.scalar_of(a) != Scalar::Bool =>
+            {
+                let converted = Val::Scalar(self.builder.cast(a, to));
+                Some(self.some(converted))
             }
-            (Builtin::rem_euclid, &[b], _) => {
-                let rest = self.binary(BinaryOp::Rem, a, b);
-                let (minus, plus) = (self.builder.sub(rest, b), self.builder.add(rest, b));
-                let (subtracts, is_off) = (is_negative(self, b), is_negative(self, rest));
-                let corrected = self.builder.select(subtracts, minus, plus);
-                self.builder.select(is_off, corrected, rest)
+            Builtin::try_from | Builtin::try_into
+                if ty.adt()? == &RESULT && to.is_integer() && self.scalar_of(a).is_integer() =>
+            {
+                let (converted, fits) = self.exact(a, to);
+                let (fails, error) = (self.builder.not(fits), self.zero_of(ty.children()[1]));
+                let variant = Val::Scalar(self.builder.cast(fails, Scalar::U32));
+                Some(Val::Group(
+                    Kind::Enum(&RESULT),
+                    vec![variant, Val::scalars(Kind::Tuple, [converted]), error],
+                ))
             }
-            _ => return None,
-        })
+            _ => None,
+        }
+    }
+
+    pub(super) fn ordering(&mut self, a: Value, b: Value) -> Val {
+        let [at_least, greater] = [CompareOp::Le, CompareOp::Lt].map(|op| {
+            let holds = self.builder.compare(op, b, a);
+            self.builder.cast(holds, Scalar::U32)
+        });
+        Val::Group(
+            Kind::Enum(&ORDERING),
+            vec![Val::Scalar(self.builder.add(at_least, greater)), Val::UNIT, Val::UNIT, Val::UNIT],
+        )
+    }
+
+    /// A NaN stays.
+    fn clamp(&mut self, a: Value, low: Value, high: Value) -> Value {
+        let is_ordered = self.builder.compare(CompareOp::Le, low, high);
+        let problem =
+            if self.scalar_of(a).is_float() { "min > max, or either was NaN" } else { "min > max" };
+        let render = move |bounds: &[Constant]| {
+            format!("{problem}. min = {}, max = {}", bounds[0], bounds[1])
+        };
+        self.builder.check(is_ordered, Message::new(problem, render), &[low, high]);
+        if !self.scalar_of(a).is_float() {
+            let raised = self.builder.binary(BinaryOp::Max, a, low);
+            return self.builder.binary(BinaryOp::Min, raised, high);
+        }
+        let (is_low, is_high) = (
+            self.builder.compare(CompareOp::Lt, a, low),
+            self.builder.compare(CompareOp::Lt, high, a),
+        );
+        let raised = self.builder.select(is_low, low, a);
+        self.builder.select(is_high, high, raised)
+    }
+
+    /// Squares and multiplies, in the order in which std does. `exponent` is a `u32`.
+    pub(super) fn power(
+        &mut self,
+        base: Value,
+        exponent: Value,
+        mut multiply: impl FnMut(&mut Self, Value, Value) -> Value,
+    ) -> Lowered<Value> {
+        let mut product = self.builder.number_like(base, 1);
+        if let Some(exponent) = self.builder.values.constant(exponent) {
+            let (mut rest, mut square) = (exponent.bits(), base);
+            while rest != 0 {
+                product = if rest & 1 == 1 { multiply(self, product, square) } else { product };
+                rest >>= 1;
+                square = if rest != 0 { multiply(self, square, square) } else { square };
+            }
+            return Ok(product);
+        }
+        let [product, square, rest] = [product, base, exponent].map(|initial| {
+            let variable =
+                self.builder.variable("a power", self.builder.values.ty(initial).clone());
+            self.builder.set(variable, initial);
+            variable
+        });
+        let has_bits = |this: &mut Self, mask: i128| {
+            let bits = this.builder.get(rest);
+            let bits = this.builder.binary_with(BinaryOp::And, bits, mask);
+            this.builder.compare_with(CompareOp::Ne, bits, 0)
+        };
+        self.open_ended_loop(
+            |this| Ok(has_bits(this, -1)),
+            |this| {
+                for (mask, target) in [(1, product), (!1, square)] {
+                    let is_needed = has_bits(this, mask);
+                    this.when(is_needed, |this| {
+                        let (a, b) = (this.builder.get(target), this.builder.get(square));
+                        let next = multiply(this, a, b);
+                        this.builder.set(target, next);
+                        Ok(())
+                    })?;
+                }
+                let bits = this.builder.get(rest);
+                let bits = this.builder.binary_with(BinaryOp::Shr, bits, 1);
+                this.builder.set(rest, bits);
+                Ok(())
+            },
+        )?;
+        Ok(self.builder.get(product))
     }
 
     /// A conversion is exact if it can be undone, and did not get there by saturating or wrapping.
-    fn exact(&mut self, a: Value, to: Scalar, name: &'static str) -> Value {
+    fn exact(&mut self, a: Value, to: Scalar) -> (Value, Value) {
         let builder = &mut self.builder;
         let from = builder.values.scalar(a);
         let converted = builder.cast(a, to);
@@ -164,9 +213,6 @@ impl Lowerer<'_, '_> {
                 builder.and(returns, is_in_range)
             }
         };
-        let render =
-            move |values: &[Constant]| messages::inexact(format_args!("{}", values[0]), name);
-        builder.check(is_exact, Message::new(format!("not exactly an {name}"), render), &[a]);
-        converted
+        (converted, is_exact)
     }
 }

@@ -1,10 +1,11 @@
 //! Branches, loops and jumps.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::{Block, Expr, Label, Lifetime};
 
 use super::calls::forall_call;
+use super::matches::{Test, guarded, has_let};
 use super::{Recorder, unit};
 
 /// A loop or a labelled block that is being recorded.
@@ -25,7 +26,7 @@ enum Kind {
 }
 
 impl Recorder {
-    fn new_target(&mut self) -> usize {
+    pub(super) fn new_target(&mut self) -> usize {
         self.targets += 1;
         self.targets
     }
@@ -36,11 +37,17 @@ impl Recorder {
     }
 
     /// Records the body of the loop last entered, and says whether a jump can end that loop.
-    fn loop_body(&mut self, body: &mut Block) -> (TokenStream, bool) {
+    /// The loop ends when one of the `tests` fails.
+    fn loop_body(&mut self, tests: &[Test], body: &mut Block) -> (TokenStream, bool) {
         let trip = self.new_target();
         self.breakables.last_mut().expect("entered").trip = Some(trip);
-        let body = self.block(body, false);
+        let mut body = self.block(body, false);
         let Breakable { whole, is_left_early, .. } = self.breakables.pop().expect("entered");
+        if !tests.is_empty() {
+            let nothing = unit();
+            let attempt = guarded(tests, quote!(E::Block(&[#body], &E::Jump(#trip, &#nothing))));
+            body = quote!(E::Block(&[#attempt], &E::Jump(#whole, &#nothing)));
+        }
         (quote!(Loop { whole: #whole, trip: #trip, body: &#body }), is_left_early)
     }
 
@@ -55,27 +62,24 @@ impl Recorder {
         quote!(E::Labelled(#whole, &#body))
     }
 
-    pub(super) fn branch(&mut self, branch: &mut syn::ExprIf, is_cast: bool) -> TokenStream {
-        let (condition, then) =
-            (self.expr(&mut branch.cond), self.block(&mut branch.then_branch, is_cast));
-        let otherwise = branch
-            .else_branch
-            .as_mut()
-            .map_or(unit(), |(_, otherwise)| self.operand(otherwise, is_cast));
-        quote!(E::If(&#condition, &#then, &#otherwise))
-    }
-
     pub(super) fn any_loop(&mut self, expr: &mut Expr) -> TokenStream {
         match expr {
             Expr::Loop(each) => {
                 self.enter(each.label.as_ref(), Kind::Serial);
-                let (each, _) = self.loop_body(&mut each.body);
+                let (each, _) = self.loop_body(&[], &mut each.body);
+                quote!(E::Loop(#each))
+            }
+            Expr::While(each) if has_let(&each.cond) => {
+                self.enter(each.label.as_ref(), Kind::Serial);
+                let (outer, tests) = (self.scope.len(), self.condition(&mut each.cond));
+                let (each, _) = self.loop_body(&tests, &mut each.body);
+                self.scope.truncate(outer);
                 quote!(E::Loop(#each))
             }
             Expr::While(each) => {
                 self.enter(each.label.as_ref(), Kind::Serial);
                 let condition = self.expr(&mut each.cond);
-                let (each, _) = self.loop_body(&mut each.body);
+                let (each, _) = self.loop_body(&[], &mut each.body);
                 quote!(E::While(#each, &#condition))
             }
             Expr::ForLoop(each) => self.for_loop(each),
@@ -92,19 +96,19 @@ impl Recorder {
             None => (self.expr(&mut each.expr), None),
         };
         let outer = self.scope.len();
-        let pattern = self.pattern(&each.pat);
+        let pattern = self.pattern(&mut each.pat, false);
         self.enter(
             each.label.as_ref(),
             if callee.is_some() { Kind::Parallel } else { Kind::Serial },
         );
-        let (each, leaves) = self.loop_body(&mut each.body);
+        let (each, leaves) = self.loop_body(&[], &mut each.body);
         self.scope.truncate(outer);
         match callee {
             Some(callee) => {
                 quote!(E::Forall { each: #each, pattern: #pattern, space: &#items, callee: #callee })
             }
             None => {
-                quote!(E::For { each: #each, pattern: #pattern, range: &#items, leaves: #leaves })
+                quote!(E::For { each: #each, pattern: #pattern, items: &#items, leaves: #leaves })
             }
         }
     }
@@ -115,6 +119,18 @@ impl Recorder {
             0
         });
         let value = match expr {
+            Expr::Try(attempt) => {
+                let (tree, value, span) =
+                    (self.expr(&mut attempt.expr), &attempt.expr, attempt.question_token.span);
+                // Unlike `?`, this does not convert the error.
+                *expr = Expr::Verbatim(
+                    quote_spanned!(span=> (match __forall::Try::branch(#value) {
+                        ::core::result::Result::Ok(value) => value,
+                        ::core::result::Result::Err(residual) => return __forall::FromResidual::from_residual(residual),
+                    })),
+                );
+                return quote!(E::Try(&#tree));
+            }
             Expr::Break(syn::ExprBreak { expr: Some(value), .. })
             | Expr::Return(syn::ExprReturn { expr: Some(value), .. }) => self.expr(value),
             _ => unit(),
@@ -139,6 +155,7 @@ impl Recorder {
                         .ok_or("in a kernel, `continue` stands in the body of its loop")?,
                 )
             }
+            Expr::Try(_) => ("?", 0, 0),
             _ => ("return", 0, 0),
         };
         for left in &mut self.breakables[first_left..] {

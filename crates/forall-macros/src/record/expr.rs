@@ -1,12 +1,21 @@
 //! Expressions and blocks.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Expr, Lit, Member, RangeLimits, Stmt, UnOp};
+use syn::{Block, Expr, Lit, Member, RangeLimits, Stmt, UnOp, parse_quote};
 
-use super::patterns::is_destructuring;
-use super::{Recorder, located, optional, unit};
+use super::calls::is_capitalized;
+use super::patterns::{is_destructuring, last_name};
+use super::{Recorder, located, optional, self_name, unit};
+
+pub fn member_name(member: &Member) -> String {
+    match member {
+        Member::Named(name) => name.unraw().to_string(),
+        Member::Unnamed(number) => number.index.to_string(),
+    }
+}
 
 /// Without parentheses, and the invisible groups that `macro_rules!` makes.
 pub fn bare(expr: &mut Expr) -> &mut Expr {
@@ -18,7 +27,7 @@ pub fn bare(expr: &mut Expr) -> &mut Expr {
 }
 
 /// The digits of a number literal. A sign is part of it, or `-128_i8` would overflow.
-fn digits(expr: &mut Expr) -> Option<String> {
+pub fn digits(expr: &mut Expr) -> Option<String> {
     match bare(expr) {
         Expr::Lit(literal) => match &literal.lit {
             Lit::Int(number) => Some(number.base10_digits().to_owned()),
@@ -56,20 +65,13 @@ impl Recorder {
             Expr::Paren(inner) => self.operand(&mut inner.expr, is_cast),
             Expr::Group(inner) => self.operand(&mut inner.expr, is_cast),
             Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => quote!(E::Bool(#value)),
-            Expr::Path(path) => match path.path.get_ident().and_then(|name| self.local(name)) {
-                Some(local) => local,
-                None => self.constant(expr),
-            },
-            Expr::Const(_) => self.constant(expr),
-            Expr::Unary(unary) => {
-                let (variant, is_cast) = match unary.op {
-                    UnOp::Neg(_) => (quote!(Negate), is_cast),
-                    UnOp::Not(_) => (quote!(Not), is_cast),
-                    _ => (quote!(Deref), false),
-                };
-                let operand = self.operand(&mut unary.expr, is_cast);
-                located(span, quote!(E::#variant(&#operand)))
+            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => quote!(E::Text(#text)),
+            Expr::Path(path) => {
+                let path = path.clone();
+                self.path(expr, path)
             }
+            Expr::Const(_) => self.constant(expr),
+            Expr::Unary(unary) => located(span, self.unary(unary, is_cast)),
             Expr::Binary(binary) => located(span, self.binary(binary)),
             Expr::Cast(cast) => {
                 let operand = self.operand(&mut cast.expr, true);
@@ -91,23 +93,18 @@ impl Recorder {
                 let len = self.info(quote!(__forall::len_of(#slot)));
                 quote!(E::Repeat(&#element, #len))
             }
-            Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
-                let (start, end, inclusive) =
-                    (self.expr(start), self.expr(end), matches!(limits, RangeLimits::Closed(_)));
-                quote!(E::Range { start: &#start, end: &#end, inclusive: #inclusive })
+            Expr::Range(range) => {
+                let [start, end] = [&mut range.start, &mut range.end]
+                    .map(|bound| optional(bound.as_deref_mut().map(|bound| self.child(bound))));
+                let inclusive = matches!(range.limits, RangeLimits::Closed(_));
+                quote!(E::Range { start: #start, end: #end, inclusive: #inclusive })
             }
+            Expr::Struct(_) => located(span, self.struct_literal(expr)),
             Expr::Field(field) => {
-                let base = self.expr(&mut field.base);
-                let name = match &field.member {
-                    Member::Named(name) => name.to_string(),
-                    Member::Unnamed(number) => number.index.to_string(),
-                };
+                let (base, name) = (self.expr(&mut field.base), member_name(&field.member));
                 located(span, quote!(E::Field(&#base, #name)))
             }
-            Expr::Index(index) => {
-                let (base, index) = (self.expr(&mut index.expr), self.expr(&mut index.index));
-                located(span, quote!(E::Index(&#base, &#index)))
-            }
+            Expr::Index(index) => located(span, self.index(index)),
             Expr::Reference(reference) => {
                 let (place, mutable) =
                     (self.expr(&mut reference.expr), reference.mutability.is_some());
@@ -125,9 +122,13 @@ impl Recorder {
             Expr::Block(block) if block.label.is_none() => self.block(&mut block.block, is_cast),
             Expr::Block(block) => located(span, self.labelled_block(block, is_cast)),
             Expr::If(branch) => located(span, self.branch(branch, is_cast)),
+            Expr::Match(choice) => located(span, self.match_expr(choice, is_cast)),
+            Expr::Closure(closure) => self.closure(closure),
             Expr::While(_) | Expr::Loop(_) | Expr::ForLoop(_) => located(span, self.any_loop(expr)),
-            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => located(span, self.jump(expr)),
-            Expr::Call(call) => located(span, self.call(call)),
+            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => {
+                located(span, self.jump(expr))
+            }
+            Expr::Call(_) => located(span, self.call(expr)),
             Expr::MethodCall(_) => self.method_call(expr),
             Expr::Macro(_) => located(span, self.macro_call(expr)),
             _ => {
@@ -137,19 +138,50 @@ impl Recorder {
         }
     }
 
+    fn child(&mut self, expr: &mut Expr) -> TokenStream {
+        let tree = self.expr(expr);
+        quote!(&#tree)
+    }
+
     fn number(&mut self, expr: &mut Expr, digits: &str, is_cast: bool) -> TokenStream {
-        let slot = if is_cast {
-            // Unlike a function call, a block passes the cast's expectation on to its value.
-            let (slot, label) =
-                (self.slot(expr.span()), syn::Lifetime::new("'__literal", Span::mixed_site()));
-            *expr =
-                Expr::Verbatim(quote!((#label: { if false { break #label #slot.get(); } #expr })));
-            slot
-        } else {
-            self.tie(expr)
-        };
+        let slot = if is_cast { self.tie_expecting(expr) } else { self.tie(expr) };
         let ty = self.type_info(&slot);
         quote!(E::Number(#digits, #ty))
+    }
+
+    /// Capitalization tells a constant or a variant from a function.
+    fn path(&mut self, expr: &mut Expr, mut path: syn::ExprPath) -> TokenStream {
+        if path.path.is_ident("self") {
+            let name = self_name(path.span());
+            path = parse_quote!(#name);
+            *expr = Expr::Path(path.clone());
+        }
+        match (path.path.get_ident().and_then(|name| self.local(name)), last_name(&path.path)) {
+            (Some(local), _) => local,
+            (_, name) if name == "None" => {
+                let ty = self.optional_type(expr);
+                located(name.span(), quote!(E::Construct { function: None, ty: #ty, args: &[] }))
+            }
+            (_, name) if is_capitalized(name) => self.constant(expr),
+            _ => self.function(expr, &path, None),
+        }
+    }
+
+    fn struct_literal(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::Struct(literal) = expr else {
+            unreachable!("not a struct");
+        };
+        let fields = literal.fields.iter_mut().map(|field| {
+            field.colon_token.get_or_insert_default();
+            let (name, value) = (member_name(&field.member), self.expr(&mut field.expr));
+            quote!((#name, #value))
+        });
+        let (name, fields): (_, Vec<_>) =
+            (last_name(&literal.path).unraw().to_string(), fields.collect());
+        let rest = optional(literal.rest.as_deref_mut().map(|rest| self.child(rest)));
+        let slot = self.tie(expr);
+        let ty = self.type_info(&slot);
+        quote!(E::Struct { name: #name, ty: #ty, fields: &[#(#fields),*], rest: #rest })
     }
 
     /// An expression that uses no local, which the host evaluates while compiling.
@@ -160,49 +192,10 @@ impl Recorder {
         quote!(E::Constant(#value))
     }
 
-    fn binary(&mut self, binary: &mut syn::ExprBinary) -> TokenStream {
-        use BinOp as B;
-        let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
-        let compare = |name: &str| {
-            let op = format_ident!("{name}");
-            quote!(E::Compare(Comparison::#op, &#left, &#right))
-        };
-        let name = match binary.op {
-            B::And(_) => return quote!(E::If(&#left, &#right, &E::Bool(false))),
-            B::Or(_) => return quote!(E::If(&#left, &E::Bool(true), &#right)),
-            B::Eq(_) => return compare("Eq"),
-            B::Ne(_) => return compare("Ne"),
-            B::Lt(_) => return compare("Lt"),
-            B::Le(_) => return compare("Le"),
-            B::Gt(_) => return compare("Gt"),
-            B::Ge(_) => return compare("Ge"),
-            B::Add(_) | B::AddAssign(_) => "Add",
-            B::Sub(_) | B::SubAssign(_) => "Sub",
-            B::Mul(_) | B::MulAssign(_) => "Mul",
-            B::Div(_) | B::DivAssign(_) => "Div",
-            B::Rem(_) | B::RemAssign(_) => "Rem",
-            B::BitAnd(_) | B::BitAndAssign(_) => "And",
-            B::BitOr(_) | B::BitOrAssign(_) => "Or",
-            B::BitXor(_) | B::BitXorAssign(_) => "Xor",
-            B::Shl(_) | B::ShlAssign(_) => "Shl",
-            B::Shr(_) | B::ShrAssign(_) => "Shr",
-            other => return self.refuse(other, "this operator cannot be used in a kernel"),
-        };
-        let op = format_ident!("{name}");
-        if !quote::ToTokens::to_token_stream(&binary.op).to_string().ends_with('=') {
-            return quote!(E::Binary(BinaryOp::#op, &#left, &#right));
-        }
-        let is_call = self.is_generic.then(|| {
-            let slot = self.tie(&mut binary.right);
-            self.info(quote!((&#slot).is_overloaded()))
-        });
-        let is_call = optional(is_call);
-        quote!(E::Update(BinaryOp::#op, &#left, &#right, #is_call))
-    }
-
     pub(super) fn block(&mut self, block: &mut Block, is_cast: bool) -> TokenStream {
         let (outer, count) = (self.scope.len(), block.stmts.len());
         let (mut statements, mut value) = (Vec::new(), unit());
+        let earlier_constants = std::mem::take(&mut self.pattern_constants);
         for (number, statement) in block.stmts.iter_mut().enumerate() {
             if let Stmt::Macro(call) = statement {
                 *statement = Stmt::Expr(
@@ -224,30 +217,34 @@ impl Recorder {
             }
         }
         self.scope.truncate(outer);
+        block.stmts.splice(..0, std::mem::replace(&mut self.pattern_constants, earlier_constants));
         if statements.is_empty() { value } else { quote!(E::Block(&[#(#statements),*], &#value)) }
     }
 
     fn declaration(&mut self, local: &mut syn::Local) -> TokenStream {
-        let init = local.init.as_mut().map(|init| match &init.diverge {
-            Some((keyword, _)) => self.refuse(keyword, "`let … else` cannot be used in a kernel"),
-            None => self.expr(&mut init.expr),
-        });
-        let (pattern, init) = (self.pattern(&local.pat), optional(init.map(|init| quote!(&#init))));
-        located(local.let_token.span, quote!(E::Let(#pattern, #init)))
+        let value = local.init.as_mut().map(|init| self.child(&mut init.expr));
+        let otherwise = local
+            .init
+            .as_mut()
+            .and_then(|init| init.diverge.as_mut())
+            .map(|(_, otherwise)| self.expr(otherwise));
+        let pattern = self.pattern(&mut local.pat, otherwise.is_some());
+        let tree = match otherwise {
+            Some(otherwise) => quote!(E::LetElse(#pattern, #value, &#otherwise)),
+            None => {
+                let value = optional(value);
+                quote!(E::Let(#pattern, #value))
+            }
+        };
+        located(local.let_token.span, tree)
     }
 }
 
 fn describe(expr: &Expr) -> &'static str {
     match expr {
         Expr::Async(_) | Expr::Await(_) => "`async` code",
-        Expr::Closure(_) => "a closure",
-        Expr::Let(_) => "`let` in a condition",
-        Expr::Lit(_) => "text, outside a panic's message,",
-        Expr::Match(_) => "`match`",
-        Expr::Range(_) => "a range without both ends",
+        Expr::Lit(_) => "a character or a byte string",
         Expr::RawAddr(_) => "a raw pointer",
-        Expr::Struct(_) => "a struct",
-        Expr::Try(_) => "`?`",
         Expr::Unsafe(_) => "`unsafe`",
         _ => "this expression",
     }

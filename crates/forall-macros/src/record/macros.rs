@@ -1,4 +1,4 @@
-//! The macros that a kernel can use: panics and assertions, with std's own messages.
+//! The macros that a kernel can use. Panics and assertions keep std's own messages.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -17,11 +17,13 @@ struct Wording {
     prefix: String,
     /// The two sides of a failed comparison, which follow it.
     sides: Option<[Ident; 2]>,
+    /// What ends the text, if it is printed and no panic.
+    suffix: Option<&'static str>,
 }
 
 impl Wording {
     fn new(alone: &str, prefix: &str) -> Self {
-        Self { alone: quote!(#alone), prefix: prefix.to_owned(), sides: None }
+        Self { alone: quote!(#alone), prefix: prefix.to_owned(), sides: None, suffix: None }
     }
 
     fn headed(heading: &str) -> Self {
@@ -40,7 +42,12 @@ impl Recorder {
             .filter(|name| name.starts_with("assert"))
             .unwrap_or(&full_name);
         let (wording, conditions) = match name {
-            "cfg" => return self.constant(expr),
+            "cfg" | "line" | "column" | "file" | "concat" | "stringify" => {
+                return self.constant(expr);
+            }
+            "vec" | "matches" => return self.expression_macro(expr, name == "vec"),
+            "print" => (Wording { suffix: Some(""), ..Wording::new("", "") }, 0),
+            "println" => (Wording { suffix: Some("\n"), ..Wording::new("", "") }, 0),
             "panic" => (Wording::new("explicit panic", ""), 0),
             "unreachable" => (Wording::headed("internal error: entered unreachable code"), 0),
             "todo" => (Wording::headed("not yet implemented"), 0),
@@ -61,8 +68,7 @@ impl Recorder {
             };
         let (tree, copy) = match args.split_at(conditions) {
             ([condition], message) => {
-                let alone =
-                    quote!(::core::concat!("assertion failed: ", ::core::stringify!(#condition)));
+                let alone = format!("assertion failed: {}", pretty(condition)).into_token_stream();
                 self.assertion(condition.clone(), Wording { alone, ..wording }, message)
             }
             ([left, right], message) => {
@@ -76,6 +82,38 @@ impl Recorder {
         }
         let nothing = unit();
         quote!(E::If(&E::Bool(::core::cfg!(debug_assertions)), &#tree, &#nothing))
+    }
+
+    /// `vec!` or `matches!`.
+    fn expression_macro(&mut self, expr: &mut Expr, is_vec: bool) -> TokenStream {
+        let Expr::Macro(syn::ExprMacro { mac, .. }) = expr.clone() else {
+            unreachable!("not a macro");
+        };
+        let tokens = &mac.tokens;
+        if is_vec {
+            let Ok(mut repeat) = syn::parse2::<syn::ExprRepeat>(quote!([#tokens])) else {
+                return self.refuse(mac, "in a kernel, a vector is made with `vec![element; len]`");
+            };
+            let (element, len) = (self.expr(&mut repeat.expr), self.expr(&mut repeat.len));
+            *expr = Expr::Verbatim(quote!(::std::vec! #repeat));
+            return quote!(E::Scratch(&#element, &#len));
+        }
+        let as_match = |input: syn::parse::ParseStream| {
+            let (value, _, pattern): (Expr, Token![,], _) =
+                (input.parse()?, input.parse()?, syn::Pat::parse_multi_with_leading_vert(input)?);
+            let guard = input
+                .parse::<Option<Token![if]>>()?
+                .map(|_| input.parse::<Expr>())
+                .transpose()?
+                .into_iter();
+            input.parse::<Option<Token![,]>>()?;
+            Ok(parse_quote!((match (#value) { #pattern #(if #guard)* => true, _ => false })))
+        };
+        match mac.parse_body_with(as_match) {
+            Ok(choice) => *expr = choice,
+            Err(_) => return self.refuse(mac, "these arguments cannot be used in a kernel"),
+        }
+        self.expr(expr)
     }
 
     /// Like the next two, returns the tree and the tied copy.
@@ -101,7 +139,7 @@ impl Recorder {
         let outer = self.scope.len();
         let mut values: Expr = parse_quote!((&(#left), &(#right)));
         let (values_tree, pattern) =
-            (self.expr(&mut values), self.pattern(&parse_quote!((#a, #b))));
+            (self.expr(&mut values), self.pattern(&mut parse_quote!((#a, #b)), false));
         let op = if are_equal { quote!(==) } else { quote!(!=) };
         let condition = parse_quote!(*#a #op *#b);
         let (tree, copy) = self.assertion(
@@ -118,7 +156,7 @@ impl Recorder {
     /// with the user's own format string.
     fn panic(&mut self, wording: Wording, message: &[Expr]) -> (TokenStream, TokenStream) {
         let mut shown = Shown { decoder: self.temporary(), trees: Vec::new(), ties: Vec::new() };
-        let Wording { alone, prefix, sides } = wording;
+        let Wording { alone, prefix, sides, suffix } = wording;
         let (mut template, mut text) = (alone.clone(), quote!(::std::string::String::from(#alone)));
         if let Some((format, args)) = message.split_first() {
             let args = self.format_args(format, args, &mut shown);
@@ -133,12 +171,18 @@ impl Recorder {
         let Shown { decoder, trees, ties } = shown;
         let slot = self.slot(Span::call_site());
         let format = self.info(quote!(__forall::format_of(#slot)));
+        let (variant, end) = if suffix.is_some() {
+            (quote!(Print), quote!())
+        } else {
+            (quote!(Panic), quote!(__forall::dead()))
+        };
+        let suffix = suffix.unwrap_or_default();
         let copy = quote!({
             #(#ties)*
-            #slot.put(move |#decoder: &mut __forall::Decoder<'_>| -> ::std::string::String { #text });
-            __forall::dead()
+            #slot.put(move |#decoder: &mut __forall::Decoder<'_>| -> ::std::string::String { #text + #suffix });
+            #end
         });
-        (quote!(E::Panic(#template, #format, &[#(#trees),*])), copy)
+        (quote!(E::#variant(#template, #format, &[#(#trees),*])), copy)
     }
 
     fn format_args(&mut self, format: &Expr, args: &[Expr], shown: &mut Shown) -> Vec<TokenStream> {
@@ -156,7 +200,9 @@ impl Recorder {
         }
         if let Expr::Lit(syn::ExprLit { lit: Lit::Str(format), .. }) = bare(&mut format.clone()) {
             for name in captures(format) {
-                if !named.contains(&name.to_string()) && self.local(&name).is_some() {
+                if !named.contains(&name.to_string())
+                    && (name == "self" || self.local(&name).is_some())
+                {
                     named.push(name.to_string());
                     let value = self.show(parse_quote!(#name), shown);
                     rendered.push(quote!(#name = #value));
@@ -170,18 +216,34 @@ impl Recorder {
     fn show(&mut self, mut arg: Expr, shown: &mut Shown) -> TokenStream {
         let is_fixed = match bare(&mut arg) {
             Expr::Lit(_) => true,
-            Expr::Path(path) => path.path.get_ident().and_then(|name| self.local(name)).is_none(),
+            Expr::Path(path) => {
+                !path.path.is_ident("self")
+                    && path.path.get_ident().and_then(|name| self.local(name)).is_none()
+            }
             _ => false,
         };
         if is_fixed {
             return arg.into_token_stream();
         }
         let (span, slot, decoder) = (arg.span(), self.temporary(), &shown.decoder);
-        let value = quote_spanned!(span=> #decoder.take(#slot.peel().peel().peel()));
+        let value = quote_spanned!(span=> #decoder.take(#slot.shown().shown().shown()));
         shown.trees.push(self.expr(&mut arg));
         shown.ties.push(quote!(let #slot = __forall::Slot::of(&(#arg));));
         value
     }
+}
+
+/// On one line, as rustc quotes a condition.
+fn pretty(condition: &Expr) -> String {
+    let text = prettyplease::unparse(&parse_quote!(const C: bool = #condition;));
+    let lines: Vec<&str> = text.lines().map(str::trim).collect();
+    let text = lines
+        .join("\n")
+        .replace("(\n", "(")
+        .replace(",\n)", ")")
+        .replace("\n.", ".")
+        .replace('\n', " ");
+    text.trim_start_matches("const C: bool = ").trim_end_matches(';').to_owned()
 }
 
 /// The run-time values of a message.
@@ -202,6 +264,6 @@ fn captures(format: &LitStr) -> Vec<Ident> {
             .filter_map(|part| part.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
         names.extend(counts.map(|count| count.trim_start_matches('0')).chain([argument.trim()]));
     }
-    let is_name = |name: &&str| syn::parse_str::<Ident>(name).is_ok();
+    let is_name = |name: &&str| *name == "self" || syn::parse_str::<Ident>(name).is_ok();
     names.into_iter().filter(is_name).map(|name| Ident::new(name, format.span())).collect()
 }

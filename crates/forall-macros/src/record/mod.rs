@@ -7,18 +7,20 @@ mod calls;
 mod control;
 mod expr;
 mod macros;
+mod matches;
+mod operators;
 mod patterns;
-
-use std::collections::BTreeSet;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
-use syn::{Block, Expr, FnArg, Ident, ItemFn, Pat};
+use syn::{Block, Expr, FnArg, Ident, Pat, Stmt, Type, parse_quote};
 
+use crate::definition::{Function, slot_names};
 use crate::options::Options;
+use crate::signature::param_types;
 
 pub struct Recording {
     /// An expression of type `&'static Body`.
@@ -39,31 +41,52 @@ struct Recorder {
     scope: Vec<(Ident, usize)>,
     breakables: Vec<control::Breakable>,
     targets: usize,
-    /// The names that must be built-ins.
-    builtins: BTreeSet<String>,
+    /// Every use of a local so far.
+    used: Vec<usize>,
+    /// Where in the scope an arm's variables start, which its alternatives share.
+    alternative_of: Option<usize>,
+    /// Ties for the constants in the current block's patterns, where no expression can stand.
+    pattern_constants: Vec<Stmt>,
     is_generic: bool,
     errors: Vec<syn::Error>,
 }
 
-pub fn record(function: &ItemFn, options: &Options) -> syn::Result<Recording> {
-    let signature = &function.sig;
-    let mut recorder = Recorder {
-        is_generic: signature.generics.type_params().next().is_some(),
-        ..Recorder::default()
-    };
+/// The copy cannot have a `self` of its own.
+fn self_name(span: Span) -> Ident {
+    Ident::new("__self", span)
+}
+
+pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> {
+    let signature = function.signature;
+    let mut recorder = Recorder { is_generic: function.is_generic, ..Recorder::default() };
     signature.inputs.iter().for_each(|input| recorder.visit_fn_arg(input));
-    recorder.visit_block(&function.block);
-
-    let typed = signature.inputs.iter().filter_map(|input| {
-        if let FnArg::Typed(param) = input { Some(Pat::clone(&param.pat)) } else { None }
+    let patterns = signature.inputs.iter().map(|input| match input {
+        _ if options.host => {
+            let name = recorder.temporary();
+            parse_quote!(#name)
+        }
+        FnArg::Typed(param) => Pat::clone(&param.pat),
+        FnArg::Receiver(receiver) => {
+            let (name, mutability) = (
+                self_name(receiver.self_token.span),
+                receiver.mutability.filter(|_| receiver.reference.is_none()),
+            );
+            parse_quote!(#mutability #name)
+        }
     });
-    let patterns: Vec<Pat> = typed.collect();
+    let mut patterns: Vec<Pat> = patterns.collect();
     let params: Vec<TokenStream> =
-        patterns.iter().map(|pattern| recorder.pattern(pattern)).collect();
-    let mut body = Block::clone(&function.block);
-    let value = recorder.block(&mut body, false);
+        patterns.iter_mut().map(|pattern| recorder.pattern(pattern, false)).collect();
+    let mut body = function.body.clone();
+    let value = if options.host {
+        body = parse_quote!({ __forall::dead() });
+        recorder.host_call(function)
+    } else {
+        recorder.visit_block(&body);
+        recorder.block(&mut body, false)
+    };
 
-    let Recorder { slots, infos, locals, builtins, errors, .. } = recorder;
+    let Recorder { slots, infos, locals, errors, .. } = recorder;
     if let Some(error) = errors.into_iter().reduce(|mut all, error| {
         all.combine(error);
         all
@@ -74,15 +97,16 @@ pub fn record(function: &ItemFn, options: &Options) -> syn::Result<Recording> {
         (signature.ident.unraw().to_string(), position(signature.ident.span()));
     let fast_math = options.fast_math;
     let tracks_caller =
-        function.attrs.iter().any(|attribute| attribute.path().is_ident("track_caller"));
-    let builtins = builtins.iter().map(|name| format_ident!("{name}"));
+        function.attributes.iter().any(|attribute| attribute.path().is_ident("track_caller"));
+    let receiver = match signature.receiver().filter(|receiver| receiver.reference.is_some()) {
+        Some(receiver) if receiver.mutability.is_some() => quote!(Mutable),
+        Some(_) => quote!(Shared),
+        None => quote!(Value),
+    };
     let tree = quote! {
         {
-            use ::forall::__private::tree::{BinaryOp, Body, Comparison, Expr as E, Loop, Pattern as P};
-            use ::forall::__private::{Builtin, NotAKernel, builtin};
-            // A variant of `Builtin` hides the constant of the same name.
-            trait Unknown { #(const #builtins: NotAKernel = NotAKernel;)* }
-            impl Unknown for Builtin {}
+            use ::core::option::Option::{None, Some};
+            use ::forall::__private::tree::{BinaryOp, Body, Bound, Callee, Closure, Comparison, Expr as E, Loop, Pattern as P, Receiver};
             static BODY: Body = Body {
                 name: #name,
                 file: ::core::file!(),
@@ -91,6 +115,7 @@ pub fn record(function: &ItemFn, options: &Options) -> syn::Result<Recording> {
                 fast_math: #fast_math,
                 checks_overflow: ::core::cfg!(debug_assertions),
                 tracks_caller: #tracks_caller,
+                receiver: Receiver::#receiver,
                 locals: &[#(#locals),*],
                 params: &[#(#params),*],
                 value: &#value,
@@ -117,10 +142,7 @@ fn unit() -> TokenStream {
 }
 
 fn optional(tree: Option<impl ToTokens>) -> TokenStream {
-    tree.map_or(
-        quote!(::core::option::Option::None),
-        |tree| quote!(::core::option::Option::Some(#tree)),
-    )
+    tree.map_or(quote!(None), |tree| quote!(Some(#tree)))
 }
 
 /// An attribute macro sees the code that `#[cfg]` will remove.
@@ -158,6 +180,42 @@ impl Recorder {
         let slot = self.slot(expr.span());
         *expr = Expr::Verbatim(quote_spanned!(expr.span()=> __forall::tie(#slot, #expr)));
         slot
+    }
+
+    /// Unlike a function call, a block passes what is expected of it on to its value.
+    fn tie_expecting(&mut self, expr: &mut Expr) -> Ident {
+        let (slot, label) =
+            (self.slot(expr.span()), syn::Lifetime::new("'__tie", Span::mixed_site()));
+        *expr = Expr::Verbatim(quote!((#label: { if false { break #label #slot.get(); } #expr })));
+        slot
+    }
+
+    fn tie_place(&mut self, expr: &mut Expr) -> Ident {
+        let slot = self.slot(expr.span());
+        *expr =
+            Expr::Verbatim(quote_spanned!(expr.span()=> (*__forall::tie_place(#slot, &(#expr)))));
+        slot
+    }
+
+    /// The body of a host function is a closure that calls it, on arguments that it decodes.
+    fn host_call(&mut self, function: &Function) -> TokenStream {
+        let ((params, _), decoder, item) = (slot_names(), self.temporary(), &function.item);
+        let types = param_types(function.signature);
+        let args = types.iter().enumerate().map(|(k, ty)| {
+            let k = syn::Index::from(k);
+            match ty {
+                Type::Reference(reference) if reference.mutability.is_some() || matches!(*reference.elem, Type::Slice(_)) => {
+                    self.refuse(ty, "a host function is pure and takes values, so it cannot take a slice or a `&mut`")
+                }
+                Type::Reference(_) => quote!(&#decoder.take(#params.#k.shown())),
+                _ => quote!(#decoder.take(#params.#k)),
+            }
+        });
+        let (args, locals): (Vec<TokenStream>, _) = (args.collect(), 0..types.len());
+        let info = self.info(
+            quote!(__forall::host(move |#decoder: &mut __forall::Decoder<'_>| #item(#(#args),*))),
+        );
+        quote!(E::Host(#info, &[#(E::Local(#locals)),*]))
     }
 
     fn type_info(&mut self, slot: &Ident) -> usize {

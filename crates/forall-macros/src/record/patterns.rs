@@ -1,58 +1,158 @@
 //! Patterns, and the locals that they bind.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
-use syn::{Expr, Ident, Pat, Stmt, Token, parse_quote};
+use syn::{Expr, Ident, Pat, RangeLimits, Stmt, Token, parse_quote};
 
-use super::Recorder;
+use super::expr::digits;
+use super::{Recorder, optional};
+
+/// In a pattern that can fail, capitalization says what a name is.
+fn is_constant(name: &Ident) -> bool {
+    let name = name.unraw().to_string();
+    name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase)
+}
+
+pub fn last_name(path: &syn::Path) -> &Ident {
+    &path.segments.last().expect("a path has a segment").ident
+}
 
 impl Recorder {
     /// Brings the pattern's variables into scope.
-    pub(super) fn pattern(&mut self, pattern: &Pat) -> TokenStream {
+    pub(super) fn pattern(&mut self, pattern: &mut Pat, can_fail: bool) -> TokenStream {
         match pattern {
             Pat::Wild(_) => quote!(P::Ignore),
-            Pat::Paren(inner) => self.pattern(&inner.pat),
-            Pat::Type(inner) => self.pattern(&inner.pat),
+            Pat::Paren(inner) => self.pattern(&mut inner.pat, can_fail),
+            Pat::Type(inner) => self.pattern(&mut inner.pat, can_fail),
             Pat::Reference(inner) => {
-                let inner = self.pattern(&inner.pat);
+                let inner = self.pattern(&mut inner.pat, can_fail);
                 quote!(P::Deref(&#inner))
             }
-            Pat::Ident(binding) if binding.subpat.is_none() => {
-                let (local, mutable) = (self.locals.len(), binding.mutability.is_some());
-                self.locals.push(binding.ident.unraw().to_string());
-                self.scope.push((binding.ident.clone(), local));
-                let variant = if binding.by_ref.is_some() { quote!(BindRef) } else { quote!(Bind) };
-                quote!(P::#variant { local: #local, mutable: #mutable })
+            Pat::Ident(syn::PatIdent {
+                ident,
+                by_ref: None,
+                mutability: None,
+                subpat: None,
+                ..
+            }) if can_fail && ident.to_string().starts_with(char::is_uppercase) => {
+                self.path_pattern(parse_quote!(#ident))
             }
-            Pat::Tuple(tuple) => self.parts(&tuple.elems),
-            Pat::Slice(slice) => self.parts(&slice.elems),
+            Pat::Ident(binding) => self.binding(binding, can_fail),
+            Pat::Path(path) => self.path_pattern(path.clone()),
+            Pat::Lit(literal) => {
+                let bound = self.bound(Expr::Lit(literal.clone()));
+                quote!(P::Equal(#bound))
+            }
+            Pat::Range(range) => {
+                let [start, end] = [&range.start, &range.end]
+                    .map(|bound| optional(bound.as_deref().map(|bound| self.bound(bound.clone()))));
+                let inclusive = matches!(range.limits, RangeLimits::Closed(_));
+                quote!(P::Range { start: #start, end: #end, inclusive: #inclusive })
+            }
+            Pat::Or(alternatives) => {
+                let outer = self.scope.len();
+                let each: Vec<TokenStream> =
+                    alternatives.cases.iter_mut().map(|case| self.pattern(case, true)).collect();
+                if self.scope.len() > outer {
+                    return self.refuse(pattern, "in a kernel, alternatives bind variables only if they are a whole arm of a `match`");
+                }
+                quote!(P::Either(&[#(#each),*]))
+            }
+            Pat::Tuple(tuple) => self.parts(&mut tuple.elems, can_fail),
+            Pat::Slice(slice) => self.parts(&mut slice.elems, can_fail),
+            Pat::TupleStruct(tuple) => named(&tuple.path, self.parts(&mut tuple.elems, can_fail)),
+            Pat::Struct(record) => {
+                let fields = record.fields.iter_mut().map(|field| {
+                    field.colon_token.get_or_insert_default();
+                    let (name, pattern) = (
+                        super::expr::member_name(&field.member),
+                        self.pattern(&mut field.pat, can_fail),
+                    );
+                    quote!((#name, #pattern))
+                });
+                named(&record.path, quote!(P::Fields(&[#(#fields),*])))
+            }
+            Pat::Rest(_) => self.refuse(
+                pattern,
+                "a kernel cannot bind the rest of an array: index it with a range",
+            ),
             _ => self.refuse(pattern, "this pattern cannot be used in a kernel"),
         }
     }
 
-    fn parts(&mut self, parts: &Punctuated<Pat, Token![,]>) -> TokenStream {
-        let mut sides = [Vec::new(), Vec::new()];
-        let mut side = 0;
-        for part in parts {
-            match part {
-                Pat::Rest(_) => side = 1,
-                _ => sides[side].push(self.pattern(part)),
+    fn binding(&mut self, binding: &mut syn::PatIdent, can_fail: bool) -> TokenStream {
+        let earlier = self
+            .alternative_of
+            .and_then(|first| self.scope[first..].iter().find(|local| local.0 == binding.ident));
+        let local = earlier.map(|local| local.1).unwrap_or_else(|| self.declare(&binding.ident));
+        let (variant, mutable) = (
+            if binding.by_ref.is_some() { quote!(BindRef) } else { quote!(Bind) },
+            binding.mutability.is_some(),
+        );
+        let bind = quote!(P::#variant { local: #local, mutable: #mutable });
+        match &mut binding.subpat {
+            Some((_, inner)) => {
+                let inner = self.pattern(inner, can_fail);
+                quote!(P::Both(&[#bind, #inner]))
+            }
+            // Now rustc refuses the name if it is a constant's.
+            subpat => {
+                *subpat = can_fail.then(|| (parse_quote!(@), Box::new(parse_quote!(_))));
+                bind
             }
         }
-        let [first, last] = sides;
-        quote!(P::Parts(&[#(#first),*], &[#(#last),*]))
+    }
+
+    pub(super) fn declare(&mut self, name: &Ident) -> usize {
+        self.scope.push((name.clone(), self.locals.len()));
+        self.locals.push(name.unraw().to_string().replace("__self", "self"));
+        self.locals.len() - 1
+    }
+
+    fn path_pattern(&mut self, path: syn::ExprPath) -> TokenStream {
+        if !is_constant(last_name(&path.path)) {
+            return named(&path.path, quote!(P::Parts(&[], None)));
+        }
+        let bound = self.bound(Expr::Path(path));
+        quote!(P::Equal(#bound))
+    }
+
+    fn bound(&mut self, mut value: Expr) -> TokenStream {
+        if let Some(digits) = digits(&mut value) {
+            return quote!(Bound::Number(#digits));
+        }
+        let tree = if let Expr::Path(_) = value {
+            self.constant(&mut value)
+        } else {
+            self.expr(&mut value)
+        };
+        self.pattern_constants.push(parse_quote!(#value;));
+        quote!(Bound::Value(&#tree))
+    }
+
+    fn parts(&mut self, parts: &mut Punctuated<Pat, Token![,]>, can_fail: bool) -> TokenStream {
+        let (mut first, mut last) = (Vec::new(), None);
+        for part in parts {
+            match part {
+                Pat::Rest(_) => last = Some(Vec::new()),
+                _ => last.as_mut().unwrap_or(&mut first).push(self.pattern(part, can_fail)),
+            }
+        }
+        let last = optional(last.map(|last| quote!(&[#(#last),*])));
+        quote!(P::Parts(&[#(#first),*], #last))
     }
 
     /// The tree of the local that `name` refers to, if it is one.
-    pub(super) fn local(&self, name: &Ident) -> Option<TokenStream> {
+    pub(super) fn local(&mut self, name: &Ident) -> Option<TokenStream> {
         let (names, numbers): (Vec<&Ident>, Vec<usize>) = self
             .scope
             .iter()
             .filter(|(local, _)| local.unraw() == name.unraw())
             .map(|(local, number)| (local, number))
             .unzip();
+        self.used.extend(&numbers);
         match numbers[..] {
             [] => None,
             [number] => Some(quote!(E::Local(#number))),
@@ -70,22 +170,33 @@ impl Recorder {
     }
 
     fn assignee(&mut self, assignee: &Expr, assignments: &mut Vec<Stmt>) -> TokenStream {
-        let mut parts = |parts: &Punctuated<Expr, Token![,]>| -> Vec<TokenStream> {
-            parts.iter().map(|part| self.assignee(part, assignments)).collect()
+        let mut parts = |parts: &mut dyn Iterator<Item = &Expr>| -> Vec<TokenStream> {
+            parts.map(|part| self.assignee(part, assignments)).collect()
         };
         match assignee {
             Expr::Tuple(tuple) => {
-                let parts = parts(&tuple.elems);
+                let parts = parts(&mut tuple.elems.iter());
                 quote!((#(#parts,)*))
             }
             Expr::Array(array) => {
-                let parts = parts(&array.elems);
+                let parts = parts(&mut array.elems.iter());
                 quote!([#(#parts),*])
+            }
+            Expr::Call(syn::ExprCall { func, args, .. }) => {
+                let parts = parts(&mut args.iter());
+                quote!(#func(#(#parts),*))
+            }
+            Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
+                let (members, parts) = (
+                    fields.iter().map(|field| &field.member),
+                    parts(&mut fields.iter().map(|field| &field.expr)),
+                );
+                quote!(#path { #(#members: #parts,)* #dot2_token })
             }
             Expr::Paren(inner) if is_destructuring(assignee) => {
                 self.assignee(&inner.expr, assignments)
             }
-            Expr::Infer(_) | Expr::Range(_) => quote!(#assignee),
+            Expr::Infer(_) | Expr::Range(_) => assignee.to_token_stream(),
             place => {
                 let temporary = self.temporary();
                 assignments.push(parse_quote!(#place = #temporary;));
@@ -95,9 +206,17 @@ impl Recorder {
     }
 }
 
+fn named(path: &syn::Path, fields: TokenStream) -> TokenStream {
+    let name = last_name(path).unraw().to_string();
+    quote!(P::Named(#name, &#fields))
+}
+
 pub fn is_destructuring(assignee: &Expr) -> bool {
     match assignee {
         Expr::Paren(inner) => is_destructuring(&inner.expr),
-        _ => matches!(assignee, Expr::Tuple(_) | Expr::Array(_) | Expr::Infer(_)),
+        _ => matches!(
+            assignee,
+            Expr::Tuple(_) | Expr::Array(_) | Expr::Infer(_) | Expr::Call(_) | Expr::Struct(_)
+        ),
     }
 }

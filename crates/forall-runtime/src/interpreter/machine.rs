@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    BinaryOp, CompareOp, Constant, Fault, FaultKind, Forall, Function, Inst, Mode, Op, Region,
-    Type, Value, eval,
+    Atomic, BinaryOp, CompareOp, Constant, Fault, FaultKind, Forall, Function, Inst, Mode, Op,
+    Region, Type, Value, eval,
 };
 use smallvec::SmallVec;
 
@@ -151,7 +151,7 @@ impl<'f> Machine<'f> {
                 let extent = self.view(args[0]).map_or(0, |view| view.words().extents[axis]);
                 self.put(results[0], (extent as usize).into());
             }
-            Op::Allocate | Op::Duplicate | Op::Local(_) | Op::Table(_) => {
+            Op::Allocate | Op::Duplicate | Op::Local(_) | Op::Scratch | Op::Table(_) => {
                 let view = self.new_array(inst).map_err(|fault| fault.at(&inst.loc))?;
                 self.write(results, [Datum::Array(Rc::new(view))]);
             }
@@ -175,6 +175,31 @@ impl<'f> Machine<'f> {
                         self.scalar(inst.written_value()),
                     )?,
                 );
+            }
+            &Op::Atomic(_, kind) => {
+                let (view, spot) = self.touch(inst)?;
+                let (old, value) = (view.read(spot), self.scalar(inst.written_value()));
+                match kind {
+                    Atomic::Fetch(op) => {
+                        view.write(spot, self.combine(inst, op, Mode::Plain, old, value)?)
+                    }
+                    Atomic::CompareExchange if old == self.scalar(args[args.len() - 2]) => {
+                        view.write(spot, value)
+                    }
+                    Atomic::CompareExchange => {}
+                }
+                self.put(results[0], old);
+            }
+            Op::Flatten => {
+                let ty = self.function.values.ty(results[0]).array().expect("an array");
+                let flat = self
+                    .view(args[0])
+                    .map_or(Datum::Nothing, |view| Datum::Array(Rc::new(view.flattened(ty))));
+                self.write(results, [flat]);
+            }
+            Op::Print(message) => {
+                let values = self.scalars(args);
+                self.frame.output.print(0, || (message.render)(&values));
             }
             Op::Variable(_) => {
                 let scalar = self.function.values.ty(results[0]).content().and_then(Type::scalar);
@@ -214,7 +239,12 @@ impl<'f> Machine<'f> {
             &Op::For { inclusive } => self.counted_loop(inst, inclusive)?,
             Op::While => self.while_loop(inst)?,
             Op::Forall(forall) => self.parallel_loop(inst, forall)?,
-            Op::Call(_) | Op::Math(_) | Op::Launch(_) | Op::Machine(_) => {
+            Op::Call(_)
+            | Op::Foreign(_)
+            | Op::IsConstant
+            | Op::Math(_)
+            | Op::Launch(_)
+            | Op::Machine(_) => {
                 return Err(internal("cannot be interpreted", inst));
             }
         }
@@ -240,8 +270,8 @@ impl<'f> Machine<'f> {
         let ty = self.function.values.ty(inst.results[0]).array().expect("an array");
         let words = self.words(&inst.args);
         let (source, domain) = match &inst.op {
-            Op::Local(_) => return View::local(ty, &[]),
-            Op::Table(table) => return View::local(ty, &table.bytes),
+            Op::Local(_) | Op::Scratch => return View::local(ty, &words, &[]),
+            Op::Table(table) => return View::local(ty, &[], &table.bytes),
             Op::Duplicate => (Some(words[1]), &words[2..]),
             _ => (None, &words[..]),
         };

@@ -80,7 +80,12 @@ impl<'f> History<'f> {
         let Touches { write, read, accumulation } = self.0.entry(offset).or_default();
         let is_read = matches!(inst.op, Op::Load(_));
         let commutes =
-            accumulation.as_ref().is_some_and(|earlier| combiner(earlier.inst) == combiner(inst));
+            accumulation.as_ref().is_some_and(|earlier| match (&earlier.inst.op, &inst.op) {
+                // Whoever asks for an atomic has accepted that the order shows.
+                (Op::Atomic(..), Op::Atomic(..) | Op::Accumulate(_))
+                | (Op::Accumulate(_), Op::Atomic(..)) => true,
+                _ => combiner(earlier.inst).is_some_and(|op| Some(op) == combiner(inst)),
+            });
         let rivals = [
             write.as_ref(),
             read.as_ref().filter(|_| !is_read),
@@ -91,7 +96,7 @@ impl<'f> History<'f> {
         }
         let kept = match inst.op {
             Op::Load(_) => read,
-            Op::Accumulate(_) => {
+            Op::Accumulate(_) | Op::Atomic(..) => {
                 // Two operators on one element commute with nothing.
                 if !commutes && accumulation.is_some() {
                     *write = accumulation.take();

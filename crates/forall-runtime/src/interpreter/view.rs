@@ -1,12 +1,13 @@
 //! An array, as the interpreter sees it.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use forall_ir::{ArrayType, Constant, Fault};
 
 use super::races::History;
-use crate::{ArrayWords, Buffer};
+use crate::{ArrayWords, Buffer, byte_size};
 
 pub struct View<'f> {
     pub ty: Arc<ArrayType>,
@@ -16,7 +17,7 @@ pub struct View<'f> {
     extents: Vec<u64>,
     /// The memory of a local or a table.
     _owned: Option<Buffer>,
-    pub history: RefCell<History<'f>>,
+    pub history: Rc<RefCell<History<'f>>>,
 }
 
 /// Where one scalar lies in a view. Only `View::locate` makes one.
@@ -37,21 +38,41 @@ impl View<'_> {
             starts: words.starts.to_vec(),
             extents: words.extents.to_vec(),
             _owned: None,
-            history: RefCell::default(),
+            history: Rc::default(),
         }
     }
 
-    /// An array of rank 0 with memory of its own, which begins with `contents`.
-    pub fn local(ty: &Arc<ArrayType>, contents: &[u8]) -> Result<Self, Fault> {
-        assert!(ty.rank == 0 && contents.len() <= ty.element_bytes);
-        let buffer = Buffer::zeroed(ty.element_bytes)?;
+    /// An array with memory of its own, which begins with `contents`.
+    pub fn local(ty: &Arc<ArrayType>, extents: &[u64], contents: &[u8]) -> Result<Self, Fault> {
+        let bytes = byte_size(
+            ty.element_bytes,
+            &extents.iter().map(|&extent| extent as usize).collect::<Vec<_>>(),
+        )?;
+        assert!(ty.rank == extents.len() && contents.len() <= bytes);
+        let buffer = Buffer::zeroed(bytes)?;
         let address = buffer.data().expose_provenance() as u64;
-        // SAFETY: the buffer has room for the contents and for the one element, and the view keeps it.
+        // SAFETY: the buffer has room for the contents and for the elements, and the view keeps it.
         let view = unsafe {
             contents.as_ptr().copy_to_nonoverlapping(buffer.data(), contents.len());
-            Self::new(ty, ArrayWords { slot: u64::MAX, address, starts: &[], extents: &[] })
+            Self::new(
+                ty,
+                ArrayWords { slot: u64::MAX, address, starts: &vec![0; ty.rank], extents },
+            )
         };
         Ok(Self { _owned: Some(buffer), ..view })
+    }
+
+    /// The same elements, and the same history, with one axis.
+    pub fn flattened(&self, ty: &Arc<ArrayType>) -> Self {
+        let len = self.extents.iter().fold(1, |len: u64, &extent| len.wrapping_mul(extent));
+        Self {
+            ty: ty.clone(),
+            starts: vec![0],
+            extents: vec![len],
+            _owned: None,
+            history: self.history.clone(),
+            ..*self
+        }
     }
 
     pub fn words(&self) -> ArrayWords<'_> {

@@ -10,7 +10,8 @@
 use forall_ir::{Fault, Function, Inst, MathOp, Op, Rewrite, Rewriter, Scalar, passes};
 use forall_lower::{Kernel, Ty};
 
-use crate::{Float, domain, kernel};
+use crate::library::library;
+use crate::{Float, kernel};
 
 mod coefficients;
 
@@ -112,7 +113,7 @@ fn checked(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
         kernel_for(op, scalar),
         &vec![float.clone(); op.arity()],
         &float,
-        &domain::library(),
+        &library(""),
     )?)
 }
 

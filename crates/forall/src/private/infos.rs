@@ -1,28 +1,31 @@
 //! Turns slots into the infos that lowering reads.
 
 use std::any::type_name;
-use std::marker::PhantomData;
+use std::fmt::Debug;
 
 use forall_lower::tree::Body;
-use forall_lower::{Builtin, Definition, Info, Kernel};
+use forall_lower::{Definition, Info, Kernel, Overlay};
 
 use super::Slot;
 use crate::Value;
-use crate::value::Decoder;
+use crate::value::{Decoder, samples};
 
-/// The value of a closure's type. The macro's closures capture only slots.
-fn conjure<F>() -> F {
+/// The value of a function's or a closure's type. The macro's closures capture only slots.
+pub(super) fn conjure<F>() -> F {
     const { assert!(size_of::<F>() == 0, "a closure that `#[kernel]` made has captured a variable") };
     // SAFETY: it has no bytes, and slots have no invariant.
     unsafe { std::mem::zeroed() }
 }
 
-pub fn definition<F, const N: usize>(
+pub fn definition<F, G, const N: usize>(
     body: &'static Body,
     _: Slot<F>,
+    _namesake: Slot<G>,
     infos: [Info; N],
+    overlays: &[Option<Overlay>],
 ) -> Definition {
-    Definition { body, item: typeid::of::<F>(), infos: infos.into() }
+    let (item, overlays) = (typeid::of::<F>(), overlays.iter().flatten().copied().collect());
+    Definition { body, item, is_shadowed: item != typeid::of::<G>(), infos: infos.into(), overlays }
 }
 
 #[inline]
@@ -39,102 +42,42 @@ pub fn len_of<T, const N: usize>(_: Slot<[T; N]>) -> Info {
 }
 
 pub fn value_of<T: Value, F: Fn() -> T>(_: Slot<F>) -> Info {
-    Info::Constant(conjure::<F>()().literal())
+    Info::Constant(T::ty(), conjure::<F>()().literal())
 }
 
 pub fn format_of<F: Fn(&mut Decoder) -> String>(_: Slot<F>) -> Info {
-    Info::Format(|values| Decoder::render(values, conjure::<F>()))
+    Info::Format(|values| Decoder::with(values, conjure::<F>()))
 }
 
-pub fn function_name<F>(_: Slot<F>) -> Info {
-    Info::Function(type_name::<F>())
+pub fn host<R: Value, F: Fn(&mut Decoder) -> R>(_: F) -> Info {
+    Info::Host { run: |values| Decoder::with(values, conjure::<F>()).literal(), result: R::ty() }
 }
 
-/// `(&slot).is_overloaded()` finds the first impl if the type is a primitive by name, and the
-/// second if it is generic.
-pub trait Primitive {
-    const IS_OVERLOADED: bool;
+/// A probe that gives an info if the slot's type has the bounds, and else `Info::None`.
+macro_rules! optional_infos {
+    ($($probe:ident :: $method:ident for [$($generics:tt)*] $subject:ty => $info:expr;)*) => {$(
+        pub trait $probe {
+            fn $method(&self) -> Info {
+                Info::None
+            }
+        }
 
-    fn is_overloaded(&self) -> Info {
-        Info::Flag(Self::IS_OVERLOADED)
-    }
+        impl<T: ?Sized> $probe for Slot<T> {}
+
+        impl<$($generics)*> $probe for &Slot<$subject> {
+            fn $method(&self) -> Info {
+                $info
+            }
+        }
+    )*};
 }
 
-impl<T: Concrete> Primitive for Slot<T> {
-    const IS_OVERLOADED: bool = false;
-}
-
-impl<T> Primitive for &Slot<T> {
-    const IS_OVERLOADED: bool = true;
-}
-
-pub trait Concrete {}
-
-macro_rules! concrete {
-    ($($primitive:ty)*) => { $(impl Concrete for $primitive {})* };
-}
-
-concrete!(bool i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
-
-/// What stands in for the companion of a function that has none.
-pub struct PlainFunction;
-
-/// The same, for a function with the name of a built-in.
-pub struct BuiltinFunction;
-
-pub struct NotAKernel;
-
-pub struct BuiltinReturning<R>(PhantomData<R>);
-
-impl PlainFunction {
-    pub fn __kernel<A, R>(_: A, _: R) -> NotAKernel {
-        NotAKernel
-    }
-}
-
-impl BuiltinFunction {
-    pub fn __kernel<A, R>(_: A, _: Slot<R>) -> BuiltinReturning<R> {
-        BuiltinReturning(PhantomData)
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "a kernel can only call functions that are marked `#[kernel]`",
-    label = "this one is not",
-    note = "put `#[kernel]` on the function"
-)]
-pub trait Callee {
-    fn info<Item>() -> Info;
-}
-
-#[diagnostic::do_not_recommend]
-impl<F: Fn() -> Definition> Callee for F {
-    fn info<Item>() -> Info {
-        Info::Kernel(kernel_of(conjure::<F>()), typeid::of::<Item>())
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<R: Value> Callee for BuiltinReturning<R> {
-    fn info<Item>() -> Info {
-        Info::Builtin(type_name::<Item>(), Box::new(type_of(Slot::<R>::NEW)))
-    }
-}
-
-pub fn callee<C: Callee, Item>(_: Slot<C>, _: Slot<Item>) -> Info {
-    C::info::<Item>()
-}
-
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot call this method or associated function",
-    label = "not one of forall's built-ins",
-    note = "the manual's page on kernels lists them; anything else must be a free function marked `#[kernel]`"
-)]
-pub trait IsBuiltin {}
-
-#[diagnostic::do_not_recommend]
-impl IsBuiltin for Builtin {}
-
-pub const fn builtin<B: IsBuiltin>(name: B) {
-    std::mem::forget(name);
+optional_infos! {
+    OptionalType::optional_type for [T: Value] T => type_of(Slot::<T>::NEW);
+    Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(|| (R::ty(), conjure::<F>()().literal()));
+    DefaultValue::default_value for [T: Value + Default] T => Info::Nullary(|| (T::ty(), T::default().literal()));
+    CloneVerdict::clone_verdict for [T: Value + Clone] T => Info::IsStructural(samples::clones_part_by_part::<T>);
+    ErrorFormat::error_format for [T, E: Value + Debug] Result<T, E> => {
+        Info::Format(|values| Decoder::with(values, |decoder| format!("{:?}", decoder.take(Slot::<E>::NEW))))
+    };
 }

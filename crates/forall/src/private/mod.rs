@@ -1,7 +1,24 @@
-//! What the macro's copy of a body calls, so that rustc tells its types and callees.
+//! What the macros' output calls, so that rustc tells a body's types and callees.
 
+mod callees;
 mod infos;
+pub mod operators;
 mod slot;
 
+pub use callees::*;
 pub use infos::*;
+pub use operators::{Operator, operands, operator};
 pub use slot::*;
+
+/// The traits that the copy of a body has in scope.
+///
+/// Most choose between impls by what rustc can prove of a type where the kernel is written: a call
+/// such as `(&&slot).probe()` tries the impl for `&Slot` first, then the one for `Slot`.
+pub mod probes {
+    pub use super::callees::{NoOverlay as _, Origin as _, Owner as _};
+    pub use super::infos::{
+        CloneVerdict as _, DefaultValue as _, ErrorFormat as _, Nullary as _, OptionalType as _,
+    };
+    pub use super::operators::{Comparison as _, Overload as _};
+    pub use super::slot::Peel as _;
+}

@@ -20,6 +20,11 @@ pub fn dead() -> ! {
 impl<T: ?Sized> Slot<T> {
     pub const NEW: Self = Self(PhantomData);
 
+    /// Methods are looked up on this.
+    pub fn probe<'a>(self) -> &'a mut T {
+        dead()
+    }
+
     #[inline]
     pub fn of(_: &T) -> Self {
         Self::NEW
@@ -40,6 +45,14 @@ pub fn tie<T>(_: Slot<T>, value: T) -> T {
     value
 }
 
+pub fn tie_place<T: ?Sized>(_: Slot<T>, place: &T) -> &T {
+    place
+}
+
+pub fn first<T>(value: T, (): ()) -> T {
+    value
+}
+
 pub fn constant<T, F: Fn() -> T>(_: Slot<F>, value: F) -> T {
     value()
 }
@@ -47,6 +60,10 @@ pub fn constant<T, F: Fn() -> T>(_: Slot<F>, value: F) -> T {
 /// `peel` takes a reference off a slot's type, and this is what it does to any other type.
 pub trait Peel: Sized {
     fn peel(self) -> Self {
+        self
+    }
+
+    fn shown(self) -> Self {
         self
     }
 }
@@ -64,3 +81,55 @@ impl<T: ?Sized> Slot<&mut T> {
         Slot::NEW
     }
 }
+
+/// As `peel`, but a `&str` or a slice stays.
+impl<T> Slot<&T> {
+    pub fn shown(self) -> Slot<T> {
+        Slot::NEW
+    }
+}
+
+impl<T> Slot<&mut T> {
+    pub fn shown(self) -> Slot<T> {
+        Slot::NEW
+    }
+}
+
+/// The two sides of `?`, without the conversion of errors, which a kernel cannot see.
+pub trait Try {
+    type Output;
+    type Residual;
+
+    fn branch(self) -> Result<Self::Output, Self::Residual>
+    where
+        Self: Sized,
+    {
+        dead()
+    }
+}
+
+impl<T> Try for Option<T> {
+    type Output = T;
+    type Residual = Option<()>;
+}
+
+impl<T, E> Try for Result<T, E> {
+    type Output = T;
+    type Residual = Result<(), E>;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, `?` does not convert errors",
+    note = "use `map_err` before it"
+)]
+pub trait FromResidual<R>: Sized {
+    fn from_residual(_: R) -> Self {
+        dead()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> FromResidual<Option<()>> for Option<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> FromResidual<Result<(), E>> for Result<T, E> {}

@@ -1,18 +1,12 @@
 //! Collects a call's arguments, and hands back what the kernel has changed and returned.
 
 use forall_ir::{Constant, Scalar};
-use forall_runtime::{ArrayWords, Buffer, Frame, push_scalar, take_scalar};
+use forall_lower::{Access, Ty, lies_in_memory, parts_of};
+use forall_runtime::{ArrayWords, Buffer, Frame, push_scalar};
 use smallvec::SmallVec;
 
-use crate::private::Slot;
-use crate::{Array, Device, Domain, Value};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Owned,
-    Shared,
-    Mutable,
-}
+use super::Decoder;
+use crate::{Array, Device, Value};
 
 #[derive(Default)]
 pub struct Arguments {
@@ -71,6 +65,49 @@ impl Arguments {
         }
     }
 
+    /// Passes a plain enum that is borrowed mutably as it lies in memory, and says whether it has.
+    pub fn enum_in_place<T: Value>(&mut self, this: *mut T, access: Access) -> bool {
+        let is_in_place = T::CONTENTS.is_plain && access == Access::Mutable;
+        if is_in_place {
+            self.frame.push_array(this.cast(), &[], &[]);
+        }
+        is_in_place
+    }
+
+    pub fn variant(&mut self, number: usize) {
+        push_scalar(&mut self.frame.arguments, Constant::of(Scalar::U32, number as i128));
+    }
+
+    /// Passes zeros for a field of a variant that the value is not.
+    pub fn absent<T: Value>(&mut self, access: Access) {
+        self.zeros(&T::ty(), access);
+    }
+
+    fn zeros(&mut self, ty: &Ty, access: Access) {
+        match ty {
+            &Ty::Scalar(scalar) => push_scalar(&mut self.frame.arguments, Constant::of(scalar, 0)),
+            &Ty::Array { rank, .. } => {
+                self.owned(Buffer::from_vec(Vec::<u128>::new()), &vec![0; rank])
+            }
+            Ty::Slice(_) => self.owned(Buffer::from_vec(Vec::<u128>::new()), &[0]),
+            _ if lies_in_memory(ty, access) => {
+                self.owned(Buffer::from_vec(vec![0_u128; ty.bytes().div_ceil(16)]), &[])
+            }
+            Ty::Ref { target, mutable } => self.zeros(target, access.through(*mutable)),
+            _ => parts_of(ty)
+                .expect("an aggregate")
+                .1
+                .into_iter()
+                .for_each(|part| self.zeros(part, access)),
+        }
+    }
+
+    /// Passes an array that starts at 0, and lives only for the call.
+    pub(super) fn owned(&mut self, buffer: Buffer, extents: &[usize]) {
+        let slot = self.frame.push_array(buffer.data(), &vec![0; extents.len()], extents);
+        self.frame.own(slot, buffer);
+    }
+
     /// Gives each `&mut` argument what the kernel has last published for it.
     ///
     /// # Safety
@@ -85,9 +122,9 @@ impl Arguments {
                 Lent::Scalar { place, bytes } => unsafe {
                     place.copy_from_nonoverlapping(frame.arguments[at..].as_ptr().cast(), bytes)
                 },
-                // SAFETY: the next loop fills the hole, and nothing between can fail.
                 Lent::Array { slot, buffer, .. } if frame.arguments[at] != slot => {
-                    frame.own(slot, unsafe { buffer.read() })
+                    // SAFETY: the next loop fills the hole, and nothing between can fail.
+                    frame.own(slot, unsafe { buffer.read() });
                 }
                 Lent::Array { .. } => {}
             }
@@ -114,41 +151,6 @@ impl Arguments {
     pub(crate) unsafe fn result<R: Value>(&mut self, device: &Device) -> R {
         let words = std::mem::take(&mut self.frame.results);
         // SAFETY: the caller's promise.
-        unsafe { R::decode(&mut Decoder { words: &words, owner: Some((&mut self.frame, device)) }) }
-    }
-}
-
-/// Reads values off the front of some words.
-pub struct Decoder<'a> {
-    words: &'a [u64],
-    /// Where arrays come from. A panic's message has none.
-    owner: Option<(&'a mut Frame, &'a Device)>,
-}
-
-impl Decoder<'_> {
-    /// Decodes the values of a panic's message with `render`.
-    pub(crate) fn render(values: &[Constant], render: impl Fn(&mut Decoder) -> String) -> String {
-        let mut words = SmallVec::new();
-        values.iter().for_each(|&value| push_scalar(&mut words, value));
-        render(&mut Decoder { words: &words, owner: None })
-    }
-
-    /// The next value of a panic's message.
-    pub fn take<T: Value>(&mut self, _: Slot<T>) -> T {
-        // SAFETY: the macro takes the values in the order, and of the types, in which it recorded them.
-        unsafe { T::decode(self) }
-    }
-
-    #[inline]
-    pub(super) fn scalar(&mut self, scalar: Scalar) -> Constant {
-        take_scalar(&mut self.words, scalar)
-    }
-
-    pub(super) fn array<const N: usize>(&mut self) -> (Buffer, Domain<N>, &Device) {
-        let words = ArrayWords::take(&mut self.words, N);
-        let [start, shape] =
-            [words.starts, words.extents].map(|list| std::array::from_fn(|k| list[k] as usize));
-        let (frame, device) = self.owner.as_mut().expect("only results have arrays");
-        (frame.take(words.slot), Domain { start, shape }, device)
+        unsafe { R::decode(&mut Decoder::of_results(&words, &mut self.frame, device)) }
     }
 }

@@ -1,14 +1,18 @@
 //! `Value` for std's types and forall's own.
 
+use std::cmp::Ordering;
+use std::convert::Infallible;
 use std::mem::offset_of;
+use std::num::TryFromIntError;
 use std::ops::Range;
 
 use forall_ir::{Constant, Scalar};
-use forall_lower::{Literal, SMALL_AGGREGATE, Ty};
+use forall_lower::{Access, Literal, SMALL_AGGREGATE, Ty, text};
+use forall_macros::foreign_value;
 use forall_runtime::Buffer;
 
-use super::{Access, Arguments, Decoder, Value};
-use crate::{Array, Domain};
+use super::{Arguments, Contents, Decoder, Value};
+use crate::{Array, Device, Domain};
 
 const _: () = assert!(
     cfg!(all(target_pointer_width = "64", target_endian = "little")),
@@ -20,8 +24,7 @@ macro_rules! scalars {
         // SAFETY: the IR's scalar has the same size and representation.
         #[allow(clippy::cast_lossless, clippy::unnecessary_cast)]
         unsafe impl Value for $rust {
-            const IS_PLAIN: bool = true;
-            const SCALARS: usize = 1;
+            const CONTENTS: Contents = Contents::SCALAR;
 
             fn ty() -> Ty {
                 Ty::Scalar(Scalar::$scalar)
@@ -58,11 +61,10 @@ macro_rules! tuples {
         // SAFETY: the offsets are rustc's own.
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         unsafe impl<$($part: Value),*> Value for ($($part,)*) {
-            const IS_PLAIN: bool = true $(&& $part::IS_PLAIN)*;
-            const SCALARS: usize = 0_usize $(.saturating_add($part::SCALARS))*;
+            const CONTENTS: Contents = Contents::NOTHING $(.and($part::CONTENTS))*;
 
             fn ty() -> Ty {
-                Ty::Tuple { bytes: size_of::<Self>(), fields: vec![$((offset_of!(Self, $number), $part::ty())),*] }
+                Ty::Record { adt: None, bytes: size_of::<Self>(), fields: vec![$((offset_of!(Self, $number), $part::ty())),*] }
             }
 
             #[inline]
@@ -78,7 +80,7 @@ macro_rules! tuples {
             }
 
             fn literal(&self) -> Literal {
-                Literal::Tuple(vec![$(self.$number.literal()),*])
+                Literal::Parts(vec![$(self.$number.literal()),*])
             }
         }
     )*};
@@ -114,21 +116,19 @@ unsafe fn pass_each<T: Value>(
 
 // SAFETY: the elements lie side by side.
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
-    const IS_PLAIN: bool = T::IS_PLAIN;
-    const SCALARS: usize = T::SCALARS.saturating_mul(N);
+    const CONTENTS: Contents =
+        Contents { scalars: T::CONTENTS.scalars.saturating_mul(N), ..T::CONTENTS };
 
     fn ty() -> Ty {
         Ty::List(Box::new(T::ty()), N)
     }
 
     unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
-        if Self::IS_PLAIN && access != Access::Owned {
+        if Self::CONTENTS.is_plain && access != Access::Owned {
             arguments.frame.push_array(this.cast(), &[], &[]);
-        } else if Self::IS_PLAIN && Self::SCALARS > SMALL_AGGREGATE {
+        } else if Self::CONTENTS.is_plain && Self::CONTENTS.scalars > SMALL_AGGREGATE {
             // SAFETY: the caller gives up the value.
-            let copy = Buffer::from_vec(vec![unsafe { this.read() }]);
-            let slot = arguments.frame.push_array(copy.data(), &[], &[]);
-            arguments.frame.own(slot, copy);
+            arguments.owned(Buffer::from_vec(vec![unsafe { this.read() }]), &[]);
         } else {
             // SAFETY: the caller's promise.
             unsafe { pass_each(this.cast::<T>(), N, access, arguments) };
@@ -136,7 +136,10 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
-        if Self::IS_PLAIN && Self::SCALARS > SMALL_AGGREGATE {
+        if Self::CONTENTS.is_plain
+            && Self::CONTENTS.scalars > SMALL_AGGREGATE
+            && !decoder.is_sampling()
+        {
             let (buffer, Domain::<0> { .. }, _) = decoder.array();
             // SAFETY: a large array comes back as the one element of an array of rank 0.
             return unsafe { buffer.data().cast::<Self>().read() };
@@ -146,14 +149,13 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     }
 
     fn literal(&self) -> Literal {
-        Literal::List(self.iter().map(T::literal).collect())
+        Literal::Parts(self.iter().map(T::literal).collect())
     }
 }
 
 // SAFETY: it is not plain, and goes as its two bounds.
 unsafe impl<T: Value> Value for Range<T> {
-    const IS_PLAIN: bool = false;
-    const SCALARS: usize = 0;
+    const CONTENTS: Contents = Contents::NOT_PLAIN;
 
     fn ty() -> Ty {
         Ty::Range(Box::new(T::ty()))
@@ -174,14 +176,13 @@ unsafe impl<T: Value> Value for Range<T> {
     }
 
     fn literal(&self) -> Literal {
-        Literal::Range(Box::new([self.start.literal(), self.end.literal()]))
+        Literal::Parts(vec![self.start.literal(), self.end.literal()])
     }
 }
 
 // SAFETY: it is not plain, and goes as its starts, then its extents.
 unsafe impl<const N: usize> Value for Domain<N> {
-    const IS_PLAIN: bool = false;
-    const SCALARS: usize = 0;
+    const CONTENTS: Contents = Contents::NOT_PLAIN;
 
     fn ty() -> Ty {
         Ty::Domain(N)
@@ -198,18 +199,20 @@ unsafe impl<const N: usize> Value for Domain<N> {
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Self { start: Value::decode(decoder), shape: Value::decode(decoder) } }
+        let [start, shape]: [[usize; N]; 2] =
+            unsafe { [Value::decode(decoder), Value::decode(decoder)] };
+        // Only a sample can end past `usize::MAX`.
+        Self { start, shape: std::array::from_fn(|k| shape[k].min(!start[k])) }
     }
 
     fn literal(&self) -> Literal {
-        Literal::Domain(self.start.iter().chain(&self.shape).map(usize::literal).collect())
+        Literal::Parts(self.start.iter().chain(&self.shape).map(usize::literal).collect())
     }
 }
 
 // SAFETY: it is not plain, and its buffer matches its domain.
 unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
-    const IS_PLAIN: bool = false;
-    const SCALARS: usize = 0;
+    const CONTENTS: Contents = Contents::NOT_PLAIN;
 
     fn ty() -> Ty {
         Ty::Array { element: element_type::<T>(), rank: N }
@@ -222,20 +225,25 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
+        if decoder.is_sampling() {
+            // SAFETY: the caller's promise.
+            return Self::from_fn(&Device::cpu(), [1; N], |_| unsafe { T::decode(decoder) })
+                .expect("room for one element");
+        }
         let (buffer, domain, device) = decoder.array();
         // SAFETY: the kernel has returned an array of this type and domain.
         unsafe { Self::from_parts(buffer, domain, device) }
     }
 
     fn literal(&self) -> Literal {
-        unreachable!("no constant can hold an `Array`")
+        Literal::Parts(vec![self.domain.literal(), slice_literal(self.as_slice())])
     }
 }
 
 fn element_type<T: Value>() -> Box<Ty> {
     const {
         assert!(
-            T::IS_PLAIN,
+            T::CONTENTS.is_plain,
             "in a kernel, the elements of a slice or an `Array` cannot be references, arrays, ranges or domains"
         )
     };
@@ -246,8 +254,7 @@ macro_rules! references {
     ($($reference:ty => $pointee:ty, $mutable:literal, $target:expr, |$this:ident, $access:ident, $arguments:ident| $pass:expr, $literal:expr;)*) => {$(
         // SAFETY: it is not plain, and goes as what it points to.
         unsafe impl<T: Value> Value for $reference {
-            const IS_PLAIN: bool = false;
-            const SCALARS: usize = 0;
+            const CONTENTS: Contents = Contents::NOT_PLAIN;
 
             fn ty() -> Ty {
                 Ty::Ref { target: Box::new($target), mutable: $mutable }
@@ -255,7 +262,7 @@ macro_rules! references {
 
             #[inline]
             unsafe fn pass(this: *mut Self, access: Access, $arguments: &mut Arguments) {
-                let $access = if $mutable && access != Access::Shared { Access::Mutable } else { Access::Shared };
+                let $access = access.through($mutable);
                 // SAFETY: a reference is a pointer to its target, which outlives the call.
                 #[allow(unused_unsafe)]
                 unsafe {
@@ -269,7 +276,7 @@ macro_rules! references {
             }
 
             fn literal(&self) -> Literal {
-                Literal::Ref(Box::new($literal(&**self)))
+                $literal(&**self)
             }
         }
     )*};
@@ -281,7 +288,7 @@ fn pass_slice<T>(slice: *mut [T], arguments: &mut Arguments) {
 }
 
 fn slice_literal<T: Value>(slice: &[T]) -> Literal {
-    Literal::List(slice.iter().map(T::literal).collect())
+    Literal::Parts(slice.iter().map(T::literal).collect())
 }
 
 references! {
@@ -289,4 +296,80 @@ references! {
     &mut T => T, true, T::ty(), |target, access, arguments| T::pass(target, access, arguments), T::literal;
     &[T] => [T], false, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
     &mut [T] => [T], true, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
+}
+
+// SAFETY: it is not plain, and goes as its number.
+unsafe impl Value for &str {
+    const CONTENTS: Contents = Contents::NOT_PLAIN;
+
+    fn ty() -> Ty {
+        Ty::Text
+    }
+
+    unsafe fn pass(this: *mut Self, _: Access, arguments: &mut Arguments) {
+        // SAFETY: the caller's promise.
+        arguments.scalar(text::number_of(unsafe { *this }).into(), this.cast(), Access::Shared);
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        text::with_number(decoder.scalar(Scalar::U64).bits() as usize)
+    }
+
+    fn literal(&self) -> Literal {
+        Literal::Parts(vec![Literal::Scalar(text::number_of(self).into())])
+    }
+}
+
+/// The errors of `TryFrom` between integers. They go as an empty text, which keeps them out of memory.
+macro_rules! conversion_errors {
+    ($($error:ty => $value:expr;)*) => {$(
+        // SAFETY: it is not plain.
+        unsafe impl Value for $error {
+            const CONTENTS: Contents = Contents::NOT_PLAIN;
+
+            fn ty() -> Ty {
+                Ty::Record { adt: None, bytes: 0, fields: vec![(0, Ty::Text)] }
+            }
+
+            unsafe fn pass(_: *mut Self, _: Access, arguments: &mut Arguments) {
+                arguments.absent::<&str>(Access::Shared);
+            }
+
+            unsafe fn decode(decoder: &mut Decoder) -> Self {
+                decoder.skip::<&str>();
+                $value
+            }
+
+            fn literal(&self) -> Literal {
+                ("",).literal()
+            }
+        }
+    )*};
+}
+
+conversion_errors! {
+    TryFromIntError => u8::try_from(-1).expect_err("it does not fit");
+    Infallible => unreachable!("there is no such value");
+}
+
+foreign_value! {
+    enum Option<T> {
+        None,
+        Some(T),
+    }
+}
+
+foreign_value! {
+    enum Result<T, E> {
+        Ok(T),
+        Err(E),
+    }
+}
+
+foreign_value! {
+    enum Ordering {
+        Less,
+        Equal,
+        Greater,
+    }
 }

@@ -3,32 +3,33 @@
 //! `forall_lower`'s entry function is the other side of the convention.
 
 mod arguments;
+mod decoder;
+mod enums;
 mod impls;
+pub(crate) mod samples;
 
-use forall_lower::{Literal, Ty};
+use forall_lower::{Access, Literal, Ty};
 
-pub use arguments::{Access, Arguments, Decoder};
+pub use arguments::Arguments;
+pub use decoder::Decoder;
+pub use enums::{address_of, enum_type, within};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
-/// These are: numbers, `bool`, [`Array`](crate::Array), [`Domain`](crate::Domain) and `Range`;
-/// tuples and fixed-size arrays of values; and references to values and to slices.
+/// These are: numbers, `bool`, `&str`, [`Array`](crate::Array), [`Domain`](crate::Domain), `Range`
+/// and `Ordering`; tuples, fixed-size arrays, `Option`s and `Result`s of values; references to values
+/// and to slices; and structs and enums of values, with `#[derive(Value)]`.
 ///
 /// # Safety
-/// Do not implement it: its items are hidden, and may change. They tell devices how to read and
+/// Derive it, and do not implement it: its items are hidden, and may change. They tell devices how to read and
 /// write the type's memory.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot use a value of type `{Self}`",
-    note = "kernels work with numbers, `bool`, `Array`, `Domain`, slices, and tuples and arrays of those"
+    note = "for a struct or an enum, add `#[derive(Value)]`"
 )]
 pub unsafe trait Value: Sized {
-    /// Whether it is nothing but scalars, so that all zeros are a value and it can be an element.
     #[doc(hidden)]
-    const IS_PLAIN: bool;
-
-    /// How many scalars a plain type has.
-    #[doc(hidden)]
-    const SCALARS: usize;
+    const CONTENTS: Contents;
 
     #[doc(hidden)]
     fn ty() -> Ty;
@@ -52,9 +53,35 @@ pub unsafe trait Value: Sized {
 /// someone launches the kernel.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot cross between the host and a kernel",
-    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, and tuples and arrays of those"
+    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, tuples and arrays of those, and types with `#[derive(Value)]`"
 )]
 pub trait Argument<'call>: Value + 'call {}
 
 #[diagnostic::do_not_recommend]
 impl<'call, T: Value + 'call> Argument<'call> for T {}
+
+/// What a type is made of, as far as calls must know without building its `Ty`.
+#[derive(Clone, Copy)]
+pub struct Contents {
+    /// Whether it is nothing but scalars, so that it can be an element.
+    pub(crate) is_plain: bool,
+    pub(crate) has_enum: bool,
+    /// Of a plain type.
+    pub(crate) scalars: usize,
+}
+
+impl Contents {
+    pub const NOTHING: Self = Self { is_plain: true, has_enum: false, scalars: 0 };
+    pub const TAG: Self = Self { has_enum: true, ..Self::SCALAR };
+    const SCALAR: Self = Self { scalars: 1, ..Self::NOTHING };
+    const NOT_PLAIN: Self = Self { is_plain: false, ..Self::NOTHING };
+
+    pub const fn and(self, other: Self) -> Self {
+        let scalars = self.scalars.saturating_add(other.scalars);
+        Self {
+            is_plain: self.is_plain && other.is_plain,
+            has_enum: self.has_enum || other.has_enum,
+            scalars,
+        }
+    }
+}

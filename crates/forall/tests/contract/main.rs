@@ -1,4 +1,5 @@
 //! The programs that fix the public API. `FORALL_DEVICE` chooses their device.
 
+mod language;
 mod loops;
 mod panics;

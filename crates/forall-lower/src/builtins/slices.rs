@@ -1,0 +1,184 @@
+//! Slices and fixed-size arrays.
+
+use forall_ir::{BinaryOp, CompareOp, Constant, Message, Value};
+
+use super::Builtin;
+use crate::iterators::Iter;
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Kind, Place, Val};
+use crate::{Info, SMALL_AGGREGATE, Ty};
+
+impl Lowerer<'_, '_> {
+    /// `by_ref` says whether the receiver was a reference, and a mutable one.
+    pub(super) fn sequence_method(
+        &mut self,
+        builtin: Builtin,
+        sequence: &Place,
+        by_ref: Option<bool>,
+        args: Vec<Val>,
+    ) -> Lowered<Option<Val>> {
+        use Builtin as B;
+        let (len, mutable) = (self.sequence_len(sequence).expect("a sequence"), builtin.mutates());
+        let elements = |by_ref: Option<bool>| {
+            Iter::Elements { sequence: sequence.clone(), len, by_ref }.into_val()
+        };
+        Ok(Some(match (builtin, &args[..]) {
+            (B::len, []) => Val::Scalar(len),
+            (B::is_empty, []) => Val::Scalar(self.builder.compare_with(CompareOp::Eq, len, 0)),
+            (B::as_slice | B::as_mut_slice, []) => Val::reference(sequence.clone(), mutable),
+            (B::iter | B::iter_mut, []) => elements(Some(mutable)),
+            (B::into_iter, []) if by_ref.is_some() => elements(by_ref),
+            (B::into_iter, []) => {
+                Iter::Elements { sequence: Place::Value(self.read(sequence)?), len, by_ref }
+                    .into_val()
+            }
+            (B::map, [function]) if let Some((_, count)) = self.aggregate(sequence) => {
+                let items = Place::Value(self.read(sequence)?);
+                self.tabulate(count, &mut |this, index| {
+                    let item = this.item(items.clone(), index).and_then(|item| this.read(&item))?;
+                    this.call(function, vec![item])
+                })?
+            }
+            (B::get | B::get_mut, &[Val::Scalar(index)]) => {
+                self.get(sequence, index, len, mutable)?
+            }
+            (B::first | B::last, []) => {
+                let index = if builtin == B::first {
+                    self.builder.index(0)
+                } else {
+                    self.builder.binary_with(BinaryOp::Sub, len, 1)
+                };
+                self.get(sequence, index, len, false)?
+            }
+            (B::contains, [wanted]) => {
+                let wanted = self.dereferenced(wanted.clone())?;
+                self.require_structural(&wanted, &Info::None, "comparison", "use `iter().any(…)`")?;
+                let end = self.new_target();
+                self.labelled(end, |this| {
+                    this.count_up(len, true, &mut |this, index| {
+                        let item = Val::reference(this.item(sequence.clone(), index)?, false);
+                        let is_found = this.compare(CompareOp::Eq, item, wanted.clone())?;
+                        this.when(is_found, |this| this.jump(end, Val::Scalar(is_found)))
+                    })?;
+                    Ok(Val::Scalar(this.builder.constant(false)))
+                })?
+            }
+            (B::swap, [a, b]) => {
+                let (a, b) = (
+                    self.index(sequence.clone(), a.clone())?,
+                    self.index(sequence.clone(), b.clone())?,
+                );
+                self.swap(&a, &b).map(|()| Val::UNIT)?
+            }
+            (B::fill, [value]) => self.fill(sequence, len, value).map(|()| Val::UNIT)?,
+            (B::copy_from_slice, [source]) => {
+                let source = self.autoderef(Place::Value(source.clone()))?;
+                let source_len = self.sequence_len(&source).ok_or_else(|| self.mismatch())?;
+                let render = |lens: &[Constant]| {
+                    format!(
+                        "copy_from_slice: source slice length ({}) does not match destination slice length ({})",
+                        lens[0], lens[1]
+                    )
+                };
+                let agree = self.builder.compare(CompareOp::Eq, source_len, len);
+                self.builder.check(
+                    agree,
+                    Message::new("lengths differ", render),
+                    &[source_len, len],
+                );
+                self.copy_items(&source, sequence, len).map(|()| Val::UNIT)?
+            }
+            (B::split_at | B::split_at_mut, &[Val::Scalar(middle)]) => {
+                let (slice, fits) =
+                    (self.slice(sequence)?, self.builder.compare(CompareOp::Le, middle, len));
+                self.check(fits, "mid > len");
+                let halves =
+                    [(self.builder.index(0), middle), (middle, self.builder.sub(len, middle))];
+                Val::Group(
+                    Kind::Tuple,
+                    halves
+                        .map(|(start, len)| {
+                            Val::reference(self.window(&slice, start, len), mutable)
+                        })
+                        .into(),
+                )
+            }
+            (
+                B::windows | B::chunks | B::chunks_mut | B::chunks_exact | B::chunks_exact_mut,
+                &[Val::Scalar(size)],
+            ) => {
+                let (slice, is_nonzero) =
+                    (self.slice(sequence)?, self.builder.compare_with(CompareOp::Ne, size, 0));
+                self.check(
+                    is_nonzero,
+                    if builtin == B::windows {
+                        "window size must be non-zero"
+                    } else {
+                        "chunk size must be non-zero"
+                    },
+                );
+                let (step, len) = match builtin {
+                    B::windows => {
+                        let overhang = self.builder.binary_with(BinaryOp::Sub, size, 1);
+                        (self.builder.index(1), self.builder.range_len(overhang, len))
+                    }
+                    B::chunks | B::chunks_mut => (size, self.div_ceil(len, size)),
+                    _ => (size, self.builder.binary(BinaryOp::Div, len, size)),
+                };
+                Iter::Pieces {
+                    slice,
+                    size,
+                    step,
+                    len,
+                    mutable,
+                    is_exact: !matches!(builtin, B::chunks | B::chunks_mut),
+                }
+                .into_val()
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn get(&mut self, sequence: &Place, index: Value, len: Value, mutable: bool) -> Lowered {
+        let is_inside = self.builder.compare(CompareOp::Lt, index, len);
+        self.choose(is_inside, |this, is_inside| match is_inside {
+            true => this
+                .item(sequence.clone(), index)
+                .map(|item| this.some(Val::reference(item, mutable))),
+            false => Ok(this.none()),
+        })
+    }
+
+    pub(super) fn fill(&mut self, sequence: &Place, len: Value, value: &Val) -> Lowered<()> {
+        self.count_up(len, false, &mut |this, index| {
+            this.item(sequence.clone(), index).and_then(|item| this.write(&item, value.clone()))
+        })
+    }
+
+    /// The fixed-size array of what `item` gives for each index in turn. A short one is held scalar
+    /// by scalar, so its items are spelled out.
+    pub(super) fn tabulate(
+        &mut self,
+        len: usize,
+        item: &mut dyn FnMut(&mut Self, Value) -> Lowered,
+    ) -> Lowered {
+        if len <= SMALL_AGGREGATE {
+            let items = (0..len).map(|number| {
+                let index = self.builder.index(number);
+                item(self, index)
+            });
+            return Ok(Val::Group(Kind::List, items.collect::<Lowered<_>>()?));
+        }
+        let (depth, count) = (self.builder.depth(), self.builder.index(len));
+        let mut list = None;
+        self.count_up(count, false, &mut |this, index| {
+            let value = item(this, index)?;
+            let ty = value
+                .plain_type(&this.builder.values)
+                .ok_or_else(|| this.refusal("in a kernel, a long array holds only plain values"))?;
+            let memory = list.insert(this.local("", Ty::List(Box::new(ty), len), depth));
+            this.store(&memory.row().at(index), value)
+        })?;
+        list.map(Val::Stored).ok_or(crate::lowerer::Stop::Diverged)
+    }
+}

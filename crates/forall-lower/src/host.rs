@@ -1,0 +1,149 @@
+//! What the host computes for a kernel: messages, and host functions.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use forall_ir::{Constant, Fault, FaultKind, HostFunction, Message, Op, Shared, Value};
+
+use crate::lowerer::{Lowered, Lowerer, Stop};
+use crate::records::parts_of;
+use crate::tree::{Expr, InfoId};
+use crate::val::Val;
+use crate::{Info, Literal, SMALL_AGGREGATE, Ty};
+
+impl Lowerer<'_, '_> {
+    /// The scalars that the host rebuilds these values from.
+    pub fn host_arguments(&mut self, values: Vec<Val>, user: &str) -> Lowered<Vec<Value>> {
+        let mut scalars = Vec::new();
+        for value in values {
+            let value = self.dereferenced(value)?;
+            let is_large = |part: &Val| {
+                matches!(part, Val::Group(crate::val::Kind::List, _))
+                    && part.small_leaves().is_none()
+            };
+            let Some(leaves) = value.leaves().filter(|_| !value.any(&is_large)) else {
+                return self.refuse(format!(
+                    "{user} can take only values without slices, `Array`s or references inside, and fixed-size arrays of up to {SMALL_AGGREGATE} numbers"
+                ));
+            };
+            scalars.extend(leaves);
+        }
+        Ok(scalars)
+    }
+
+    pub fn message(
+        &mut self,
+        template: &'static str,
+        format: InfoId,
+        args: &[Expr],
+    ) -> Lowered<(Shared<Message>, Vec<Value>)> {
+        let shown = self
+            .exprs(args)
+            .and_then(|values| self.host_arguments(values, "a message in a kernel"))?;
+        let &Info::Format(render) = self.info(format) else {
+            unreachable!("the macro records a format here");
+        };
+        Ok((Message::new(template, render), shown))
+    }
+
+    pub fn panic(&mut self, template: &'static str, format: InfoId, args: &[Expr]) -> Lowered {
+        let (message, shown) = self.message(template, format, args)?;
+        self.fail(message, &shown)
+    }
+
+    pub fn fail<T>(&mut self, message: Shared<Message>, shown: &[Value]) -> Lowered<T> {
+        let never = self.builder.constant(false);
+        self.builder.check(never, message, shown);
+        Err(Stop::Diverged)
+    }
+
+    pub fn host_call(&mut self, info: InfoId, args: &[Expr]) -> Lowered {
+        let definition = self.activation.definition.clone();
+        let &Info::Host { run, ref result } = &definition.infos[info] else {
+            unreachable!("the macro records a host function here");
+        };
+        let args =
+            self.exprs(args).and_then(|values| self.host_arguments(values, "a host function"))?;
+        if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Ref { .. })) {
+            return self
+                .refuse("a host function cannot return an `Array` or a reference to a kernel");
+        }
+        let ty = result.clone();
+        let run = move |args: &[Constant]| {
+            let mut scalars = Vec::new();
+            flatten(&ty, Some(&quietly(|| run(args))?), &mut scalars);
+            Ok(scalars)
+        };
+        let mut zeros = Vec::new();
+        flatten(result, None, &mut zeros);
+        let types: Vec<_> = zeros.iter().map(|zero| zero.scalar().into()).collect();
+        let function = HostFunction { name: definition.body.name, run: Box::new(run) };
+        let results = self.builder.emit(Op::Foreign(Shared::new(function)), &args, &types);
+        Ok(assemble(result, &mut results.into_iter()))
+    }
+}
+
+/// The scalars of a value, or zeros for none.
+fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut Vec<Constant>) {
+    let parts = || parts_of(ty).expect("an aggregate").1.into_iter().enumerate();
+    match (ty, literal) {
+        (_, Some(Literal::Scalar(constant))) => scalars.push(*constant),
+        (&Ty::Scalar(scalar), _) => scalars.push(Constant::of(scalar, 0)),
+        (_, Some(Literal::Variant(number, fields))) => {
+            let [variant, payload] = [
+                Literal::Scalar(Constant::of(forall_ir::Scalar::U32, *number as i128)),
+                Literal::Parts(fields.clone()),
+            ];
+            parts().for_each(|(k, ty)| {
+                flatten(
+                    ty,
+                    (k == 0).then_some(&variant).or((k == 1 + number).then_some(&payload)),
+                    scalars,
+                )
+            });
+        }
+        (_, Some(Literal::Parts(literals))) => {
+            parts().for_each(|(k, ty)| flatten(ty, Some(&literals[k]), scalars))
+        }
+        (_, None) => parts().for_each(|(_, ty)| flatten(ty, None, scalars)),
+    }
+}
+
+fn assemble(ty: &Ty, scalars: &mut impl Iterator<Item = Value>) -> Val {
+    match parts_of(ty) {
+        Some((kind, parts)) => {
+            Val::Group(kind, parts.into_iter().map(|part| assemble(part, scalars)).collect())
+        }
+        None => Val::Scalar(scalars.next().expect("a result for each scalar")),
+    }
+}
+
+/// Runs a host function, and turns its panic into a fault. The call may never be reached, so the
+/// panic is kept from the process's hook, which would print it.
+fn quietly<T>(run: impl FnOnce() -> T) -> Result<T, Fault> {
+    thread_local! {
+        static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+    }
+    static HOOK: Once = Once::new();
+    if !std::thread::panicking() {
+        HOOK.call_once(|| {
+            let hook = panic::take_hook();
+            panic::set_hook(Box::new(move |info| {
+                if !IS_QUIET.get() {
+                    hook(info)
+                }
+            }));
+        });
+    }
+    let outer = IS_QUIET.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    IS_QUIET.set(outer);
+    outcome.map_err(|payload| {
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Fault::new(FaultKind::Panic, text.unwrap_or("a host function panicked"))
+    })
+}

@@ -1,0 +1,191 @@
+//! The methods of `Iterator`.
+
+use std::rc::Rc;
+
+use forall_ir::{BinaryOp, CompareOp, Constant};
+
+use super::{Adaptor, Iter};
+use crate::builtins::Builtin;
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Opaque, Val};
+use crate::{Info, Ty};
+
+impl Lowerer<'_, '_> {
+    pub fn iterator_method(
+        &mut self,
+        builtin: Builtin,
+        items: Rc<Iter>,
+        args: Vec<Val>,
+        detail: &Info,
+    ) -> Lowered<Option<Val>> {
+        let apply = |adaptor: Adaptor, function: &Val| {
+            Iter::Apply(adaptor, items.clone(), function.clone())
+        };
+        let adapted = match (builtin, &args[..]) {
+            (Builtin::into_iter, []) => return Ok(Some(Val::Iterator(Opaque(items)))),
+            (Builtin::rev, []) => items.reversed().ok_or_else(|| {
+                self.refusal(
+                    "a kernel cannot reverse this iterator: call `rev` earlier in the chain",
+                )
+            })?,
+            (Builtin::enumerate, []) => Iter::Enumerate(items),
+            (Builtin::copied | Builtin::cloned, []) => {
+                Iter::Copied(items, builtin == Builtin::cloned)
+            }
+            (Builtin::skip, &[Val::Scalar(count)]) => Iter::Skip(items, count),
+            (Builtin::take, &[Val::Scalar(count)]) => Iter::Take(items, count),
+            (Builtin::step_by, &[Val::Scalar(step)]) => {
+                let is_nonzero = self.builder.compare_with(CompareOp::Ne, step, 0);
+                self.check(is_nonzero, "assertion failed: step != 0");
+                Iter::StepBy(items, step)
+            }
+            (Builtin::zip, [other]) => Iter::Zip(items, self.iterator(other.clone())?),
+            (Builtin::chain, [other]) => Iter::Chain(items, self.iterator(other.clone())?),
+            (Builtin::map, [function]) => apply(Adaptor::Map, function),
+            (Builtin::filter, [function]) => apply(Adaptor::Filter, function),
+            (Builtin::filter_map, [function]) => apply(Adaptor::FilterMap, function),
+            (Builtin::flat_map, [function]) => apply(Adaptor::FlatMap, function),
+            (Builtin::take_while, [function]) => apply(Adaptor::TakeWhile, function),
+            _ => return self.consume(builtin, &items, &args, detail),
+        };
+        Ok(Some(adapted.into_val()))
+    }
+
+    fn consume(
+        &mut self,
+        builtin: Builtin,
+        items: &Iter,
+        args: &[Val],
+        detail: &Info,
+    ) -> Lowered<Option<Val>> {
+        Ok(Some(match (builtin, args) {
+            (Builtin::len, []) if items.is_indexed(true) => Val::Scalar(self.iterator_len(items)),
+            (Builtin::for_each, [function]) => {
+                self.fold(items, Val::UNIT, |this, _, item| this.call(function, vec![item]))?
+            }
+            (Builtin::fold, [initial, function]) => {
+                self.fold(items, initial.clone(), |this, total, item| {
+                    this.call(function, vec![total, item])
+                })?
+            }
+            (Builtin::count, []) => {
+                let zero = Val::Scalar(self.builder.index(0));
+                self.fold(items, zero, |this, count, _| {
+                    this.as_scalar(count)
+                        .map(|count| Val::Scalar(this.builder.binary_with(BinaryOp::Add, count, 1)))
+                })?
+            }
+            (Builtin::sum | Builtin::product, []) => {
+                let &Info::Type(Ty::Scalar(scalar), _) = detail else {
+                    return self.refuse(
+                        "in a kernel, `sum` and `product` give numbers: use `fold` for other types",
+                    );
+                };
+                let op = if builtin == Builtin::sum { BinaryOp::Add } else { BinaryOp::Mul };
+                let identity: Constant = op.identity(scalar).expect("it has one");
+                let identity = Val::Scalar(self.builder.constant(identity));
+                self.fold(items, identity, |this, total, item| {
+                    let (total, item) = (this.as_scalar(total)?, this.as_scalar(item)?);
+                    Ok(Val::Scalar(this.binary(op, total, item)))
+                })?
+            }
+            (Builtin::reduce, [function]) => {
+                self.reduce(items, |this, a, b| this.call(function, vec![a, b]))?
+            }
+            (Builtin::last, []) => self.reduce(items, |_, _, item| Ok(item))?,
+            // The first of equal minima, and the last of equal maxima.
+            (Builtin::min | Builtin::max, []) => self.reduce(items, |this, best, item| {
+                let (a, b) = (this.dereferenced(best.clone())?, this.dereferenced(item.clone())?);
+                this.require_structural(&a, &Info::None, "comparison", "use `fold`")?;
+                let is_less = this.compare(CompareOp::Lt, b, a)?;
+                this.choose(is_less, |_, is_less| {
+                    Ok(if is_less == (builtin == Builtin::min) {
+                        item.clone()
+                    } else {
+                        best.clone()
+                    })
+                })
+            })?,
+            (Builtin::any | Builtin::all | Builtin::find | Builtin::position, [function]) => {
+                self.search(builtin, items, function)?
+            }
+            (Builtin::next, []) => {
+                let end = self.new_target();
+                self.labelled(end, |this| {
+                    this.drive(items, true, &mut |this, item| {
+                        let first = this.some(item);
+                        this.jump(end, first)
+                    })?;
+                    Ok(this.none())
+                })?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn fold(
+        &mut self,
+        items: &Iter,
+        initial: Val,
+        mut step: impl FnMut(&mut Self, Val, Val) -> Lowered,
+    ) -> Lowered {
+        let total = self.variable("an iterator's total", initial)?;
+        self.drive(items, false, &mut |this, item| {
+            let next = this.read(&total).and_then(|so_far| step(this, so_far, item))?;
+            this.write(&total, next)
+        })?;
+        self.read(&total)
+    }
+
+    fn reduce(
+        &mut self,
+        items: &Iter,
+        mut step: impl FnMut(&mut Self, Val, Val) -> Lowered,
+    ) -> Lowered {
+        let none = self.none();
+        let total = self.variable("an iterator's total", none)?;
+        self.drive(items, false, &mut |this, item| {
+            let variant = this.read_part(&total, 0).and_then(|variant| this.as_scalar(variant))?;
+            let is_first = this.builder.compare_with(CompareOp::Eq, variant, 0);
+            // The first item comes first here too, so that the total has a type when it is read.
+            let update = |this: &mut Self, is_first: bool| {
+                let next = if is_first {
+                    item.clone()
+                } else {
+                    this.read_payload(&total, 1)
+                        .and_then(|so_far| step(this, so_far, item.clone()))?
+                };
+                let next = this.some(next);
+                this.write(&total, next).map(|()| Val::UNIT)
+            };
+            this.choose(is_first, update).map(drop)
+        })?;
+        self.read(&total)
+    }
+
+    /// Stops at the first item that decides.
+    fn search(&mut self, builtin: Builtin, items: &Iter, function: &Val) -> Lowered {
+        let end = self.new_target();
+        self.labelled(end, |this| {
+            this.numbered(items, true, &mut |this, number, item| {
+                let argument =
+                    if builtin == Builtin::find { item.clone().borrowed() } else { item.clone() };
+                let holds =
+                    this.call(function, vec![argument]).and_then(|holds| this.as_scalar(holds))?;
+                let decides = if builtin == Builtin::all { this.builder.not(holds) } else { holds };
+                this.when(decides, |this| {
+                    let found = match builtin {
+                        Builtin::find => this.some(item.clone()),
+                        Builtin::position => this.some(Val::Scalar(number)),
+                        _ => Val::Scalar(this.builder.constant(builtin == Builtin::any)),
+                    };
+                    this.jump(end, found)
+                })
+            })?;
+            Ok(match builtin {
+                Builtin::find | Builtin::position => this.none(),
+                _ => Val::Scalar(this.builder.constant(builtin == Builtin::all)),
+            })
+        })
+    }
+}

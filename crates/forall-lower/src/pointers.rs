@@ -1,0 +1,150 @@
+//! Variables that hold references.
+//!
+//! The IR has no pointers. Such a variable has IR variables for the handle and the indices of each
+//! kind of place that it has been given, and one more that says which kind it has now.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use forall_ir::{Constant, Scalar, Value};
+
+use crate::lowerer::{Lowered, Lowerer, Stop};
+use crate::val::{Opaque, Place, Val};
+
+/// Notices when a variable gets a new kind of value in a loop that has already read it: the read
+/// was lowered without that kind, and would miss it on the next trip.
+pub struct Watch {
+    declared: usize,
+    last_read: Cell<usize>,
+}
+
+pub struct Pointer {
+    name: Rc<str>,
+    depth: usize,
+    watch: Watch,
+    which: Value,
+    /// A value with zeros for its IR values, and the variables that hold those.
+    kinds: RefCell<Vec<(Val, Vec<Value>)>>,
+}
+
+impl Lowerer<'_, '_> {
+    /// For a variable of the region at `depth`, which may be declared late.
+    pub fn watch(&mut self, depth: usize) -> Watch {
+        let is_outside = |&&(_, loop_depth): &&(usize, usize)| loop_depth < depth;
+        let declared = self.loop_starts.iter().rfind(is_outside).map_or(0, |&(start, _)| start);
+        Watch { declared, last_read: Cell::new(0) }
+    }
+
+    pub fn note_read(&mut self, watch: &Watch) {
+        watch.last_read.set(self.clock());
+    }
+
+    pub fn admit_new_kind(&self, watch: &Watch, name: &str) -> Lowered<()> {
+        if self
+            .loop_starts
+            .iter()
+            .any(|&(start, _)| watch.declared < start && start < watch.last_read.get())
+        {
+            return self.refuse(format!(
+                "this loop reads `{name}`, and later gives it a new kind of reference or closure, which a kernel cannot follow: keep an index in it instead"
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn declare_pointer(&mut self, name: &str, depth: usize) -> Place {
+        let which =
+            self.builder.at_depth(depth, |builder| builder.variable(name, Scalar::U32.into()));
+        let pointer = Pointer {
+            name: name.into(),
+            depth,
+            watch: self.watch(depth),
+            which,
+            kinds: RefCell::default(),
+        };
+        Place::Pointer(Opaque(Rc::new(pointer)))
+    }
+
+    /// A copy can stand for a target that cannot change while it is borrowed. An `Array` behind a
+    /// `&mut` can be replaced, which is then refused, but its elements stay writable.
+    fn detached(&mut self, value: Val) -> Lowered {
+        let Val::Ref { place, mutable } = value else {
+            return Ok(value);
+        };
+        let place = self.resolved(*place)?;
+        let is_copied = match &place {
+            Place::Memory(_) => false,
+            Place::Cell(cell) => !mutable || cell.element.is_some(),
+            _ => !mutable,
+        };
+        let place = if is_copied { Place::Value(self.read(&place)?) } else { place };
+        Ok(Val::reference(place, true))
+    }
+
+    pub fn write_pointer(&mut self, pointer: &Pointer, value: Val) -> Lowered<()> {
+        let mut parts = Vec::new();
+        let kind = self.detached(value)?.map(&mut |part| {
+            parts.push(part);
+            let ty = self.builder.values.ty(part).clone();
+            self.builder.zero(&ty)
+        });
+        let mut kinds = pointer.kinds.borrow_mut();
+        let number = match kinds.iter().position(|known| known.0 == kind) {
+            Some(number) => number,
+            None => {
+                self.admit_new_kind(&pointer.watch, &pointer.name)?;
+                let types = self.builder.values.types(&parts);
+                let declare = |builder: &mut forall_ir::Builder| {
+                    types.into_iter().map(|ty| builder.variable(&pointer.name, ty)).collect()
+                };
+                kinds.push((kind, self.builder.at_depth(pointer.depth, declare)));
+                kinds.len() - 1
+            }
+        };
+        let which = self.builder.constant(Constant::of(Scalar::U32, number as i128));
+        self.builder.set(pointer.which, which);
+        kinds[number]
+            .1
+            .iter()
+            .zip(parts)
+            .for_each(|(&variable, part)| self.builder.set(variable, part));
+        Ok(())
+    }
+
+    pub fn read_pointer(&mut self, pointer: &Pointer) -> Lowered {
+        self.note_read(&pointer.watch);
+        let restore = |(kind, variables): &(Val, Vec<Value>)| {
+            let mut variables = variables.iter();
+            kind.map(&mut |_| self.builder.get(*variables.next().expect("a variable for each")))
+        };
+        let mut values: Vec<Val> = pointer.kinds.borrow().iter().map(restore).collect();
+        if values.len() <= 1 {
+            return values.pop().ok_or(Stop::Diverged);
+        }
+        let places = values
+            .into_iter()
+            .map(|value| if let Val::Ref { place, .. } = value { Some(*place) } else { None });
+        let places = places.collect::<Option<_>>().ok_or_else(|| {
+            self.refusal("a kernel cannot choose between these vectors at run time")
+        })?;
+        Ok(Val::reference(Place::Choice(self.builder.get(pointer.which), places), true))
+    }
+
+    /// Lowers `action` for each of `places`, in the branch that `which` selects.
+    pub fn for_chosen(
+        &mut self,
+        which: Value,
+        places: &[Place],
+        action: &mut dyn FnMut(&mut Self, &Place) -> Lowered,
+    ) -> Lowered {
+        let (last, earlier) = places.split_last().expect("a choice has places");
+        if earlier.is_empty() {
+            return action(self, last);
+        }
+        let is_last =
+            self.builder.compare_with(forall_ir::CompareOp::Eq, which, earlier.len() as i128);
+        self.choose(is_last, |this, is_last| {
+            if is_last { action(this, last) } else { this.for_chosen(which, earlier, action) }
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! The closure that describes one instantiation of a function.
+//!
+//! It captures only slots, so its type alone is enough to call it. The copy of the body in it is
+//! there for rustc to infer the slots' types from. That follows a call that never returns, so it is
+//! type-checked, but neither borrow-checked nor compiled.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Attribute, Block, Ident, Signature};
+
+use crate::operators::mirrored;
+use crate::options::Options;
+use crate::record::{Recording, record};
+use crate::signature::{is_anonymous, param_types, result_type};
+
+pub struct Function<'a> {
+    pub attributes: &'a [Attribute],
+    pub signature: &'a Signature,
+    pub body: &'a Block,
+    /// An expression for the plain function.
+    pub item: TokenStream,
+    /// One for what the same name means outside its trait.
+    pub rival: Option<TokenStream>,
+    /// Whether it or its `impl` has type parameters.
+    pub is_generic: bool,
+    /// An array of `Option<Overlay>`.
+    pub overlays: TokenStream,
+}
+
+/// Keeps the lints of users' crates off the copy, as they have seen the original.
+pub fn quiet() -> TokenStream {
+    quote!(#[allow(warnings, unused, nonstandard_style, overflowing_literals, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)])
+}
+
+/// The variables that hold the slots of the parameters, and that of the result.
+pub fn slot_names() -> (Ident, Ident) {
+    (Ident::new("__params", Span::mixed_site()), Ident::new("__result", Span::mixed_site()))
+}
+
+pub fn result_slot_type(signature: &Signature) -> TokenStream {
+    let result = result_type(signature);
+    if is_anonymous(&result) {
+        quote!(impl ::core::marker::Sized)
+    } else {
+        quote!(::forall::__private::Slot<#result>)
+    }
+}
+
+/// The signature of a function that returns the closure. `first` is a receiver, with its comma.
+pub fn head(name: &Ident, first: TokenStream, signature: &Signature) -> TokenStream {
+    let (generics, types, result_slot) =
+        (mirrored(&signature.generics), param_types(signature), result_slot_type(signature));
+    let ((params, result), bounds) = (slot_names(), &generics.where_clause);
+    quote! {
+        fn #name #generics(#first #params: (#(::forall::__private::Slot<#types>,)*), #result: #result_slot)
+            -> impl ::core::ops::Fn() -> ::forall::__private::Definition #bounds
+    }
+}
+
+/// Stands in where there is no body.
+pub fn missing() -> TokenStream {
+    quote!(|| ::forall::__private::dead())
+}
+
+pub fn definition(function: &Function, options: &Options) -> TokenStream {
+    let Recording { tree, slots, infos, patterns, body } = match record(function, options) {
+        Ok(recording) => recording,
+        // Callers should see this one error, and no others that follow from it.
+        Err(error) => return error.into_compile_error().into_iter().chain(missing()).collect(),
+    };
+    let Function { item: plain, rival, overlays, signature, .. } = function;
+    let (params, result) = slot_names();
+    let [item, namesake] =
+        ["__item", "__namesake"].map(|name| Ident::new(name, Span::mixed_site()));
+    let args: Vec<TokenStream> =
+        (0..patterns.len()).map(syn::Index::from).map(|k| quote!(#params.#k.get())).collect();
+    let (own_result, link) = match is_anonymous(&result_type(signature)) {
+        true => (quote!(let #result = __forall::Slot::NEW;), quote!(::core::mem::drop)),
+        false => (quote!(), quote!(#result.put)),
+    };
+    // Only a call tells rustc the generic arguments, but a namesake's signature may differ.
+    let rival = match rival {
+        Some(rival) if function.is_generic => {
+            quote!(#namesake.put(#rival); #link(#namesake.get()(#(#args),*));)
+        }
+        Some(rival) => quote!(#namesake.put(#rival);),
+        None => quote!(#namesake.put(#item.get());),
+    };
+    quote! {
+        move || {
+            use ::forall::__private::{self as __forall, probes::*};
+            let (#item, #namesake) = (__forall::Slot::NEW, __forall::Slot::NEW);
+            #own_result
+            #(let #slots = __forall::Slot::NEW;)*
+            if false {
+                __forall::dead();
+                #item.put(#plain);
+                #link(#item.get()(#(#args),*));
+                #rival
+                #result.returned_by(|| {
+                    __forall::dead();
+                    #(let #patterns = #args;)*
+                    #body
+                });
+            }
+            __forall::definition(#tree, #item, #namesake, [#(#infos),*], &#overlays)
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! `impl` blocks and traits. Each function gets hidden siblings, which a caller's copy looks up by
+//! the same rules as the function itself.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{
+    Attribute, Ident, ImplItem, ItemImpl, ItemTrait, Signature, TraitItem, Type, parse_quote,
+};
+
+use crate::definition::{Function, definition, head, missing, quiet, result_slot_type, slot_names};
+use crate::operators::{mirror, mirror_bounds, mirrored, operator_impl};
+use crate::options::Options;
+use crate::signature::{check, has_type_params, param_types, turbofish};
+
+/// std's traits that kernels use without a mark, or not at all.
+const UNMARKABLE: [&str; 11] = [
+    "Clone",
+    "Default",
+    "From",
+    "Into",
+    "TryFrom",
+    "Iterator",
+    "IntoIterator",
+    "Deref",
+    "DerefMut",
+    "Drop",
+    "Ord",
+];
+
+/// Takes the slots of all parameters, for calls by path.
+pub fn path_sibling(name: &Ident) -> Ident {
+    format_ident!("__kernel_{}", name.unraw(), span = Span::call_site().located_at(name.span()))
+}
+
+/// Takes the arguments themselves, so that they are coerced as in the method call.
+pub fn method_sibling(name: &Ident, arguments: usize) -> Ident {
+    format_ident!(
+        "__method{arguments}_{}",
+        name.unraw(),
+        span = Span::call_site().located_at(name.span())
+    )
+}
+
+/// What a function's siblings must share with it.
+fn sibling_attributes(attributes: &[Attribute]) -> TokenStream {
+    let (conditions, quiet) =
+        (attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")), quiet());
+    quote!(#(#conditions)* #quiet #[doc(hidden)])
+}
+
+fn forwarder(signature: &Signature, owner: &TokenStream) -> Option<TokenStream> {
+    signature.receiver()?;
+    let types = param_types(signature).split_off(1);
+    let names: Vec<Ident> = (0..types.len()).map(|k| format_ident!("argument{k}")).collect();
+    let (name, target, (_, result)) = (
+        method_sibling(&signature.ident, types.len()),
+        path_sibling(&signature.ident),
+        slot_names(),
+    );
+    let (generics, result_slot) = (mirrored(&signature.generics), result_slot_type(signature));
+    let (bounds, arguments) = (&generics.where_clause, turbofish(&generics));
+    Some(quote! {
+        fn #name #generics(&mut self, #result: #result_slot, #(#names: #types),*)
+            -> impl ::core::ops::Fn() -> ::forall::__private::Definition #bounds
+        {
+            use ::forall::__private::Slot;
+            #owner::#target #arguments(self, (Slot::NEW, #(Slot::of(&#names),)*), #result)
+        }
+    })
+}
+
+/// A method can have options of its own, in a `#[kernel(…)]` that is taken off it.
+fn own_options(attributes: &mut Vec<Attribute>, block: &Options) -> syn::Result<Options> {
+    let mut options = Options { ..*block };
+    for attribute in attributes.extract_if(.., |attribute| attribute.path().is_ident("kernel")) {
+        if let syn::Meta::List(list) = attribute.meta {
+            let own = Options::parse(list.tokens)?;
+            (options.fast_math, options.host) =
+                (options.fast_math || own.fast_math, options.host || own.host);
+        }
+    }
+    Ok(options)
+}
+
+pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenStream> {
+    let implemented = block.trait_.as_ref().map(|(_, path, _)| path.clone());
+    if let Some(path) = &implemented {
+        if let Some(mirror) = mirror(path, &block.self_ty) {
+            let (mirror, plain) = (
+                operator_impl(&block, path, mirror, options)?,
+                (!options.foreign).then_some(&block),
+            );
+            return Ok(quote!(#plain #mirror));
+        }
+        if let Some(name) = UNMARKABLE
+            .iter()
+            .find(|name| path.segments.last().is_some_and(|last| last.ident == name))
+        {
+            return Err(syn::Error::new_spanned(
+                path,
+                format!(
+                    "an `impl` of `{name}` cannot be marked: write a `#[kernel]` method of another name"
+                ),
+            ));
+        }
+        if let Type::Reference(reference) = &*block.self_ty {
+            return Err(syn::Error::new_spanned(
+                reference,
+                "a `#[kernel]` trait cannot be implemented for a reference",
+            ));
+        }
+    }
+    let is_generic = block.generics.type_params().next().is_some();
+    // A trait's siblings stand in the same block, and need the mirrors of its bounds.
+    if implemented.is_some() {
+        block.generics = mirrored(&block.generics);
+    }
+    let mut siblings = Vec::new();
+    for item in &mut block.items {
+        let ImplItem::Fn(function) = item else {
+            continue;
+        };
+        let options = own_options(&mut function.attrs, options)?;
+        check(&function.sig)?;
+        let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
+        let own = quote!(<Self>::#name #arguments);
+        let (item, rival) = match implemented.as_ref().filter(|_| !options.foreign) {
+            Some(path) => (quote!(<Self as #path>::#name #arguments), Some(own)),
+            None => (own, None),
+        };
+        let has_trait_params = implemented
+            .as_ref()
+            .is_some_and(|path| path.segments.iter().any(|segment| !segment.arguments.is_none()));
+        let is_generic = is_generic || has_trait_params || has_type_params(&function.sig);
+        let described = Function {
+            attributes: &function.attrs,
+            signature: &function.sig,
+            body: &function.block,
+            item,
+            rival,
+            is_generic,
+            overlays: quote!([]),
+        };
+        let (head, definition) = (
+            head(&path_sibling(name), quote!(&mut self,), &function.sig),
+            definition(&described, &options),
+        );
+        let (attributes, visibility) = (sibling_attributes(&function.attrs), &function.vis);
+        siblings.push(quote!(#attributes #visibility #head { #definition }));
+        let forwarder = forwarder(&function.sig, &quote!(Self)).filter(|_| implemented.is_none());
+        siblings.extend(forwarder.map(|forwarder| quote!(#attributes #visibility #forwarder)));
+    }
+    if implemented.is_some() {
+        block.items.push(parse_quote!(
+            fn this_impl_needs_the_kernel_attribute() {}
+        ));
+        block.items.extend(siblings.into_iter().map(ImplItem::Verbatim));
+        return Ok(quote!(#block));
+    }
+    let (generics, subject) = (mirrored(&block.generics), &block.self_ty);
+    let bounds = &generics.where_clause;
+    Ok(quote!(#block impl #generics #subject #bounds { #(#siblings)* }))
+}
+
+pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Result<TokenStream> {
+    let (name, (_, arguments, _)) = (&declaration.ident, declaration.generics.split_for_impl());
+    let owner = quote!(<Self as #name #arguments>);
+    mirror_bounds(&mut declaration.supertraits, &parse_quote!(Self));
+    let mut siblings = Vec::new();
+    for item in &mut declaration.items {
+        let TraitItem::Fn(function) = item else {
+            continue;
+        };
+        let options = own_options(&mut function.attrs, options)?;
+        check(&function.sig)?;
+        let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
+        let definition = function.default.as_ref().map_or_else(missing, |body| {
+            let (item, overlays) = (quote!(#owner::#name #arguments), quote!([]));
+            definition(
+                &Function {
+                    attributes: &function.attrs,
+                    signature: &function.sig,
+                    body,
+                    item,
+                    rival: None,
+                    is_generic: true,
+                    overlays,
+                },
+                &options,
+            )
+        });
+        // So the trait can still be used as `dyn`.
+        let mut signature = function.sig.clone();
+        signature
+            .generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(Self: ::core::marker::Sized));
+        let (attributes, head) = (
+            sibling_attributes(&function.attrs),
+            head(&path_sibling(name), quote!(&mut self,), &signature),
+        );
+        siblings.push(quote!(#attributes #head { #definition }));
+        siblings
+            .extend(forwarder(&signature, &owner).map(|forwarder| quote!(#attributes #forwarder)));
+    }
+    declaration.items.extend(siblings.into_iter().map(TraitItem::Verbatim));
+    declaration.items.push(parse_quote! {
+        #[doc(hidden)]
+        #[allow(dead_code)]
+        fn this_impl_needs_the_kernel_attribute() where Self: ::core::marker::Sized;
+    });
+    Ok(quote!(#declaration))
+}

@@ -1,0 +1,139 @@
+//! Operators. std's traits cannot gain items, so each marked `impl` gets a mirror of forall's own.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    GenericArgument, Generics, Ident, ImplItem, ItemImpl, Path, PathArguments, Token, Type,
+    TypeParamBound, WherePredicate, parse_quote,
+};
+
+use crate::definition::{Function, definition, quiet, slot_names};
+use crate::options::Options;
+use crate::signature::{check, param_types, result_type};
+
+const ARITHMETIC: [&str; 10] =
+    ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
+const UNARY: [&str; 2] = ["Neg", "Not"];
+/// Types have these without being marked, so bounds on them are not mirrored.
+const UNMIRRORED: [&str; 4] = ["Index", "IndexMut", "PartialEq", "PartialOrd"];
+
+/// The mirror of an operator's trait, as `subject` implements it.
+pub fn mirror(path: &Path, subject: &Type) -> Option<(Ident, TokenStream)> {
+    let last = path.segments.last()?;
+    let name = last.ident.to_string();
+    let is_unary = UNARY.contains(&&*name);
+    if !is_unary
+        && !UNMIRRORED.contains(&&*name)
+        && !ARITHMETIC.contains(&name.trim_end_matches("Assign"))
+    {
+        return None;
+    }
+    let right = match &last.arguments {
+        _ if is_unary => parse_quote!(()),
+        PathArguments::AngleBracketed(arguments)
+            if let Some(GenericArgument::Type(right)) = arguments.args.first() =>
+        {
+            right.clone()
+        }
+        _ => subject.clone(),
+    };
+    let kind = &last.ident;
+    Some((
+        kind.clone(),
+        quote!(::forall::__private::Operator<::forall::__private::operators::#kind, #right>),
+    ))
+}
+
+pub fn mirror_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>, subject: &Type) {
+    for bound in bounds.clone() {
+        if let TypeParamBound::Trait(bound) = bound
+            && let Some((kind, mirror)) = mirror(&bound.path, subject)
+            && !UNMIRRORED.iter().any(|name| kind == name)
+        {
+            let lifetimes = &bound.lifetimes;
+            bounds.push(parse_quote!(#lifetimes #mirror));
+        }
+    }
+}
+
+/// With `T: Add` comes its mirror, so that generic code finds the marked `impl`.
+pub fn mirrored(generics: &Generics) -> Generics {
+    let mut generics = generics.clone();
+    for param in generics.type_params_mut() {
+        let name = &param.ident;
+        mirror_bounds(&mut param.bounds, &parse_quote!(#name));
+    }
+    for predicate in generics.where_clause.iter_mut().flat_map(|clause| &mut clause.predicates) {
+        if let WherePredicate::Type(predicate) = predicate {
+            mirror_bounds(&mut predicate.bounds, &predicate.bounded_ty);
+        }
+    }
+    generics
+}
+
+/// In the mirror, `Self::Output` needs to say whose it is.
+struct QualifyOutput(Type);
+
+impl VisitMut for QualifyOutput {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match &*ty {
+            Type::Path(path) if quote!(#path).to_string().replace(' ', "") == "Self::Output" => {
+                *ty = self.0.clone()
+            }
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+}
+
+pub fn operator_impl(
+    block: &ItemImpl,
+    path: &Path,
+    (kind, mirror): (Ident, TokenStream),
+    options: &Options,
+) -> syn::Result<TokenStream> {
+    let mut functions = block.items.iter().filter_map(|item| {
+        if let ImplItem::Fn(function) = item { Some(function.clone()) } else { None }
+    });
+    let (Some(mut function), None) = (functions.next(), functions.next()) else {
+        return Err(syn::Error::new_spanned(
+            path,
+            "a marked operator has just its one required method",
+        ));
+    };
+    check(&function.sig)?;
+    let arguments = &path.segments.last().expect("a segment").arguments;
+    let owner =
+        if kind == "IndexMut" { quote!(::core::ops::Index #arguments) } else { quote!(#path) };
+    QualifyOutput(parse_quote!(<Self as #owner>::Output)).visit_impl_item_fn_mut(&mut function);
+
+    let (name, generics) = (&function.sig.ident, mirrored(&block.generics));
+    let described = Function {
+        attributes: &function.attrs,
+        signature: &function.sig,
+        body: &function.block,
+        item: quote!(<Self as #path>::#name),
+        rival: None,
+        is_generic: generics.type_params().next().is_some(),
+        overlays: quote!([]),
+    };
+    let (definition, quiet, (params, result)) =
+        (definition(&described, options), quiet(), slot_names());
+    let (types, result_type, subject, bounds) = (
+        param_types(&function.sig),
+        result_type(&function.sig),
+        &block.self_ty,
+        &generics.where_clause,
+    );
+    Ok(quote! {
+        #quiet
+        impl #generics #mirror for #subject #bounds {
+            fn overload() -> ::forall::__private::Info {
+                let #params = (#(::forall::__private::Slot::<#types>::NEW,)*);
+                let #result = ::forall::__private::Slot::<#result_type>::NEW;
+                ::forall::__private::Info::Overload(::forall::__private::kernel_of({ #definition }))
+            }
+        }
+    })
+}

@@ -1,0 +1,104 @@
+//! `#[overlay(f)]`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::parse::{ParseStream, Parser};
+use syn::{Ident, ItemFn, LitStr, Path, Token};
+
+use crate::companion::companion;
+use crate::definition::quiet;
+use crate::operators::mirrored;
+use crate::options::Options;
+use crate::signature::{param_types, result_type, turbofish};
+
+const DEVICES: [&str; 3] = ["cpu", "cuda", "wgpu"];
+
+/// A generic overlay cannot be registered, so it is a function of its target's companion instead,
+/// which hides one of `forall`'s `NoOverlay`.
+fn generic_overlay_name(device: Option<&str>) -> Ident {
+    format_ident!("__overlay_{}", device.unwrap_or("all"))
+}
+
+pub fn generic_overlay_names() -> impl Iterator<Item = Ident> {
+    DEVICES.map(Some).into_iter().chain([None]).map(generic_overlay_name)
+}
+
+struct Arguments {
+    target: Path,
+    on: Option<String>,
+    is_consistent: bool,
+    options: Options,
+}
+
+fn arguments(input: ParseStream) -> syn::Result<Arguments> {
+    let mut arguments = Arguments {
+        target: input.parse()?,
+        on: None,
+        is_consistent: false,
+        options: Options::default(),
+    };
+    while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
+        match input.parse::<Ident>()? {
+            word if word == "consistent" => arguments.is_consistent = true,
+            word if word == "fast_math" => arguments.options.fast_math = true,
+            word if word == "on" => {
+                let (_, device): (Token![=], LitStr) = (input.parse()?, input.parse()?);
+                if !DEVICES.contains(&&*device.value()) {
+                    return Err(syn::Error::new(
+                        device.span(),
+                        format!("an overlay is `on` one of {DEVICES:?}"),
+                    ));
+                }
+                arguments.on = Some(device.value());
+            }
+            word => {
+                return Err(syn::Error::new(
+                    word.span(),
+                    "unknown option: `#[overlay(f)]` takes `on = \"…\"`, `consistent` and `fast_math`",
+                ));
+            }
+        }
+    }
+    Ok(arguments)
+}
+
+pub fn overlay(attribute: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
+    let Arguments { target, on, is_consistent, options } = arguments.parse2(attribute)?;
+    let (companion, signature, quiet) = (companion(function, &options)?, &function.sig, quiet());
+    let (name, types, result, generics) = (
+        &signature.ident,
+        param_types(signature),
+        result_type(signature),
+        mirrored(&signature.generics),
+    );
+    let (slots, arguments) =
+        (quote!(((#(Slot::<#types>::NEW,)*), Slot::<#result>::NEW)), turbofish(&generics));
+    let device = on.as_ref().map_or(quote!(None), |device| quote!(Some(#device)));
+    let overlay = quote!(Overlay { kernel: kernel_of(#name::__kernel #arguments #slots), on: #device, is_consistent: #is_consistent });
+    let imports = quote!(
+        use ::forall::__private::{Overlay, Registration, Slot, inventory, kernel_of};
+    );
+    if generics.type_params().next().is_none() && generics.const_params().next().is_none() {
+        return Ok(quote! {
+            #companion
+            #quiet
+            const _: () = {
+                #imports
+                inventory::submit!(Registration(|| (kernel_of(#target::__kernel #slots), #overlay)));
+            };
+        });
+    }
+    let (hook, bounds) = (generic_overlay_name(on.as_deref()), &generics.where_clause);
+    Ok(quote! {
+        #companion
+        #quiet
+        impl #target {
+            pub(crate) fn #hook #generics(_: (#(::forall::__private::Slot<#types>,)*)) -> Option<::forall::__private::Overlay> #bounds {
+                #imports
+                // It must have the signature of its target.
+                let _ = Self::__kernel #arguments #slots;
+                Some(#overlay)
+            }
+        }
+    })
+}

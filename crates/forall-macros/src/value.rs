@@ -1,0 +1,220 @@
+//! `#[derive(Value)]`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Fields, Member, Type, parse_quote};
+
+use crate::definition::quiet;
+
+/// A struct has one.
+struct Variant<'a> {
+    name: String,
+    path: TokenStream,
+    members: Vec<Member>,
+    types: Vec<&'a Type>,
+}
+
+impl<'a> Variant<'a> {
+    fn new(name: &syn::Ident, path: TokenStream, fields: &'a Fields) -> Self {
+        Self {
+            name: name.unraw().to_string(),
+            path,
+            members: fields.members().collect(),
+            types: fields.iter().map(|field| &field.ty).collect(),
+        }
+    }
+
+    /// A pattern that binds each field, and a vector of what `each` makes of them.
+    fn map_fields(&self, each: TokenStream) -> (TokenStream, TokenStream) {
+        let Self { path, members, .. } = self;
+        let names: Vec<_> = (0..members.len()).map(|k| format_ident!("field{k}")).collect();
+        (quote!(#path { #(#members: #names),* }), quote!(::std::vec![#(#each(#names)),*]))
+    }
+
+    fn decode(&self) -> TokenStream {
+        let Self { path, members, .. } = self;
+        quote!(#path { #(#members: __Value::decode(decoder)),* })
+    }
+}
+
+/// The size of the tag, if a `repr` fixes it.
+fn tag_bytes(item: &DeriveInput) -> syn::Result<TokenStream> {
+    let mut words = Vec::new();
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        words.extend(
+            attribute
+                .meta
+                .require_list()?
+                .tokens
+                .clone()
+                .into_iter()
+                .map(|token| token.to_string()),
+        );
+    }
+    if words.iter().any(|word| word == "packed") {
+        return Err(Error::new_spanned(
+            &item.ident,
+            "a packed struct cannot be a `Value`: its fields are not aligned",
+        ));
+    }
+    Ok(
+        match words
+            .iter()
+            .find(|word| word.starts_with(['i', 'u']))
+            .map(|word| format_ident!("{word}"))
+        {
+            Some(integer) => quote!(Some(::core::mem::size_of::<#integer>())),
+            None if words.iter().any(|word| word == "C") => {
+                quote!(Some(::core::mem::size_of::<::core::ffi::c_int>()))
+            }
+            None => quote!(None),
+        },
+    )
+}
+
+pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
+    let (name, tag_bytes) = (&item.ident, tag_bytes(item)?);
+    let (variants, is_enum) = match &item.data {
+        Data::Struct(data) => (vec![Variant::new(name, quote!(Self), &data.fields)], false),
+        Data::Enum(data) if !data.variants.is_empty() => (
+            data.variants
+                .iter()
+                .map(|syn::Variant { ident, fields, .. }| {
+                    Variant::new(ident, quote!(Self::#ident), fields)
+                })
+                .collect(),
+            true,
+        ),
+        _ => {
+            return Err(Error::new_spanned(
+                name,
+                "a `Value` is a struct, or an enum with at least one variant",
+            ));
+        }
+    };
+    let types: Vec<&Type> = variants.iter().flat_map(|variant| variant.types.clone()).collect();
+    let mut generics = item.generics.clone();
+    // A bound for each field also makes rustc blame the field that is no `Value`, and just once.
+    let bound = |ty: &&Type| -> syn::WherePredicate {
+        syn::parse2(quote_spanned!(ty.span()=> #ty: ::forall::Value)).expect("a bound")
+    };
+    generics.make_where_clause().predicates.extend(types.iter().map(bound));
+    let ((params, arguments, bounds), (_, _, own_bounds)) =
+        (generics.split_for_impl(), item.generics.split_for_impl());
+
+    let can_be_cast = matches!(&item.data, Data::Enum(data) if data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)));
+    let names = variants.iter().zip(0_i128..).map(|(Variant { name: variant, members, .. }, number)| {
+        let ident = format_ident!("r#{variant}");
+        let discriminant = if can_be_cast && item.generics.params.is_empty() { quote!(#name::#ident as i128) } else { quote!(#number) };
+        let fields = members.iter().map(|member| member.to_token_stream().to_string().replace("r#", ""));
+        quote!(__derive::Variant { name: #variant, discriminant: #discriminant, fields: &[#(#fields),*] })
+    });
+    let text = name.unraw().to_string();
+    let adt = quote!({
+        static ADT: __derive::Adt = __derive::Adt { name: #text, is_std: #is_foreign, variants: &[#(#names),*] };
+        &ADT
+    });
+    let methods = if is_enum {
+        enum_methods(&variants, adt, tag_bytes)
+    } else {
+        struct_methods(&variants[0], adt)
+    };
+    let (start, quiet): (syn::Ident, _) =
+        (if is_enum { parse_quote!(TAG) } else { parse_quote!(NOTHING) }, quiet());
+    let marker = (!is_foreign).then(
+        || quote!(impl #params ::forall::__private::UserType for #name #arguments #own_bounds {}),
+    );
+    Ok(quote! {
+        #quiet
+        const _: () = {
+            use ::forall::Value as __Value;
+            use ::forall::__private::derive as __derive;
+
+            unsafe impl #params __Value for #name #arguments #bounds {
+                const CONTENTS: __derive::Contents = __derive::Contents::#start #(.and(<#types as __Value>::CONTENTS))*;
+                #methods
+            }
+
+            #marker
+        };
+    })
+}
+
+/// The methods of `Value`, given the bodies of `ty`, `pass`, `decode` and `literal`.
+fn methods([ty, pass, decode, literal]: [TokenStream; 4]) -> TokenStream {
+    quote! {
+        fn ty() -> __derive::Ty {
+            #ty
+        }
+
+        #[inline]
+        unsafe fn pass(this: *mut Self, access: __derive::Access, arguments: &mut __derive::Arguments) {
+            unsafe { #pass }
+        }
+
+        #[inline]
+        unsafe fn decode(decoder: &mut __derive::Decoder) -> Self {
+            unsafe { #decode }
+        }
+
+        fn literal(&self) -> __derive::Literal {
+            #literal
+        }
+    }
+}
+
+fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
+    let (Variant { members, types, .. }, (pattern, literals)) =
+        (variant, variant.map_fields(quote!(__Value::literal)));
+    methods([
+        quote!(__derive::Ty::Record {
+            adt: Some(#adt),
+            bytes: ::core::mem::size_of::<Self>(),
+            fields: ::std::vec![#((::core::mem::offset_of!(Self, #members), <#types as __Value>::ty())),*],
+        }),
+        quote!(#(__Value::pass(&raw mut (*this).#members, access, arguments);)*),
+        variant.decode(),
+        quote!(let #pattern = self; __derive::Literal::Parts(#literals)),
+    ])
+}
+
+fn enum_methods(variants: &[Variant], adt: TokenStream, tag_bytes: TokenStream) -> TokenStream {
+    let (count, numbers) = (variants.len(), 0..variants.len());
+    let paths = variants.iter().map(|variant| &variant.path);
+    let payloads = variants
+        .iter()
+        .map(|Variant { types, .. }| quote!(::std::vec![#(<#types as __Value>::ty()),*]));
+    let (patterns, addresses): (Vec<_>, Vec<_>) =
+        variants.iter().map(|variant| variant.map_fields(quote!(__derive::address_of))).unzip();
+    let passes = variants.iter().map(|Variant { path, members, types, .. }| {
+        quote!(#(match &*this {
+            #path { #members: field, .. } => __Value::pass(__derive::within(this, field), access, arguments),
+            _ => arguments.absent::<#types>(access),
+        })*)
+    });
+    let decodes = variants.iter().enumerate().map(|(number, variant)| {
+        let (decode, types) = (variant.decode(), &variant.types);
+        quote!(if variant == #number { value = Some(#decode) } else { #(decoder.skip::<#types>();)* })
+    });
+    let literals = variants.iter().enumerate().map(|(number, variant)| {
+        let (pattern, literals) = variant.map_fields(quote!(__Value::literal));
+        quote!(#pattern => __derive::Literal::Variant(#number, #literals))
+    });
+    methods([
+        quote!(__derive::enum_type::<Self>(#adt, #tag_bytes, ::std::vec![#(#payloads),*], |value| match value { #(#patterns => #addresses),* })),
+        quote! {
+            if !arguments.enum_in_place(this, access) {
+                arguments.variant(match &*this { #(#paths { .. } => #numbers),* });
+                #(#passes)*
+            }
+        },
+        quote! {
+            let (variant, mut value) = (decoder.variant(#count), None);
+            #(#decodes)*
+            value.expect("one of the variants")
+        },
+        quote!(match self { #(#literals),* }),
+    ])
+}

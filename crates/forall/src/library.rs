@@ -1,0 +1,24 @@
+//! What lowering gets from this crate.
+
+use forall_lower::Library;
+
+use crate::domain::{clamp_axis, grow_axis, shrink_axis, wrap_axis};
+use crate::private::{Slot, kernel_of, registered_overlays};
+
+/// `device` is the kind that overlays name.
+pub(crate) fn library(device: &'static str) -> Library {
+    Library {
+        device,
+        overlays: registered_overlays,
+        shrink: kernel_of(shrink_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
+        grow: kernel_of(grow_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
+        wrap: kernel_of(wrap_axis::__kernel(
+            (Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW),
+            Slot::NEW,
+        )),
+        clamp: kernel_of(clamp_axis::__kernel(
+            (Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW),
+            Slot::NEW,
+        )),
+    }
+}
