@@ -1,6 +1,9 @@
-//! Every operator, cast and built-in method, on the edge values of every type.
+//! Every operator, cast and built-in method, on the edge values of every type: at run time, and
+//! folded while compiling.
 
+use std::array::from_fn;
 use std::fmt::Debug;
+use std::sync::OnceLock;
 
 use forall::Result;
 use forall::prelude::*;
@@ -51,27 +54,82 @@ fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
+/// How many pairs of each row are folded.
+const FOLDED: usize = 16;
+
+/// For each row, pairs that do not panic, from all over the list.
+fn foldable<T: Copy, R>(pairs: &[(T, T)], rows: usize, value: fn(T, T, u32) -> R) -> Vec<(T, T)> {
+    let spread = |op| {
+        let good: Vec<_> =
+            pairs.iter().filter(|&&(a, b)| plain(|| value(a, b, op)).is_ok()).collect();
+        (0..FOLDED).map(move |k| *good[(k * (good.len() / FOLDED + 1) + op as usize) % good.len()])
+    };
+    (0..rows as u32).flat_map(spread).collect()
+}
+
+fn assert_only_constants_are_stored(ir: &str) {
+    let stores: Vec<_> = ir.lines().filter(|line| line.trim().starts_with("store")).collect();
+    assert!(
+        !stores.is_empty()
+            && stores.iter().all(|line| !line.rsplit(' ').next().unwrap().starts_with('%')),
+        "{ir}"
+    );
+}
+
 /// One kernel holds all the expressions, since compiling is what takes the time.
 macro_rules! table {
     ($device:ident, $pairs:expr, |$a:ident, $b:ident: $t:ty| -> $r:ty { $($value:expr;)* }) => {{
+        const TEXTS: &[&str] = &[$(stringify!($value)),*];
+        const ROWS: usize = TEXTS.len();
+        static CONSTANTS: OnceLock<Vec<($t, $t)>> = OnceLock::new();
+
         #[kernel]
-        #[allow(unused_assignments, unused_variables)]
+        #[allow(unused_variables)]
+        fn value($a: $t, $b: $t, op: u32) -> $r {
+            let (row, mut result) = (0, Default::default());
+            $(
+                if op == row {
+                    result = $value;
+                }
+                let row = row + 1;
+            )*
+            result
+        }
+
+        #[kernel]
         fn apply(out: &mut [$r], pairs: &[($t, $t)], op: u32) {
             for i in forall(0..pairs.len()) {
-                let ($a, $b) = pairs[i];
-                let mut row = 0;
-                $(
-                    if op == row {
-                        out[i] = $value;
-                    }
-                    row += 1;
-                )*
+                out[i] = value(pairs[i].0, pairs[i].1, op);
             }
         }
-        check_table::<$t, $r>($device, $pairs, &[$(stringify!($value)),*], (
+
+        #[kernel(host)]
+        fn constants(at: usize) -> ($t, $t) {
+            CONSTANTS.get().unwrap()[at]
+        }
+
+        /// Short arrays are spelled out, so every argument is a constant.
+        #[kernel]
+        fn folded(out: &mut [$r; ROWS * FOLDED]) {
+            let _: [[[(); FOLDED]; 16]; 8] = from_fn(|i| from_fn(|j| from_fn(|k| {
+                let (row, at) = (16 * i + j, (16 * i + j) * FOLDED + k);
+                if row < ROWS {
+                    let (a, b) = constants(at);
+                    out[at] = value(a, b, row as u32);
+                }
+            })));
+        }
+
+        check_table::<$t, $r>($device, $pairs, TEXTS, (
             |_, out, pairs, op| apply(out, pairs, op),
             |device, out, pairs, op| apply::call(out, pairs, op).on(device).run(),
         ));
+        // Folding comes before any device.
+        if *$device == Device::open("check").unwrap() {
+            CONSTANTS.get_or_init(|| foldable($pairs, ROWS, value));
+            agree!($device, folded(&mut out), out = [Default::default(); ROWS * FOLDED]);
+            assert_only_constants_are_stored(&folded::call(&mut [Default::default(); ROWS * FOLDED]).code(Target::Ir).unwrap());
+        }
     }};
 }
 
@@ -111,6 +169,12 @@ macro_rules! conversions {
     };
 }
 
+/// The value of an `overflowing_*`, inverted if it has overflowed.
+#[kernel]
+fn flagged<T: std::ops::Not<Output = T>>((value, has_overflowed): (T, bool)) -> T {
+    if has_overflowed { !value } else { value }
+}
+
 macro_rules! integers {
     ($($case:ident: $t:ident),* => |$a:ident, $b:ident| $more:tt) => {
         $(integers!($case, $t, $a, $b, $more);)*
@@ -131,7 +195,26 @@ macro_rules! integers {
                 $a.min($b); $a.max($b); std::cmp::min($a, $b);
                 $a.div_euclid($b); $a.rem_euclid($b); $a.abs_diff($b) as $t;
                 $a.wrapping_add($b); $a.wrapping_sub($b); $a.wrapping_mul($b); $a.wrapping_neg();
-                $t::from($a > $b);
+                $t::from($a > $b); $a.clamp($b, 100); $a.cmp(&$b) as $t; $a.midpoint($b);
+                $a.pow($b as u32); $a.pow(3); $a.isqrt(); $a.ilog2() as $t;
+                $a.wrapping_div($b); $a.wrapping_rem($b); $a.wrapping_pow($b as u32);
+                $a.wrapping_shl($b as u32); $a.wrapping_shr($b as u32);
+                $a.checked_add($b).unwrap_or(42); $a.checked_sub($b).unwrap_or(42);
+                $a.checked_mul($b).unwrap_or(42); $a.checked_div($b).unwrap_or(42);
+                $a.checked_rem($b).unwrap_or(42); $a.checked_neg().unwrap_or(42);
+                $a.checked_pow($b as u32).unwrap_or(42);
+                $a.checked_shl($b as u32).unwrap_or(42); $a.checked_shr($b as u32).unwrap_or(42);
+                $a.saturating_add($b); $a.saturating_sub($b); $a.saturating_mul($b);
+                $a.saturating_div($b); $a.saturating_pow($b as u32);
+                flagged($a.overflowing_add($b)); flagged($a.overflowing_sub($b));
+                flagged($a.overflowing_mul($b)); flagged($a.overflowing_div($b));
+                flagged($a.overflowing_rem($b)); flagged($a.overflowing_neg());
+                flagged($a.overflowing_pow($b as u32));
+                flagged($a.overflowing_shl($b as u32)); flagged($a.overflowing_shr($b as u32));
+                $a.count_ones() as $t; $a.count_zeros() as $t; $a.leading_zeros() as $t;
+                $a.leading_ones() as $t; $a.trailing_zeros() as $t; $a.trailing_ones() as $t;
+                $a.rotate_left($b as u32); $a.rotate_right($b as u32); $a.swap_bytes(); $a.reverse_bits();
+                i8::try_from($a).map_or(42, |small| small as $t); u16::try_from($a).unwrap() as $t;
                 $($more;)*
             });
             conversions!(device, &values, $t);
@@ -140,10 +223,16 @@ macro_rules! integers {
 }
 
 integers!(i8s: i8, i16s: i16, i32s: i32, i64s: i64, i128s: i128, isizes: isize => |a, b| {
-    -a; a.abs(); a / -1; a % -4;
+    -a; a.abs(); a / -1; a % -4; a.signum(); a.unsigned_abs().cast_signed();
+    a.cast_unsigned() as _; a.is_positive() as _; a.is_negative() as _;
+    a.wrapping_abs(); a.checked_abs().unwrap_or(42); a.saturating_abs(); a.saturating_neg();
+    flagged(a.overflowing_abs());
 });
 integers!(u8s: u8, u16s: u16, u32s: u32, u64s: u64, u128s: u128, usizes: usize => |a, b| {
-    a.div_ceil(b); a.saturating_sub(b);
+    a.div_ceil(b); a.is_power_of_two() as _; a.next_power_of_two();
+    a.is_multiple_of(b) as _; a.next_multiple_of(b);
+    a.wrapping_add_signed(b.cast_signed()); a.checked_add_signed(b.cast_signed()).unwrap_or(42);
+    a.saturating_add_signed(b.cast_signed()); flagged(a.overflowing_add_signed(b.cast_signed()));
 });
 
 macro_rules! floats {
@@ -161,11 +250,17 @@ macro_rules! floats {
                 a + 0.0; a * 0.0; a - a; 0.0 - a; a / a; a / 3.0; (a + b) - b;
                 a.min(b) + 0.0; a.max(b) + 0.0; a.min($t::NAN); $t::NAN.max(a);
                 if a < b { a } else { b }; a.abs(); a.sqrt(); a.recip();
-                a.floor(); a.ceil(); a.trunc(); a.round();
+                a.floor(); a.ceil(); a.trunc(); a.round(); a.round_ties_even(); a.fract();
+                a.signum(); a.copysign(if b.is_nan() { 1.0 } else { b }); a.clamp(b, 7.0);
+                a.div_euclid(b); a.rem_euclid(b); a.to_degrees(); a.to_radians();
+                a.powi(b as i32); a.powi(2); a.powi(-3); $t::from_bits(a.to_bits() ^ 2);
+                a.total_cmp(&b) as i8 as $t; a.partial_cmp(&b).map_or(9.0, |order| order as i8 as $t);
+                <$t as Float>::of(f64::from(a) / 3.0);
             });
             table!(device, &pairs(&values), |a, b: $t| -> bool {
                 a < b; a <= b; a > b; a >= b; a == b; a != b; !(a < b); a == a;
-                a.is_nan(); a.is_finite(); a.is_infinite();
+                a.is_nan(); a.is_finite(); a.is_infinite(); a.is_normal();
+                a.is_sign_negative(); a.is_sign_positive(); (a..b).contains(&1.0);
             });
             for bits in [7, 8, 15, 16, 31, 32, 63, 64, 127, 128] {
                 let power = (2.0 as $t).powi(bits);
@@ -177,20 +272,6 @@ macro_rules! floats {
 }
 
 floats!(f32s: f32, f64s: f64);
-
-fn signed_integers_saturate(device: &Device) {
-    table!(device, &pairs(&[1, 0, -1, 100, i8::MIN, i8::MAX]), |a, b: i8| -> i8 {
-        a.saturating_sub(b);
-    });
-}
-
-fn floats_divide_as_euclid_does(device: &Device) {
-    let values = [1.0, 0.0, -0.0, 7.5, -7.5, 2.0, -2.0, -1e-30, f32::INFINITY, f32::NAN];
-    table!(device, &pairs(&values), |a, b: f32| -> f32 {
-        a.div_euclid(b);
-        a.rem_euclid(b);
-    });
-}
 
 fn bools(device: &Device) {
     table!(device, &pairs(&[false, true]).repeat(9), |a, b: bool| -> bool {
@@ -210,6 +291,8 @@ fn bools(device: &Device) {
         a.max(b);
         a as i8 - b as i8 == -1;
         f32::from(a) > f32::from(b);
+        a.then_some(b).unwrap_or(true);
+        a.then(|| !b).is_some_and(|c| c);
     });
 }
 
@@ -226,7 +309,7 @@ fn inactive_lanes_do_not_divide(device: &Device) {
 }
 
 #[kernel]
-fn folded() -> ([f32; 3], [i32; 6], (u8, i32, u32)) {
+fn pitfalls() -> ([f32; 3], [i32; 6], (u8, i32, u32)) {
     let (nan, seven, three) = (f32::NAN, 7_i32, 3);
     let signed = [
         -seven / three,
@@ -244,11 +327,10 @@ fn folded() -> ([f32; 3], [i32; 6], (u8, i32, u32)) {
 }
 
 fn constants_fold_as_they_would_run(device: &Device) {
-    agree!(device, folded());
+    agree!(device, pitfalls());
 }
 
 cases! {
     i8s, i16s, i32s, i64s, i128s, isizes, u8s, u16s, u32s, u64s, u128s, usizes, f32s, f64s, bools,
-    signed_integers_saturate, floats_divide_as_euclid_does,
     inactive_lanes_do_not_divide, constants_fold_as_they_would_run,
 }

@@ -204,8 +204,10 @@ macro_rules! divider {
 
 divider!(divide);
 
-fn a_kernel_from_a_macro_blames_the_same_line(device: &Device) {
-    both_panic!(device, divide(0));
+/// Plain Rust blames the line that invokes the macro, which says less.
+fn a_kernel_from_a_macro_blames_the_line_in_it(device: &Device) {
+    let error = divide::call(0).on(device).run().unwrap_err();
+    assert_eq!(error.panic().unwrap().location().line(), line!() - 10);
 }
 
 #[kernel]
@@ -289,7 +291,7 @@ fn a_panic_beside_a_barrier_leaves_the_device_usable(device: &Device) {
 
 cases! {
     messages_are_those_of_std, an_assertion_quotes_its_condition,
-    a_kernel_from_a_macro_blames_the_same_line, the_sides_of_an_assignment_fail_in_rusts_order,
+    a_kernel_from_a_macro_blames_the_line_in_it, the_sides_of_an_assignment_fail_in_rusts_order,
     an_expression_over_several_lines_blames_the_same_one,
     the_first_failing_iteration_is_reported, a_later_endless_iteration_does_not_hide_a_panic,
     a_race_beyond_the_array_is_a_panic,
