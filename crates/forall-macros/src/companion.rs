@@ -115,7 +115,7 @@ fn launchers(function: &ItemFn) -> TokenStream {
         /// # Errors
         /// If the kernel panics, races, or cannot run on that device.
         #visibility fn run #generics(#(#names: #params),*) -> ::forall::Result<#result> #bounds {
-            Self::call #turbofish(#(#names),*).run()
+            ::forall::__private::Argument::result_of(Self::call #turbofish(#(#names),*))
         }
     }
 }

@@ -17,8 +17,8 @@ use crate::{Device, Error, Result, Value, math};
 #[must_use = "a call does nothing until it is run"]
 pub struct Call<'a, R> {
     kernel: Kernel,
-    /// The types of the arguments, as a list of pairs.
-    arguments_type: fn() -> Ty,
+    /// Lists the types of the arguments.
+    add_types: fn(&mut Vec<Ty>),
     arguments: Arguments,
     placed: Option<Device>,
     marker: PhantomData<(&'a mut (), R)>,
@@ -36,21 +36,84 @@ pub enum Target {
     Asm,
 }
 
-/// `arguments` is a list of pairs, `(a, (b, ()))`, so that there can be any number.
+/// A `Value` that lives as long as a call.
+///
+/// A kernel that only other kernels call may take any type. rustc checks a bound where it is written
+/// unless it mentions a lifetime, so this trait has one, and no supertrait without.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot cross between the host and a kernel",
+    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, tuples and arrays of those, and types with `#[derive(Value)]`"
+)]
+pub trait Argument<'call>: Sized {
+    #[doc(hidden)]
+    fn add_type(types: &mut Vec<Ty>);
+
+    #[doc(hidden)]
+    fn add_to<R>(self, call: &mut Call<'call, R>);
+
+    #[doc(hidden)]
+    fn result_of(call: Call<'call, Self>) -> Result<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'call, T: Value + 'call> Argument<'call> for T {
+    fn add_type(types: &mut Vec<Ty>) {
+        types.push(T::ty());
+    }
+
+    #[inline]
+    fn add_to<R>(self, call: &mut Call<'call, R>) {
+        // SAFETY: the call takes over the value, and what that borrows outlives `'call`.
+        unsafe { T::pass(&raw mut *ManuallyDrop::new(self), Access::Owned, &mut call.arguments) };
+    }
+
+    #[inline]
+    fn result_of(call: Call<'call, Self>) -> Result<Self> {
+        call.run()
+    }
+}
+
+/// A list of pairs, `(a, (b, ()))`, so that there can be any number of arguments.
+#[doc(hidden)]
+pub trait ArgumentList<'call> {
+    fn add_types(types: &mut Vec<Ty>);
+    fn add_all_to<R>(self, call: &mut Call<'call, R>);
+}
+
+impl<'call> ArgumentList<'call> for () {
+    fn add_types(_: &mut Vec<Ty>) {}
+    fn add_all_to<R>(self, _: &mut Call<'call, R>) {}
+}
+
+impl<'call, First: Argument<'call>, Rest: ArgumentList<'call>> ArgumentList<'call>
+    for (First, Rest)
+{
+    fn add_types(types: &mut Vec<Ty>) {
+        First::add_type(types);
+        Rest::add_types(types);
+    }
+
+    #[inline]
+    fn add_all_to<R>(self, call: &mut Call<'call, R>) {
+        self.0.add_to(call);
+        self.1.add_all_to(call);
+    }
+}
+
+#[doc(hidden)]
 #[inline]
-pub fn prepare_call<'a, A: Value + 'a, R>(
+pub fn prepare_call<'call, A: ArgumentList<'call>, R>(
     define: impl Fn() -> Definition,
     arguments: A,
-) -> Call<'a, R> {
+) -> Call<'call, R> {
     let mut call = Call {
         kernel: kernel_of(define),
-        arguments_type: A::ty,
+        add_types: A::add_types,
         arguments: Arguments::default(),
         placed: None,
         marker: PhantomData,
     };
-    // SAFETY: the call takes over the value, and what that borrows outlives `'a`.
-    unsafe { A::pass(&raw mut *ManuallyDrop::new(arguments), Access::Owned, &mut call.arguments) };
+    arguments.add_all_to(&mut call);
     call
 }
 
@@ -124,13 +187,8 @@ impl<R: Value> Call<'_, R> {
     }
 
     fn prepared(&self, device: &Device) -> Result<Function, Fault> {
-        let (mut params, mut list) = (Vec::new(), (self.arguments_type)());
-        while let Ty::Record { fields, .. } = list
-            && let Ok([(_, first), (_, rest)]) = <[_; 2]>::try_from(fields)
-        {
-            params.push(first);
-            list = rest;
-        }
+        let mut params = Vec::new();
+        (self.add_types)(&mut params);
         passes::prepare(&forall_lower::lower(
             self.kernel,
             &params,

@@ -94,9 +94,9 @@ pub mod __private {
     pub use forall_lower::{Definition, Info, Overlay, is_builtin, tree};
     pub use inventory;
 
-    pub use crate::call::prepare_call;
+    pub use crate::call::{Argument, prepare_call};
     pub use crate::private::*;
-    pub use crate::value::{Argument, Decoder};
+    pub use crate::value::Decoder;
 
     pub mod derive {
         pub use forall_lower::{Access, Adt, Literal, Ty, Variant};

@@ -134,6 +134,7 @@ impl Recorder {
         let generics = std::mem::replace(&mut last.arguments, PathArguments::None);
         let owner = path.path.segments.iter().nth_back(1).map(|owner| &owner.ident);
         let may_be_builtin = is_associated(path) || is_one_of(name, &FREE_BUILTINS);
+        let mut origin = quote!(__forall::Other);
         let probe = if !is_associated(path) {
             // The inner `use` hides the outer only if the function has a companion.
             let fallback =
@@ -148,8 +149,10 @@ impl Recorder {
             quote!(#renamed #generics(__forall::Slot::NEW.probe(), #slots, #result))
         } else {
             last.ident = Ident::new("__owner", span);
+            let owner = self.slot(span);
+            origin = quote!((&&&#owner).origin());
             probe_sibling(
-                quote!(#renamed()),
+                quote!(#owner.same(#renamed())),
                 name,
                 &path_sibling(name),
                 generics,
@@ -166,7 +169,7 @@ impl Recorder {
         });
         let (callee, tree) = self.callee(
             name,
-            |callee| quote_spanned!(span=> __forall::function(__forall::here(#callee), #item)),
+            |callee| quote_spanned!(span=> __forall::function(__forall::here(#callee, #origin), #item)),
             detail,
         );
         *expr = Expr::Verbatim(quote!(({
@@ -245,7 +248,7 @@ impl Recorder {
             quote!((&&&#subject).origin())
         };
         let (span, is_generic) = (Span::call_site().located_at(name.span()), self.is_generic);
-        let (callee, tree) = self.callee(&name, |callee| quote_spanned!(span=> __forall::method(__forall::here_with(#callee, #origin), #is_generic)), detail);
+        let (callee, tree) = self.callee(&name, |callee| quote_spanned!(span=> __forall::method(__forall::here(#callee, #origin), #is_generic)), detail);
         let sibling_args: Vec<TokenStream> = std::iter::once(quote!(#result))
             .chain(slots.iter().map(|slot| quote!(#slot.get())))
             .collect();

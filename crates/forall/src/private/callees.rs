@@ -110,12 +110,8 @@ impl Callee for (Fallback<true>, Primitive) {}
 impl Callee for (Fallback<true>, Other) {}
 
 /// rustc blames the argument whose type lacks a bound, so the macro makes one at the callee's name.
-pub fn here_with<C, O>(_: Slot<C>, _: O) -> Slot<(C, O)> {
+pub fn here<C, O>(_: Slot<C>, _: O) -> Slot<(C, O)> {
     Slot::NEW
-}
-
-pub fn here<C>(callee: Slot<C>) -> Slot<(C, Other)> {
-    here_with(callee, Other)
 }
 
 pub fn function<C: Callee, Item>(_: Slot<C>, _: Slot<Item>) -> Info {
@@ -123,7 +119,7 @@ pub fn function<C: Callee, Item>(_: Slot<C>, _: Slot<Item>) -> Info {
 }
 
 pub fn function_name<Item>(item: Slot<Item>) -> Info {
-    function(here(Slot::<Fallback<true>>::NEW), item)
+    function(here(Slot::<Fallback<true>>::NEW, Other), item)
 }
 
 pub trait Receiver {

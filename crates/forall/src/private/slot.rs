@@ -20,6 +20,10 @@ pub fn dead() -> ! {
 impl<T: ?Sized> Slot<T> {
     pub const NEW: Self = Self(PhantomData);
 
+    pub fn same(self, _: Self) -> Self {
+        self
+    }
+
     /// Methods are looked up on this.
     pub fn probe<'a>(self) -> &'a mut T {
         dead()

@@ -49,17 +49,6 @@ pub unsafe trait Value: Sized {
     fn literal(&self) -> Literal;
 }
 
-/// A value that lives as long as a call. The lifetime keeps rustc from checking the bound before
-/// someone launches the kernel.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot cross between the host and a kernel",
-    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, tuples and arrays of those, and types with `#[derive(Value)]`"
-)]
-pub trait Argument<'call>: Value + 'call {}
-
-#[diagnostic::do_not_recommend]
-impl<'call, T: Value + 'call> Argument<'call> for T {}
-
 /// What a type is made of, as far as calls must know without building its `Ty`.
 #[derive(Clone, Copy)]
 pub struct Contents {

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod environment;
+mod printing;
 mod reports;
 mod threads;
 

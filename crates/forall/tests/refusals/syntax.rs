@@ -16,8 +16,8 @@ fn raw_pointer(x: f32) {
 }
 
 #[kernel]
-fn string() -> usize {
-    "text".len()
+fn character() -> u32 {
+    'x' as u32
 }
 
 #[kernel]
@@ -29,11 +29,11 @@ fn configured(x: &mut f32) {
 
 #[kernel]
 fn other_macros(x: f32) {
-    println!("{x}");
+    let _text = format!("{x}");
     let _list = vec![x];
 }
 
 fn main() {
     // A refused kernel causes no further errors where it is used.
-    string::run().unwrap();
+    character::run().unwrap();
 }
