@@ -10,6 +10,9 @@ use crate::{
     Type, UnaryOp, Value, ValueList, eval,
 };
 
+/// How far back a comparison with a constant looks for a bound, as in `table[i.min(4)]`.
+const BOUND_DEPTH: u32 = 4;
+
 impl Builder {
     /// An equal value that costs less than a new instruction, if there is one.
     pub(crate) fn fold(&mut self, op: &Op, args: &[Value], ty: &Type) -> Option<Value> {
@@ -116,10 +119,41 @@ impl Builder {
         match op {
             _ if scalar.is_float() => None,
             _ if a == b => Some(matches!(op, CompareOp::Eq | CompareOp::Le)),
+            CompareOp::Lt | CompareOp::Le
+                if let Some(limit) = self.values.constant(b).filter(|_| !scalar.is_signed())
+                    && eval::compare(
+                        op,
+                        Constant::from_bits(scalar, self.greatest(a, BOUND_DEPTH)),
+                        limit,
+                    ) =>
+            {
+                Some(true)
+            }
             CompareOp::Le if is(a, scalar.min()) || is(b, scalar.max()) => Some(true),
             CompareOp::Lt if is(b, scalar.min()) || is(a, scalar.max()) => Some(false),
             _ => None,
         }
+    }
+
+    /// A bound of an unsigned integer, from the last `depth` operations that made it.
+    fn greatest(&self, value: Value, depth: u32) -> u128 {
+        let limit = self.values.scalar(value).max().bits();
+        let is_unsigned = |value: Value| {
+            !self.values.scalar(value).is_signed() && !self.values.scalar(value).is_float()
+        };
+        let of = |value: Value| self.greatest(value, depth - 1);
+        let bound =
+            match (self.values.constant(value), self.definition(value).filter(|_| depth > 0)) {
+                (Some(constant), _) => Some(constant.bits()),
+                (_, Some((Op::Cast, &[a]))) if is_unsigned(a) => Some(of(a)),
+                (_, Some((Op::Binary(BinaryOp::And | BinaryOp::Min, _), &[a, b]))) => {
+                    Some(of(a).min(of(b)))
+                }
+                (_, Some((Op::Binary(BinaryOp::Add, _), &[a, b]))) => of(a).checked_add(of(b)),
+                (_, Some((Op::Binary(BinaryOp::Rem, _), &[_, b]))) => of(b).checked_sub(1),
+                _ => None,
+            };
+        bound.map_or(limit, |bound| bound.min(limit))
     }
 
     fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {

@@ -7,7 +7,7 @@
 // A cast that one precision needs does nothing in the other.
 #![allow(clippy::duplicate_mod, clippy::unnecessary_cast)]
 
-use forall_ir::{Fault, Function, Inst, MathOp, Op, Rewrite, Rewriter, Scalar, passes};
+use forall_ir::{Fault, Function, MathOp, Scalar, passes};
 use forall_lower::{Kernel, Ty};
 
 use crate::library::library;
@@ -104,10 +104,6 @@ pub(crate) fn expand(function: Function) -> Result<Function, Fault> {
 }
 
 fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
-    passes::simplify(Rewriter::run(&checked(op, scalar)?, &mut DropChecks))
-}
-
-fn checked(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
     let float = Ty::Scalar(scalar);
     passes::prepare(&forall_lower::lower(
         kernel_for(op, scalar),
@@ -115,18 +111,6 @@ fn checked(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
         &float,
         &library(""),
     )?)
-}
-
-/// The library's only checks are on a clamped index and masked shift amounts. They cannot fail,
-/// but the folder does not see that, and a loop that may panic costs more.
-struct DropChecks;
-
-impl<'f> Rewrite<'f> for DropChecks {
-    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        if !matches!(inst.op, Op::Check(_)) {
-            rewriter.copy(inst, self);
-        }
-    }
 }
 
 fn kernel_for(op: MathOp, scalar: Scalar) -> Kernel {
@@ -146,18 +130,6 @@ mod tests {
                     assert!(!inst.op.can_panic() && !matches!(inst.op, Op::Math(_)), "{function}");
                 });
                 assert!(scalar == Scalar::F64 || !function.to_string().contains("f64"));
-            }
-        }
-    }
-
-    #[test]
-    fn only_the_known_checks_are_dropped() {
-        for &op in MathOp::ALL {
-            for scalar in [Scalar::F32, Scalar::F64] {
-                let text = super::checked(op, scalar).unwrap().to_string();
-                for line in text.lines().filter(|line| line.trim().starts_with("check ")) {
-                    assert!(line.contains("// window:") || line.contains("// funnel:"), "{line}");
-                }
             }
         }
     }
