@@ -31,9 +31,12 @@
 // The macro's output names this crate, here too.
 extern crate self as forall;
 
+mod arg_extreme;
 mod array;
 mod atomic;
 mod call;
+#[cfg(feature = "complex")]
+mod complex;
 mod device;
 mod domain;
 mod error;
@@ -42,10 +45,13 @@ mod math;
 mod number;
 #[allow(missing_docs)]
 mod private;
+mod random;
+mod scan;
 mod space;
 #[allow(missing_docs)]
 mod value;
 
+pub use arg_extreme::{ArgMax, ArgMin};
 pub use array::Array;
 pub use atomic::Atomic;
 pub use call::{Call, Target};
@@ -54,6 +60,8 @@ pub use domain::{Axis, Domain, IntoDomain};
 pub use error::{Error, ErrorKind, Location, Panic, Result};
 pub use math::{Erf, erf};
 pub use number::{Exact, Float};
+pub use random::Rng;
+pub use scan::prefix_sum;
 pub use space::{Space, forall};
 pub use value::Value;
 
@@ -83,6 +91,7 @@ pub use forall_macros::Value;
 
 /// What a module with kernels needs.
 pub mod prelude {
+    pub use crate::{ArgMax, ArgMin, Rng, prefix_sum};
     pub use crate::{
         Array, Atomic, Device, Domain, Exact, Float, Target, Value, erf, forall, kernel, overlay,
     };

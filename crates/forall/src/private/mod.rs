@@ -21,4 +21,6 @@ pub mod probes {
     };
     pub use super::operators::{Comparison as _, Overload as _};
     pub use super::slot::Peel as _;
+    #[cfg(feature = "complex")]
+    pub use crate::complex::ComplexMethods as _;
 }
