@@ -78,12 +78,9 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
         true => (quote!(let #result = __forall::Slot::NEW;), quote!(::core::mem::drop)),
         false => (quote!(), quote!(#result.put)),
     };
-    // Only a call tells rustc the generic arguments, but a namesake's signature may differ.
+    // With another signature, a namesake could take calls that lookup of the siblings would miss.
     let rival = match rival {
-        Some(rival) if function.is_generic => {
-            quote!(#namesake.put(#rival); #link(#namesake.get()(#(#args),*));)
-        }
-        Some(rival) => quote!(#namesake.put(#rival);),
+        Some(rival) => quote!(#namesake.put(#rival); #link(#namesake.get()(#(#args),*));),
         None => quote!(#namesake.put(#item.get());),
     };
     quote! {

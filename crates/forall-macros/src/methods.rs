@@ -129,10 +129,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
             Some(path) => (quote!(<Self as #path>::#name #arguments), Some(own)),
             None => (own, None),
         };
-        let has_trait_params = implemented
-            .as_ref()
-            .is_some_and(|path| path.segments.iter().any(|segment| !segment.arguments.is_none()));
-        let is_generic = is_generic || has_trait_params || has_type_params(&function.sig);
+        let is_generic = is_generic || has_type_params(&function.sig);
         let described = Function {
             attributes: &function.attrs,
             signature: &function.sig,
