@@ -1,4 +1,4 @@
-//! The type that goes by a kernel's name, with `run`, `call` and the hidden `__kernel`.
+//! The type that goes by a kernel's name, with `run`, `call`, `kernel` and the hidden `__kernel`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
@@ -38,6 +38,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
     let mut name = plain.clone();
     name.set_span(Span::call_site().located_at(name.span()));
     let launchers = (!is_anonymous(&result_type(signature))).then(|| launchers(function));
+    let mapping = mapping(function);
     let (summary, quiet) = (format!("Runs the kernel `{name}` on a device."), quiet());
     Ok(quote! {
         #[doc = #summary]
@@ -51,6 +52,29 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
             #visibility #head { #definition }
 
             #launchers
+            #mapping
+        }
+    })
+}
+
+/// A function rather than a trait's `impl`, which could not name a result more private than the kernel.
+fn mapping(function: &ItemFn) -> Option<TokenStream> {
+    let (visibility, signature) = (&function.vis, &function.sig);
+    let ([param], result) = (&param_types(signature)[..], result_type(signature)) else {
+        return None;
+    };
+    if matches!(param, syn::Type::Reference(_)) || is_anonymous(param) || is_anonymous(&result) {
+        return None;
+    }
+    let (generics, (element, slot)) = (mirrored(&signature.generics), slot_names());
+    let (bounds, turbofish) = (&generics.where_clause, turbofish(&generics));
+    Some(quote! {
+        /// Stands for the kernel in `map` on an array expression. Pass it, and do not call it.
+        #visibility fn kernel #generics(#element: ::forall::__private::Slot<#param>)
+            -> (::forall::__private::Slot<#result>, impl ::core::ops::Fn() -> ::forall::__private::Definition) #bounds
+        {
+            let #slot = ::forall::__private::Slot::NEW;
+            (#slot, Self::__kernel #turbofish((#element,), #slot))
         }
     })
 }
