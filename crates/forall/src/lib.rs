@@ -40,6 +40,8 @@ mod complex;
 mod device;
 mod domain;
 mod error;
+pub mod exact;
+pub mod expr;
 mod library;
 mod math;
 mod number;
@@ -91,9 +93,10 @@ pub use forall_macros::Value;
 
 /// What a module with kernels needs.
 pub mod prelude {
-    pub use crate::{ArgMax, ArgMin, Rng, prefix_sum};
+    pub use crate::expr::Expression;
     pub use crate::{
-        Array, Atomic, Device, Domain, Exact, Float, Target, Value, erf, forall, kernel, overlay,
+        ArgMax, ArgMin, Array, Atomic, Device, Domain, Exact, Float, Rng, Target, Value, erf,
+        forall, kernel, overlay, prefix_sum,
     };
 }
 

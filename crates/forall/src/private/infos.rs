@@ -11,7 +11,7 @@ use crate::Value;
 use crate::value::{Decoder, samples};
 
 /// The value of a function's or a closure's type. The macro's closures capture only slots.
-pub(super) fn conjure<F>() -> F {
+pub fn conjure<F>() -> F {
     const { assert!(size_of::<F>() == 0, "a closure that `#[kernel]` made has captured a variable") };
     // SAFETY: it has no bytes, and slots have no invariant.
     unsafe { std::mem::zeroed() }

@@ -2,4 +2,5 @@
 
 mod language;
 mod loops;
+mod overlays;
 mod panics;

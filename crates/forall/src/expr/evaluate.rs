@@ -1,0 +1,129 @@
+//! The loops. Each comes twice, so that without broadcasting no index is computed.
+
+use super::Operand;
+use super::extent::{Extent, shape_error};
+use super::functions::Binary;
+use super::nodes::{Node, Shaped};
+use crate::{Array, Domain, Result, Value, forall, kernel};
+
+#[kernel]
+fn store_flat<E: Node, const N: usize>(target: &mut Array<E::Item, N>, node: E) {
+    let elements = target.as_mut_slice();
+    for position in forall(0..elements.len()) {
+        elements[position] = node.flat(position);
+    }
+}
+
+#[kernel]
+fn store_stretched<E: Node, const N: usize>(target: &mut Array<E::Item, N>, node: E) {
+    for index in forall(target.domain()) {
+        target[index] = node.at(index);
+    }
+}
+
+#[kernel]
+fn reduce_flat<T, F: Binary<T, Output = T>, E: Node<Item = T>>(node: E, len: usize, start: T) -> T {
+    let mut total = start;
+    for position in forall(0..len) {
+        total = F::apply(total, node.flat(position));
+    }
+    total
+}
+
+#[kernel]
+fn reduce_stretched<T, F: Binary<T, Output = T>, E: Node<Item = T>, const N: usize>(
+    node: E,
+    domain: Domain<N>,
+    start: T,
+) -> T {
+    let mut total = start;
+    for index in forall(domain) {
+        total = F::apply(total, node.at(index));
+    }
+    total
+}
+
+fn store<E: Node, const N: usize>(
+    target: &mut Array<E::Item, N>,
+    node: E,
+    is_flat: bool,
+) -> Result<()> {
+    if is_flat { store_flat::run(target, node) } else { store_stretched::run(target, node) }
+}
+
+pub fn eval<T, E: Node<Item = T>, const N: usize>(node: E) -> Result<Array<T, N>>
+where
+    T: Value + Copy,
+{
+    let extent = node.extent()?;
+    let device = extent.device.expect("an expression has an array");
+    let mut result = Array::zeros(device, extent.domain::<N>())?;
+    store(&mut result, node, extent.is_flat)?;
+    Ok(result)
+}
+
+pub fn reduce<T, F, E, const N: usize>(_: F, node: E, start: T) -> Result<T>
+where
+    T: Value,
+    F: Binary<T, Output = T>,
+    E: Node<Item = T>,
+{
+    let extent = node.extent()?;
+    if extent.is_flat {
+        // It is the shape of an array, so only an empty one can overflow on the way.
+        let len = extent.shape().iter().copied().fold(1, usize::wrapping_mul);
+        reduce_flat::run::<T, F, E>(node, len, start)
+    } else {
+        reduce_stretched::run::<T, F, E, N>(node, extent.domain(), start)
+    }
+}
+
+pub fn require_elements<E: Node>(node: E, reduction: &str) -> Result<E> {
+    let extent = node.extent()?;
+    if extent.shape().contains(&0) {
+        let shape = extent.shape();
+        return Err(shape_error(format!(
+            "an empty array has no `{reduction}`: its shape is {shape:?}"
+        )));
+    }
+    Ok(node)
+}
+
+impl<T: Value + Copy, const N: usize> Array<T, N> {
+    /// Overwrites the elements with an [expression](crate::expr), an array or a scalar, broadcast to
+    /// this array's domain.
+    ///
+    /// The source cannot borrow this array, so no element is read after it is overwritten:
+    ///
+    /// ```compile_fail,E0502
+    /// let mut a = forall::Array::full([3], 1.0_f32);
+    /// a.assign(&a + 1.0);
+    /// ```
+    ///
+    /// # Errors
+    /// As [`eval`](super::Expression::eval), and if the source does not broadcast to this domain.
+    /// After a panic, some elements may have been written.
+    pub fn assign(&mut self, source: impl Operand<T>) -> Result<()> {
+        let node = source.into_node();
+        let is_flat = node.extent()?.stretch_to(Extent::of(self))?.is_flat;
+        store(self, node, is_flat)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{store_flat, store_stretched};
+    use crate::{Array, Result, Target};
+
+    #[test]
+    fn loads_are_contiguous_vectors() -> Result<()> {
+        let (mut target, a) = (Array::full([2, 2], 0.0_f32), Array::full([2, 2], 0.0_f32));
+        let node = (4.0 * &a + &a).node;
+        let flat = store_flat::call(&mut target, node).code(Target::Llvm)?;
+        let stretched = store_stretched::call(&mut target, node).code(Target::Llvm)?;
+        for code in [flat, stretched] {
+            assert!(code.contains("load <") && !code.contains("gather"), "{code}");
+        }
+        Ok(())
+    }
+}
