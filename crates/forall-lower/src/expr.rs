@@ -159,8 +159,14 @@ impl Lowerer<'_, '_> {
                     _ => Val::Group(Kind::List, vec![element; len]),
                 }
             }
-            Expr::Scratch(element, len) => {
+            Expr::Scratch(element, len, clone) => {
                 let (element, len) = (self.expr(element)?, self.scalar(len)?);
+                self.require_structural(
+                    &element,
+                    &definition.infos[clone],
+                    "clone",
+                    "derive `Clone`",
+                )?;
                 self.scratch(element, len)?
             }
             Expr::Range { start, end, inclusive } => {

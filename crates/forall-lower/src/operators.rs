@@ -5,7 +5,11 @@ use forall_ir::{BinaryOp, CompareOp, Mode, Scalar, UnaryOp, Value};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::tree::{Comparison, Expr, InfoId};
 use crate::val::{Kind, Place, Val};
-use crate::{Info, Kernel};
+use crate::{Info, Kernel, Ty};
+
+fn is_users(ty: &Ty) -> bool {
+    ty.adt().is_some_and(|adt| !adt.is_std)
+}
 
 impl Lowerer<'_, '_> {
     pub fn checks_overflow(&self) -> bool {
@@ -184,23 +188,40 @@ impl Lowerer<'_, '_> {
         what: &str,
         remedy: &str,
     ) -> Lowered<()> {
-        let is_users = |ty: &crate::Ty| ty.adt().is_some_and(|adt| !adt.is_std);
-        let has_users = value.any(&|part| match part {
-            Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _) => !adt.is_std,
-            Val::Repeat(..) | Val::Stored(_) => {
-                part.plain_type(&self.builder.values).is_some_and(|ty| ty.any(&is_users))
-            }
-            Val::Slice(slice) => slice.row.ty.any(&is_users),
-            // The verdict knows what is behind it.
-            Val::Ref { .. } => matches!(verdict, Info::IsStructural(_)),
-            _ => false,
-        });
+        let has_users = self.has_users_type(value)
+            // The verdict knows what is behind a reference.
+            || matches!(verdict, Info::IsStructural(_)) && value.any(&|part| matches!(part, Val::Ref { .. }));
         if has_users && !matches!(verdict, Info::IsStructural(is_structural) if is_structural()) {
             return self.refuse(format!(
                 "this {what} of a struct or an enum is not known to be the derived one: {remedy}"
             ));
         }
         Ok(())
+    }
+
+    fn has_users_type(&self, value: &Val) -> bool {
+        value.any(&|part| match part {
+            Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _) => !adt.is_std,
+            Val::Repeat(..) | Val::Stored(_) => {
+                part.plain_type(&self.builder.values).is_some_and(|ty| ty.any(&is_users))
+            }
+            Val::Slice(slice) => slice.row.ty.any(&is_users),
+            Val::Ref { place, .. } => self.may_hold_users_type(place),
+            _ => false,
+        })
+    }
+
+    fn may_hold_users_type(&self, place: &Place) -> bool {
+        match place {
+            Place::Value(value) => self.has_users_type(value),
+            Place::Memory(memory) => memory.ty.any(&is_users),
+            Place::Cell(_) => false,
+            Place::Group(Kind::Struct(adt) | Kind::Enum(adt), _) if !adt.is_std => true,
+            Place::Group(_, places) | Place::Choice(_, places) => {
+                places.iter().any(|place| self.may_hold_users_type(place))
+            }
+            Place::Deferred(_) | Place::Pointer(_) => true,
+        }
     }
 
     /// Aggregates compare lexicographically: the first parts that differ decide.

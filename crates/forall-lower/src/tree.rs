@@ -60,7 +60,7 @@ pub enum Expr {
     List(&'static [Expr]),
     Repeat(Child, InfoId),
     /// `vec![element; len]`.
-    Scratch(Child, Child),
+    Scratch(Child, Child, InfoId),
     Range {
         start: Option<Child>,
         end: Option<Child>,

@@ -108,6 +108,11 @@ pub fn operator_impl(
         if kind == "IndexMut" { quote!(::core::ops::Index #arguments) } else { quote!(#path) };
     QualifyOutput(parse_quote!(<Self as #owner>::Output)).visit_impl_item_fn_mut(&mut function);
 
+    // std's traits pass this on to every `impl`.
+    if kind == "Index" || kind == "IndexMut" {
+        function.attrs.push(parse_quote!(#[track_caller]));
+    }
+
     let (name, generics) = (&function.sig.ident, mirrored(&block.generics));
     let described = Function {
         attributes: &function.attrs,

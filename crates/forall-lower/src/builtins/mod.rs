@@ -152,6 +152,17 @@ impl Lowerer<'_, '_> {
         {
             receiver = Place::Value(self.read(&receiver)?);
         }
+        if args.len() > 1 && !builtin.mutates() {
+            let target = self.autoderef(receiver.clone())?;
+            let is_by_value = match self.aggregate(&target) {
+                Some((Kind::Enum(_), _)) => true,
+                Some((Kind::List, _)) => builtin == Builtin::map,
+                _ => false,
+            };
+            if is_by_value {
+                receiver = Place::Value(self.read(&target)?);
+            }
+        }
         let args = self.exprs(&args[1..])?;
         self.apply(builtin, receiver, args, detail)
     }
@@ -210,6 +221,9 @@ impl Lowerer<'_, '_> {
         let place = self.autoderef(receiver)?;
         let value = match self.aggregate(&place) {
             _ if self.sequence_len(&place).is_some() => {
+                if let (Builtin::fill, [value]) = (builtin, &args[..]) {
+                    self.require_structural(value, detail, "clone", "derive `Clone`")?;
+                }
                 self.sequence_method(builtin, &place, by_ref, args)?
             }
             Some((Kind::Enum(adt), _)) if [&OPTION, &RESULT].contains(&adt) => {

@@ -78,9 +78,22 @@ impl Iter {
         }
     }
 
+    /// Whether Rust, to find the last item, would first call `map`'s function on those beyond it.
+    fn calls_beyond_the_end(&self) -> bool {
+        match self {
+            Self::Take(..) | Self::Zip(..) => !self.is_indexed(false),
+            Self::Rev(inner)
+            | Self::Enumerate(inner)
+            | Self::Copied(inner, _)
+            | Self::Apply(_, inner, _) => inner.calls_beyond_the_end(),
+            _ => false,
+        }
+    }
+
     fn reversed(self: &Rc<Self>) -> Option<Self> {
         let reversed = |inner: &Rc<Self>| inner.reversed().map(Rc::new);
         Some(match &**self {
+            _ if self.calls_beyond_the_end() => return None,
             _ if self.is_indexed(true) => Self::Rev(self.clone()),
             Self::Copied(inner, clones) => Self::Copied(reversed(inner)?, *clones),
             Self::Chain(a, b) => Self::Chain(reversed(b)?, reversed(a)?),

@@ -237,6 +237,7 @@ impl Recorder {
 
         let detail = match &*name.to_string() {
             "clone" => Some(quote!((&&#subject).clone_verdict())),
+            "fill" => slots.first().map(|value| quote!((&&#value).clone_verdict())),
             "unwrap" | "expect" => Some(quote!((&&#subject).error_format())),
             "unwrap_or_default" => Some(quote!((&&#result).default_value())),
             _ => is_one_of(&name, &CONVERSIONS).then(|| quote!((&&#result).optional_type())),

@@ -95,8 +95,10 @@ impl Recorder {
                 return self.refuse(mac, "in a kernel, a vector is made with `vec![element; len]`");
             };
             let (element, len) = (self.expr(&mut repeat.expr), self.expr(&mut repeat.len));
+            let slot = self.tie(&mut repeat.expr);
+            let clone = self.info(quote!((&&#slot).clone_verdict()));
             *expr = Expr::Verbatim(quote!(::std::vec! #repeat));
-            return quote!(E::Scratch(&#element, &#len));
+            return quote!(E::Scratch(&#element, &#len, #clone));
         }
         let as_match = |input: syn::parse::ParseStream| {
             let (value, _, pattern): (Expr, Token![,], _) =

@@ -4,6 +4,7 @@
 //! Rust tells a derived `impl` from a written one, so the type's own is tried on these values first.
 
 use std::cmp::Ordering;
+use std::f64::consts::TAU;
 use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -14,8 +15,10 @@ use rustc_hash::FxBuildHasher;
 use super::{Decoder, Value};
 
 /// Neighbours differ by as little as they can, or only in ways that a tolerant `==` would overlook.
-const FLOATS: [f64; 9] = [0.0, -0.0, 1e-30, 1.0, 1.000_000_2, -1.0, 2.0, 1e10, f64::NAN];
-const INTEGERS: [i128; 7] = [0, 1, 2, 4, -1, 7, 100];
+const FLOATS: [f64; 11] =
+    [0.0, -0.0, 1e-30, 1.0, 1.000_000_2, -1.0, 2.0, 1e10, f64::NAN, TAU, 360.0];
+/// Zero's neighbours are multiples of the usual periods, which a modular `==` would overlook.
+const INTEGERS: [i128; 9] = [0, 1_441_440_000, 1, 2, 4, -1, 7, 100, 360];
 const SEEDS: usize = 32;
 /// How many of a value's scalars are varied one at a time.
 const VARIED: usize = 64;
