@@ -5,6 +5,8 @@
 // The kernels spell out on purpose what clippy would shorten or call a mistake.
 #![allow(clippy::style, clippy::complexity, clippy::eq_op, clippy::reversed_empty_ranges)]
 #![allow(clippy::mut_range_bound, clippy::misrefactored_assign_op)]
+// `#[overlay]` expands to a `cfg` of inventory's that rustc does not know.
+#![allow(unexpected_cfgs)]
 
 /// Makes a test of each case for each device.
 macro_rules! cases {
@@ -28,11 +30,16 @@ macro_rules! cases {
 mod oracle;
 
 mod control;
+mod host_functions;
+mod iterators;
 mod loops;
 mod memory;
 mod numbers;
 mod panics;
+mod patterns;
 mod programs;
 mod races;
+mod records;
 mod reductions;
+mod traits;
 mod values;
