@@ -116,3 +116,7 @@ pub mod __private {
         pub use crate::value::{Arguments, Contents, Decoder, address_of, enum_type, within};
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
