@@ -123,9 +123,21 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     };
     let (start, quiet): (syn::Ident, _) =
         (if is_enum { parse_quote!(TAG) } else { parse_quote!(NOTHING) }, quiet());
-    let marker = (!is_foreign).then(
-        || quote!(impl #params ::forall::__private::UserType for #name #arguments #own_bounds {}),
-    );
+    // A kernel would skip the unwritten calls of these two traits. With either, the impls conflict.
+    let marker = (!is_foreign).then(|| {
+        quote! {
+            impl #params ::forall::__private::UserType for #name #arguments #own_bounds {}
+
+            trait AValueCannotImplementDrop {}
+            #[allow(drop_bounds)]
+            impl<T: ::core::ops::Drop> AValueCannotImplementDrop for T {}
+            impl #params AValueCannotImplementDrop for #name #arguments #own_bounds {}
+
+            trait AValueCannotImplementDeref {}
+            impl<T: ::core::ops::Deref> AValueCannotImplementDeref for T {}
+            impl #params AValueCannotImplementDeref for #name #arguments #own_bounds {}
+        }
+    });
     Ok(quote! {
         #quiet
         const _: () = {

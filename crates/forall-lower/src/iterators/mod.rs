@@ -19,6 +19,8 @@ pub enum Iter {
         end: Value,
         inclusive: bool,
     },
+    /// `start..`, which overflows as an addition does.
+    From(Value),
     /// Of a slice or a fixed-size array: by value, or by reference and then perhaps mutably.
     Elements {
         sequence: Place,
@@ -66,7 +68,9 @@ impl Iter {
     /// `may_call` is false where items are passed over, since Rust would call `map`'s function on them.
     fn is_indexed(&self, may_call: bool) -> bool {
         match self {
-            Self::Range { .. } | Self::Elements { .. } | Self::Pieces { .. } => true,
+            Self::Range { .. } | Self::From(_) | Self::Elements { .. } | Self::Pieces { .. } => {
+                true
+            }
             Self::Rev(inner)
             | Self::Take(inner, _)
             | Self::Enumerate(inner)
@@ -120,11 +124,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             {
                 match bounds[1] {
                     Val::Scalar(end) => Iter::Range { start, end, inclusive: *inclusive },
-                    _ => Iter::Range {
-                        start,
-                        end: self.builder.constant(self.scalar_of(start).max()),
-                        inclusive: true,
-                    },
+                    _ => Iter::From(start),
                 }
             }
             _ => {
@@ -155,6 +155,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     [span, has_last].map(|count| self.builder.cast(count, Scalar::U64));
                 self.builder.add(span, last)
             }
+            Iter::From(_) => self.builder.index(usize::MAX),
             Iter::Elements { len, .. } | Iter::Pieces { len, .. } => *len,
             Iter::Rev(inner)
             | Iter::Enumerate(inner)
@@ -179,7 +180,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     /// Of an indexed iterator.
     fn nth(&mut self, iterator: &Iter, number: Value) -> Lowered {
         Ok(match iterator {
-            &Iter::Range { start, .. } => {
+            &Iter::Range { start, .. } | &Iter::From(start) => {
+                if matches!(iterator, Iter::From(_)) && self.checks_overflow() {
+                    self.check_successor(start, number);
+                }
                 let offset = self.builder.cast(number, self.scalar_of(start));
                 Val::Scalar(self.builder.add(start, offset))
             }
@@ -219,6 +223,18 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             }
             Iter::Chain(..) => unreachable!("not indexed"),
         })
+    }
+
+    /// Rust's `start..` steps past an item before it gives it.
+    fn check_successor(&mut self, start: Value, number: Value) {
+        let scalar = self.scalar_of(start);
+        let greatest = self.builder.constant(scalar.max());
+        let room = self.builder.sub(greatest, start);
+        let room = self.builder.cast(room, scalar.unsigned());
+        let wide = if scalar.bits() > 64 { Scalar::U128 } else { Scalar::U64 };
+        let [number, room] = [number, room].map(|count| self.builder.cast(count, wide));
+        let fits = self.builder.compare(CompareOp::Lt, number, room);
+        self.check(fits, BinaryOp::Add.overflow_message());
     }
 
     /// What a reference points to. `cloned` is a copy only for types without a `Clone` of their own.
@@ -292,7 +308,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Iter::Apply(adaptor, inner, function) => {
                 self.drive_through(*adaptor, inner, function, leaves, consume)
             }
-            Iter::Elements { .. } | Iter::Pieces { .. } | Iter::Rev(_) => unreachable!("indexed"),
+            Iter::From(_) | Iter::Elements { .. } | Iter::Pieces { .. } | Iter::Rev(_) => {
+                unreachable!("indexed")
+            }
         }
     }
 

@@ -288,7 +288,25 @@ fn vectors_are_scratch(device: &Device) {
     );
 }
 
+#[kernel]
+fn count_from(start: i8, n: usize) -> i32 {
+    let mut total = 0;
+    for k in (start..).take(n) {
+        total += k as i32;
+    }
+    total
+}
+
+fn an_open_range_overflows_as_in_rust(device: &Device) {
+    for (start, n) in [(120, 7), (120, 8), (120, 20), (-128, 255), (-128, 256), (127, 0)] {
+        // Rust blames a line of its own library, so only the outcomes are compared.
+        let plain = std::panic::catch_unwind(|| count_from(start, n));
+        assert_eq!(count_from::call(start, n).on(device).run().ok(), plain.ok());
+    }
+}
+
 cases! {
+    an_open_range_overflows_as_in_rust,
     closures_capture_as_in_rust, subslices_and_their_panics, arrays_are_slices_in_row_major_order,
     indexed_adaptors, pushed_adaptors, consumers_agree, vectors_are_scratch,
 }

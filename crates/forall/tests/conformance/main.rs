@@ -5,8 +5,6 @@
 // The kernels spell out on purpose what clippy would shorten or call a mistake.
 #![allow(clippy::style, clippy::complexity, clippy::eq_op, clippy::reversed_empty_ranges)]
 #![allow(clippy::mut_range_bound, clippy::misrefactored_assign_op)]
-// `#[overlay]` expands to a `cfg` of inventory's that rustc does not know.
-#![allow(unexpected_cfgs)]
 
 /// Makes a test of each case for each device.
 macro_rules! cases {

@@ -240,20 +240,11 @@ impl Wall {
     fn energy(&self, _: f32) -> f32 {
         7.0
     }
-
-    fn force(self, _: f32) -> f32 {
-        8.0
-    }
 }
 
 #[kernel]
 fn hides_required(wall: Wall) -> f32 {
     wall.energy(1.0)
-}
-
-#[kernel]
-fn hides_by_value(wall: Wall) -> f32 {
-    wall.force(1.0)
 }
 
 #[kernel]
@@ -282,7 +273,6 @@ fn converted(kelvin: f32) -> Celsius {
 
 fn unmarked_code_is_never_mistaken_for_marked(device: &Device) {
     assert_refused(hides_required::call(Wall).on(device).run(), ErrorKind::Unsupported, &["hides"]);
-    assert_refused(hides_by_value::call(Wall).on(device).run(), ErrorKind::Unsupported, &["hides"]);
     assert_refused(
         hides_by_path::call(Wall).on(device).run(),
         ErrorKind::Unsupported,

@@ -44,4 +44,22 @@ fn elsewhere(_: Result<u8, u8>) -> Result<u8, u32> {
     Ok(0)
 }
 
+#[derive(Value)]
+struct Guard(u8);
+
+impl Drop for Guard {
+    fn drop(&mut self) {}
+}
+
+#[derive(Value)]
+struct Metres(f32);
+
+impl std::ops::Deref for Metres {
+    type Target = f32;
+
+    fn deref(&self) -> &f32 {
+        &self.0
+    }
+}
+
 fn main() {}
