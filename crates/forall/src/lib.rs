@@ -1,6 +1,6 @@
 //! A kernel compiler for stable Rust.
 //!
-//! Write an ordinary function whose parallel loops say [`forall`], and mark it [`#[kernel]`](kernel).
+//! Write an ordinary function whose parallel loops say [`forall()`], and mark it [`#[kernel]`](kernel).
 //! It stays a plain function, and gains a companion that runs it vectorized on every core, with the
 //! same values and the same panics.
 //!

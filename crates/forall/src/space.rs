@@ -19,7 +19,7 @@ pub fn forall<S: Space>(space: S) -> impl Iterator<Item = S::Item> {
     space.items()
 }
 
-/// What [`forall`] can loop over.
+/// What [`forall()`] can loop over.
 #[diagnostic::on_unimplemented(
     message = "`forall` cannot loop over `{Self}`",
     note = "it takes a range of `usize`, an array of lengths or ranges, a `Domain`, or a reference to an array or a slice"
