@@ -228,7 +228,7 @@ fn consumers_agree(device: &Device) {
     for len in [0, 1, 3, 20] {
         agree!(device, consumers(&noise(len)));
     }
-    both_panic!(device, narrow_sum(&[200, 56]));
+    assert_eq!(outcome!(device, narrow_sum(&[200, 56])).is_some(), cfg!(debug_assertions));
     assert_refused(
         passed_over::call(&[1, 2, 0], 2).on(device).run(),
         ErrorKind::Unsupported,
