@@ -62,8 +62,9 @@ impl Lowerer<'_, '_> {
                     unreachable!("the macro records a function here");
                 };
                 // The kernel that goes by the name may be hidden by another function.
-                match kernel.filter(|kernel| (kernel.define)().item == item) {
-                    Some(kernel) => self.call_kernel(kernel, args),
+                let defined = kernel.map(|kernel| (kernel, (kernel.define)()));
+                match defined.filter(|(_, definition)| definition.item == item) {
+                    Some((kernel, definition)) => self.call_with_overlay(kernel, definition, args),
                     None => self.builtin_function(
                         path,
                         args,
@@ -98,7 +99,7 @@ impl Lowerer<'_, '_> {
             Val::reference(place, receiver == Receiver::Mutable)
         }];
         values.extend(self.exprs(&args[1..])?);
-        self.call_kernel(kernel, values)
+        self.call_with_overlay(kernel, definition, values)
     }
 
     /// The overlay that replaces a kernel on this device. Inside an overlay, the name means the original.
@@ -124,7 +125,16 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn call_kernel(&mut self, kernel: Kernel, args: Vec<Val>) -> Lowered {
-        let definition = Rc::new((kernel.define)());
+        self.call_with_overlay(kernel, (kernel.define)(), args)
+    }
+
+    fn call_with_overlay(
+        &mut self,
+        kernel: Kernel,
+        definition: Definition,
+        args: Vec<Val>,
+    ) -> Lowered {
+        let definition = Rc::new(definition);
         let Some(overlay) = self.overlay(kernel, &definition)? else {
             return self.call_defined(kernel, &definition, args);
         };
