@@ -1,4 +1,4 @@
-"""Times a debug build of a crate with 100 kernels, with and without the attribute."""
+"""Times a debug build of a program that calls 100 kernels, with and without the attribute."""
 
 import subprocess
 import tempfile
@@ -31,12 +31,22 @@ pub fn matmul{number}(out: &mut Array<f32, 2>, a: &Array<f32, 2>, b: &Array<f32,
 }}
 """
 
+MAIN = """
+fn main() {{
+    let a = &Array::zeros(&Device::cpu(), [2, 2]).unwrap();
+    let out = &mut a.clone();
+    {calls}
+}}
+"""
+
 
 def build_seconds(crate: Path, attribute: str) -> float:
     """The time to compile the crate itself, with its dependencies built."""
     kernels = (attribute + KERNEL.format(number=number) for number in range(KERNELS))
-    source = "use forall::prelude::*;\n" + "".join(kernels)
-    (crate / "src" / "lib.rs").write_text(source)
+    launch = "::run(out, a, a).unwrap();" if attribute else "(out, a, a);"
+    calls = "".join(f"matmul{number}{launch}" for number in range(KERNELS))
+    source = "use forall::prelude::*;\n" + "".join(kernels) + MAIN.format(calls=calls)
+    (crate / "src" / "main.rs").write_text(source)
     command = ["cargo", "build", "--quiet", "--config", "profile.dev.incremental=false"]
     start = time.perf_counter()
     subprocess.run(

@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use forall_ir::{Function, Op, Shared, Type, Value};
 
-use crate::builtins::is_builtin;
+use crate::builtins::Builtin;
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
-use crate::tree::{Callee, Closure, Expr, FUNCTION, Pattern, Receiver};
 use crate::val::{Opaque, Place, Val};
-use crate::{Definition, Info, Kernel, Overlay};
+use crate::{Definition, Info, Kernel, Overlay, Shadowing};
+use forall_tree::{Callee, Closure, Expr, FUNCTION, Pattern, Receiver};
 
 pub struct Outlined {
     function: Shared<Function>,
@@ -36,7 +36,7 @@ impl Lowerer<'_, '_> {
 
     pub fn closure(&mut self, closure: &'static Closure) -> Lowered {
         let mut maker = self.activation.restarted();
-        for &local in closure.moved {
+        for &local in &closure.moved {
             if let Some(place) = &mut maker.locals[local] {
                 *place = Place::Value(self.read(place)?);
             }
@@ -44,7 +44,7 @@ impl Lowerer<'_, '_> {
         Ok(Val::Callable(Opaque(Rc::new(Callable::Closure(closure, maker)))))
     }
 
-    pub fn call_expr(&mut self, callee: &Expr, args: &[Expr]) -> Lowered {
+    pub fn call_expr(&mut self, callee: &'static Expr, args: &'static [Expr]) -> Lowered {
         let (callee, args) = (self.expr(callee)?, self.exprs(args)?);
         self.call(&callee, args)
     }
@@ -55,7 +55,7 @@ impl Lowerer<'_, '_> {
         };
         match &*callable {
             Callable::Closure(closure, maker) => {
-                self.expand(maker.restarted(), closure.params, closure.body, args)
+                self.expand(maker.restarted(), &closure.params, &closure.body, args)
             }
             Callable::Function(caller, callee) => {
                 let Info::Function { item, path, kernel } = caller.infos[callee.info] else {
@@ -75,9 +75,9 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub fn method(&mut self, name: &str, callee: Callee, args: &[Expr]) -> Lowered {
+    pub fn method(&mut self, name: &str, callee: Callee, args: &'static [Expr]) -> Lowered {
         let caller = self.activation.definition.clone();
-        let Info::Method { kernel, is_concrete } = caller.infos[callee.info] else {
+        let Info::Method { kernel, is_concrete, is_primitive } = caller.infos[callee.info] else {
             unreachable!("the macro records a method here");
         };
         let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
@@ -85,12 +85,23 @@ impl Lowerer<'_, '_> {
             return self.builtin_method(name, args, detail);
         };
         let receiver = definition.body.receiver;
-        if definition.is_shadowed && is_concrete {
+        let is_builtin = Builtin::named(name).is_some();
+        match definition.shadowing {
+            _ if !is_concrete => {}
+            Shadowing::No => {}
+            Shadowing::Unknown if is_primitive && !is_builtin && !is_other_number_method(name) => {}
+            Shadowing::Unknown => {
+                return self.refuse(format!(
+                    "the `impl` of `{name}` is too generic to tell whether this type's own method hides it: call it as `<Type as Trait>::{name}(…)`"
+                ));
+            }
             // Where both take `self` alike, Rust calls the type's own.
-            return match is_builtin(name) && receiver == Receiver::Value {
-                true => self.builtin_method(name, args, detail),
-                false => self.refuse(format!("this type has a method `{name}` of its own that is not marked `#[kernel]`, and hides the trait's")),
-            };
+            Shadowing::Yes if is_builtin && receiver == Receiver::Value => {
+                return self.builtin_method(name, args, detail);
+            }
+            Shadowing::Yes => {
+                return self.refuse(format!("this type has a method `{name}` of its own that is not marked `#[kernel]`, and hides the trait's"));
+            }
         }
         let place = self.base(&args[0], receiver == Receiver::Mutable)?;
         let mut values = vec![if receiver == Receiver::Value {
@@ -113,9 +124,10 @@ impl Lowerer<'_, '_> {
         let is_specific = all.iter().any(|overlay| overlay.on.is_some());
         all.retain(|overlay| overlay.on.is_some() == is_specific);
         if let [first, second, ..] = all[..] {
-            let mut both = [first, second].map(|overlay| (overlay.kernel.define)().body);
-            both.sort_by_key(|body| (body.file, body.line));
-            let [a, b] = both.map(|body| format!("`{}` at {}:{}", body.name, body.file, body.line));
+            let mut both = [first, second].map(|overlay| (overlay.kernel.define)());
+            both.sort_by_key(|each| (each.file, each.body.line));
+            let [a, b] = both
+                .map(|each| format!("`{}` at {}:{}", each.body.name, each.file, each.body.line));
             return self.refuse(format!(
                 "`{}` has two overlays for this device: {a} and {b}",
                 definition.body.name
@@ -173,7 +185,7 @@ impl Lowerer<'_, '_> {
                     self.activation.fast_math,
                     Some(self.builder.loc.clone()),
                 );
-                self.expand(callee, body.params, body.value, args)
+                self.expand(callee, &body.params, &body.value, args)
             }
         });
         self.session.active.pop();
@@ -181,7 +193,12 @@ impl Lowerer<'_, '_> {
     }
 
     /// Binds the parameters, and lowers the body, of the current activation.
-    pub fn function_body(&mut self, params: &[Pattern], body: &Expr, args: Vec<Val>) -> Lowered {
+    pub fn function_body(
+        &mut self,
+        params: &'static [Pattern],
+        body: &'static Expr,
+        args: Vec<Val>,
+    ) -> Lowered {
         self.labelled(FUNCTION, |this| {
             params.iter().zip(args).try_for_each(|(pattern, arg)| this.bind_value(pattern, arg))?;
             this.expr(body)
@@ -191,8 +208,8 @@ impl Lowerer<'_, '_> {
     fn expand(
         &mut self,
         callee: Activation,
-        params: &[Pattern],
-        body: &Expr,
+        params: &'static [Pattern],
+        body: &'static Expr,
         args: Vec<Val>,
     ) -> Lowered {
         let call = std::mem::replace(&mut self.builder.loc, callee.declaration());
@@ -221,7 +238,7 @@ impl Lowerer<'_, '_> {
             })
             .collect();
         let result =
-            reached(callee.function_body(definition.body.params, definition.body.value, params))
+            reached(callee.function_body(&definition.body.params, &definition.body.value, params))
                 .map_err(|mut stop| {
                     if let Stop::Refused(fault) = &mut stop {
                         fault.location = fault
@@ -249,6 +266,36 @@ impl Lowerer<'_, '_> {
             .map(|shape| shape.map(&mut |_| results.next().expect("a result for each")))
             .ok_or(Stop::Diverged)
     }
+}
+
+/// Whether numbers may have a method of this name in std, though it is not built in.
+fn is_other_number_method(name: &str) -> bool {
+    const STARTS: [&str; 23] = [
+        "abs_sub",
+        "acosh",
+        "asinh",
+        "atanh",
+        "borrowing_",
+        "carrying_",
+        "checked_",
+        "classify",
+        "eq_ignore_",
+        "escape_ascii",
+        "ilog",
+        "is_ascii",
+        "is_subnormal",
+        "next_",
+        "overflowing_",
+        "saturating_",
+        "strict_",
+        "to_ascii_",
+        "to_be",
+        "to_le",
+        "to_ne",
+        "unbounded_",
+        "wrapping_",
+    ];
+    STARTS.iter().any(|start| name.starts_with(start))
 }
 
 fn scalar_arguments(args: &[Val]) -> Option<Vec<Value>> {

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use forall_ir::{Region, Type, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop, reached};
-use crate::tree::{Expr, TargetId};
 use crate::val::{Place, Val};
+use forall_tree::{Expr, TargetId};
 
 pub struct Target {
     /// Of the region that holds it.
@@ -110,7 +110,12 @@ impl Lowerer<'_, '_> {
         self.read(&place)
     }
 
-    pub fn branch(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Lowered {
+    pub fn branch(
+        &mut self,
+        condition: &'static Expr,
+        then: &'static Expr,
+        otherwise: &'static Expr,
+    ) -> Lowered {
         let condition = self.scalar(condition)?;
         self.choose(condition, |this, outcome| this.expr(if outcome { then } else { otherwise }))
     }

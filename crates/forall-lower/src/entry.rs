@@ -50,7 +50,7 @@ impl Lowerer<'_, '_> {
     fn entry(&mut self, kernel: Kernel, params: &[Ty], result: &Ty) -> Lowered<Vec<Value>> {
         let definition = self.activation.definition.clone();
         let mut args = Vec::new();
-        for (ty, pattern) in params.iter().zip(definition.body.params) {
+        for (ty, pattern) in params.iter().zip(&definition.body.params) {
             let place = self.parameter(ty, Access::Owned, self.pattern_name(pattern))?;
             args.push(self.read(&place)?);
         }
@@ -58,7 +58,7 @@ impl Lowerer<'_, '_> {
             self.call_kernel(kernel, args)
         } else {
             self.session.active.push(kernel.id);
-            self.function_body(definition.body.params, definition.body.value, args)
+            self.function_body(&definition.body.params, &definition.body.value, args)
         };
         let value = reached(value)?.unwrap_or(Val::Absent);
         self.builder.loc = self.activation.declaration();

@@ -3,19 +3,9 @@
 use forall_ir::{Constant, Op, Scalar, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::tree::{Expr, InfoId};
 use crate::val::{Kind, Place, Val};
 use crate::{Info, Ty, text};
-
-impl Expr {
-    pub fn is_place(&self) -> bool {
-        match self {
-            Self::At(_, _, inner) => inner.is_place(),
-            Self::Local(_) | Self::Field(..) | Self::Index(..) | Self::Deref(_) => true,
-            _ => false,
-        }
-    }
-}
+use forall_tree::{Expr, InfoId, LocalId};
 
 impl Lowerer<'_, '_> {
     fn at<T>(&mut self, line: u32, column: u32, lower: impl FnOnce(&mut Self) -> T) -> T {
@@ -26,12 +16,12 @@ impl Lowerer<'_, '_> {
         lowered
     }
 
-    pub fn exprs(&mut self, exprs: &[Expr]) -> Lowered<Vec<Val>> {
+    pub fn exprs(&mut self, exprs: &'static [Expr]) -> Lowered<Vec<Val>> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
     }
 
     /// A number or a `bool`, perhaps behind references.
-    pub fn scalar(&mut self, expr: &Expr) -> Lowered<Value> {
+    pub fn scalar(&mut self, expr: &'static Expr) -> Lowered<Value> {
         let value = self.expr(expr)?;
         self.as_scalar(value)
     }
@@ -46,44 +36,42 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub fn expr(&mut self, expr: &Expr) -> Lowered {
-        match *expr {
-            Expr::At(line, column, inner) => self.at(line, column, |this| this.expr(inner)),
-            Expr::Local(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(_) => {
-                self.place(expr).and_then(|place| self.read(&place))
-            }
+    pub fn expr(&mut self, expr: &'static Expr) -> Lowered {
+        match expr {
+            Expr::At(line, column, inner) => self.at(*line, *column, |this| this.expr(inner)),
+            _ if expr.is_place() => self.place(expr).and_then(|place| self.read(&place)),
             Expr::Borrow { place, mutable } => {
-                self.place_for(place, mutable).map(|place| Val::reference(place, mutable))
+                self.place_for(place, *mutable).map(|place| Val::reference(place, *mutable))
             }
 
             Expr::Negate(a, overload) | Expr::Not(a, overload) => {
-                self.unary_expr(matches!(expr, Expr::Negate(..)), a, overload)
+                self.unary_expr(matches!(expr, Expr::Negate(..)), a, *overload)
             }
-            Expr::Binary(op, a, b, overload) => self.binary_expr(op, a, b, overload),
+            Expr::Binary(op, a, b, overload) => self.binary_expr(*op, a, b, *overload),
             Expr::Compare(op, a, b, overload) => {
-                self.compare_expr(op, a, b, overload).map(Val::Scalar)
+                self.compare_expr(*op, a, b, *overload).map(Val::Scalar)
             }
-            Expr::Cast(a, ty) => self.cast(a, ty).map(Val::Scalar),
+            Expr::Cast(a, ty) => self.cast(a, *ty).map(Val::Scalar),
 
             Expr::Block(statements, value) => {
                 statements.iter().try_for_each(|statement| self.expr(statement).map(drop))?;
                 self.expr(value)
             }
-            Expr::Labelled(target, body) => self.labelled(target, |this| this.expr(body)),
+            Expr::Labelled(target, body) => self.labelled(*target, |this| this.expr(body)),
             Expr::If(condition, then, otherwise) => self.branch(condition, then, otherwise),
-            Expr::Loop(ref each) => self.endless_loop(each),
+            Expr::Loop(each) => self.endless_loop(each),
             Expr::Jump(target, value) => {
-                self.expr(value).and_then(|value| self.jump(target, value))
+                self.expr(value).and_then(|value| self.jump(*target, value))
             }
             Expr::Try(value) => self.question_mark(value),
             Expr::Unreachable => Err(Stop::Diverged),
 
-            Expr::Function(callee) => Ok(self.function(callee)),
+            Expr::Function(callee) => Ok(self.function(*callee)),
             Expr::Closure(closure) => self.closure(closure),
             Expr::Call(callee, args) => self.call_expr(callee, args),
-            Expr::Method(name, callee, args) => self.method(name, callee, args),
-            Expr::Host(info, args) => self.host_call(info, args),
-            Expr::Panic(template, format, args) => self.panic(template, format, args),
+            Expr::Method(name, callee, args) => self.method(name, *callee, args),
+            Expr::Host(info, args) => self.host_call(*info, args),
+            Expr::Panic(template, format, args) => self.panic(template, *format, args),
 
             Expr::Let(..)
             | Expr::LetElse(..)
@@ -100,33 +88,33 @@ impl Lowerer<'_, '_> {
     }
 
     /// An expression of type `()`.
-    fn statement(&mut self, expr: &Expr) -> Lowered<()> {
-        match *expr {
-            Expr::Let(ref pattern, None) => self.declare_unassigned(pattern),
-            Expr::Let(ref pattern, Some(value)) => self.declare_local(pattern, value, None)?,
-            Expr::LetElse(ref pattern, value, otherwise) => {
+    fn statement(&mut self, expr: &'static Expr) -> Lowered<()> {
+        match expr {
+            Expr::Let(pattern, None) => self.declare_unassigned(pattern),
+            Expr::Let(pattern, Some(value)) => self.declare_local(pattern, value, None)?,
+            Expr::LetElse(pattern, value, otherwise) => {
                 self.declare_local(pattern, value, Some(otherwise))?
             }
             Expr::Alias(local, value, written) => {
-                self.activation.locals[local] = Some(self.place_for(value, written)?)
+                self.activation.locals[*local] = Some(self.place_for(value, *written)?)
             }
             Expr::Assign(place, value) => {
                 let (value, place) = (self.expr(value)?, self.place_for(place, true)?);
                 self.write(&place, value)?;
             }
             Expr::Update { op, place, value, overload, is_call } => {
-                self.update(op, [place, value], overload, is_call)?
+                self.update(*op, [place, value], *overload, *is_call)?
             }
-            Expr::When(ref pattern, value, body) => self.when_matching(pattern, value, body)?,
-            Expr::While(ref each, condition) => self.while_loop(each, condition)?,
-            Expr::For { ref each, ref pattern, items, leaves } => {
-                self.for_loop(each, pattern, items, leaves)?
+            Expr::When(pattern, value, body) => self.when_matching(pattern, value, body)?,
+            Expr::While(each, condition) => self.while_loop(each, condition)?,
+            Expr::For { each, pattern, items, leaves } => {
+                self.for_loop(each, pattern, items, *leaves)?
             }
-            Expr::Forall { ref each, ref pattern, space, callee } => {
-                self.parallel_loop(each, pattern, space, callee)?
+            Expr::Forall { each, pattern, space, callee } => {
+                self.parallel_loop(each, pattern, space, *callee)?
             }
             Expr::Print(template, format, args) => {
-                let (message, shown) = self.message(template, format, args)?;
+                let (message, shown) = self.message(template, *format, args)?;
                 self.builder.effect(Op::Print(message), &shown);
             }
             _ => unreachable!("not a statement"),
@@ -135,22 +123,23 @@ impl Lowerer<'_, '_> {
     }
 
     /// A literal, a constant or an aggregate.
-    fn new_value(&mut self, expr: &Expr) -> Lowered {
+    fn new_value(&mut self, expr: &'static Expr) -> Lowered {
         let definition = self.activation.definition.clone();
-        Ok(match *expr {
-            Expr::Bool(value) => Val::Scalar(self.builder.constant(value)),
+        Ok(match expr {
+            Expr::Bool(value) => Val::Scalar(self.builder.constant(*value)),
+            Expr::IsDebugBuild => Val::Scalar(self.builder.constant(definition.checks_overflow)),
             Expr::Number(digits, ty) => {
-                Val::Scalar(self.number(digits, self.scalar_type(self.info(ty))?))
+                Val::Scalar(self.number(digits, self.scalar_type(self.info(*ty))?))
             }
             Expr::Text(value) => {
                 Val::scalars(Kind::Text, [self.builder.index(text::number_of(value))])
             }
-            Expr::Constant(id) if let Info::Constant(ty, literal) = &definition.infos[id] => {
+            Expr::Constant(id) if let Info::Constant(ty, literal) = &definition.infos[*id] => {
                 self.constant(ty, literal)?
             }
             Expr::Tuple(parts) => Val::Group(Kind::Tuple, self.exprs(parts)?),
             Expr::List(parts) => Val::Group(Kind::List, self.exprs(parts)?),
-            Expr::Repeat(element, len) if let Info::Len(len) = definition.infos[len] => {
+            Expr::Repeat(element, len) if let Info::Len(len) = definition.infos[*len] => {
                 let element = self.expr(element)?;
                 match element.plain_type(&self.builder.values) {
                     Some(ty) if !Ty::List(Box::new(ty.clone()), len).is_small() => {
@@ -163,7 +152,7 @@ impl Lowerer<'_, '_> {
                 let (element, len) = (self.expr(element)?, self.scalar(len)?);
                 self.require_structural(
                     &element,
-                    &definition.infos[clone],
+                    &definition.infos[*clone],
                     "clone",
                     "derive `Clone`",
                 )?;
@@ -172,30 +161,31 @@ impl Lowerer<'_, '_> {
             Expr::Range { start, end, inclusive } => {
                 let bounds = [start, end]
                     .into_iter()
-                    .map(|bound| bound.map_or(Ok(Val::Absent), |bound| self.expr(bound)));
-                Val::Group(Kind::Range { inclusive }, bounds.collect::<Lowered<_>>()?)
+                    .map(|bound| bound.as_ref().map_or(Ok(Val::Absent), |bound| self.expr(bound)));
+                Val::Group(Kind::Range { inclusive: *inclusive }, bounds.collect::<Lowered<_>>()?)
             }
-            Expr::Construct { function, ty, args } => self.construct_tuple(function, ty, args)?,
+            Expr::Construct { function, ty, args } => self.construct_tuple(*function, *ty, args)?,
             Expr::Struct { name, ty, fields, rest } => {
-                self.construct_struct(name, ty, fields, rest)?
+                self.construct_struct(name, *ty, fields, rest.as_deref())?
             }
             _ => unreachable!("the macro records the right info for each expression"),
         })
     }
 
-    pub fn place(&mut self, expr: &Expr) -> Lowered<Place> {
+    pub fn place(&mut self, expr: &'static Expr) -> Lowered<Place> {
         self.place_for(expr, false)
     }
 
     /// A value that is no place becomes a temporary, which needs room only if it is `written`.
-    pub fn place_for(&mut self, expr: &Expr, written: bool) -> Lowered<Place> {
-        match *expr {
+    pub fn place_for(&mut self, expr: &'static Expr, written: bool) -> Lowered<Place> {
+        match expr {
             Expr::At(line, column, inner) if inner.is_place() => {
-                self.at(line, column, |this| this.place_for(inner, written))
+                self.at(*line, *column, |this| this.place_for(inner, written))
             }
-            Expr::Local(local) => Ok(self.activation.locals[local]
-                .clone()
-                .expect("a local is bound before it is used")),
+            Expr::Local(local) => Ok(self.bound_local(*local)),
+            Expr::Namesake(id) if let &Info::Local(local) = self.info(*id) => {
+                Ok(self.bound_local(local))
+            }
             Expr::Deref(reference) => {
                 self.place(reference).and_then(|reference| self.dereference(&reference))
             }
@@ -228,7 +218,7 @@ impl Lowerer<'_, '_> {
                     }
                 };
                 match overload(usize::from(written)).or_else(|| overload(0)) {
-                    Some((kernel, mutable)) => self.at(line, column, |this| {
+                    Some((kernel, mutable)) => self.at(*line, *column, |this| {
                         let element =
                             this.call_kernel(kernel, vec![Val::reference(base, mutable), index])?;
                         this.dereference(&Place::Value(element))
@@ -238,7 +228,7 @@ impl Lowerer<'_, '_> {
                     {
                         self.index(base, index)
                     }
-                    None => self.at(line, column, |this| this.index(base, index)),
+                    None => self.at(*line, *column, |this| this.index(base, index)),
                 }
             }
             _ => match self.expr(expr)? {
@@ -249,8 +239,12 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    fn bound_local(&self, local: LocalId) -> Place {
+        self.activation.locals[local].clone().expect("a local is bound before it is used")
+    }
+
     /// What a field, an index or a method applies to.
-    pub fn base(&mut self, expr: &Expr, written: bool) -> Lowered<Place> {
+    pub fn base(&mut self, expr: &'static Expr, written: bool) -> Lowered<Place> {
         self.place_for(expr, written).and_then(|place| self.autoderef(place))
     }
 
@@ -265,7 +259,7 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn cast(&mut self, a: &Expr, ty: InfoId) -> Lowered<Value> {
+    fn cast(&mut self, a: &'static Expr, ty: InfoId) -> Lowered<Value> {
         let (a, to) = (self.expr(a)?, self.scalar_type(self.info(ty))?);
         Ok(match a {
             Val::Group(Kind::Enum(adt), parts) => self

@@ -8,9 +8,9 @@ use forall_ir::{Constant, Fault, FaultKind, HostFunction, Message, Op, Shared, V
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::records::parts_of;
-use crate::tree::{Expr, InfoId};
 use crate::val::Val;
 use crate::{Info, Literal, SMALL_AGGREGATE, Ty};
+use forall_tree::{Expr, InfoId};
 
 impl Lowerer<'_, '_> {
     /// The scalars that the host rebuilds these values from.
@@ -36,7 +36,7 @@ impl Lowerer<'_, '_> {
         &mut self,
         template: &'static str,
         format: InfoId,
-        args: &[Expr],
+        args: &'static [Expr],
     ) -> Lowered<(Shared<Message>, Vec<Value>)> {
         let shown = self
             .exprs(args)
@@ -47,7 +47,12 @@ impl Lowerer<'_, '_> {
         Ok((Message::new(template, render), shown))
     }
 
-    pub fn panic(&mut self, template: &'static str, format: InfoId, args: &[Expr]) -> Lowered {
+    pub fn panic(
+        &mut self,
+        template: &'static str,
+        format: InfoId,
+        args: &'static [Expr],
+    ) -> Lowered {
         let (message, shown) = self.message(template, format, args)?;
         self.fail(message, &shown)
     }
@@ -58,7 +63,7 @@ impl Lowerer<'_, '_> {
         Err(Stop::Diverged)
     }
 
-    pub fn host_call(&mut self, info: InfoId, args: &[Expr]) -> Lowered {
+    pub fn host_call(&mut self, info: InfoId, args: &'static [Expr]) -> Lowered {
         let definition = self.activation.definition.clone();
         let &Info::Host { run, ref result } = &definition.infos[info] else {
             unreachable!("the macro records a host function here");
@@ -78,7 +83,7 @@ impl Lowerer<'_, '_> {
         let mut zeros = Vec::new();
         flatten(result, None, &mut zeros);
         let types: Vec<_> = zeros.iter().map(|zero| zero.scalar().into()).collect();
-        let function = HostFunction { name: definition.body.name, run: Box::new(run) };
+        let function = HostFunction { name: &definition.body.name, run: Box::new(run) };
         let results = self.builder.emit(Op::Foreign(Shared::new(function)), &args, &types);
         Ok(assemble(result, &mut results.into_iter()))
     }

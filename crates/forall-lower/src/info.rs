@@ -1,11 +1,13 @@
 //! What rustc has worked out about one instantiation of a kernel.
 
 use std::any::TypeId;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use forall_ir::Constant;
 
 use crate::Ty;
-use crate::tree::Body;
+use forall_tree::{Body, LocalId};
+use rustc_hash::FxHashMap;
 
 /// One instantiation of a `#[kernel]` function.
 #[derive(Clone, Copy)]
@@ -16,13 +18,30 @@ pub struct Kernel {
 
 pub struct Definition {
     pub body: &'static Body,
+    pub file: &'static str,
+    pub checks_overflow: bool,
     /// The type of the plain function's item.
     pub item: TypeId,
-    /// Of a trait's method: whether the type has a method of its own with the same name.
-    pub is_shadowed: bool,
+    pub shadowing: Shadowing,
     pub infos: Vec<Info>,
     /// Those that are generic, and so cannot be registered.
     pub overlays: Vec<Overlay>,
+}
+
+/// Of a trait's method: whether the type has a method of its own with the same name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shadowing {
+    No,
+    Yes,
+    /// The `impl` is too generic to tell.
+    Unknown,
+}
+
+/// Decodes each body once, and keeps it for as long as the program keeps its bytes.
+pub fn body_of(bytes: &'static [u8]) -> &'static Body {
+    static BODIES: LazyLock<Mutex<FxHashMap<usize, &'static Body>>> = LazyLock::new(Mutex::default);
+    let mut bodies = BODIES.lock().unwrap_or_else(PoisonError::into_inner);
+    bodies.entry(bytes.as_ptr().addr()).or_insert_with(|| Box::leak(Box::new(Body::decode(bytes))))
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +58,7 @@ pub enum Info {
     /// With its name in Rust.
     Type(Ty, &'static str),
     Len(usize),
+    Local(LocalId),
     Flag(bool),
     Constant(Ty, Literal),
     /// What a function without parameters returns.
@@ -53,10 +73,12 @@ pub enum Info {
         path: &'static str,
         kernel: Option<Kernel>,
     },
-    /// The kernel that goes by a method's name, and whether the receiver's type is known by name.
+    /// The kernel that goes by a method's name, and what is known of the receiver's type.
     Method {
         kernel: Option<Kernel>,
+        /// Whether it is known by name, so that Rust sees its own methods.
         is_concrete: bool,
+        is_primitive: bool,
     },
     Format(fn(&[Constant]) -> String),
     Host {

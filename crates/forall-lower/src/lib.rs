@@ -27,12 +27,10 @@ mod place;
 mod pointers;
 mod records;
 pub mod text;
-pub mod tree;
 mod ty;
 mod val;
 
-pub use builtins::is_builtin;
 pub use entry::{Access, lies_in_memory, lower};
-pub use info::{Definition, Info, Kernel, Library, Literal, Overlay};
+pub use info::{Definition, Info, Kernel, Library, Literal, Overlay, Shadowing, body_of};
 pub use records::parts_of;
 pub use ty::{Adt, EnumTy, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

@@ -3,9 +3,9 @@
 use forall_ir::{BinaryOp, CompareOp, Forall, Op, Region, Type, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::tree::{Expr, InfoId, Loop, Pattern};
 use crate::val::{Kind, Memory, Place, Val};
 use crate::{Info, builtins};
+use forall_tree::{Expr, InfoId, Loop, Pattern};
 
 /// What the pattern of a parallel loop is matched against.
 enum Item {
@@ -16,8 +16,8 @@ enum Item {
 }
 
 impl Lowerer<'_, '_> {
-    fn trip(&mut self, each: &Loop) -> Lowered<()> {
-        self.labelled(each.trip, |this| this.expr(each.body)).map(drop)
+    fn trip(&mut self, each: &'static Loop) -> Lowered<()> {
+        self.labelled(each.trip, |this| this.expr(&each.body)).map(drop)
     }
 
     /// Opens the region of a loop's body, builds it, and closes it.
@@ -72,7 +72,7 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    pub fn while_loop(&mut self, each: &Loop, condition: &Expr) -> Lowered<()> {
+    pub fn while_loop(&mut self, each: &'static Loop, condition: &'static Expr) -> Lowered<()> {
         let run = |this: &mut Self| {
             this.open_ended_loop(|this| this.scalar(condition), |this| this.trip(each))
                 .map(|()| Val::UNIT)
@@ -80,7 +80,7 @@ impl Lowerer<'_, '_> {
         self.labelled(each.whole, run).map(drop)
     }
 
-    pub fn endless_loop(&mut self, each: &Loop) -> Lowered {
+    pub fn endless_loop(&mut self, each: &'static Loop) -> Lowered {
         self.labelled(each.whole, |this| {
             this.open_ended_loop(|this| Ok(this.builder.constant(true)), |this| this.trip(each))?;
             Err(Stop::Diverged)
@@ -89,9 +89,9 @@ impl Lowerer<'_, '_> {
 
     pub fn for_loop(
         &mut self,
-        each: &Loop,
-        pattern: &Pattern,
-        items: &Expr,
+        each: &'static Loop,
+        pattern: &'static Pattern,
+        items: &'static Expr,
         leaves: bool,
     ) -> Lowered<()> {
         let items = self.expr(items).and_then(|items| self.iterator(items))?;
@@ -181,9 +181,9 @@ impl Lowerer<'_, '_> {
 
     pub fn parallel_loop(
         &mut self,
-        each: &Loop,
-        pattern: &Pattern,
-        space: &Expr,
+        each: &'static Loop,
+        pattern: &'static Pattern,
+        space: &'static Expr,
         callee: InfoId,
     ) -> Lowered<()> {
         if !matches!(self.info(callee), Info::Function { path, .. } if builtins::library_function(path) == Some("forall"))

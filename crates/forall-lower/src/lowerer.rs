@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use crate::calls::Outlined;
 use crate::control::Target;
-use crate::tree::{InfoId, TargetId};
 use crate::val::{Cell, Memory, Place, Val};
 use crate::{Definition, Info, Library, Ty};
+use forall_tree::{InfoId, TargetId};
 
 /// Why an expression has no value.
 pub enum Stop {
@@ -95,8 +95,8 @@ impl Activation {
         match &self.call {
             Some(call) if body.tracks_caller => call.clone(),
             call => Arc::new(Location {
-                function: body.name,
-                file: body.file,
+                function: &body.name,
+                file: self.definition.file,
                 line,
                 column,
                 caller: call.clone(),

@@ -3,9 +3,24 @@
 use forall_ir::{BinaryOp, CompareOp, Mode, Scalar, UnaryOp, Value};
 
 use crate::lowerer::{Lowered, Lowerer};
-use crate::tree::{Comparison, Expr, InfoId};
 use crate::val::{Kind, Place, Val};
 use crate::{Info, Kernel, Ty};
+use forall_tree::{Comparison, Expr, InfoId, Operator};
+
+fn binary_op(op: Operator) -> BinaryOp {
+    match op {
+        Operator::Add => BinaryOp::Add,
+        Operator::Sub => BinaryOp::Sub,
+        Operator::Mul => BinaryOp::Mul,
+        Operator::Div => BinaryOp::Div,
+        Operator::Rem => BinaryOp::Rem,
+        Operator::And => BinaryOp::And,
+        Operator::Or => BinaryOp::Or,
+        Operator::Xor => BinaryOp::Xor,
+        Operator::Shl => BinaryOp::Shl,
+        Operator::Shr => BinaryOp::Shr,
+    }
+}
 
 fn is_users(ty: &Ty) -> bool {
     ty.adt().is_some_and(|adt| !adt.is_std)
@@ -13,14 +28,14 @@ fn is_users(ty: &Ty) -> bool {
 
 impl Lowerer<'_, '_> {
     pub fn checks_overflow(&self) -> bool {
-        self.activation.definition.body.checks_overflow
+        self.activation.definition.checks_overflow
     }
 
     fn overload(&self, id: InfoId) -> Option<Kernel> {
         if let Info::Overload(kernel) = self.info(id) { Some(*kernel) } else { None }
     }
 
-    pub fn unary_expr(&mut self, negates: bool, a: &Expr, overload: InfoId) -> Lowered {
+    pub fn unary_expr(&mut self, negates: bool, a: &'static Expr, overload: InfoId) -> Lowered {
         let a = self.expr(a)?;
         match self.overload(overload) {
             Some(kernel) => self.call_kernel(kernel, vec![a]),
@@ -30,20 +45,26 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub fn binary_expr(&mut self, op: BinaryOp, a: &Expr, b: &Expr, overload: InfoId) -> Lowered {
+    pub fn binary_expr(
+        &mut self,
+        op: Operator,
+        a: &'static Expr,
+        b: &'static Expr,
+        overload: InfoId,
+    ) -> Lowered {
         let (a, b) = (self.expr(a)?, self.expr(b)?);
         if let Some(kernel) = self.overload(overload) {
             return self.call_kernel(kernel, vec![a, b]);
         }
         let (a, b) = (self.as_scalar(a)?, self.as_scalar(b)?);
-        Ok(Val::Scalar(self.binary(op, a, b)))
+        Ok(Val::Scalar(self.binary(binary_op(op), a, b)))
     }
 
     /// Rust evaluates the right side first for primitives, and the left for a call of `AddAssign`.
     pub fn update(
         &mut self,
-        op: BinaryOp,
-        [place, value]: [&Expr; 2],
+        op: Operator,
+        [place, value]: [&'static Expr; 2],
         overload: InfoId,
         is_call: Option<InfoId>,
     ) -> Lowered<()> {
@@ -61,7 +82,7 @@ impl Lowerer<'_, '_> {
         }
         let (value, old) =
             (self.as_scalar(value)?, self.read(&place).and_then(|old| self.as_scalar(old))?);
-        let new = self.binary(op, old, value);
+        let new = self.binary(binary_op(op), old, value);
         self.write(&place, Val::Scalar(new))
     }
 
@@ -127,8 +148,8 @@ impl Lowerer<'_, '_> {
     pub fn compare_expr(
         &mut self,
         op: Comparison,
-        a: &Expr,
-        b: &Expr,
+        a: &'static Expr,
+        b: &'static Expr,
         overload: InfoId,
     ) -> Lowered<Value> {
         let (a, b) = (self.expr(a)?, self.expr(b)?);

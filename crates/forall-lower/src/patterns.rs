@@ -3,16 +3,16 @@
 use forall_ir::{BinaryOp, CompareOp, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::tree::{Bound, Expr, Pattern};
 use crate::val::{Kind, Place, Val};
+use forall_tree::{Bound, Expr, Pattern};
 
 /// One step into a pattern that takes a value apart.
-struct Destructured<'p> {
+struct Destructured {
     /// Whether the value is of this variant or length.
     fits: Value,
     /// What holds the parts.
     whole: Place,
-    parts: Vec<(Position, &'p Pattern)>,
+    parts: Vec<(Position, &'static Pattern)>,
 }
 
 #[derive(Clone, Copy)]
@@ -22,34 +22,16 @@ enum Position {
     Item(Value),
 }
 
-impl Pattern {
-    fn children(&self) -> Vec<&Self> {
-        match self {
-            Self::Both(both) => both.iter().collect(),
-            Self::Either(each) => each.iter().collect(),
-            Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
-            Self::Parts(first, last) => first.iter().chain(last.unwrap_or_default()).collect(),
-            Self::Fields(fields) => fields.iter().map(|field| &field.1).collect(),
-            _ => Vec::new(),
-        }
-    }
-
-    pub fn borrows_mutably(&self) -> bool {
-        matches!(self, Self::BindRef { mutable: true, .. })
-            || self.children().into_iter().any(Self::borrows_mutably)
-    }
-}
-
 impl Lowerer<'_, '_> {
     /// For messages about a parameter.
-    pub fn pattern_name(&self, pattern: &Pattern) -> &'static str {
+    pub fn pattern_name(&self, pattern: &'static Pattern) -> &'static str {
         match pattern {
-            Pattern::Bind { local, .. } => self.activation.definition.body.locals[*local],
+            Pattern::Bind { local, .. } => &self.activation.definition.body.locals[*local],
             _ => "an argument",
         }
     }
 
-    pub fn bind_value(&mut self, pattern: &Pattern, value: Val) -> Lowered<()> {
+    pub fn bind_value(&mut self, pattern: &'static Pattern, value: Val) -> Lowered<()> {
         let place = if pattern.borrows_mutably() {
             self.variable("a temporary", value)?
         } else {
@@ -62,22 +44,22 @@ impl Lowerer<'_, '_> {
     /// reference has been passed.
     pub fn bind(
         &mut self,
-        pattern: &Pattern,
+        pattern: &'static Pattern,
         mut place: Place,
         mut by_ref: Option<bool>,
     ) -> Lowered<()> {
-        let (local, bound) = match *pattern {
+        let (local, bound) = match pattern {
             Pattern::Ignore | Pattern::Either(_) | Pattern::Equal(_) | Pattern::Range { .. } => {
                 return Ok(());
             }
-            Pattern::BindRef { local, mutable } => {
+            &Pattern::BindRef { local, mutable } => {
                 (local, Place::Value(Val::reference(place, mutable)))
             }
-            Pattern::Bind { local, mutable: true } => {
+            &Pattern::Bind { local, mutable: true } => {
                 let value = self.read(&place)?;
                 (local, self.variable(self.pattern_name(pattern), value)?)
             }
-            Pattern::Bind { local, mutable: false } => match by_ref {
+            &Pattern::Bind { local, mutable: false } => match by_ref {
                 Some(mutable) => (local, Place::Value(Val::reference(place, mutable))),
                 None => (local, Place::Value(self.read(&place)?)),
             },
@@ -104,11 +86,11 @@ impl Lowerer<'_, '_> {
     }
 
     /// Whether the value in `place` matches.
-    pub fn test(&mut self, pattern: &Pattern, place: &Place) -> Lowered<Value> {
+    pub fn test(&mut self, pattern: &'static Pattern, place: &Place) -> Lowered<Value> {
         let mut holds = self.builder.constant(true);
-        match *pattern {
+        match pattern {
             Pattern::Ignore | Pattern::Bind { .. } | Pattern::BindRef { .. } => {}
-            Pattern::Both([_, inner]) => holds = self.test(inner, place)?,
+            Pattern::Both(both) => holds = self.test(&both[1], place)?,
             Pattern::Deref(inner) => {
                 holds = self.dereference(place).and_then(|target| self.test(inner, &target))?
             }
@@ -127,11 +109,12 @@ impl Lowerer<'_, '_> {
             Pattern::Range { start, end, inclusive } => {
                 let value = self.read(place)?;
                 for (bound, is_start) in [(start, true), (end, false)] {
-                    let Some(bound) = bound.map(|bound| self.bound(bound, &value)).transpose()?
+                    let Some(bound) =
+                        bound.as_ref().map(|bound| self.bound(bound, &value)).transpose()?
                     else {
                         continue;
                     };
-                    let op = if is_start || inclusive { CompareOp::Le } else { CompareOp::Lt };
+                    let op = if is_start || *inclusive { CompareOp::Le } else { CompareOp::Lt };
                     let is_inside = if is_start {
                         self.compare(op, bound, value.clone())
                     } else {
@@ -155,7 +138,7 @@ impl Lowerer<'_, '_> {
         Ok(holds)
     }
 
-    fn bound(&mut self, bound: Bound, matched: &Val) -> Lowered {
+    fn bound(&mut self, bound: &'static Bound, matched: &Val) -> Lowered {
         match bound {
             Bound::Value(value) => self.expr(value),
             Bound::Number(digits) => self
@@ -171,11 +154,11 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn destructure<'p>(
+    fn destructure(
         &mut self,
-        mut pattern: &'p Pattern,
+        mut pattern: &'static Pattern,
         place: Place,
-    ) -> Lowered<Destructured<'p>> {
+    ) -> Lowered<Destructured> {
         let mut whole = self.autoderef(place)?;
         let mut fits = self.builder.constant(true);
         let mut names: &[&str] = &[];
@@ -193,7 +176,7 @@ impl Lowerer<'_, '_> {
         } else if let (Pattern::Parts(first, last), Place::Value(Val::Slice(slice))) =
             (pattern, &whole)
         {
-            let tail = last.unwrap_or_default();
+            let tail = last.as_deref().unwrap_or_default();
             let least = self.builder.index(first.len() + tail.len());
             let fits = self.builder.compare(
                 if last.is_some() { CompareOp::Le } else { CompareOp::Eq },
@@ -218,7 +201,9 @@ impl Lowerer<'_, '_> {
                 .collect(),
             // A fixed-size array that stands for a slice may have any length.
             Pattern::Parts(first, last)
-                if last.map_or(first.len() != len, |last| first.len() + last.len() > len) =>
+                if last
+                    .as_ref()
+                    .map_or(first.len() != len, |last| first.len() + last.len() > len) =>
             {
                 return Ok(Destructured {
                     fits: self.builder.constant(false),
@@ -226,9 +211,9 @@ impl Lowerer<'_, '_> {
                     parts: Vec::new(),
                 });
             }
-            Pattern::Parts(first, last) => {
-                (0..first.len()).chain(len - last.unwrap_or_default().len()..len).collect()
-            }
+            Pattern::Parts(first, last) => (0..first.len())
+                .chain(len - last.as_deref().unwrap_or_default().len()..len)
+                .collect(),
             _ => unreachable!("not a pattern with parts"),
         };
         Ok(Destructured {
@@ -239,7 +224,12 @@ impl Lowerer<'_, '_> {
     }
 
     /// `if let pattern = value { body }`
-    pub fn when_matching(&mut self, pattern: &Pattern, value: &Expr, body: &Expr) -> Lowered<()> {
+    pub fn when_matching(
+        &mut self,
+        pattern: &'static Pattern,
+        value: &'static Expr,
+        body: &'static Expr,
+    ) -> Lowered<()> {
         let place = self.place_for(value, pattern.borrows_mutably())?;
         let matches = self.test(pattern, &place)?;
         self.when(matches, |this| {
@@ -250,9 +240,9 @@ impl Lowerer<'_, '_> {
     /// `let pattern = value else { otherwise };`
     pub fn declare_local(
         &mut self,
-        pattern: &Pattern,
-        value: &Expr,
-        otherwise: Option<&Expr>,
+        pattern: &'static Pattern,
+        value: &'static Expr,
+        otherwise: Option<&'static Expr>,
     ) -> Lowered<()> {
         let place = self.place_for(value, pattern.borrows_mutably())?;
         if let Some(otherwise) = otherwise {
@@ -264,10 +254,10 @@ impl Lowerer<'_, '_> {
     }
 
     /// `let pattern;`
-    pub fn declare_unassigned(&mut self, pattern: &Pattern) {
+    pub fn declare_unassigned(&mut self, pattern: &'static Pattern) {
         if let Pattern::Bind { local, .. } | Pattern::BindRef { local, .. } = *pattern {
             self.activation.locals[local] =
-                Some(self.deferred(self.activation.definition.body.locals[local]));
+                Some(self.deferred(&self.activation.definition.body.locals[local]));
         }
         pattern.children().into_iter().for_each(|part| self.declare_unassigned(part));
     }

@@ -4,9 +4,9 @@ use forall_ir::{CompareOp, Constant, Scalar, Value};
 
 use crate::builtins::without_generics;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::tree::{Expr, FUNCTION, InfoId};
 use crate::val::{Handle, Kind, Place, Val};
 use crate::{Adt, Info, Literal, OPTION, RESULT, Ty};
+use forall_tree::{Expr, FUNCTION, InfoId};
 
 /// The parts of an aggregate type that is held part by part.
 pub fn parts_of(ty: &Ty) -> Option<(Kind, Vec<&Ty>)> {
@@ -128,7 +128,7 @@ impl Lowerer<'_, '_> {
         &mut self,
         function: Option<InfoId>,
         ty: InfoId,
-        args: &[Expr],
+        args: &'static [Expr],
     ) -> Lowered {
         let (fields, definition) = (self.exprs(args)?, self.activation.definition.clone());
         let path = match function.map(|id| &definition.infos[id]) {
@@ -161,8 +161,8 @@ impl Lowerer<'_, '_> {
         &mut self,
         name: &str,
         ty: InfoId,
-        fields: &[(&str, Expr)],
-        rest: Option<&Expr>,
+        fields: &'static [(String, Expr)],
+        rest: Option<&'static Expr>,
     ) -> Lowered {
         let definition = self.activation.definition.clone();
         let Info::Type(ty, _) = &definition.infos[ty] else {
@@ -179,7 +179,7 @@ impl Lowerer<'_, '_> {
         };
         let mut given = fields
             .iter()
-            .map(|(name, value)| Ok((*name, self.expr(value)?)))
+            .map(|(name, value)| Ok((name, self.expr(value)?)))
             .collect::<Lowered<Vec<_>>>()?;
         let rest = rest.map(|rest| self.place(rest)).transpose()?;
         let field =
@@ -197,7 +197,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// `value?`. rustc has made sure that the error needs no conversion.
-    pub fn question_mark(&mut self, value: &Expr) -> Lowered {
+    pub fn question_mark(&mut self, value: &'static Expr) -> Lowered {
         let value = Place::Value(self.expr(value)?);
         let is_option = self.aggregate(&value).is_some_and(|(kind, _)| kind == Kind::Enum(&OPTION));
         let (success, failure) = if is_option { (1, 0) } else { (0, 1) };

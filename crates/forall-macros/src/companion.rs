@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Ident, ItemFn, Lifetime, Pat, parse_quote};
 
-use crate::definition::{Function, definition, head, quiet, slot_names};
+use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
 use crate::operators::mirrored;
 use crate::options::Options;
 use crate::overlay::generic_overlay_names;
@@ -28,7 +28,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         signature,
         body: &function.block,
         item: quote!(#plain #arguments),
-        rival: None,
+        rival: Rival::None,
         is_generic: has_type_params(signature),
         overlays: quote!([#(Self::#overlays(#params)),*]),
     };
@@ -129,15 +129,17 @@ fn launchers(function: &ItemFn) -> TokenStream {
     let (bounds, turbofish) = (&generics.where_clause, turbofish(&generics));
     quote! {
         /// Prepares a call, which can then be placed on a device, run or listed.
+        #[inline]
         #visibility fn call #generics(#(#names: #params),*) -> ::forall::Call<#call, #result> #bounds {
-            use ::forall::__private::{Slot, prepare_call};
-            prepare_call(Self::__kernel #turbofish((#(Slot::of(&#names),)*), Slot::NEW), #list)
+            use ::forall::__private::{Slot, kernel_of, prepare_call};
+            prepare_call(kernel_of(Self::__kernel #turbofish((#(Slot::of(&#names),)*), Slot::NEW)), #list)
         }
 
         /// Runs the kernel on the device of its arrays, or else on the CPU, and waits for it.
         ///
         /// # Errors
         /// If the kernel panics, races, or cannot run on that device.
+        #[inline]
         #visibility fn run #generics(#(#names: #params),*) -> ::forall::Result<#result> #bounds {
             ::forall::__private::Argument::result_of(Self::call #turbofish(#(#names),*))
         }

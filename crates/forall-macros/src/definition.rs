@@ -4,7 +4,7 @@
 //! there for rustc to infer the slots' types from. That follows a call that never returns, so it is
 //! type-checked, but neither borrow-checked nor compiled.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
 use syn::{Attribute, Block, Ident, Signature};
 
@@ -13,14 +13,22 @@ use crate::options::Options;
 use crate::record::{Recording, record};
 use crate::signature::{is_anonymous, param_types, result_type};
 
+/// What the name of a trait's method may mean outside the trait.
+pub enum Rival {
+    None,
+    /// An expression for it.
+    Named(TokenStream),
+    /// An expression for the `Shadowing`, where it cannot be named.
+    Told(TokenStream),
+}
+
 pub struct Function<'a> {
     pub attributes: &'a [Attribute],
     pub signature: &'a Signature,
     pub body: &'a Block,
     /// An expression for the plain function.
     pub item: TokenStream,
-    /// One for what the same name means outside its trait.
-    pub rival: Option<TokenStream>,
+    pub rival: Rival,
     /// Whether it or its `impl` has type parameters.
     pub is_generic: bool,
     /// An array of `Option<Overlay>`.
@@ -69,9 +77,9 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
         Err(error) => return error.into_compile_error().into_iter().chain(missing()).collect(),
     };
     let Function { item: plain, rival, overlays, signature, .. } = function;
-    let (params, result) = slot_names();
-    let [item, namesake] =
-        ["__item", "__namesake"].map(|name| Ident::new(name, Span::mixed_site()));
+    let (tree, (params, result)) = (Literal::byte_string(&tree.encode()), slot_names());
+    let [item, namesake, sources] =
+        ["__item", "__namesake", "__sources"].map(|name| Ident::new(name, Span::mixed_site()));
     let args: Vec<TokenStream> =
         (0..patterns.len()).map(syn::Index::from).map(|k| quote!(#params.#k.get())).collect();
     let (own_result, link) = match is_anonymous(&result_type(signature)) {
@@ -79,18 +87,25 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
         false => (quote!(), quote!(#result.put)),
     };
     // With another signature, a namesake could take calls that lookup of the siblings would miss.
-    let rival = match rival {
-        Some(rival) => quote!(#namesake.put(#rival); #link(#namesake.get()(#(#args),*));),
-        None => quote!(#namesake.put(#item.get());),
+    let (rival, shadowing) = match rival {
+        Rival::None => (quote!(), quote!(__forall::Shadowing::No)),
+        Rival::Named(rival) => (
+            quote!(#namesake.put(#rival); #link(#namesake.get()(#(#args),*));),
+            quote!(__forall::shadowing(&#item, &#namesake)),
+        ),
+        Rival::Told(shadowing) => (quote!(), shadowing.clone()),
     };
+    let rival_slot = (!rival.is_empty()).then_some(&namesake).into_iter();
+    let infos = infos.chunks(8).fold(quote!(()), |earlier, more| quote!((#earlier, #(#more),*)));
     quote! {
         move || {
             use ::forall::__private::{self as __forall, probes::*};
-            let (#item, #namesake) = (__forall::Slot::NEW, __forall::Slot::NEW);
-            #own_result
-            #(let #slots = __forall::Slot::NEW;)*
+            let (#item, #sources) = (__forall::Slot::NEW, __forall::Slot::NEW);
+            #(let #rival_slot = __forall::Slot::NEW;)*
             if false {
                 __forall::dead();
+                #own_result
+                #(let #slots = __forall::Slot::NEW;)*
                 #item.put(#plain);
                 #link(#item.get()(#(#args),*));
                 #rival
@@ -99,8 +114,9 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
                     #(let #patterns = #args;)*
                     #body
                 });
+                #sources.put(#infos);
             }
-            __forall::definition(#tree, #item, #namesake, [#(#infos),*], &#overlays)
+            __forall::definition((#tree, ::core::file!(), ::core::cfg!(debug_assertions)), __forall::item_of(#item), #shadowing, __forall::list_of(#sources), &#overlays)
         }
     }
 }

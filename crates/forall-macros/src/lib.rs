@@ -10,6 +10,7 @@ mod methods;
 mod operators;
 mod options;
 mod overlay;
+mod provided;
 mod record;
 mod signature;
 mod value;

@@ -8,9 +8,12 @@ use syn::{
     Attribute, Ident, ImplItem, ItemImpl, ItemTrait, Signature, TraitItem, Type, parse_quote,
 };
 
-use crate::definition::{Function, definition, head, missing, quiet, result_slot_type, slot_names};
+use crate::definition::{
+    Function, Rival, definition, head, missing, quiet, result_slot_type, slot_names,
+};
 use crate::operators::{mirror, mirror_bounds, mirrored, operator_impl};
 use crate::options::Options;
+use crate::provided;
 use crate::signature::{check, has_type_params, param_types, turbofish};
 
 /// std's traits that kernels use without a mark, or not at all.
@@ -112,6 +115,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         }
     }
     let is_generic = block.generics.type_params().next().is_some();
+    let is_blanket = provided::is_blanket(&block);
     // A trait's siblings stand in the same block, and need the mirrors of its bounds.
     if implemented.is_some() {
         block.generics = mirrored(&block.generics);
@@ -126,8 +130,12 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
         let own = quote!(<Self>::#name #arguments);
         let (item, rival) = match implemented.as_ref().filter(|_| !options.foreign) {
-            Some(path) => (quote!(<Self as #path>::#name #arguments), Some(own)),
-            None => (own, None),
+            Some(path) if is_blanket => (
+                quote!(<Self as #path>::#name #arguments),
+                Rival::Told(quote!(__forall::Shadowing::Unknown)),
+            ),
+            Some(path) => (quote!(<Self as #path>::#name #arguments), Rival::Named(own)),
+            None => (own, Rival::None),
         };
         let is_generic = is_generic || has_type_params(&function.sig);
         let described = Function {
@@ -148,12 +156,9 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         let forwarder = forwarder(&function.sig, &quote!(Self)).filter(|_| implemented.is_none());
         siblings.extend(forwarder.map(|forwarder| quote!(#attributes #visibility #forwarder)));
     }
-    if implemented.is_some() {
-        block.items.push(parse_quote!(
-            fn this_impl_needs_the_kernel_attribute() {}
-        ));
+    if let Some(path) = &implemented {
         block.items.extend(siblings.into_iter().map(ImplItem::Verbatim));
-        return Ok(quote!(#block));
+        return Ok(provided::answered(block, path, options));
     }
     let (generics, subject) = (mirrored(&block.generics), &block.self_ty);
     let bounds = &generics.where_clause;
@@ -163,6 +168,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
 pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Result<TokenStream> {
     let (name, (_, arguments, _)) = (&declaration.ident, declaration.generics.split_for_impl());
     let owner = quote!(<Self as #name #arguments>);
+    let question = provided::question(&declaration);
     mirror_bounds(&mut declaration.supertraits, &parse_quote!(Self));
     let mut siblings = Vec::new();
     for item in &mut declaration.items {
@@ -173,6 +179,7 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
         check(&function.sig)?;
         let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
         let definition = function.default.as_ref().map_or_else(missing, |body| {
+            let text = name.to_string();
             let (item, overlays) = (quote!(#owner::#name #arguments), quote!([]));
             definition(
                 &Function {
@@ -180,7 +187,7 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
                     signature: &function.sig,
                     body,
                     item,
-                    rival: None,
+                    rival: Rival::Told(quote!(#owner::this_impl_needs_the_kernel_attribute(#text))),
                     is_generic: true,
                     overlays,
                 },
@@ -206,7 +213,7 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
     declaration.items.push(parse_quote! {
         #[doc(hidden)]
         #[allow(dead_code)]
-        fn this_impl_needs_the_kernel_attribute() where Self: ::core::marker::Sized;
+        fn this_impl_needs_the_kernel_attribute(name: &str) -> ::forall::__private::Shadowing where Self: ::core::marker::Sized;
     });
-    Ok(quote!(#declaration))
+    Ok(quote!(#declaration #question))
 }

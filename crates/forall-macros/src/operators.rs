@@ -9,7 +9,7 @@ use syn::{
     TypeParamBound, WherePredicate, parse_quote,
 };
 
-use crate::definition::{Function, definition, quiet, slot_names};
+use crate::definition::{Function, Rival, definition, quiet, slot_names};
 use crate::options::Options;
 use crate::signature::{check, param_types, result_type};
 
@@ -119,7 +119,7 @@ pub fn operator_impl(
         signature: &function.sig,
         body: &function.block,
         item: quote!(<Self as #path>::#name),
-        rival: None,
+        rival: Rival::None,
         is_generic: generics.type_params().next().is_some(),
         overlays: quote!([]),
     };

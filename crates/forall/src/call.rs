@@ -6,10 +6,9 @@ use std::mem::ManuallyDrop;
 
 use forall_cpu::Listing;
 use forall_ir::{Fault, FaultKind, Function, passes};
-use forall_lower::{Access, Definition, Kernel, Ty};
+use forall_lower::{Access, Kernel, Ty};
 
 use crate::library::library;
-use crate::private::kernel_of;
 use crate::value::Arguments;
 use crate::{Device, Error, Result, Value, math};
 
@@ -103,11 +102,11 @@ impl<'call, First: Argument<'call>, Rest: ArgumentList<'call>> ArgumentList<'cal
 #[doc(hidden)]
 #[inline]
 pub fn prepare_call<'call, A: ArgumentList<'call>, R>(
-    define: impl Fn() -> Definition,
+    kernel: Kernel,
     arguments: A,
 ) -> Call<'call, R> {
     let mut call = Call {
-        kernel: kernel_of(define),
+        kernel,
         add_types: A::add_types,
         arguments: Arguments::default(),
         placed: None,

@@ -103,7 +103,7 @@ pub mod prelude {
 /// What `#[kernel]` expands to. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use forall_lower::{Definition, Info, Overlay, is_builtin, tree};
+    pub use forall_lower::{Definition, Info, Overlay, Shadowing};
     pub use inventory;
 
     pub use crate::call::{Argument, prepare_call};

@@ -1,7 +1,8 @@
 //! Calls of functions and methods, and closures.
 
+use forall_tree::{Builtin, Callee, Closure, Expr as E};
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprPath, Ident, PathArguments, parse_quote};
@@ -9,7 +10,7 @@ use syn::{Expr, ExprPath, Ident, PathArguments, parse_quote};
 use super::expr::bare;
 use super::operators::peeled;
 use super::patterns::last_name;
-use super::{Recorder, located, optional};
+use super::{Recorder, located};
 use crate::methods::{method_sibling, path_sibling};
 
 /// Free functions of std that are built in, unless a kernel has the name.
@@ -72,8 +73,8 @@ fn is_associated(path: &ExprPath) -> bool {
 
 /// What a probe gives where no kernel has the name.
 fn fallback(name: &Ident) -> TokenStream {
-    let name = name.unraw().to_string();
-    quote!(::forall::__private::Fallback<{ ::forall::__private::is_builtin(#name) }>)
+    let is_builtin = Builtin::named(&name.unraw().to_string()).is_some();
+    quote!(::forall::__private::Fallback<#is_builtin>)
 }
 
 /// Calls `sibling` on a `&mut` of `subject`'s type. Lookup reaches the fallback only after the
@@ -96,6 +97,21 @@ fn probe_sibling(
     })
 }
 
+/// Makes rustc refuse the call if an unmarked trait takes it from the built-in: see `forall`'s `guards`.
+fn guard(name: &Ident, callee: &Ident, receiver: &Ident, args: &[Ident]) -> Option<TokenStream> {
+    let owner =
+        format_ident!("{}", format!("{:?}", Builtin::named(&name.unraw().to_string())?.owner()?));
+    let params = args.iter().map(|_| quote!(_: impl ::core::marker::Sized));
+    Some(quote_spanned!(Span::call_site().located_at(name.span())=>
+        use ::forall::__private::guards as __guards;
+        trait __Guard: ::core::marker::Sized {
+            fn #name(self, #(#params),*) -> __guards::Reached { __guards::Reached }
+        }
+        impl<T: __guards::Guarded> __Guard for T {}
+        __guards::require_builtin((&&__guards::call(__guards::#owner, #callee, #receiver)).lookup_start().#name(#(#args.get()),*));
+    ))
+}
+
 impl Recorder {
     /// Errors about the callee point at its name.
     fn callee(
@@ -103,20 +119,14 @@ impl Recorder {
         name: &Ident,
         info: impl FnOnce(&Ident) -> TokenStream,
         detail: Option<TokenStream>,
-    ) -> (Ident, TokenStream) {
+    ) -> (Ident, Callee) {
         let slot = self.slot(name.span());
-        let (info, detail) =
-            (self.info(info(&slot)), optional(detail.map(|detail| self.info(detail))));
-        (slot, quote!(Callee { info: #info, detail: #detail }))
+        let (info, detail) = (self.info(info(&slot)), detail.map(|detail| self.info(detail)));
+        (slot, Callee { info, detail })
     }
 
     /// A function by name, with the number of its arguments if it is called.
-    pub(super) fn function(
-        &mut self,
-        expr: &mut Expr,
-        path: &ExprPath,
-        arity: Option<usize>,
-    ) -> TokenStream {
+    pub(super) fn function(&mut self, expr: &mut Expr, path: &ExprPath, arity: Option<usize>) -> E {
         let (name, span) =
             (last_name(&path.path), Span::call_site().located_at(last_name(&path.path).span()));
         let (item, result, function) = (self.slot(span), self.slot(span), self.temporary());
@@ -180,10 +190,10 @@ impl Recorder {
             #callee.put(#probe);
             #function
         })));
-        quote!(E::Function(#tree))
+        E::Function(tree)
     }
 
-    pub(super) fn call(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn call(&mut self, expr: &mut Expr) -> E {
         let Expr::Call(call) = expr else {
             unreachable!("not a call");
         };
@@ -201,7 +211,7 @@ impl Recorder {
                 let item = self.tie(&mut call.func);
                 let (function, ty) =
                     (self.info(quote!(__forall::function_name(#item))), self.optional_type(expr));
-                return quote!(E::Construct { function: Some(#function), ty: #ty, args: #args });
+                return E::Construct { function: Some(function), ty, args };
             }
             Expr::Path(path) => {
                 let path = path.clone();
@@ -209,7 +219,7 @@ impl Recorder {
             }
             _ => self.expr(&mut call.func),
         };
-        quote!(E::Call(&#callee, #args))
+        E::Call(callee.into(), args)
     }
 
     pub(super) fn optional_type(&mut self, expr: &mut Expr) -> usize {
@@ -217,7 +227,7 @@ impl Recorder {
         self.info(quote!((&&#slot).optional_type()))
     }
 
-    pub(super) fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn method_call(&mut self, expr: &mut Expr) -> E {
         let Expr::MethodCall(call) = expr else {
             unreachable!("not a method call");
         };
@@ -249,7 +259,7 @@ impl Recorder {
             quote!((&&&#subject).origin())
         };
         let (span, is_generic) = (Span::call_site().located_at(name.span()), self.is_generic);
-        let (callee, tree) = self.callee(&name, |callee| quote_spanned!(span=> __forall::method(__forall::here(#callee, #origin), #is_generic)), detail);
+        let (callee, tree) = self.callee(&name, |callee| quote_spanned!(span=> __forall::method::<#is_generic, _>(__forall::here(#callee, #origin))), detail);
         let sibling_args: Vec<TokenStream> = std::iter::once(quote!(#result))
             .chain(slots.iter().map(|slot| quote!(#slot.get())))
             .collect();
@@ -260,19 +270,19 @@ impl Recorder {
             generics,
             &sibling_args,
         );
-        *expr = Expr::Verbatim(quote!(__forall::first(#expr, #callee.put(#probe))));
+        let guard = guard(&name, &callee, &receiver, &slots);
+        *expr = Expr::Verbatim(quote!(__forall::first(#expr, { #callee.put(#probe); #guard })));
         let text = name.unraw().to_string();
-        located(name.span(), quote!(E::Method(#text, #tree, #args)))
+        located(name.span(), E::Method(text, tree, args))
     }
 
-    pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> TokenStream {
+    pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> E {
         if let Some(keyword) = closure.asyncness {
             return self.refuse(keyword, "`async` code cannot be used in a kernel");
         }
         let (outer, first_own, first_use) = (self.scope.len(), self.locals.len(), self.used.len());
         let breakables = std::mem::take(&mut self.breakables);
-        let params: Vec<TokenStream> =
-            closure.inputs.iter_mut().map(|param| self.pattern(param, false)).collect();
+        let params = closure.inputs.iter_mut().map(|param| self.pattern(param, false)).collect();
         let (span, tree) = (closure.body.span(), self.expr(&mut closure.body));
         self.scope.truncate(outer);
         self.breakables = breakables;
@@ -284,7 +294,10 @@ impl Recorder {
             .filter(|&&local| closure.capture.is_some() && local < first_own);
         let (moved, tree): (std::collections::BTreeSet<_>, _) =
             (moved.collect(), located(span, tree));
-        let moved = moved.into_iter();
-        quote!(E::Closure(&Closure { params: &[#(#params),*], body: &#tree, moved: &[#(#moved),*] }))
+        E::Closure(Closure {
+            params,
+            body: tree.into(),
+            moved: moved.into_iter().copied().collect(),
+        })
     }
 }

@@ -1,12 +1,12 @@
 //! Branches, loops and jumps.
 
-use proc_macro2::TokenStream;
+use forall_tree::{Expr as E, Loop};
 use quote::{quote, quote_spanned};
 use syn::{Block, Expr, Label, Lifetime};
 
+use super::Recorder;
 use super::calls::forall_call;
 use super::matches::{Test, guarded, has_let};
-use super::{Recorder, unit};
 
 /// A loop or a labelled block that is being recorded.
 pub struct Breakable {
@@ -38,56 +38,53 @@ impl Recorder {
 
     /// Records the body of the loop last entered, and says whether a jump can end that loop.
     /// The loop ends when one of the `tests` fails.
-    fn loop_body(&mut self, tests: &[Test], body: &mut Block) -> (TokenStream, bool) {
+    fn loop_body(&mut self, tests: &[Test], body: &mut Block) -> (Loop, bool) {
         let trip = self.new_target();
         self.breakables.last_mut().expect("entered").trip = Some(trip);
         let mut body = self.block(body, false);
         let Breakable { whole, is_left_early, .. } = self.breakables.pop().expect("entered");
         if !tests.is_empty() {
-            let nothing = unit();
-            let attempt = guarded(tests, quote!(E::Block(&[#body], &E::Jump(#trip, &#nothing))));
-            body = quote!(E::Block(&[#attempt], &E::Jump(#whole, &#nothing)));
+            let then_jump = |first: E, target: usize| {
+                E::Block(vec![first], E::Jump(target, E::UNIT.into()).into())
+            };
+            body = then_jump(guarded(tests, then_jump(body, trip)), whole);
         }
-        (quote!(Loop { whole: #whole, trip: #trip, body: &#body }), is_left_early)
+        (Loop { whole, trip, body: body.into() }, is_left_early)
     }
 
-    pub(super) fn labelled_block(
-        &mut self,
-        block: &mut syn::ExprBlock,
-        is_cast: bool,
-    ) -> TokenStream {
+    pub(super) fn labelled_block(&mut self, block: &mut syn::ExprBlock, is_cast: bool) -> E {
         self.enter(block.label.as_ref(), Kind::Block);
         let body = self.block(&mut block.block, is_cast);
         let whole = self.breakables.pop().expect("entered").whole;
-        quote!(E::Labelled(#whole, &#body))
+        E::Labelled(whole, body.into())
     }
 
-    pub(super) fn any_loop(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn any_loop(&mut self, expr: &mut Expr) -> E {
         match expr {
             Expr::Loop(each) => {
                 self.enter(each.label.as_ref(), Kind::Serial);
                 let (each, _) = self.loop_body(&[], &mut each.body);
-                quote!(E::Loop(#each))
+                E::Loop(each)
             }
             Expr::While(each) if has_let(&each.cond) => {
                 self.enter(each.label.as_ref(), Kind::Serial);
                 let (outer, tests) = (self.scope.len(), self.condition(&mut each.cond));
                 let (each, _) = self.loop_body(&tests, &mut each.body);
                 self.scope.truncate(outer);
-                quote!(E::Loop(#each))
+                E::Loop(each)
             }
             Expr::While(each) => {
                 self.enter(each.label.as_ref(), Kind::Serial);
                 let condition = self.expr(&mut each.cond);
                 let (each, _) = self.loop_body(&[], &mut each.body);
-                quote!(E::While(#each, &#condition))
+                E::While(each, condition.into())
             }
             Expr::ForLoop(each) => self.for_loop(each),
             _ => unreachable!("not a loop"),
         }
     }
 
-    fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> TokenStream {
+    fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> E {
         let (items, callee) = match forall_call(&mut each.expr) {
             Some((function, space)) => {
                 let slot = self.tie(function);
@@ -104,16 +101,12 @@ impl Recorder {
         let (each, leaves) = self.loop_body(&[], &mut each.body);
         self.scope.truncate(outer);
         match callee {
-            Some(callee) => {
-                quote!(E::Forall { each: #each, pattern: #pattern, space: &#items, callee: #callee })
-            }
-            None => {
-                quote!(E::For { each: #each, pattern: #pattern, items: &#items, leaves: #leaves })
-            }
+            Some(callee) => E::Forall { each, pattern, space: items.into(), callee },
+            None => E::For { each, pattern, items: items.into(), leaves },
         }
     }
 
-    pub(super) fn jump(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn jump(&mut self, expr: &mut Expr) -> E {
         let target = self.target(expr).unwrap_or_else(|message| {
             self.refuse(&expr, message);
             0
@@ -129,13 +122,13 @@ impl Recorder {
                         ::core::result::Result::Err(residual) => return __forall::FromResidual::from_residual(residual),
                     })),
                 );
-                return quote!(E::Try(&#tree));
+                return E::Try(tree.into());
             }
             Expr::Break(syn::ExprBreak { expr: Some(value), .. })
             | Expr::Return(syn::ExprReturn { expr: Some(value), .. }) => self.expr(value),
-            _ => unit(),
+            _ => E::UNIT,
         };
-        quote!(E::Jump(#target, &#value))
+        E::Jump(target, value.into())
     }
 
     /// Finds where a jump goes, and marks the loops that it ends.

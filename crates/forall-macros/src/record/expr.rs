@@ -1,6 +1,6 @@
 //! Expressions and blocks.
 
-use proc_macro2::TokenStream;
+use forall_tree::{Child, Expr as E};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -8,7 +8,7 @@ use syn::{Block, Expr, Lit, Member, RangeLimits, Stmt, UnOp, parse_quote};
 
 use super::calls::is_capitalized;
 use super::patterns::{is_destructuring, last_name};
-use super::{Recorder, located, optional, self_name, unit};
+use super::{Recorder, located, self_name};
 
 pub fn member_name(member: &Member) -> String {
     match member {
@@ -43,20 +43,16 @@ pub fn digits(expr: &mut Expr) -> Option<String> {
 }
 
 impl Recorder {
-    pub(super) fn expr(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn expr(&mut self, expr: &mut Expr) -> E {
         self.operand(expr, false)
     }
 
-    pub(super) fn exprs<'e>(
-        &mut self,
-        exprs: impl IntoIterator<Item = &'e mut Expr>,
-    ) -> TokenStream {
-        let trees: Vec<TokenStream> = exprs.into_iter().map(|expr| self.expr(expr)).collect();
-        quote!(&[#(#trees),*])
+    pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e mut Expr>) -> Vec<E> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
     /// `is_cast` says that a cast is applied to the value, which can decide a literal's type.
-    pub(super) fn operand(&mut self, expr: &mut Expr, is_cast: bool) -> TokenStream {
+    pub(super) fn operand(&mut self, expr: &mut Expr, is_cast: bool) -> E {
         if let Some(digits) = digits(expr) {
             return self.number(expr, &digits, is_cast);
         }
@@ -64,8 +60,8 @@ impl Recorder {
         match expr {
             Expr::Paren(inner) => self.operand(&mut inner.expr, is_cast),
             Expr::Group(inner) => self.operand(&mut inner.expr, is_cast),
-            Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => quote!(E::Bool(#value)),
-            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => quote!(E::Text(#text)),
+            Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => E::Bool(value.value),
+            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => E::Text(text.value()),
             Expr::Path(path) => {
                 let path = path.clone();
                 self.path(expr, path)
@@ -77,38 +73,36 @@ impl Recorder {
                 let operand = self.operand(&mut cast.expr, true);
                 let slot = self.tie(expr);
                 let ty = self.type_info(&slot);
-                located(span, quote!(E::Cast(&#operand, #ty)))
+                located(span, E::Cast(operand.into(), ty))
             }
-            Expr::Tuple(tuple) => {
-                let parts = self.exprs(&mut tuple.elems);
-                quote!(E::Tuple(#parts))
-            }
-            Expr::Array(array) => {
-                let parts = self.exprs(&mut array.elems);
-                quote!(E::List(#parts))
-            }
+            Expr::Tuple(tuple) => E::Tuple(self.exprs(&mut tuple.elems)),
+            Expr::Array(array) => E::List(self.exprs(&mut array.elems)),
             Expr::Repeat(repeat) => {
                 let element = self.expr(&mut repeat.expr);
                 let slot = self.tie(expr);
                 let len = self.info(quote!(__forall::len_of(#slot)));
-                quote!(E::Repeat(&#element, #len))
+                E::Repeat(element.into(), len)
             }
             Expr::Range(range) => {
                 let [start, end] = [&mut range.start, &mut range.end]
-                    .map(|bound| optional(bound.as_deref_mut().map(|bound| self.child(bound))));
+                    .map(|bound| bound.as_deref_mut().map(|bound| self.child(bound)));
+                start.iter().chain(&end).for_each(|bound| self.only_read(bound));
                 let inclusive = matches!(range.limits, RangeLimits::Closed(_));
-                quote!(E::Range { start: #start, end: #end, inclusive: #inclusive })
+                E::Range { start, end, inclusive }
             }
             Expr::Struct(_) => located(span, self.struct_literal(expr)),
             Expr::Field(field) => {
                 let (base, name) = (self.expr(&mut field.base), member_name(&field.member));
-                located(span, quote!(E::Field(&#base, #name)))
+                located(span, E::Field(base.into(), name))
             }
             Expr::Index(index) => located(span, self.index(index)),
             Expr::Reference(reference) => {
                 let (place, mutable) =
                     (self.expr(&mut reference.expr), reference.mutability.is_some());
-                quote!(E::Borrow { place: &#place, mutable: #mutable })
+                if !mutable {
+                    self.only_read(&place);
+                }
+                E::Borrow { place: place.into(), mutable }
             }
             Expr::Assign(assignment) if is_destructuring(&assignment.left) => {
                 *expr = self.destructuring(assignment);
@@ -117,7 +111,8 @@ impl Recorder {
             Expr::Assign(assignment) => {
                 let (place, value) =
                     (self.expr(&mut assignment.left), self.expr(&mut assignment.right));
-                located(span, quote!(E::Assign(&#place, &#value)))
+                self.only_read(&value);
+                located(span, E::Assign(place.into(), value.into()))
             }
             Expr::Block(block) if block.label.is_none() => self.block(&mut block.block, is_cast),
             Expr::Block(block) => located(span, self.labelled_block(block, is_cast)),
@@ -138,19 +133,17 @@ impl Recorder {
         }
     }
 
-    fn child(&mut self, expr: &mut Expr) -> TokenStream {
-        let tree = self.expr(expr);
-        quote!(&#tree)
+    pub(super) fn child(&mut self, expr: &mut Expr) -> Child {
+        self.expr(expr).into()
     }
 
-    fn number(&mut self, expr: &mut Expr, digits: &str, is_cast: bool) -> TokenStream {
+    fn number(&mut self, expr: &mut Expr, digits: &str, is_cast: bool) -> E {
         let slot = if is_cast { self.tie_expecting(expr) } else { self.tie(expr) };
-        let ty = self.type_info(&slot);
-        quote!(E::Number(#digits, #ty))
+        E::Number(digits.to_owned(), self.info(quote!(#slot)))
     }
 
     /// Capitalization tells a constant or a variant from a function.
-    fn path(&mut self, expr: &mut Expr, mut path: syn::ExprPath) -> TokenStream {
+    fn path(&mut self, expr: &mut Expr, mut path: syn::ExprPath) -> E {
         if path.path.is_ident("self") {
             let name = self_name(path.span());
             path = parse_quote!(#name);
@@ -160,41 +153,40 @@ impl Recorder {
             (Some(local), _) => local,
             (_, name) if name == "None" => {
                 let ty = self.optional_type(expr);
-                located(name.span(), quote!(E::Construct { function: None, ty: #ty, args: &[] }))
+                located(name.span(), E::Construct { function: None, ty, args: Vec::new() })
             }
             (_, name) if is_capitalized(name) => self.constant(expr),
             _ => self.function(expr, &path, None),
         }
     }
 
-    fn struct_literal(&mut self, expr: &mut Expr) -> TokenStream {
+    fn struct_literal(&mut self, expr: &mut Expr) -> E {
         let Expr::Struct(literal) = expr else {
             unreachable!("not a struct");
         };
         let fields = literal.fields.iter_mut().map(|field| {
             field.colon_token.get_or_insert_default();
-            let (name, value) = (member_name(&field.member), self.expr(&mut field.expr));
-            quote!((#name, #value))
+            (member_name(&field.member), self.expr(&mut field.expr))
         });
         let (name, fields): (_, Vec<_>) =
             (last_name(&literal.path).unraw().to_string(), fields.collect());
-        let rest = optional(literal.rest.as_deref_mut().map(|rest| self.child(rest)));
+        let rest = literal.rest.as_deref_mut().map(|rest| self.child(rest));
         let slot = self.tie(expr);
         let ty = self.type_info(&slot);
-        quote!(E::Struct { name: #name, ty: #ty, fields: &[#(#fields),*], rest: #rest })
+        E::Struct { name, ty, fields, rest }
     }
 
     /// An expression that uses no local, which the host evaluates while compiling.
-    pub(super) fn constant(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn constant(&mut self, expr: &mut Expr) -> E {
         let (span, slot) = (expr.span(), self.slot(expr.span()));
         *expr = Expr::Verbatim(quote_spanned!(span=> __forall::constant(#slot, || #expr)));
-        let value = self.info(quote_spanned!(span=> __forall::value_of(#slot)));
-        quote!(E::Constant(#value))
+        let value = self.info(quote_spanned!(span=> { __forall::require_constant(#slot); (&&#slot).constant_value() }));
+        E::Constant(value)
     }
 
-    pub(super) fn block(&mut self, block: &mut Block, is_cast: bool) -> TokenStream {
+    pub(super) fn block(&mut self, block: &mut Block, is_cast: bool) -> E {
         let (outer, count) = (self.scope.len(), block.stmts.len());
-        let (mut statements, mut value) = (Vec::new(), unit());
+        let (mut statements, mut value) = (Vec::new(), E::UNIT);
         let earlier_constants = std::mem::take(&mut self.pattern_constants);
         for (number, statement) in block.stmts.iter_mut().enumerate() {
             if let Stmt::Macro(call) = statement {
@@ -218,10 +210,10 @@ impl Recorder {
         }
         self.scope.truncate(outer);
         block.stmts.splice(..0, std::mem::replace(&mut self.pattern_constants, earlier_constants));
-        if statements.is_empty() { value } else { quote!(E::Block(&[#(#statements),*], &#value)) }
+        if statements.is_empty() { value } else { E::Block(statements, value.into()) }
     }
 
-    fn declaration(&mut self, local: &mut syn::Local) -> TokenStream {
+    fn declaration(&mut self, local: &mut syn::Local) -> E {
         let value = local.init.as_mut().map(|init| self.child(&mut init.expr));
         let otherwise = local
             .init
@@ -229,12 +221,9 @@ impl Recorder {
             .and_then(|init| init.diverge.as_mut())
             .map(|(_, otherwise)| self.expr(otherwise));
         let pattern = self.pattern(&mut local.pat, otherwise.is_some());
-        let tree = match otherwise {
-            Some(otherwise) => quote!(E::LetElse(#pattern, #value, &#otherwise)),
-            None => {
-                let value = optional(value);
-                quote!(E::Let(#pattern, #value))
-            }
+        let tree = match (value, otherwise) {
+            (Some(value), Some(otherwise)) => E::LetElse(pattern, value, otherwise.into()),
+            (value, _) => E::Let(pattern, value),
         };
         located(local.let_token.span, tree)
     }

@@ -1,18 +1,19 @@
 //! The macros that a kernel can use. Panics and assertions keep std's own messages.
 
+use forall_tree::Expr as E;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Lit, LitStr, Token, parse_quote};
 
+use super::Recorder;
 use super::expr::bare;
-use super::{Recorder, unit};
 
 /// How a panic's text is put together.
 struct Wording {
-    /// The whole text if the user gives no message, as an expression.
-    alone: TokenStream,
+    /// The whole text if the user gives no message.
+    alone: String,
     /// What stands before the user's message.
     prefix: String,
     /// The two sides of a failed comparison, which follow it.
@@ -23,7 +24,7 @@ struct Wording {
 
 impl Wording {
     fn new(alone: &str, prefix: &str) -> Self {
-        Self { alone: quote!(#alone), prefix: prefix.to_owned(), sides: None, suffix: None }
+        Self { alone: alone.to_owned(), prefix: prefix.to_owned(), sides: None, suffix: None }
     }
 
     fn headed(heading: &str) -> Self {
@@ -32,7 +33,7 @@ impl Wording {
 }
 
 impl Recorder {
-    pub(super) fn macro_call(&mut self, expr: &mut Expr) -> TokenStream {
+    pub(super) fn macro_call(&mut self, expr: &mut Expr) -> E {
         let Expr::Macro(syn::ExprMacro { mac, .. }) = &*expr else {
             unreachable!("not a macro");
         };
@@ -68,7 +69,7 @@ impl Recorder {
             };
         let (tree, copy) = match args.split_at(conditions) {
             ([condition], message) => {
-                let alone = format!("assertion failed: {}", pretty(condition)).into_token_stream();
+                let alone = format!("assertion failed: {}", pretty(condition));
                 self.assertion(condition.clone(), Wording { alone, ..wording }, message)
             }
             ([left, right], message) => {
@@ -80,12 +81,11 @@ impl Recorder {
         if name == full_name {
             return tree;
         }
-        let nothing = unit();
-        quote!(E::If(&E::Bool(::core::cfg!(debug_assertions)), &#tree, &#nothing))
+        E::If(E::IsDebugBuild.into(), tree.into(), E::UNIT.into())
     }
 
     /// `vec!` or `matches!`.
-    fn expression_macro(&mut self, expr: &mut Expr, is_vec: bool) -> TokenStream {
+    fn expression_macro(&mut self, expr: &mut Expr, is_vec: bool) -> E {
         let Expr::Macro(syn::ExprMacro { mac, .. }) = expr.clone() else {
             unreachable!("not a macro");
         };
@@ -98,7 +98,7 @@ impl Recorder {
             let slot = self.tie(&mut repeat.expr);
             let clone = self.info(quote!((&&#slot).clone_verdict()));
             *expr = Expr::Verbatim(quote!(::std::vec! #repeat));
-            return quote!(E::Scratch(&#element, &#len, #clone));
+            return E::Scratch(element.into(), len.into(), clone);
         }
         let as_match = |input: syn::parse::ParseStream| {
             let (value, _, pattern): (Expr, Token![,], _) =
@@ -124,10 +124,10 @@ impl Recorder {
         mut condition: Expr,
         wording: Wording,
         message: &[Expr],
-    ) -> (TokenStream, TokenStream) {
-        let (holds, nothing) = (self.expr(&mut condition), unit());
+    ) -> (E, TokenStream) {
+        let holds = self.child(&mut condition);
         let (panic, copy) = self.panic(wording, message);
-        (quote!(E::If(&#holds, &#nothing, &#panic)), quote!((if !(#condition) #copy)))
+        (E::If(holds, E::UNIT.into(), panic.into()), quote!((if !(#condition) #copy)))
     }
 
     fn comparison(
@@ -136,7 +136,7 @@ impl Recorder {
         are_equal: bool,
         wording: Wording,
         message: &[Expr],
-    ) -> (TokenStream, TokenStream) {
+    ) -> (E, TokenStream) {
         let [a, b] = [self.temporary(), self.temporary()];
         let outer = self.scope.len();
         let mut values: Expr = parse_quote!((&(#left), &(#right)));
@@ -150,41 +150,45 @@ impl Recorder {
             message,
         );
         self.scope.truncate(outer);
-        let declaration = quote!(E::Let(#pattern, ::core::option::Option::Some(&#values_tree)));
-        (quote!(E::Block(&[#declaration], &#tree)), quote!({ let (#a, #b) = #values; #copy }))
+        let declaration = E::Let(pattern, Some(values_tree.into()));
+        (E::Block(vec![declaration], tree.into()), quote!({ let (#a, #b) = #values; #copy }))
     }
 
     /// The device stores the values that the message shows. A closure renders them on the host,
     /// with the user's own format string.
-    fn panic(&mut self, wording: Wording, message: &[Expr]) -> (TokenStream, TokenStream) {
+    fn panic(&mut self, wording: Wording, message: &[Expr]) -> (E, TokenStream) {
         let mut shown = Shown { decoder: self.temporary(), trees: Vec::new(), ties: Vec::new() };
         let Wording { alone, prefix, sides, suffix } = wording;
-        let (mut template, mut text) = (alone.clone(), quote!(::std::string::String::from(#alone)));
+        let (mut template, mut text) = (alone.clone(), quote!(#alone));
         if let Some((format, args)) = message.split_first() {
             let args = self.format_args(format, args, &mut shown);
-            template = quote!(::core::concat!(#prefix, #format));
-            text =
-                quote!(::std::string::String::from(#prefix) + &::std::format!(#format, #(#args),*));
+            template = prefix.clone()
+                + &syn::parse2(format.to_token_stream())
+                    .as_ref()
+                    .map_or(String::new(), LitStr::value);
+            text = quote!(::core::format_args!(#format, #(#args),*));
         }
+        let prefix = if message.is_empty() { "" } else { &prefix };
+        let mut layout = format!("{prefix}{{}}{}", suffix.unwrap_or_default());
+
         if let Some(sides) = sides {
             let [left, right] = sides.map(|side| self.show(parse_quote!(#side), &mut shown));
-            text = quote!(::std::format!("{}\n  left: {:?}\n right: {:?}", #text, #left, #right));
+            layout += "\n  left: {:?}\n right: {:?}";
+            text.extend(quote!(, #left, #right));
         }
         let Shown { decoder, trees, ties } = shown;
         let slot = self.slot(Span::call_site());
         let format = self.info(quote!(__forall::format_of(#slot)));
-        let (variant, end) = if suffix.is_some() {
-            (quote!(Print), quote!())
-        } else {
-            (quote!(Panic), quote!(__forall::dead()))
+        let (tree, end) = match suffix {
+            Some(_) => (E::Print(template, format, trees), quote!()),
+            None => (E::Panic(template, format, trees), quote!(__forall::dead())),
         };
-        let suffix = suffix.unwrap_or_default();
         let copy = quote!({
             #(#ties)*
-            #slot.put(move |#decoder: &mut __forall::Decoder<'_>| -> ::std::string::String { #text + #suffix });
+            #slot.put(move |#decoder: &mut __forall::Decoder<'_>| ::std::format!(#layout, #text));
             #end
         });
-        (quote!(E::#variant(#template, #format, &[#(#trees),*])), copy)
+        (tree, copy)
     }
 
     fn format_args(&mut self, format: &Expr, args: &[Expr], shown: &mut Shown) -> Vec<TokenStream> {
@@ -251,7 +255,7 @@ fn pretty(condition: &Expr) -> String {
 /// The run-time values of a message.
 struct Shown {
     decoder: Ident,
-    trees: Vec<TokenStream>,
+    trees: Vec<E>,
     ties: Vec<TokenStream>,
 }
 

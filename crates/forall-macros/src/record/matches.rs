@@ -1,23 +1,20 @@
 //! `match` and `if let`, as a series of tests of which the first to pass jumps out with its value.
 
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use forall_tree::{Expr as E, Pattern as P};
+use quote::ToTokens;
 use syn::{BinOp, Expr, Pat};
 
+use super::Recorder;
 use super::expr::bare;
-use super::{Recorder, unit};
 
 /// A part of a condition: a `bool`, or a value with a pattern.
-pub struct Test(Option<TokenStream>, TokenStream);
+pub struct Test(Option<P>, E);
 
 /// Runs `body` if all tests pass.
-pub fn guarded(tests: &[Test], body: TokenStream) -> TokenStream {
+pub fn guarded(tests: &[Test], body: E) -> E {
     tests.iter().rev().fold(body, |body, Test(pattern, value)| match pattern {
-        Some(pattern) => quote!(E::When(#pattern, &#value, &#body)),
-        None => {
-            let nothing = unit();
-            quote!(E::If(&#value, &#body, &#nothing))
-        }
+        Some(pattern) => E::When(pattern.clone(), value.clone().into(), body.into()),
+        None => E::If(value.clone().into(), body.into(), E::UNIT.into()),
     })
 }
 
@@ -47,7 +44,7 @@ impl Recorder {
         }
     }
 
-    pub(super) fn branch(&mut self, branch: &mut syn::ExprIf, is_cast: bool) -> TokenStream {
+    pub(super) fn branch(&mut self, branch: &mut syn::ExprIf, is_cast: bool) -> E {
         let outer = self.scope.len();
         let (tests, then) =
             (self.condition(&mut branch.cond), self.block(&mut branch.then_branch, is_cast));
@@ -55,16 +52,16 @@ impl Recorder {
         let otherwise = branch
             .else_branch
             .as_mut()
-            .map_or(unit(), |(_, otherwise)| self.operand(otherwise, is_cast));
+            .map_or(E::UNIT, |(_, otherwise)| self.operand(otherwise, is_cast));
         if let [Test(None, condition)] = &tests[..] {
-            return quote!(E::If(&#condition, &#then, &#otherwise));
+            return E::If(condition.clone().into(), then.into(), otherwise.into());
         }
         let end = self.new_target();
-        let attempt = guarded(&tests, quote!(E::Jump(#end, &#then)));
-        quote!(E::Labelled(#end, &E::Block(&[#attempt], &#otherwise)))
+        let attempt = guarded(&tests, E::Jump(end, then.into()));
+        E::Labelled(end, E::Block(vec![attempt], otherwise.into()).into())
     }
 
-    pub(super) fn match_expr(&mut self, choice: &mut syn::ExprMatch, is_cast: bool) -> TokenStream {
+    pub(super) fn match_expr(&mut self, choice: &mut syn::ExprMatch, is_cast: bool) -> E {
         let (value, end, subject) =
             (self.expr(&mut choice.expr), self.new_target(), self.locals.len());
         self.locals.push("the value of a `match`".to_owned());
@@ -76,7 +73,7 @@ impl Recorder {
         for arm in &mut choice.arms {
             let outer = self.scope.len();
             self.alternative_of = Some(outer);
-            let mut patterns: Vec<TokenStream> = match &mut arm.pat {
+            let mut patterns: Vec<P> = match &mut arm.pat {
                 Pat::Or(alternatives) => {
                     alternatives.cases.iter_mut().map(|case| self.pattern(case, true)).collect()
                 }
@@ -84,13 +81,13 @@ impl Recorder {
             };
             self.alternative_of = None;
             if self.scope.len() == outer && patterns.len() > 1 {
-                patterns = vec![quote!(P::Either(&[#(#patterns),*]))];
+                patterns = vec![P::Either(patterns)];
             }
             let guard = arm.guard.as_mut().map_or(Vec::new(), |(_, guard)| self.condition(guard));
             let body = self.operand(&mut arm.body, is_cast);
             self.scope.truncate(outer);
             arm.comma.get_or_insert_default();
-            let attempt = guarded(&guard, quote!(E::Jump(#end, &#body)));
+            let attempt = guarded(&guard, E::Jump(end, body.clone().into()));
             cases.extend(
                 patterns.into_iter().map(|pattern| {
                     (pattern, attempt.clone(), guard.is_empty().then(|| body.clone()))
@@ -99,12 +96,17 @@ impl Recorder {
         }
 
         // rustc has made sure that the last case matches, unless it has a guard and is never reached.
-        let last = cases.pop_if(|case| case.2.is_some()).map_or(quote!(E::Unreachable), |(pattern, _, body)| {
-            quote!(E::Block(&[E::Let(#pattern, Some(&E::Local(#subject)))], &#body))
+        let last =
+            cases.pop_if(|case| case.2.is_some()).map_or(E::Unreachable, |(pattern, _, body)| {
+                E::Block(
+                    vec![E::Let(pattern, Some(E::Local(subject).into()))],
+                    body.expect("it has no guard").into(),
+                )
+            });
+        let attempts = cases.into_iter().map(|(pattern, attempt, _)| {
+            E::When(pattern, E::Local(subject).into(), attempt.into())
         });
-        let attempts = cases
-            .into_iter()
-            .map(|(pattern, attempt, _)| quote!(E::When(#pattern, &E::Local(#subject), &#attempt)));
-        quote!(E::Labelled(#end, &E::Block(&[E::Alias(#subject, &#value, #is_written), #(#attempts),*], &#last)))
+        let steps = std::iter::once(E::Alias(subject, value.into(), is_written)).chain(attempts);
+        E::Labelled(end, E::Block(steps.collect(), last.into()).into())
     }
 }

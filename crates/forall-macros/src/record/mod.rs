@@ -1,4 +1,4 @@
-//! Records a function's body twice: as a `forall_lower::tree` constant, and as a copy whose
+//! Records a function's body twice: as a tree, and as a copy whose
 //! expressions are tied to slots, so that rustc's own inference fills in their types and callees.
 //!
 //! Each method takes a piece of the copy, ties it in place, and returns its tree.
@@ -11,6 +11,7 @@ mod matches;
 mod operators;
 mod patterns;
 
+use forall_tree::{Body, Expr as E, Receiver};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -23,8 +24,7 @@ use crate::options::Options;
 use crate::signature::param_types;
 
 pub struct Recording {
-    /// An expression of type `&'static Body`.
-    pub tree: TokenStream,
+    pub tree: Body,
     pub slots: Vec<Ident>,
     pub infos: Vec<TokenStream>,
     pub patterns: Vec<Pat>,
@@ -75,8 +75,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         }
     });
     let mut patterns: Vec<Pat> = patterns.collect();
-    let params: Vec<TokenStream> =
-        patterns.iter_mut().map(|pattern| recorder.pattern(pattern, false)).collect();
+    let params = patterns.iter_mut().map(|pattern| recorder.pattern(pattern, false)).collect();
     let mut body = function.body.clone();
     let value = if options.host {
         body = parse_quote!({ __forall::dead() });
@@ -99,29 +98,20 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
     let tracks_caller =
         function.attributes.iter().any(|attribute| attribute.path().is_ident("track_caller"));
     let receiver = match signature.receiver().filter(|receiver| receiver.reference.is_some()) {
-        Some(receiver) if receiver.mutability.is_some() => quote!(Mutable),
-        Some(_) => quote!(Shared),
-        None => quote!(Value),
+        Some(receiver) if receiver.mutability.is_some() => Receiver::Mutable,
+        Some(_) => Receiver::Shared,
+        None => Receiver::Value,
     };
-    let tree = quote! {
-        {
-            use ::core::option::Option::{None, Some};
-            use ::forall::__private::tree::{BinaryOp, Body, Bound, Callee, Closure, Comparison, Expr as E, Loop, Pattern as P, Receiver};
-            static BODY: Body = Body {
-                name: #name,
-                file: ::core::file!(),
-                line: #line,
-                column: #column,
-                fast_math: #fast_math,
-                checks_overflow: ::core::cfg!(debug_assertions),
-                tracks_caller: #tracks_caller,
-                receiver: Receiver::#receiver,
-                locals: &[#(#locals),*],
-                params: &[#(#params),*],
-                value: &#value,
-            };
-            &BODY
-        }
+    let tree = Body {
+        name,
+        line,
+        column,
+        fast_math,
+        tracks_caller,
+        receiver,
+        locals,
+        params,
+        value: value.into(),
     };
     Ok(Recording { tree, slots, infos, patterns, body })
 }
@@ -132,17 +122,9 @@ fn position(span: Span) -> (u32, u32) {
     (start.line as u32, start.column as u32 + 1)
 }
 
-fn located(span: Span, tree: TokenStream) -> TokenStream {
+fn located(span: Span, tree: E) -> E {
     let (line, column) = position(span);
-    quote!(E::At(#line, #column, &#tree))
-}
-
-fn unit() -> TokenStream {
-    quote!(E::Tuple(&[]))
-}
-
-fn optional(tree: Option<impl ToTokens>) -> TokenStream {
-    tree.map_or(quote!(None), |tree| quote!(Some(#tree)))
+    E::At(line, column, tree.into())
 }
 
 /// An attribute macro sees the code that `#[cfg]` will remove.
@@ -158,9 +140,9 @@ impl Visit<'_> for Recorder {
 
 impl Recorder {
     /// Returns a stand-in for the tree.
-    fn refuse(&mut self, syntax: impl ToTokens, message: impl std::fmt::Display) -> TokenStream {
+    fn refuse(&mut self, syntax: impl ToTokens, message: impl std::fmt::Display) -> E {
         self.errors.push(syn::Error::new_spanned(syntax, message));
-        unit()
+        E::UNIT
     }
 
     /// Errors about its type point at `span`.
@@ -177,8 +159,9 @@ impl Recorder {
     }
 
     fn tie(&mut self, expr: &mut Expr) -> Ident {
-        let slot = self.slot(expr.span());
-        *expr = Expr::Verbatim(quote_spanned!(expr.span()=> __forall::tie(#slot, #expr)));
+        let span = expr.span();
+        let slot = self.slot(span);
+        *expr = Expr::Verbatim(quote_spanned!(span=> __forall::tie(#slot, #expr)));
         slot
     }
 
@@ -191,21 +174,22 @@ impl Recorder {
     }
 
     fn tie_place(&mut self, expr: &mut Expr) -> Ident {
-        let slot = self.slot(expr.span());
-        *expr =
-            Expr::Verbatim(quote_spanned!(expr.span()=> (*__forall::tie_place(#slot, &(#expr)))));
+        let span = expr.span();
+        let slot = self.slot(span);
+        *expr = Expr::Verbatim(quote_spanned!(span=> (*__forall::tie_place(#slot, &(#expr)))));
         slot
     }
 
     /// The body of a host function is a closure that calls it, on arguments that it decodes.
-    fn host_call(&mut self, function: &Function) -> TokenStream {
+    fn host_call(&mut self, function: &Function) -> E {
         let ((params, _), decoder, item) = (slot_names(), self.temporary(), &function.item);
         let types = param_types(function.signature);
         let args = types.iter().enumerate().map(|(k, ty)| {
             let k = syn::Index::from(k);
             match ty {
                 Type::Reference(reference) if reference.mutability.is_some() || matches!(*reference.elem, Type::Slice(_)) => {
-                    self.refuse(ty, "a host function is pure and takes values, so it cannot take a slice or a `&mut`")
+                    self.refuse(ty, "a host function is pure and takes values, so it cannot take a slice or a `&mut`");
+quote!()
                 }
                 Type::Reference(_) => quote!(&#decoder.take(#params.#k.shown())),
                 _ => quote!(#decoder.take(#params.#k)),
@@ -213,13 +197,13 @@ impl Recorder {
         });
         let (args, locals): (Vec<TokenStream>, _) = (args.collect(), 0..types.len());
         let info = self.info(
-            quote!(__forall::host(move |#decoder: &mut __forall::Decoder<'_>| #item(#(#args),*))),
+            quote!((&&__forall::host(move |#decoder: &mut __forall::Decoder<'_>| #item(#(#args),*))).host_call()),
         );
-        quote!(E::Host(#info, &[#(E::Local(#locals)),*]))
+        E::Host(info, locals.map(E::Local).collect())
     }
 
     fn type_info(&mut self, slot: &Ident) -> usize {
-        self.info(quote_spanned!(slot.span()=> __forall::type_of(#slot)))
+        self.info(quote_spanned!(slot.span()=> { __forall::require_value(#slot); (&&#slot).optional_type() }))
     }
 
     /// A variable that user code cannot name.

@@ -1,13 +1,14 @@
 //! Patterns, and the locals that they bind.
 
+use forall_tree::{Bound, Expr as E, Pattern as P};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Ident, Pat, RangeLimits, Stmt, Token, parse_quote};
 
+use super::Recorder;
 use super::expr::digits;
-use super::{Recorder, optional};
 
 /// In a pattern that can fail, capitalization says what a name is.
 fn is_constant(name: &Ident) -> bool {
@@ -21,15 +22,12 @@ pub fn last_name(path: &syn::Path) -> &Ident {
 
 impl Recorder {
     /// Brings the pattern's variables into scope.
-    pub(super) fn pattern(&mut self, pattern: &mut Pat, can_fail: bool) -> TokenStream {
+    pub(super) fn pattern(&mut self, pattern: &mut Pat, can_fail: bool) -> P {
         match pattern {
-            Pat::Wild(_) => quote!(P::Ignore),
+            Pat::Wild(_) => P::Ignore,
             Pat::Paren(inner) => self.pattern(&mut inner.pat, can_fail),
             Pat::Type(inner) => self.pattern(&mut inner.pat, can_fail),
-            Pat::Reference(inner) => {
-                let inner = self.pattern(&mut inner.pat, can_fail);
-                quote!(P::Deref(&#inner))
-            }
+            Pat::Reference(inner) => P::Deref(self.pattern(&mut inner.pat, can_fail).into()),
             Pat::Ident(syn::PatIdent {
                 ident,
                 by_ref: None,
@@ -41,24 +39,21 @@ impl Recorder {
             }
             Pat::Ident(binding) => self.binding(binding, can_fail),
             Pat::Path(path) => self.path_pattern(path.clone()),
-            Pat::Lit(literal) => {
-                let bound = self.bound(Expr::Lit(literal.clone()));
-                quote!(P::Equal(#bound))
-            }
+            Pat::Lit(literal) => P::Equal(self.bound(Expr::Lit(literal.clone()))),
             Pat::Range(range) => {
                 let [start, end] = [&range.start, &range.end]
-                    .map(|bound| optional(bound.as_deref().map(|bound| self.bound(bound.clone()))));
+                    .map(|bound| bound.as_deref().map(|bound| self.bound(bound.clone())));
                 let inclusive = matches!(range.limits, RangeLimits::Closed(_));
-                quote!(P::Range { start: #start, end: #end, inclusive: #inclusive })
+                P::Range { start, end, inclusive }
             }
             Pat::Or(alternatives) => {
                 let outer = self.scope.len();
-                let each: Vec<TokenStream> =
+                let each =
                     alternatives.cases.iter_mut().map(|case| self.pattern(case, true)).collect();
                 if self.scope.len() > outer {
-                    return self.refuse(pattern, "in a kernel, alternatives bind variables only if they are a whole arm of a `match`");
+                    self.refuse(pattern, "in a kernel, alternatives bind variables only if they are a whole arm of a `match`");
                 }
-                quote!(P::Either(&[#(#each),*]))
+                P::Either(each)
             }
             Pat::Tuple(tuple) => self.parts(&mut tuple.elems, can_fail),
             Pat::Slice(slice) => self.parts(&mut slice.elems, can_fail),
@@ -66,37 +61,40 @@ impl Recorder {
             Pat::Struct(record) => {
                 let fields = record.fields.iter_mut().map(|field| {
                     field.colon_token.get_or_insert_default();
-                    let (name, pattern) = (
+                    (
                         super::expr::member_name(&field.member),
                         self.pattern(&mut field.pat, can_fail),
-                    );
-                    quote!((#name, #pattern))
+                    )
                 });
-                named(&record.path, quote!(P::Fields(&[#(#fields),*])))
+                named(&record.path, P::Fields(fields.collect()))
             }
-            Pat::Rest(_) => self.refuse(
-                pattern,
-                "a kernel cannot bind the rest of an array: index it with a range",
-            ),
-            _ => self.refuse(pattern, "this pattern cannot be used in a kernel"),
+            Pat::Rest(_) => {
+                self.refuse(
+                    pattern,
+                    "a kernel cannot bind the rest of an array: index it with a range",
+                );
+                P::Ignore
+            }
+            _ => {
+                self.refuse(pattern, "this pattern cannot be used in a kernel");
+                P::Ignore
+            }
         }
     }
 
-    fn binding(&mut self, binding: &mut syn::PatIdent, can_fail: bool) -> TokenStream {
+    fn binding(&mut self, binding: &mut syn::PatIdent, can_fail: bool) -> P {
         let earlier = self
             .alternative_of
             .and_then(|first| self.scope[first..].iter().find(|local| local.0 == binding.ident));
         let local = earlier.map(|local| local.1).unwrap_or_else(|| self.declare(&binding.ident));
-        let (variant, mutable) = (
-            if binding.by_ref.is_some() { quote!(BindRef) } else { quote!(Bind) },
-            binding.mutability.is_some(),
-        );
-        let bind = quote!(P::#variant { local: #local, mutable: #mutable });
+        let mutable = binding.mutability.is_some();
+        let bind = if binding.by_ref.is_some() {
+            P::BindRef { local, mutable }
+        } else {
+            P::Bind { local, mutable }
+        };
         match &mut binding.subpat {
-            Some((_, inner)) => {
-                let inner = self.pattern(inner, can_fail);
-                quote!(P::Both(&[#bind, #inner]))
-            }
+            Some((_, inner)) => P::Both([bind, self.pattern(inner, can_fail)].into()),
             // Now rustc refuses the name if it is a constant's.
             subpat => {
                 *subpat = can_fail.then(|| (parse_quote!(@), Box::new(parse_quote!(_))));
@@ -111,17 +109,16 @@ impl Recorder {
         self.locals.len() - 1
     }
 
-    fn path_pattern(&mut self, path: syn::ExprPath) -> TokenStream {
+    fn path_pattern(&mut self, path: syn::ExprPath) -> P {
         if !is_constant(last_name(&path.path)) {
-            return named(&path.path, quote!(P::Parts(&[], None)));
+            return named(&path.path, P::Parts(Vec::new(), None));
         }
-        let bound = self.bound(Expr::Path(path));
-        quote!(P::Equal(#bound))
+        P::Equal(self.bound(Expr::Path(path)))
     }
 
-    fn bound(&mut self, mut value: Expr) -> TokenStream {
+    fn bound(&mut self, mut value: Expr) -> Bound {
         if let Some(digits) = digits(&mut value) {
-            return quote!(Bound::Number(#digits));
+            return Bound::Number(digits);
         }
         let tree = if let Expr::Path(_) = value {
             self.constant(&mut value)
@@ -129,10 +126,10 @@ impl Recorder {
             self.expr(&mut value)
         };
         self.pattern_constants.push(parse_quote!(#value;));
-        quote!(Bound::Value(&#tree))
+        Bound::Value(tree.into())
     }
 
-    fn parts(&mut self, parts: &mut Punctuated<Pat, Token![,]>, can_fail: bool) -> TokenStream {
+    fn parts(&mut self, parts: &mut Punctuated<Pat, Token![,]>, can_fail: bool) -> P {
         let (mut first, mut last) = (Vec::new(), None);
         for part in parts {
             match part {
@@ -140,12 +137,11 @@ impl Recorder {
                 _ => last.as_mut().unwrap_or(&mut first).push(self.pattern(part, can_fail)),
             }
         }
-        let last = optional(last.map(|last| quote!(&[#(#last),*])));
-        quote!(P::Parts(&[#(#first),*], #last))
+        P::Parts(first, last)
     }
 
     /// The tree of the local that `name` refers to, if it is one.
-    pub(super) fn local(&mut self, name: &Ident) -> Option<TokenStream> {
+    pub(super) fn local(&mut self, name: &Ident) -> Option<E> {
         let (names, numbers): (Vec<&Ident>, Vec<usize>) = self
             .scope
             .iter()
@@ -155,9 +151,11 @@ impl Recorder {
         self.used.extend(&numbers);
         match numbers[..] {
             [] => None,
-            [number] => Some(quote!(E::Local(#number))),
+            [number] => Some(E::Local(number)),
             // Out of a `macro_rules!`, equal names need not be the same. rustc knows which is meant.
-            _ => Some(quote!(E::Local({ #(let #names = #numbers;)* #name }))),
+            _ => Some(E::Namesake(
+                self.info(quote!({ #(let #names = __forall::local::<#numbers>;)* #name })),
+            )),
         }
     }
 
@@ -206,9 +204,8 @@ impl Recorder {
     }
 }
 
-fn named(path: &syn::Path, fields: TokenStream) -> TokenStream {
-    let name = last_name(path).unraw().to_string();
-    quote!(P::Named(#name, &#fields))
+fn named(path: &syn::Path, fields: P) -> P {
+    P::Named(last_name(path).unraw().to_string(), fields.into())
 }
 
 pub fn is_destructuring(assignee: &Expr) -> bool {

@@ -5,7 +5,7 @@ use std::any::{TypeId, type_name};
 use forall_lower::{Definition, Info, Kernel, Overlay};
 
 use super::infos::conjure;
-use super::{Slot, kernel_of};
+use super::{Slot, Source, dead, kernel_of};
 
 /// What a probe gives where no kernel has the name.
 pub struct Fallback<const IS_BUILTIN: bool>;
@@ -80,8 +80,8 @@ impl<T: ?Sized> Origin for Slot<T> {
     type Of = Other;
 }
 
-pub fn is_generic<O: 'static>(_: O) -> Info {
-    Info::Flag(TypeId::of::<O>() == TypeId::of::<Other>())
+pub fn is_generic<O: 'static>(_: O) -> impl Source {
+    || Info::Flag(TypeId::of::<O>() == TypeId::of::<Other>())
 }
 
 #[diagnostic::on_unimplemented(
@@ -89,19 +89,10 @@ pub fn is_generic<O: 'static>(_: O) -> Info {
     label = "this one is not",
     note = "put `#[kernel]` on the function or on its `impl` block, or `#[kernel(host)]` to run it on the host"
 )]
-pub trait Callee {
-    /// `None` for a built-in.
-    fn kernel() -> Option<Kernel> {
-        None
-    }
-}
+pub trait Callee {}
 
 #[diagnostic::do_not_recommend]
-impl<F: Fn() -> Definition, O> Callee for (F, O) {
-    fn kernel() -> Option<Kernel> {
-        Some(kernel_of(conjure::<F>()))
-    }
-}
+impl<F: Fn() -> Definition, O> Callee for (F, O) {}
 
 #[diagnostic::do_not_recommend]
 impl Callee for (Fallback<true>, Primitive) {}
@@ -109,31 +100,64 @@ impl Callee for (Fallback<true>, Primitive) {}
 #[diagnostic::do_not_recommend]
 impl Callee for (Fallback<true>, Other) {}
 
+/// What any probe gives, so that only `Callee` fails.
+pub trait Target {
+    /// `None` for a built-in.
+    fn kernel() -> Option<Kernel> {
+        None
+    }
+}
+
+impl<const IS_BUILTIN: bool> Target for Fallback<IS_BUILTIN> {}
+
+impl<F: Fn() -> Definition> Target for F {
+    fn kernel() -> Option<Kernel> {
+        Some(kernel_of(conjure::<F>()))
+    }
+}
+
 /// rustc blames the argument whose type lacks a bound, so the macro makes one at the callee's name.
 pub fn here<C, O>(_: Slot<C>, _: O) -> Slot<(C, O)> {
     Slot::NEW
 }
 
-pub fn function<C: Callee, Item>(_: Slot<C>, _: Slot<Item>) -> Info {
-    Info::Function { item: typeid::of::<Item>(), path: type_name::<Item>(), kernel: C::kernel() }
-}
+pub struct Function<C, Item>(C, Item);
 
-pub fn function_name<Item>(item: Slot<Item>) -> Info {
-    function(here(Slot::<Fallback<true>>::NEW, Other), item)
-}
-
-pub trait Receiver {
-    fn is_other() -> bool;
-}
-
-impl<C, O: 'static> Receiver for (C, O) {
-    fn is_other() -> bool {
-        TypeId::of::<O>() == TypeId::of::<Other>()
+impl<T: Target, O, Item> Source for Function<(T, O), Item> {
+    fn info() -> Info {
+        Info::Function {
+            item: typeid::of::<Item>(),
+            path: type_name::<Item>(),
+            kernel: T::kernel(),
+        }
     }
 }
 
-pub fn method<C: Callee + Receiver>(_: Slot<C>, in_generic_code: bool) -> Info {
-    Info::Method { kernel: C::kernel(), is_concrete: !(in_generic_code && C::is_other()) }
+pub fn function<C: Callee, Item>(_: Slot<C>, _: Slot<Item>) -> Function<C, Item> {
+    dead()
+}
+
+pub fn function_name<Item>(_: Slot<Item>) -> Function<(Fallback<true>, Other), Item> {
+    dead()
+}
+
+pub struct Method<const IN_GENERIC_CODE: bool, C>(C);
+
+impl<const IN_GENERIC_CODE: bool, T: Target, O: 'static> Source
+    for Method<IN_GENERIC_CODE, (T, O)>
+{
+    fn info() -> Info {
+        let origin = TypeId::of::<O>();
+        Info::Method {
+            kernel: T::kernel(),
+            is_concrete: !(IN_GENERIC_CODE && origin == TypeId::of::<Other>()),
+            is_primitive: origin == TypeId::of::<Primitive>(),
+        }
+    }
+}
+
+pub fn method<const IN_GENERIC_CODE: bool, C: Callee>(_: Slot<C>) -> Method<IN_GENERIC_CODE, C> {
+    dead()
 }
 
 /// The slots of a function's parameters, and its result.

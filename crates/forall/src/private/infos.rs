@@ -1,80 +1,158 @@
 //! Turns slots into the infos that lowering reads.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::fmt::Debug;
 
-use forall_lower::tree::Body;
-use forall_lower::{Definition, Info, Kernel, Overlay};
+use forall_ir::Constant;
+use forall_lower::{Definition, Info, Kernel, Overlay, Shadowing, body_of};
 
 use super::Slot;
 use crate::Value;
 use crate::value::{Decoder, samples};
 
 /// The value of a function's or a closure's type. The macro's closures capture only slots.
-pub fn conjure<F>() -> F {
-    const { assert!(size_of::<F>() == 0, "a closure that `#[kernel]` made has captured a variable") };
+pub const fn conjure<F>() -> F {
+    assert!(size_of::<F>() == 0, "a closure that `#[kernel]` made has captured a variable");
     // SAFETY: it has no bytes, and slots have no invariant.
     unsafe { std::mem::zeroed() }
 }
 
-pub fn definition<F, G, const N: usize>(
-    body: &'static Body,
-    _: Slot<F>,
-    _namesake: Slot<G>,
-    infos: [Info; N],
+fn result_of<F: Fn() -> R, R>() -> R {
+    (const { conjure::<F>() })()
+}
+
+/// Stands for an info by its type alone, so that the code which finds it need not be compiled.
+pub trait Source {
+    fn info() -> Info;
+}
+
+impl<F: Fn() -> Info> Source for F {
+    fn info() -> Info {
+        result_of::<F, _>()
+    }
+}
+
+/// It is the type of a number, or has been probed.
+impl<T: Value> Source for Slot<T> {
+    fn info() -> Info {
+        Info::Type(T::ty(), type_name::<T>())
+    }
+}
+
+/// Tuples of sources, each of which starts with the tuple before it.
+pub trait Sources {
+    const LIST: SourceList;
+}
+
+pub struct SourceList {
+    earlier: Option<&'static Self>,
+    more: &'static [fn() -> Info],
+}
+
+impl Sources for () {
+    const LIST: SourceList = SourceList { earlier: None, more: &[] };
+}
+
+macro_rules! sources {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<Earlier: Sources, $first: Source, $($rest: Source),*> Sources for (Earlier, $first, $($rest),*) {
+            const LIST: SourceList = SourceList {
+                earlier: Some(&Earlier::LIST),
+                more: &[$first::info, $($rest::info),*],
+            };
+        }
+
+        sources!($($rest)*);
+    };
+}
+
+sources!(A B C D E F G H);
+
+pub fn list_of<S: Sources>(_: Slot<S>) -> &'static SourceList {
+    &S::LIST
+}
+
+pub fn definition(
+    (tree, file, checks_overflow): (&'static [u8], &'static str, bool),
+    item: TypeId,
+    shadowing: Shadowing,
+    sources: &SourceList,
     overlays: &[Option<Overlay>],
 ) -> Definition {
-    let (item, overlays) = (typeid::of::<F>(), overlays.iter().flatten().copied().collect());
-    Definition { body, item, is_shadowed: item != typeid::of::<G>(), infos: infos.into(), overlays }
+    let lists: Vec<_> = std::iter::successors(Some(sources), |list| list.earlier).collect();
+    let infos = lists.iter().rev().flat_map(|list| list.more).map(|source| source()).collect();
+    let overlays = overlays.iter().flatten().copied().collect();
+    Definition { body: body_of(tree), file, checks_overflow, item, shadowing, infos, overlays }
+}
+
+pub fn item_of<F>(_: Slot<F>) -> TypeId {
+    typeid::of::<F>()
+}
+
+/// From a trait's method, and what its name means on the type.
+pub fn shadowing<F, G>(_: &F, _: &G) -> Shadowing {
+    if typeid::of::<F>() == typeid::of::<G>() { Shadowing::No } else { Shadowing::Yes }
 }
 
 #[inline]
 pub fn kernel_of<F: Fn() -> Definition>(_: F) -> Kernel {
-    Kernel { id: typeid::of::<F>(), define: || conjure::<F>()() }
+    Kernel { id: typeid::of::<F>(), define: result_of::<F, _> }
 }
 
-pub fn type_of<T: Value>(_: Slot<T>) -> Info {
-    Info::Type(T::ty(), type_name::<T>())
+pub fn local<const ID: usize>() -> Info {
+    Info::Local(ID)
 }
 
-pub fn len_of<T, const N: usize>(_: Slot<[T; N]>) -> Info {
-    Info::Len(N)
+/// These stand apart from the probes, because rustc reports a failed bound again for each type that
+/// the result is part of.
+pub fn require_value<T: Value>(_: Slot<T>) {}
+
+pub fn require_constant<T: Value, F: Fn() -> T>(_: Slot<F>) {}
+
+pub fn host<R: Value, F: Fn(&mut Decoder) -> R>(_: F) -> Slot<F> {
+    Slot::NEW
 }
 
-pub fn value_of<T: Value, F: Fn() -> T>(_: Slot<F>) -> Info {
-    Info::Constant(T::ty(), conjure::<F>()().literal())
+pub fn len_of<T, const N: usize>(_: Slot<[T; N]>) -> impl Source {
+    || Info::Len(N)
 }
 
-pub fn format_of<F: Fn(&mut Decoder) -> String>(_: Slot<F>) -> Info {
-    Info::Format(|values| Decoder::with(values, conjure::<F>()))
+pub fn format_of<F: Fn(&mut Decoder) -> String>(_: Slot<F>) -> impl Source {
+    || Info::Format(|values| render(values, &const { conjure::<F>() }))
 }
 
-pub fn host<R: Value, F: Fn(&mut Decoder) -> R>(_: F) -> Info {
-    Info::Host { run: |values| Decoder::with(values, conjure::<F>()).literal(), result: R::ty() }
+/// Not generic, so that each message does not compile it again.
+fn render(values: &[Constant], format: &dyn Fn(&mut Decoder) -> String) -> String {
+    Decoder::with(values, format)
 }
 
 /// A probe that gives an info if the slot's type has the bounds, and else `Info::None`.
 macro_rules! optional_infos {
     ($($probe:ident :: $method:ident for [$($generics:tt)*] $subject:ty => $info:expr;)*) => {$(
-        pub trait $probe {
-            fn $method(&self) -> Info {
-                Info::None
+        pub trait $probe: Sized {
+            fn $method(self) -> impl Source {
+                || Info::None
             }
         }
 
-        impl<T: ?Sized> $probe for Slot<T> {}
+        impl<T: ?Sized> $probe for &Slot<T> {}
 
-        impl<$($generics)*> $probe for &Slot<$subject> {
-            fn $method(&self) -> Info {
-                $info
+        impl<$($generics)*> $probe for &&Slot<$subject> {
+            fn $method(self) -> impl Source {
+                || $info
             }
         }
     )*};
 }
 
 optional_infos! {
-    OptionalType::optional_type for [T: Value] T => type_of(Slot::<T>::NEW);
+    OptionalType::optional_type for [T: Value] T => Slot::<T>::info();
     Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(|| (R::ty(), conjure::<F>()().literal()));
+    ConstantValue::constant_value for [T: Value, F: Fn() -> T] F => Info::Constant(T::ty(), result_of::<F, T>().literal());
+    HostCall::host_call for [R: Value, F: Fn(&mut Decoder) -> R] F => {
+        Info::Host { run: |values| Decoder::with(values, conjure::<F>()).literal(), result: R::ty() }
+    };
     DefaultValue::default_value for [T: Value + Default] T => Info::Nullary(|| (T::ty(), T::default().literal()));
     CloneVerdict::clone_verdict for [T: Value + Clone] T => Info::IsStructural(samples::clones_part_by_part::<T>);
     ErrorFormat::error_format for [T, E: Value + Debug] Result<T, E> => {

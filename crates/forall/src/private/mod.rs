@@ -1,6 +1,7 @@
 //! What the macros' output calls, so that rustc tells a body's types and callees.
 
 mod callees;
+pub mod guards;
 mod infos;
 pub mod operators;
 mod slot;
@@ -16,8 +17,10 @@ pub use slot::*;
 /// such as `(&&slot).probe()` tries the impl for `&Slot` first, then the one for `Slot`.
 pub mod probes {
     pub use super::callees::{NoOverlay as _, Origin as _, Owner as _};
+    pub use super::guards::Lookup as _;
     pub use super::infos::{
-        CloneVerdict as _, DefaultValue as _, ErrorFormat as _, Nullary as _, OptionalType as _,
+        CloneVerdict as _, ConstantValue as _, DefaultValue as _, ErrorFormat as _, HostCall as _,
+        Nullary as _, OptionalType as _,
     };
     pub use super::operators::{Comparison as _, Overload as _};
     pub use super::slot::Peel as _;

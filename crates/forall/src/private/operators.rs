@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use forall_lower::Info;
 
-use super::{Slot, UserType};
+use super::{Slot, Source, UserType, dead};
 use crate::Value;
 use crate::value::samples;
 
@@ -59,90 +59,95 @@ pub fn operands<Kind, L: ?Sized, R: ?Sized>(
     Operands(PhantomData)
 }
 
-pub struct Unmarked;
-
-pub trait Overload {
-    type Found;
-
-    fn overload(&self) -> Self::Found;
-}
-
-impl<Kind, L: Operator<Kind, R> + ?Sized, R> Overload for &&&Operands<Kind, L, R> {
-    type Found = Info;
-
-    fn overload(&self) -> Info {
-        L::overload()
-    }
-}
-
-impl<Kind: NeedsMark, L: UserType + ?Sized, R> Overload for &&Operands<Kind, L, R> {
-    type Found = Unmarked;
-
-    fn overload(&self) -> Unmarked {
-        Unmarked
-    }
-}
-
-impl<Kind: NeedsMark, L: ?Sized, R: UserType> Overload for &Operands<Kind, L, R> {
-    type Found = Unmarked;
-
-    fn overload(&self) -> Unmarked {
-        Unmarked
-    }
-}
+/// The mirror of an operator that `L` has.
+pub struct Mirror<Kind, L: ?Sized, R: ?Sized>(Operands<Kind, L, R>);
 
 /// Lowering sees the values, and refuses all but those that it knows the operator for.
-impl<Kind, L: ?Sized, R> Overload for Operands<Kind, L, R> {
-    type Found = Info;
+pub struct Unknown;
 
-    fn overload(&self) -> Info {
-        Info::None
-    }
+pub struct Unmarked;
+
+/// A comparison of `T`s that is not marked, and so must be the derived one.
+pub struct Derived<Kind, T>(PhantomData<(Kind, T)>);
+
+/// What each probe finds, for the first of these types that has it.
+macro_rules! probe {
+    ($probe:ident :: $method:ident { $([$($generics:tt)*] $subject:ty => $found:ty;)* }) => {
+        pub trait $probe {
+            type Found;
+
+            fn $method(&self) -> Self::Found {
+                dead()
+            }
+        }
+
+        $(impl<$($generics)*> $probe for $subject {
+            type Found = $found;
+        })*
+    };
 }
+
+probe!(Overload::overload {
+    [Kind, L: Operator<Kind, R> + ?Sized, R] &&&Operands<Kind, L, R> => Mirror<Kind, L, R>;
+    [Kind: NeedsMark, L: UserType + ?Sized, R] &&Operands<Kind, L, R> => Unmarked;
+    [Kind: NeedsMark, L: ?Sized, R: UserType] &Operands<Kind, L, R> => Unmarked;
+    [Kind, L: ?Sized, R] Operands<Kind, L, R> => Unknown;
+});
+
+probe!(Comparison::comparison {
+    [Kind, L: Operator<Kind, R> + ?Sized, R: ?Sized] &&Operands<Kind, L, R> => Mirror<Kind, L, R>;
+    [T: Value + std::cmp::PartialEq] &Operands<PartialEq, T, T> => Derived<PartialEq, T>;
+    [T: Value + std::cmp::PartialOrd] &Operands<PartialOrd, T, T> => Derived<PartialOrd, T>;
+    [Kind, L: ?Sized, R: ?Sized] Operands<Kind, L, R> => Unknown;
+});
 
 #[diagnostic::on_unimplemented(
     message = "a kernel can only use operators whose `impl` is marked `#[kernel]`",
     label = "this one is not",
     note = "put `#[kernel]` on the `impl` block"
 )]
-pub trait Marked {
-    fn info(self) -> Info;
-}
+pub trait Marked {}
 
 #[diagnostic::do_not_recommend]
-impl Marked for Info {
-    fn info(self) -> Info {
-        self
-    }
-}
+impl Marked for Unknown {}
 
-pub fn operator(found: impl Marked) -> Info {
-    found.info()
-}
+#[diagnostic::do_not_recommend]
+impl<Kind, L: ?Sized, R: ?Sized> Marked for Mirror<Kind, L, R> {}
 
-/// A comparison that is not marked must be the derived one.
-pub trait Comparison {
-    fn comparison(&self) -> Info {
+#[diagnostic::do_not_recommend]
+impl<Kind, T> Marked for Derived<Kind, T> {}
+
+/// So that only `Marked` fails.
+impl Source for Unmarked {
+    fn info() -> Info {
         Info::None
     }
 }
 
-impl<Kind, L: Operator<Kind, R> + ?Sized, R: ?Sized> Comparison for &&Operands<Kind, L, R> {
-    fn comparison(&self) -> Info {
+impl Source for Unknown {
+    fn info() -> Info {
+        Info::None
+    }
+}
+
+impl<Kind, L: Operator<Kind, R> + ?Sized, R: ?Sized> Source for Mirror<Kind, L, R> {
+    fn info() -> Info {
         L::overload()
     }
 }
 
-impl<T: Value + std::cmp::PartialEq> Comparison for &Operands<PartialEq, T, T> {
-    fn comparison(&self) -> Info {
+impl<T: Value + std::cmp::PartialEq> Source for Derived<PartialEq, T> {
+    fn info() -> Info {
         Info::IsStructural(samples::equates_part_by_part::<T>)
     }
 }
 
-impl<T: Value + std::cmp::PartialOrd> Comparison for &Operands<PartialOrd, T, T> {
-    fn comparison(&self) -> Info {
+impl<T: Value + std::cmp::PartialOrd> Source for Derived<PartialOrd, T> {
+    fn info() -> Info {
         Info::IsStructural(samples::orders_part_by_part::<T>)
     }
 }
 
-impl<Kind, L: ?Sized, R: ?Sized> Comparison for Operands<Kind, L, R> {}
+pub fn operator<Found: Marked>(found: Found) -> Found {
+    found
+}

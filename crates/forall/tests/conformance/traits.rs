@@ -290,6 +290,109 @@ fn unmarked_code_is_never_mistaken_for_marked(device: &Device) {
     );
 }
 
+#[kernel]
+pub trait Radiates: Sized {
+    fn glow(&self) -> f32 {
+        1.0
+    }
+
+    fn scaled(&self, by: impl Fn(f32) -> f32) -> f32 {
+        by(2.0)
+    }
+
+    fn asinh(self) -> f32 {
+        3.0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Value)]
+struct Lamp<T>(T);
+
+#[derive(Clone, Copy, Debug, Value)]
+struct Star;
+
+#[kernel]
+impl<T: Float> Radiates for Lamp<T> {}
+
+#[kernel]
+impl Radiates for Wall {}
+
+#[kernel]
+impl Radiates for Star {}
+
+#[kernel]
+impl Radiates for f32 {}
+
+impl<T: Float> Lamp<T> {
+    fn glow(&self) -> f32 {
+        10.0
+    }
+}
+
+impl Star {
+    fn scaled(&self, by: fn(f32) -> f32) -> f32 {
+        by(20.0)
+    }
+}
+
+#[kernel]
+trait Squares: Copy {
+    fn squared(self) -> Self;
+    fn acosh(self) -> Self;
+}
+
+#[kernel]
+impl<T: Copy + std::ops::Mul<Output = T>> Squares for T {
+    fn squared(self) -> Self {
+        self * self
+    }
+
+    fn acosh(self) -> Self {
+        self
+    }
+}
+
+#[kernel]
+fn provided(x: f32) -> f32 {
+    Wall.glow()
+        + Wall.scaled(|y| x * y)
+        + Star.glow()
+        + x.squared()
+        + <Lamp<f32> as Radiates>::glow(&Lamp(x))
+}
+
+#[kernel]
+fn hides_provided(x: f32) -> f32 {
+    Lamp(x).glow()
+}
+
+#[kernel]
+fn hides_generic(x: f32) -> f32 {
+    x + Star.scaled(units::double)
+}
+
+#[kernel]
+fn std_hides_provided(x: f32) -> f32 {
+    x.asinh()
+}
+
+#[kernel]
+fn std_hides_blanket(x: f32) -> f32 {
+    x.acosh()
+}
+
+fn provided_methods_may_be_hidden_too(device: &Device) {
+    agree!(device, provided(1.5));
+    for call in [
+        hides_provided::call(1.0),
+        hides_generic::call(1.0),
+        std_hides_provided::call(1.0),
+        std_hides_blanket::call(1.0),
+    ] {
+        assert_refused(call.on(device).run(), ErrorKind::Unsupported, &["hides"]);
+    }
+}
+
 mod units {
     use forall::prelude::*;
 
@@ -326,6 +429,6 @@ fn imports_may_be_renamed(device: &Device) {
 }
 
 cases! {
-    operators_call_their_impls, traits_dispatch_on_the_type,
+    operators_call_their_impls, traits_dispatch_on_the_type, provided_methods_may_be_hidden_too,
     unmarked_code_is_never_mistaken_for_marked, imports_may_be_renamed,
 }

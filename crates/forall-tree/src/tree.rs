@@ -1,9 +1,6 @@
-//! A kernel's body, as `#[kernel]` records it in a constant.
-//!
-//! The macro has resolved locals and labels, and spelled out assertions, `match`, `&&`, `||` and
-//! destructuring assignment. What only rustc knows is in a table of [`Info`](crate::Info).
+//! The nodes of the tree.
 
-pub use forall_ir::BinaryOp;
+use nanoserde::{DeBin, SerBin};
 
 /// A position in the table of infos.
 pub type InfoId = usize;
@@ -15,24 +12,23 @@ pub type TargetId = usize;
 /// The target of `return`.
 pub const FUNCTION: TargetId = 0;
 
-pub type Child = &'static Expr;
+pub type Child = Box<Expr>;
 
+#[derive(Clone, SerBin, DeBin)]
 pub struct Body {
-    pub name: &'static str,
-    pub file: &'static str,
+    pub name: String,
     pub line: u32,
     pub column: u32,
     pub fast_math: bool,
-    pub checks_overflow: bool,
     pub tracks_caller: bool,
     /// How a method takes `self`, which is then the first of the parameters.
     pub receiver: Receiver,
-    pub locals: &'static [&'static str],
-    pub params: &'static [Pattern],
+    pub locals: Vec<String>,
+    pub params: Vec<Pattern>,
     pub value: Child,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, SerBin, DeBin)]
 pub enum Receiver {
     Value,
     Shared,
@@ -40,24 +36,29 @@ pub enum Receiver {
 }
 
 /// An operator's info is the kernel that overloads it, if one does.
+#[derive(Clone, SerBin, DeBin)]
 pub enum Expr {
     /// The line and column of the operation inside.
     At(u32, u32, Child),
     Bool(bool),
     /// A number's digits, with its sign. The info is its type.
-    Number(&'static str, InfoId),
-    Text(&'static str),
+    Number(String, InfoId),
+    Text(String),
     Constant(InfoId),
     Local(LocalId),
+    /// One of several locals of the same name. The info says which, as rustc knows the macros' hygiene.
+    Namesake(InfoId),
+    /// `cfg!(debug_assertions)`.
+    IsDebugBuild,
 
     Negate(Child, InfoId),
     Not(Child, InfoId),
-    Binary(BinaryOp, Child, Child, InfoId),
+    Binary(Operator, Child, Child, InfoId),
     Compare(Comparison, Child, Child, InfoId),
     Cast(Child, InfoId),
 
-    Tuple(&'static [Expr]),
-    List(&'static [Expr]),
+    Tuple(Vec<Expr>),
+    List(Vec<Expr>),
     Repeat(Child, InfoId),
     /// `vec![element; len]`.
     Scratch(Child, Child, InfoId),
@@ -70,16 +71,16 @@ pub enum Expr {
     Construct {
         function: Option<InfoId>,
         ty: InfoId,
-        args: &'static [Expr],
+        args: Vec<Expr>,
     },
     Struct {
-        name: &'static str,
+        name: String,
         ty: InfoId,
-        fields: &'static [(&'static str, Expr)],
+        fields: Vec<(String, Expr)>,
         rest: Option<Child>,
     },
 
-    Field(Child, &'static str),
+    Field(Child, String),
     /// With the infos of `Index` and `IndexMut`, and the bracket's line and column, which Rust blames for a call.
     Index(Child, Child, [InfoId; 2], [u32; 2]),
     Deref(Child),
@@ -95,7 +96,7 @@ pub enum Expr {
     Assign(Child, Child),
     /// `place op= value`. In generic code, `is_call` says whether Rust calls a method for it.
     Update {
-        op: BinaryOp,
+        op: Operator,
         place: Child,
         value: Child,
         overload: InfoId,
@@ -103,7 +104,7 @@ pub enum Expr {
     },
 
     /// Statements, then the value.
-    Block(&'static [Expr], Child),
+    Block(Vec<Expr>, Child),
     Labelled(TargetId, Child),
     If(Child, Child, Child),
     /// `if let pattern = value { body }`.
@@ -130,39 +131,41 @@ pub enum Expr {
     Unreachable,
 
     Function(Callee),
-    Closure(&'static Closure),
+    Closure(Closure),
     /// Of a function or a closure.
-    Call(Child, &'static [Expr]),
+    Call(Child, Vec<Expr>),
     /// The first argument is the receiver.
-    Method(&'static str, Callee, &'static [Expr]),
+    Method(String, Callee, Vec<Expr>),
     /// The body of a `#[kernel(host)]` function, with its parameters.
-    Host(InfoId, &'static [Expr]),
+    Host(InfoId, Vec<Expr>),
     /// The format string, and the info that renders it from the arguments.
-    Panic(&'static str, InfoId, &'static [Expr]),
-    Print(&'static str, InfoId, &'static [Expr]),
+    Panic(String, InfoId, Vec<Expr>),
+    Print(String, InfoId, Vec<Expr>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, SerBin, DeBin)]
 pub struct Callee {
     pub info: InfoId,
     /// What a built-in of this name needs to know besides, such as its result's type.
     pub detail: Option<InfoId>,
 }
 
+#[derive(Clone, SerBin, DeBin)]
 pub struct Closure {
-    pub params: &'static [Pattern],
+    pub params: Vec<Pattern>,
     pub body: Child,
     /// The locals that a `move` closure copies.
-    pub moved: &'static [LocalId],
+    pub moved: Vec<LocalId>,
 }
 
+#[derive(Clone, SerBin, DeBin)]
 pub struct Loop {
     pub whole: TargetId,
     pub trip: TargetId,
     pub body: Child,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, SerBin, DeBin)]
 pub enum Comparison {
     Eq,
     Ne,
@@ -172,6 +175,7 @@ pub enum Comparison {
     Ge,
 }
 
+#[derive(Clone, SerBin, DeBin)]
 pub enum Pattern {
     Ignore,
     Bind {
@@ -184,15 +188,15 @@ pub enum Pattern {
         mutable: bool,
     },
     /// `binding @ pattern`.
-    Both(&'static [Pattern; 2]),
+    Both(Box<[Pattern; 2]>),
     /// Alternatives that bind nothing.
-    Either(&'static [Pattern]),
-    Deref(&'static Pattern),
+    Either(Vec<Pattern>),
+    Deref(Box<Pattern>),
     /// A tuple, an array or a slice: the patterns before a `..`, and those after it if there is one.
-    Parts(&'static [Pattern], Option<&'static [Pattern]>),
+    Parts(Vec<Pattern>, Option<Vec<Pattern>>),
     /// A struct or a variant by name, with a `Parts` or a `Fields`.
-    Named(&'static str, &'static Pattern),
-    Fields(&'static [(&'static str, Pattern)]),
+    Named(String, Box<Pattern>),
+    Fields(Vec<(String, Pattern)>),
     Equal(Bound),
     Range {
         start: Option<Bound>,
@@ -202,9 +206,67 @@ pub enum Pattern {
 }
 
 /// A value in a pattern.
-#[derive(Clone, Copy)]
+#[derive(Clone, SerBin, DeBin)]
 pub enum Bound {
     /// It has the type of what is matched.
-    Number(&'static str),
+    Number(String),
     Value(Child),
+}
+
+#[derive(Clone, Copy, SerBin, DeBin)]
+pub enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+}
+
+impl Body {
+    pub fn encode(&self) -> Vec<u8> {
+        self.serialize_bin()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Self {
+        Self::deserialize_bin(bytes).expect("the macro has the same version")
+    }
+}
+
+impl Expr {
+    pub const UNIT: Self = Self::Tuple(Vec::new());
+
+    pub fn is_place(&self) -> bool {
+        match self {
+            Self::At(_, _, inner) => inner.is_place(),
+            Self::Local(_)
+            | Self::Namesake(_)
+            | Self::Field(..)
+            | Self::Index(..)
+            | Self::Deref(_) => true,
+            _ => false,
+        }
+    }
+}
+
+impl Pattern {
+    pub fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Both(both) => both.iter().collect(),
+            Self::Either(each) => each.iter().collect(),
+            Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
+            Self::Parts(first, last) => first.iter().chain(last.iter().flatten()).collect(),
+            Self::Fields(fields) => fields.iter().map(|field| &field.1).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn borrows_mutably(&self) -> bool {
+        matches!(self, Self::BindRef { mutable: true, .. })
+            || self.children().into_iter().any(Self::borrows_mutably)
+    }
 }

@@ -1,0 +1,110 @@
+//! Finds out whether a type's own method hides one that a marked trait provides.
+//!
+//! Only the trait knows the methods' names, and only an `impl` knows the type. So the trait comes
+//! with a macro of the same name, which each `impl` calls.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{
+    Ident, ItemImpl, ItemTrait, Path, PathArguments, TraitItem, Type, Visibility, parse_quote,
+};
+
+use crate::definition::quiet;
+use crate::options::Options;
+use crate::signature::has_type_params;
+
+/// Whether the block is for any type, whose own methods it then cannot see.
+pub fn is_blanket(block: &ItemImpl) -> bool {
+    matches!(&*block.self_ty, Type::Path(ty) if block.generics.type_params().any(|param| ty.path.is_ident(&param.ident)))
+}
+
+/// The trait's macro. It gives the `Shadowing` of the method with a name.
+pub fn question(declaration: &ItemTrait) -> TokenStream {
+    let provided = declaration.items.iter().filter_map(|item| match item {
+        TraitItem::Fn(method) if method.default.is_some() && method.sig.receiver().is_some() => {
+            Some(method)
+        }
+        _ => None,
+    });
+    let (mut of_any_type, mut of_one_type) = (Vec::new(), Vec::new());
+    let mut generic: Vec<&Ident> = Vec::new();
+    for method in provided {
+        let (name, text) = (&method.sig.ident, method.sig.ident.to_string());
+        let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        // Its item cannot be named without generic arguments, or where its bounds may fail.
+        let generics = &method.sig.generics;
+        if has_type_params(&method.sig)
+            || generics.const_params().next().is_some()
+            || generics.where_clause.is_some()
+            || conditions.count() > 0
+        {
+            generic.push(name);
+            of_one_type.push(quote!(#text => __apart::#name(),));
+        } else {
+            let case = quote!(#text => ::forall::__private::shadowing(&<Self>::#name, &<Self as $path>::#name),);
+            of_any_type.push(case.clone());
+            of_one_type.push(case);
+        }
+    }
+    let (name, visibility, hidden) =
+        (&declaration.ident, &declaration.vis, unique_name(declaration));
+    let quiet = quiet();
+    let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    quote! {
+        #[doc(hidden)]
+        #[allow(non_local_definitions, unused_macros, unused_macro_rules)]
+        #export
+        macro_rules! #hidden {
+            ($name:expr, $path:path) => {
+                match $name { #(#of_any_type)* _ => ::forall::__private::Shadowing::Unknown }
+            };
+            ($name:expr, $path:path, apart) => {
+                match $name { #(#of_one_type)* _ => ::forall::__private::Shadowing::Unknown }
+            };
+            (@apart $subject:ty) => {
+                // The trait is not in scope here, so a path finds the type's own method or else the constant.
+                #quiet
+                mod __apart {
+                    pub(super) trait Subject { type Is: ?::core::marker::Sized; }
+                    trait Absent { #(const #generic: () = ();)* }
+                    impl<T: ?::core::marker::Sized> Absent for T {}
+                    #(pub fn #generic() -> ::forall::__private::Shadowing {
+                        ::forall::__private::shadowing(&<<() as Subject>::Is>::#generic, &())
+                    })*
+                }
+                impl __apart::Subject for () { type Is = $subject; }
+            };
+        }
+        #[doc(hidden)]
+        #[allow(unused_imports)]
+        #visibility use #hidden as #name;
+    }
+}
+
+/// An exported macro stands at the root of its crate.
+fn unique_name(declaration: &ItemTrait) -> Ident {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    format_ident!("__provided{}_{}", COUNT.fetch_add(1, Ordering::Relaxed), declaration.ident)
+}
+
+/// Gives a trait's `impl` the function that tells the `Shadowing` of a provided method.
+pub fn answered(mut block: ItemImpl, path: &Path, options: &Options) -> TokenStream {
+    let mut question = path.clone();
+    question.segments.last_mut().expect("a segment").arguments = PathArguments::None;
+    let (subject, quiet) = (&block.self_ty, quiet());
+    let (answer, apart) = match block.generics.params.is_empty() {
+        _ if options.foreign => (quote!(::forall::__private::Shadowing::No), None),
+        _ if is_blanket(&block) => (quote!(::forall::__private::Shadowing::Unknown), None),
+        true => {
+            (quote!(#question!(name, #path, apart)), Some(quote!(#question!(@apart #subject);)))
+        }
+        false => (quote!(#question!(name, #path)), None),
+    };
+    block.items.push(parse_quote! {
+        #quiet
+        fn this_impl_needs_the_kernel_attribute(name: &str) -> ::forall::__private::Shadowing { #answer }
+    });
+    quote!(const _: () = { #apart #block };)
+}

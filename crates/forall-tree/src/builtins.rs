@@ -1,0 +1,123 @@
+//! The names of the built-in functions and methods.
+
+macro_rules! builtins {
+    ($($name:ident)*) => {
+        /// Named as in Rust.
+        #[allow(non_camel_case_types)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+        pub enum Builtin {
+            $($name,)*
+        }
+
+        const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+        impl Builtin {
+            pub fn named(name: &str) -> Option<Self> {
+                NAMES.iter().position(|known| *known == name).map(|at| [$(Self::$name),*][at])
+            }
+
+            pub fn name(self) -> &'static str {
+                NAMES[self as usize]
+            }
+        }
+    };
+}
+
+// `owner` relies on the order.
+builtins! {
+    len shape domain min max abs sqrt clone swap replace is_empty zeros_like full as_slice as_mut_slice
+    new start end shrink grow contains wrap clamp
+    zero one default epsilon infinity neg_infinity nan neg_zero min_value max_value min_positive_value
+    of from into exact try_from try_into to_f32 to_f64 cmp partial_cmp total_cmp then then_some
+    recip floor ceil trunc round round_ties_even fract signum copysign mul_add powi to_bits from_bits to_degrees to_radians
+    is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive
+    exp exp2 exp_m1 ln log log2 log10 ln_1p powf sin cos sin_cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot erf
+    div_ceil div_euclid rem_euclid abs_diff unsigned_abs pow isqrt ilog2 midpoint is_positive is_negative cast_signed cast_unsigned
+    is_power_of_two next_power_of_two is_multiple_of next_multiple_of
+    count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones rotate_left rotate_right swap_bytes reverse_bits
+    wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_rem wrapping_neg wrapping_abs wrapping_pow wrapping_shl wrapping_shr wrapping_add_signed
+    checked_add checked_sub checked_mul checked_div checked_rem checked_neg checked_abs checked_pow checked_shl checked_shr checked_add_signed
+    saturating_add saturating_sub saturating_mul saturating_div saturating_neg saturating_abs saturating_pow saturating_add_signed
+    overflowing_add overflowing_sub overflowing_mul overflowing_div overflowing_rem overflowing_neg overflowing_abs overflowing_pow
+    overflowing_shl overflowing_shr overflowing_add_signed
+    fetch_add fetch_min fetch_max compare_exchange
+    is_some is_none is_ok is_err is_some_and is_none_or is_ok_and unwrap expect unwrap_or unwrap_or_else unwrap_or_default
+    map map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else as_ref as_mut
+    from_fn iter iter_mut into_iter get get_mut first last fill copy_from_slice split_at split_at_mut
+    windows chunks chunks_mut chunks_exact chunks_exact_mut
+    rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
+    for_each fold count sum product reduce any all find position next
+}
+
+impl Builtin {
+    /// Whether it takes `&mut self`.
+    pub fn mutates(self) -> bool {
+        use Builtin as B;
+        matches!(
+            self,
+            B::iter_mut
+                | B::get_mut
+                | B::as_mut
+                | B::as_mut_slice
+                | B::split_at_mut
+                | B::chunks_mut
+                | B::chunks_exact_mut
+        ) || matches!(
+            self,
+            B::fill
+                | B::copy_from_slice
+                | B::swap
+                | B::fetch_add
+                | B::fetch_min
+                | B::fetch_max
+                | B::compare_exchange
+        )
+    }
+
+    /// Whether it would leave an iterator part of the way through.
+    pub fn advances(self) -> bool {
+        matches!(self, Self::next | Self::any | Self::all | Self::find | Self::position)
+    }
+}
+
+/// The types that have a built-in as a method of their own.
+#[derive(Clone, Copy, Debug)]
+pub enum Owner {
+    Slice,
+    /// They take `self` by value.
+    Number,
+    /// Integers have it through `Ord`.
+    Float,
+    /// `Option` or `Result`, by value.
+    Optional,
+    /// `Array` or `Domain`.
+    Grid,
+    /// Slices and `Array`.
+    Sequence,
+}
+
+impl Builtin {
+    /// `None` unless a receiver may be borrowed or dereferenced on the way to the method.
+    pub fn owner(self) -> Option<Owner> {
+        use Builtin as B;
+        let is_among = |earliest: Self, latest: Self| (earliest..=latest).contains(&self);
+        Some(match self {
+            B::len | B::is_empty => Owner::Sequence,
+            B::shape
+            | B::domain
+            | B::zeros_like
+            | B::start
+            | B::end
+            | B::shrink
+            | B::grow
+            | B::wrap => Owner::Grid,
+            B::min | B::max | B::clamp => Owner::Float,
+            B::swap | B::contains | B::iter | B::iter_mut => Owner::Slice,
+            _ if is_among(B::get, B::chunks_exact_mut) => Owner::Slice,
+            _ if is_among(B::is_some_and, B::ok_or_else) => Owner::Optional,
+            B::abs | B::sqrt => Owner::Number,
+            _ if is_among(B::recip, B::overflowing_add_signed) => Owner::Number,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! A kernel's body, as `#[kernel]` records it and lowering reads it.
+//!
+//! This crate is not public API: depend on `forall`.
+//!
+//! The macro has resolved locals and labels, and spelled out assertions, `match`, `&&`, `||` and
+//! destructuring assignment. What only rustc knows is in a table of infos beside the tree. The tree
+//! travels as bytes, because rustc would spend a third of a build on checking it as a constant.
+
+#![forbid(unsafe_code)]
+
+mod builtins;
+mod tree;
+
+pub use builtins::{Builtin, Owner};
+pub use tree::*;
