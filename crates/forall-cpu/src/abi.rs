@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use forall_ir::{HostFunction, Launch, Loc, Message, Scalar, Shared, Type};
+use forall_ir::{HostFunction, Launch, Loc, Message, Scalar, Shared, TapeSite, Type};
 use forall_runtime::{take_scalar, word_count};
 
 /// A host program or a task. `context` is the caller's own for a host program, and for a task is
@@ -52,6 +52,16 @@ pub enum Request {
         inputs: Vec<Type>,
     },
     Print(MessageSite),
+    Push {
+        site: Shared<TapeSite>,
+        types: Vec<Type>,
+        loc: Loc,
+    },
+    /// `(live slots..) -> values..`
+    Pop {
+        types: Vec<Type>,
+        live: usize,
+    },
 }
 
 /// A message, and the types of its arguments.

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    BinaryOp, CompareOp, Constant, Function, Inst, Loc, Message, Mode, Op, Region, Scalar, Shared,
-    Type, UnaryOp, Value, ValueList, ValueTable,
+    BinaryOp, CompareOp, Constant, Forall, Function, Inst, Loc, Message, Mode, Op, Region, Scalar,
+    Shared, Type, UnaryOp, Value, ValueList, ValueTable,
 };
 
 /// An `if` becomes selects when its arms together have at most this many harmless instructions.
@@ -77,8 +77,8 @@ impl Builder {
     }
 
     /// Of the innermost open region.
-    pub fn param_count(&mut self) -> usize {
-        self.current().region.params.len()
+    pub fn params(&self) -> &[Value] {
+        &self.open[self.depth()].region.params
     }
 
     /// Starts a region, and returns its parameters.
@@ -281,6 +281,27 @@ impl Builder {
         self.append(Op::For { inclusive: false }, &args, vec![region], &types[1..])
     }
 
+    /// Builds `if condition { then }`.
+    pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        self.open_arm(condition, true);
+        then(self);
+        let then = self.close(&[]);
+        self.branch(condition, then, Region::default());
+    }
+
+    /// Builds a `Forall` without reductions, over `(starts.., ends..)`.
+    pub fn parallel_loop(
+        &mut self,
+        forall: Forall,
+        bounds: &[Value],
+        body: impl FnOnce(&mut Self, &[Value]),
+    ) {
+        let indices = self.open(&vec![Type::INDEX; forall.rank]);
+        body(self, &indices);
+        let region = self.close(&[]);
+        self.append(Op::Forall(forall), bounds, vec![region], &[]);
+    }
+
     pub fn constant(&mut self, constant: impl Into<Constant>) -> Value {
         let constant = constant.into();
         self.values.intern(constant.scalar().into(), constant)
@@ -418,6 +439,19 @@ impl Builder {
     pub fn get(&mut self, variable: Value) -> Value {
         let content = self.values.ty(variable).content().expect("a variable").clone();
         self.value(Op::Get, &[variable], content)
+    }
+
+    /// `variable = variable op value`.
+    pub fn update(&mut self, variable: Value, op: BinaryOp, mode: Mode, value: Value) {
+        let old = self.get(variable);
+        let new = self.arithmetic(op, mode, old, value);
+        self.set(variable, new);
+    }
+
+    pub fn variable_of(&mut self, initial: Value) -> Value {
+        let variable = self.variable("", self.values.ty(initial).clone());
+        self.set(variable, initial);
+        variable
     }
 
     pub fn set(&mut self, variable: Value, value: Value) {

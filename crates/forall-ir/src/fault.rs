@@ -10,6 +10,7 @@ pub enum FaultKind {
     Unsupported,
     Memory,
     Device,
+    Tape,
     /// A fault of the compiler itself.
     Internal,
 }

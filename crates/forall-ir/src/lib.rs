@@ -11,6 +11,7 @@
 
 pub mod analysis;
 mod builder;
+mod derivative;
 pub mod eval;
 mod fault;
 mod fold;
@@ -26,13 +27,14 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use derivative::{Access, DerivativeOp, OpaqueCall, Shadow, Wrt};
 pub use fault::{Fault, FaultKind};
 pub use function::{Function, Inst, Region, Value, ValueList, ValueTable};
 pub use location::{Loc, Location};
 pub use math::MathOp;
 pub use op::{
     Accumulation, Atomic, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message,
-    Mode, Op, ReadKind, Shared, Table, UnaryOp,
+    Mode, Op, ReadKind, Shared, Table, TapeSite, UnaryOp,
 };
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Constant, Scalar};

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::{Constant, Fault, Function, MathOp, Scalar};
+use crate::{Constant, DerivativeOp, Fault, Function, MathOp, Scalar};
 
 /// Each variant is described as `(arguments) -> results`.
 ///
@@ -83,6 +83,14 @@ pub enum Op {
     /// `(value)`: the caller's `&mut` argument behind this parameter now holds `value`, even if
     /// the kernel fails later. Outside parallel loops only.
     Publish(usize),
+    /// `(values..)`: puts a record on the call's tape, which is a stack. Outside parallel loops only.
+    Push(Shared<TapeSite>),
+    /// `() -> values..` of the record on top, which was pushed by the same site.
+    Pop(Shared<TapeSite>),
+    /// `(indices..)`: for the rest of its region, a panic's iteration has these too. It stands in a
+    /// parallel loop that has been made serial.
+    Iteration,
+    Derivative(DerivativeOp),
 
     /// `(condition) -> yields` of the first region if it holds, else of the second.
     If,
@@ -228,6 +236,8 @@ pub struct Forall {
     pub reductions: Vec<BinaryOp>,
     /// A loop that the compiler made. Its indices are no part of a panic's iteration.
     pub internal: bool,
+    /// Whether handles that it captures and only accumulates through may be of one array.
+    pub shares_arrays: bool,
     /// How many iterations of the last axis a plan runs as one vector, in the bulk and in the
     /// remainder. Both are 1 for scalar code.
     pub lanes: [u32; 2],
@@ -235,7 +245,7 @@ pub struct Forall {
 
 impl Forall {
     pub fn new(rank: usize) -> Self {
-        Self { rank, reductions: Vec::new(), internal: false, lanes: [1, 1] }
+        Self { rank, reductions: Vec::new(), internal: false, shares_arrays: false, lanes: [1, 1] }
     }
 
     pub fn internal(rank: usize) -> Self {
@@ -347,6 +357,13 @@ impl fmt::Debug for HostFunction {
     }
 }
 
+#[derive(Debug)]
+pub struct TapeSite {
+    /// For each value, whether it is an array of which the tape takes a copy. Two handles of one
+    /// array get one copy. Any other array is kept as it is.
+    pub copies: Vec<bool>,
+}
+
 /// Constant data, in the host's byte order.
 #[derive(Debug)]
 pub struct Table {
@@ -404,6 +421,7 @@ impl Op {
                 | Self::MulAdd
                 | Self::Math(_)
                 | Self::IsConstant
+                | Self::Derivative(DerivativeOp::Sloped | DerivativeOp::Gate)
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast
@@ -447,6 +465,7 @@ impl Op {
             | Self::Flatten
             | Self::Variable(_)
             | Self::Get
+            | Self::Derivative(DerivativeOp::Rule(_))
             | Self::If
             | Self::For { .. }
             | Self::Forall(_)

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Function, Inst, MachineOp, Mode, Op, Region, Scalar, Type, Value};
+use crate::{DerivativeOp, Function, Inst, MachineOp, Mode, Op, Region, Scalar, Type, Value};
 
 impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -159,6 +159,13 @@ impl fmt::Display for Op {
                 forall.reductions.iter().try_for_each(|op| write!(f, ".{}", lowercase(op)))?;
                 if forall.lanes[0] > 1 { write!(f, ".x{}", forall.lanes[0]) } else { Ok(()) }
             }
+            Self::Push(_) => f.write_str("push"),
+            Self::Pop(_) => f.write_str("pop"),
+            Self::Derivative(DerivativeOp::Rule(rule)) => write!(f, "rule {}", rule.name()),
+            Self::Derivative(DerivativeOp::Opaque(call)) => {
+                write!(f, "opaque {}", call.primal.name())
+            }
+            Self::Derivative(op) => f.write_str(&lowercase(op)),
             Self::Launch(_) => f.write_str("launch"),
             Self::Machine(op) => f.write_str(&lowercase(op)),
             Self::MulAdd
@@ -171,6 +178,7 @@ impl fmt::Display for Op {
             | Self::IsConstant
             | Self::Duplicate
             | Self::Get
+            | Self::Iteration
             | Self::Set
             | Self::If
             | Self::While => f.write_str(&lowercase(self)),

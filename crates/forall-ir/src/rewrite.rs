@@ -29,12 +29,18 @@ impl<'f> Rewriter<'f> {
         Self { old, builder, renamed: vec![None; old.values.count()], call: None }
     }
 
-    pub fn run(old: &'f Function, pass: &mut impl Rewrite<'f>) -> Function {
+    /// Starts a function with the parameters of `old`.
+    pub fn start(old: &'f Function) -> Self {
         let mut rewriter = Self::new(old, Builder::new(old.loc.clone()));
         for &param in &old.body.params {
             let new = rewriter.builder.param(old.values.ty(param).clone());
             rewriter.bind(&[param], &[new]);
         }
+        rewriter
+    }
+
+    pub fn run(old: &'f Function, pass: &mut impl Rewrite<'f>) -> Function {
+        let mut rewriter = Self::start(old);
         let results = rewriter.contents(&old.body, pass);
         rewriter.builder.finish(&results)
     }
@@ -54,6 +60,13 @@ impl<'f> Rewriter<'f> {
     pub fn bind(&mut self, old: &[Value], new: &[Value]) {
         for (old, &new) in old.iter().zip(new) {
             self.renamed[old.index()] = Some(new);
+        }
+    }
+
+    /// For values that a pass leaves out, and that only dead code will use.
+    pub fn bind_zeros(&mut self, old: &[Value]) {
+        for &value in old {
+            self.renamed[value.index()] = Some(self.builder.zero(self.old.values.ty(value)));
         }
     }
 
@@ -93,36 +106,44 @@ impl<'f> Rewriter<'f> {
 
     /// As `copy`, with another operation of the same signature.
     pub fn copy_as(&mut self, op: Op, inst: &'f Inst, pass: &mut impl Rewrite<'f>) {
-        let args = self.values(&inst.args);
-        let types = self.old.values.types(&inst.results);
-        let results = if op == Op::If {
-            self.copy_branch(args[0], inst, pass)
-        } else if inst.regions.is_empty() {
-            self.builder.emit(op, &args, &types)
-        } else {
-            let regions = inst.regions.iter().map(|region| self.region(region, pass)).collect();
-            self.locate(inst);
-            self.builder.append(op, &args, regions, &types)
-        };
-        self.bind(&inst.results, &results);
+        self.copy_with(op, inst, |this, region| this.contents(region, pass));
     }
 
-    fn copy_branch(
+    /// As `copy_as`. `contents` fills each region, which is open, and returns its yields.
+    pub fn copy_with(
         &mut self,
-        condition: Value,
+        op: Op,
         inst: &'f Inst,
-        pass: &mut impl Rewrite<'f>,
-    ) -> ValueList {
-        if let Some(outcome) = self.builder.outcome(condition) {
-            return self.contents(&inst.regions[usize::from(!outcome)], pass);
-        }
-        let [then, otherwise] = [true, false].map(|outcome| {
-            self.builder.open_arm(condition, outcome);
-            let yields = self.contents(&inst.regions[usize::from(!outcome)], pass);
-            self.builder.close(&yields)
-        });
-        self.locate(inst);
-        self.builder.branch(condition, then, otherwise)
+        mut contents: impl FnMut(&mut Self, &'f Region) -> ValueList,
+    ) {
+        let args = self.values(&inst.args);
+        let types = self.old.values.types(&inst.results);
+        let results = if inst.regions.is_empty() {
+            self.builder.emit(op, &args, &types)
+        } else if op == Op::If
+            && let Some(outcome) = self.builder.outcome(args[0])
+        {
+            contents(self, &inst.regions[usize::from(!outcome)])
+        } else {
+            let regions = inst.regions.iter().enumerate().map(|(k, region)| {
+                if op == Op::If {
+                    self.builder.open_arm(args[0], k == 0)
+                } else {
+                    self.open(region)
+                }
+                let yields = contents(self, region);
+                self.builder.close(&yields)
+            });
+            let regions: Vec<Region> = regions.collect();
+            self.locate(inst);
+            if op == Op::If {
+                let [then, otherwise] = regions.try_into().expect("two arms");
+                self.builder.branch(args[0], then, otherwise)
+            } else {
+                self.builder.append(op, &args, regions, &types)
+            }
+        };
+        self.bind(&inst.results, &results);
     }
 
     /// Rewrites the body of `callee` in place of a call at the current location.

@@ -53,6 +53,15 @@ impl Type {
         }
     }
 
+    /// Whether it is a float, or holds one.
+    pub fn has_floats(&self) -> bool {
+        match self {
+            Self::Array(array) => array.fields.iter().any(|field| field.scalar.is_float()),
+            Self::Variable(content) => content.has_floats(),
+            _ => self.scalar().is_some_and(Scalar::is_float),
+        }
+    }
+
     /// What a variable holds.
     pub fn content(&self) -> Option<&Self> {
         match self {
@@ -83,6 +92,28 @@ impl ArrayType {
     pub fn of(scalar: Scalar, rank: usize) -> Self {
         let fields = vec![Field { scalar, offset: 0, inner: Vec::new() }];
         Self { rank, element_bytes: scalar.bytes(), fields }
+    }
+
+    /// Whether two fields share bytes, as in the variants of an enum.
+    pub fn fields_overlap(&self) -> bool {
+        let mut pairs = (0..self.fields.len())
+            .flat_map(|k| self.fields[..k].iter().map(move |a| (a, &self.fields[k])));
+        pairs.any(|(a, b)| {
+            // The fields of one fixed-size array take turns.
+            let common = a
+                .inner
+                .iter()
+                .zip(&b.inner)
+                .take_while(|(x, y)| x == y && a.offset.abs_diff(b.offset) < x.stride)
+                .count();
+            let end = |field: &Field| {
+                let repeats = field.inner[common..]
+                    .iter()
+                    .map(|axis| axis.len.saturating_sub(1) * axis.stride);
+                field.offset + repeats.sum::<usize>() + field.scalar.bytes()
+            };
+            a.offset < end(b) && b.offset < end(a)
+        })
     }
 
     /// An access has an index for each axis of the domain, then one for each inner axis.

@@ -9,8 +9,8 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    ArrayType, BinaryOp, Fault, FaultKind, Function, Inst, MachineOp, Mode, Op, Region, Scalar,
-    Type, UnaryOp, Value,
+    ArrayType, BinaryOp, DerivativeOp, Fault, FaultKind, Function, Inst, MachineOp, Mode, Op,
+    Region, Scalar, Type, UnaryOp, Value,
 };
 
 /// A function that has passed [`verify`]. Code generators take nothing else.
@@ -103,7 +103,13 @@ impl Verifier<'_> {
         }
         let on_host = matches!(
             inst.op,
-            Op::Allocate | Op::Duplicate | Op::Host(_) | Op::Publish(_) | Op::Launch(_)
+            Op::Allocate
+                | Op::Duplicate
+                | Op::Host(_)
+                | Op::Publish(_)
+                | Op::Launch(_)
+                | Op::Push(_)
+                | Op::Pop(_)
         );
         if on_host && self.parallel_depth > 0 {
             return complain("stands in a parallel loop");
@@ -126,6 +132,10 @@ impl Verifier<'_> {
         let is_index = |ty: &Type| *ty == Type::INDEX;
         let is_scalar = |ty: &Type| matches!(ty, Type::Scalar(_));
         let mask_of = |ty: &Type| Type::with_lanes(Scalar::Bool, ty.lanes());
+        let is_signature_of = |callee: &Function| {
+            args == callee.values.types(&callee.body.params)
+                && results == callee.values.types(&callee.body.yields)
+        };
         if !inst.regions.is_empty() || inst.op == Op::If || inst.op.is_loop() {
             return self.well_typed_control(inst, &args, &results);
         }
@@ -216,10 +226,7 @@ impl Verifier<'_> {
             (Op::Check(_), [condition, shown @ ..], []) => {
                 *condition == Type::BOOL && shown.iter().all(is_scalar)
             }
-            (Op::Call(callee), ..) => {
-                args == callee.values.types(&callee.body.params)
-                    && results == callee.values.types(&callee.body.yields)
-            }
+            (Op::Call(callee), ..) => is_signature_of(callee),
             (Op::Host(_) | Op::Foreign(_), ..) => args.iter().chain(&results).all(is_scalar),
             (Op::Publish(param), [value], []) => {
                 values.ty(*self.function.body.params.get(*param)?) == value
@@ -232,6 +239,17 @@ impl Verifier<'_> {
                     && initial == results
                     && results == task.values.types(&task.body.yields)
                     && captured == task.values.types(task.body.params.get(1 + bounds..)?)
+            }
+            (Op::Push(site), values, []) | (Op::Pop(site), [], values) => {
+                site.copies.len() == values.len()
+            }
+            (Op::Iteration | Op::Derivative(DerivativeOp::Checkpoint), _, []) => {
+                args.iter().all(is_index)
+            }
+            (Op::Derivative(DerivativeOp::Rule(_)), ..) => args.ends_with(&results),
+            (Op::Derivative(DerivativeOp::Opaque(call)), ..) => is_signature_of(&call.primal),
+            (Op::Derivative(DerivativeOp::Sloped | DerivativeOp::Gate), _, [r]) => {
+                r.scalar()?.is_float()
             }
             (Op::Machine(op), ..) => self.well_typed_machine(op, &args, &results)?,
             _ => false,

@@ -10,7 +10,7 @@ use forall_ir::{Function, Op, Shared, Type, Value};
 use crate::builtins::Builtin;
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
 use crate::val::{Opaque, Place, Val};
-use crate::{Definition, Info, Kernel, Overlay, Shadowing};
+use crate::{Definition, Info, Kernel, Overlay, Role, Shadowing};
 use forall_tree::{Callee, Closure, Expr, FUNCTION, Pattern, Receiver};
 
 pub struct Outlined {
@@ -64,7 +64,7 @@ impl Lowerer<'_, '_> {
                 // The kernel that goes by the name may be hidden by another function.
                 let defined = kernel.map(|kernel| (kernel, (kernel.define)()));
                 match defined.filter(|(_, definition)| definition.item == item) {
-                    Some((kernel, definition)) => self.call_with_overlay(kernel, definition, args),
+                    Some((kernel, definition)) => self.call_attached(kernel, definition, args),
                     None => self.builtin_function(
                         path,
                         args,
@@ -110,52 +110,74 @@ impl Lowerer<'_, '_> {
             Val::reference(place, receiver == Receiver::Mutable)
         }];
         values.extend(self.exprs(&args[1..])?);
-        self.call_with_overlay(kernel, definition, values)
+        self.call_attached(kernel, definition, values)
     }
 
-    /// The overlay that replaces a kernel on this device. Inside an overlay, the name means the original.
-    pub fn overlay(&self, kernel: Kernel, definition: &Definition) -> Lowered<Option<Overlay>> {
-        let library = self.session.library;
-        let mut all = [&definition.overlays[..], &(library.overlays)(kernel.id)].concat();
-        all.retain(|overlay| overlay.on.is_none_or(|device| device == library.device));
-        if all.iter().any(|overlay| self.session.active.contains(&overlay.kernel.id)) {
-            return Ok(None);
-        }
-        let is_specific = all.iter().any(|overlay| overlay.on.is_some());
-        all.retain(|overlay| overlay.on.is_some() == is_specific);
+    /// The overlays and rules of a kernel.
+    pub fn attached(&self, kernel: Kernel, definition: &Definition) -> Vec<Overlay> {
+        [&definition.overlays[..], &(self.session.library.overlays)(kernel.id)].concat()
+    }
+
+    /// `what` names them in the refusal of two.
+    pub fn only_one(
+        &self,
+        mut all: Vec<Overlay>,
+        target: &Definition,
+        what: &str,
+    ) -> Lowered<Option<Overlay>> {
         if let [first, second, ..] = all[..] {
             let mut both = [first, second].map(|overlay| (overlay.kernel.define)());
             both.sort_by_key(|each| (each.file, each.body.line));
             let [a, b] = both
                 .map(|each| format!("`{}` at {}:{}", each.body.name, each.file, each.body.line));
-            return self.refuse(format!(
-                "`{}` has two overlays for this device: {a} and {b}",
-                definition.body.name
-            ));
+            return self.refuse(format!("`{}` has two {what}: {a} and {b}", target.body.name));
         }
         Ok(all.pop())
     }
 
-    pub fn call_kernel(&mut self, kernel: Kernel, args: Vec<Val>) -> Lowered {
-        self.call_with_overlay(kernel, (kernel.define)(), args)
+    /// The overlay that replaces a kernel on this device. Inside an overlay, the name means the original.
+    pub fn overlay(&self, kernel: Kernel, definition: &Definition) -> Lowered<Option<Overlay>> {
+        let mut all = self.attached(kernel, definition);
+        all.retain(|overlay| {
+            overlay.role == Role::Body
+                && overlay.on.is_none_or(|device| device == self.session.library.device)
+        });
+        if all.iter().any(|overlay| self.session.active.contains(&overlay.kernel.id)) {
+            return Ok(None);
+        }
+        let is_specific = all.iter().any(|overlay| overlay.on.is_some());
+        all.retain(|overlay| overlay.on.is_some() == is_specific);
+        self.only_one(all, definition, "overlays for this device")
     }
 
-    fn call_with_overlay(
+    pub fn call_kernel(&mut self, kernel: Kernel, args: Vec<Val>) -> Lowered {
+        self.call_attached(kernel, (kernel.define)(), args)
+    }
+
+    fn call_attached(&mut self, kernel: Kernel, definition: Definition, args: Vec<Val>) -> Lowered {
+        let definition = Rc::new(definition);
+        match self.rule(kernel, &definition)? {
+            Some(rule) => self.call_with_rule(kernel, definition, rule, args),
+            None => self.call_replaced(kernel, &definition, args),
+        }
+    }
+
+    /// Calls a kernel or its overlay.
+    pub fn call_replaced(
         &mut self,
         kernel: Kernel,
-        definition: Definition,
+        definition: &Rc<Definition>,
         args: Vec<Val>,
     ) -> Lowered {
-        let definition = Rc::new(definition);
-        let Some(overlay) = self.overlay(kernel, &definition)? else {
-            return self.call_defined(kernel, &definition, args);
+        let Some(overlay) = self.overlay(kernel, definition)? else {
+            return self.call_defined(kernel, definition, args);
         };
         let Some(leaves) = scalar_arguments(&args).filter(|_| overlay.is_consistent) else {
             return self.call_kernel(overlay.kernel, args);
         };
         let is_constant = self.builder.value(Op::IsConstant, &leaves, Type::BOOL);
         self.choose(is_constant, |this, is_constant| match is_constant {
-            true => this.call_defined(kernel, &definition, args.clone()),
+            true => this.call_defined(kernel, definition, args.clone()),
             false => this.call_kernel(overlay.kernel, args.clone()),
         })
     }
@@ -225,7 +247,7 @@ impl Lowerer<'_, '_> {
         definition: &Rc<Definition>,
         args: &[Val],
     ) -> Lowered<Option<Rc<Outlined>>> {
-        let key = (kernel.id, self.activation.fast_math);
+        let key = (kernel.id, self.activation.fast_math, self.session.directions.len());
         if let Some(known) = self.session.outlined.get(&key) {
             return Ok(known.clone());
         }
@@ -239,15 +261,7 @@ impl Lowerer<'_, '_> {
             .collect();
         let result =
             reached(callee.function_body(&definition.body.params, &definition.body.value, params))
-                .map_err(|mut stop| {
-                    if let Stop::Refused(fault) = &mut stop {
-                        fault.location = fault
-                            .location
-                            .as_ref()
-                            .map(|location| location.called_from(&self.builder.loc));
-                    }
-                    stop
-                })?;
+                .map_err(|stop| stop.called_from(&self.builder.loc))?;
         let leaves = result.as_ref().map_or(Some(Vec::new()), Val::small_leaves);
         let outlined = leaves.map(|leaves| {
             Rc::new(Outlined { function: Shared::new(callee.builder.finish(&leaves)), result })

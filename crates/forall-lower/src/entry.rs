@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Fault, Function, Op, Type, Value};
+use forall_ir::{Access, Fault, Function, Op, Type, Value, Wrt};
 use rustc_hash::FxHashMap;
 
 use crate::lowerer::{Activation, Lowered, Lowerer, Session, Stop, reached};
@@ -14,20 +14,26 @@ use crate::records::parts_of;
 use crate::val::{Cell, Handle, Memory, Place, Val};
 use crate::{Kernel, Library, Ty};
 
-/// What a kernel may do with a part of an argument.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Owned,
-    Shared,
-    Mutable,
+/// How a kernel will be differentiated.
+#[derive(Clone, Copy, Default)]
+pub struct Derivatives<'a> {
+    /// In the order in which they apply.
+    pub directions: &'static [Direction],
+    /// The arguments that are followed by a shadow.
+    pub wrt: &'a [usize],
 }
 
-impl Access {
-    /// What it may do with the target of a reference.
-    #[inline]
-    pub fn through(self, is_mutable: bool) -> Self {
-        if is_mutable && self != Self::Shared { Self::Mutable } else { Self::Shared }
-    }
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Forward,
+    Reverse,
+}
+
+pub struct Entry {
+    pub function: Function,
+    pub wrt: Vec<Wrt>,
+    /// For each parameter of the function, that of its argument.
+    pub names: Vec<&'static str>,
 }
 
 pub fn lower(
@@ -35,30 +41,39 @@ pub fn lower(
     params: &[Ty],
     result: &Ty,
     library: &Library,
-) -> Result<Function, Fault> {
-    let mut session = Session { library, active: Vec::new(), outlined: FxHashMap::default() };
+    derivatives: Derivatives,
+) -> Result<Entry, Fault> {
+    let mut session = Session {
+        library,
+        directions: derivatives.directions,
+        active: Vec::new(),
+        outlined: FxHashMap::default(),
+    };
     let mut lowerer =
         Lowerer::new(&mut session, Activation::new(Rc::new((kernel.define)()), false, None));
-    match lowerer.entry(kernel, params, result) {
-        Ok(results) => Ok(lowerer.builder.finish(&results)),
+    let (mut wrt, mut names) = (Vec::new(), Vec::new());
+    let mut argument = |(number, ty): (usize, &Ty)| {
+        let name = lowerer.activation.definition.body.param_name(number);
+        let place = lowerer.parameter(ty, Access::Owned, name)?;
+        if derivatives.wrt.contains(&number) {
+            wrt.extend(lowerer.shadow(ty, &place, name)?);
+        }
+        names.resize(lowerer.builder.params().len(), name);
+        lowerer.read(&place)
+    };
+    let args = params.iter().enumerate().map(&mut argument).collect::<Lowered<_>>();
+    match args.and_then(|args| lowerer.entry(kernel, args, result)) {
+        Ok(results) => Ok(Entry { function: lowerer.builder.finish(&results), wrt, names }),
         Err(Stop::Refused(fault)) => Err(*fault),
         Err(Stop::Diverged) => unreachable!("a body that diverges has been given results"),
     }
 }
 
 impl Lowerer<'_, '_> {
-    fn entry(&mut self, kernel: Kernel, params: &[Ty], result: &Ty) -> Lowered<Vec<Value>> {
-        let definition = self.activation.definition.clone();
-        let mut args = Vec::new();
-        for (ty, pattern) in params.iter().zip(&definition.body.params) {
-            let place = self.parameter(ty, Access::Owned, self.pattern_name(pattern))?;
-            args.push(self.read(&place)?);
-        }
-        let value = if self.overlay(kernel, &definition)?.is_some() {
-            self.call_kernel(kernel, args)
-        } else {
-            self.session.active.push(kernel.id);
-            self.function_body(&definition.body.params, &definition.body.value, args)
+    fn entry(&mut self, kernel: Kernel, args: Vec<Val>, result: &Ty) -> Lowered<Vec<Value>> {
+        let value = match self.rule(kernel, &self.activation.definition)? {
+            Some(_) => self.call_kernel(kernel, args),
+            None => self.own_body(kernel, args),
         };
         let value = reached(value)?.unwrap_or(Val::Absent);
         self.builder.loc = self.activation.declaration();
@@ -67,7 +82,19 @@ impl Lowerer<'_, '_> {
         Ok(results)
     }
 
-    fn parameter(&mut self, ty: &Ty, access: Access, name: &str) -> Lowered<Place> {
+    /// Lowers the kernel that the IR function is named after, or its overlay.
+    pub fn own_body(&mut self, kernel: Kernel, args: Vec<Val>) -> Lowered {
+        let definition = self.activation.definition.clone();
+        if self.overlay(kernel, &definition)?.is_some() {
+            return self.call_replaced(kernel, &definition, args);
+        }
+        self.session.active.push(kernel.id);
+        let value = self.function_body(&definition.body.params, &definition.body.value, args);
+        self.session.active.pop();
+        value
+    }
+
+    pub fn parameter(&mut self, ty: &Ty, access: Access, name: &str) -> Lowered<Place> {
         let array = |this: &mut Self, element: &Ty, rank: usize| {
             this.require_layout(element)?;
             Ok(Handle {
@@ -130,7 +157,7 @@ impl Lowerer<'_, '_> {
         Ok(Place::Cell(Cell {
             variable,
             element,
-            published_as: Some(self.builder.param_count() - 1),
+            published_as: Some(self.builder.params().len() - 1),
         }))
     }
 

@@ -44,9 +44,19 @@ pub fn body_of(bytes: &'static [u8]) -> &'static Body {
     bodies.entry(bytes.as_ptr().addr()).or_insert_with(|| Box::leak(Box::new(Body::decode(bytes))))
 }
 
+/// What an [`Overlay`] stands in for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Body,
+    Derivative,
+    Adjoint,
+}
+
+/// A function that another item attaches to a kernel.
 #[derive(Clone, Copy)]
 pub struct Overlay {
     pub kernel: Kernel,
+    pub role: Role,
     /// The kind of device, or `None` for all.
     pub on: Option<&'static str>,
     pub is_consistent: bool,

@@ -26,11 +26,14 @@ mod patterns;
 mod place;
 mod pointers;
 mod records;
+mod rules;
+mod shadows;
 pub mod text;
 mod ty;
 mod val;
 
-pub use entry::{Access, lies_in_memory, lower};
-pub use info::{Definition, Info, Kernel, Library, Literal, Overlay, Shadowing, body_of};
+pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower};
+pub use forall_ir::Access;
+pub use info::{Definition, Info, Kernel, Library, Literal, Overlay, Role, Shadowing, body_of};
 pub use records::parts_of;
 pub use ty::{Adt, EnumTy, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

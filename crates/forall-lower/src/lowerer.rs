@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::calls::Outlined;
 use crate::control::Target;
 use crate::val::{Cell, Memory, Place, Val};
-use crate::{Definition, Info, Library, Ty};
+use crate::{Definition, Direction, Info, Library, Ty};
 use forall_tree::{InfoId, TargetId};
 
 /// Why an expression has no value.
@@ -19,6 +19,16 @@ pub enum Stop {
     /// It always jumps or panics.
     Diverged,
     Refused(Box<Fault>),
+}
+
+impl Stop {
+    /// For a refusal inside another IR function.
+    pub fn called_from(mut self, call: &Loc) -> Self {
+        if let Self::Refused(fault) = &mut self {
+            fault.location = fault.location.as_ref().map(|location| location.called_from(call));
+        }
+        self
+    }
 }
 
 pub type Lowered<T = Val> = Result<T, Stop>;
@@ -35,10 +45,12 @@ pub fn reached<T>(lowered: Lowered<T>) -> Lowered<Option<T>> {
 /// What all the functions of one kernel share.
 pub struct Session<'l> {
     pub library: &'l Library,
+    /// The derivatives that will look into the code that is being lowered.
+    pub directions: &'static [Direction],
     /// The kernels being lowered, outermost first.
     pub active: Vec<TypeId>,
-    /// By kernel and `fast_math`. `None` if its result cannot leave an IR function.
-    pub outlined: FxHashMap<(TypeId, bool), Option<Rc<Outlined>>>,
+    /// By kernel, `fast_math` and the number of `directions`. `None` if its result cannot leave an IR function.
+    pub outlined: FxHashMap<(TypeId, bool, usize), Option<Rc<Outlined>>>,
 }
 
 /// One call of a kernel function.

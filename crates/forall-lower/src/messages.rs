@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 pub const AXIS_TOO_LONG: &str = "an axis must end below `usize::MAX`";
+pub const NO_SNAPSHOTS: &str = "`checkpointed` needs at least one snapshot";
 
 pub fn out_of_bounds(starts: &[usize], extents: &[usize], index: &[usize]) -> String {
     let axes: Vec<_> =

@@ -23,14 +23,6 @@ enum Position {
 }
 
 impl Lowerer<'_, '_> {
-    /// For messages about a parameter.
-    pub fn pattern_name(&self, pattern: &'static Pattern) -> &'static str {
-        match pattern {
-            Pattern::Bind { local, .. } => &self.activation.definition.body.locals[*local],
-            _ => "an argument",
-        }
-    }
-
     pub fn bind_value(&mut self, pattern: &'static Pattern, value: Val) -> Lowered<()> {
         let place = if pattern.borrows_mutably() {
             self.variable("a temporary", value)?
@@ -57,7 +49,7 @@ impl Lowerer<'_, '_> {
             }
             &Pattern::Bind { local, mutable: true } => {
                 let value = self.read(&place)?;
-                (local, self.variable(self.pattern_name(pattern), value)?)
+                (local, self.variable(&self.activation.definition.body.locals[local], value)?)
             }
             &Pattern::Bind { local, mutable: false } => match by_ref {
                 Some(mutable) => (local, Place::Value(Val::reference(place, mutable))),

@@ -1,4 +1,4 @@
-//! The type that goes by a kernel's name, with `run`, `call`, `kernel` and the hidden `__kernel`.
+//! The type that goes by a kernel's name, with `run`, `call`, `diff`, `kernel` and the hidden `__kernel`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
@@ -115,7 +115,7 @@ fn launchers(function: &ItemFn) -> TokenStream {
             generics
                 .make_where_clause()
                 .predicates
-                .push(parse_quote!(#ty: ::forall::__private::Argument<#call>));
+                .push(parse_quote!(#ty: ::forall::__private::Argument<#call> + #call));
         }
     }
     let names = signature.inputs.iter().enumerate().map(|(k, input)| match input {
@@ -127,7 +127,26 @@ fn launchers(function: &ItemFn) -> TokenStream {
     let names: Vec<Ident> = names.collect();
     let list = names.iter().rev().fold(quote!(()), |rest, name| quote!((#name, #rest)));
     let (bounds, turbofish) = (&generics.where_clause, turbofish(&generics));
+    // A parameter of an anonymous type takes no `wrt`, as `impl Trait` does not nest.
+    let (diff_params, slots): (Vec<TokenStream>, Vec<TokenStream>) = (names.iter().zip(&params))
+        .map(|(name, ty)| match is_anonymous(ty) {
+            true => (quote!(#name: #ty), quote!(Slot::of(&#name))),
+            false => (
+                quote!(#name: impl ::forall::__private::MaybeWrt<#call, #ty>),
+                quote!(Slot::<#ty>::NEW),
+            ),
+        })
+        .unzip();
+    let (numbers, slot_list) =
+        ((0..names.len()).map(syn::Index::from), Ident::new("slots", Span::mixed_site()));
     quote! {
+        /// Prepares a derivative. Any argument may be `wrt(argument, &mut shadow)`.
+        #visibility fn diff #generics(#(#diff_params),*) -> ::forall::Diff<#call, #result> #bounds {
+            use ::forall::__private::{Slot, kernel_of, prepare_diff};
+            let #slot_list = (#(#slots,)*);
+            prepare_diff(kernel_of(Self::__kernel #turbofish(#slot_list, Slot::NEW)))#(.__add(#slot_list.#numbers, #names))*
+        }
+
         /// Prepares a call, which can then be placed on a device, run or listed.
         #[inline]
         #visibility fn call #generics(#(#names: #params),*) -> ::forall::Call<#call, #result> #bounds {
@@ -141,7 +160,7 @@ fn launchers(function: &ItemFn) -> TokenStream {
         /// If the kernel panics, races, or cannot run on that device.
         #[inline]
         #visibility fn run #generics(#(#names: #params),*) -> ::forall::Result<#result> #bounds {
-            ::forall::__private::Argument::result_of(Self::call #turbofish(#(#names),*))
+            Self::call #turbofish(#(#names),*).run()
         }
     }
 }

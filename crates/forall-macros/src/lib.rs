@@ -12,13 +12,14 @@ mod options;
 mod overlay;
 mod provided;
 mod record;
+mod rules;
 mod signature;
 mod value;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;
 use quote::quote;
-use syn::{Error, Item};
+use syn::{Error, Item, ItemFn};
 
 use options::Options;
 
@@ -46,9 +47,26 @@ pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
 
 #[proc_macro_attribute]
 pub fn overlay(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    beside_function(attribute, item, overlay::overlay)
+}
+
+#[proc_macro_attribute]
+pub fn derivative(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    beside_function(attribute, item, rules::derivative)
+}
+
+#[proc_macro_attribute]
+pub fn adjoint(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    beside_function(attribute, item, rules::adjoint)
+}
+
+fn beside_function(
+    attribute: TokenStream,
+    item: TokenStream,
+    expand: fn(proc_macro2::TokenStream, &ItemFn) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
     let plain = proc_macro2::TokenStream::from(item.clone());
-    let expanded =
-        syn::parse(item).and_then(|function| overlay::overlay(attribute.into(), &function));
+    let expanded = syn::parse(item).and_then(|function| expand(attribute.into(), &function));
     or_plain(expanded.map(|added| quote!(#plain #added)), plain).into()
 }
 

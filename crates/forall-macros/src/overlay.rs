@@ -1,9 +1,9 @@
-//! `#[overlay(f)]`.
+//! `#[overlay(f)]`, and what it shares with the rules that are attached to a kernel in the same way.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
-use syn::{Ident, ItemFn, LitStr, Path, Token};
+use syn::{Ident, ItemFn, LitStr, Path, Token, Type};
 
 use crate::companion::companion;
 use crate::definition::quiet;
@@ -15,12 +15,12 @@ const DEVICES: [&str; 3] = ["cpu", "cuda", "wgpu"];
 
 /// A generic overlay cannot be registered, so it is a function of its target's companion instead,
 /// which hides one of `forall`'s `NoOverlay`.
-fn generic_overlay_name(device: Option<&str>) -> Ident {
-    format_ident!("__overlay_{}", device.unwrap_or("all"))
+fn generic_overlay_name(purpose: &str) -> Ident {
+    format_ident!("__overlay_{purpose}")
 }
 
 pub fn generic_overlay_names() -> impl Iterator<Item = Ident> {
-    DEVICES.map(Some).into_iter().chain([None]).map(generic_overlay_name)
+    DEVICES.into_iter().chain(["all", "derivative", "adjoint"]).map(generic_overlay_name)
 }
 
 struct Arguments {
@@ -64,19 +64,45 @@ fn arguments(input: ParseStream) -> syn::Result<Arguments> {
 
 pub fn overlay(attribute: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     let Arguments { target, on, is_consistent, options } = arguments.parse2(attribute)?;
-    let (companion, signature, quiet) = (companion(function, &options)?, &function.sig, quiet());
-    let (name, types, result, generics) = (
-        &signature.ident,
-        param_types(signature),
-        result_type(signature),
-        mirrored(&signature.generics),
-    );
-    let (slots, arguments) =
-        (quote!(((#(Slot::<#types>::NEW,)*), Slot::<#result>::NEW)), turbofish(&generics));
     let device = on.as_ref().map_or(quote!(None), |device| quote!(Some(#device)));
-    let overlay = quote!(Overlay { kernel: kernel_of(#name::__kernel #arguments #slots), on: #device, is_consistent: #is_consistent });
+    let attachment = Attachment {
+        target,
+        params: param_types(&function.sig),
+        result: result_type(&function.sig),
+        purpose: on.as_deref().unwrap_or("all"),
+        fields: quote!(role: Role::Body, on: #device, is_consistent: #is_consistent),
+    };
+    attach(function, &options, &attachment)
+}
+
+pub struct Attachment<'a> {
+    pub target: Path,
+    /// These two are the target's.
+    pub params: Vec<Type>,
+    pub result: Type,
+    /// A kernel has one generic attachment for each.
+    pub purpose: &'a str,
+    /// Those of an `Overlay`, but for its kernel.
+    pub fields: TokenStream,
+}
+
+/// Makes `function` a kernel, and attaches it to another.
+pub fn attach(
+    function: &ItemFn,
+    options: &Options,
+    attachment: &Attachment,
+) -> syn::Result<TokenStream> {
+    let Attachment { target, params, result, purpose, fields } = attachment;
+    let (companion, signature, quiet) = (companion(function, options)?, &function.sig, quiet());
+    let (name, generics) = (&signature.ident, mirrored(&signature.generics));
+    let slots = |params: &[Type], result: &Type| quote!(((#(Slot::<#params>::NEW,)*), Slot::<#result>::NEW));
+    let (own_slots, slots) =
+        (slots(&param_types(signature), &result_type(signature)), slots(params, result));
+    let arguments = turbofish(&generics);
+    let overlay =
+        quote!(Overlay { kernel: kernel_of(#name::__kernel #arguments #own_slots), #fields });
     let imports = quote!(
-        use ::forall::__private::{Overlay, Registration, Slot, inventory, kernel_of};
+        use ::forall::__private::{Overlay, Registration, Role, Slot, inventory, kernel_of};
     );
     if generics.type_params().next().is_none() && generics.const_params().next().is_none() {
         return Ok(quote! {
@@ -88,12 +114,12 @@ pub fn overlay(attribute: TokenStream, function: &ItemFn) -> syn::Result<TokenSt
             };
         });
     }
-    let (hook, bounds) = (generic_overlay_name(on.as_deref()), &generics.where_clause);
+    let (hook, bounds) = (generic_overlay_name(purpose), &generics.where_clause);
     Ok(quote! {
         #companion
         #quiet
         impl #target {
-            pub(crate) fn #hook #generics(_: (#(::forall::__private::Slot<#types>,)*)) -> Option<::forall::__private::Overlay> #bounds {
+            pub(crate) fn #hook #generics(_: (#(::forall::__private::Slot<#params>,)*)) -> Option<::forall::__private::Overlay> #bounds {
                 #imports
                 // It must have the signature of its target.
                 let _ = Self::__kernel #arguments #slots;

@@ -73,6 +73,10 @@ impl Buffer {
         Self { data, allocation: data, layout }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.layout.size()
+    }
+
     #[inline]
     pub fn data(&self) -> *mut u8 {
         self.data.as_ptr()

@@ -4,10 +4,12 @@
 //! or two if it has 128 bits, the low one first. An array takes its slot in the frame, its address,
 //! its starts and its extents.
 
+use std::sync::Arc;
+
 use forall_ir::{Constant, Fault, Scalar, Type};
 use smallvec::SmallVec;
 
-use crate::{Buffer, Output, byte_size};
+use crate::{Buffer, Output, Tape, byte_size};
 
 pub type Words = SmallVec<[u64; 24]>;
 
@@ -67,10 +69,11 @@ pub struct Frame {
     pub arguments: Words,
     pub results: Words,
     pub output: Output,
+    pub tape: Tape,
     /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
     handles: SmallVec<[usize; 8]>,
-    /// By slot. The arrays that the caller only lends are not here.
-    owned: Vec<Option<Buffer>>,
+    /// By slot. The arrays that the caller only lends are not here. The tape may share them.
+    owned: Vec<Option<Arc<Buffer>>>,
 }
 
 impl Frame {
@@ -88,18 +91,43 @@ impl Frame {
     }
 
     /// Makes the frame the owner of a slot's memory.
-    pub fn own(&mut self, slot: u64, buffer: Buffer) {
+    pub fn own(&mut self, slot: u64, buffer: impl Into<Arc<Buffer>>) {
         let slot = slot as usize;
         self.owned.resize_with(self.owned.len().max(slot + 1), || None);
-        self.owned[slot] = Some(buffer);
+        self.owned[slot] = Some(buffer.into());
     }
 
     pub fn take(&mut self, slot: u64) -> Buffer {
-        self.owned[slot as usize].take().expect("an array has one owner")
+        self.owned[slot as usize].take().and_then(Arc::into_inner).expect("an array has one owner")
+    }
+
+    pub(crate) fn owner_of(&self, slot: u64) -> Option<&Arc<Buffer>> {
+        self.owned.get(slot as usize)?.as_ref()
+    }
+
+    /// The slot that has this memory, or else a free one.
+    pub(crate) fn adopt(&mut self, buffer: Arc<Buffer>) -> u64 {
+        let known = self
+            .owned
+            .iter()
+            .position(|own| own.as_ref().is_some_and(|own| Arc::ptr_eq(own, &buffer)));
+        let free = || (self.handles.len()..).find(|&slot| self.owner_of(slot as u64).is_none());
+        let slot = known.or_else(free).expect("slots are endless") as u64;
+        self.own(slot, buffer);
+        slot
+    }
+
+    /// Frees the arrays that are neither in one of the `live` slots nor held by an argument.
+    pub(crate) fn reclaim(&mut self, live: &[u64]) {
+        for (slot, buffer) in (0..).zip(&mut self.owned) {
+            if !live.contains(&slot) && self.handles.iter().all(|&at| self.arguments[at] != slot) {
+                *buffer = None;
+            }
+        }
     }
 
     /// Makes an array, of zeros or copied from `source`, and returns its slot and address. First
-    /// it frees those that are neither in one of the `live` slots nor held by an argument.
+    /// it frees those that are not `live`.
     ///
     /// # Safety
     /// `source`, if given, is the address of an array of this size.
@@ -110,24 +138,18 @@ impl Frame {
         source: Option<u64>,
         live: &[u64],
     ) -> Result<[u64; 2], Fault> {
-        for (slot, buffer) in (0..).zip(&mut self.owned) {
-            if !live.contains(&slot) && self.handles.iter().all(|&at| self.arguments[at] != slot) {
-                *buffer = None;
-            }
-        }
+        self.reclaim(live);
         let extents: SmallVec<[usize; 8]> = extents.iter().map(|&extent| extent as usize).collect();
         let bytes = byte_size(element_bytes, &extents)?;
-        let buffer = match source {
+        // A handle may refer to no array yet.
+        let buffer = match source.filter(|&address| address != 0) {
             // SAFETY: the caller's promise.
             Some(address) => unsafe {
                 Buffer::copy_of(std::ptr::with_exposed_provenance(address as usize), bytes)?
             },
             None => Buffer::zeroed(bytes)?,
         };
-        let is_free = |&slot: &usize| self.owned.get(slot).is_none_or(Option::is_none);
-        let slot = (self.handles.len()..).find(is_free).expect("slots are endless") as u64;
         let address = buffer.data().expose_provenance() as u64;
-        self.own(slot, buffer);
-        Ok([slot, address])
+        Ok([self.adopt(Arc::new(buffer)), address])
     }
 }

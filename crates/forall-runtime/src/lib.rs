@@ -7,9 +7,11 @@ mod device;
 mod frame;
 mod interpreter;
 mod output;
+mod tape;
 
 pub use buffer::{Buffer, byte_size};
 pub use device::{Backend, Executable};
 pub use frame::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
 pub use interpreter::{Check, Interpreter};
 pub use output::Output;
+pub use tape::Tape;

@@ -47,6 +47,7 @@ builtins! {
     windows chunks chunks_mut chunks_exact chunks_exact_mut
     rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
     for_each fold count sum product reduce any all find position next
+    checkpointed
 }
 
 impl Builtin {

@@ -228,6 +228,14 @@ pub enum Operator {
 }
 
 impl Body {
+    /// For messages.
+    pub fn param_name(&self, number: usize) -> &str {
+        match self.params[number] {
+            Pattern::Bind { local, .. } => &self.locals[local],
+            _ => "an argument",
+        }
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         self.serialize_bin()
     }

@@ -5,23 +5,25 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
 use forall_cpu::Listing;
-use forall_ir::{Fault, FaultKind, Function, passes};
+use forall_ir::{Fault, FaultKind};
 use forall_lower::{Access, Kernel, Ty};
 
-use crate::library::library;
+use crate::program::Program;
 use crate::value::Arguments;
 use crate::{Device, Error, Result, Value, math};
 
 /// A kernel with its arguments, from `f::call(…)`. It borrows them for `'a`, and returns an `R`.
 #[must_use = "a call does nothing until it is run"]
 pub struct Call<'a, R> {
-    kernel: Kernel,
-    /// Lists the types of the arguments.
-    add_types: fn(&mut Vec<Ty>),
-    arguments: Arguments,
-    placed: Option<Device>,
-    marker: PhantomData<(&'a mut (), R)>,
+    pub(crate) program: Program,
+    pub(crate) arguments: Arguments,
+    pub(crate) placed: Option<Device>,
+    /// Makes the result, once the program has run.
+    pub(crate) finish: Finish<R>,
+    pub(crate) marker: PhantomData<&'a mut ()>,
 }
+
+pub(crate) type Finish<R> = unsafe fn(&mut Arguments, &Program, &Device) -> R;
 
 /// A form in which [`Call::code`] can show a kernel. The text is for reading, and may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,30 +47,35 @@ pub enum Target {
 )]
 pub trait Argument<'call>: Sized {
     #[doc(hidden)]
-    fn add_type(types: &mut Vec<Ty>);
+    fn ty() -> Ty;
 
+    /// # Safety
+    /// `arguments` are used only within `'call`.
     #[doc(hidden)]
-    fn add_to<R>(self, call: &mut Call<'call, R>);
+    unsafe fn add_to(self, arguments: &mut Arguments);
 
+    /// # Safety
+    /// The program has returned a `Self`.
     #[doc(hidden)]
-    fn result_of(call: Call<'call, Self>) -> Result<Self>;
+    unsafe fn finish(arguments: &mut Arguments, program: &Program, device: &Device) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'call, T: Value + 'call> Argument<'call> for T {
-    fn add_type(types: &mut Vec<Ty>) {
-        types.push(T::ty());
+    fn ty() -> Ty {
+        <T as Value>::ty()
     }
 
     #[inline]
-    fn add_to<R>(self, call: &mut Call<'call, R>) {
+    unsafe fn add_to(self, arguments: &mut Arguments) {
         // SAFETY: the call takes over the value, and what that borrows outlives `'call`.
-        unsafe { T::pass(&raw mut *ManuallyDrop::new(self), Access::Owned, &mut call.arguments) };
+        unsafe { T::pass(&raw mut *ManuallyDrop::new(self), Access::Owned, arguments) };
     }
 
     #[inline]
-    fn result_of(call: Call<'call, Self>) -> Result<Self> {
-        call.run()
+    unsafe fn finish(arguments: &mut Arguments, _: &Program, device: &Device) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { arguments.result(device) }
     }
 }
 
@@ -88,35 +95,37 @@ impl<'call, First: Argument<'call>, Rest: ArgumentList<'call>> ArgumentList<'cal
     for (First, Rest)
 {
     fn add_types(types: &mut Vec<Ty>) {
-        First::add_type(types);
+        types.push(First::ty());
         Rest::add_types(types);
     }
 
     #[inline]
     fn add_all_to<R>(self, call: &mut Call<'call, R>) {
-        self.0.add_to(call);
+        // SAFETY: the call does not outlive `'call`.
+        unsafe { self.0.add_to(&mut call.arguments) };
         self.1.add_all_to(call);
     }
 }
 
 #[doc(hidden)]
 #[inline]
-pub fn prepare_call<'call, A: ArgumentList<'call>, R>(
+pub fn prepare_call<'call, A: ArgumentList<'call>, R: Argument<'call>>(
     kernel: Kernel,
     arguments: A,
 ) -> Call<'call, R> {
+    let program = Program { kernel, add_types: A::add_types, result: R::ty, derivative: None };
     let mut call = Call {
-        kernel,
-        add_types: A::add_types,
+        program,
         arguments: Arguments::default(),
         placed: None,
+        finish: R::finish,
         marker: PhantomData,
     };
     arguments.add_all_to(&mut call);
     call
 }
 
-impl<R: Value> Call<'_, R> {
+impl<R> Call<'_, R> {
     /// Places the call on `device`, which must be that of its arrays, if it has any.
     /// Slices and other host data can go to any device.
     pub fn on(mut self, device: &Device) -> Self {
@@ -131,18 +140,21 @@ impl<R: Value> Call<'_, R> {
     /// loop have happened, those of its other iterations may have, and nothing after it has.
     pub fn run(mut self) -> Result<R> {
         let device = self.device()?;
-        let executable =
-            device.compiled(self.kernel.id, || math::expand(self.prepared(&device)?))?;
-        // SAFETY: the function was lowered for the types of these arguments and of `R`, and the
+        let executable = self.program.compiled(&device)?;
+        // SAFETY: the function was lowered for the types of these arguments and of the result, and the
         // arguments are borrowed for as long as the call lives.
         unsafe {
             let outcome = executable.run(&mut self.arguments.frame);
+            if outcome.is_err() {
+                // It may share an array that goes back to the caller.
+                self.arguments.frame.tape = Default::default();
+            }
             self.arguments.write_back();
             if !self.arguments.frame.output.is_empty() {
                 print!("{}", self.arguments.frame.output);
             }
             outcome.map_err(Error::from_fault)?;
-            Ok(self.arguments.result(&device))
+            Ok((self.finish)(&mut self.arguments, &self.program, &device))
         }
     }
 
@@ -153,7 +165,7 @@ impl<R: Value> Call<'_, R> {
     pub fn code(self, target: Target) -> Result<String> {
         let device = self.device()?;
         let cpu = device.listing_cpu();
-        let listing = self.prepared(&device).and_then(|function| match target {
+        let listing = self.program.prepared(&device).and_then(|function| match target {
             Target::Ir => Ok(function.to_string()),
             Target::Llvm => cpu.listing(math::expand(function)?, Listing::Llvm, None),
             Target::Asm => cpu.listing(math::expand(function)?, Listing::Assembly, None),
@@ -162,7 +174,17 @@ impl<R: Value> Call<'_, R> {
     }
 
     #[inline]
-    fn device(&self) -> Result<Device> {
+    pub(crate) fn device(&self) -> Result<Device> {
+        let device = self.chosen_device();
+        self.program
+            .derivative
+            .as_ref()
+            .map_or(Ok(()), |derivative| derivative.admit(device.as_ref().ok()))?;
+        device
+    }
+
+    #[inline]
+    fn chosen_device(&self) -> Result<Device> {
         let message = match (&self.placed, &self.arguments.devices) {
             (_, [Some(a), Some(b)]) => format!(
                 "the arrays of a call are on different devices, `{}` and `{}`",
@@ -184,23 +206,10 @@ impl<R: Value> Call<'_, R> {
                 .note("`Array::to` copies an array to another device"),
         ))
     }
-
-    fn prepared(&self, device: &Device) -> Result<Function, Fault> {
-        let mut params = Vec::new();
-        (self.add_types)(&mut params);
-        passes::prepare(&forall_lower::lower(
-            self.kernel,
-            &params,
-            &R::ty(),
-            &library(device.kind()),
-        )?)
-    }
 }
 
 impl<R> fmt::Debug for Call<'_, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Call")
-            .field("kernel", &(self.kernel.define)().body.name)
-            .finish_non_exhaustive()
+        f.debug_struct("Call").field("kernel", &self.program.name()).finish_non_exhaustive()
     }
 }

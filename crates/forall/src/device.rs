@@ -1,6 +1,5 @@
 //! Devices, and the code that each has compiled.
 
-use std::any::TypeId;
 use std::fmt;
 use std::sync::{LazyLock, OnceLock, RwLock};
 
@@ -9,6 +8,7 @@ use forall_ir::{Fault, FaultKind, Function};
 use forall_runtime::{Backend, Check, Executable};
 use rustc_hash::FxHashMap;
 
+use crate::program::ProgramId;
 use crate::{Error, Result};
 
 /// Where arrays live and kernels run.
@@ -26,7 +26,7 @@ struct State {
     /// What a listing is made for.
     cpu: Cpu,
     /// By instantiation. A program has only so many, so they are never freed.
-    compiled: RwLock<FxHashMap<TypeId, &'static Compiled>>,
+    compiled: RwLock<FxHashMap<ProgramId, &'static Compiled>>,
 }
 
 /// The first is the default.
@@ -99,8 +99,8 @@ impl Device {
     #[inline]
     pub(crate) fn compiled(
         &self,
-        id: TypeId,
-        prepare: impl FnOnce() -> Result<Function, Fault>,
+        id: ProgramId,
+        prepare: &dyn Fn() -> Result<Function, Fault>,
     ) -> Result<&'static dyn Executable> {
         const UNPOISONED: &str = "nothing panics under this lock";
         let known = self.0.compiled.read().expect(UNPOISONED).get(&id).copied();

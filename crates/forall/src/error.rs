@@ -27,7 +27,7 @@ pub enum ErrorKind {
     Panic,
     /// The result would depend on the order of a parallel loop's iterations.
     Race,
-    /// The data does not fit the domain.
+    /// The data does not fit the domain, or a shadow does not fit its argument.
     Shape,
     /// The kernel does something that the compiler or the device cannot.
     Unsupported,
@@ -35,6 +35,8 @@ pub enum ErrorKind {
     Memory,
     /// The device is unknown or unusable, or is not the one that holds the arrays.
     Device,
+    /// A tape was recorded by another kernel, or with respect to other arguments.
+    Tape,
     /// A bug in forall.
     Internal,
 }
@@ -79,6 +81,7 @@ impl Error {
             FaultKind::Unsupported => ErrorKind::Unsupported,
             FaultKind::Memory => ErrorKind::Memory,
             FaultKind::Device => ErrorKind::Device,
+            FaultKind::Tape => ErrorKind::Tape,
             FaultKind::Internal => ErrorKind::Internal,
         }
     }

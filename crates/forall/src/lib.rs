@@ -38,6 +38,7 @@ mod call;
 #[cfg(feature = "complex")]
 mod complex;
 mod device;
+mod diff;
 mod domain;
 mod error;
 pub mod exact;
@@ -47,6 +48,7 @@ mod math;
 mod number;
 #[allow(missing_docs)]
 mod private;
+mod program;
 mod random;
 mod scan;
 mod space;
@@ -58,6 +60,7 @@ pub use array::Array;
 pub use atomic::Atomic;
 pub use call::{Call, Target};
 pub use device::Device;
+pub use diff::{Diff, GradientCheck, Tape, Wrt, checkpointed, wrt};
 pub use domain::{Axis, Domain, IntoDomain};
 pub use error::{Error, ErrorKind, Location, Panic, Result};
 pub use math::{Erf, erf};
@@ -69,9 +72,9 @@ pub use value::Value;
 
 /// Makes a function a kernel, or all those of an `impl` block or a trait.
 ///
-/// The function stays as it is. Beside a free function appears a type of the same name, with two
-/// functions that take the same arguments: `run` gives the [`Result`], and `call` gives a [`Call`]
-/// to place on a device, run or list. A kernel can call other kernels.
+/// The function stays as it is. Beside a free function appears a type of the same name, with
+/// functions that take the same arguments: `run` gives the [`Result`], `call` gives a [`Call`] to
+/// place on a device, run or list, and `diff` gives a [`Diff`]. A kernel can call other kernels.
 ///
 /// `#[kernel(fast_math)]` allows fused multiply-add, reassociation and refined reciprocals, in the
 /// function and in those it calls. It drops no check, and never assumes that values are finite.
@@ -88,6 +91,55 @@ pub use forall_macros::kernel;
 /// fold through `f`. Plain Rust always runs `f`.
 pub use forall_macros::overlay;
 
+/// Gives a function of numbers its derivative, for both modes: `#[derivative(f)]` on a function that
+/// takes the arguments of `f`, then a tangent for each, and returns the tangent of the result.
+///
+/// It must be linear in the tangents. Those of integers are zero.
+///
+/// ```
+/// # use forall::prelude::*;
+/// #[kernel]
+/// fn softplus(x: f64) -> f64 {
+///     x.max(0.0) + (-x.abs()).exp().ln_1p()
+/// }
+///
+/// #[derivative(softplus)]
+/// fn logistic(x: f64, dx: f64) -> f64 {
+///     dx / (1.0 + (-x).exp())
+/// }
+///
+/// assert_eq!(softplus::diff(wrt(0.0, &mut 1.0)).jvp().run()?.1, 0.5);
+/// # Ok::<(), forall::Error>(())
+/// ```
+pub use forall_macros::derivative;
+
+/// Gives a function over arrays its reverse mode: `#[adjoint(f)]` on a function that takes the
+/// arguments of `f` as the call left them, then a `&mut` shadow for each, then `(result, seed)` if
+/// `f` has a result.
+///
+/// It treats the shadows as [`Diff::grad`] does. Forward mode goes through the body of `f`.
+///
+/// ```
+/// # use forall::prelude::*;
+/// #[kernel]
+/// fn norm(x: &[f64]) -> f64 {
+///     x.iter().map(|x| x * x).sum::<f64>().sqrt()
+/// }
+///
+/// #[adjoint(norm)]
+/// fn norm_adjoint(x: &[f64], dx: &mut [f64], (norm, seed): (f64, f64)) {
+///     for i in forall(0..x.len()) {
+///         dx[i] += seed * x[i] / norm;
+///     }
+/// }
+///
+/// let mut dx = [0.0; 2];
+/// norm::diff(wrt(&[3.0, 4.0], &mut dx)).grad().run()?;
+/// assert_eq!(dx, [0.6, 0.8]);
+/// # Ok::<(), forall::Error>(())
+/// ```
+pub use forall_macros::adjoint;
+
 /// Makes a struct or an enum a [`Value`](trait@Value).
 pub use forall_macros::Value;
 
@@ -95,18 +147,19 @@ pub use forall_macros::Value;
 pub mod prelude {
     pub use crate::expr::Expression;
     pub use crate::{
-        ArgMax, ArgMin, Array, Atomic, Device, Domain, Exact, Float, Rng, Target, Value, erf,
-        forall, kernel, overlay, prefix_sum,
+        ArgMax, ArgMin, Array, Atomic, Device, Domain, Exact, Float, Rng, Target, Value, adjoint,
+        checkpointed, derivative, erf, forall, kernel, overlay, prefix_sum, wrt,
     };
 }
 
 /// What `#[kernel]` expands to. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use forall_lower::{Definition, Info, Overlay, Shadowing};
+    pub use forall_lower::{Definition, Info, Overlay, Role, Shadowing};
     pub use inventory;
 
     pub use crate::call::{Argument, prepare_call};
+    pub use crate::diff::{MaybeWrt, prepare_diff};
     pub use crate::private::*;
     pub use crate::value::Decoder;
 

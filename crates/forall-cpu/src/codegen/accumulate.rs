@@ -171,7 +171,7 @@ impl Codegen<'_> {
         let (values, active) = (self.natural(old_value), self.active());
         let bytes = self.old.values.scalar(old_value).bytes();
         let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
-        let first_overflow = self.variable(width);
+        let first_overflow = self.builder.variable_of(width);
         self.count(zero, width, |this, lane| {
             let is_active = active.map(|active| this.extract(active, lane));
             this.when(is_active, |this| {

@@ -14,7 +14,7 @@ impl<'f> Codegen<'f> {
         let (indices, reducers) = inst.regions[0].params.split_at(forall.rank);
         for (&reducer, &initial) in reducers.iter().zip(&inst.args[2 * forall.rank..]) {
             let initial = self.scalar(initial);
-            let variable = self.variable(initial);
+            let variable = self.builder.variable_of(initial);
             self.bind(&[reducer], &[variable]);
         }
         let outer = self.iteration.len();
@@ -39,12 +39,6 @@ impl<'f> Codegen<'f> {
             let total = self.builder.get(variable);
             self.bind(&[result], &[total]);
         }
-    }
-
-    pub(super) fn variable(&mut self, initial: Value) -> Value {
-        let variable = self.builder.variable("", self.builder.values.ty(initial).clone());
-        self.builder.set(variable, initial);
-        variable
     }
 
     fn axes(&mut self, inst: &'f Inst, forall: &Forall, axes: &[[Value; 3]]) {
@@ -106,7 +100,7 @@ impl<'f> Codegen<'f> {
             let present =
                 if is_whole { width } else { this.builder.binary(BinaryOp::Min, remaining, width) };
             let present = this.builder.cast(present, Scalar::U32);
-            let alive = (can_panic || !is_whole).then(|| this.variable(present));
+            let alive = (can_panic || !is_whole).then(|| this.builder.variable_of(present));
             this.vector_state().alive = alive;
             this.body(body);
             if let Some(alive) = alive.filter(|_| can_panic) {
@@ -123,7 +117,7 @@ impl<'f> Codegen<'f> {
             .builder
             .values
             .intern(self.vector_type(scalar), op.identity(scalar).expect("it reduces"));
-        self.variable(identity)
+        self.builder.variable_of(identity)
     }
 
     /// Returns the old reducers that the loop uses, with their combiners.

@@ -1,8 +1,9 @@
-//! What goes through Rust: launching, allocating, host calls and printing. A task only prints.
+//! What goes through Rust: launching, allocating, the tape, host calls and printing. A task only prints.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    CompareOp, HostFunction, Inst, Launch, MachineOp, Message, Op, Scalar, Shared, Type, Value,
+    CompareOp, HostFunction, Inst, Launch, MachineOp, Message, Op, Scalar, Shared, TapeSite, Type,
+    Value,
 };
 use forall_runtime::word_count;
 
@@ -60,18 +61,37 @@ impl Codegen<'_> {
         );
     }
 
+    fn live_slots(&mut self, inst: &Inst) -> Vec<Value> {
+        let live = self.live_arrays[&InstId::of(inst)].clone();
+        live.iter().map(|&array| self.parts(array)[0]).collect()
+    }
+
+    pub(super) fn push(&mut self, inst: &Inst, site: &Shared<TapeSite>) {
+        let types = self.old.values.types(&inst.args);
+        self.forward(inst, Request::Push { site: site.clone(), types, loc: inst.loc.clone() });
+    }
+
+    pub(super) fn pop(&mut self, inst: &Inst) {
+        let (types, slots) = (self.old.values.types(&inst.results), self.live_slots(inst));
+        let outputs = self.request(
+            Request::Pop { types, live: slots.len() },
+            &slots,
+            self.all_part_types(&inst.results),
+        );
+        self.bind(&inst.results, &outputs);
+    }
+
     pub(super) fn allocate(&mut self, inst: &Inst) {
         let ty = self.old.values.array(inst.results[0]);
         let args = self.parts_for(&inst.args, &inst.args);
         let copies = inst.op == Op::Duplicate;
         let (source, domain) =
             if copies { (args[1], &args[2..]) } else { (self.builder.index(0), &args[..]) };
-        let live = self.live_arrays[&InstId::of(inst)].clone();
-        let slots: Vec<Value> = live.iter().map(|&array| self.parts(array)[0]).collect();
+        let slots = self.live_slots(inst);
 
         let request = Request::Allocate {
             element_bytes: ty.element_bytes,
-            live: live.len(),
+            live: slots.len(),
             rank: ty.rank,
             copies,
             loc: inst.loc.clone(),

@@ -199,10 +199,12 @@ impl<'f> Codegen<'f> {
     }
 
     fn body(&mut self, region: &'f Region) {
+        let outer = self.iteration.len();
         for inst in &region.body {
             self.builder.loc = inst.loc.clone();
             self.inst(inst);
         }
+        self.iteration.truncate(outer);
     }
 
     fn inst(&mut self, inst: &'f Inst) {
@@ -248,7 +250,11 @@ impl<'f> Codegen<'f> {
             Op::Host(function) => self.host_call(inst, function),
             Op::Launch(launch) => self.launch(inst, launch),
             &Op::Publish(param) => self.publish(inst, param),
-            Op::Variable(_)
+            Op::Push(site) => self.push(inst, site),
+            Op::Pop(_) => self.pop(inst),
+            Op::Iteration => self.iteration.extend(&inst.args),
+            Op::Derivative(_)
+            | Op::Variable(_)
             | Op::Get
             | Op::Set
             | Op::Call(_)

@@ -18,6 +18,7 @@ pub fn record_bytes(function: &Function) -> usize {
     function.body.walk(&mut |inst| match &inst.op {
         Op::Check(_) => arguments = arguments.max(inst.args.len()),
         Op::Forall(forall) => indices += forall.rank,
+        Op::Iteration => indices += inst.args.len(),
         _ => {}
     });
     8 * (RECORD_VALUES + 2 * arguments + indices)

@@ -53,6 +53,7 @@ impl Sharing {
     pub fn new<'f>(affine: &Affine<'_, 'f>, aliases: &Aliases, forall: &'f Inst) -> Self {
         let outermost = LoopAccesses::of_nest(affine, forall).swap_remove(0);
         let values = &affine.definitions.function.values;
+        let shares_arrays = matches!(forall.op, Op::Forall(Forall { shares_arrays: true, .. }));
         let mut this = Self {
             contended: FxHashSet::default(),
             targets: Vec::new(),
@@ -63,8 +64,12 @@ impl Sharing {
                 continue;
             };
             let rivals = outermost.accesses.iter().filter(|other| {
+                let may_share = shares_arrays
+                    && matches!(other.inst.op, Op::Accumulate(_))
+                    && values.array(other.array).fields == values.array(access.array).fields;
                 other.field == access.field
-                    && aliases.may_alias_in_loop(&outermost.inside, access.array, other.array)
+                    && (may_share
+                        || aliases.may_alias_in_loop(&outermost.inside, access.array, other.array))
             });
             if !rivals.clone().any(|other| {
                 matches!(other.inst.op, Op::Accumulate(_) | Op::Atomic(..))

@@ -134,6 +134,21 @@ impl Service {
                 input_words: live + 1 + rank,
                 serve: allocation(element_bytes, live, copies, loc),
             },
+            Request::Push { site, types, loc } => Self {
+                input_words: types.iter().map(word_count).sum(),
+                serve: Box::new(move |frame, words, _| {
+                    // SAFETY: these are the arguments of the `Push`.
+                    unsafe { frame.push_record(&site, &types, words) }
+                        .map_err(|fault| fault.at(&loc))
+                }),
+            },
+            Request::Pop { types, live } => Self {
+                input_words: live,
+                serve: Box::new(move |frame, live, outputs| {
+                    frame.pop_record(&types, live, outputs);
+                    Ok(())
+                }),
+            },
             Request::Host { function, inputs } => Self {
                 input_words: inputs.iter().map(word_count).sum(),
                 serve: Box::new(move |_, words, outputs| {

@@ -42,6 +42,11 @@ impl Aliases {
         Self { origins }
     }
 
+    /// The parameters and the results of allocations that `handle` may stem from.
+    pub fn origins(&self, handle: Value) -> impl Iterator<Item = Value> {
+        self.origins.get(&handle).into_iter().flatten().copied()
+    }
+
     pub fn may_alias(&self, a: Value, b: Value) -> bool {
         match (self.origins.get(&a), self.origins.get(&b)) {
             (Some(a), Some(b)) => !a.is_disjoint(b),

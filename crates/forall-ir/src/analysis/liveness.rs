@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::InstId;
 use crate::{Function, Inst, Op, Region, Value};
 
-/// For each `Allocate` and `Duplicate`, the handles that it or later code may use. Before
+/// For each `Allocate`, `Duplicate` and `Pop`, the handles that it or later code may use. Before
 /// `passes::simplify`, these include the variables that hold one.
 pub fn live_arrays_at_allocations(function: &Function) -> FxHashMap<InstId, Vec<Value>> {
     let mut found = FxHashMap::default();
@@ -26,7 +26,7 @@ fn visit(
         let ty = values.ty(*value);
         ty.content().unwrap_or(ty).array().is_some() && values.constant(*value).is_none()
     };
-    let allocates = |inst: &Inst| matches!(inst.op, Op::Allocate | Op::Duplicate);
+    let allocates = |inst: &Inst| matches!(inst.op, Op::Allocate | Op::Duplicate | Op::Pop(_));
     live.extend(region.yields.iter().copied().filter(is_handle));
     for inst in region.body.iter().rev() {
         live.retain(|value| !inst.results.contains(value));

@@ -21,6 +21,7 @@ pub use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
 pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
+pub use inline::inline_calls;
 pub use version_checks::version_checks;
 
 use crate::{Fault, Function, Op, verify};

@@ -27,6 +27,7 @@ impl<'f> Rewrite<'f> for Guard<'_, 'f> {
         match &inst.op {
             // An earlier run's guard, which this run makes again.
             Op::Host(function) if function.name == GUARD_NAME => {}
+            Op::Forall(forall) if forall.internal => rewriter.copy(inst, &mut Identity),
             Op::Forall(_) => {
                 let nest = LoopAccesses::of_nest(&self.affine, inst);
                 for each in &nest {

@@ -103,11 +103,10 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::to_bits, []) => self.builder.bitcast(a, scalar.unsigned()),
             (Builtin::copysign, &[b]) => {
-                let [size, sign] =
-                    [size, b].map(|float| self.builder.bitcast(float, scalar.unsigned()));
-                let sign = self.builder.binary_with(BinaryOp::And, sign, 1 << (scalar.bits() - 1));
-                let bits = self.builder.binary(BinaryOp::Or, size, sign);
-                self.builder.bitcast(bits, scalar)
+                // Not through the bits of `a`, which have no derivative.
+                let is_negative = self.float_to_scalar(Builtin::is_sign_negative, b, &[])?;
+                let negative = self.builder.unary(UnaryOp::Neg, size);
+                self.builder.select(is_negative, negative, size)
             }
             (Builtin::signum, []) => {
                 let one = float(self, 1.0);

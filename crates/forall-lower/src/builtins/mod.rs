@@ -104,6 +104,9 @@ impl Lowerer<'_, '_> {
             (Builtin::new, [space], Info::Type(Ty::Domain(_), _)) => self.domain(space.clone()),
             (Builtin::from_fn, [function], Info::Type(Ty::List(_, len), _)) => self
                 .tabulate(*len, &mut |this, index| this.call(function, vec![Val::Scalar(index)])),
+            (Builtin::checkpointed, [steps, Val::Scalar(snapshots)], _) => {
+                self.checkpointed(steps.clone(), *snapshots)
+            }
             (_, [], _) => Err(unknown(self)),
             _ => {
                 let receiver = Place::Value(args.remove(0));

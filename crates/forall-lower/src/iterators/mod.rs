@@ -7,11 +7,11 @@ mod methods;
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, DerivativeOp, Op, Scalar, Type, Value};
 
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Slice, Val};
-use crate::{Info, OPTION};
+use crate::{Direction, Info, OPTION, messages};
 
 pub enum Iter {
     Range {
@@ -46,6 +46,8 @@ pub enum Iter {
     Zip(Rc<Iter>, Rc<Iter>),
     Chain(Rc<Iter>, Rc<Iter>),
     Apply(Adaptor, Rc<Iter>, Val),
+    /// Of an indexed iterator, with the number of snapshots.
+    Checkpointed(Rc<Iter>, Value),
 }
 
 /// Those that take a function.
@@ -78,7 +80,7 @@ impl Iter {
             Self::Skip(inner, _) | Self::StepBy(inner, _) => inner.is_indexed(false),
             Self::Zip(a, b) => a.is_indexed(may_call) && b.is_indexed(may_call),
             Self::Apply(Adaptor::Map, inner, _) => may_call && inner.is_indexed(true),
-            Self::Apply(..) | Self::Chain(..) => false,
+            Self::Apply(..) | Self::Chain(..) | Self::Checkpointed(..) => false,
         }
     }
 
@@ -135,6 +137,17 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         }))
     }
 
+    pub fn checkpointed(&mut self, steps: Val, snapshots: Value) -> Lowered {
+        let steps = self.iterator(steps)?;
+        if !steps.is_indexed(true) {
+            return self
+                .refuse("`checkpointed` needs steps whose number is known, such as a range");
+        }
+        let has_room = self.builder.compare_with(CompareOp::Ne, snapshots, 0);
+        self.check(has_room, messages::NO_SNAPSHOTS);
+        Ok(Iter::Checkpointed(steps, snapshots).into_val())
+    }
+
     /// Of an indexed iterator. It stops at `usize::MAX`, which no loop reaches.
     fn iterator_len(&mut self, iterator: &Iter) -> Value {
         match iterator {
@@ -173,7 +186,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 let (a, b) = (self.iterator_len(a), self.iterator_len(b));
                 self.builder.binary(BinaryOp::Min, a, b)
             }
-            Iter::Chain(..) => unreachable!("not indexed"),
+            Iter::Chain(..) | Iter::Checkpointed(..) => unreachable!("not indexed"),
         }
     }
 
@@ -221,7 +234,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Iter::Apply(_, inner, function) => {
                 self.nth(inner, number).and_then(|item| self.call(function, vec![item]))?
             }
-            Iter::Chain(..) => unreachable!("not indexed"),
+            Iter::Chain(..) | Iter::Checkpointed(..) => unreachable!("not indexed"),
         })
     }
 
@@ -270,6 +283,14 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Iter::Copied(inner, clones) => self.drive(inner, leaves, &mut |this, item| {
                 this.copied(item, *clones).and_then(|item| consume(this, item))
             }),
+            &Iter::Checkpointed(ref inner, snapshots) => {
+                self.drive(inner, leaves, &mut |this, item| {
+                    if let [Direction::Reverse, ..] = this.session.directions {
+                        this.builder.effect(Op::Derivative(DerivativeOp::Checkpoint), &[snapshots]);
+                    }
+                    consume(this, item)
+                })
+            }
             Iter::Chain(a, b) => {
                 self.drive(a, leaves, consume).and_then(|()| self.drive(b, leaves, consume))
             }

@@ -13,8 +13,8 @@ use super::patterns::last_name;
 use super::{Recorder, located};
 use crate::methods::{method_sibling, path_sibling};
 
-/// Free functions of std that are built in, unless a kernel has the name.
-const FREE_BUILTINS: [&str; 5] = ["swap", "replace", "min", "max", "from_fn"];
+/// Free functions that are built in, unless a kernel has the name.
+const FREE_BUILTINS: [&str; 6] = ["swap", "replace", "min", "max", "from_fn", "checkpointed"];
 /// Paths through these lead to built-ins only. They cannot be probed: they are traits, or types
 /// whose generic arguments only the call itself reveals.
 const BUILTIN_OWNERS: [&str; 18] = [

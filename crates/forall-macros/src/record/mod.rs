@@ -61,6 +61,13 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
     let mut recorder = Recorder { is_generic: function.is_generic, ..Recorder::default() };
     signature.inputs.iter().for_each(|input| recorder.visit_fn_arg(input));
     let patterns = signature.inputs.iter().map(|input| match input {
+        // Its name is for messages.
+        FnArg::Typed(syn::PatType { pat, .. })
+            if options.host
+                && let Pat::Ident(syn::PatIdent { ident, .. }) = &**pat =>
+        {
+            parse_quote!(#ident)
+        }
         _ if options.host => {
             let name = recorder.temporary();
             parse_quote!(#name)

@@ -44,18 +44,11 @@ pub unsafe fn run(program: &Interpreter, frame: &mut Frame) -> Step {
         (Some(constant), Type::Scalar(_)) => Datum::Scalar(constant),
         _ => Datum::Nothing,
     };
-    let mut data: Vec<Datum> = values.all().map(initial).collect();
-    let mut words = &frame.arguments[..];
-    for &param in &function.body.params {
-        data[param.index()] = match values.ty(param) {
-            // SAFETY: the caller vouches for the frame's arrays.
-            Type::Array(ty) => Datum::Array(Rc::new(unsafe {
-                View::new(ty, ArrayWords::take(&mut words, ty.rank))
-            })),
-            _ => Datum::Scalar(take_scalar(&mut words, values.scalar(param))),
-        };
-    }
+    let data: Vec<Datum> = values.all().map(initial).collect();
+    let arguments = frame.arguments.clone();
     let mut machine = Machine { program, function, frame, data, nest: Nest::default() };
+    // SAFETY: the caller vouches for the frame's arrays.
+    unsafe { machine.receive(&function.body.params, &arguments) };
     machine.body(&function.body)?;
     machine.frame.results = machine.words(&function.body.yields);
     Ok(())
@@ -103,12 +96,35 @@ impl<'f> Machine<'f> {
     fn words(&self, values: &[Value]) -> Words {
         let mut words = Words::new();
         for &value in values {
-            match self.view(value) {
-                Some(view) => view.words().push(&mut words),
-                None => push_scalar(&mut words, self.scalar(value)),
+            match &self.data[value.index()] {
+                Datum::Array(view) => view.words().push(&mut words),
+                &Datum::Scalar(scalar) => push_scalar(&mut words, scalar),
+                Datum::Nothing => {
+                    words.resize(words.len() + word_count(self.function.values.ty(value)), 0)
+                }
             }
         }
         words
+    }
+
+    /// # Safety
+    /// The arrays in `words` stay valid for as long as `values` are used.
+    unsafe fn receive(&mut self, values: &[Value], mut words: &[u64]) {
+        for &value in values {
+            self.data[value.index()] = match self.function.values.ty(value) {
+                Type::Array(ty) => match ArrayWords::take(&mut words, ty.rank) {
+                    ArrayWords { address: 0, .. } => Datum::Nothing,
+                    // SAFETY: the caller's promise.
+                    array => Datum::Array(Rc::new(unsafe { View::new(ty, array) })),
+                },
+                _ => Datum::Scalar(take_scalar(&mut words, self.function.values.scalar(value))),
+            };
+        }
+    }
+
+    fn live_slots(&self, inst: &Inst) -> Vec<u64> {
+        let live = self.program.live_arrays[&InstId::of(inst)].iter();
+        live.filter_map(|&array| Some(self.view(array)?.words().slot)).collect()
     }
 
     fn panic(&self, message: impl Into<String>, inst: &Inst) -> Box<Fault> {
@@ -116,7 +132,10 @@ impl<'f> Machine<'f> {
     }
 
     fn body(&mut self, region: &'f Region) -> Step {
-        region.body.iter().try_for_each(|inst| self.inst(inst))
+        let depth = self.nest.depth();
+        region.body.iter().try_for_each(|inst| self.inst(inst))?;
+        self.nest.finish(depth);
+        Ok(())
     }
 
     fn inst(&mut self, inst: &'f Inst) -> Step {
@@ -231,6 +250,23 @@ impl<'f> Machine<'f> {
                 let words = self.words(args);
                 self.frame.arguments[at..at + words.len()].copy_from_slice(&words);
             }
+            Op::Push(site) => {
+                let (types, words) = (self.function.values.types(args), self.words(args));
+                // SAFETY: they are the words of live values.
+                unsafe { self.frame.push_record(site, &types, &words) }
+                    .map_err(|fault| fault.at(&inst.loc))?;
+            }
+            Op::Pop(_) => {
+                let (live, mut words) = (self.live_slots(inst), Words::new());
+                self.frame.pop_record(&self.function.values.types(results), &live, &mut words);
+                // SAFETY: the frame keeps them for as long as a later instruction may use them.
+                unsafe { self.receive(results, &words) };
+            }
+            Op::Iteration => {
+                let indices: Vec<usize> =
+                    args.iter().map(|&index| self.scalar(index).bits() as usize).collect();
+                self.nest.start(self.nest.depth(), &indices);
+            }
             Op::If => {
                 let arm = &inst.regions[usize::from(!self.scalar(args[0]).is_true())];
                 self.body(arm)?;
@@ -243,6 +279,7 @@ impl<'f> Machine<'f> {
             | Op::Foreign(_)
             | Op::IsConstant
             | Op::Math(_)
+            | Op::Derivative(_)
             | Op::Launch(_)
             | Op::Machine(_) => {
                 return Err(internal("cannot be interpreted", inst));
@@ -276,9 +313,7 @@ impl<'f> Machine<'f> {
             _ => (None, &words[..]),
         };
         let (starts, extents) = domain.split_at(ty.rank);
-        let live = self.program.live_arrays[&InstId::of(inst)].iter();
-        let live: Vec<u64> =
-            live.filter_map(|&array| Some(self.view(array)?.words().slot)).collect();
+        let live = self.live_slots(inst);
         // SAFETY: the source is a live array of this type and these extents. The frame keeps the
         // new one for as long as a later instruction may use it.
         unsafe {

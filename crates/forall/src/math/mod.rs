@@ -105,12 +105,16 @@ pub(crate) fn expand(function: Function) -> Result<Function, Fault> {
 
 fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
     let float = Ty::Scalar(scalar);
-    passes::prepare(&forall_lower::lower(
-        kernel_for(op, scalar),
-        &vec![float.clone(); op.arity()],
-        &float,
-        &library(""),
-    )?)
+    passes::prepare(
+        &forall_lower::lower(
+            kernel_for(op, scalar),
+            &vec![float.clone(); op.arity()],
+            &float,
+            &library(""),
+            forall_lower::Derivatives::default(),
+        )?
+        .function,
+    )
 }
 
 fn kernel_for(op: MathOp, scalar: Scalar) -> Kernel {

@@ -180,6 +180,14 @@ pub trait NoOverlay {
         None
     }
 
+    fn __overlay_derivative<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
+    fn __overlay_adjoint<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
     fn __overlay_cpu<Params>(_: Params) -> Option<Overlay> {
         None
     }

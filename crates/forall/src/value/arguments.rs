@@ -44,10 +44,7 @@ impl Arguments {
     ) {
         // SAFETY: the caller's promise. The reference ends before the pointers below are made.
         let Array { buffer, domain, device, .. } = unsafe { &*this };
-        match &mut self.devices {
-            [Some(first), _] if first == device => {}
-            [Some(_), free] | [free, _] => *free = Some(device.clone()),
-        }
+        self.note_device(device);
         let at = self.frame.arguments.len();
         let slot = self.frame.push_array(buffer.data(), &domain.start, &domain.shape);
         // SAFETY: the caller's promise. An owned array is not dropped, so its buffer can move.
@@ -63,6 +60,23 @@ impl Arguments {
                 }
             }
         }
+    }
+
+    #[inline]
+    fn note_device(&mut self, device: &Device) {
+        match &mut self.devices {
+            [Some(first), _] if first == device => {}
+            [Some(_), free] | [free, _] => *free = Some(device.clone()),
+        }
+    }
+
+    /// The device of the first array that `add` passes.
+    pub(crate) fn device_of(&mut self, add: impl FnOnce(&mut Self)) -> Option<Device> {
+        let earlier = std::mem::take(&mut self.devices);
+        add(self);
+        let own = std::mem::replace(&mut self.devices, earlier);
+        own.iter().flatten().for_each(|device| self.note_device(device));
+        own[0].clone()
     }
 
     /// Passes a plain enum that is borrowed mutably as it lies in memory, and says whether it has.

@@ -6,24 +6,8 @@
 #![allow(clippy::style, clippy::complexity, clippy::eq_op, clippy::reversed_empty_ranges)]
 #![allow(clippy::mut_range_bound, clippy::misrefactored_assign_op)]
 
-/// Makes a test of each case for each device.
-macro_rules! cases {
-    ($($case:ident),* $(,)?) => {
-        cases!(cpu = "cpu": $($case)*);
-        cases!(check = "check": $($case)*);
-        cases!(cpu_128 = "cpu-128": $($case)*);
-        cases!(cpu_512 = "cpu-512": $($case)*);
-    };
-    ($module:ident = $device:literal: $($case:ident)*) => {
-        mod $module {$(
-            #[test]
-            fn $case() {
-                super::$case(&forall::Device::open($device).unwrap());
-            }
-        )*}
-    };
-}
-
+#[macro_use]
+mod cases;
 #[macro_use]
 mod oracle;
 

@@ -1,5 +1,6 @@
 //! The programs that fix the public API. `FORALL_DEVICE` chooses their device.
 
+mod gradients;
 mod language;
 mod loops;
 mod overlays;

@@ -1,0 +1,254 @@
+//! Which values have a derivative that matters.
+//!
+//! A value is *varied* if it depends on an input, *useful* if an output depends on it, and *active*
+//! if it is both. All handles that may be of one array count as one value, at every point in time.
+
+use forall_ir::{
+    DerivativeOp, Fault, Function, Inst, Op, Scalar, Shared, TapeSite, UnaryOp, Value,
+};
+use rustc_hash::FxHashMap;
+
+use crate::Problem;
+
+/// An array has two: one for its floats, and one for its other fields.
+type Node = usize;
+
+/// What each value passes a change on to. That includes integers made of a float's bits, so that
+/// a derivative through them is noticed.
+pub struct Graph<'f> {
+    function: &'f Function,
+    /// A forest, whose trees are the handles that count as one.
+    parents: Vec<usize>,
+    edges: Vec<(Node, Node)>,
+}
+
+/// Pairs each argument of a `Push` with each result of a `Pop` that may be it.
+fn through_tape(function: &Function) -> Vec<(Value, Value)> {
+    let mut popped: FxHashMap<&Shared<TapeSite>, Vec<&Inst>> = FxHashMap::default();
+    function.body.walk(&mut |inst| {
+        if let Op::Pop(site) = &inst.op {
+            popped.entry(site).or_default().push(inst);
+        }
+    });
+    let mut pairs = Vec::new();
+    function.body.walk(&mut |inst| {
+        if let Op::Push(site) = &inst.op {
+            for pop in popped.get(site).into_iter().flatten() {
+                pairs.extend(inst.args.iter().copied().zip(pop.results.iter().copied()));
+            }
+        }
+    });
+    pairs
+}
+
+impl<'f> Graph<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        let mut graph =
+            Self { function, parents: (0..function.values.count()).collect(), edges: Vec::new() };
+        let mut moves = through_tape(function);
+        function.body.walk(&mut |inst| {
+            let mut link = |sources: &[Value], targets: &[Value]| {
+                moves.extend(
+                    sources
+                        .iter()
+                        .flat_map(|&source| targets.iter().map(move |&target| (source, target))),
+                );
+            };
+            match inst.op {
+                Op::Select => link(&inst.args[1..], &inst.results),
+                Op::Flatten | Op::Get => link(&inst.args, &inst.results),
+                Op::Set | Op::Reduce(..) => link(&inst.args[1..], &inst.args[..1]),
+                Op::Forall(ref forall) => {
+                    let reducers = &inst.regions[0].params[forall.rank..];
+                    for (k, &result) in inst.results.iter().enumerate() {
+                        link(&[inst.args[2 * forall.rank + k], reducers[k]], &[result]);
+                    }
+                }
+                _ => inst.flows().iter().for_each(|flow| link(&flow.sources, &flow.targets)),
+            }
+        });
+        moves.retain(|&(source, _)| function.values.constant(source).is_none());
+        for &(source, target) in
+            moves.iter().filter(|each| function.values.ty(each.0).array().is_some())
+        {
+            let [a, b] = [source, target].map(|handle| graph.root(handle));
+            graph.parents[a.max(b)] = a.min(b);
+        }
+        moves.into_iter().for_each(|(source, target)| graph.link(&[source], &[target]));
+        function.body.walk(&mut |inst| graph.add(inst));
+        graph
+    }
+
+    fn root(&self, value: Value) -> usize {
+        std::iter::successors(Some(value.index()), |&at| {
+            Some(self.parents[at]).filter(|&parent| parent != at)
+        })
+        .last()
+        .expect("it starts with one")
+    }
+
+    fn node(&self, value: Value) -> Node {
+        2 * self.root(value)
+    }
+
+    fn link(&mut self, sources: &[Value], targets: &[Value]) {
+        for &source in
+            sources.iter().filter(|&&source| self.function.values.constant(source).is_none())
+        {
+            for &target in targets {
+                self.edges.push((self.node(source), self.node(target)));
+            }
+        }
+    }
+
+    fn add(&mut self, inst: &Inst) {
+        let values = &self.function.values;
+        let floats = |list: &[Value]| {
+            list.iter().copied().filter(|&value| values.ty(value).has_floats()).collect::<Vec<_>>()
+        };
+        if let Some((array, field, _)) = inst.access() {
+            let memory = self.node(array)
+                + usize::from(!values.array(array).fields[field].scalar.is_float());
+            self.edges.extend(inst.results.first().map(|&result| (memory, self.node(result))));
+            self.edges
+                .extend(inst.written_array().map(|_| (self.node(inst.written_value()), memory)));
+            return;
+        }
+        match &inst.op {
+            Op::Unary(
+                UnaryOp::Floor
+                | UnaryOp::Ceil
+                | UnaryOp::Trunc
+                | UnaryOp::Round
+                | UnaryOp::RoundTiesEven,
+            ) => {}
+            Op::Cast
+                if values.scalar(inst.args[0]).is_float()
+                    && !values.scalar(inst.results[0]).is_float() => {}
+            Op::Unary(_) | Op::Binary(..) | Op::MulAdd | Op::Math(_) | Op::Cast | Op::Bitcast
+                if values.scalar(inst.results[0]) != Scalar::Bool =>
+            {
+                self.link(&inst.args, &inst.results);
+            }
+            Op::Duplicate => {
+                let [from, to] = [inst.args[0], inst.results[0]].map(|handle| self.node(handle));
+                self.edges.extend([(from, to), (from + 1, to + 1)]);
+            }
+            Op::Host(_) | Op::Foreign(_) | Op::Derivative(DerivativeOp::Rule(_)) => {
+                self.link(&floats(&inst.args), &floats(&inst.results))
+            }
+            Op::Derivative(DerivativeOp::Gate) => self.link(&inst.args[1..], &inst.results),
+            Op::Derivative(DerivativeOp::Sloped) => {
+                inst.args[1..].chunks(2).for_each(|pair| self.link(&pair[..1], &inst.results))
+            }
+            Op::Derivative(DerivativeOp::Opaque(call)) => {
+                let written =
+                    inst.args.iter().zip(&call.writes).filter(|each| *each.1).map(|each| *each.0);
+                let outputs: Vec<Value> = written.chain(inst.results.iter().copied()).collect();
+                self.link(&floats(&inst.args), &floats(&outputs));
+            }
+            _ => {}
+        }
+    }
+
+    fn reach(&self, starts: &[Value], edges: impl Iterator<Item = (Node, Node)>) -> Marks {
+        let mut next = vec![Vec::new(); 2 * self.parents.len()];
+        edges.for_each(|(from, to)| next[from].push(to));
+        let values = &self.function.values;
+        let starts = starts
+            .iter()
+            .filter(|&&value| values.ty(value).has_floats() && values.constant(value).is_none());
+        let (mut reached, mut pending): (_, Vec<Node>) =
+            (vec![false; next.len()], starts.map(|&value| self.node(value)).collect());
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut reached[node], true) {
+                pending.extend(&next[node]);
+            }
+        }
+        Marks(
+            values
+                .all()
+                .map(|value| reached[self.node(value)] && values.constant(value).is_none())
+                .collect(),
+        )
+    }
+
+    pub fn varied_by(&self, inputs: &[Value]) -> Marks {
+        self.reach(inputs, self.edges.iter().copied())
+    }
+
+    fn useful_to(&self, outputs: &[Value]) -> Marks {
+        self.reach(outputs, self.edges.iter().map(|&(from, to)| (to, from)))
+    }
+}
+
+/// A set of values.
+pub struct Marks(Vec<bool>);
+
+impl Marks {
+    pub fn has(&self, value: Value) -> bool {
+        self.0[value.index()]
+    }
+
+    pub fn has_any(&self, values: &[Value]) -> bool {
+        values.iter().any(|&value| self.has(value))
+    }
+
+    pub fn of(function: &Function, test: impl Fn(Value) -> bool) -> Self {
+        Self(function.values.all().map(test).collect())
+    }
+}
+
+impl Problem<'_> {
+    pub fn inputs(&self) -> Vec<Value> {
+        self.wrt.iter().map(|wrt| self.param(wrt)).collect()
+    }
+
+    /// Refuses a function whose derivative leads through something that has none.
+    pub fn active_values(&self) -> Result<Marks, Fault> {
+        let (function, graph) = (&self.function, Graph::new(&self.function));
+        let (varied, useful) =
+            (graph.varied_by(&self.inputs()), graph.useful_to(&function.body.yields));
+        let is_float = |value: Value| function.values.ty(value).has_floats();
+        let active = Marks::of(function, |value| varied.has(value) && useful.has(value));
+        let mut refusal = None;
+        function.body.walk(&mut |inst| {
+            let fault = match &inst.op {
+                _ if refusal.is_some() || !active.has_any(&inst.results) => return,
+                Op::Bitcast if is_float(inst.args[0]) => Fault::unsupported(
+                    "the derivative leads through `to_bits`, which has none",
+                    &inst.loc,
+                )
+                .note("move this code into a function, and give that a `#[derivative]`"),
+                Op::Host(host) => {
+                    let message = format!(
+                        "the derivative leads through the host function `{}`, which has none",
+                        host.name
+                    );
+                    Fault::unsupported(message, &inst.loc).note(format!(
+                        "give it a `#[derivative({0})]` or an `#[overlay({0})]`",
+                        host.name
+                    ))
+                }
+                _ => return,
+            };
+            refusal = Some(fault);
+        });
+        for &result in self.results().iter().filter(|&&result| is_float(result)) {
+            if function.values.ty(result).array().is_some_and(|array| array.fields_overlap()) {
+                refusal.get_or_insert(Fault::unsupported(
+                    "a differentiated kernel cannot return an array of enums that hold floats",
+                    &function.loc,
+                ));
+            }
+        }
+        refusal.map_or(Ok(active), Err)
+    }
+}
+
+/// Whether an access is to a float of an active array.
+pub fn touches_active(function: &Function, active: &Marks, inst: &Inst) -> bool {
+    inst.access().is_some_and(|(array, field, _)| {
+        active.has(array) && function.values.array(array).fields[field].scalar.is_float()
+    })
+}

@@ -1,0 +1,38 @@
+//! The shadows that the caller passes. Each function here builds in the new function's own region.
+
+use forall_ir::{Builder, Op, Shadow, Value, Wrt};
+
+use crate::arrays::require_domain;
+
+/// The value of a scalar's shadow on entry, or the handle of an array's.
+pub fn shadow(builder: &mut Builder, wrt: &Wrt) -> Value {
+    match &wrt.shadow {
+        &Shadow::Param(param) => builder.params()[param],
+        Shadow::Element { param, field, indices } => {
+            let indices: Vec<Value> = indices.iter().map(|&index| builder.index(index)).collect();
+            builder.load(builder.params()[*param], *field, &indices)
+        }
+    }
+}
+
+pub fn set_scalar_shadow(builder: &mut Builder, wrt: &Wrt, value: Value) {
+    match &wrt.shadow {
+        &Shadow::Param(param) => builder.effect(Op::Publish(param), &[value]),
+        Shadow::Element { param, field, indices } => {
+            let indices: Vec<Value> = indices.iter().map(|&index| builder.index(index)).collect();
+            builder.store(builder.params()[*param], *field, &indices, value);
+        }
+    }
+}
+
+/// `when` says at which point the argument has the domain `wanted`, as in "has" or "ends with".
+pub fn require_shadow_domain(builder: &mut Builder, wrt: &Wrt, wanted: &[Value], when: &str) {
+    let (shadow, name) = (shadow(builder, wrt), &wrt.name);
+    require_domain(
+        builder,
+        shadow,
+        wanted,
+        format!("the shadow of `{name}`"),
+        format!("`{name}` {when}"),
+    );
+}

@@ -1,0 +1,145 @@
+//! Loops over the elements of whole arrays.
+
+use forall_ir::{
+    ArrayType, Builder, CompareOp, Constant, Fault, FaultKind, Field, Forall, HostFunction,
+    InnerAxis, Op, Shared, Type, Value, ValueList,
+};
+
+/// The type of a shadow. Where an enum's variants share bytes, theirs do not.
+pub fn shadow_type(ty: &Type) -> Type {
+    let Some(array) = ty.array().filter(|array| array.fields_overlap()) else {
+        return ty.clone();
+    };
+    let mut end: usize = 0;
+    let place = |field: &Field| {
+        let (offset, mut stride) =
+            (end.next_multiple_of(field.scalar.bytes()), field.scalar.bytes());
+        let mut inner = field.inner.clone();
+        for axis in inner.iter_mut().rev() {
+            *axis = InnerAxis { len: axis.len, stride };
+            stride *= axis.len;
+        }
+        end = offset + stride;
+        Field { scalar: field.scalar, offset, inner }
+    };
+    let fields = array.fields.iter().map(place).collect();
+    ArrayType { rank: array.rank, element_bytes: end.next_multiple_of(16), fields }.into()
+}
+
+/// The starts, then the extents.
+pub fn domain(builder: &mut Builder, array: Value) -> Vec<Value> {
+    [builder.starts(array), builder.extents(array)].concat()
+}
+
+/// A new shadow for `array`.
+pub fn zeros_for(builder: &mut Builder, array: Value) -> Value {
+    let (domain, ty) = (domain(builder, array), shadow_type(builder.values.ty(array)));
+    builder.value(Op::Allocate, &domain, ty)
+}
+
+pub fn duplicate(builder: &mut Builder, array: Value) -> Value {
+    builder.value(Op::Duplicate, &[array], builder.values.ty(array).clone())
+}
+
+/// Serial loops from 0 to each of `bounds`. `body` gets `outer`, then their indices.
+fn nest(
+    builder: &mut Builder,
+    outer: &[Value],
+    bounds: &[Value],
+    body: &mut dyn FnMut(&mut Builder, &[Value]),
+) {
+    let Some((&bound, inner)) = bounds.split_first() else {
+        return body(builder, outer);
+    };
+    let zero = builder.index(0);
+    builder.counted_loop([zero, bound], &[], |builder, index, _| {
+        nest(builder, &[outer, &[index]].concat(), inner, body);
+        ValueList::new()
+    });
+}
+
+/// Builds `body` for each field that is `wanted`, and for all its indices.
+pub fn each_scalar(
+    builder: &mut Builder,
+    array: Value,
+    is_parallel: bool,
+    wanted: impl Fn(&Field) -> bool,
+    mut body: impl FnMut(&mut Builder, usize, &[Value]),
+) {
+    let (ty, extents) = (builder.values.array(array).clone(), builder.extents(array));
+    let mut element = |builder: &mut Builder, indices: &[Value]| {
+        for (field, _) in ty.fields.iter().enumerate().filter(|(_, field)| wanted(field)) {
+            let bounds = builder.index_bounds(array, field);
+            nest(builder, indices, &bounds[ty.rank..], &mut |builder, indices| {
+                body(builder, field, indices)
+            });
+        }
+    };
+    if is_parallel && ty.rank > 0 {
+        let bounds = [vec![builder.index(0); ty.rank], extents].concat();
+        builder.parallel_loop(Forall::internal(ty.rank), &bounds, element);
+    } else {
+        nest(builder, &[], &extents, &mut element);
+    }
+}
+
+fn is_float(field: &Field) -> bool {
+    field.scalar.is_float()
+}
+
+/// These three touch only floats.
+pub fn clear(builder: &mut Builder, array: Value, is_parallel: bool) {
+    each_scalar(builder, array, is_parallel, is_float, |builder, field, indices| {
+        let zero = builder.zero(&builder.values.array(array).fields[field].scalar.into());
+        builder.store(array, field, indices, zero);
+    });
+}
+
+pub fn copy_into(builder: &mut Builder, target: Value, source: Value) {
+    each_scalar(builder, target, true, is_float, |builder, field, indices| {
+        let value = builder.load(source, field, indices);
+        builder.store(target, field, indices, value);
+    });
+}
+
+pub fn add_into(builder: &mut Builder, target: Value, source: Value) {
+    each_scalar(builder, target, true, is_float, |builder, field, indices| {
+        let [old, more] = [target, source].map(|array| builder.load(array, field, indices));
+        let sum = builder.add(old, more);
+        builder.store(target, field, indices, sum);
+    });
+}
+
+/// Fails with "`subject` has the domain …, but `standard` …" unless `array` has the domain `wanted`.
+pub fn require_domain(
+    builder: &mut Builder,
+    array: Value,
+    wanted: &[Value],
+    subject: String,
+    standard: String,
+) {
+    let found = domain(builder, array);
+    let mut differs = builder.constant(false);
+    for (&a, &b) in found.iter().zip(wanted) {
+        let here = builder.compare(CompareOp::Ne, a, b);
+        differs = builder.or(differs, here);
+    }
+    let loc = builder.loc.clone();
+    let run = move |both: &[Constant]| {
+        let [found, wanted] = [&both[..both.len() / 2], &both[both.len() / 2..]].map(|domain| {
+            let (starts, extents) = domain.split_at(domain.len() / 2);
+            starts
+                .iter()
+                .zip(extents)
+                .map(|(start, extent)| start.bits()..start.bits() + extent.bits())
+                .collect::<Vec<_>>()
+        });
+        Err(Fault::new(
+            FaultKind::Shape,
+            format!("{subject} has the domain {found:?}, but {standard} {wanted:?}"),
+        )
+        .at(&loc))
+    };
+    let refuse = Op::Host(Shared::new(HostFunction { name: "refuse_domain", run: Box::new(run) }));
+    builder.when(differs, |builder| builder.effect(refuse, &[&found, wanted].concat()));
+}

@@ -1,0 +1,262 @@
+//! Forward mode: each active value gets a tangent, which is computed beside it.
+
+use forall_ir::analysis::Definitions;
+use forall_ir::passes::blame;
+use forall_ir::{
+    Access, BinaryOp, DerivativeOp, Fault, Function, Inst, Op, Rewrite, Rewriter, Shared, Table,
+    TapeSite, Value,
+};
+use rustc_hash::FxHashMap;
+
+use crate::activity::{Marks, touches_active};
+use crate::arguments::{require_shadow_domain, set_scalar_shadow, shadow};
+use crate::arrays::{clear, copy_into, domain, duplicate, shadow_type, zeros_for};
+use crate::slopes::{differentiable_args, gate_tangent, mode_of, times_slope};
+use crate::twins::{Twins, copy_flows};
+use crate::{Problem, normalize};
+
+/// The shadows change only at the end, so a failure leaves them as they were.
+pub fn differentiate(problem: Problem) -> Result<Function, Fault> {
+    let problem = normalize::for_either_mode(problem)?;
+    let (function, active) = (&problem.function, problem.active_values()?);
+    let mut rewriter = Rewriter::start(function);
+    let mut pass = Forward {
+        definitions: Definitions::new(function),
+        tangents: Twins::shadows(&active),
+        sites: longer_sites(function, &active),
+    };
+    pass.read_shadows(&mut rewriter, &problem);
+    let mut results = rewriter.contents(&function.body, &mut pass);
+    rewriter.builder.loc = function.loc.clone();
+    results.truncate(problem.results().len());
+    results.extend(
+        problem.results().iter().map(|&result| pass.tangent_of_result(&mut rewriter, result)),
+    );
+    pass.write_shadows(&mut rewriter, &problem);
+    blame("forward", rewriter.builder.finish(&results))
+}
+
+struct Forward<'a, 'f> {
+    definitions: Definitions<'f>,
+    tangents: Twins<'a>,
+    sites: FxHashMap<Shared<TapeSite>, LongerSite>,
+}
+
+/// A record with the tangents of some of its values behind it.
+struct LongerSite {
+    site: Shared<TapeSite>,
+    positions: Vec<usize>,
+}
+
+fn longer_sites(function: &Function, active: &Marks) -> FxHashMap<Shared<TapeSite>, LongerSite> {
+    let mut pops: FxHashMap<&Shared<TapeSite>, Vec<&Inst>> = FxHashMap::default();
+    function.body.walk(&mut |inst| match &inst.op {
+        Op::Pop(site) => pops.entry(site).or_default().push(inst),
+        Op::Push(site) => drop(pops.entry(site).or_default()),
+        _ => {}
+    });
+    let longer = |(old, pops): (&Shared<TapeSite>, Vec<&Inst>)| {
+        let positions: Vec<usize> = (0..old.copies.len())
+            .filter(|&k| pops.iter().any(|pop| active.has(pop.results[k])))
+            .collect();
+        let copies =
+            old.copies.iter().copied().chain(positions.iter().map(|&k| old.copies[k])).collect();
+        (old.clone(), LongerSite { site: Shared::new(TapeSite { copies }), positions })
+    };
+    pops.into_iter().map(longer).collect()
+}
+
+impl<'a> AsMut<Twins<'a>> for Forward<'a, '_> {
+    fn as_mut(&mut self) -> &mut Twins<'a> {
+        &mut self.tangents
+    }
+}
+
+impl<'f> Rewrite<'f> for Forward<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match &inst.op {
+            Op::If | Op::For { .. } | Op::While => {
+                copy_flows(self, rewriter, inst, |this, rewriter, region| {
+                    rewriter.contents(region, this)
+                })
+            }
+            Op::Forall(forall) => self.parallel_loop(rewriter, inst, forall.rank),
+            Op::Push(site) => {
+                let (longer, mut args) = (&self.sites[site], rewriter.values(&inst.args));
+                args.extend(
+                    longer.positions.iter().map(|&k| self.tangents.of(rewriter, inst.args[k])),
+                );
+                rewriter.builder.effect(Op::Push(longer.site.clone()), &args);
+            }
+            Op::Pop(site) => {
+                let (longer, mut types) =
+                    (&self.sites[site], rewriter.old.values.types(&inst.results));
+                types.extend(
+                    longer
+                        .positions
+                        .iter()
+                        .map(|&k| shadow_type(rewriter.old.values.ty(inst.results[k]))),
+                );
+                let popped = rewriter.builder.emit(Op::Pop(longer.site.clone()), &[], &types);
+                rewriter.bind(&inst.results, &popped);
+                let tangents = popped[inst.results.len()..].iter().copied();
+                self.tangents
+                    .made
+                    .extend(longer.positions.iter().map(|&k| inst.results[k]).zip(tangents));
+            }
+            _ => {
+                rewriter.copy(inst, self);
+                self.tangent(rewriter, inst);
+            }
+        }
+    }
+}
+
+impl<'f> Forward<'_, 'f> {
+    fn is_active(&self, value: Value) -> bool {
+        self.tangents.marks.has(value)
+    }
+
+    fn read_shadows(&mut self, rewriter: &mut Rewriter, problem: &Problem) {
+        for wrt in problem.wrt {
+            let (param, builder) = (rewriter.value(problem.param(wrt)), &mut rewriter.builder);
+            let mut tangent = shadow(builder, wrt);
+            if builder.values.ty(param).array().is_some() {
+                let wanted = domain(builder, param);
+                require_shadow_domain(builder, wrt, &wanted, "has");
+                if wrt.access != Access::Shared {
+                    tangent = duplicate(builder, tangent);
+                }
+            }
+            self.tangents.made.insert(problem.param(wrt), tangent);
+        }
+        for &param in &problem.function.body.params {
+            if self.is_active(param) && !self.tangents.made.contains_key(&param) {
+                let array = rewriter.value(param);
+                self.tangents.made.insert(param, zeros_for(&mut rewriter.builder, array));
+            }
+        }
+    }
+
+    /// What is no float is as in the result itself.
+    fn tangent_of_result(&self, rewriter: &mut Rewriter, result: Value) -> Value {
+        let (value, tangent) = (rewriter.value(result), self.tangents.of(rewriter, result));
+        let builder = &mut rewriter.builder;
+        if let Some(scalar) = builder.values.ty(value).scalar() {
+            return if scalar.is_float() { tangent } else { value };
+        }
+        let copy = duplicate(builder, value);
+        if self.is_active(result) {
+            copy_into(builder, copy, tangent);
+        } else {
+            clear(builder, copy, true);
+        }
+        copy
+    }
+
+    fn write_shadows(&self, rewriter: &mut Rewriter, problem: &Problem) {
+        let is_array = |value: Value| problem.function.values.ty(value).array().is_some();
+        for (wrt, last) in problem.finals().filter(|each| is_array(each.1)) {
+            let last = rewriter.value(last);
+            let wanted = domain(&mut rewriter.builder, last);
+            require_shadow_domain(&mut rewriter.builder, wrt, &wanted, "ends with");
+        }
+        for (wrt, last) in problem.finals() {
+            let (tangent, builder) = (self.tangents.of(rewriter, last), &mut rewriter.builder);
+            let shadow = shadow(builder, wrt);
+            match (is_array(last), self.is_active(last)) {
+                (false, _) => set_scalar_shadow(builder, wrt, tangent),
+                (true, true) => copy_into(builder, shadow, tangent),
+                (true, false) => clear(builder, shadow, true),
+            }
+        }
+    }
+
+    /// The tangent of a reducer is a variable, which `prepare` makes a reducer again.
+    fn parallel_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, rank: usize) {
+        let mut totals = Vec::new();
+        for (k, &result) in
+            inst.results.iter().enumerate().filter(|&(_, &result)| self.tangents.marks.has(result))
+        {
+            let initial = self.tangents.of(rewriter, inst.args[2 * rank + k]);
+            let variable = rewriter.builder.variable_of(initial);
+            self.tangents.made.insert(inst.regions[0].params[rank + k], variable);
+            totals.push((result, variable));
+        }
+        rewriter.copy(inst, self);
+        for (result, variable) in totals {
+            self.tangents.made.insert(result, rewriter.builder.get(variable));
+        }
+    }
+
+    /// Of an instruction without regions, which has been copied.
+    fn tangent(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
+        if touches_active(rewriter.old, self.tangents.marks, inst) {
+            return self.access(rewriter, inst);
+        }
+        if let Op::Reduce(op, mode) = inst.op
+            && self.is_active(inst.args[0])
+            && self.is_active(inst.args[1])
+        {
+            let [total, tangent] = [0, 1].map(|k| self.tangents.of(rewriter, inst.args[k]));
+            return rewriter.builder.update(total, op, mode, tangent);
+        }
+        let Some(&result) = inst.results.first().filter(|&&result| self.is_active(result)) else {
+            return;
+        };
+        let (ty, value) = (shadow_type(rewriter.old.values.ty(result)), rewriter.value(result));
+        let tangent = match &inst.op {
+            Op::Select | Op::Flatten => return self.tangents.follow(rewriter, inst),
+            Op::Duplicate if self.is_active(inst.args[0]) => {
+                let source = self.tangents.of(rewriter, inst.args[0]);
+                duplicate(&mut rewriter.builder, source)
+            }
+            Op::Allocate | Op::Duplicate => zeros_for(&mut rewriter.builder, value),
+            Op::Local(_) | Op::Scratch => {
+                let args = rewriter.values(&inst.args);
+                rewriter.builder.value(inst.op.clone(), &args, ty)
+            }
+            Op::Table(_) => {
+                let bytes = vec![0; ty.array().expect("an array").element_bytes];
+                rewriter.builder.value(Op::Table(Shared::new(Table { bytes })), &[], ty)
+            }
+            Op::Derivative(DerivativeOp::Gate) => {
+                let (factor, tangents) = (
+                    rewriter.value(inst.args[0]),
+                    [0, 1].map(|k| self.tangents.of(rewriter, inst.args[k])),
+                );
+                gate_tangent(&mut rewriter.builder, factor, tangents)
+            }
+            _ => self.sum_of_terms(rewriter, inst),
+        };
+        self.tangents.made.insert(result, tangent);
+    }
+
+    fn sum_of_terms(&self, rewriter: &mut Rewriter, inst: &Inst) -> Value {
+        let (mode, scalar) =
+            (mode_of(&self.definitions, inst), rewriter.old.values.scalar(inst.results[0]));
+        let mut sum =
+            rewriter.builder.constant(BinaryOp::Add.identity(scalar).expect("it has one"));
+        for k in differentiable_args(inst).filter(|&k| self.is_active(inst.args[k])) {
+            let tangent = self.tangents.of(rewriter, inst.args[k]);
+            let tangent = rewriter.builder.cast(tangent, scalar);
+            let term = times_slope(rewriter, inst, mode, k, tangent);
+            sum = rewriter.builder.arithmetic(BinaryOp::Add, mode, sum, term);
+        }
+        sum
+    }
+
+    /// Loads, stores and sums are linear, so the shadow gets the same.
+    fn access(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
+        let mut args = rewriter.values(&inst.args);
+        args[0] = self.tangents.of(rewriter, inst.args[0]);
+        if let Op::Load(field) = inst.op {
+            self.tangents
+                .made
+                .insert(inst.results[0], rewriter.builder.load(args[0], field, &args[1..]));
+        } else if matches!(inst.op, Op::Store(_)) || self.is_active(inst.written_value()) {
+            *args.last_mut().expect("a value") = self.tangents.of(rewriter, inst.written_value());
+            rewriter.builder.effect(inst.op.clone(), &args);
+        }
+    }
+}

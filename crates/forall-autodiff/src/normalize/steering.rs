@@ -1,0 +1,96 @@
+//! The reverse sweep computes values again, and must then take the same path.
+//!
+//! A code generator may round `fast_math` and an inner loop's sums differently each time. So where
+//! those decide a branch or an index, they lose that freedom.
+
+use forall_ir::analysis::InstId;
+use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
+use rustc_hash::FxHashSet;
+
+use super::Serial;
+use crate::structure::{Structure, controls};
+
+/// The values that a branch, a loop, an index or an integer division depends on. Memory counts only
+/// inside one parallel loop, as nothing larger is computed again without its checks.
+pub fn steering_values(structure: &Structure) -> FxHashSet<Value> {
+    let (mut found, mut pending) = (FxHashSet::default(), Vec::new());
+    for inst in &structure.insts {
+        pending.extend(controls(inst));
+        pending.extend(inst.access().map_or(&[][..], |(_, _, indices)| indices));
+        match inst.op {
+            Op::Select => pending.push(inst.args[0]),
+            Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
+                if structure.function.values.scalar(inst.args[0]).is_integer() =>
+            {
+                pending.extend(&inst.args)
+            }
+            _ => {}
+        }
+    }
+    while let Some(value) = pending.pop() {
+        if !found.insert(value) {
+            continue;
+        }
+        pending.extend(structure.operands(value));
+        pending.extend(structure.reductions_into(value).into_iter().map(Inst::written_value));
+        pending.extend(writes_before(structure, value).map(Inst::written_value));
+    }
+    found
+}
+
+/// The writes in the same parallel loop that a loaded value may come from.
+fn writes_before<'a, 'f>(
+    structure: &'a Structure<'f>,
+    loaded: Value,
+) -> impl Iterator<Item = &'f Inst> + 'a {
+    let load = structure.definitions.inst(loaded).filter(|inst| inst.access().is_some());
+    let outermost = load.and_then(|load| Some((load, structure.foralls_around(load).last()?)));
+    outermost.into_iter().flat_map(move |(load, forall)| {
+        let writes = structure.writes.iter().filter(move |&&(write, array)| {
+            structure.contains(forall, write) && structure.may_alias_in(forall, array, load.args[0])
+        });
+        writes.map(|each| each.0)
+    })
+}
+
+/// `None` if it is so already.
+pub fn make_reproducible(structure: &Structure) -> Option<Function> {
+    let (function, steering) = (structure.function, steering_values(structure));
+    let is_float = |value: Value| function.values.ty(value).has_floats();
+    let mut serial = Serial::default();
+    for &value in steering.iter().filter(|&&value| is_float(value)) {
+        let sums =
+            writes_before(structure, value).filter(|write| matches!(write.op, Op::Accumulate(_)));
+        for sum in sums.chain(structure.reductions_into(value)) {
+            let loops: Vec<&Inst> = structure.foralls_around(sum).collect();
+            let is_reread = !matches!(sum.op, Op::Reduce(..))
+                || structure.home(value) != structure.body_of(loops[loops.len() - 1]);
+            serial.loops.extend(
+                loops[..loops.len() - 1].iter().filter(|_| is_reread).map(|each| InstId::of(each)),
+            );
+        }
+    }
+    let mut pass = Plain(steering);
+    serial.apply(function).or_else(|| {
+        function.body.any(&|inst| pass.changes(inst)).then(|| Rewriter::run(function, &mut pass))
+    })
+}
+
+struct Plain(FxHashSet<Value>);
+
+impl Plain {
+    fn changes(&self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::Binary(_, Mode::Fast)) && self.0.contains(&inst.results[0])
+    }
+}
+
+impl<'f> Rewrite<'f> for Plain {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match inst.op {
+            Op::Binary(op, _) if self.changes(inst) => {
+                rewriter.copy_as(Op::Binary(op, Mode::Plain), inst, self)
+            }
+            _ => rewriter.copy(inst, self),
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! The mirror of each instruction, but for parallel and checkpointed loops.
+
+use forall_ir::{
+    Accumulation, BinaryOp, Builder, CompareOp, DerivativeOp, Inst, Mode, Op, OpaqueCall, Region,
+    Scalar, Type, UnaryOp, Value,
+};
+use rustc_hash::FxHashMap;
+
+use super::frames::Reverser;
+use super::plan::Key;
+use crate::activity::touches_active;
+use crate::arrays::{add_into, clear, domain, duplicate, require_domain, zeros_for};
+use crate::slopes::{Primals, differentiable_args, mode_of, times_slope};
+
+/// A variable with the cotangent of each active scalar that flows through an instruction, by number.
+pub type Carried = Vec<(usize, Value)>;
+
+/// The `k`th of the values that flow through `inst`, with which each of its lists ends.
+pub fn flowing(inst: &Inst, list: &[Value], k: usize) -> Value {
+    list[list.len() - inst.results.len() + k]
+}
+
+/// How many trips a `For` makes.
+pub fn trip_count(builder: &mut Builder, [start, end]: [Value; 2], inclusive: bool) -> Value {
+    let span = builder.range_len(start, end);
+    let span = builder.cast(span, builder.values.scalar(span).unsigned());
+    let has_last = if inclusive {
+        builder.compare(CompareOp::Le, start, end)
+    } else {
+        builder.constant(false)
+    };
+    let [span, last] = [span, has_last].map(|count| builder.cast(count, Scalar::U64));
+    builder.add(span, last)
+}
+
+pub fn index_of_trip(builder: &mut Builder, start: Value, trip: Value) -> Value {
+    let offset = builder.cast(trip, builder.values.scalar(start));
+    builder.add(start, offset)
+}
+
+impl<'f> Reverser<'_, 'f> {
+    /// Mirrors the instructions of the region whose frame is open.
+    pub fn reverse_body(&mut self, region: &'f Region) {
+        for inst in region.body.iter().rev().filter(|inst| self.facts.is_mirrored(inst)) {
+            self.rewriter.locate(inst);
+            self.reverse(inst);
+        }
+    }
+
+    fn reverse(&mut self, inst: &'f Inst) {
+        let facts = self.facts;
+        match &inst.op {
+            Op::If => self.reverse_branch(inst),
+            Op::For { .. } | Op::While => self.reverse_loop(inst),
+            Op::Forall(forall) => self.reverse_forall(inst, forall),
+            Op::Derivative(DerivativeOp::Opaque(call)) => self.reverse_opaque(inst, call),
+            &Op::Reduce(op, mode) => {
+                if let Some(&cotangent) = self.reducers.get(&inst.args[0]) {
+                    self.add_signed(inst.args[1], op, mode, cotangent);
+                }
+            }
+            _ if touches_active(facts.function, &facts.active, inst) => self.reverse_access(inst),
+            Op::Duplicate if facts.active.has(inst.args[0]) => {
+                let [source, copy] =
+                    [inst.args[0], inst.results[0]].map(|array| self.get(Key::Shadow(array)));
+                add_into(self.builder(), source, copy);
+            }
+            _ if facts.is_array(inst.results[0]) => {}
+            _ => {
+                let Some(cotangent) = self.cotangent(inst.results[0]) else {
+                    return;
+                };
+                let mode = mode_of(&facts.structure.definitions, inst);
+                for k in differentiable_args(inst).filter(|&k| facts.active.has(inst.args[k])) {
+                    let term = times_slope(self, inst, mode, k, cotangent);
+                    let term =
+                        self.builder().cast(term, facts.function.values.scalar(inst.args[k]));
+                    self.add_cotangent(inst.args[k], mode, term);
+                }
+            }
+        }
+    }
+
+    /// For the operand of an addition or a subtraction.
+    fn add_signed(&mut self, operand: Value, op: BinaryOp, mode: Mode, cotangent: Value) {
+        let signed = if op == BinaryOp::Sub {
+            self.builder().unary(UnaryOp::Neg, cotangent)
+        } else {
+            cotangent
+        };
+        self.add_cotangent(operand, mode, signed);
+    }
+
+    fn reverse_access(&mut self, inst: &Inst) {
+        let (array, field, indices) = inst.access().expect("an access");
+        let loaded = inst.results.first().and_then(|&result| self.cotangent(result));
+        let passes_on =
+            inst.written_array().is_some() && self.facts.active.has(inst.written_value());
+        if loaded.is_none() && !passes_on && !matches!(inst.op, Op::Store(_)) {
+            return;
+        }
+        let (shadow, indices) = (self.get(Key::Shadow(array)), self.primals(indices));
+        let is_parallel = self.facts.structure.foralls_around(inst).next().is_some();
+        if let Some(cotangent) = loaded.filter(|_| is_parallel) {
+            let sum = Accumulation { field, op: BinaryOp::Add, mode: Mode::Plain, atomic: true };
+            return self
+                .builder()
+                .effect(Op::Accumulate(sum), &[&[shadow], &indices[..], &[cotangent]].concat());
+        }
+        let held = self.builder().load(shadow, field, &indices);
+        let new = match (&inst.op, loaded) {
+            (_, Some(cotangent)) => self.builder().add(held, cotangent),
+            (&Op::Accumulate(Accumulation { op, mode, .. }), _) => {
+                return self.add_signed(inst.written_value(), op, mode, held);
+            }
+            // What was there before has no effect on what follows.
+            _ => {
+                self.add_cotangent(inst.written_value(), Mode::Plain, held);
+                self.builder().number_like(held, 0)
+            }
+        };
+        self.builder().store(shadow, field, &indices, new);
+    }
+
+    pub fn carried(&mut self, inst: &Inst) -> Carried {
+        let flows = inst.flows().into_iter().enumerate();
+        let active = flows.filter(|(k, flow)| {
+            self.facts.active.has_any(&flow.targets) && !self.facts.is_array(inst.results[*k])
+        });
+        let numbers: Vec<usize> = active.map(|(k, _)| k).collect();
+        let variable = |k: usize| {
+            let initial = self
+                .cotangent(inst.results[k])
+                .unwrap_or_else(|| self.nothing_like(inst.results[k]));
+            (k, self.builder().variable_of(initial))
+        };
+        numbers.into_iter().map(variable).collect()
+    }
+
+    /// Gives the carried cotangents to the values at the end of `list`.
+    pub fn hand_to(&mut self, inst: &Inst, carried: &Carried, list: &[Value]) {
+        for &(k, variable) in carried {
+            let cotangent = self.builder().get(variable);
+            self.add_cotangent(flowing(inst, list, k), Mode::Plain, cotangent);
+        }
+    }
+
+    /// Mirrors one run of a region of `inst`, whose frame has been entered.
+    pub fn reverse_region(
+        &mut self,
+        inst: &'f Inst,
+        region: &'f Region,
+        carried: &Carried,
+        trip: Option<Value>,
+    ) {
+        if let (Op::For { .. }, Some(trip)) = (&inst.op, trip) {
+            let start = self.primal(inst.args[0]);
+            let index = index_of_trip(self.builder(), start, trip);
+            self.frame().values.insert(Key::Primal(region.params[0]), index);
+        }
+        let kept = self.fetch();
+        self.provide(kept, trip);
+        self.hand_to(inst, carried, &region.yields);
+        self.reverse_body(region);
+        self.rewriter.locate(inst);
+        for &(k, variable) in carried.iter().filter(|_| inst.op.is_loop()) {
+            let param = flowing(inst, &region.params, k);
+            let cotangent = self.cotangent(param).unwrap_or_else(|| self.nothing_like(param));
+            self.builder().set(variable, cotangent);
+        }
+        self.settle();
+    }
+
+    fn mirror(
+        &mut self,
+        inst: &'f Inst,
+        region: &'f Region,
+        carried: &Carried,
+        trip: Option<Value>,
+    ) {
+        self.enter(self.facts.structure.id(region));
+        self.reverse_region(inst, region, carried, trip);
+        self.frames.pop();
+    }
+
+    fn reverse_branch(&mut self, inst: &'f Inst) {
+        let (condition, carried) = (self.primal(inst.args[0]), self.carried(inst));
+        let [then, otherwise] = [0, 1].map(|k| {
+            self.builder().open_arm(condition, k == 0);
+            self.mirror(inst, &inst.regions[k], &carried, None);
+            self.builder().close(&[])
+        });
+        self.builder().branch(condition, then, otherwise);
+    }
+
+    pub fn trips(&mut self, inst: &Inst) -> Value {
+        let Op::For { inclusive } = inst.op else {
+            return self.get(Key::Trips(self.facts.structure.body_of(inst)));
+        };
+        let bounds = [0, 1].map(|k| self.primal(inst.args[k]));
+        trip_count(self.builder(), bounds, inclusive)
+    }
+
+    /// Builds a loop from `trips - 1` down to 0.
+    pub fn count_down(&mut self, trips: Value, body: impl FnOnce(&mut Self, Value)) {
+        let builder = self.builder();
+        let (zero, last) = (builder.index(0), builder.binary_with(BinaryOp::Sub, trips, 1));
+        let done = builder.open(&[Type::INDEX])[0];
+        let trip = builder.sub(last, done);
+        body(self, trip);
+        let region = self.builder().close(&[]);
+        self.builder().append(Op::For { inclusive: false }, &[zero, trips], vec![region], &[]);
+    }
+
+    fn reverse_loop(&mut self, inst: &'f Inst) {
+        let (trips, carried) = (self.trips(inst), self.carried(inst));
+        if let Some(&snapshots) = self.facts.checkpoints.get(&self.facts.structure.body_of(inst)) {
+            self.reverse_checkpointed(inst, trips, snapshots, &carried);
+        } else {
+            // The test of a `While` runs once more than its body.
+            if inst.op == Op::While {
+                self.mirror(inst, &inst.regions[0], &carried, Some(trips));
+            }
+            self.count_down(trips, |this, trip| {
+                inst.regions
+                    .iter()
+                    .rev()
+                    .for_each(|region| this.mirror(inst, region, &carried, Some(trip)))
+            });
+        }
+        self.hand_to(inst, &carried, &inst.args);
+    }
+
+    /// The array as `inst` finds it, or, for a call, leaves it.
+    pub fn as_it_was(&mut self, inst: &Inst, array: Value, needs_copy: bool) -> Value {
+        if !needs_copy && self.facts.is_stable(array, inst) {
+            return self.primal(array);
+        }
+        let position = self.facts.structure.position(inst);
+        let copied = &mut self.plan.snapshots.entry(position).or_default().whole;
+        if !copied.contains(&array) {
+            copied.push(array);
+        }
+        self.get(Key::Snapshot(position, array))
+    }
+
+    /// The rule gets shadows of its own, which are then added to the true ones.
+    fn reverse_opaque(&mut self, inst: &Inst, call: &OpaqueCall) {
+        let (facts, operands) = (self.facts, inst.args.len());
+        let is_written = |value: Value| {
+            inst.results.contains(&value)
+                || inst.args.iter().zip(&call.writes).any(|(&arg, &writes)| writes && arg == value)
+        };
+        let (mut primals, mut shadows, mut lent) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let mut first_uses = Vec::new();
+        for (k, &value) in inst.args.iter().chain(&inst.results).enumerate() {
+            let primal = if facts.is_array(value) {
+                self.as_it_was(inst, value, is_written(value))
+            } else {
+                self.primal(value)
+            };
+            first_uses.push(!lent.contains_key(&value));
+            let shadow = match (facts.is_array(value), facts.function.values.ty(value).has_floats())
+            {
+                (true, _) if let Some(&shadow) = lent.get(&value) => shadow,
+                (true, _) if is_written(value) && facts.active.has(value) => {
+                    let own = self.get(Key::Shadow(value));
+                    let seed = duplicate(self.builder(), own);
+                    clear(self.builder(), own, true);
+                    seed
+                }
+                (true, true) => zeros_for(self.builder(), primal),
+                (true, false) => duplicate(self.builder(), primal),
+                (false, true) => (k >= operands)
+                    .then(|| self.cotangent(value))
+                    .flatten()
+                    .unwrap_or_else(|| self.builder().number_like(primal, 0)),
+                (false, false) => primal,
+            };
+            lent.extend((facts.is_array(value) && is_written(value)).then_some((value, shadow)));
+            primals.push(primal);
+            shadows.push(shadow);
+        }
+        let types = call.adjoint.values.types(&call.adjoint.body.yields);
+        let returned = self.builder().emit(
+            Op::Call(call.adjoint.clone()),
+            &[primals, shadows].concat(),
+            &types,
+        );
+        for ((&operand, cotangent), is_first) in inst.args.iter().zip(returned).zip(first_uses) {
+            if !facts.is_array(operand) {
+                self.add_cotangent(operand, Mode::Plain, cotangent);
+            } else if facts.active.has(operand) && is_first {
+                let (shadow, builder) = (self.get(Key::Shadow(operand)), self.builder());
+                let wanted = domain(builder, shadow);
+                require_domain(
+                    builder,
+                    cotangent,
+                    &wanted,
+                    format!("a shadow that `{}` leaves", call.adjoint.name()),
+                    "its argument had".to_owned(),
+                );
+                add_into(builder, shadow, cotangent);
+            }
+        }
+    }
+}

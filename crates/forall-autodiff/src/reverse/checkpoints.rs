@@ -1,0 +1,312 @@
+//! Binomial checkpointing, after Griewank and Walther's *revolve*.
+//!
+//! The forward sweep keeps only the loop's first state. For each step from the last to the first,
+//! the reverse sweep runs on from the latest state that it has, keeps some on the way, and records
+//! and mirrors that one step. The states are a stack, so they go on the tape.
+
+use forall_ir::{
+    BinaryOp, Builder, CompareOp, Constant, HostFunction, Inst, Op, Rewriter, Shared, TapeSite,
+    Type, Value,
+};
+
+use super::adjoints::{Carried, flowing, index_of_trip};
+use super::facts::Facts;
+use super::frames::Reverser;
+use super::plan::Key;
+use super::replay::count;
+use super::sweep::Sweep;
+use crate::arrays::{add_into, clear, domain, duplicate, require_domain};
+use crate::slopes::Primals;
+
+/// What a step changes. A record has the number of the next step, then the carried values, their
+/// shadows and the outer arrays.
+#[derive(Clone)]
+pub struct State {
+    site: Shared<TapeSite>,
+    types: Vec<Type>,
+    /// The numbers of the carried values whose shadows go with them.
+    shadowed: Vec<usize>,
+    written: Vec<Value>,
+}
+
+impl State {
+    fn new(facts: &Facts, inst: &Inst) -> Self {
+        let structure = &facts.structure;
+        let mut written = inst.free_values(&facts.function.values);
+        written.retain(|&value| {
+            structure.writes.iter().any(|&(write, handle)| {
+                structure.contains(inst, write) && structure.aliases.may_alias(handle, value)
+            })
+        });
+        let shadowed: Vec<usize> =
+            (0..inst.results.len()).filter(|&k| facts.travelling.has(inst.results[k])).collect();
+        let keys = (inst.results.iter().copied().map(Key::Primal))
+            .chain(shadowed.iter().map(|&k| Key::Shadow(inst.results[k])))
+            .chain(written.iter().copied().map(Key::Primal));
+        let each = keys.map(|key| {
+            (facts.type_of(key), matches!(key, Key::Primal(value) if facts.is_array(value)))
+        });
+        let (types, copies) = [(Type::INDEX, false)].into_iter().chain(each).unzip();
+        Self { site: Shared::new(TapeSite { copies }), types, shadowed, written }
+    }
+
+    /// The record for step `at`, from the values at the end of `list`.
+    fn record(
+        &self,
+        sweep: &Sweep,
+        rewriter: &mut Rewriter,
+        inst: &Inst,
+        at: Value,
+        list: &[Value],
+    ) -> Vec<Value> {
+        let mut record = vec![at];
+        record.extend(rewriter.values(&list[list.len() - inst.results.len()..]));
+        record.extend(
+            self.shadowed.iter().map(|&k| sweep.shadows.of(rewriter, flowing(inst, list, k))),
+        );
+        record.extend(rewriter.values(&self.written));
+        record
+    }
+
+    pub fn push_initial(&self, sweep: &Sweep, rewriter: &mut Rewriter, inst: &Inst) {
+        let zero = rewriter.builder.index(0);
+        let record = self.record(sweep, rewriter, inst, zero, &inst.args);
+        rewriter.builder.effect(Op::Push(self.site.clone()), &record);
+    }
+
+    fn pop(&self, builder: &mut Builder) -> Vec<Value> {
+        builder.emit(Op::Pop(self.site.clone()), &[], &self.types).to_vec()
+    }
+
+    fn shadows<'r>(&self, record: &'r [Value]) -> &'r [Value] {
+        &record[record.len() - self.written.len() - self.shadowed.len()..][..self.shadowed.len()]
+    }
+
+    /// Runs one step from `record`, and returns the next.
+    fn step<'f>(
+        &self,
+        sweep: &mut Sweep<'_, 'f>,
+        rewriter: &mut Rewriter<'f>,
+        inst: &'f Inst,
+        start: Option<Value>,
+        mut record: Vec<Value>,
+    ) -> Vec<Value> {
+        let at = record[0];
+        rewriter.bind(&self.written, &record[record.len() - self.written.len()..]);
+        if let Some(start) = start {
+            let index = index_of_trip(&mut rewriter.builder, start, at);
+            rewriter.bind(&inst.regions[0].params, &[index]);
+        }
+        let next = rewriter.builder.binary_with(BinaryOp::Add, at, 1);
+        for region in &inst.regions {
+            rewriter.bind(&region.params[region.params.len() - inst.results.len()..], &record[1..]);
+            sweep.shadows.made.extend(
+                self.shadowed
+                    .iter()
+                    .map(|&k| flowing(inst, &region.params, k))
+                    .zip(self.shadows(&record).iter().copied()),
+            );
+            sweep.run(rewriter, region);
+            record = self.record(sweep, rewriter, inst, next, &region.yields);
+        }
+        rewriter.locate(inst);
+        record
+    }
+}
+
+/// The most steps that `snapshots` can reverse, if none runs more than `repeats` times before it is recorded.
+fn reach(snapshots: u128, repeats: u128) -> u128 {
+    (1..=snapshots.min(repeats))
+        .fold(1, |ways: u128, k| ways.saturating_mul(snapshots.max(repeats) + k) / k)
+}
+
+/// How far to run before the next snapshot, with two or more `steps` to reverse. `snapshots` counts
+/// the one at their start. This takes the fewest steps in all.
+fn stride(steps: u64, snapshots: u64) -> u64 {
+    let (steps, snapshots) = (u128::from(steps), u128::from(snapshots));
+    if snapshots <= 1 {
+        return steps as u64 - 1;
+    }
+    let fewer = (0..)
+        .find(|&repeats| reach(snapshots, repeats + 1) >= steps)
+        .expect("it grows without end");
+    reach(snapshots, fewer).min(steps - reach(snapshots - 1, fewer)) as u64
+}
+
+impl<'f> Reverser<'_, 'f> {
+    pub fn reverse_checkpointed(
+        &mut self,
+        inst: &'f Inst,
+        trips: Value,
+        snapshots: Value,
+        carried: &Carried,
+    ) {
+        let (facts, body) = (self.facts, self.facts.structure.body_of(inst));
+        let state = self.plan.states.entry(body).or_insert_with(|| State::new(facts, inst)).clone();
+        let (snapshots, start) =
+            (self.primal(snapshots), (inst.op != Op::While).then(|| self.primal(inst.args[0])));
+        let (mut inputs, mut shadows) = (Vec::new(), Vec::new());
+        for value in inst.free_values(&facts.function.values) {
+            shadows
+                .extend(facts.travelling.has(value).then(|| (value, self.get(Key::Shadow(value)))));
+            match facts.is_array(value) {
+                true if state.written.contains(&value) => {}
+                true => inputs.push((value, self.as_it_was(inst, value, false))),
+                false => inputs.push((value, self.primal(value))),
+            }
+        }
+        // An array that a step makes gets a new shadow in each run of the step.
+        let is_remade = |&k: &usize| {
+            facts
+                .structure
+                .aliases
+                .origins(inst.results[k])
+                .any(|origin| facts.structure.defines(inst, origin))
+        };
+        let held = state.shadowed.iter().any(is_remade).then(|| {
+            let last = self.get_all(state.shadowed.iter().map(|&k| Key::Shadow(inst.results[k])));
+            last.into_iter().map(|shadow| self.builder().variable_of(shadow)).collect::<Vec<_>>()
+        });
+        let one = self.builder().index(1);
+        let stored = self.builder().variable_of(one);
+
+        self.count_down(trips, |this, trip| {
+            this.enter(body);
+            if !this.is_rehearsal {
+                let (mut sweep, rewriter) =
+                    (Sweep::new(facts, &this.plan, true), &mut this.rewriter);
+                inputs.iter().for_each(|&(old, new)| rewriter.bind(&[old], &[new]));
+                sweep.shadows.made.extend(shadows);
+                let before = Schedule { state: &state, inst, start, snapshots, stored }
+                    .run_to(trip, &mut sweep, rewriter);
+                sweep.records = true;
+                let after = state.step(&mut sweep, rewriter, inst, start, before.clone());
+                if let Some(held) = &held {
+                    hand_over(
+                        &mut rewriter.builder,
+                        held,
+                        state.shadows(&after),
+                        state.shadows(&before),
+                    );
+                }
+                let written = state
+                    .written
+                    .iter()
+                    .copied()
+                    .zip(before[before.len() - state.written.len()..].iter().copied());
+                this.frame().values.extend(
+                    inputs.into_iter().chain(written).map(|(old, new)| (Key::Primal(old), new)),
+                );
+            }
+            this.reverse_region(inst, inst.regions.last().expect("a body"), carried, Some(trip));
+            this.frames.pop();
+        });
+        let is_unused = self.builder().compare_with(CompareOp::Eq, trips, 0);
+        self.builder().when(is_unused, |builder| drop(state.pop(builder)));
+    }
+}
+
+/// Moves the cotangents from the shadows in the variables `held` to those that a step ends with,
+/// which may be the same, and has the variables hold those that it starts with.
+fn hand_over(builder: &mut Builder, held: &[Value], after: &[Value], before: &[Value]) {
+    let mut take = |&variable: &Value| {
+        let shadow = builder.get(variable);
+        let taken = duplicate(builder, shadow);
+        clear(builder, shadow, true);
+        taken
+    };
+    for (taken, &shadow) in held.iter().map(&mut take).collect::<Vec<_>>().into_iter().zip(after) {
+        let wanted = domain(builder, taken);
+        require_domain(
+            builder,
+            shadow,
+            &wanted,
+            "an array of a repeated step".to_owned(),
+            "before, it had".to_owned(),
+        );
+        add_into(builder, shadow, taken);
+    }
+    held.iter().zip(before).for_each(|(&variable, &shadow)| builder.set(variable, shadow));
+}
+
+struct Schedule<'a, 'f> {
+    state: &'a State,
+    inst: &'f Inst,
+    /// The first index of a `For`.
+    start: Option<Value>,
+    snapshots: Value,
+    /// The variable with the number of states on the tape.
+    stored: Value,
+}
+
+impl<'f> Schedule<'_, 'f> {
+    /// Returns the record of step `goal`, and leaves on the tape only earlier ones.
+    fn run_to(
+        &self,
+        goal: Value,
+        sweep: &mut Sweep<'_, 'f>,
+        rewriter: &mut Rewriter<'f>,
+    ) -> Vec<Value> {
+        let (state, builder) = (self.state, &mut rewriter.builder);
+        sweep.records = false;
+        let latest = state.pop(builder);
+        count(builder, self.stored, BinaryOp::Sub);
+
+        let record = builder.open(&state.types);
+        let is_early = builder.compare(CompareOp::Lt, record[0], goal);
+        let test = builder.close(&[&[is_early], &record[..]].concat());
+
+        let record = builder.open(&state.types);
+        builder.effect(Op::Push(state.site.clone()), &record);
+        let (stored, gap) = (builder.get(self.stored), builder.sub(goal, record[0]));
+        let room = builder.sub(self.snapshots, stored);
+        count(builder, self.stored, BinaryOp::Add);
+        let run = |args: &[Constant]| {
+            Ok(vec![(stride(args[0].bits() as u64 + 1, args[1].bits() as u64) as usize).into()])
+        };
+        let stride = builder.value(
+            Op::Host(Shared::new(HostFunction { name: "stride", run: Box::new(run) })),
+            &[gap, room],
+            Type::INDEX,
+        );
+
+        let params = builder.open(&[&[Type::INDEX], &state.types[..]].concat());
+        let next = state.step(sweep, rewriter, self.inst, self.start, params[1..].to_vec());
+        let builder = &mut rewriter.builder;
+        let (step, zero) = (builder.close(&next), builder.index(0));
+        let advanced = builder.append(
+            Op::For { inclusive: false },
+            &[&[zero, stride], &record[..]].concat(),
+            vec![step],
+            &state.types,
+        );
+        let body = builder.close(&advanced);
+        builder.append(Op::While, &latest, vec![test, body], &state.types).to_vec()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::stride;
+
+    #[test]
+    fn no_schedule_runs_fewer_steps() {
+        const STEPS: usize = 120;
+        let mut with_one_less: Vec<usize> =
+            (0..=STEPS).map(|steps| steps * steps.saturating_sub(1) / 2).collect();
+        for snapshots in 2..12 {
+            let mut least = vec![0; STEPS + 1];
+            for steps in 2..=STEPS {
+                let cost = |first: usize| first + with_one_less[steps - first] + least[first];
+                let (best, own) = (
+                    (1..steps).map(cost).min().unwrap(),
+                    cost(stride(steps as u64, snapshots) as usize),
+                );
+                assert_eq!(own, best, "{steps} steps, {snapshots} snapshots");
+                least[steps] = best;
+            }
+            with_one_less = least;
+        }
+        assert_eq!((stride(10, 1), stride(10, u64::MAX)), (9, 1));
+    }
+}

@@ -1,0 +1,230 @@
+//! What reverse mode knows of a function before it plans.
+
+use forall_ir::analysis::InstId;
+use forall_ir::{BinaryOp, DerivativeOp, Fault, Function, Inst, Op, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Sweeps;
+use crate::Problem;
+use crate::activity::{Marks, touches_active};
+use crate::normalize::steering_values;
+use crate::structure::{ScopeId, Structure, TOP};
+
+pub struct Facts<'f> {
+    pub problem: &'f Problem<'f>,
+    pub function: &'f Function,
+    pub sweeps: Sweeps,
+    pub names: &'f [&'f str],
+    pub structure: Structure<'f>,
+    pub active: Marks,
+    /// The active handles that go through branches or loops. Their shadows go with them in the forward
+    /// sweep. Any other shadow is made when the reverse sweep needs it.
+    pub travelling: Marks,
+    pub steering: FxHashSet<Value>,
+    /// The number of snapshots, by the body of each checkpointed loop.
+    pub checkpoints: FxHashMap<ScopeId, Value>,
+    /// The instructions that the reverse sweep has something to do for.
+    mirrored: FxHashSet<InstId>,
+    /// The handles that the caller gets.
+    escaping: Vec<Value>,
+}
+
+impl<'f> Facts<'f> {
+    pub fn new(
+        problem: &'f Problem<'f>,
+        sweeps: Sweeps,
+        names: &'f [&'f str],
+    ) -> Result<Self, Fault> {
+        let (function, active) = (&problem.function, problem.active_values()?);
+        let structure = Structure::new(function);
+        let (mut mirrored, mut checkpoints, mut escaping) =
+            (FxHashSet::default(), FxHashMap::default(), function.body.yields.to_vec());
+        let (mut travelling, mut pending) = (FxHashSet::default(), Vec::new());
+        for &inst in &structure.insts {
+            let passes_on = match &inst.op {
+                Op::Reduce(..) => active.has(inst.args[0]),
+                Op::Derivative(DerivativeOp::Opaque(call)) => inst
+                    .args
+                    .iter()
+                    .zip(&call.writes)
+                    .any(|(&arg, &writes)| writes && active.has(arg)),
+                _ => inst.written_array().is_some() && touches_active(function, &active, inst),
+            };
+            if passes_on || active.has_any(&inst.results) {
+                mirrored.extend(structure.around(inst).chain([inst]).map(InstId::of));
+            }
+            pending.extend(
+                inst.flows().iter().flat_map(|flow| flow.sources.iter().chain(&flow.targets)),
+            );
+            match inst.op {
+                Op::Publish(_) => escaping.push(inst.args[0]),
+                Op::Derivative(DerivativeOp::Checkpoint)
+                    if structure.foralls_around(inst).next().is_none() =>
+                {
+                    checkpoints.extend(
+                        structure
+                            .around(inst)
+                            .find(|outer| outer.op.is_loop())
+                            .map(|each| (structure.body_of(each), inst.args[0])),
+                    );
+                }
+                _ => {}
+            }
+        }
+        while let Some(value) = pending.pop() {
+            if active.has(value)
+                && function.values.ty(value).array().is_some()
+                && travelling.insert(value)
+            {
+                pending.extend(
+                    structure
+                        .definitions
+                        .inst(value)
+                        .filter(|inst| is_view(inst))
+                        .map_or(&[][..], |inst| &inst.args),
+                );
+            }
+        }
+        let (travelling, steering) =
+            (Marks::of(function, |value| travelling.contains(&value)), steering_values(&structure));
+        Ok(Self {
+            problem,
+            function,
+            sweeps,
+            names,
+            structure,
+            active,
+            travelling,
+            steering,
+            checkpoints,
+            mirrored,
+            escaping,
+        })
+    }
+
+    /// Whether the sweeps are two calls, between which the caller may change its arrays.
+    pub fn is_split(&self) -> bool {
+        matches!(self.sweeps, Sweeps::Record | Sweeps::Reverse)
+    }
+
+    pub fn is_mirrored(&self, inst: &Inst) -> bool {
+        self.mirrored.contains(&InstId::of(inst))
+    }
+
+    pub fn is_array(&self, value: Value) -> bool {
+        self.function.values.ty(value).array().is_some()
+    }
+
+    pub fn is_published(&self, param: usize) -> bool {
+        self.structure.insts.iter().any(|inst| inst.op == Op::Publish(param))
+    }
+
+    /// Whether the reverse sweep runs this region again, just before it mirrors it.
+    pub fn is_replayed(&self, scope: ScopeId) -> bool {
+        self.structure.is_parallel_body(scope) || self.checkpoints.contains_key(&scope)
+    }
+
+    /// Whether the reverse sweep will find in `array` what `reader` finds there now.
+    pub fn is_stable(&self, array: Value, reader: &Inst) -> bool {
+        let structure = &self.structure;
+        let root = structure
+            .outwards(structure.scope_of(reader))
+            .find(|&scope| self.is_replayed(scope))
+            .unwrap_or(TOP);
+        let forall = structure.scopes[root].owner.filter(|_| structure.is_parallel_body(root));
+        let mut writes = structure.writes.iter().filter(|&&(write, handle)| {
+            structure.is_within(structure.scope_of(write), root)
+                && forall.map_or_else(
+                    || structure.aliases.may_alias(handle, array),
+                    |forall| structure.may_alias_in(forall, handle, array),
+                )
+        });
+        let is_reachable = match forall {
+            // What other iterations may write can change between the replay and its mirror.
+            Some(forall) => {
+                self.is_at_hand(array, root)
+                    && (structure.is_private(array, forall) || writes.clone().next().is_none())
+            }
+            None => root != TOP || !self.is_split() || self.can_be_kept(array),
+        };
+        is_reachable && !writes.any(|&(write, handle)| self.may_follow(write, handle, reader, root))
+    }
+
+    /// Whether `write`, through `handle`, may come after `reader` in one run of the scope `root`.
+    pub fn may_follow(&self, write: &Inst, handle: Value, reader: &Inst, root: ScopeId) -> bool {
+        let structure = &self.structure;
+        let mut loops = structure
+            .around(reader)
+            .take_while(|outer| structure.is_within(structure.scope_of(outer), root))
+            .filter(|outer| outer.op.is_loop());
+        // A later trip that writes an array of its own making leaves this one alone.
+        let is_new_in = |each: &Inst| {
+            self.viewed(handle).iter().all(|&base| {
+                structure.defines(each, base)
+                    && structure
+                        .definitions
+                        .inst(base)
+                        .is_some_and(|maker| matches!(maker.op, Op::Allocate | Op::Duplicate))
+            })
+        };
+        structure.position(write) >= structure.position(reader)
+            || loops.any(|each| structure.contains(each, write) && !is_new_in(each))
+    }
+
+    /// The handles behind any `Select`s and `Flatten`s.
+    fn viewed(&self, handle: Value) -> Vec<Value> {
+        let (mut seen, mut bases, mut pending) = (FxHashSet::default(), Vec::new(), vec![handle]);
+        while let Some(handle) = pending.pop() {
+            match self.structure.definitions.inst(handle).filter(|inst| is_view(inst)) {
+                _ if !self.is_array(handle) || !seen.insert(handle) => {}
+                Some(view) => pending.extend(&view.args),
+                None => bases.push(handle),
+            }
+        }
+        bases
+    }
+
+    /// Whether an iteration still has the array when its replay has ended.
+    fn is_at_hand(&self, array: Value, root: ScopeId) -> bool {
+        let structure = &self.structure;
+        let outlasts = |value: Value| structure.is_within(root, structure.home(value));
+        self.viewed(array).into_iter().chain(structure.aliases.origins(array)).all(outlasts)
+    }
+
+    /// Whether a tape that outlives the call can have the array. It takes a copy of a parameter.
+    fn can_be_kept(&self, array: Value) -> bool {
+        let structure = &self.structure;
+        let is_fixed = |value: Value| {
+            structure.maker(value).is_none_or(|maker| matches!(maker.op, Op::Table(_)))
+        };
+        let is_own = |origin: Value| {
+            !is_fixed(origin)
+                && !self.escaping.iter().any(|&handle| structure.aliases.may_alias(handle, origin))
+        };
+        self.viewed(array)
+            .into_iter()
+            .all(|base| is_fixed(base) || structure.aliases.origins(base).all(is_own))
+    }
+
+    /// The initial value and the step of an integer that each trip of a loop adds a constant to.
+    pub fn induction(&self, param: Value) -> Option<(Value, Value)> {
+        let (structure, values) = (&self.structure, &self.function.values);
+        let owner = structure
+            .maker(param)
+            .filter(|owner| owner.op.is_loop() && !owner.results.contains(&param))?;
+        let flow = owner.flows().into_iter().find(|flow| flow.targets.contains(&param))?;
+        let (&next, passed) = flow.sources[1..].split_last()?;
+        let (Op::Binary(BinaryOp::Add, _), &[a, step]) = structure.definitions.op(next)? else {
+            return None;
+        };
+        let is_counted =
+            a == flow.targets[passed.len()] && passed.iter().all(|&value| value == flow.targets[0]);
+        (is_counted && values.scalar(step).is_integer() && values.constant(step).is_some())
+            .then_some((flow.sources[0], step))
+    }
+}
+
+/// Whether it gives a handle of an array that another handle has.
+pub fn is_view(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Select | Op::Flatten)
+}

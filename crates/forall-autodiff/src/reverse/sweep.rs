@@ -1,0 +1,269 @@
+//! The forward sweep of the host program: the function itself, and what it leaves on the tape.
+
+use forall_ir::{
+    BinaryOp, DerivativeOp, Function, Inst, Mode, Op, Region, Rewrite, Rewriter, Shared, Type,
+    Value, ValueList,
+};
+use rustc_hash::FxHashMap;
+
+use super::facts::{Facts, is_view};
+use super::plan::{Key, Plan};
+use super::replay::count;
+use crate::arrays::{domain, duplicate, each_scalar, zeros_for};
+use crate::intervals::Intervals;
+use crate::structure::ScopeId;
+use crate::twins::{Twins, copy_flows};
+
+pub struct Sweep<'a, 'f> {
+    pub facts: &'a Facts<'f>,
+    pub plan: &'a Plan,
+    pub shadows: Twins<'a>,
+    /// False in the steps of a checkpointed loop that are run only to get past them.
+    pub records: bool,
+    /// Whether this code has run before, and has had its effect on the caller.
+    is_repeated: bool,
+    made: FxHashMap<Key, Value>,
+}
+
+impl<'a> AsMut<Twins<'a>> for Sweep<'a, '_> {
+    fn as_mut(&mut self) -> &mut Twins<'a> {
+        &mut self.shadows
+    }
+}
+
+impl<'a, 'f> Sweep<'a, 'f> {
+    pub fn new(facts: &'a Facts<'f>, plan: &'a Plan, is_repeated: bool) -> Self {
+        Self {
+            facts,
+            plan,
+            shadows: Twins::shadows(&facts.travelling),
+            records: true,
+            is_repeated,
+            made: FxHashMap::default(),
+        }
+    }
+
+    /// At the end of the region.
+    pub fn kept(&self, rewriter: &mut Rewriter, scope: ScopeId) -> Vec<Value> {
+        let value = |&key: &Key| match key {
+            Key::Primal(old) => rewriter.value(old),
+            Key::Shadow(old) => self.shadows.of(rewriter, old),
+            Key::Domain(old, k) => {
+                let array = rewriter.value(old);
+                domain(&mut rewriter.builder, array)[k]
+            }
+            _ => self.made[&key],
+        };
+        self.plan.records[scope].kept.iter().map(value).collect()
+    }
+
+    pub fn push(&self, rewriter: &mut Rewriter, scope: ScopeId) {
+        let kept = self.kept(rewriter, scope);
+        if !kept.is_empty() {
+            rewriter.builder.effect(Op::Push(self.plan.records[scope].site.clone()), &kept);
+        }
+    }
+
+    /// Runs a region into the open one, and returns its yields.
+    pub fn run(&mut self, rewriter: &mut Rewriter<'f>, region: &'f Region) -> ValueList {
+        let yields = rewriter.contents(region, self);
+        if self.records {
+            self.push(rewriter, self.facts.structure.id(region));
+        }
+        yields
+    }
+
+    fn control_flow(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let (body, records) = (self.facts.structure.body_of(inst), self.records);
+        if records && let Some(state) = self.plan.states.get(&body) {
+            self.copy_whole(rewriter, inst);
+            state.push_initial(self, rewriter, inst);
+            self.records = false;
+        }
+        let trips = (inst.op == Op::While)
+            .then(|| rewriter.builder.variable("a count of trips", Type::INDEX));
+        copy_flows(self, rewriter, inst, |this, rewriter, region| {
+            if let Some(trips) = trips.filter(|_| this.facts.structure.id(region) == body) {
+                count(&mut rewriter.builder, trips, BinaryOp::Add);
+            }
+            this.run(rewriter, region)
+        });
+        self.made.extend(trips.map(|trips| (Key::Trips(body), rewriter.builder.get(trips))));
+        self.records = records;
+    }
+
+    fn copy_whole(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
+        let position = self.facts.structure.position(inst);
+        for &array in
+            self.plan.snapshots.get(&position).into_iter().flat_map(|snapshots| &snapshots.whole)
+        {
+            let original = rewriter.value(array);
+            self.made
+                .insert(Key::Snapshot(position, array), duplicate(&mut rewriter.builder, original));
+        }
+    }
+
+    fn copy_boxes(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
+        let structure = &self.facts.structure;
+        let (position, slice, mut intervals) = (
+            structure.position(inst),
+            &self.plan.slices[&structure.body_of(inst)],
+            Intervals::new(structure, inst),
+        );
+        for &array in &self.plan.snapshots[&position].boxed {
+            let mut accesses = Vec::new();
+            inst.walk(&mut |inner| {
+                accesses.extend(inner.access().filter(|each| {
+                    each.0 == array && (inner.written_array().is_none() || slice.has(inner))
+                }))
+            });
+            let original = rewriter.value(array);
+            let (mut starts, mut extents) = (Vec::new(), Vec::new());
+            for (axis, extent) in rewriter.builder.extents(original).into_iter().enumerate() {
+                let [start, end] = intervals.reach(
+                    rewriter,
+                    &accesses.iter().map(|each| each.2[axis]).collect::<Vec<_>>(),
+                    extent,
+                );
+                starts.push(start);
+                extents.push(rewriter.builder.sub(end, start));
+            }
+            let builder = &mut rewriter.builder;
+            let copy = builder.value(
+                Op::Allocate,
+                &[&starts[..], &extents].concat(),
+                builder.values.ty(original).clone(),
+            );
+            each_scalar(
+                builder,
+                copy,
+                true,
+                |_| true,
+                |builder, field, indices| {
+                    let mut source = indices.to_vec();
+                    source
+                        .iter_mut()
+                        .zip(&starts)
+                        .for_each(|(index, &start)| *index = builder.add(*index, start));
+                    let value = builder.load(original, field, &source);
+                    builder.store(copy, field, indices, value);
+                },
+            );
+            self.made.insert(Key::Snapshot(position, array), copy);
+        }
+    }
+
+    fn parallel_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let mut measure = Measure {
+            facts: self.facts,
+            plan: self.plan,
+            is_repeated: self.is_repeated,
+            capacities: FxHashMap::default(),
+            counters: FxHashMap::default(),
+        };
+        if self.records && self.facts.is_mirrored(inst) {
+            self.copy_whole(rewriter, inst);
+            self.copy_boxes(rewriter, inst);
+            inst.walk(&mut |inner| {
+                if let Op::Forall(_) = inner.op {
+                    let counted =
+                        self.plan.counted(self.facts, self.facts.structure.body_of(inner));
+                    measure.capacities.extend(counted.into_iter().map(|trip| {
+                        (trip, rewriter.builder.variable("the most trips", Type::INDEX))
+                    }));
+                }
+            });
+        }
+        measure.inst(rewriter, inst);
+        self.made.extend(
+            measure
+                .capacities
+                .into_iter()
+                .map(|(trip, most)| (Key::Capacity(trip), rewriter.builder.get(most))),
+        );
+    }
+}
+
+impl<'f> Rewrite<'f> for Sweep<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match &inst.op {
+            Op::Print(_) | Op::Publish(_) if self.is_repeated => return,
+            Op::Derivative(DerivativeOp::Checkpoint) => return,
+            Op::If | Op::For { .. } | Op::While => return self.control_flow(rewriter, inst),
+            Op::Forall(_) => return self.parallel_loop(rewriter, inst),
+            Op::Derivative(DerivativeOp::Opaque(call)) => {
+                let primal =
+                    if self.is_repeated { silenced(&call.primal) } else { call.primal.clone() };
+                rewriter.copy_as(Op::Call(primal), inst, self);
+                if self.records {
+                    self.copy_whole(rewriter, inst);
+                }
+            }
+            _ => rewriter.copy(inst, self),
+        }
+        for &result in inst.results.iter().filter(|&&result| self.facts.travelling.has(result)) {
+            if is_view(inst) {
+                self.shadows.follow(rewriter, inst);
+            } else {
+                let array = rewriter.value(result);
+                self.shadows.made.insert(result, zeros_for(&mut rewriter.builder, array));
+            }
+        }
+    }
+}
+
+/// The same function, but that it prints nothing.
+fn silenced(function: &Function) -> Shared<Function> {
+    struct Silencer;
+
+    impl<'f> Rewrite<'f> for Silencer {
+        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+            match &inst.op {
+                Op::Print(_) => {}
+                Op::Call(callee) => rewriter.copy_as(Op::Call(silenced(callee)), inst, self),
+                _ => rewriter.copy(inst, self),
+            }
+        }
+    }
+
+    Shared::new(Rewriter::run(function, &mut Silencer))
+}
+
+/// Copies a parallel loop, and finds how much room the tape of an iteration needs.
+struct Measure<'a, 'f> {
+    facts: &'a Facts<'f>,
+    plan: &'a Plan,
+    is_repeated: bool,
+    /// Two variables for each counted region: the most of all iterations, and this one's count.
+    capacities: FxHashMap<ScopeId, Value>,
+    counters: FxHashMap<ScopeId, Value>,
+}
+
+impl<'f> Rewrite<'f> for Measure<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        if self.is_repeated && matches!(inst.op, Op::Print(_))
+            || inst.op == Op::Derivative(DerivativeOp::Checkpoint)
+        {
+            return;
+        }
+        rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
+            let scope = self.facts.structure.id(region);
+            let mut counted = self.plan.counted(self.facts, scope);
+            counted.retain(|trip| self.capacities.contains_key(trip));
+            self.counters.extend(
+                counted.iter().map(|&trip| {
+                    (trip, rewriter.builder.variable("a count of trips", Type::INDEX))
+                }),
+            );
+            if let Some(&counter) = self.counters.get(&scope) {
+                count(&mut rewriter.builder, counter, BinaryOp::Add);
+            }
+            let yields = rewriter.contents(region, self);
+            for trip in counted {
+                let runs = rewriter.builder.get(self.counters[&trip]);
+                rewriter.builder.update(self.capacities[&trip], BinaryOp::Max, Mode::Plain, runs);
+            }
+            yields
+        });
+    }
+}

@@ -1,0 +1,65 @@
+//! What a function carries from the front end to differentiation, which leaves none of it.
+
+use crate::{Function, Shared};
+
+/// Each variant is described as `(arguments) -> results`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum DerivativeOp {
+    /// `(arguments.., values..) -> values..` of a call of scalars. Their tangents are what the
+    /// function gives for `(arguments.., tangents..)`.
+    Rule(Shared<Function>),
+    /// A call, outside parallel loops, that reverse mode does not look into.
+    Opaque(Shared<OpaqueCall>),
+    /// `(snapshots)`, in the body of a serial loop.
+    Checkpoint,
+    /// `(value, argument, slope, argument, slope, ..) -> value`, which has just these slopes.
+    Sloped,
+    /// `(factor, product) -> product`, or zero if the factor is. Unlike a `Select`, it has the
+    /// product's derivative even there.
+    Gate,
+}
+
+#[derive(Debug)]
+pub struct OpaqueCall {
+    /// `(operands..) -> results..`. The arrays that it returns are new.
+    pub primal: Shared<Function>,
+    /// `(operands.., results.., their shadows..) -> the operands' shadows..`, with arrays as the call left them.
+    pub adjoint: Shared<Function>,
+    /// For each operand, whether it is an array that either may write.
+    pub writes: Vec<bool>,
+}
+
+/// A parameter that a derivative is taken with respect to.
+#[derive(Clone, Debug)]
+pub struct Wrt {
+    pub param: usize,
+    pub shadow: Shadow,
+    pub access: Access,
+    /// For messages.
+    pub name: String,
+}
+
+/// Where the shadow of a parameter is.
+#[derive(Clone, Debug)]
+pub enum Shadow {
+    /// Another parameter of its type. A scalar one is published.
+    Param(usize),
+    /// In a parameter that is an array of rank 0.
+    Element { param: usize, field: usize, indices: Vec<usize> },
+}
+
+/// What a kernel may do with a part of an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Owned,
+    Shared,
+    Mutable,
+}
+
+impl Access {
+    /// What it may do with the target of a reference.
+    #[inline]
+    pub fn through(self, is_mutable: bool) -> Self {
+        if is_mutable && self != Self::Shared { Self::Mutable } else { Self::Shared }
+    }
+}

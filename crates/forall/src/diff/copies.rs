@@ -1,0 +1,209 @@
+//! Runs a program on copies of its arguments, whose floats can be read and changed.
+
+use std::sync::Arc;
+
+use forall_ir::{ArrayType, Constant, Scalar, Type};
+use forall_runtime::{ArrayWords, Buffer, Executable, Frame, Tape, push_scalar, take_scalar};
+
+use crate::{Error, Result};
+
+/// One value of the IR.
+#[derive(Clone)]
+pub enum Datum {
+    Scalar(Constant),
+    Array { ty: Arc<ArrayType>, starts: Vec<usize>, extents: Vec<usize>, bytes: Bytes },
+}
+
+/// It may have padding, so it is never seen as a slice.
+pub struct Bytes {
+    buffer: Buffer,
+    len: usize,
+}
+
+impl Bytes {
+    /// # Safety
+    /// `source` is valid for reading `len` bytes.
+    unsafe fn copy_of(source: *const u8, len: usize) -> Self {
+        // SAFETY: the caller's promise.
+        Self {
+            buffer: unsafe { Buffer::copy_of(source, len) }
+                .expect("memory for a copy of an argument"),
+            len,
+        }
+    }
+}
+
+impl Clone for Bytes {
+    fn clone(&self) -> Self {
+        // SAFETY: the buffer has that many.
+        unsafe { Self::copy_of(self.buffer.data(), self.len) }
+    }
+}
+
+/// A float in a datum.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    pub scalar: Scalar,
+    offset: usize,
+}
+
+/// # Safety
+/// `words` are values of `types`, whose arrays are in the host's memory.
+pub unsafe fn copy_out(types: &[Type], mut words: &[u64]) -> Vec<Datum> {
+    let datum = |ty: &Type| {
+        let Type::Array(ty) = ty else {
+            return Datum::Scalar(take_scalar(&mut words, ty.scalar().expect("a scalar")));
+        };
+        let array = ArrayWords::take(&mut words, ty.rank);
+        let [starts, extents] = [array.starts, array.extents]
+            .map(|list| list.iter().map(|&word| word as usize).collect::<Vec<_>>());
+        let len = extents.iter().fold(ty.element_bytes, |len, &extent| len.wrapping_mul(extent));
+        // SAFETY: the caller's promise.
+        let bytes = unsafe {
+            Bytes::copy_of(std::ptr::with_exposed_provenance(array.address as usize), len)
+        };
+        Datum::Array { ty: ty.clone(), starts, extents, bytes }
+    };
+    types.iter().map(datum).collect()
+}
+
+pub struct Outcome {
+    pub results: Vec<Datum>,
+    /// As the program has left them.
+    pub arguments: Vec<Datum>,
+    pub tape: Tape,
+}
+
+/// # Safety
+/// `arguments` and `tape` are what `executable` takes, and it returns values of the types `results`.
+pub unsafe fn run(
+    executable: &dyn Executable,
+    arguments: Vec<Datum>,
+    tape: Tape,
+    results: &[Type],
+) -> Result<Outcome> {
+    let mut frame = Frame::default();
+    frame.tape = tape;
+    let pass = |datum: Datum| match datum {
+        Datum::Scalar(value) => {
+            push_scalar(&mut frame.arguments, value);
+            (value.scalar().into(), None)
+        }
+        Datum::Array { ty, starts, extents, bytes } => {
+            frame.push_array(bytes.buffer.data(), &starts, &extents);
+            (Type::Array(ty), Some(bytes))
+        }
+    };
+    let (types, _lent): (Vec<Type>, Vec<_>) = arguments.into_iter().map(pass).unzip();
+    // SAFETY: the caller's promise. The frame or `_lent` still has each array that the words name.
+    unsafe {
+        executable.run(&mut frame).map_err(Error::from_fault)?;
+        Ok(Outcome {
+            results: copy_out(results, &frame.results),
+            arguments: copy_out(&types, &frame.arguments),
+            tape: frame.tape,
+        })
+    }
+}
+
+impl Datum {
+    /// Field by field.
+    pub fn floats(&self) -> Vec<Spot> {
+        let (ty, len) = match self {
+            Self::Scalar(value) => {
+                return value
+                    .scalar()
+                    .is_float()
+                    .then(|| Spot { scalar: value.scalar(), offset: 0 })
+                    .into_iter()
+                    .collect();
+            }
+            Self::Array { ty, bytes, .. } => (ty, bytes.len),
+        };
+        let mut spots = Vec::new();
+        for field in ty.fields.iter().filter(|field| field.scalar.is_float() && len > 0) {
+            let elements: Vec<usize> = (0..len).step_by(ty.element_bytes).collect();
+            let offsets = field.inner.iter().fold(elements, |outer, axis| {
+                outer
+                    .into_iter()
+                    .flat_map(|base| (0..axis.len).map(move |k| base + k * axis.stride))
+                    .collect()
+            });
+            spots.extend(
+                offsets
+                    .into_iter()
+                    .map(|offset| Spot { scalar: field.scalar, offset: offset + field.offset }),
+            );
+        }
+        spots
+    }
+
+    /// In an array of rank 0.
+    pub fn spot(&self, field: usize, indices: &[usize]) -> Spot {
+        let Self::Array { ty, .. } = self else {
+            unreachable!("a scalar has no fields");
+        };
+        let field = &ty.fields[field];
+        Spot {
+            scalar: field.scalar,
+            offset: field.offset
+                + field
+                    .inner
+                    .iter()
+                    .zip(indices)
+                    .map(|(axis, index)| index * axis.stride)
+                    .sum::<usize>(),
+        }
+    }
+
+    fn address(bytes: &Bytes, spot: Spot) -> *mut u8 {
+        assert!(spot.offset + spot.scalar.bytes() <= bytes.len, "the spot is of another array");
+        bytes.buffer.data().wrapping_add(spot.offset)
+    }
+
+    pub fn get(&self, spot: Spot) -> f64 {
+        let bytes = match self {
+            Self::Scalar(value) => return value.as_f64(),
+            Self::Array { bytes, .. } => bytes,
+        };
+        let mut bits = [0; 16];
+        // SAFETY: it is a float inside the buffer.
+        unsafe {
+            Self::address(bytes, spot)
+                .copy_to_nonoverlapping(bits.as_mut_ptr(), spot.scalar.bytes())
+        };
+        Constant::from_bits(spot.scalar, u128::from_le_bytes(bits)).as_f64()
+    }
+
+    pub fn set(&mut self, spot: Spot, value: f64) {
+        let value = Constant::float(spot.scalar, value);
+        match self {
+            Self::Scalar(own) => *own = value,
+            // SAFETY: it is a float inside the buffer.
+            Self::Array { bytes, .. } => unsafe {
+                Self::address(bytes, spot).copy_from_nonoverlapping(
+                    value.bits().to_le_bytes().as_ptr(),
+                    spot.scalar.bytes(),
+                );
+            },
+        }
+    }
+
+    /// What follows the datum's name to name one float in it.
+    pub fn describe(&self, spot: Spot) -> String {
+        let Self::Array { ty, starts, extents, .. } = self else {
+            return String::new();
+        };
+        let (mut number, within) = (spot.offset / ty.element_bytes, spot.offset % ty.element_bytes);
+        let mut index = starts.clone();
+        for (index, extent) in index.iter_mut().zip(extents).rev() {
+            (*index, number) = (*index + number % extent, number / extent);
+        }
+        let element = if index.is_empty() { String::new() } else { format!("{index:?}") };
+        if ty.element_bytes == spot.scalar.bytes() {
+            element
+        } else {
+            format!("{element} at byte {within}")
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Derivatives of kernels.
+
+mod check;
+mod copies;
+mod wrt;
+
+use std::any::TypeId;
+use std::fmt;
+use std::marker::PhantomData;
+
+use forall_autodiff::Derivative;
+use forall_ir::FaultKind;
+use forall_lower::{Kernel, messages};
+
+pub use check::GradientCheck;
+pub use wrt::{MaybeWrt, Wrt, wrt};
+
+use crate::call::{Argument, Finish};
+use crate::private::Slot;
+use crate::program::{Differentiation, Program};
+use crate::value::Arguments;
+use crate::{Call, Device, Error, Float, Value};
+
+/// A kernel with its arguments and their shadows, from `f::diff(…)`. Each method gives a [`Call`].
+///
+/// ```
+/// use forall::prelude::*;
+///
+/// #[kernel]
+/// fn energy(x: &[f64], stiffness: f64) -> f64 {
+///     let mut total = 0.0;
+///     for i in forall(1..x.len()) {
+///         total += 0.5 * stiffness * (x[i] - x[i - 1]).powi(2);
+///     }
+///     total
+/// }
+///
+/// let (x, mut dx) = ([0.0, 1.0, 3.0], [0.0; 3]);
+/// let value = energy::diff(wrt(&x, &mut dx), 2.0).grad().run()?;
+/// assert_eq!((value, dx), (5.0, [-2.0, -2.0, 4.0]));
+/// # Ok::<(), forall::Error>(())
+/// ```
+#[must_use = "a derivative does nothing until it is made a call and run"]
+pub struct Diff<'a, R> {
+    call: Call<'a, ()>,
+    result: PhantomData<R>,
+}
+
+/// What [`Diff::record`] leaves for [`Diff::reverse`]. It owns all that the reverse sweep reads.
+pub struct Tape {
+    records: forall_runtime::Tape,
+    kernel: TypeId,
+    name: &'static str,
+    wrt: Vec<usize>,
+    device: Device,
+}
+
+/// A result that needs no seed.
+#[diagnostic::on_unimplemented(
+    message = "`grad` needs a kernel that returns a float or nothing, not `{Self}`",
+    note = "for any other result, use `record`, and give `reverse` a seed"
+)]
+pub trait Loss: Value {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Float> Loss for T {}
+
+impl Loss for () {}
+
+#[doc(hidden)]
+pub fn prepare_diff<'a, R: Argument<'a>>(kernel: Kernel) -> Diff<'a, R> {
+    let derivative = Differentiation {
+        kind: Derivative::Grad,
+        types: Vec::new(),
+        wrt: Vec::new(),
+        refusal: None,
+        tape_device: None,
+    };
+    let program = Program {
+        kernel,
+        add_types: |_| (),
+        result: R::ty,
+        derivative: Some(Box::new(derivative)),
+    };
+    let call = Call {
+        program,
+        arguments: Arguments::default(),
+        placed: None,
+        finish: |_, _, _| (),
+        marker: PhantomData,
+    };
+    Diff { call, result: PhantomData }
+}
+
+impl<'a, R> Diff<'a, R> {
+    #[doc(hidden)]
+    pub fn __add<P: Argument<'a>>(mut self, _: Slot<P>, argument: impl MaybeWrt<'a, P>) -> Self {
+        let (primal, shadow) = argument.split();
+        let number = self.details().types.len();
+        self.details().types.push(P::ty);
+        // SAFETY: the call does not outlive `'a`.
+        let own = self.call.arguments.device_of(|arguments| unsafe { primal.add_to(arguments) });
+        if let Some(shadow) = shadow {
+            // SAFETY: as above. It is a `&mut` of the argument's type, which is what lowering expects.
+            let other =
+                self.call.arguments.device_of(|arguments| unsafe { shadow.add_to(arguments) });
+            self.add_shadow(number, own.zip(other));
+        }
+        self
+    }
+
+    fn add_shadow(&mut self, number: usize, devices: Option<(Device, Device)>) {
+        self.details().wrt.push(number);
+        if let Some((own, other)) = devices.filter(|(own, other)| own != other) {
+            let name = self.call.program.argument_name(number);
+            self.refuse(
+                FaultKind::Device,
+                format!(
+                    "the shadow of `{name}` is on the device `{}`, but `{name}` is on `{}`",
+                    other.name(),
+                    own.name()
+                ),
+            );
+        }
+    }
+
+    fn details(&mut self) -> &mut Differentiation {
+        self.call.program.derivative.as_mut().expect("it is a derivative")
+    }
+
+    fn refuse(&mut self, kind: FaultKind, message: String) {
+        self.details().refusal.get_or_insert(Error::new(kind, message));
+    }
+
+    fn into_call<T>(mut self, kind: Derivative, finish: Finish<T>) -> Call<'a, T> {
+        self.details().kind = kind;
+        let Call { program, arguments, placed, marker, .. } = self.call;
+        Call { program, arguments, placed, finish, marker }
+    }
+
+    /// Makes the call fail with [`ErrorKind::Memory`](crate::ErrorKind::Memory) if its tape would
+    /// have more than this many bytes. Without a limit, it fails when the machine runs short.
+    pub fn tape_limit(mut self, bytes: usize) -> Self {
+        self.call.arguments.frame.tape.limit = Some(bytes);
+        self
+    }
+}
+
+impl<'a, R: Value + 'a> Diff<'a, R> {
+    /// Reverse mode: runs the kernel, and *adds* the gradient of its result into the shadows.
+    ///
+    /// The shadow of a `&mut` argument enters as the seed of its final contents, and leaves as the
+    /// gradient with respect to its first contents. If the kernel fails, no shadow has changed.
+    pub fn grad(self) -> Call<'a, R>
+    where
+        R: Loss,
+    {
+        self.into_call(Derivative::Grad, R::finish)
+    }
+
+    /// Forward mode: gives the result, and its derivative along the direction in the shadows.
+    ///
+    /// The shadow of a `&mut` argument leaves as the derivative of its final contents.
+    pub fn jvp(self) -> Call<'a, (R, R)> {
+        self.into_call(Derivative::Jvp, <(R, R)>::finish)
+    }
+
+    /// The Hessian's product with a vector. Each shadow enters as its part of the vector, and leaves
+    /// as its part of the product. The call gives what [`jvp`](Self::jvp) does.
+    pub fn hvp(self) -> Call<'a, (R, R)>
+    where
+        R: Float,
+    {
+        self.into_call(Derivative::Hvp, <(R, R)>::finish)
+    }
+
+    /// The first half of [`grad`](Self::grad), for a result of any type. It touches no shadow.
+    pub fn record(self) -> Call<'a, (R, Tape)> {
+        self.into_call(Derivative::Record, |arguments, program, device| {
+            let wrt = program.derivative.as_ref().expect("it is a derivative").wrt.clone();
+            let records = std::mem::take(&mut arguments.frame.tape);
+            let tape = Tape {
+                records,
+                kernel: program.kernel.id,
+                name: program.name(),
+                wrt,
+                device: device.clone(),
+            };
+            // SAFETY: a recording returns what the kernel does.
+            (unsafe { arguments.result(device) }, tape)
+        })
+    }
+
+    /// The second half, with the `seed` of the result. It changes only the shadows.
+    ///
+    /// The kernel, the device, the shapes and the arguments that have shadows must be those of
+    /// [`record`](Self::record). The values of the arguments do not matter.
+    pub fn reverse(mut self, tape: Tape, seed: R) -> Call<'a, ()> {
+        let (name, wrt) = (self.call.program.name(), self.details().wrt.clone());
+        if tape.kernel != self.call.program.kernel.id {
+            let other =
+                if tape.name == name { "another instantiation or namesake of " } else { "" };
+            self.refuse(
+                FaultKind::Tape,
+                format!(
+                    "the tape was recorded by {other}`{}`, and cannot reverse `{name}`",
+                    tape.name
+                ),
+            );
+        } else if tape.wrt != wrt {
+            let names = |numbers: &[usize]| {
+                numbers
+                    .iter()
+                    .map(|&number| self.call.program.argument_name(number))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            let message = format!(
+                "the tape of `{name}` was recorded with respect to ({}), not ({})",
+                names(&tape.wrt),
+                names(&wrt)
+            );
+            self.refuse(FaultKind::Tape, message);
+        }
+        let limit = self.call.arguments.frame.tape.limit.or(tape.records.limit);
+        self.call.arguments.frame.tape = tape.records;
+        self.call.arguments.frame.tape.limit = limit;
+        // SAFETY: the call does not outlive `'a`.
+        unsafe { seed.add_to(&mut self.call.arguments) };
+        self.call.placed = self.call.arguments.devices[0].is_none().then(|| tape.device.clone());
+        self.details().tape_device = Some(tape.device);
+        self.into_call(Derivative::Reverse, |_, _, _| ())
+    }
+}
+
+impl Tape {
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.records.bytes()
+    }
+}
+
+impl fmt::Debug for Tape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tape")
+            .field("kernel", &self.name)
+            .field("bytes", &self.bytes())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<R> fmt::Debug for Diff<'_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Diff").field("kernel", &self.call.program.name()).finish_non_exhaustive()
+    }
+}
+
+/// The steps of a long loop, of which reverse mode keeps no more than `snapshots` at a time.
+///
+/// It runs the others again when it needs them: with 32 snapshots, each of 10,000 steps runs about
+/// five times. Anywhere else, and inside a `forall`, the loop is a plain one.
+///
+/// # Panics
+/// If `snapshots` is 0.
+#[track_caller]
+pub fn checkpointed<I: IntoIterator>(steps: I, snapshots: usize) -> impl Iterator<Item = I::Item> {
+    assert!(snapshots > 0, "{}", messages::NO_SNAPSHOTS);
+    steps.into_iter()
+}

@@ -1,0 +1,114 @@
+//! The arguments of `f::diff`.
+
+use crate::Value;
+use crate::call::Argument;
+
+/// An argument with its shadow, from [`wrt()`].
+#[derive(Debug)]
+pub struct Wrt<P, S> {
+    primal: P,
+    shadow: S,
+}
+
+/// Marks an argument of `f::diff` as one to differentiate *with respect to*.
+///
+/// The shadow has the argument's type, less one `&` or `&mut`, and its shape. Only its floats matter.
+pub fn wrt<P, S: ?Sized>(primal: P, shadow: &mut S) -> Wrt<P, &mut S> {
+    Wrt { primal, shadow }
+}
+
+/// What a parameter of type `P` takes in `f::diff`. A generic parameter gets none of Rust's
+/// coercions, so the usual ones are spelled out.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no argument of type `{P}`, nor one with its shadow",
+    note = "write `wrt(argument, &mut shadow)`, where the shadow has the argument's type without its `&`"
+)]
+pub trait MaybeWrt<'a, P> {
+    #[doc(hidden)]
+    type Shadow: Argument<'a>;
+
+    #[doc(hidden)]
+    fn split(self) -> (P, Option<Self::Shadow>);
+}
+
+/// What coerces to the reference `P`.
+pub trait Coerce<P> {
+    fn coerce(self) -> P;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, P: Argument<'a>> MaybeWrt<'a, P> for P {
+    type Shadow = ();
+
+    fn split(self) -> (P, Option<()>) {
+        (self, None)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, P: Value + 'a> MaybeWrt<'a, P> for Wrt<P, &'a mut P> {
+    type Shadow = &'a mut P;
+
+    fn split(self) -> (P, Option<&'a mut P>) {
+        (self.primal, Some(self.shadow))
+    }
+}
+
+macro_rules! coercions {
+    ($([$($generics:tt)*] $from:ty => $to:ty;)*) => {$(
+        impl<'a, $($generics)*> Coerce<$to> for $from {
+            fn coerce(self) -> $to {
+                self
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<'a, $($generics)*> MaybeWrt<'a, $to> for $from {
+            type Shadow = ();
+
+            fn split(self) -> ($to, Option<()>) {
+                (self, None)
+            }
+        }
+    )*};
+}
+
+impl<P> Coerce<P> for P {
+    fn coerce(self) -> P {
+        self
+    }
+}
+
+coercions! {
+    [T: ?Sized] &'a mut T => &'a T;
+    [T] &'a Vec<T> => &'a [T];
+    [T] &'a mut Vec<T> => &'a [T];
+    [T] &'a mut Vec<T> => &'a mut [T];
+    [T, const N: usize] &'a [T; N] => &'a [T];
+    [T, const N: usize] &'a mut [T; N] => &'a [T];
+    [T, const N: usize] &'a mut [T; N] => &'a mut [T];
+}
+
+macro_rules! shadows {
+    ($([$($generics:tt)*] $given:ty => $primal:ty, $shadow:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, T: Value + 'a, A: Coerce<$primal>, $($generics)*> MaybeWrt<'a, $primal> for Wrt<A, &'a mut $given> {
+            type Shadow = &'a mut $shadow;
+
+            fn split(self) -> ($primal, Option<Self::Shadow>) {
+                (self.primal.coerce(), Some(self.shadow))
+            }
+        }
+    )*};
+}
+
+shadows! {
+    [] T => &'a T, T;
+    [] T => &'a mut T, T;
+    [] [T] => &'a [T], [T];
+    [] [T] => &'a mut [T], [T];
+    [] Vec<T> => &'a [T], [T];
+    [] Vec<T> => &'a mut [T], [T];
+    [const N: usize] [T; N] => &'a [T], [T];
+    [const N: usize] [T; N] => &'a mut [T], [T];
+}

@@ -1,0 +1,101 @@
+//! What a call compiles: a kernel, or a derivative of one.
+
+use std::any::TypeId;
+
+use forall_autodiff::{Derivative, differentiate};
+use forall_ir::{Fault, FaultKind, Function, passes};
+use forall_lower::{Derivatives, Direction, Entry, Kernel, Ty};
+use forall_runtime::Executable;
+
+use crate::library::library;
+use crate::{Device, Error, Result, math};
+
+#[derive(Clone)]
+pub struct Program {
+    pub(crate) kernel: Kernel,
+    /// Lists the types of the arguments, unless a derivative has them.
+    pub(crate) add_types: fn(&mut Vec<Ty>),
+    pub(crate) result: fn() -> Ty,
+    pub(crate) derivative: Option<Box<Differentiation>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Differentiation {
+    pub kind: Derivative,
+    pub types: Vec<fn() -> Ty>,
+    /// The numbers of the arguments that have shadows.
+    pub wrt: Vec<usize>,
+    /// The first thing found wrong while the call was put together.
+    pub refusal: Option<Error>,
+    pub tape_device: Option<Device>,
+}
+
+/// What tells one program from another.
+pub(crate) type ProgramId = (TypeId, Option<(Derivative, Vec<usize>)>);
+
+impl Differentiation {
+    pub fn admit(&self, device: Option<&Device>) -> Result<()> {
+        match (&self.refusal, self.tape_device.as_ref().zip(device)) {
+            (Some(refusal), _) => Err(refusal.clone()),
+            (_, Some((recorded, device))) if recorded != device => {
+                let message = format!(
+                    "the tape was recorded on the device `{}`, but this call is on `{}`",
+                    recorded.name(),
+                    device.name()
+                );
+                Err(Error::new(FaultKind::Device, message))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Program {
+    pub(crate) fn name(&self) -> &'static str {
+        &(self.kernel.define)().body.name
+    }
+
+    pub(crate) fn argument_name(&self, number: usize) -> &'static str {
+        (self.kernel.define)().body.param_name(number)
+    }
+
+    #[inline]
+    pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
+        let id = (
+            self.kernel.id,
+            self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.wrt.clone())),
+        );
+        device.compiled(id, &|| math::expand(self.prepared(device)?))
+    }
+
+    pub(crate) fn lowered(&self, device: &Device) -> Result<Entry, Fault> {
+        let (mut params, mut derivatives) = (Vec::new(), Derivatives::default());
+        (self.add_types)(&mut params);
+        if let Some(derivative) = &self.derivative {
+            params.extend(derivative.types.iter().map(|ty| ty()));
+            derivatives.wrt = &derivative.wrt;
+            derivatives.directions = match derivative.kind {
+                Derivative::Jvp => &[Direction::Forward],
+                Derivative::Grad | Derivative::Record | Derivative::Reverse => {
+                    &[Direction::Reverse]
+                }
+                Derivative::Hvp => &[Direction::Reverse, Direction::Forward],
+            };
+        }
+        forall_lower::lower(
+            self.kernel,
+            &params,
+            &(self.result)(),
+            &library(device.kind()),
+            derivatives,
+        )
+    }
+
+    pub(crate) fn prepared(&self, device: &Device) -> Result<Function, Fault> {
+        let Entry { function, wrt, names } = self.lowered(device)?;
+        match &self.derivative {
+            Some(derivative) => differentiate(&function, &wrt, &names, derivative.kind),
+            None => passes::prepare(&function),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Derivatives on every device, against finite differences of the plain function.
+
+// The kernels spell out on purpose what clippy would shorten.
+#![allow(clippy::style, clippy::complexity)]
+
+#[path = "../conformance/cases.rs"]
+#[macro_use]
+mod cases;
+#[macro_use]
+mod oracle;
+
+mod arguments;
+mod checkpoints;
+mod code;
+mod control;
+mod errors;
+mod loops;
+mod math;
+mod memory;
+mod pitfalls;
+mod reductions;
+mod rules;
