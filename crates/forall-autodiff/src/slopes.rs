@@ -89,6 +89,12 @@ impl Slope<'_> {
     }
 
     fn apply(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        // Several slopes divide by one value, and can share its reciprocal.
+        if (op, self.mode) == (BinaryOp::Div, Mode::Fast) {
+            let one = self.number(1.0);
+            let reciprocal = self.primals.builder().arithmetic(op, Mode::Fast, one, b);
+            return self.apply(BinaryOp::Mul, a, reciprocal);
+        }
         self.primals.builder().arithmetic(op, self.mode, a, b)
     }
 
@@ -192,8 +198,8 @@ impl Slope<'_> {
             }
             UnaryOp::Sqrt => {
                 let root = self.result();
-                let twice = self.with(BinaryOp::Mul, root, 2.0);
-                self.over(twice)
+                let quotient = self.over(root);
+                self.with(BinaryOp::Mul, quotient, 0.5)
             }
             _ => unreachable!("{op:?} is never varied"),
         }

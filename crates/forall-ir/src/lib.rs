@@ -29,7 +29,7 @@ mod verify;
 pub use builder::Builder;
 pub use derivative::{Access, DerivativeOp, OpaqueCall, Shadow, Wrt};
 pub use fault::{Fault, FaultKind};
-pub use function::{Function, Inst, Region, Value, ValueList, ValueTable};
+pub use function::{Flow, Function, Inst, Region, Value, ValueList, ValueTable};
 pub use location::{Loc, Location};
 pub use math::MathOp;
 pub use op::{

@@ -6,6 +6,8 @@ use std::ptr::NonNull;
 
 use forall_ir::{Fault, FaultKind};
 
+use crate::spares;
+
 /// A cache line, which is also the widest vector.
 const ALIGNMENT: usize = 64;
 
@@ -15,6 +17,8 @@ pub struct Buffer {
     data: NonNull<u8>,
     allocation: NonNull<u8>,
     layout: Layout,
+    /// The size that it was made for, while it can still become a spare.
+    reusable_for: Option<usize>,
 }
 
 // SAFETY: a buffer owns its allocation and has no interior mutability, like a `Vec<u8>`.
@@ -36,11 +40,18 @@ pub fn byte_size(element_bytes: usize, extents: &[usize]) -> Result<usize, Fault
 
 impl Buffer {
     pub fn zeroed(bytes: usize) -> Result<Self, Fault> {
-        Self::allocate(bytes, alloc::alloc_zeroed)
+        match Self::spare(bytes) {
+            Some(spare) => {
+                // SAFETY: it was made for this many bytes.
+                unsafe { spare.data().write_bytes(0, bytes) };
+                Ok(spare)
+            }
+            None => Self::allocate(bytes, alloc::alloc_zeroed),
+        }
     }
 
     pub fn uninitialized(bytes: usize) -> Result<Self, Fault> {
-        Self::allocate(bytes, alloc::alloc)
+        Self::spare(bytes).map_or_else(|| Self::allocate(bytes, alloc::alloc), Ok)
     }
 
     /// # Safety
@@ -52,6 +63,12 @@ impl Buffer {
         Ok(buffer)
     }
 
+    fn spare(bytes: usize) -> Option<Self> {
+        let mut spare = spares::take(bytes)?;
+        spare.reusable_for = Some(bytes);
+        Some(spare)
+    }
+
     fn allocate(bytes: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<Self, Fault> {
         let refusal = || Fault::new(FaultKind::Memory, format!("cannot allocate {bytes} bytes"));
         // Aligning by hand lets the allocator hand out untouched zero pages.
@@ -61,7 +78,12 @@ impl Buffer {
         let allocation = NonNull::new(unsafe { allocator(layout) }).ok_or_else(refusal)?;
         // SAFETY: the offset is less than the padding.
         let data = unsafe { allocation.add(allocation.addr().get().wrapping_neg() % ALIGNMENT) };
-        Ok(Self { data, allocation, layout })
+        Ok(Self {
+            data,
+            allocation,
+            layout,
+            reusable_for: spares::SIZES.contains(&bytes).then_some(bytes),
+        })
     }
 
     /// Takes over the memory of a vector, whose elements will not be dropped.
@@ -70,7 +92,7 @@ impl Buffer {
         let layout = Layout::array::<T>(elements.capacity()).expect("the vector has this layout");
         let data =
             NonNull::new(elements.as_mut_ptr().cast()).expect("a vector's pointer is not null");
-        Self { data, allocation: data, layout }
+        Self { data, allocation: data, layout, reusable_for: None }
     }
 
     pub fn bytes(&self) -> usize {
@@ -85,7 +107,9 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.layout.size() > 0 {
+        if let Some(bytes) = self.reusable_for {
+            spares::give(bytes, Self { reusable_for: None, ..*self });
+        } else if self.layout.size() > 0 {
             // SAFETY: the global allocator made it, with this layout.
             unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) };
         }

@@ -7,6 +7,7 @@ mod device;
 mod frame;
 mod interpreter;
 mod output;
+mod spares;
 mod tape;
 
 pub use buffer::{Buffer, byte_size};

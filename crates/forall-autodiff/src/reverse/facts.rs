@@ -1,7 +1,7 @@
 //! What reverse mode knows of a function before it plans.
 
-use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, DerivativeOp, Fault, Function, Inst, Op, Value};
+use forall_ir::analysis::{Conjunct, InstId, comparisons};
+use forall_ir::{BinaryOp, DerivativeOp, Fault, Flow, Function, Inst, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Sweeps;
@@ -204,6 +204,34 @@ impl<'f> Facts<'f> {
         self.viewed(array)
             .into_iter()
             .all(|base| is_fixed(base) || structure.aliases.origins(base).all(is_own))
+    }
+
+    /// Whether a parameter of a `While`'s body is a flag that would have ended the loop, as of a `break`.
+    pub fn is_lowered_flag(&self, param: Value) -> bool {
+        let Some(owner) = self
+            .structure
+            .maker(param)
+            .filter(|owner| owner.op == Op::While && owner.regions[1].params.contains(&param))
+        else {
+            return false;
+        };
+        let passed_on = owner
+            .flows()
+            .into_iter()
+            .filter(|flow| flow.sources[1] == flow.targets[0])
+            .collect::<Vec<_>>();
+        let parts = comparisons(&self.structure.definitions, owner.regions[0].yields[0], true);
+        let is_tested = |flow: &Flow| {
+            parts.iter().any(
+                |part| matches!(*part, Conjunct::Other(flag, false) if flag == flow.targets[0]),
+            )
+        };
+        let is_alike =
+            |a: &Flow, b: &Flow| (a.sources[0], a.sources[2]) == (b.sources[0], b.sources[2]);
+        passed_on.iter().any(|own| {
+            own.targets[1] == param
+                && passed_on.iter().any(|other| is_alike(own, other) && is_tested(other))
+        })
     }
 
     /// The initial value and the step of an integer that each trip of a loop adds a constant to.

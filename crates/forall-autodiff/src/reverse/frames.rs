@@ -180,6 +180,7 @@ impl<'a, 'f> Reverser<'a, 'f> {
                 }
                 self.builder().value(unchecked(&inst.op), &args, ty)
             }
+            (_, None) if facts.is_lowered_flag(old) => self.builder().constant(false),
             (_, None) => {
                 let (initial, step) = facts.induction(old).expect("an index is there already");
                 let (initial, step, builder) =

@@ -139,7 +139,12 @@ impl Facts<'_> {
                 (!self.travelling.has(value)).then(|| self.domain_keys(value))?
             }
             (_, Some(inst)) => self.can_recompute(inst).then(|| primals(&inst.args))?,
-            (_, None) if structure.definitions.index_range(value).is_some() => Vec::new(),
+            (_, None)
+                if structure.definitions.index_range(value).is_some()
+                    || self.is_lowered_flag(value) =>
+            {
+                Vec::new()
+            }
             (_, None) => vec![Key::Primal(self.induction(value)?.0)],
         };
         keys.retain(|&key| !self.is_constant(key));
