@@ -160,7 +160,13 @@ impl Slope<'_> {
                 self.over(divisor)
             }
             (BinaryOp::Div, _) => {
-                let (divisor, quotient) = (self.arg(1), self.result());
+                let divisor = self.arg(1);
+                let quotient = if self.mode == Mode::Fast {
+                    let dividend = self.arg(0);
+                    self.apply(BinaryOp::Div, dividend, divisor)
+                } else {
+                    self.result()
+                };
                 let slope = self.apply(BinaryOp::Div, quotient, divisor);
                 let product = self.times(slope);
                 self.negated(product)

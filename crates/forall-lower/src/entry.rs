@@ -19,7 +19,7 @@ use crate::{Kernel, Library, Ty};
 pub struct Derivatives<'a> {
     /// In the order in which they apply.
     pub directions: &'static [Direction],
-    /// The arguments that are followed by a shadow.
+    /// The arguments that are followed by a shadow. There may be more than the kernel takes.
     pub wrt: &'a [usize],
 }
 
@@ -62,7 +62,8 @@ pub fn lower(
         lowerer.read(&place)
     };
     let args = params.iter().enumerate().map(&mut argument).collect::<Lowered<_>>();
-    match args.and_then(|args| lowerer.entry(kernel, args, result)) {
+    let own = lowerer.activation.definition.body.params.len();
+    match args.and_then(|args: Vec<Val>| lowerer.entry(kernel, args[..own].to_vec(), result)) {
         Ok(results) => Ok(Entry { function: lowerer.builder.finish(&results), wrt, names }),
         Err(Stop::Refused(fault)) => Err(*fault),
         Err(Stop::Diverged) => unreachable!("a body that diverges has been given results"),

@@ -23,7 +23,9 @@ impl Lowerer<'_, '_> {
             return refuse("it has floats in an enum, whose shadow could be another variant");
         } else if ty.any(&|part| matches!(part, Ty::Ref { mutable: false, .. }) && has_floats(part))
         {
-            return refuse("it has floats behind a `&`, which its shadow could not write");
+            return refuse(
+                "it has floats behind a `&`, which its shadow could not write: give such an array to `Diff::wrt`",
+            );
         }
         let (shadow, mut pairs) = (self.parameter(ty, Access::Mutable, name)?, Vec::new());
         self.pair(ty, [primal.clone(), shadow], access, name, &mut pairs)?;

@@ -230,8 +230,8 @@ pub enum Operator {
 impl Body {
     /// For messages.
     pub fn param_name(&self, number: usize) -> &str {
-        match self.params[number] {
-            Pattern::Bind { local, .. } => &self.locals[local],
+        match self.params.get(number) {
+            Some(&Pattern::Bind { local, .. }) => &self.locals[local],
             _ => "an argument",
         }
     }

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use forall_autodiff::{Derivative, differentiate};
-use forall_ir::{Fault, FaultKind, Function, passes};
+use forall_ir::{Fault, FaultKind, Function, Identity, Rewriter, passes};
 use forall_lower::{Derivatives, Direction, Entry, Kernel, Ty};
 use forall_runtime::Executable;
 
@@ -23,15 +23,23 @@ pub struct Program {
 pub(crate) struct Differentiation {
     pub kind: Derivative,
     pub types: Vec<fn() -> Ty>,
-    /// The numbers of the arguments that have shadows.
-    pub wrt: Vec<usize>,
+    pub inputs: Inputs,
     /// The first thing found wrong while the call was put together.
     pub refusal: Option<Error>,
     pub tape_device: Option<Device>,
 }
 
+/// What a derivative is taken with respect to.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Inputs {
+    /// The numbers of the arguments that have shadows.
+    pub wrt: Vec<usize>,
+    /// Pairs of array arguments that are one array, by their numbers among those. The second has the shadow.
+    pub same: Vec<(usize, usize)>,
+}
+
 /// What tells one program from another.
-pub(crate) type ProgramId = (TypeId, Option<(Derivative, Vec<usize>)>);
+pub(crate) type ProgramId = (TypeId, Option<(Derivative, Inputs)>);
 
 impl Differentiation {
     pub fn admit(&self, device: Option<&Device>) -> Result<()> {
@@ -63,7 +71,7 @@ impl Program {
     pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
         let id = (
             self.kernel.id,
-            self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.wrt.clone())),
+            self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.inputs.clone())),
         );
         device.compiled(id, &|| math::expand(self.prepared(device)?))
     }
@@ -73,7 +81,7 @@ impl Program {
         (self.add_types)(&mut params);
         if let Some(derivative) = &self.derivative {
             params.extend(derivative.types.iter().map(|ty| ty()));
-            derivatives.wrt = &derivative.wrt;
+            derivatives.wrt = &derivative.inputs.wrt;
             derivatives.directions = match derivative.kind {
                 Derivative::Jvp => &[Direction::Forward],
                 Derivative::Grad | Derivative::Record | Derivative::Reverse => {
@@ -82,13 +90,19 @@ impl Program {
                 Derivative::Hvp => &[Direction::Reverse, Direction::Forward],
             };
         }
-        forall_lower::lower(
+        let mut entry = forall_lower::lower(
             self.kernel,
             &params,
             &(self.result)(),
             &library(device.kind()),
             derivatives,
-        )
+        )?;
+        if let Some(derivative) =
+            self.derivative.as_ref().filter(|derivative| !derivative.inputs.same.is_empty())
+        {
+            entry.function = with_arrays_merged(&entry, &derivative.inputs.same)?;
+        }
+        Ok(entry)
     }
 
     pub(crate) fn prepared(&self, device: &Device) -> Result<Function, Fault> {
@@ -98,4 +112,27 @@ impl Program {
             None => passes::prepare(&function),
         }
     }
+}
+
+/// Has the kernel read the second array of each pair in place of the first.
+fn with_arrays_merged(entry: &Entry, same: &[(usize, usize)]) -> Result<Function, Fault> {
+    let (function, params) = (&entry.function, &entry.function.body.params);
+    let arrays: Vec<usize> =
+        (0..params.len()).filter(|&k| function.values.ty(params[k]).array().is_some()).collect();
+    let mut rewriter = Rewriter::start(function);
+    for (own, shadowed) in same.iter().map(|&(own, shadowed)| (arrays[own], arrays[shadowed])) {
+        if entry.wrt.iter().any(|wrt| wrt.param == own)
+            || function.values.ty(params[own]) != function.values.ty(params[shadowed])
+        {
+            let message = format!(
+                "the array given to `Diff::wrt` is also `{}`, which has a shadow already or is a slice of it",
+                entry.names[own]
+            );
+            return Err(Fault::unsupported(message, &function.loc));
+        }
+        let new = rewriter.value(params[shadowed]);
+        rewriter.bind(&[params[own]], &[new]);
+    }
+    let results = rewriter.contents(&function.body, &mut Identity);
+    Ok(rewriter.builder.finish(&results))
 }

@@ -17,9 +17,9 @@ pub use wrt::{MaybeWrt, Wrt, wrt};
 
 use crate::call::{Argument, Finish};
 use crate::private::Slot;
-use crate::program::{Differentiation, Program};
+use crate::program::{Differentiation, Inputs, Program};
 use crate::value::Arguments;
-use crate::{Call, Device, Error, Float, Value};
+use crate::{Array, Call, Device, Error, Float, Value};
 
 /// A kernel with its arguments and their shadows, from `f::diff(…)`. Each method gives a [`Call`].
 ///
@@ -51,7 +51,7 @@ pub struct Tape {
     records: forall_runtime::Tape,
     kernel: TypeId,
     name: &'static str,
-    wrt: Vec<usize>,
+    inputs: Inputs,
     device: Device,
 }
 
@@ -72,7 +72,7 @@ pub fn prepare_diff<'a, R: Argument<'a>>(kernel: Kernel) -> Diff<'a, R> {
     let derivative = Differentiation {
         kind: Derivative::Grad,
         types: Vec::new(),
-        wrt: Vec::new(),
+        inputs: Inputs::default(),
         refusal: None,
         tape_device: None,
     };
@@ -110,7 +110,7 @@ impl<'a, R> Diff<'a, R> {
     }
 
     fn add_shadow(&mut self, number: usize, devices: Option<(Device, Device)>) {
-        self.details().wrt.push(number);
+        self.details().inputs.wrt.push(number);
         if let Some((own, other)) = devices.filter(|(own, other)| own != other) {
             let name = self.call.program.argument_name(number);
             self.refuse(
@@ -136,6 +136,29 @@ impl<'a, R> Diff<'a, R> {
         self.details().kind = kind;
         let Call { program, arguments, placed, marker, .. } = self.call;
         Call { program, arguments, placed, finish, marker }
+    }
+
+    /// Also differentiates with respect to `array`, wherever the arguments borrow it. This reaches
+    /// the operands of an [expression](crate::expr::Expression::diff_sum), and a `&Array` in a struct.
+    ///
+    /// The call fails if they borrow it nowhere.
+    pub fn wrt<T: Value + Copy, const N: usize>(
+        self,
+        array: &'a Array<T, N>,
+        shadow: &'a mut Array<T, N>,
+    ) -> Self {
+        let own = self.call.arguments.frame.array_count();
+        let mut this = self.__add(Slot::<&Array<T, N>>::NEW, wrt(array, shadow));
+        // Empty arrays have no address of their own, and no derivative.
+        if !array.is_empty() {
+            let uses: Vec<(usize, usize)> =
+                this.call.arguments.frame.arrays_like(own, N).map(|other| (other, own)).collect();
+            if uses.is_empty() {
+                this.refuse(FaultKind::Unsupported, format!("the array over {:?} that is given to `Diff::wrt` is in none of the arguments", array.domain()));
+            }
+            this.details().inputs.same.extend(uses);
+        }
+        this
     }
 
     /// Makes the call fail with [`ErrorKind::Memory`](crate::ErrorKind::Memory) if its tape would
@@ -177,13 +200,13 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
     /// The first half of [`grad`](Self::grad), for a result of any type. It touches no shadow.
     pub fn record(self) -> Call<'a, (R, Tape)> {
         self.into_call(Derivative::Record, |arguments, program, device| {
-            let wrt = program.derivative.as_ref().expect("it is a derivative").wrt.clone();
+            let inputs = program.derivative.as_ref().expect("it is a derivative").inputs.clone();
             let records = std::mem::take(&mut arguments.frame.tape);
             let tape = Tape {
                 records,
                 kernel: program.kernel.id,
                 name: program.name(),
-                wrt,
+                inputs,
                 device: device.clone(),
             };
             // SAFETY: a recording returns what the kernel does.
@@ -196,7 +219,7 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
     /// The kernel, the device, the shapes and the arguments that have shadows must be those of
     /// [`record`](Self::record). The values of the arguments do not matter.
     pub fn reverse(mut self, tape: Tape, seed: R) -> Call<'a, ()> {
-        let (name, wrt) = (self.call.program.name(), self.details().wrt.clone());
+        let (name, inputs) = (self.call.program.name(), self.details().inputs.clone());
         if tape.kernel != self.call.program.kernel.id {
             let other =
                 if tape.name == name { "another instantiation or namesake of " } else { "" };
@@ -207,7 +230,7 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
                     tape.name
                 ),
             );
-        } else if tape.wrt != wrt {
+        } else if tape.inputs != inputs {
             let names = |numbers: &[usize]| {
                 numbers
                     .iter()
@@ -217,8 +240,8 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
             };
             let message = format!(
                 "the tape of `{name}` was recorded with respect to ({}), not ({})",
-                names(&tape.wrt),
-                names(&wrt)
+                names(&tape.inputs.wrt),
+                names(&inputs.wrt)
             );
             self.refuse(FaultKind::Tape, message);
         }

@@ -4,7 +4,7 @@ use super::Operand;
 use super::extent::{Extent, shape_error};
 use super::functions::Binary;
 use super::nodes::{Node, Shaped};
-use crate::{Array, Domain, Result, Value, forall, kernel};
+use crate::{Array, Diff, Domain, Float, Result, Value, forall, kernel};
 
 #[kernel]
 fn store_flat<E: Node, const N: usize>(target: &mut Array<E::Item, N>, node: E) {
@@ -70,12 +70,47 @@ where
 {
     let extent = node.extent()?;
     if extent.is_flat {
-        // It is the shape of an array, so only an empty one can overflow on the way.
-        let len = extent.shape().iter().copied().fold(1, usize::wrapping_mul);
-        reduce_flat::run::<T, F, E>(node, len, start)
+        reduce_flat::run::<T, F, E>(node, extent.flat_len(), start)
     } else {
         reduce_stretched::run::<T, F, E, N>(node, extent.domain(), start)
     }
+}
+
+pub fn diff_reduce<'a, T, F, E, const N: usize>(_: F, node: E, start: T) -> Result<Diff<'a, T>>
+where
+    T: Float,
+    F: Binary<T, Output = T>,
+    E: Node<Item = T> + 'a,
+{
+    let extent = node.extent()?;
+    Ok(match extent.is_flat {
+        true => reduce_flat::diff::<T, F, E>(node, extent.flat_len(), start),
+        false => reduce_stretched::diff::<T, F, E, N>(node, extent.domain(), start),
+    })
+}
+
+#[kernel]
+fn evaluated<T: Float, E: Node<Item = T>, const N: usize, const IS_FLAT: bool>(
+    node: E,
+    domain: Domain<N>,
+) -> Array<T, N> {
+    let mut result = Array::full(domain, T::zero());
+    if IS_FLAT {
+        store_flat(&mut result, node);
+    } else {
+        store_stretched(&mut result, node);
+    }
+    result
+}
+
+pub fn diff_eval<'a, T: Float, E: Node<Item = T> + 'a, const N: usize>(
+    node: E,
+) -> Result<Diff<'a, Array<T, N>>> {
+    let extent = node.extent()?;
+    Ok(match extent.is_flat {
+        true => evaluated::diff::<T, E, N, true>(node, extent.domain()),
+        false => evaluated::diff::<T, E, N, false>(node, extent.domain()),
+    })
 }
 
 pub fn require_elements<E: Node>(node: E, reduction: &str) -> Result<E> {

@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::evaluate::{eval, reduce, require_elements};
+use super::evaluate::{diff_eval, diff_reduce, eval, reduce, require_elements};
 use super::functions::{self as f, Binary, Number, Unary};
 use super::map::Kernel;
 use super::nodes::{Map, Node, Select, Zip};
 use super::operands::StandIn;
 use super::rank::{Axes, Greater, Join, Joined, Rank};
 use super::{Comparand, Expr, Mapping, Operand};
-use crate::{Array, Result, Value};
+use crate::{Array, Diff, Float, Result, Value};
 
 type RankOf<T, R> = <R as Operand<T>>::Rank;
 
@@ -136,6 +136,65 @@ pub trait Expression<T: Value + Copy, const N: usize>: Operand<T, Rank = Rank<N>
         f::BitAnd: Binary<T, Output = T>,
     {
         reduce::<T, _, _, N>(f::BitAnd, self.into_node(), true.into()).map(T::into)
+    }
+
+    /// The derivative of [`sum`](Self::sum). [`Diff::wrt`] names the arrays.
+    ///
+    /// ```
+    /// # use forall::prelude::*;
+    /// let (a, mut da) = (Array::full([2], 3.0), Array::full([2], 0.0));
+    /// (&a * &a + 1.0).diff_sum()?.wrt(&a, &mut da).grad().run()?;
+    /// assert_eq!(da.to_vec()?, [6.0, 6.0]);
+    /// # Ok::<(), forall::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If shapes do not broadcast.
+    fn diff_sum<'a>(self) -> Result<Diff<'a, T>>
+    where
+        T: Float,
+        Self::Node: 'a,
+        f::Add: Binary<T, Output = T>,
+    {
+        diff_reduce::<T, _, _, N>(f::Add, self.into_node(), T::default())
+    }
+
+    /// The derivative of [`min`](Self::min).
+    ///
+    /// # Errors
+    /// If shapes do not broadcast, or there is no element.
+    fn diff_min<'a>(self) -> Result<Diff<'a, T>>
+    where
+        T: Float + Number,
+        Self::Node: 'a,
+    {
+        let node = require_elements(self.into_node(), "min")?;
+        diff_reduce::<T, _, _, N>(f::Min, node, T::neutral_for_min())
+    }
+
+    /// The derivative of [`max`](Self::max).
+    ///
+    /// # Errors
+    /// If shapes do not broadcast, or there is no element.
+    fn diff_max<'a>(self) -> Result<Diff<'a, T>>
+    where
+        T: Float + Number,
+        Self::Node: 'a,
+    {
+        let node = require_elements(self.into_node(), "max")?;
+        diff_reduce::<T, _, _, N>(f::Max, node, T::neutral_for_max())
+    }
+
+    /// The derivative of [`eval`](Self::eval).
+    ///
+    /// # Errors
+    /// If shapes do not broadcast.
+    fn diff_eval<'a>(self) -> Result<Diff<'a, Array<T, N>>>
+    where
+        T: Float,
+        Self::Node: 'a,
+    {
+        diff_eval(self.into_node())
     }
 
     /// The same as an [`Expr`], which gives an `impl Expression` its operators.

@@ -76,6 +76,11 @@ impl<'a> Extent<'a> {
         &self.shape[MAX_RANK - self.rank..]
     }
 
+    pub fn flat_len(&self) -> usize {
+        // It is the shape of an array, so only an empty one can overflow on the way.
+        self.shape().iter().copied().fold(1, usize::wrapping_mul)
+    }
+
     pub fn domain<const N: usize>(&self) -> Domain<N> {
         let last = |all: [usize; MAX_RANK]| from_fn(|k| all[MAX_RANK - N + k]);
         Domain { start: last(self.start), shape: last(self.shape) }

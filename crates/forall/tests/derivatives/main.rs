@@ -14,6 +14,7 @@ mod checkpoints;
 mod code;
 mod control;
 mod errors;
+mod expressions;
 mod loops;
 mod math;
 mod memory;
