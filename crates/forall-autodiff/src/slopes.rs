@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 use forall_ir::analysis::Definitions;
 use forall_ir::{
     BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Function, Inst, MathOp, Mode, Op,
-    Rewrite, Rewriter, UnaryOp, Value,
+    Rewrite, Rewriter, Scalar, UnaryOp, Value,
 };
 
 /// Where a derivative gets the values of the function itself.
@@ -139,6 +139,30 @@ impl Slope<'_> {
         self.gated(BinaryOp::Div, self.factor, divisor)
     }
 
+    /// The ratio alone can underflow where the product is far from it: `1 / x²`, against a large factor.
+    fn times_ratio(&mut self, above: Value, below: Value) -> Value {
+        let part = self.apply(BinaryOp::Div, self.factor, below);
+        let product = self.apply(BinaryOp::Mul, part, above);
+        gate(self.primals.builder(), self.factor, product)
+    }
+
+    fn is_normal(&mut self, a: Value) -> Value {
+        let builder = self.primals.builder();
+        let size = builder.unary(UnaryOp::Abs, a);
+        let least = if builder.values.scalar(a) == Scalar::F32 {
+            f32::MIN_POSITIVE.into()
+        } else {
+            f64::MIN_POSITIVE
+        };
+        let [least, infinity] = [least, f64::INFINITY].map(|bound| self.number(bound));
+        let builder = self.primals.builder();
+        let (above, below) = (
+            builder.compare(CompareOp::Le, least, size),
+            builder.compare(CompareOp::Lt, size, infinity),
+        );
+        builder.and(above, below)
+    }
+
     fn times_arg(&mut self, k: usize) -> Value {
         let slope = self.arg(k);
         self.times(slope)
@@ -167,8 +191,7 @@ impl Slope<'_> {
                 } else {
                     self.result()
                 };
-                let slope = self.apply(BinaryOp::Div, quotient, divisor);
-                let product = self.times(slope);
+                let product = self.times_ratio(quotient, divisor);
                 self.negated(product)
             }
             (BinaryOp::Rem, _) => {
@@ -234,7 +257,13 @@ impl Slope<'_> {
                 let (base, exponent) = (self.arg(0), self.arg(1));
                 let lower = self.with(Sub, exponent, 1.0);
                 let power = self.call(MathOp::Powf, &[base, lower]);
-                (Mul, self.gated(Mul, exponent, power))
+                let (slope, result) = (self.gated(Mul, exponent, power), self.result());
+                let scaled = self.apply(Mul, exponent, result);
+                let (direct, in_parts) = (self.times(slope), self.times_ratio(scaled, base));
+                let [is_kept, has_parts] = [power, scaled].map(|value| self.is_normal(value));
+                let builder = self.primals.builder();
+                let in_parts = builder.select(has_parts, in_parts, direct);
+                return builder.select(is_kept, direct, in_parts);
             }
             MathOp::Powf => {
                 let (power, logarithm) = (self.result(), self.of_arg(MathOp::Ln));
@@ -245,10 +274,24 @@ impl Slope<'_> {
                 let sine = self.of_arg(MathOp::Sin);
                 (Mul, self.negated(sine))
             }
-            MathOp::Tan | MathOp::Atan => {
-                let tangent = if op == MathOp::Tan { self.result() } else { self.arg(0) };
+            MathOp::Tan => {
+                let tangent = self.result();
                 let square = self.apply(Mul, tangent, tangent);
-                (if op == MathOp::Tan { Mul } else { Div }, self.with(Add, square, 1.0))
+                (Mul, self.with(Add, square, 1.0))
+            }
+            MathOp::Atan => {
+                // `1 + a²` is `scale * (1 / scale + a * (a / scale))`, whose factors do not overflow.
+                let (a, one) = (self.arg(0), self.number(1.0));
+                let builder = self.primals.builder();
+                let size = builder.unary(UnaryOp::Abs, a);
+                let is_small = builder.compare(CompareOp::Le, size, one);
+                let (scale, rest) =
+                    (builder.select(is_small, one, a), builder.select(is_small, a, one));
+                let (inverse, product) = (self.apply(Div, one, scale), self.apply(Mul, a, rest));
+                let (other, part) =
+                    (self.apply(Add, inverse, product), self.apply(Mul, self.factor, inverse));
+                let product = self.apply(Div, part, other);
+                return gate(self.primals.builder(), self.factor, product);
             }
             MathOp::Asin | MathOp::Acos => {
                 let (a, one) = (self.arg(0), self.number(1.0));
@@ -263,7 +306,7 @@ impl Slope<'_> {
                 let (radius, side) =
                     (self.call(MathOp::Hypot, &[y, x]), if k == 0 { x } else { self.negated(y) });
                 let unit = self.primals.builder().binary(Div, side, radius);
-                (Mul, self.primals.builder().binary(Div, unit, radius))
+                return self.times_ratio(unit, radius);
             }
             MathOp::Sinh => (Mul, self.of_arg(MathOp::Cosh)),
             MathOp::Cosh => (Mul, self.of_arg(MathOp::Sinh)),

@@ -61,11 +61,14 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn index(&mut self, base: Place, index: Val) -> Lowered<Place> {
-        match (self.handle(&base)?, self.sequence_len(&base), index) {
-            (Some(handle), _, index @ (Val::Scalar(_) | Val::Group(Kind::List, _))) => {
-                Ok(self.array_element(handle, &index.leaves().expect("indices are scalars")))
-            }
-            (_, Some(len), Val::Scalar(index)) => {
+        if let Val::Scalar(_) | Val::Group(Kind::List, _) = index
+            && let (Some(index), never) = (index.leaves(), self.builder.constant(false))
+            && let Some(element) = self.array_element(&base, &index, never)?
+        {
+            return Ok(element);
+        }
+        match (self.sequence_len(&base), index) {
+            (Some(len), Val::Scalar(index)) => {
                 let render = |values: &[Constant]| messages::past_the_end(values[0].bits() as usize, values[1].bits() as usize);
                 let is_inside = self.builder.compare(CompareOp::Lt, index, len);
                 self.builder.check(is_inside, Message::new("index out of bounds", render), &[len, index]);
@@ -74,8 +77,8 @@ impl Lowerer<'_, '_> {
                 }
                 self.item(base, index)
             }
-            (_, Some(_), Val::Group(Kind::Range { inclusive }, bounds)) => self.subslice(&base, &bounds, inclusive),
-            _ => self.refuse("a kernel can index this only if its `impl Index` is marked `#[kernel]`, and it is not chosen at run time"),
+            (Some(_), Val::Group(Kind::Range { inclusive }, bounds)) => self.subslice(&base, &bounds, inclusive),
+            _ => self.refuse("a kernel cannot index this: it is a slice that is chosen at run time, or its `impl Index` is not marked `#[kernel]`"),
         }
     }
 
@@ -100,8 +103,27 @@ impl Lowerer<'_, '_> {
         Ok(self.window(&slice, start, len))
     }
 
-    /// One check for each axis, so that each can be proved, or shared with another access, on its own.
-    fn array_element(&mut self, handle: Handle, index: &[Value]) -> Place {
+    /// `None` if `array` holds no `Array`. One check for each axis, so that each can be proved, or
+    /// shared with another access, on its own.
+    fn array_element(
+        &mut self,
+        array: &Place,
+        index: &[Value],
+        is_skipped: Value,
+    ) -> Lowered<Option<Place>> {
+        // Each array keeps its own handle: one chosen at run time could be any other's alias.
+        if let Place::Choice(which, arrays) = array {
+            let elements = (0..).zip(arrays).map(|(number, array)| {
+                let is_other = self.builder.compare_with(CompareOp::Ne, *which, number);
+                let is_skipped = self.builder.or(is_skipped, is_other);
+                self.array_element(array, index, is_skipped)
+            });
+            let elements: Option<Vec<Place>> = elements.collect::<Lowered<_>>()?;
+            return Ok(elements.map(|elements| Place::Choice(*which, elements)));
+        }
+        let Some(handle) = self.handle(array)? else {
+            return Ok(None);
+        };
         let (starts, extents, rank) =
             (self.builder.starts(handle.value), self.builder.extents(handle.value), index.len());
         let message = Message::new("index out of bounds", move |values| {
@@ -112,10 +134,11 @@ impl Lowerer<'_, '_> {
         let offsets = (0..rank).map(|axis| {
             let offset = self.builder.sub(index[axis], starts[axis]);
             let is_inside = self.builder.compare(CompareOp::Lt, offset, extents[axis]);
-            self.builder.check(is_inside, message.clone(), &shown);
+            let holds = self.builder.or(is_skipped, is_inside);
+            self.builder.check(holds, message.clone(), &shown);
             offset
         });
-        Place::Memory(Memory::element(handle.value, handle.element, offsets.collect()))
+        Ok(Some(Place::Memory(Memory::element(handle.value, handle.element, offsets.collect()))))
     }
 
     /// An element of a slice or a fixed-size array, at an index that is in bounds.

@@ -86,6 +86,9 @@ impl VisitMut for CallLifetime {
     fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
         reference.lifetime.get_or_insert_with(|| self.0.clone());
         visit_mut::visit_type_reference_mut(self, reference);
+        if let syn::Type::ImplTrait(bounds) = &*reference.elem {
+            reference.elem = parse_quote!((#bounds));
+        }
     }
 
     fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
@@ -96,7 +99,8 @@ impl VisitMut for CallLifetime {
 
     fn visit_type_impl_trait_mut(&mut self, bounds: &mut syn::TypeImplTrait) {
         let call = &self.0;
-        bounds.bounds.push(parse_quote!(::forall::__private::Argument<#call>));
+        bounds.bounds.insert(0, parse_quote!(::forall::Value));
+        bounds.bounds.insert(1, parse_quote!(#call));
     }
 
     fn visit_type_bare_fn_mut(&mut self, _: &mut syn::TypeBareFn) {}

@@ -53,7 +53,11 @@ fn sibling_attributes(attributes: &[Attribute]) -> TokenStream {
 }
 
 fn forwarder(signature: &Signature, owner: &TokenStream) -> Option<TokenStream> {
-    signature.receiver()?;
+    // Left to inference, its lifetime would be `'static` beside a second one.
+    let receiver = match signature.receiver()? {
+        syn::Receiver { reference: None, .. } => quote!(Self),
+        syn::Receiver { mutability, .. } => quote!(&'receiver #mutability Self),
+    };
     let types = param_types(signature).split_off(1);
     let names: Vec<Ident> = (0..types.len()).map(|k| format_ident!("argument{k}")).collect();
     let (name, target, (_, result)) = (
@@ -61,14 +65,15 @@ fn forwarder(signature: &Signature, owner: &TokenStream) -> Option<TokenStream> 
         path_sibling(&signature.ident),
         slot_names(),
     );
-    let (generics, result_slot) = (mirrored(&signature.generics), result_slot_type(signature));
+    let (mut generics, result_slot) = (mirrored(&signature.generics), result_slot_type(signature));
+    generics.params.insert(0, parse_quote!('receiver));
     let (bounds, arguments) = (&generics.where_clause, turbofish(&generics));
     Some(quote! {
-        fn #name #generics(&mut self, #result: #result_slot, #(#names: #types),*)
+        fn #name #generics(&'receiver mut self, #result: #result_slot, #(#names: #types),*)
             -> impl ::core::ops::Fn() -> ::forall::__private::Definition #bounds
         {
             use ::forall::__private::Slot;
-            #owner::#target #arguments(self, (Slot::NEW, #(Slot::of(&#names),)*), #result)
+            #owner::#target #arguments(self, (Slot::<#receiver>::NEW, #(Slot::of(&#names),)*), #result)
         }
     })
 }
@@ -107,11 +112,15 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
                 ),
             ));
         }
-        if let Type::Reference(reference) = &*block.self_ty {
-            return Err(syn::Error::new_spanned(
-                reference,
-                "a `#[kernel]` trait cannot be implemented for a reference",
-            ));
+        if let Type::Reference(_) | Type::Slice(_) = &*block.self_ty {
+            let error = syn::Error::new_spanned(
+                &block.self_ty,
+                "a `#[kernel]` trait cannot be implemented for a reference or a slice: wrap it in a struct",
+            ).into_compile_error();
+            // Or rustc would also ask for the attribute.
+            let block =
+                provided::answered(block.clone(), path, &Options { foreign: true, ..*options });
+            return Ok(quote!(#block #error));
         }
     }
     let is_generic = block.generics.type_params().next().is_some();
@@ -167,6 +176,14 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
 
 pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Result<TokenStream> {
     let (name, (_, arguments, _)) = (&declaration.ident, declaration.generics.split_for_impl());
+    if mirror(&name.clone().into(), &parse_quote!(Self)).is_some()
+        || UNMARKABLE.iter().any(|each| name == each)
+    {
+        return Err(syn::Error::new_spanned(
+            name,
+            format!("a `#[kernel]` trait cannot have the name of std's `{name}`"),
+        ));
+    }
     let owner = quote!(<Self as #name #arguments>);
     let question = provided::question(&declaration);
     mirror_bounds(&mut declaration.supertraits, &parse_quote!(Self));

@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
+use syn::visit_mut::VisitMut;
 use syn::{
-    Ident, ItemImpl, ItemTrait, Path, PathArguments, TraitItem, Type, Visibility, parse_quote,
+    Generics, Ident, ItemImpl, ItemTrait, Lifetime, Path, PathArguments, TraitItem, Type,
+    Visibility, parse_quote,
 };
 
 use crate::definition::quiet;
@@ -45,7 +47,13 @@ pub fn question(declaration: &ItemTrait) -> TokenStream {
         } else {
             let case = quote!(#text => ::forall::__private::shadowing(&<Self>::#name, &<Self as $path>::#name),);
             of_any_type.push(case.clone());
-            of_one_type.push(case);
+            // A type may have several impls of a generic trait, and then a plain path is ambiguous.
+            if declaration.generics.params.is_empty() {
+                of_one_type.push(case);
+            } else {
+                generic.push(name);
+                of_one_type.push(quote!(#text => __apart::#name(),));
+            }
         }
     }
     let (name, visibility, hidden) =
@@ -89,18 +97,38 @@ fn unique_name(declaration: &ItemTrait) -> Ident {
     format_ident!("__provided{}_{}", COUNT.fetch_add(1, Ordering::Relaxed), declaration.ident)
 }
 
+/// The block's type as it can be named outside it, unless it has a parameter of the block in it.
+fn one_type(block: &ItemImpl) -> Option<Type> {
+    struct Closer<'g>(&'g Generics, bool);
+
+    impl VisitMut for Closer<'_> {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = parse_quote!('static);
+        }
+
+        fn visit_ident_mut(&mut self, name: &mut Ident) {
+            self.1 |= self.0.type_params().any(|param| param.ident == *name)
+                || self.0.const_params().any(|param| param.ident == *name);
+        }
+    }
+
+    let (mut subject, mut closer) = (Type::clone(&block.self_ty), Closer(&block.generics, false));
+    closer.visit_type_mut(&mut subject);
+    (!closer.1).then_some(subject)
+}
+
 /// Gives a trait's `impl` the function that tells the `Shadowing` of a provided method.
 pub fn answered(mut block: ItemImpl, path: &Path, options: &Options) -> TokenStream {
     let mut question = path.clone();
     question.segments.last_mut().expect("a segment").arguments = PathArguments::None;
-    let (subject, quiet) = (&block.self_ty, quiet());
-    let (answer, apart) = match block.generics.params.is_empty() {
+    let (subject, quiet) = (one_type(&block), quiet());
+    let (answer, apart) = match subject {
         _ if options.foreign => (quote!(::forall::__private::Shadowing::No), None),
         _ if is_blanket(&block) => (quote!(::forall::__private::Shadowing::Unknown), None),
-        true => {
+        Some(subject) => {
             (quote!(#question!(name, #path, apart)), Some(quote!(#question!(@apart #subject);)))
         }
-        false => (quote!(#question!(name, #path)), None),
+        None => (quote!(#question!(name, #path)), None),
     };
     block.items.push(parse_quote! {
         #quiet

@@ -40,6 +40,12 @@ impl Serial {
                     });
                     serial.loops.extend(shared.map(|each| InstId::of(each)));
                 }
+                Op::Forall(ref forall) if structure.foralls_around(inst).next().is_some() => {
+                    let mut totals = forall.reductions.iter().zip(&inst.results);
+                    if totals.any(|(&op, &total)| !is_sum(op) && active.has(total)) {
+                        serial.loops.insert(InstId::of(inst));
+                    }
+                }
                 _ if !touches_active(structure.function, active, inst) => {}
                 Op::Atomic(_, Atomic::Fetch(BinaryOp::Add))
                     if uses[inst.results[0].index()] == 0 =>

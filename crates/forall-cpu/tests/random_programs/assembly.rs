@@ -4,6 +4,7 @@ use forall_cpu::{Cpu, Isa, Listing};
 use forall_ir::passes;
 use forall_llvm::Machine;
 
+use crate::generate::Purpose;
 use crate::outcome::describe_fault;
 use crate::{for_each_program, seeds};
 
@@ -33,7 +34,7 @@ fn callees(listing: &str) -> impl Iterator<Item = &str> {
 fn programs_compile_for_other_targets() {
     let (_, helpers) = HELPERS.split_once("helpers! {").expect("the list of helpers");
     let helpers: Vec<&str> = helpers.split_whitespace().collect();
-    for_each_program(seeds(4), |program, _| {
+    for_each_program(seeds(4), Purpose::Values, |program, _| {
         let function = passes::prepare(&program.function).map_err(|f| describe_fault(&f))?;
         for (isa, triple, cpu, features) in TARGETS {
             let machine =

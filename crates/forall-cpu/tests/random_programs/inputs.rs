@@ -16,6 +16,7 @@ pub enum Parameter {
     },
 }
 
+#[derive(Clone)]
 pub enum Argument {
     Scalar(Constant),
     Array(Array),
@@ -85,6 +86,11 @@ pub fn constant(rng: &mut Rng, scalar: Scalar) -> Constant {
         2 | 3 if scalar.is_signed() => Constant::of(scalar, rng.i8(-9..0).into()),
         _ => Constant::of(scalar, rng.u8(..10).into()),
     }
+}
+
+/// An `f64` near 1 or -1, and no round number.
+pub fn moderate(rng: &mut Rng) -> Constant {
+    Constant::float(Scalar::F64, (0.5 + rng.f64()) * if rng.u32(..4) == 0 { -1.0 } else { 1.0 })
 }
 
 pub fn arguments(rng: &mut Rng, program: &Program) -> Vec<Argument> {

@@ -4,6 +4,7 @@
 //! process dies, `--nocapture` shows the seed that killed it.
 
 mod assembly;
+mod derivatives;
 mod generate;
 mod inputs;
 mod outcome;
@@ -18,7 +19,7 @@ use forall_cpu::{Cpu, Isa};
 use forall_ir::{Fault, FaultKind, Function, passes, verify};
 use forall_runtime::{Backend, Check, Executable, Interpreter};
 
-use crate::generate::{Program, generate};
+use crate::generate::{Program, Purpose, generate};
 use crate::outcome::{describe_fault, difference, run};
 use crate::shrink::shrink;
 
@@ -37,6 +38,7 @@ fn seeds(default_count: u64) -> Range<u64> {
 /// Tries every seed, then lists those that failed, and shrinks and prints the shortest of them.
 fn for_each_program(
     seeds: impl IntoIterator<Item = u64>,
+    purpose: Purpose,
     mut test: impl FnMut(&Program, &mut Rng) -> Result<(), String>,
 ) {
     let mut problem_of = |program: &Program, seed: u64| {
@@ -46,7 +48,7 @@ fn for_each_program(
     let mut failures = Vec::new();
     for seed in seeds {
         eprint!("seed {seed}\r");
-        let program = generate(seed);
+        let program = generate(seed, purpose);
         if let Some(problem) = problem_of(&program, seed) {
             eprintln!("seed {seed} failed: {problem}");
             failures.push((seed, program));
@@ -112,7 +114,9 @@ fn compare(
 
 fn hold_against_oracle(seeds: Range<u64>, compiler: Compiler) {
     let mut tally = Tally::default();
-    for_each_program(seeds, |program, rng| compare(program, compiler, rng, &mut tally));
+    for_each_program(seeds, Purpose::Values, |program, rng| {
+        compare(program, compiler, rng, &mut tally)
+    });
     eprintln!("{tally:?}");
     let runs = tally.successes + tally.panics;
     // A few programs are no sample.

@@ -1,20 +1,30 @@
 //! Runs a program, and compares what two runs gave.
 
 use forall_ir::{Constant, Fault, FaultKind, Function, Scalar, Type};
-use forall_runtime::{ArrayWords, Buffer, Executable, Frame, push_scalar, take_scalar};
+use forall_runtime::{ArrayWords, Buffer, Executable, Frame, Tape, push_scalar, take_scalar};
 
 use crate::generate::{Overflow, Program};
 use crate::inputs::{Argument, Array};
 
-/// The results, then the arrays that were passed in.
+/// The results, then the arguments as the run left them.
 pub type Outcome = Result<Vec<Argument>, Fault>;
 
 const GUARD: [u8; 256] = [0xa5; 256];
 
+pub fn run(executable: &dyn Executable, function: &Function, arguments: &[Argument]) -> Outcome {
+    run_with_tape(executable, function, arguments, &mut Tape::default())
+}
+
 /// # Panics
 /// If the run writes just outside an array.
-pub fn run(executable: &dyn Executable, function: &Function, arguments: &[Argument]) -> Outcome {
+pub fn run_with_tape(
+    executable: &dyn Executable,
+    function: &Function,
+    arguments: &[Argument],
+    tape: &mut Tape,
+) -> Outcome {
     let mut frame = Frame::default();
+    std::mem::swap(&mut frame.tape, tape);
     let mut lent = Vec::new();
     for argument in arguments {
         match argument {
@@ -25,15 +35,26 @@ pub fn run(executable: &dyn Executable, function: &Function, arguments: &[Argume
                 let buffer = unsafe { Buffer::copy_of(guarded.as_ptr(), guarded.len()) }?;
                 let data = buffer.data().wrapping_add(GUARD.len());
                 frame.push_array(data, &array.starts, &array.extents);
-                lent.push((array, buffer));
+                lent.push(buffer);
             }
         }
     }
     // SAFETY: the arguments were made for this function, and each array has memory of its own.
     let status = unsafe { executable.run(&mut frame) };
 
-    let mut afterwards = Vec::new();
-    for (array, buffer) in &lent {
+    std::mem::swap(&mut frame.tape, tape);
+
+    let (mut afterwards, mut words, mut buffers) = (Vec::new(), &frame.arguments[..], lent.iter());
+    for argument in arguments {
+        let array = match argument {
+            Argument::Scalar(value) => {
+                afterwards.push(Argument::Scalar(take_scalar(&mut words, value.scalar())));
+                continue;
+            }
+            Argument::Array(array) => array,
+        };
+        ArrayWords::take(&mut words, array.ty.rank);
+        let buffer = buffers.next().expect("one for each array");
         let len = array.bytes.len();
         // SAFETY: the buffer was made with this length.
         let guarded = unsafe { std::slice::from_raw_parts(buffer.data(), len + 2 * GUARD.len()) };

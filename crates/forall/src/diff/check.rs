@@ -17,6 +17,9 @@ const DIRECTIONS: usize = 3;
 /// What an output may lose to rounding, in units of its last place.
 const ROUNDING: f64 = 8.0;
 
+/// Finite differences tell nothing if they may be off by more than this part of a slope.
+const MOST_DOUBT: f64 = 0.1;
+
 /// What [`Diff::check_gradient`] has found. Its `Display` names the worst element.
 #[derive(Clone, Debug)]
 pub struct GradientCheck {
@@ -55,8 +58,8 @@ impl<R> Diff<'_, R> {
     /// ```
     ///
     /// # Errors
-    /// If a derivative cannot be made, if the kernel fails at or near these arguments, or if there is
-    /// no float to vary or to compare.
+    /// If a derivative cannot be made, if the kernel fails at or near these arguments, if there is no
+    /// float to vary or to compare, or if finite differences cannot tell the slopes from their own error.
     pub fn check_gradient(mut self) -> Result<GradientCheck> {
         let device = self.call.device()?;
         let mut compile = |kind: Derivative| {
@@ -98,6 +101,8 @@ struct Finding {
     difference: f64,
     /// The part of their gap that nothing explains.
     excess: f64,
+    /// Whether a wrong derivative would have shown.
+    is_telling: bool,
 }
 
 impl Finding {
@@ -107,7 +112,9 @@ impl Finding {
         } else {
             f64::INFINITY
         };
-        Self { output, derivative, difference, excess }
+        let size = derivative.abs().max(difference.abs());
+        let is_telling = excess > 0.0 || size == 0.0 || doubt <= MOST_DOUBT * size;
+        Self { output, derivative, difference, excess, is_telling }
     }
 
     fn error(self) -> f64 {
@@ -308,6 +315,7 @@ impl<'a> Checker<'a> {
             .map(|(gradient, part)| gradient * part);
         weighted[1] += ROUNDING * self.epsilon * terms.clone().map(f64::abs).sum::<f64>();
         findings.push(Finding::new(None, terms.sum(), weighted));
+        // Of equals it is the last, which speaks for all outputs.
         Ok(findings
             .into_iter()
             .max_by(|a, b| a.error().total_cmp(&b.error()))
@@ -316,21 +324,31 @@ impl<'a> Checker<'a> {
 
     fn check(mut self) -> Result<GradientCheck> {
         let count = self.inputs.len();
-        let (mut error, mut worst) = (0.0_f64, None);
+        let (mut error, mut worst, mut is_telling) = (0.0_f64, None, false);
         for round in 0..DIRECTIONS {
             // Each input moves by a part of its own size.
             let size = |k: usize| {
                 Some(self.value(&self.inputs[k]).abs()).filter(|&size| size > 0.0).unwrap_or(1.0)
             };
             let sizes: Vec<f64> = (0..count).map(size).collect();
-            let direction: Vec<f64> = sizes.into_iter().map(|size| size * self.random()).collect();
+            let mut direction: Vec<f64> =
+                sizes.into_iter().map(|size| size * self.random()).collect();
+            if round == 0 {
+                // Uphill, the slopes add up, and so stand out from the rounding of a large sum.
+                direction
+                    .iter_mut()
+                    .zip(&self.gradient)
+                    .filter(|(_, slope)| **slope != 0.0)
+                    .for_each(|(part, &slope)| *part = part.copysign(slope));
+            }
             let along = |part: std::ops::Range<usize>| {
                 let only: Vec<f64> = (0..count)
                     .map(|k| if part.contains(&k) { direction[k] } else { 0.0 })
                     .collect();
                 self.probe(&only)
             };
-            error = error.max(along(0..count)?.error());
+            let whole = along(0..count)?;
+            (error, is_telling) = (error.max(whole.error()), is_telling || whole.is_telling);
             let mut suspects = 0..count;
             while count > FEW_INPUTS && suspects.len() > 1 {
                 let middle = suspects.start.midpoint(suspects.end);
@@ -351,6 +369,12 @@ impl<'a> Checker<'a> {
             }
         }
         let (input, moved, finding) = worst.expect("there is an input");
+        if !is_telling && finding.excess == 0.0 {
+            return Err(Error::new(
+                FaultKind::Unsupported,
+                "`check_gradient` cannot tell the slopes here from rounding or a kink: check in `f64`, or at other arguments",
+            ));
+        }
         let (mode, output) = match finding.output {
             Some(k) => ("forward", &*self.output_names[k]),
             None if self.output_names.len() == 1 => ("reverse", &*self.output_names[0]),

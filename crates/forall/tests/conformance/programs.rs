@@ -147,7 +147,24 @@ fn allocating_in_a_parallel_loop_works_or_is_refused(device: &Device) {
     }
 }
 
-cases! {
+#[kernel]
+fn ring(steps: usize, last: usize) -> f32 {
+    let mut levels = [Array::full([5], 1.0), Array::full([5], 2.0), Array::full([4], 3.0)];
+    for step in 0..steps {
+        for i in forall(0..last) {
+            levels[step % 3][i] += levels[step * step % 3][i] * i as f32;
+        }
+    }
+    levels[steps % 3][3] + levels[steps % 2].len() as f32
+}
+
+fn arrays_are_chosen_at_run_time(device: &Device) {
+    agree!(device, ring(7, 4));
+    agree!(device, ring(2, 5));
+    both_panic!(device, ring(3, 5));
+}
+
+cases! { arrays_are_chosen_at_run_time,
     kernels_allocate_and_return_arrays, swaps_exchange_domains_too, arrays_move_in_and_out,
     a_reduction_steers_the_host_program, writes_before_a_panic_are_visible,
     allocating_in_a_parallel_loop_works_or_is_refused,

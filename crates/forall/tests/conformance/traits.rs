@@ -428,7 +428,61 @@ fn imports_may_be_renamed(device: &Device) {
     agree!(device, renamed(Distance::Feet(3.0)));
 }
 
+#[derive(Value)]
+struct Weights<'a>(&'a [f32]);
+
+#[kernel]
+trait Energy {
+    fn energy(&self, x: &[f32]) -> f32;
+
+    fn gap(&self, other: &Self, x: &[f32]) -> f32 {
+        self.energy(x) - other.energy(x)
+    }
+}
+
+#[kernel]
+impl Energy for Weights<'_> {
+    fn energy(&self, x: &[f32]) -> f32 {
+        self.0[0] * x[1]
+    }
+}
+
+#[derive(Clone, Copy, Value)]
+struct Square;
+
+#[kernel]
+trait Mapping<T: Float>: Copy {
+    fn at(self, x: T) -> T;
+
+    fn iterated(self, x: T) -> T {
+        self.at(self.at(x))
+    }
+}
+
+#[kernel]
+impl<T: Float> Mapping<T> for Square {
+    fn at(self, x: T) -> T {
+        x * x
+    }
+}
+
+#[kernel]
+fn through(f: &impl Fn(f32) -> f32, model: &impl Energy, x: &[f32]) -> f32 {
+    f(model.energy(x))
+}
+
+#[kernel]
+fn borrowing(x: &[f32]) -> f32 {
+    let (first, second) = (Weights(x), Weights(&x[1..]));
+    first.gap(&second, x) + through(&|y| Square.iterated(y), &first, x)
+}
+
+fn traits_take_references_and_parameters(device: &Device) {
+    agree!(device, borrowing(&[1.5, 2.0]));
+}
+
 cases! {
+    traits_take_references_and_parameters,
     operators_call_their_impls, traits_dispatch_on_the_type, provided_methods_may_be_hidden_too,
     unmarked_code_is_never_mistaken_for_marked, imports_may_be_renamed,
 }

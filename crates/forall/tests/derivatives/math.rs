@@ -106,4 +106,39 @@ fn the_hessian_is_right_at_a_minimum(device: &Device) {
     differentiates!(device, misfit, at [2.0, 0.5]);
 }
 
-cases! { every_function_has_its_slope, slopes_survive_at_the_edges, the_hessian_is_right_at_a_minimum }
+#[kernel]
+fn steep(a: f32, which: u8) -> f32 {
+    match which {
+        0 => (1.0 / (1.0 + (-a).exp())).ln(),
+        1 => 1e30 * (1.0 / (a * a)),
+        2 => (1.0 / a).ln(),
+        3 => 1e30 * a.powf(-1.0),
+        4 => 1e30 * a.atan(),
+        _ => 1e30 * 1_f32.atan2(a),
+    }
+}
+
+/// No `f32` holds these slopes of single operations, but one holds each derivative.
+fn a_slope_is_not_rounded_alone(device: &Device) {
+    let points = [
+        (-60.0, 1.0),
+        (1e12, -2e-6),
+        (1e-24, -1e24),
+        (1e24, -1e-18),
+        (1e24, 1e-18),
+        (1e24, -1e-18),
+    ];
+    for (which, (a, slope)) in (0..).zip(points) {
+        let mut da = 0.0;
+        steep::diff(wrt(a, &mut da), which).grad().on(device).run().unwrap();
+        let (_, along) = steep::diff(wrt(a, &mut { a }), which).jvp().on(device).run().unwrap();
+        assert_close(
+            &which.to_string(),
+            &[da / slope, along / a / slope].map(f64::from),
+            &[1.0; 2],
+            1e-5,
+        );
+    }
+}
+
+cases! { a_slope_is_not_rounded_alone, every_function_has_its_slope, slopes_survive_at_the_edges, the_hessian_is_right_at_a_minimum }

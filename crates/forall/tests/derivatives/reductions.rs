@@ -114,6 +114,24 @@ fn a_tie_goes_to_the_first(device: &Device) {
     assert_eq!(at(&x), (1.0, Some(0), 0.0));
 }
 
-cases! {
+#[kernel]
+fn obstacle(x: &Vector) -> f64 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        let (mut highest, mut product) = (x[i], x[i]);
+        for j in forall(0..x.len()) {
+            highest = highest.max(0.3 * j as f64);
+            product *= 1.0 + j as f64;
+        }
+        total += highest * product;
+    }
+    total
+}
+
+fn only_the_start_of_a_reduction_varies(device: &Device) {
+    differentiates!(device, obstacle, 4);
+}
+
+cases! { only_the_start_of_a_reduction_varies,
     every_operator_differentiates, products_may_have_zeros, a_tie_goes_to_the_first,
 }

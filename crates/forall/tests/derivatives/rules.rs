@@ -164,6 +164,34 @@ fn wrong_adjoint(_: &[f64], dx: &mut [f64], (_, seed): (f64, f64)) {
     dx[77] += 0.5 * seed;
 }
 
+#[kernel]
+fn doubled(x: f32) -> f32 {
+    2.0 * x
+}
+
+#[derivative(doubled)]
+fn too_steep(_x: f32, dx: f32) -> f32 {
+    3.0 * dx
+}
+
+#[kernel]
+fn swamped(x: &[f32], offset: f32) -> f32 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        total += doubled(x[i]);
+    }
+    total + offset
+}
+
+#[test]
+fn check_gradient_is_not_fooled_by_rounding() {
+    let (x, mut dx) = (vec![0.5; 20_000], vec![0.0; 20_000]);
+    let check = swamped::diff(wrt(&x[..], &mut dx[..]), 0.0).check_gradient().unwrap();
+    assert!(check.error() > 0.3, "{check}");
+    let check = swamped::diff(wrt(&x[..1], &mut dx[..1]), 1e5).check_gradient();
+    assert_refused(check, forall::ErrorKind::Unsupported, &["rounding"]);
+}
+
 #[test]
 fn check_gradient_finds_the_element() {
     let (x, mut dx) = (points(200), vec![0.0; 200]);

@@ -15,6 +15,15 @@ const NOT_A_FUNCTION: u32 = 1;
 #[kernel]
 fn takes_a_string(_name: String) {}
 
+#[kernel]
+trait Div {}
+
+#[kernel]
+trait Norm {}
+
+#[kernel]
+impl Norm for [f32] {}
+
 fn main() {
     takes_a_string::run(String::new()).unwrap();
 }

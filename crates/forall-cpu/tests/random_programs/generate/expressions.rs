@@ -2,7 +2,7 @@
 
 use forall_ir::{BinaryOp, CompareOp, Constant, Message, Mode, Op, Scalar, UnaryOp, Value};
 
-use super::{Choices, Generator};
+use super::{Choices, Generator, Purpose};
 
 /// The type to make, and how deep the operands may be.
 type Wanted = (Scalar, u32);
@@ -70,6 +70,11 @@ impl Generator {
             (Scalar::Bool, _) if to.is_float() => {
                 let number = builder.cast(value, Scalar::U8);
                 builder.cast(number, to)
+            }
+            // A large number would swallow the step of a finite difference.
+            (_, Scalar::F64) if self.purpose == Purpose::Derivatives => {
+                let low = builder.binary_with(BinaryOp::And, value, 7);
+                builder.cast(low, to)
             }
             _ => builder.cast(value, to),
         }
@@ -178,6 +183,7 @@ impl Generator {
 
     fn bitcast(&mut self, (scalar, depth): Wanted) -> Option<Value> {
         let from = match scalar {
+            _ if self.purpose == Purpose::Derivatives => return None,
             Scalar::F32 => Scalar::U32,
             Scalar::F64 => Scalar::U64,
             Scalar::U32 => Scalar::F32,

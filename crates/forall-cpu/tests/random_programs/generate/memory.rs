@@ -47,7 +47,7 @@ impl Generator {
         if self.scope.trips * lens.iter().product::<usize>() > 20_000 {
             return None;
         }
-        let (ty, whole) = (self.layout(0, lens), self.chance(30));
+        let (ty, whole) = (self.layout(0, lens), self.has_whole_floats(30));
         let fill: Vec<_> = ty.fields.iter().map(|f| self.content(f.scalar, whole)).collect();
         let root = self.builder.value(Op::Local("local".into()), &[], ty.into());
         self.essential(|this| this.fill(root, lens, &[], &fill));

@@ -103,12 +103,21 @@ struct Generator {
     palette: Vec<Scalar>,
     statements_left: usize,
     checked_updates: HashMap<u32, Overflow>,
+    purpose: Purpose,
 }
 
 /// Ways to make a `T` from an `A`, with their weights. One that does not apply gives `None`.
 type Choices<'a, A, T> = &'a [(u32, fn(&mut Generator, A) -> Option<T>)];
 
-pub fn generate(seed: u64) -> Program {
+/// What a program is made for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Values,
+    /// Its floats are `f64`, most of its values are floats, and it never reads their bits.
+    Derivatives,
+}
+
+pub fn generate(seed: u64, purpose: Purpose) -> Program {
     let mut rng = Rng::with_seed(seed);
     let mut builder = Builder::new(line(0));
     let common = [(); 2].map(|()| builder.param(Type::INDEX));
@@ -122,6 +131,7 @@ pub fn generate(seed: u64) -> Program {
         palette: (0..rng.usize(1..=4)).map(|_| any_scalar(&mut rng)).collect(),
         statements_left: rng.usize(..14),
         checked_updates: HashMap::new(),
+        purpose,
         rng,
     };
     let parameters = generator.parameters();
@@ -156,7 +166,7 @@ impl Generator {
         parameters.push(Parameter::Index);
 
         for _ in 0..self.rng.usize(2..=3) {
-            let (ty, whole) = (self.array_type(), self.chance(30));
+            let (ty, whole) = (self.array_type(), self.has_whole_floats(30));
             // Twins can be swapped.
             for _ in 0..self.rng.usize(1..=2) {
                 let handle = self.builder.param(ty.clone().into());
@@ -217,6 +227,11 @@ impl Generator {
         self.rng.u32(..100) < percent
     }
 
+    /// Sums of other floats depend on their order, but derivatives are compared only roughly.
+    fn has_whole_floats(&mut self, percent: u32) -> bool {
+        self.purpose == Purpose::Values && self.chance(percent)
+    }
+
     fn takes_risk(&mut self) -> bool {
         self.chance(self.risk)
     }
@@ -247,6 +262,9 @@ impl Generator {
     }
 
     fn scalar(&mut self) -> Scalar {
+        if self.purpose == Purpose::Derivatives {
+            return if self.chance(85) { Scalar::F64 } else { Scalar::I32 };
+        }
         if self.chance(10) {
             return any_scalar(&mut self.rng);
         }
@@ -258,7 +276,10 @@ impl Generator {
     }
 
     fn constant(&mut self, scalar: Scalar) -> Value {
-        self.builder.constant(inputs::constant(&mut self.rng, scalar))
+        self.builder.constant(match self.purpose {
+            Purpose::Derivatives if scalar.is_float() => inputs::moderate(&mut self.rng),
+            _ => inputs::constant(&mut self.rng, scalar),
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use forall_ir::{BinaryOp, CompareOp, Mode, Op, Scalar, Type, Value, ValueList};
 
-use super::{Choices, Generator, Overflow, Place, Right};
+use super::{Choices, Generator, Overflow, Place, Purpose, Right};
 
 impl Generator {
     pub(super) fn statement(&mut self) {
@@ -98,7 +98,7 @@ impl Generator {
     }
 
     pub(super) fn declare_variable(&mut self) -> Option<()> {
-        let (scalar, whole) = (self.scalar(), self.chance(50));
+        let (scalar, whole) = (self.scalar(), self.has_whole_floats(50));
         let value = self.content(scalar, whole);
         let root = self.variable_with(value);
         self.scope.variables.push(Place::new(root, whole));
@@ -145,7 +145,10 @@ impl Generator {
             BinaryOp::Min | BinaryOp::Max => (op, Mode::Plain),
             BinaryOp::And | BinaryOp::Or | BinaryOp::Xor if !scalar.is_float() => (op, Mode::Plain),
             _ if !scalar.is_float() => (BinaryOp::Xor, Mode::Plain),
-            _ if place.whole || !is_shared => (BinaryOp::Add, Mode::Plain),
+            BinaryOp::Mul if self.purpose == Purpose::Derivatives => (op, Mode::Plain),
+            _ if place.whole || !is_shared || self.purpose == Purpose::Derivatives => {
+                (BinaryOp::Add, Mode::Plain)
+            }
             _ => (BinaryOp::Max, Mode::Plain),
         };
         let only_grows = mode == Mode::Checked && op == BinaryOp::Add && !scalar.is_signed();
@@ -160,7 +163,7 @@ impl Generator {
         };
         if scalar.is_float() && matches!(op, BinaryOp::Min | BinaryOp::Max) {
             operand = self.avoiding(operand, 0);
-        } else if op == BinaryOp::Mul && self.chance(80) {
+        } else if op == BinaryOp::Mul && scalar.is_integer() && self.chance(80) {
             // Or the product would soon be zero.
             operand = self.builder.binary_with(BinaryOp::Or, operand, 1);
         }
