@@ -36,6 +36,11 @@ impl Isa {
         Self::NEON
     }
 
+    /// Whether conditions have registers of their own, or else take a vector's.
+    pub(crate) fn has_mask_registers(self) -> bool {
+        self.native_bits == Self::AVX512.native_bits
+    }
+
     /// Plans for another width. LLVM splits or widens the vectors to what the machine has.
     pub fn with_vector_bits(self, vector_bits: u32) -> Self {
         Self { vector_bits, ..self }

@@ -7,6 +7,7 @@
 
 mod abi;
 mod codegen;
+mod explain;
 mod isa;
 mod plan;
 mod run;
@@ -24,7 +25,7 @@ use crate::abi::Request;
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
     pub isa: Isa,
-    /// For tests: vectorizes and threads every loop that can be, whether or not it pays.
+    /// For tests: transforms every loop that can be, whether or not it pays.
     pub eager: bool,
 }
 
@@ -39,6 +40,11 @@ impl Cpu {
         Self { isa, eager: false }
     }
 
+    /// How the likeliest version of each loop runs.
+    pub fn explain(&self, function: Function) -> Result<String, Fault> {
+        explain::explain(&plan::plan(function, self)?, self)
+    }
+
     /// The host program, then every version of every loop, for `machine` or else for this one.
     pub fn listing(
         &self,
@@ -50,10 +56,12 @@ impl Cpu {
         let machine = machine.unwrap_or(llvm.host());
         let host = codegen::host_program(&plan::plan(function, self)?);
         let tasks = host.requests.iter().filter_map(|request| match request {
-            Request::Launch(launch) => Some(codegen::task(launch)),
+            Request::Launch(launch) => {
+                Some(plan::refine(launch, self).map(|task| codegen::task(&task, self.eager)))
+            }
             _ => None,
         });
-        let tasks: Vec<_> = tasks.collect();
+        let tasks = tasks.collect::<Result<Vec<_>, Fault>>()?;
         let listings = std::iter::once(&host).chain(&tasks).enumerate().map(|(number, lowered)| {
             let loc = &lowered.function.loc;
             let name = if number == 0 {
@@ -73,7 +81,7 @@ impl Cpu {
 
 impl Backend for Cpu {
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
-        Ok(Box::new(run::Program::new(&plan::plan(function, self)?)?))
+        Ok(Box::new(run::Program::new(&plan::plan(function, self)?, self)?))
     }
 }
 

@@ -185,6 +185,11 @@ impl Builder {
         {
             return folded;
         }
+        if let Op::Load(field) = op
+            && let Some(constant) = self.table_entry(&args, field)
+        {
+            return ValueList::from_slice(&[self.constant(constant)]);
+        }
         if !op.is_repeatable() {
             return self.append(op, &args, Vec::new(), results);
         }
@@ -245,12 +250,13 @@ impl Builder {
             return a.into_iter().zip(b).map(|(a, b)| self.select(condition, a, b)).collect();
         }
         // `if c { panic }` is a check, which later passes can prove.
-        if let ([only], [], []) = (&then.body[..], &otherwise.body[..], &types[..])
+        if let ([only], [], []) | ([], [only], []) =
+            (&then.body[..], &otherwise.body[..], &types[..])
             && let Op::Check(message) = &only.op
             && self.outcome(only.args[0]) == Some(false)
         {
             let outer = std::mem::replace(&mut self.loc, only.loc.clone());
-            let passes = self.not(condition);
+            let passes = if then.body.is_empty() { condition } else { self.not(condition) };
             self.check(passes, message.clone(), &only.args[1..]);
             self.loc = outer;
             return ValueList::new();

@@ -73,6 +73,22 @@ impl Builder {
         })
     }
 
+    /// What a `Load` gives, if it reads a table at constant indices.
+    pub(crate) fn table_entry(&self, args: &[Value], field: usize) -> Option<Constant> {
+        let (Op::Table(table), _) = self.definition(args[0])? else {
+            return None;
+        };
+        let field = &self.values.array(args[0]).fields[field];
+        let mut offset = field.offset;
+        for (&index, axis) in args[1..].iter().zip(&field.inner) {
+            let index = self.values.constant(index)?.bits() as usize;
+            offset += (index < axis.len).then(|| index * axis.stride)?;
+        }
+        let (mut bytes, len) = ([0; 16], field.scalar.bytes());
+        bytes[..len].copy_from_slice(&table.bytes[offset..][..len]);
+        Some(Constant::from_bits(field.scalar, u128::from_le_bytes(bytes)))
+    }
+
     fn fold_not(&mut self, a: Value) -> Option<Value> {
         match self.definition(a)? {
             (Op::Unary(UnaryOp::Not), &[inner]) => Some(inner),

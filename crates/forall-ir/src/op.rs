@@ -241,11 +241,24 @@ pub struct Forall {
     /// How many iterations of the last axis a plan runs as one vector, in the bulk and in the
     /// remainder. Both are 1 for scalar code.
     pub lanes: [u32; 2],
+    /// What a plan has done to the loop, for its user to read.
+    pub remarks: Vec<&'static str>,
 }
 
 impl Forall {
     pub fn new(rank: usize) -> Self {
-        Self { rank, reductions: Vec::new(), internal: false, shares_arrays: false, lanes: [1, 1] }
+        Self {
+            rank,
+            reductions: Vec::new(),
+            internal: false,
+            shares_arrays: false,
+            lanes: [1, 1],
+            remarks: Vec::new(),
+        }
+    }
+
+    pub fn with_remark(&self, remark: &'static str) -> Self {
+        Self { remarks: [&self.remarks[..], &[remark]].concat(), ..self.clone() }
     }
 
     pub fn internal(rank: usize) -> Self {
@@ -274,6 +287,8 @@ pub enum MachineOp {
     Extract,
     /// `(vector) -> vector` of these lanes.
     Shuffle(Arc<[u32]>),
+    /// `(scalars..) -> vector`.
+    Pack,
     /// `(mask) -> bool`.
     Any,
     /// `(mask) -> bool`.
@@ -290,6 +305,15 @@ pub enum MachineOp {
     Read(ReadKind),
     /// `(pointer, value)`.
     Write,
+    /// `(pointer, vector)`: a `Write` past the caches, to an address that is a multiple of the
+    /// vector's size or of 64. Other threads may see it only after a store fence.
+    Stream,
+    /// `(pointer)`: asks for a cache line, at any address.
+    Prefetch,
+    /// `(pointer) -> u64`.
+    AddressBits,
+    /// `(value) -> value`, for a pointer or floats. An optimizer does not look through it.
+    Opaque,
     /// `(pointer, byte offsets) -> vector`.
     Gather(ReadKind),
     /// `(pointer, byte offsets, vector)`, lowest lane first.
@@ -433,6 +457,9 @@ impl Op {
                         | M::Iota
                         | M::Extract
                         | M::Shuffle(_)
+                        | M::Pack
+                        | M::AddressBits
+                        | M::Opaque
                         | M::Any
                         | M::All
                         | M::FirstLane

@@ -303,6 +303,10 @@ impl Verifier<'_> {
             | (MachineOp::Extract, [Vector(a, _), Type::Scalar(Scalar::U32)], [Type::Scalar(r)]) => {
                 a == r
             }
+            (MachineOp::Pack, _, [Vector(r, lanes)]) => {
+                args == vec![Type::Scalar(*r); *lanes as usize]
+            }
+            (MachineOp::Opaque, [a], [r]) => a == r && a.scalar().is_none_or(Scalar::is_float),
             (MachineOp::Iota, [], [Vector(r, _)]) => r.is_integer(),
             (MachineOp::Shuffle(picks), [Vector(a, from)], [Vector(r, to)]) => {
                 a == r && picks.len() == *to as usize && picks.iter().all(|pick| pick < from)
@@ -316,6 +320,9 @@ impl Verifier<'_> {
             | (MachineOp::Offset, [Pointer, Type::Scalar(Scalar::U64)], [Pointer])
             | (MachineOp::Stack(_) | MachineOp::Address(_), [], [Pointer])
             | (MachineOp::Extern(_), _, [] | [_])
+            | (MachineOp::Stream, [Pointer, Vector(..)], [])
+            | (MachineOp::Prefetch, [Pointer], [])
+            | (MachineOp::AddressBits, [Pointer], [Type::Scalar(Scalar::U64)])
             | (MachineOp::Cold, [], []) => true,
             (MachineOp::Read(_), [Pointer, mask @ ..], [value])
             | (MachineOp::Write, [Pointer, value, mask @ ..], []) => moves(value, mask),

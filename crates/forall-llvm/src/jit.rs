@@ -1,11 +1,11 @@
 //! Links generated code into this process.
 
 use std::ptr::null_mut;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
 use forall_ir::{Fault, Verified};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::api::{Api, Ref, SymbolPair};
 use crate::compile::{c_string, failure};
@@ -34,8 +34,18 @@ unsafe impl Send for Jit {}
 // SAFETY: as above.
 unsafe impl Sync for Jit {}
 
-/// A function in executable memory, which is unmapped when this is dropped.
+/// Stands for a function's name while its text is compared with others.
+const NAMELESS: &str = "nameless";
+
+type Slot = OnceLock<Result<Linked, Fault>>;
+
+/// A function in executable memory, which is unmapped when its last `Code` is dropped.
 pub struct Code {
+    address: u64,
+    _slot: Arc<Slot>,
+}
+
+struct Linked {
     llvm: &'static Llvm,
     jit: &'static Jit,
     tracker: Ref,
@@ -43,9 +53,9 @@ pub struct Code {
 }
 
 // SAFETY: as for `Jit`.
-unsafe impl Send for Code {}
+unsafe impl Send for Linked {}
 // SAFETY: as for `Jit`.
-unsafe impl Sync for Code {}
+unsafe impl Sync for Linked {}
 
 impl Code {
     #[inline]
@@ -54,7 +64,7 @@ impl Code {
     }
 }
 
-impl Drop for Code {
+impl Drop for Linked {
     fn drop(&mut self) {
         let api = &self.llvm.api;
         let _linking = self.jit.defined.lock();
@@ -67,16 +77,38 @@ impl Drop for Code {
 }
 
 impl Llvm {
-    /// Compiles `function` for this machine. `symbols` has each `Extern` that it calls.
+    /// Compiles `function` for this machine, unless an equal one is loaded. `symbols` has each
+    /// `Extern` that it calls.
     pub fn load(
         &'static self,
         function: Verified,
         effort: Effort,
         symbols: &[Symbol],
     ) -> Result<Code, Fault> {
+        static KNOWN: LazyLock<Mutex<FxHashMap<String, Weak<Slot>>>> =
+            LazyLock::new(Mutex::default);
+        let text = emit(function, NAMELESS);
+        let mut known = KNOWN.lock().expect("nothing panics under this lock");
+        let slot = known.get(&text).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let slot = Arc::default();
+            known.retain(|_, slot| slot.strong_count() > 0);
+            known.insert(text.clone(), Arc::downgrade(&slot));
+            slot
+        });
+        drop(known);
+        let linked = slot.get_or_init(|| self.link(&text, effort, symbols));
+        Ok(Code { address: linked.as_ref().map_err(Clone::clone)?.address, _slot: slot })
+    }
+
+    fn link(
+        &'static self,
+        text: &str,
+        effort: Effort,
+        symbols: &[Symbol],
+    ) -> Result<Linked, Fault> {
         static LOADED: AtomicU64 = AtomicU64::new(0);
         let name = format!("forall_{}", LOADED.fetch_add(1, Ordering::Relaxed));
-        let object = self.object(&emit(function, &name), effort)?;
+        let object = self.object(&text.replacen(NAMELESS, &name, 1), effort)?;
 
         let api = &self.api;
         let jit = self.jit.get_or_init(|| Jit::new(api)).as_ref().map_err(failure)?;
@@ -106,7 +138,7 @@ impl Llvm {
             (tracker, linked.map(|()| address))
         };
         drop(defined);
-        let mut code = Code { llvm: self, jit, tracker, address: 0 };
+        let mut code = Linked { llvm: self, jit, tracker, address: 0 };
         code.address = linked.map_err(failure)?;
         Ok(code)
     }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::{Buffer, Output, Tape, byte_size};
 
-pub type Words = SmallVec<[u64; 24]>;
+pub type Words = SmallVec<[u64; 32]>;
 
 pub fn word_count(ty: &Type) -> usize {
     match ty {
@@ -67,7 +67,7 @@ impl<'w> ArrayWords<'w> {
 pub struct Frame {
     /// A `Publish` overwrites its parameter's words.
     pub arguments: Words,
-    pub results: Words,
+    pub results: SmallVec<[u64; 6]>,
     pub output: Output,
     pub tape: Tape,
     /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
@@ -78,15 +78,12 @@ pub struct Frame {
 
 impl Frame {
     /// Adds an array argument, and returns its slot.
-    #[inline]
+    #[inline(always)]
     pub fn push_array(&mut self, data: *const u8, starts: &[usize], extents: &[usize]) -> u64 {
         let slot = self.handles.len() as u64;
         self.handles.push(self.arguments.len());
-        self.arguments.push(slot);
-        self.arguments.push(data.expose_provenance() as u64);
-        for list in [starts, extents] {
-            list.iter().for_each(|&word| self.arguments.push(word as u64));
-        }
+        let domain = starts.iter().chain(extents).map(|&word| word as u64);
+        self.arguments.extend([slot, data.expose_provenance() as u64].into_iter().chain(domain));
         slot
     }
 

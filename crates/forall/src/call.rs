@@ -138,7 +138,13 @@ impl<R> Call<'_, R> {
     /// # Errors
     /// If the kernel panics, races, or cannot run on the device. Writes from before the failing
     /// loop have happened, those of its other iterations may have, and nothing after it has.
+    #[inline]
     pub fn run(mut self) -> Result<R> {
+        self.run_in_place()
+    }
+
+    /// A call is large, and moving it would take much of a short kernel's time.
+    fn run_in_place(&mut self) -> Result<R> {
         let device = self.device()?;
         let executable = self.program.compiled(&device)?;
         // SAFETY: the function was lowered for the types of these arguments and of the result, and the
@@ -171,6 +177,35 @@ impl<R> Call<'_, R> {
             Target::Asm => cpu.listing(math::expand(function)?, Listing::Assembly, None),
         });
         listing.map_err(Error::from_fault)
+    }
+
+    /// Says how each loop runs on the CPU, without running it: its line, its vectors, the checks that
+    /// remain in it, and its gathers and atomics. The text is for reading, and may change.
+    ///
+    /// It describes the version of a loop that runs when its arrays are large and cover its indices.
+    ///
+    /// ```
+    /// # use forall::prelude::*;
+    /// #[kernel]
+    /// fn pick(out: &mut [f32], table: &[f32], at: &[usize]) {
+    ///     for i in forall(0..out.len()) {
+    ///         out[i] = table[at[i]];
+    ///     }
+    /// }
+    ///
+    /// let text = pick::call(&mut [], &[], &[]).explain()?;
+    /// assert!(text.contains("gather at") && text.contains("index out of bounds"));
+    /// # Ok::<(), forall::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the kernel cannot be compiled.
+    pub fn explain(self) -> Result<String> {
+        let device = self.device()?;
+        let function = self.program.prepared(&device).and_then(math::expand);
+        function
+            .and_then(|function| device.listing_cpu().explain(function))
+            .map_err(Error::from_fault)
     }
 
     #[inline]

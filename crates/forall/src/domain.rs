@@ -219,6 +219,18 @@ pub(crate) fn grow_axis(start: usize, len: usize, width: usize) -> (usize, usize
 #[kernel]
 #[track_caller]
 pub(crate) fn wrap_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
+    let (step, moved) = (offset.abs_diff(0), index.wrapping_add(offset as usize));
+    let fits = if offset < 0 { index >= step } else { index <= !step };
+    if fits & (moved.wrapping_sub(start) < len) {
+        moved
+    } else {
+        wrap_from_outside(start, len, index, offset)
+    }
+}
+
+#[kernel]
+#[track_caller]
+fn wrap_from_outside(start: usize, len: usize, index: usize, offset: isize) -> usize {
     assert!(len > 0, "cannot wrap an index into an empty domain");
     let mut from = index.wrapping_sub(start);
     if from >= len {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use forall_ir::analysis::{Access, Affine, LoopAccesses};
-use forall_ir::{Accumulation, BinaryOp, Function, Inst, Op, Value};
+use forall_ir::{Accumulation, BinaryOp, Function, Inst, Mode, Op, Value};
 
 use crate::structure::Structure;
 
@@ -119,4 +119,8 @@ impl<'f> Nest<'_, 'f> {
         seen.retain(|&value| definitions.index_range(value).is_some());
         Some(seen)
     }
+}
+
+pub fn mode_of_sum(site: &Inst) -> Mode {
+    if let Op::Accumulate(accumulation) = site.op { accumulation.mode } else { Mode::Plain }
 }

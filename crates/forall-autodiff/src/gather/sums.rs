@@ -1,10 +1,11 @@
 //! An accumulation into one element, for all trips of a loop, becomes a sum and one accumulation.
 
 use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, CompareOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
+use forall_ir::{BinaryOp, CompareOp, Function, Inst, Op, Rewrite, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
 use super::sites::is_float_sum;
+use super::sites::mode_of_sum;
 use crate::structure::Structure;
 
 /// `None` if there is none.
@@ -51,7 +52,7 @@ impl<'f> Rewrite<'f> for Summer<'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         if let Some(&total) = self.totals.get(&InstId::of(inst)) {
             let value = rewriter.value(inst.written_value());
-            return rewriter.builder.update(total, BinaryOp::Add, Mode::Plain, value);
+            return rewriter.builder.update(total, BinaryOp::Add, mode_of_sum(inst), value);
         }
         let sites = self.sums.remove(&InstId::of(inst)).unwrap_or_default();
         for site in &sites {

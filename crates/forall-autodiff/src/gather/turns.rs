@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 
 use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, Forall, Inst, Mode, Op, Rewrite, Rewriter, Type, Value};
+use forall_ir::{BinaryOp, Forall, Inst, Op, Rewrite, Rewriter, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Temporary;
 use super::sites::Nest;
+use super::sites::mode_of_sum;
 use super::sums::add_if_any;
 use crate::structure::controls;
 
@@ -279,7 +280,7 @@ impl<'f> Rewrite<'f> for Terms<'_, 'f> {
         let structure = self.nest.structure;
         if let Some(&total) = self.totals.get(&InstId::of(inst)) {
             let term = rewriter.value(inst.written_value());
-            return rewriter.builder.update(total, BinaryOp::Add, Mode::Plain, term);
+            return rewriter.builder.update(total, BinaryOp::Add, mode_of_sum(inst), term);
         }
         let is_needed = self.turn.insts.contains(&InstId::of(inst));
         if is_needed && inst.op.is_loop() && structure.contains(inst, self.turn.sites[0]) {

@@ -84,6 +84,7 @@ impl Codegen<'_> {
     pub(super) fn accumulate(&mut self, inst: &Inst, accumulation: Accumulation) {
         let Accumulation { op, mode, atomic, .. } = accumulation;
         let (address, old_value) = (self.address(inst), inst.written_value());
+        self.prefetch(inst, address);
         let row_total =
             self.lanes.as_ref().and_then(|lanes| lanes.row_totals.get(&InstId::of(inst)).copied());
         let overflows = match (address, row_total) {
@@ -183,7 +184,7 @@ impl Codegen<'_> {
                         let offset = this.builder.mul(lane, bytes);
                         this.offset(pointer, offset)
                     }
-                    Address::Scattered(pointer, offsets) => {
+                    Address::Scattered(pointer, offsets, _) => {
                         let offset = this.extract(offsets, lane);
                         this.offset(pointer, offset)
                     }
@@ -231,7 +232,9 @@ impl Codegen<'_> {
         if atomic {
             self.update_atomically(pointer, bits, step);
         } else {
-            let stored = self.machine(MachineOp::Read(ReadKind::Racy), &[pointer], bits.into());
+            // A race could matter only to a branch on the value.
+            let kind = if mode == Mode::Checked { ReadKind::Racy } else { ReadKind::Private };
+            let stored = self.machine(MachineOp::Read(kind), &[pointer], bits.into());
             let after = step(self, stored);
             self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, after]);
         }

@@ -129,31 +129,41 @@ impl<'f> Codegen<'f> {
         let initial = [&[self.mask().lanes.unwrap_or(everyone)], &carried[..], &kept].concat();
         let split = 1 + carried.len();
 
+        // In `count < limit && …`, the part that all lanes share need not join the mask.
+        let (shared, own) = match self.definitions.op(test.yields[0]) {
+            Some((Op::Binary(BinaryOp::And, _), &[a, b])) if self.are_uniform(&[a]) => (Some(a), b),
+            Some((Op::Binary(BinaryOp::And, _), &[a, b])) if self.are_uniform(&[b]) => (Some(b), a),
+            _ => (None, test.yields[0]),
+        };
+
         let run_test = |this: &mut Self, state: &[Value]| {
             let mask = state[0];
             this.bind(&test.params, &state[1..split]);
             // The test needs a lane too, and a panic in the body may have left none.
             let can_stop = inst.any(&|inner| inner.op.can_panic()) || this.mask().may_be_empty;
             let is_wanted = can_stop.then(|| this.any_alive_in(mask));
-            let types = this.builder.values.types(state);
+            let types = [this.builder.values.types(state), vec![Type::BOOL]].concat();
             let next = this.only_if(is_wanted, &types, |this| {
                 let passed_on = this.under(mask, |this| this.run(test, &test.params));
                 let leaving = this.parts_for(&test.yields[1..], &inst.results);
-                let goes_on = this.vector(test.yields[0]);
+                let goes_on = this.vector(own);
                 let mut next = [&[this.both(Some(mask), goes_on)], &passed_on[..]].concat();
                 for (new, &old) in leaving.into_iter().zip(&state[split..]) {
                     let is_vector = matches!(this.builder.values.ty(new), Type::Vector(..));
                     next.push(if is_vector { this.builder.select(mask, new, old) } else { new });
                 }
+                next.push(shared.map_or(this.builder.constant(true), |shared| this.scalar(shared)));
                 next
             });
             let mut next = next.to_vec();
+            let all_go_on = next.pop();
             if let Some(is_wanted) = is_wanted {
                 for (new, &old) in next[split..].iter_mut().zip(&state[split..]) {
                     *new = this.builder.select(is_wanted, *new, old);
                 }
             }
-            (this.any_alive_in(next[0]), next)
+            let some_go_on = this.any_alive_in(next[0]);
+            (this.both(all_go_on, some_go_on), next)
         };
         let results = self.repeat(&initial, run_test, |this, state| {
             this.poll();
@@ -171,14 +181,27 @@ impl<'f> Codegen<'f> {
         test: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
         body: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
-        let types = self.builder.values.types(initial);
-        let state = self.builder.open(&types);
+        let own_types = self.builder.values.types(initial);
+        let hide = |this: &mut Self, state: &[Value]| -> Vec<Value> {
+            state.iter().map(|&value| this.carried(value)).collect()
+        };
+        let show = |this: &mut Self, state: &[Value]| -> Vec<Value> {
+            state.iter().zip(&own_types).map(|(&value, ty)| this.uncarried(value, ty)).collect()
+        };
+        let initial = hide(self, initial);
+        let types = self.builder.values.types(&initial);
+        let params = self.builder.open(&types);
+        let state = show(self, &params);
         let (goes_on, passed_on) = test(self, &state);
+        let passed_on = hide(self, &passed_on);
         let test = self.builder.close(&[&[goes_on], &passed_on[..]].concat());
-        let state = self.builder.open(&types);
+        let params = self.builder.open(&types);
+        let state = show(self, &params);
         let next = body(self, &state);
+        let next = hide(self, &next);
         let body = self.builder.close(&next);
-        self.builder.append(Op::While, initial, vec![test, body], &types).to_vec()
+        let results = self.builder.append(Op::While, &initial, vec![test, body], &types);
+        show(self, &results)
     }
 
     /// Builds a `For` over `start..end` that carries nothing.

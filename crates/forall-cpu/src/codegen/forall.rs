@@ -2,12 +2,42 @@
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Forall, Inst, Mode, Op, Scalar, Type, Value};
+use forall_ir::{
+    Accumulation, BinaryOp, CompareOp, Forall, Inst, Mode, Op, Region, Scalar, Type, Value,
+};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;
 use super::lanes::{Lanes, Mask};
-use crate::plan::Shapes;
+use super::masks::WideMasks;
+use crate::plan::{Shapes, is_heavy};
+
+const UNROLLED: i128 = 8;
+
+/// Which iterations of a row a vector loop is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    /// Those that fill wide vectors.
+    Bulk,
+    Remainder,
+    All,
+}
+
+/// Whether a scalar loop's own steps would be much of its time.
+fn is_worth_unrolling(body: &Region) -> bool {
+    let is_quick = |inst: &Inst| {
+        inst.regions.is_empty()
+            && !matches!(
+                inst.op,
+                Op::Atomic(..)
+                    | Op::Accumulate(Accumulation { atomic: true, .. })
+                    | Op::Print(_)
+                    | Op::Local(_)
+                    | Op::Scratch
+            )
+    };
+    body.body.len() <= 12 && body.body.iter().all(is_quick)
+}
 
 impl<'f> Codegen<'f> {
     pub(super) fn forall(&mut self, inst: &'f Inst, forall: &Forall) {
@@ -45,6 +75,7 @@ impl<'f> Codegen<'f> {
         match *axes {
             [] => self.body(&inst.regions[0]),
             [last] if forall.lanes[0] > 1 => self.row(inst, forall.lanes, last),
+            [last] if is_worth_unrolling(&inst.regions[0]) => self.unrolled_row(inst, last),
             [[index, start, end], ref rest @ ..] => self.count(start, end, |this, at| {
                 this.bind(&[index], &[at]);
                 this.axes(inst, forall, rest);
@@ -52,33 +83,91 @@ impl<'f> Codegen<'f> {
         }
     }
 
-    /// Whole vectors of the first width, then what is left in masked vectors of the second.
-    fn row(&mut self, inst: &'f Inst, [bulk, rest]: [u32; 2], [index, start, end]: [Value; 3]) {
+    /// Scalar code, several iterations to a trip.
+    fn unrolled_row(&mut self, inst: &'f Inst, [index, start, end]: [Value; 3]) {
+        let (zero, len) = (self.builder.index(0), self.builder.sub(end, start));
+        let trips = self.builder.binary_with(BinaryOp::Div, len, UNROLLED);
+        let run = |this: &mut Self, at: Value, leads: bool| {
+            this.bind(&[index], &[at]);
+            this.leads = leads;
+            this.body(&inst.regions[0]);
+            this.leads = true;
+        };
+        self.count(zero, trips, |this, trip| {
+            let skipped = this.builder.binary_with(BinaryOp::Mul, trip, UNROLLED);
+            let first = this.builder.add(start, skipped);
+            for number in 0..UNROLLED {
+                let at = this.builder.binary_with(BinaryOp::Add, first, number);
+                run(this, at, number == 0);
+            }
+        });
+        let done = self.builder.binary_with(BinaryOp::Mul, trips, UNROLLED);
+        let rest = self.builder.add(start, done);
+        self.count(rest, end, |this, at| run(this, at, false));
+    }
+
+    /// Whole vectors of the first width, then what is left in masked vectors of the second. For
+    /// streamed stores, masked vectors also lead up to the first cache line.
+    fn row(&mut self, inst: &'f Inst, lanes: [u32; 2], [index, start, end]: [Value; 3]) {
         let shapes = Rc::new(Shapes::new(self.old, inst));
-        let len = self.builder.sub(end, start);
-        let left_over = self.builder.binary_with(BinaryOp::Rem, len, bulk.into());
-        let middle = self.builder.sub(end, left_over);
-        for (width, from, to, is_whole) in [(bulk, start, middle, true), (rest, middle, end, false)]
-        {
-            let has_lanes = self.builder.compare(CompareOp::Lt, from, to);
-            self.when(has_lanes, |this| {
-                let (partials, row_totals) = (FxHashMap::default(), FxHashMap::default());
-                this.lanes = Some(Lanes {
-                    width,
-                    shapes: shapes.clone(),
-                    mask: Mask::default(),
-                    alive: None,
-                    partials,
-                    row_totals,
-                });
-                let combiners = this.start_partials(inst);
-                this.start_row_totals(inst);
-                this.vectors(inst, index, [from, to], is_whole);
-                this.finish_row_totals(inst);
-                this.finish_partials(&combiners);
-                this.lanes = None;
-            });
+        // One loop for all is compiled in half the time.
+        if is_heavy(inst) {
+            return self.part_of_row(inst, &shapes, lanes, [index, start, end], Part::All);
         }
+        let (len, lead) =
+            (self.builder.sub(end, start), self.iterations_to_a_line(inst, index, start));
+        let first = lead.map_or(start, |lead| {
+            let lead = self.builder.binary(BinaryOp::Min, lead, len);
+            self.builder.add(start, lead)
+        });
+        let len = self.builder.sub(end, first);
+        let left_over = self.builder.binary_with(BinaryOp::Rem, len, lanes[0].into());
+        let middle = self.builder.sub(end, left_over);
+        if lead.is_none() {
+            self.part_of_row(inst, &shapes, lanes, [index, start, middle], Part::Bulk);
+            return self.part_of_row(inst, &shapes, lanes, [index, middle, end], Part::Remainder);
+        }
+        let [zero, two] = [0, 2].map(|number| self.builder.index(number));
+        self.count(zero, two, |this, side| {
+            let is_front = this.builder.compare(CompareOp::Eq, side, zero);
+            let [from, to] = [(start, middle), (first, end)]
+                .map(|(front, back)| this.builder.select(is_front, front, back));
+            this.part_of_row(inst, &shapes, lanes, [index, from, to], Part::Remainder);
+            this.when(is_front, |this| {
+                this.part_of_row(inst, &shapes, lanes, [index, first, middle], Part::Bulk)
+            });
+        });
+    }
+
+    fn part_of_row(
+        &mut self,
+        inst: &'f Inst,
+        shapes: &Rc<Shapes<'f>>,
+        [bulk, native]: [u32; 2],
+        [index, from, to]: [Value; 3],
+        part: Part,
+    ) {
+        let isa = self.task.as_ref().expect("vectors are a task's").refined.isa;
+        let has_lanes = self.builder.compare(CompareOp::Lt, from, to);
+        self.when(has_lanes, |this| {
+            this.lanes = Some(Lanes {
+                width: if part == Part::Remainder { native } else { bulk },
+                is_remainder: part == Part::Remainder,
+                wide_masks: (!isa.has_mask_registers())
+                    .then(|| WideMasks::new(isa.vector_bits, native)),
+                shapes: shapes.clone(),
+                mask: Mask::default(),
+                alive: None,
+                partials: FxHashMap::default(),
+                row_totals: FxHashMap::default(),
+            });
+            let combiners = this.start_partials(inst);
+            this.start_row_totals(inst);
+            this.vectors(inst, index, [from, to], part == Part::Bulk);
+            this.finish_row_totals(inst);
+            this.finish_partials(&combiners);
+            this.lanes = None;
+        });
     }
 
     fn vectors(&mut self, inst: &'f Inst, index: Value, [from, to]: [Value; 2], is_whole: bool) {

@@ -12,10 +12,15 @@ use rustc_hash::FxHashMap;
 
 use super::Codegen;
 use super::accumulate::RowTotal;
+use super::masks::WideMasks;
 use crate::plan::{Shape, Shapes};
 
 pub struct Lanes<'f> {
     pub width: u32,
+    /// Whether these are the iterations that fill no whole vector.
+    pub is_remainder: bool,
+    /// `None` where masks have registers of their own.
+    pub wide_masks: Option<WideMasks>,
     pub shapes: Rc<Shapes<'f>>,
     pub mask: Mask,
     /// A `u32` variable. `None` if all lanes stay alive.
@@ -40,6 +45,10 @@ impl<'f> Codegen<'f> {
 
     pub(super) fn width(&self) -> u32 {
         self.lanes.as_ref().map_or(1, |lanes| lanes.width)
+    }
+
+    pub(super) fn is_remainder(&self) -> bool {
+        self.lanes.as_ref().is_some_and(|lanes| lanes.is_remainder)
     }
 
     pub(super) fn mask(&self) -> Mask {
@@ -136,17 +145,6 @@ impl<'f> Codegen<'f> {
         })[0]
     }
 
-    pub(super) fn both(&mut self, a: Option<Value>, b: Value) -> Value {
-        a.map_or(b, |a| self.builder.binary(BinaryOp::And, a, b))
-    }
-
-    pub(super) fn any(&mut self, mask: Value) -> Value {
-        match self.builder.values.ty(mask) {
-            Type::Vector(..) => self.machine(MachineOp::Any, &[mask], Type::BOOL),
-            _ => mask,
-        }
-    }
-
     fn alive_count(&mut self) -> Option<Value> {
         let variable = self.lanes.as_ref()?.alive?;
         Some(self.builder.get(variable))
@@ -199,11 +197,15 @@ impl<'f> Codegen<'f> {
     }
 
     /// Combines all lanes, in an order that depends only on their number.
-    pub(super) fn horizontal(&mut self, op: BinaryOp, mut vector: Value) -> Value {
-        loop {
-            let &Type::Vector(scalar, lanes) = self.builder.values.ty(vector) else {
-                return vector;
-            };
+    pub(super) fn horizontal(&mut self, op: BinaryOp, vector: Value) -> Value {
+        self.folded_to(1, op, vector)
+    }
+
+    /// Combines the two halves until this many lanes are left.
+    pub(super) fn folded_to(&mut self, left: u32, op: BinaryOp, mut vector: Value) -> Value {
+        while let &Type::Vector(scalar, lanes) = self.builder.values.ty(vector)
+            && lanes > left
+        {
             let [low, high] = [0, lanes / 2].map(|first| {
                 if lanes == 2 {
                     let lane = self.lane_number(first);
@@ -214,5 +216,6 @@ impl<'f> Codegen<'f> {
             });
             vector = self.builder.arithmetic(op, Mode::Plain, low, high);
         }
+        vector
     }
 }

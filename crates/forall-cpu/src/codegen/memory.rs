@@ -1,10 +1,11 @@
 //! Arrays become addresses, and accesses become scalar, contiguous or gathering memory operations.
 
-use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Type, UnaryOp, Value};
 
 use forall_runtime::word_count;
 
 use super::Codegen;
+use super::lanes::Lanes;
 use crate::abi::{BLOCK_PARAMS, Scratch, ScratchLen};
 use crate::plan::Shape;
 
@@ -18,8 +19,8 @@ pub enum Address {
     Single(Value),
     /// Side by side, from here.
     Contiguous(Value),
-    /// A pointer and a vector of byte offsets.
-    Scattered(Value, Value),
+    /// A pointer and a vector of byte offsets. Where those are multiples of one, it is given too.
+    Scattered(Value, Value, Option<Value>),
 }
 
 impl Codegen<'_> {
@@ -105,14 +106,30 @@ impl Codegen<'_> {
         // One step for each axis, so that those that an inner loop does not change can be hoisted.
         let field_offset = self.builder.index(field.offset * spread);
         let mut pointer = self.offset(parts[1], field_offset);
-        let mut terms: Vec<(Value, Value)> =
-            indices.iter().copied().zip(strides.into_iter().rev()).collect();
-        terms.sort_by_key(|&(index, _)| index);
-        for &(index, stride) in
-            terms.iter().filter(|term| self.shape(term.0) != Shape::Varying).collect::<Vec<_>>()
-        {
-            let first = self.scalar(index);
-            let bytes = self.builder.mul(first, stride);
+        let (mut terms, mut scalar_terms) = (Vec::new(), Vec::new());
+        for (mut index, stride) in indices.iter().copied().zip(strides.into_iter().rev()) {
+            // The start of the domain can be taken off the pointer once and for all.
+            if let Some((Op::Binary(BinaryOp::Sub, _), &[a, start])) = self.definitions.op(index)
+                && self.task.is_some()
+                && self.old.body.params.contains(&start)
+            {
+                let (start, negated) =
+                    (self.scalar(start), self.builder.unary(UnaryOp::Neg, stride));
+                scalar_terms.push((start, negated));
+                index = a;
+            }
+            terms.push((index, stride));
+            if self.shape(index) != Shape::Varying {
+                scalar_terms.push((self.scalar(index), stride));
+            }
+        }
+        scalar_terms.sort_by_key(|&(index, _)| (self.builder.depth_of(index), index));
+        for (number, &(index, stride)) in scalar_terms.iter().enumerate() {
+            // LLVM would spend long on other ways to write the sum of all the terms.
+            if number > 0 && number + 1 == scalar_terms.len() {
+                pointer = self.machine(MachineOp::Opaque, &[pointer], Type::Pointer);
+            }
+            let bytes = self.builder.mul(index, stride);
             pointer = self.offset(pointer, bytes);
         }
         match &self.lanes {
@@ -128,17 +145,25 @@ impl Codegen<'_> {
             true => self.builder.binary_with(BinaryOp::Mul, iota, field.scalar.bytes() as i128),
             false => self.builder.number_like(iota, 0),
         };
+        let mut spacing = (!is_private).then(|| self.builder.index(0));
         for (index, stride) in terms {
             let steps = match self.shape(index) {
                 Shape::Uniform => continue,
-                Shape::Linear(step) => self.builder.binary_with(BinaryOp::Mul, iota, step.into()),
-                Shape::Varying => self.vector(index),
+                Shape::Linear(step) => {
+                    let bytes = self.builder.binary_with(BinaryOp::Mul, stride, step.into());
+                    spacing = spacing.map(|spacing| self.builder.add(spacing, bytes));
+                    self.builder.binary_with(BinaryOp::Mul, iota, step.into())
+                }
+                Shape::Varying => {
+                    spacing = None;
+                    self.vector(index)
+                }
             };
             let stride = self.splat(stride);
             let bytes = self.builder.mul(steps, stride);
             offsets = self.builder.add(offsets, bytes);
         }
-        Address::Scattered(pointer, offsets)
+        Address::Scattered(pointer, offsets, spacing)
     }
 
     pub(super) fn read_kind(&self, array: Value) -> ReadKind {
@@ -150,18 +175,39 @@ impl Codegen<'_> {
     }
 
     pub(super) fn load(&mut self, inst: &Inst) {
-        let address = self.address(inst);
-        let value = self.read(
-            address,
-            self.read_kind(inst.args[0]),
-            self.old.values.scalar(inst.results[0]),
-        );
+        let (address, kind) = (self.address(inst), self.read_kind(inst.args[0]));
+        let scalar = self.old.values.scalar(inst.results[0]);
+        self.prefetch(inst, address);
+        let value = self.for_lanes_of(inst, address, |this| this.read(address, kind, scalar));
         self.bind(&inst.results, &[value]);
+    }
+
+    /// A lane that is not alive still has its own part of a private array, so it needs no mask there.
+    fn for_lanes_of<R>(
+        &mut self,
+        access: &Inst,
+        address: Address,
+        build: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let is_own = |lanes: &&mut Lanes| {
+            lanes.shapes.is_private(access.args[0])
+                && !lanes.mask.may_be_empty
+                && matches!(address, Address::Contiguous(_))
+        };
+        let alive = self.lanes.as_mut().filter(is_own).and_then(|lanes| lanes.alive.take());
+        let result = build(self);
+        if alive.is_some() {
+            self.vector_state().alive = alive;
+        }
+        result
     }
 
     pub(super) fn store(&mut self, inst: &Inst) {
         let (address, value) = (self.address(inst), self.natural(inst.written_value()));
-        self.write(address, value);
+        if !self.stream(inst, address, value) {
+            self.prefetch(inst, address);
+            self.for_lanes_of(inst, address, |this| this.write(address, value));
+        }
     }
 
     /// A scalar from a `Single` address, else a vector.
@@ -175,11 +221,19 @@ impl Codegen<'_> {
                     vec![this.machine(MachineOp::Read(kind), &[pointer], stored.into())]
                 })[0]
             }
-            Address::Contiguous(pointer) => {
-                self.masked(MachineOp::Read(kind), &[pointer], &[ty])[0]
+            // A masked load of wide lanes is about as cheap as asking whether all lanes run.
+            Address::Contiguous(pointer)
+                if stored.bits() >= 32
+                    && self.is_remainder()
+                    && let Some(mask) = self.active() =>
+            {
+                self.machine(MachineOp::Read(kind), &[pointer, mask], ty)
             }
-            Address::Scattered(pointer, offsets) => {
-                self.masked(MachineOp::Gather(kind), &[pointer, offsets], &[ty])[0]
+            Address::Contiguous(pointer) => {
+                self.masked(MachineOp::Read(kind), &[pointer], &[ty], None)[0]
+            }
+            Address::Scattered(pointer, offsets, spacing) => {
+                self.masked(MachineOp::Gather(kind), &[pointer, offsets], &[ty], spacing)[0]
             }
         };
         if scalar == Scalar::Bool {
@@ -205,18 +259,57 @@ impl Codegen<'_> {
                 vec![pointer, self.builder.zero(&self.vector_type(Scalar::U64))],
             ),
             (Address::Contiguous(pointer), _) => (MachineOp::Write, vec![pointer]),
-            (Address::Scattered(pointer, offsets), _) => {
+            (Address::Scattered(pointer, offsets, _), _) => {
                 (MachineOp::Scatter, vec![pointer, offsets])
             }
         };
         args.push(self.splat(value));
-        self.masked(op, &args, &[]);
+        self.masked(
+            op,
+            &args,
+            &[],
+            if let Address::Scattered(.., spacing) = address { spacing } else { None },
+        );
+    }
+
+    /// A `Gather` or a `Scatter` of all lanes, as scalar accesses `spacing` apart.
+    fn strided(
+        &mut self,
+        op: &MachineOp,
+        args: &[Value],
+        results: &[Type],
+        spacing: Value,
+    ) -> Vec<Value> {
+        let (mut pointer, mut read) = (args[0], Vec::new());
+        for lane in 0..self.width() {
+            if let &MachineOp::Gather(kind) = op {
+                read.push(self.machine(
+                    MachineOp::Read(kind),
+                    &[pointer],
+                    results[0].scalar().expect("a vector").into(),
+                ));
+            } else {
+                let lane = self.lane_number(lane);
+                let value = self.extract(args[2], lane);
+                self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, value]);
+            }
+            pointer = self.offset(pointer, spacing);
+        }
+        results.iter().map(|ty| self.machine(MachineOp::Pack, &read, ty.clone())).collect()
     }
 
     /// Few machines have cheap masked memory operations, and most often all lanes run.
-    fn masked(&mut self, op: MachineOp, args: &[Value], results: &[Type]) -> Vec<Value> {
-        let whole =
-            |this: &mut Self| this.builder.emit(Op::Machine(op.clone()), args, results).to_vec();
+    fn masked(
+        &mut self,
+        op: MachineOp,
+        args: &[Value],
+        results: &[Type],
+        spacing: Option<Value>,
+    ) -> Vec<Value> {
+        let whole = |this: &mut Self| match spacing {
+            Some(spacing) => this.strided(&op, args, results, spacing),
+            None => this.builder.emit(Op::Machine(op.clone()), args, results).to_vec(),
+        };
         let partial = |this: &mut Self| {
             if this.mask().lanes.is_none() {
                 this.cold();

@@ -7,21 +7,22 @@ mod control;
 mod forall;
 mod host;
 mod lanes;
+mod masks;
 mod memory;
 mod panics;
+mod traffic;
 mod words;
 
-use forall_ir::analysis::{InstId, live_arrays_at_allocations};
+use forall_ir::analysis::{Definitions, InstId, live_arrays_at_allocations};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
-    BinaryOp, Builder, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Type, Value,
-    ValueList,
+    BinaryOp, Builder, Function, Inst, Message, Mode, Op, Region, Scalar, Type, Value, ValueList,
 };
 use forall_llvm::Effort;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::{BLOCK_PARAMS, FINISHED, MessageSite, PanicSite, Request, Scratch};
-use crate::plan::Shape;
+use crate::plan::{Refined, Shape};
 use lanes::Lanes;
 
 /// A function with the signature of `abi::Entry`, and what its runner must know.
@@ -39,21 +40,31 @@ pub struct Lowered {
 pub fn host_program(function: &Function) -> Lowered {
     let mut codegen = Codegen::new(function, None);
     codegen.read_values(codegen.entry.arguments, 0, &function.body.params);
-    let has_loop = function.body.any(&|inst| inst.op.is_loop());
+    let launches = |inst: &Inst| inst.any(&|inner| matches!(inner.op, Op::Launch(_)));
+    let has_loop = function.body.any(&|inst| inst.op.is_loop() && !launches(inst));
     codegen.finish(if has_loop { Effort::Full } else { Effort::Quick })
 }
 
-pub fn task(launch: &Launch) -> Lowered {
-    let function = &launch.task;
+/// If `streams`, the stores that can go past the caches do.
+pub fn task(refined: &Refined, streams: bool) -> Lowered {
+    let function = &refined.function;
     let mut written = FxHashSet::default();
     let aliases = forall_ir::analysis::Aliases::new(function);
     function.body.body.iter().for_each(|forall| written.extend(aliases.written_in(forall)));
     let can_panic = function.body.any(&|inst| inst.op.can_panic());
-    let own_params = 1 + 2 * launch.shape.rank;
+    let own_params = 1 + 2 * refined.rank;
 
     let mut codegen = Codegen::new(
         function,
-        Some(Task { written, can_panic, own_params, prints: Vec::new(), scratch: Vec::new() }),
+        Some(Task {
+            refined,
+            streams,
+            written,
+            can_panic,
+            own_params,
+            prints: Vec::new(),
+            scratch: Vec::new(),
+        }),
     );
     let (own, captured) = function.body.params.split_at(own_params);
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
@@ -70,7 +81,9 @@ struct EntryParams {
     workspace: Value,
 }
 
-struct Task {
+struct Task<'f> {
+    refined: &'f Refined,
+    streams: bool,
     /// The handles of the arrays that the loop may write.
     written: FxHashSet<Value>,
     can_panic: bool,
@@ -82,15 +95,18 @@ struct Task {
 
 struct Codegen<'f> {
     old: &'f Function,
+    definitions: Definitions<'f>,
     builder: Builder,
     entry: EntryParams,
     /// `None` in a host program.
-    task: Option<Task>,
+    task: Option<Task<'f>>,
     /// The new values that stand for each old one: a scalar, the first lane of a linear value,
     /// a vector, the words of an array with its address as a pointer, or a reducer's variable.
     parts: Vec<ValueList>,
     /// `None` in scalar code.
     lanes: Option<Lanes<'f>>,
+    /// False in the later copies of an unrolled body, which need not prefetch.
+    leads: bool,
     /// The old indices that a panic reports.
     iteration: Vec<Value>,
     live_arrays: FxHashMap<InstId, Vec<Value>>,
@@ -101,17 +117,19 @@ struct Codegen<'f> {
 }
 
 impl<'f> Codegen<'f> {
-    fn new(old: &'f Function, task: Option<Task>) -> Self {
+    fn new(old: &'f Function, task: Option<Task<'f>>) -> Self {
         let mut builder = Builder::new(old.loc.clone());
         let [arguments, results, context, workspace] =
             [(); 4].map(|()| builder.param(Type::Pointer));
         Self {
             old,
+            definitions: Definitions::new(old),
             builder,
             entry: EntryParams { arguments, results, context, workspace },
             task,
             parts: vec![ValueList::new(); old.values.count()],
             lanes: None,
+            leads: true,
             iteration: Vec::new(),
             live_arrays: live_arrays_at_allocations(old),
             stack_bytes: 0,

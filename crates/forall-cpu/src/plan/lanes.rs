@@ -2,7 +2,7 @@
 
 use forall_ir::{BinaryOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
-use super::{Shape, Shapes};
+use super::{Shape, Shapes, is_heavy};
 use crate::Cpu;
 
 /// What an inner loop's body counts for, against the code around it.
@@ -10,9 +10,21 @@ const ASSUMED_TRIPS: f64 = 16.0;
 /// Each lane has a copy of the locals, and together they should stay in the cache.
 const LARGEST_PRIVATE_BYTES: usize = 16 << 10;
 const MOST_LANES: u32 = 64;
+/// Of all vectors in flight together, so that compiling stays quick.
+const MOST_INSTRUCTIONS: u32 = 400;
 
 pub fn choose_lanes(function: &Function, cpu: &Cpu) -> Function {
     Rewriter::run(function, &mut Chooser { cpu })
+}
+
+pub fn can_vectorize(function: &Function, forall: &Inst) -> bool {
+    Candidate::new(function, forall).can_vectorize()
+}
+
+/// Whether vectors are several times as fast, whatever they must gather.
+pub fn is_mostly_arithmetic(function: &Function, forall: &Inst, cpu: &Cpu) -> bool {
+    let candidate = Candidate::new(function, forall);
+    candidate.speedup(candidate.native_lanes(cpu)) > 3.0
 }
 
 struct Chooser<'c> {
@@ -25,10 +37,7 @@ impl<'f> Rewrite<'f> for Chooser<'_> {
             Op::Forall(forall)
                 if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) =>
             {
-                let shapes = Shapes::new(rewriter.old, inst);
-                let lanes =
-                    Candidate { function: rewriter.old, forall: inst, shapes, cpu: self.cpu }
-                        .lanes();
+                let lanes = Candidate::new(rewriter.old, inst).lanes(self.cpu);
                 rewriter.copy_as(Op::Forall(Forall { lanes, ..forall.clone() }), inst, self);
             }
             _ => rewriter.copy(inst, self),
@@ -40,24 +49,36 @@ struct Candidate<'a> {
     function: &'a Function,
     forall: &'a Inst,
     shapes: Shapes<'a>,
-    cpu: &'a Cpu,
 }
 
-impl Candidate<'_> {
-    fn lanes(&self) -> [u32; 2] {
-        let body = &self.forall.regions[0];
-        let is_narrow =
-            |&value: &Value| self.varying_bits(value).is_some_and(|bits| (8..=32).contains(&bits));
-        let has_narrow =
-            body.any(&|inst| inst.results.iter().any(is_narrow) || self.stores_narrow(inst));
-        let native = self.cpu.isa.vector_bits / if has_narrow { 32 } else { 64 };
-        let [scalar, vector] = self.costs(body, native.into());
-        if body.any(&|inst| self.forbids_vectors(inst))
-            || !self.cpu.eager && vector > 0.9 * scalar * f64::from(native)
-        {
+impl<'a> Candidate<'a> {
+    fn new(function: &'a Function, forall: &'a Inst) -> Self {
+        Self { function, forall, shapes: Shapes::new(function, forall) }
+    }
+
+    fn lanes(&self, cpu: &Cpu) -> [u32; 2] {
+        let native = self.native_lanes(cpu);
+        if !self.can_vectorize() || !cpu.eager && self.speedup(native) < 1.1 {
             return [1, 1];
         }
-        [(native * self.vectors_in_flight(native)).min(MOST_LANES), native]
+        [(native * self.vectors_in_flight(native, cpu)).min(MOST_LANES), native]
+    }
+
+    fn can_vectorize(&self) -> bool {
+        !self.forall.regions[0].any(&|inst| self.forbids_vectors(inst))
+    }
+
+    fn native_lanes(&self, cpu: &Cpu) -> u32 {
+        let is_narrow =
+            |&value: &Value| self.varying_bits(value).is_some_and(|bits| (8..=32).contains(&bits));
+        let has_narrow = self.forall.regions[0]
+            .any(&|inst| inst.results.iter().any(is_narrow) || self.stores_narrow(inst));
+        cpu.isa.vector_bits / if has_narrow { 32 } else { 64 }
+    }
+
+    fn speedup(&self, lanes: u32) -> f64 {
+        let [scalar, vector] = self.costs(&self.forall.regions[0], lanes.into());
+        scalar * f64::from(lanes) / vector
     }
 
     fn varying_bits(&self, value: Value) -> Option<u32> {
@@ -123,6 +144,12 @@ impl Candidate<'_> {
                 _ => 1.0,
             };
             let vector = match inst.op {
+                // Its addresses need no vector.
+                Op::Load(_) | Op::Store(_)
+                    if self.goes_lane_by_lane(inst) && self.shapes.is_strided(inst) =>
+                {
+                    lanes * 1.5
+                }
                 _ if self.goes_lane_by_lane(inst) => lanes * (scalar + 3.0),
                 // A vector of conditions takes a step more to branch on.
                 Op::Check(_) | Op::If | Op::While => 2.0 * scalar,
@@ -146,21 +173,24 @@ impl Candidate<'_> {
 
     /// Values carried round a loop wait for their own last step, so several vectors should be on
     /// their way at once: as many as the registers hold.
-    fn vectors_in_flight(&self, native: u32) -> u32 {
+    fn vectors_in_flight(&self, native: u32, cpu: &Cpu) -> u32 {
         let body = &self.forall.regions[0];
-        if body.any(&|inst| {
-            self.goes_lane_by_lane(inst) || matches!(inst.op, Op::Local(_) | Op::Scratch)
-        }) {
+        let hottest = hottest_regions(body);
+        if hottest.iter().any(|region| region.any(&|inst| self.goes_lane_by_lane(inst)))
+            || body.any(&|inst| matches!(inst.op, Op::Local(_)))
+        {
             return 1;
         }
         let registers = |values: &[Value]| -> u32 {
             let bits = values.iter().filter_map(|&value| self.varying_bits(value));
-            bits.map(|bits| (bits.max(32) * native).div_ceil(self.cpu.isa.vector_bits)).sum()
+            bits.map(|bits| (bits.max(32) * native).div_ceil(cpu.isa.vector_bits)).sum()
         };
         let mut live = 0;
         body.walk(&mut |inst| {
-            if inst.op.is_loop() {
-                // LLVM hoists the loads that the loop does not change, and they need registers too.
+            if inst.op.is_loop()
+                && hottest.iter().any(|&region| std::ptr::eq(region, &inst.regions[0]))
+            {
+                // LLVM hoists the loads that the loop does not change, and about half of what it only reads needs a register.
                 let (inside, mut kept) =
                     (inst.inner_values(), inst.free_values(&self.function.values));
                 inst.walk(&mut |load| {
@@ -170,16 +200,36 @@ impl Candidate<'_> {
                         kept.push(load.results[0]);
                     }
                 });
-                let mask = u32::from(inst.op == Op::While);
-                live = live.max(registers(&inst.results) + registers(&kept) + mask);
+                live = live.max(registers(&inst.results) + registers(&kept) / 2);
             }
         });
-        let size = body.size() as u32;
+        let mut size = 0;
+        body.walk(&mut |inst| {
+            size +=
+                u32::from(inst.results.iter().all(|&value| self.shapes.of(value) == Shape::Varying))
+        });
         let by_registers = match live {
-            0 if size <= 16 => 4,
+            0 if size <= 8 || is_heavy(self.forall) => 4,
             0 => 2,
-            _ => self.cpu.isa.registers * 3 / 4 / live,
+            _ => (cpu.isa.registers * 3 / 4 / live).min(4),
         };
-        1 << by_registers.min(256 / size.max(1)).max(1).ilog2()
+        1 << by_registers.min(MOST_INSTRUCTIONS / size.max(1)).max(1).ilog2()
     }
+}
+
+/// The regions of the most deeply nested loops, or else `body` itself.
+fn hottest_regions(body: &Region) -> Vec<&Region> {
+    fn visit<'r>(region: &'r Region, depth: usize, found: &mut Vec<(usize, &'r Region)>) {
+        for inst in &region.body {
+            let depth = depth + usize::from(inst.op.is_loop());
+            found.extend(
+                inst.regions.iter().filter(|_| inst.op.is_loop()).map(|inner| (depth, inner)),
+            );
+            inst.regions.iter().for_each(|inner| visit(inner, depth, found));
+        }
+    }
+    let mut found = vec![(0, body)];
+    visit(body, 0, &mut found);
+    let deepest = found.iter().map(|each| each.0).max();
+    found.into_iter().filter(|each| Some(each.0) == deepest).map(|each| each.1).collect()
 }

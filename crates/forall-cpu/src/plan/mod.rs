@@ -1,26 +1,128 @@
 //! From prepared IR to a host program that launches tasks.
 
+mod gates;
 mod lanes;
 mod outline;
 mod privatize;
 mod shapes;
+mod squares;
+mod stage;
+mod steady;
+mod tile;
+mod traffic;
 mod work;
 
 use forall_ir::passes::{
-    blame, collapse_nests, remove_dead_code, simplify, uncheck_reductions, version_checks,
+    blame, collapse_nests, remove_dead_code, reuse_loads, simplify, uncheck_reductions,
+    unroll_short_loops, version_checks,
 };
-use forall_ir::{Fault, Function};
+use forall_ir::{Fault, Function, Inst, Launch, Op, Region, Rewriter, Shared, Value, ValueList};
 
+pub use lanes::can_vectorize;
 pub use shapes::{Shape, Shapes};
-pub use work::{BLOCK_WORK, workers_for};
+pub use traffic::Traffic;
+pub use work::{BLOCK_WORK, SERIES_WORK, workers_for};
 
-use crate::Cpu;
+use crate::{Cpu, Isa};
 
-pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
+pub fn plan(mut function: Function, cpu: &Cpu) -> Result<Function, Fault> {
+    while let Some(unrolled) = unroll_short_loops(&function) {
+        function = simplify(reuse_loads(&blame("unroll", unrolled)?))?;
+    }
     let function = blame("uncheck_reductions", uncheck_reductions(&function))?;
     let function = simplify(blame("version_checks", version_checks(&function))?)?;
     // Without its overflow checks, a nest may have become perfect.
     let function = blame("collapse", collapse_nests(&function))?;
+    let function = blame("tile", tile::tile_loops(function, cpu))?;
+    let function = blame("stage", stage::stage_loads(function, cpu))?;
     let function = blame("choose_lanes", lanes::choose_lanes(&function, cpu))?;
     blame("outline", remove_dead_code(outline::outline_loops(&function, cpu)))
+}
+
+/// A task, ready for the code generator.
+pub struct Refined {
+    pub function: Function,
+    pub rank: usize,
+    pub traffic: Traffic,
+    pub isa: Isa,
+}
+
+/// The rest of the plan, which waits until a task is needed.
+pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
+    let function = remove_dead_code(squares::start_from_constants(&launch.task));
+    let mut function = blame("gates", remove_dead_code(gates::skip_gates(function)))?;
+    if let Some(split) = steady::split_into_runs(&function, cpu) {
+        function =
+            blame("choose_lanes", lanes::choose_lanes(&simplify(blame("steady", split)?)?, cpu))?;
+    }
+    Ok(Refined {
+        traffic: Traffic::new(&function),
+        function,
+        rank: launch.shape.rank,
+        isa: cpu.isa,
+    })
+}
+
+/// Visits the instructions that most likely run. Where a branch chooses between versions of a loop,
+/// those are the first arm's.
+pub fn walk_likely<'f>(region: &'f Region, visit: &mut impl FnMut(&'f Inst)) {
+    let is_loop = |inst: &Inst| inst.op.is_loop() || matches!(inst.op, Op::Launch(_));
+    for inst in &region.body {
+        visit(inst);
+        let has_versions = matches!((&inst.op, &inst.regions[..]), (Op::If, [then, otherwise])
+            if then.any(&|a| is_loop(a) && otherwise.any(&|b| is_loop(b) && a.loc == b.loc)));
+        inst.regions
+            .iter()
+            .take(if has_versions { 1 } else { 2 })
+            .for_each(|inner| walk_likely(inner, visit));
+    }
+}
+
+pub fn likely_launches(host: &Function) -> Vec<&Shared<Launch>> {
+    let mut launches = Vec::new();
+    walk_likely(&host.body, &mut |inst| {
+        if let Op::Launch(launch) = &inst.op {
+            launches.push(launch);
+        }
+    });
+    launches
+}
+
+/// Whether a loop has only counted serial loops and plain memory in it, and cannot panic. Then its
+/// iterations may be interleaved, and its loads repeated or made early.
+fn is_plain(forall: &Inst) -> bool {
+    !forall.regions[0].any(&|inst| {
+        inst.op.can_panic()
+            || matches!(
+                inst.op,
+                Op::Forall(_) | Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten
+            )
+    })
+}
+
+/// Whether a loop is a long stretch of arithmetic, beside which its accesses cost little.
+pub fn is_heavy(forall: &Inst) -> bool {
+    let mut accesses = 0;
+    forall.walk(&mut |inst| accesses += usize::from(inst.access().is_some()));
+    !forall.regions[0].any(&|inst| inst.op.is_loop())
+        && forall.regions[0].size() > 16 * accesses.max(4)
+}
+
+/// Builds `if condition { better } else { inst as it is }`.
+fn either<'f>(
+    rewriter: &mut Rewriter<'f>,
+    inst: &'f Inst,
+    condition: Value,
+    better: impl FnOnce(&mut Rewriter<'f>) -> ValueList,
+) {
+    rewriter.builder.open(&[]);
+    let results = better(rewriter);
+    let better = rewriter.builder.close(&results);
+    rewriter.builder.open(&[]);
+    rewriter.locate(inst);
+    rewriter.copy(inst, &mut forall_ir::Identity);
+    let results = rewriter.values(&inst.results);
+    let plain = rewriter.builder.close(&results);
+    let results = rewriter.builder.branch(condition, better, plain);
+    rewriter.bind(&inst.results, &results);
 }

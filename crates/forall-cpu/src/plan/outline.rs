@@ -81,8 +81,8 @@ impl Site<'_, '_> {
             let atomic = site.arm(|site| site.launch(workers, Strategy::Atomic));
             site.rewriter.builder.branch(pays, privatized, atomic)
         });
-        let is_alone = self.rewriter.builder.compare_with(CompareOp::Eq, workers, 1);
-        self.rewriter.builder.branch(is_alone, alone, together)
+        let is_shared = self.rewriter.builder.compare_with(CompareOp::Ne, workers, 1);
+        self.rewriter.builder.branch(is_shared, together, alone)
     }
 
     fn launch(&mut self, workers: Value, strategy: Strategy) -> ValueList {
@@ -93,10 +93,14 @@ impl Site<'_, '_> {
         captured.extend(strategy.captured());
 
         self.rewriter.locate(inst);
+        let forall = match strategy {
+            Strategy::Copies(_) => self.forall.with_remark("each thread accumulates into a copy, or atomically if the array is large for the work"),
+            _ => self.forall.clone(),
+        };
         let head = [self.work, workers];
         launch(
             &mut self.rewriter.builder,
-            self.forall,
+            &forall,
             head,
             &args,
             &captured,

@@ -60,7 +60,7 @@ impl Sharing {
             target_of: FxHashMap::default(),
         };
         for access in &outermost.accesses {
-            let Op::Accumulate(first) = access.inst.op else {
+            let Op::Accumulate(first @ Accumulation { atomic: true, .. }) = access.inst.op else {
                 continue;
             };
             let rivals = outermost.accesses.iter().filter(|other| {
@@ -176,7 +176,7 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
             let value = args.pop().expect("a value");
             args.push(builder.cast(value, builder.values.array(copies).fields[0].scalar));
             args[0] = copies;
-            args.insert(1, builder.mul(self.worker, spacing));
+            args.insert(1, builder.at_depth(0, |builder| builder.mul(self.worker, spacing)));
             return builder.effect(
                 Op::Accumulate(Accumulation { field: 0, atomic: false, ..accumulation }),
                 &args,

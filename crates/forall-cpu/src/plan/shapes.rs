@@ -64,6 +64,12 @@ impl<'f> Shapes<'f> {
         self.are_uniform(outer) && step == Some(field.scalar.bytes() as i64)
     }
 
+    /// Whether the lanes of an access lie equally far apart.
+    pub fn is_strided(&self, access: &Inst) -> bool {
+        let (array, _, indices) = access.access().expect("an access");
+        !self.is_private(array) && indices.iter().all(|&index| self.step(index).is_some())
+    }
+
     /// Whether all lanes of an access touch one place.
     pub fn is_one_place(&self, access: &Inst) -> bool {
         let (array, _, indices) = access.access().expect("an access");

@@ -5,8 +5,10 @@ use rustc_hash::FxHashSet;
 
 /// Less than this is done before another thread would have woken.
 const PARALLEL_WORK: u64 = 1 << 16;
+/// The same for a thread that is awake.
+pub const SERIES_WORK: u64 = 1 << 14;
 /// Enough to hide the cost of handing out a block.
-pub const BLOCK_WORK: u64 = 1 << 14;
+pub const BLOCK_WORK: u64 = 1 << 13;
 /// For a loop whose length depends on the iteration. It errs high, because a needless wake-up costs
 /// microseconds and a missed one may cost minutes.
 const UNKNOWN_TRIPS: f64 = 4096.0;

@@ -1,5 +1,6 @@
 //! Runs one parallel loop, block by block.
 
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
@@ -9,28 +10,39 @@ use smallvec::SmallVec;
 
 use super::blocks::Blocks;
 use super::printing::{Printer, print_symbol};
+use super::queue::Queue;
 use super::routine::Routine;
-use super::threads::{Queue, with_helpers};
+use super::team::{is_in_a_series, with_helpers};
 use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
-use crate::codegen;
-use crate::plan::{BLOCK_WORK, workers_for};
+use crate::plan::{BLOCK_WORK, Refined, SERIES_WORK, refine, workers_for};
+use crate::{Cpu, codegen};
 
 /// A reduction's blocks fix the order of its sums, so their number must not depend on the threads.
 const MOST_REDUCING_BLOCKS: u64 = 1024;
 /// Enough to even out iterations of different lengths.
 const BLOCKS_PER_WORKER: u64 = 64;
+/// A loop that meets more memory than a last-level cache holds pushes its own results out of it.
+const STREAMING_BYTES: u64 = 48 << 20;
+/// In a shorter row, too many cache lines are at its ends.
+const STREAMING_ROW: u64 = 256;
+
+static NONE_FAILED: AtomicU64 = AtomicU64::new(u64::MAX);
 
 pub struct Task {
+    cpu: Cpu,
     launch: Shared<Launch>,
     totals: Vec<Scalar>,
     total_words: usize,
-    /// Compiled when first needed: most versions of a loop never are.
-    routine: OnceLock<Result<Routine, Fault>>,
+    /// Made when first needed: most versions of a loop never are.
+    refined: OnceLock<Result<Refined, Fault>>,
+    /// The second streams its stores.
+    routines: [OnceLock<Result<Routine, Fault>>; 2],
 }
 
 /// What the threads of one launch share.
 struct Run<'a> {
     routine: &'a Routine,
+    streams: bool,
     blocks: Blocks<'a>,
     rank: usize,
     captured: &'a [u64],
@@ -42,12 +54,36 @@ struct Run<'a> {
 }
 
 impl Task {
-    pub fn new(launch: Shared<Launch>) -> Self {
+    pub fn new(launch: Shared<Launch>, cpu: Cpu) -> Self {
         let task = &launch.task;
         let totals: Vec<Scalar> =
             task.body.yields.iter().map(|&total| task.values.scalar(total)).collect();
         let total_words = totals.iter().map(|&scalar| word_count(&scalar.into())).sum();
-        Self { launch, totals, total_words, routine: OnceLock::new() }
+        Self {
+            cpu,
+            launch,
+            totals,
+            total_words,
+            refined: OnceLock::new(),
+            routines: Default::default(),
+        }
+    }
+
+    fn refined(&self) -> Result<&Refined, Fault> {
+        self.refined.get_or_init(|| refine(&self.launch, &self.cpu)).as_ref().map_err(Clone::clone)
+    }
+
+    #[inline]
+    pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
+        let compile = || Routine::new(codegen::task(self.refined()?, streams), &[print_symbol()]);
+        self.routines[usize::from(streams)].get_or_init(compile).as_ref().map_err(Clone::clone)
+    }
+
+    fn should_stream(&self, starts: &[u64], ends: &[u64]) -> Result<bool, Fault> {
+        let mut lens = starts.iter().zip(ends).map(|(start, end)| end - start);
+        let bytes = lens.clone().fold(self.refined()?.traffic.bytes, u64::saturating_mul);
+        Ok(self.cpu.eager && bytes > 0 && starts[0] > 0
+            || bytes >= STREAMING_BYTES && lens.next_back() >= Some(STREAMING_ROW))
     }
 
     pub fn input_words(&self) -> usize {
@@ -59,7 +95,44 @@ impl Task {
 
     /// # Safety
     /// `inputs` are the arguments of the `Launch`, from a run of the host program that has it.
+    #[inline]
     pub unsafe fn launch(
+        &self,
+        inputs: &[u64],
+        outputs: &mut Words,
+        printed: &mut Output,
+    ) -> Result<(), Fault> {
+        const BOUNDS: usize = BLOCK_PARAMS + 1;
+        let (mut words, count) = ([0; BOUNDS + 8], 2 * self.launch.shape.rank);
+        // A short loop that needs nothing but its bounds is one block, and takes less than setting up more.
+        if inputs[0] < SERIES_WORK
+            && self.total_words == 0
+            && let Some(Ok(routine)) = self.routines[0].get()
+            && routine.prints.is_empty()
+            && routine.scratch.is_empty()
+            && let Some(own) = words.get_mut(BOUNDS..BOUNDS + count)
+        {
+            let (bounds, captured) = inputs[2..].split_at(count);
+            own.copy_from_slice(bounds);
+            words[FIRST_FAILED] = NONE_FAILED.as_ptr().expose_provenance() as u64;
+            // SAFETY: the caller's promise. A task only reads its arguments, and this one has no results.
+            return routine.with_workspace(|workspace| unsafe {
+                routine.call(
+                    captured.as_ptr().cast_mut(),
+                    null_mut(),
+                    words.as_mut_ptr().cast(),
+                    workspace,
+                )
+            });
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_blocks(inputs, outputs, printed) }
+    }
+
+    /// # Safety
+    /// As `launch`.
+    #[inline(never)]
+    unsafe fn launch_blocks(
         &self,
         inputs: &[u64],
         outputs: &mut Words,
@@ -71,7 +144,11 @@ impl Task {
         let (ends, rest) = rest.split_at(shape.rank);
         let (initial, captured) = rest.split_at(self.total_words);
 
-        let workers = workers_for(work).min(most_workers);
+        let workers = match workers_for(work) {
+            1 if work >= SERIES_WORK && is_in_a_series() => rayon::current_num_threads(),
+            workers => workers,
+        };
+        let workers = workers.min(most_workers);
         let most_blocks = match workers {
             _ if self.total_words > 0 => MOST_REDUCING_BLOCKS,
             1 => 1,
@@ -83,17 +160,15 @@ impl Task {
             outputs.extend_from_slice(initial);
             return Ok(());
         };
-        let routine = self
-            .routine
-            .get_or_init(|| Routine::new(codegen::task(&self.launch), &[print_symbol()]))
-            .as_ref()
-            .map_err(Clone::clone)?;
+        let streams = work >= SERIES_WORK && self.should_stream(starts, ends)?;
+        let routine = self.routine(streams)?;
         let partials: SmallVec<[AtomicU64; 8]> =
             (0..blocks.count * self.total_words).map(|_| AtomicU64::new(0)).collect();
         let workers = workers.min(blocks.count);
         let first_failed = AtomicU64::new(u64::MAX);
         let run = Run {
             routine,
+            streams,
             blocks,
             rank: shape.rank,
             captured,
@@ -141,7 +216,7 @@ impl Run<'_> {
     unsafe fn share(&self, workers: usize) -> Result<(), Fault> {
         let queue = Queue::new(self.blocks.count, workers);
         let failures = Mutex::new(Vec::new());
-        with_helpers(workers, &|worker| {
+        let work = |worker| {
             let mut items = queue.items_for(worker);
             let mut block = 0;
             // After a failure there may still be earlier blocks in another worker's run.
@@ -154,7 +229,8 @@ impl Run<'_> {
                     break;
                 }
             }
-        });
+        };
+        with_helpers(workers, &work, || work(0));
         let first = failures
             .into_inner()
             .expect("pushing does not panic")
@@ -189,7 +265,7 @@ impl Run<'_> {
         words[PRINTER] = std::ptr::from_ref(&self.printer).expose_provenance() as u64;
         words[FIRST_FAILED] = self.first_failed.as_ptr().expose_provenance() as u64;
         words[BLOCK_PARAMS] = worker as u64;
-        self.routine.with_workspace(|workspace| {
+        let outcome = self.routine.with_workspace(|workspace| {
             for number in numbers
                 .filter(|&number| (number as u64) < self.first_failed.load(Ordering::Relaxed))
             {
@@ -209,6 +285,14 @@ impl Run<'_> {
                 }?;
             }
             Ok(())
-        })
+        });
+        if self.streams {
+            // SAFETY: every x86-64 processor has it. Elsewhere, streamed stores are ordered like others.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                std::arch::x86_64::_mm_sfence()
+            };
+        }
+        outcome
     }
 }

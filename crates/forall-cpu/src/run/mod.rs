@@ -3,22 +3,26 @@
 mod blocks;
 mod launch;
 mod printing;
+mod queue;
 mod routine;
-mod threads;
+mod team;
 
 use std::any::Any;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use forall_ir::{Fault, Function, HostFunction, Loc, Type};
+use forall_ir::{Fault, Function, HostFunction, Launch, Loc, Shared, Type};
 use forall_llvm::Symbol;
 use forall_runtime::{Executable, Frame, Words, push_scalar, take_scalar, word_count};
 use smallvec::SmallVec;
 
 use crate::abi::{FINISHED, REQUEST_FAILED, REQUEST_SYMBOL, Request};
-use crate::codegen;
+use crate::{Cpu, codegen, plan};
 use launch::Task;
 use routine::Routine;
+use team::with_helpers;
 
 pub struct Program {
     routine: Routine,
@@ -43,42 +47,69 @@ struct Context<'a> {
 }
 
 impl Program {
-    pub fn new(function: &Function) -> Result<Self, Fault> {
+    pub fn new(function: &Function, cpu: &Cpu) -> Result<Self, Fault> {
         let mut lowered = codegen::host_program(function);
-        let services = lowered.requests.drain(..).map(Service::new).collect();
+        let (likely, mut first_tasks) = (plan::likely_launches(function), Vec::new());
+        let task = &mut |launch: Shared<Launch>| {
+            let task = Arc::new(Task::new(launch.clone(), *cpu));
+            first_tasks.extend(likely.contains(&&launch).then(|| task.clone()));
+            task
+        };
+        let services =
+            lowered.requests.drain(..).map(|request| Service::new(request, task)).collect();
         let symbol = Symbol { name: REQUEST_SYMBOL, address: serve_request as *const () };
         let result_words =
             function.values.types(&function.body.yields).iter().map(word_count).sum();
-        Ok(Self { routine: Routine::new(lowered, &[symbol])?, services, result_words })
+        let routine = beside_tasks(&first_tasks, || Routine::new(lowered, &[symbol]))?;
+        Ok(Self { routine, services, result_words })
     }
+}
+
+/// Has helpers compile `tasks` while this thread does its `own` part, and then joins them.
+fn beside_tasks<T>(tasks: &[Arc<Task>], own: impl FnOnce() -> T) -> T {
+    if tasks.is_empty() {
+        return own();
+    }
+    let next = AtomicUsize::new(0);
+    let compile = |_| {
+        while let Some(task) = tasks.get(next.fetch_add(1, Ordering::Relaxed)) {
+            // A failure, or a panic of the compiler, comes again when the task is launched.
+            let _ = catch_unwind(AssertUnwindSafe(|| task.routine(false).is_ok()));
+        }
+    };
+    with_helpers(rayon::current_num_threads().min(1 + tasks.len()), &compile, || {
+        let result = own();
+        // With no helper in sight, the tasks can as well wait until they are needed.
+        if next.load(Ordering::Relaxed) > 0 {
+            compile(0);
+        }
+        result
+    })
 }
 
 impl Executable for Program {
     unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
-        let mut results = Words::from_elem(0, self.result_words);
+        frame.results.resize(self.result_words, 0);
         let frame: *mut Frame = frame;
         let mut context = Context { program: self, frame, failure: None };
         // SAFETY: the caller vouches for the arguments, and the results have room. The code
-        // rewrites argument words only between requests, and a request does not move them.
+        // writes words of the frame only between requests, and a request does not move them.
         let outcome = unsafe {
             let arguments = (*frame).arguments.as_mut_ptr();
             self.routine.with_workspace(|workspace| {
                 self.routine.call(
                     arguments,
-                    results.as_mut_ptr(),
+                    (*frame).results.as_mut_ptr(),
                     (&raw mut context).cast(),
                     workspace,
                 )
             })
         };
         match context.failure {
-            Some(Ok(fault)) => return Err(fault),
+            Some(Ok(fault)) => Err(fault),
             Some(Err(panic)) => resume_unwind(panic),
-            None => outcome?,
+            None => outcome,
         }
-        // SAFETY: the generated code is done with the frame.
-        unsafe { (*frame).results = results };
-        Ok(())
     }
 }
 
@@ -112,10 +143,10 @@ unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *
 }
 
 impl Service {
-    fn new(request: Request) -> Self {
+    fn new(request: Request, task: &mut dyn FnMut(Shared<Launch>) -> Arc<Task>) -> Self {
         match request {
             Request::Launch(launch) => {
-                let task = Task::new(launch);
+                let task = task(launch);
                 let input_words = task.input_words();
                 let serve = move |frame: &mut Frame, inputs: &[u64], outputs: &mut Words| {
                     // SAFETY: these are the arguments of the `Launch`, from the program that has it.

@@ -11,6 +11,7 @@ mod outcome;
 mod regressions;
 mod shrink;
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -71,7 +72,7 @@ fn for_each_program(
 type Subjects = Vec<(String, Box<dyn Executable>)>;
 
 /// Makes subjects of a prepared function. A new device gets one of these, and a test.
-type Compiler = fn(Function, &mut Rng) -> Result<Subjects, Fault>;
+type Compiler<'a> = &'a dyn Fn(Function, &mut Rng) -> Result<Subjects, Fault>;
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -112,15 +113,13 @@ fn compare(
     Ok(())
 }
 
-fn hold_against_oracle(seeds: Range<u64>, compiler: Compiler) {
+fn hold_against_oracle(seeds: Range<u64>, purpose: Purpose, compiler: Compiler) {
     let mut tally = Tally::default();
-    for_each_program(seeds, Purpose::Values, |program, rng| {
-        compare(program, compiler, rng, &mut tally)
-    });
+    for_each_program(seeds, purpose, |program, rng| compare(program, compiler, rng, &mut tally));
     eprintln!("{tally:?}");
     let runs = tally.successes + tally.panics;
     // A few programs are no sample.
-    if runs >= 50 * INPUTS_PER_PROGRAM {
+    if runs >= 50 * INPUTS_PER_PROGRAM && purpose == Purpose::Values {
         assert!(tally.successes >= runs / 3, "too few successes: {tally:?}");
         assert!(tally.panics_in_parallel_loops >= runs / 10, "too few panics: {tally:?}");
     }
@@ -129,11 +128,13 @@ fn hold_against_oracle(seeds: Range<u64>, compiler: Compiler) {
 /// With no code to generate, this gets through many more programs.
 #[test]
 fn passes_keep_the_meaning() {
-    hold_against_oracle(seeds(200), |prepared, _| {
+    hold_against_oracle(seeds(200), Purpose::Values, &|prepared, _| {
         let twice = passes::prepare(&prepared)?;
         let versioned = passes::version_checks(&passes::uncheck_reductions(&prepared));
         let versioned = passes::simplify(passes::blame("version_checks", versioned)?)?;
+        let unrolled = passes::unroll_short_loops(&prepared).map(passes::simplify).transpose()?;
         Ok(vec![
+            ("unrolled".to_owned(), Check.compile(unrolled.unwrap_or_else(|| prepared.clone()))?),
             ("prepared".to_owned(), Check.compile(prepared)?),
             ("prepared twice".to_owned(), Check.compile(twice)?),
             ("with checks proved".to_owned(), Check.compile(versioned)?),
@@ -141,11 +142,28 @@ fn passes_keep_the_meaning() {
     });
 }
 
-#[test]
-fn the_cpu_agrees_with_the_interpreter() {
-    hold_against_oracle(seeds(60), |prepared, rng| {
+/// The plans must show each of `remarks`, so that the programs are known to reach those transformations.
+fn hold_the_cpu(programs: u64, purpose: Purpose, remarks: &[&str]) {
+    let (seeds, plans) = (seeds(programs), RefCell::new(Vec::new()));
+    hold_against_oracle(seeds.clone(), purpose, &|prepared, rng| {
         let isa = Isa::host().with_vector_bits(128 << rng.u32(..3));
         let cpu = Cpu { isa, eager: rng.u32(..5) > 0 };
+        plans.borrow_mut().push(cpu.explain(prepared.clone())?);
         Ok(vec![(format!("{isa}, eager: {}", cpu.eager), cpu.compile(prepared)?)])
     });
+    for remark in remarks {
+        let count = plans.borrow().iter().filter(|plan| plan.contains(remark)).count();
+        eprintln!("{count} with `{remark}`");
+        assert!(count >= 3 || seeds.end - seeds.start < programs, "too few plans have `{remark}`");
+    }
+}
+
+#[test]
+fn the_cpu_agrees_with_the_interpreter() {
+    hold_the_cpu(60, Purpose::Values, &["edges of a row", "past the caches", "strided"]);
+}
+
+#[test]
+fn the_cpu_agrees_on_dense_nests() {
+    hold_the_cpu(40, Purpose::Nests, &["rows run together", "side by side"]);
 }

@@ -15,6 +15,7 @@ mod race_guards;
 mod reductions;
 mod reuse_loads;
 mod split_locals;
+mod unroll;
 mod version_checks;
 
 pub use collapse::collapse_nests;
@@ -22,6 +23,8 @@ pub use dead_code::remove_dead_code;
 pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
 pub use inline::inline_calls;
+pub use reuse_loads::reuse_loads;
+pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
 
 use crate::{Fault, Function, Op, verify};
@@ -39,7 +42,7 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     let function =
         blame("launch_invariants", launch_invariants::lift_launch_invariants(&function)?)?;
     let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
-    let function = blame("reuse_loads", reuse_loads::reuse_loads(&function))?;
+    let function = blame("reuse_loads", reuse_loads(&function))?;
     let function = blame("collapse", collapse_nests(&simplify(function)?))?;
     let function = race_guards::guard_races(&function);
     verify(&function, "race_guards")?;

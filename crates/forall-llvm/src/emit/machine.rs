@@ -2,7 +2,7 @@
 
 use forall_ir::{Inst, MachineOp, ReadKind, Scalar, Type};
 
-use super::{Emitter, INVARIANT_LOAD, Operand, literal, type_suffix, type_text};
+use super::{Emitter, INVARIANT_LOAD, NONTEMPORAL, Operand, literal, type_suffix, type_text};
 
 impl Emitter<'_> {
     /// Returns the instruction that does the work, unless it has written all there is.
@@ -37,6 +37,35 @@ impl Emitter<'_> {
                     type_text(&a.ty),
                     vector_literal("i32", picks.iter().copied())
                 )
+            }
+            (MachineOp::Pack, [earlier @ .., last]) => {
+                let mut vector = Operand { ty: result.clone(), text: "poison".to_owned() };
+                for (lane, value) in earlier.iter().enumerate() {
+                    vector = self.temporary(
+                        result,
+                        format_args!("insertelement {vector}, {value}, i32 {lane}"),
+                    );
+                }
+                format!("insertelement {vector}, {last}, i32 {}", earlier.len())
+            }
+            (MachineOp::Opaque, [a]) if a.ty == Type::Pointer => format!("freeze {a}"),
+            (MachineOp::Opaque, [a]) => self.call(
+                &result_text,
+                &format!("llvm.arithmetic.fence.{}", type_suffix(&a.ty)),
+                args,
+            ),
+            (MachineOp::AddressBits, [pointer]) => format!("ptrtoint {pointer} to i64"),
+            (MachineOp::Prefetch, [pointer]) => {
+                // For reading, into every cache, as data.
+                self.call(
+                    "void",
+                    "llvm.prefetch.p0",
+                    &[&pointer.to_string(), "i32 0", "i32 3", "i32 1"],
+                )
+            }
+            (MachineOp::Stream, [pointer, value]) => {
+                let align = (alignment(&value.ty) * value.ty.lanes() as usize).min(64);
+                format!("store {value}, {pointer}, align {align}{NONTEMPORAL}")
             }
             (MachineOp::Any, [mask]) => {
                 self.call("i1", &format!("llvm.vector.reduce.or.{}", type_suffix(&mask.ty)), args)

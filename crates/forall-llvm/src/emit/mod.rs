@@ -30,13 +30,17 @@ pub fn emit(function: Verified, name: &str) -> String {
     let globals: String = globals.into_iter().map(|line| line + "\n").collect();
     // Without the width, LLVM splits 512-bit vectors on CPUs where it prefers narrower ones.
     let attributes = r#"nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm""#;
+    // Or a spilled vector may straddle two cache lines, or even two pages.
+    let has_vectors = function.values.all().any(|value| function.values.ty(value).lanes() > 1);
+    let alignment = if has_vectors { "alignstack(64) " } else { "" };
     format!(
-        "define {result} @{name}({params}) {attributes} {{\nentry:\n{allocas}{code}}}\n{globals}{METADATA}"
+        "define {result} @{name}({params}) {alignment}{attributes} {{\nentry:\n{allocas}{code}}}\n{globals}{METADATA}"
     )
 }
 
-const METADATA: &str = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n!2 = !{!\"branch_weights\", i32 2000, i32 1}\n";
+const METADATA: &str = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n!2 = !{!\"branch_weights\", i32 2000, i32 1}\n!3 = !{i32 1}\n";
 const INVARIANT_LOAD: &str = ", !invariant.load !0";
+const NONTEMPORAL: &str = ", !nontemporal !3";
 const RARELY_TAKEN: &str = ", !prof !1";
 const MOSTLY_TAKEN: &str = ", !prof !2";
 

@@ -50,7 +50,7 @@ pub unsafe fn run(program: &Interpreter, frame: &mut Frame) -> Step {
     // SAFETY: the caller vouches for the frame's arrays.
     unsafe { machine.receive(&function.body.params, &arguments) };
     machine.body(&function.body)?;
-    machine.frame.results = machine.words(&function.body.yields);
+    machine.frame.results = machine.words(&function.body.yields)[..].into();
     Ok(())
 }
 

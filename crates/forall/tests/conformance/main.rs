@@ -19,6 +19,7 @@ mod memory;
 mod numbers;
 mod panics;
 mod patterns;
+mod plans;
 mod programs;
 mod races;
 mod records;

@@ -141,4 +141,26 @@ fn a_slope_is_not_rounded_alone(device: &Device) {
     }
 }
 
-cases! { a_slope_is_not_rounded_alone, every_function_has_its_slope, slopes_survive_at_the_edges, the_hessian_is_right_at_a_minimum }
+#[kernel(fast_math)]
+fn distances(x: &Vector, weights: &[f64]) -> f64 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        for j in 0..x.len() {
+            let gap = x[i] - x[j];
+            total += weights[i.abs_diff(j)] * (gap * gap).sqrt();
+        }
+    }
+    total
+}
+
+/// Where `i == j`, a zero weight meets an infinite slope.
+fn a_zero_cotangent_holds_under_fast_math(device: &Device) {
+    let (x, mut weights) = (points(19), [1.0; 19]);
+    weights[0] = 0.0;
+    let (at, mut dx) = (vector(device, &x), vector(device, &[0.0; 19]));
+    distances::diff(wrt(&at, &mut dx), &weights[..]).grad().run().unwrap();
+    let slope = |a: &f64| x.iter().filter(|&b| a != b).map(|b| 2.0 * (a - b).signum()).sum();
+    assert_close("grad", &dx.to_vec().unwrap(), &x.iter().map(slope).collect::<Vec<f64>>(), 1e-12);
+}
+
+cases! { a_zero_cotangent_holds_under_fast_math, a_slope_is_not_rounded_alone, every_function_has_its_slope, slopes_survive_at_the_edges, the_hessian_is_right_at_a_minimum }

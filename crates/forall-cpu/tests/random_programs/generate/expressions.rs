@@ -117,6 +117,13 @@ impl Generator {
             if self.chance(25) { self.constant(scalar) } else { self.expression(scalar, depth) };
         let mut mode = Mode::Plain;
         match op {
+            Add | Sub | Mul | Div
+                if scalar.is_float()
+                    && self.purpose == Purpose::Derivatives
+                    && self.checks_overflow =>
+            {
+                mode = Mode::Fast
+            }
             Min | Max if scalar.is_float() => b = self.avoiding(b, 0),
             Add | Sub | Mul if scalar.is_integer() && self.checks_overflow && self.chance(50) => {
                 mode = Mode::Checked;

@@ -173,6 +173,61 @@ impl Generator {
         })
     }
 
+    /// A parallel loop round counted ones, which fold loads into a variable.
+    pub(super) fn dense_nest(&mut self) {
+        let (rank, range) =
+            (self.rng.usize(1..=2), Range { bounds: self.common, within: Span::Common, margin: 0 });
+        self.scoped(|this| {
+            let indices: Vec<Index> = this
+                .builder
+                .open(&vec![Type::INDEX; rank])
+                .into_iter()
+                .map(|value| range.index(value))
+                .collect();
+            this.share_places(&indices);
+            this.scope.indices = indices;
+            this.scope.is_parallel = true;
+            let depth = this.rng.usize(1..=2) + usize::from(rank == 1 && this.rng.bool());
+            this.scope.trips = this.size.pow((rank + depth) as u32);
+            let (scalar, zero) = (this.scalar(), this.builder.index(0));
+            let zero = this.convert(zero, scalar);
+            let total = this.variable_with(zero);
+            this.fold_loads(total, range, depth);
+            this.scope.shown = Some(this.builder.get(total));
+            this.block();
+            let (body, bounds) =
+                (this.builder.close(&[]), range.bounds.map(|bound| vec![bound; rank]).concat());
+            this.at_new_line().append(Op::Forall(Forall::new(rank)), &bounds, vec![body], &[]);
+        });
+    }
+
+    fn fold_loads(&mut self, total: Value, range: Range, depth: usize) {
+        self.scoped(|this| {
+            let index = this.builder.open(&[Type::INDEX])[0];
+            this.scope.indices.push(range.index(index));
+            if depth > 1 {
+                this.fold_loads(total, range, depth - 1);
+            }
+            for _ in 0..this.rng.usize(1..=3) {
+                let old = this.builder.get(total);
+                let scalar = this.builder.values.scalar(old);
+                let term = this.load().unwrap_or(old);
+                let term = this.convert(term, scalar);
+                let new = this.builder.binary(
+                    if scalar == Scalar::Bool { BinaryOp::Xor } else { BinaryOp::Sub },
+                    term,
+                    old,
+                );
+                this.builder.set(total, new);
+            }
+            if this.chance(15) {
+                this.block();
+            }
+            let body = this.builder.close(&[]);
+            this.at_new_line().append(Op::For { inclusive: false }, &range.bounds, vec![body], &[]);
+        });
+    }
+
     /// Narrows the right to write to what the iterations of a new parallel loop can share.
     fn share_places(&mut self, indices: &[Index]) {
         let mut variables = std::mem::take(&mut self.scope.variables);

@@ -2,7 +2,7 @@
 
 use forall_ir::{ArrayType, BinaryOp, CompareOp, Field, InnerAxis, Mode, Op, Scalar, Value};
 
-use super::{Choices, Generator, Index, Place, Right, Span};
+use super::{Choices, Generator, Index, Place, Purpose, Right, Span};
 
 impl Index {
     fn unknown(value: Value) -> Self {
@@ -105,6 +105,9 @@ impl Generator {
                 Some(Index::unknown(this.index_arithmetic(BinaryOp::Add, this.common[0], offset)))
             }),
         ];
+        if self.purpose == Purpose::Nests && self.chance(90) {
+            return self.one_of(&self.scope.indices.clone());
+        }
         let index = self.recent(self.scope.indices.clone()).expect("one is a parameter");
         self.choose(FORMS, index)
     }
@@ -147,7 +150,11 @@ impl Generator {
 
     fn divided(&mut self, index: Index) -> Option<Index> {
         let op = self.one_of(&[BinaryOp::Div, BinaryOp::Rem, BinaryOp::Shr, BinaryOp::And]);
-        let by = self.rng.u8(1..=if op == BinaryOp::Shr { 2 } else { 7 });
+        let by = if op != BinaryOp::Shr && self.chance(25) {
+            self.one_of(&[63, 64, 95, 127])
+        } else {
+            self.rng.u8(1..=if op == BinaryOp::Shr { 2 } else { 7 })
+        };
         Some(Index::unknown(self.builder.binary_with(op, index.value, by.into())))
     }
 

@@ -113,6 +113,8 @@ type Choices<'a, A, T> = &'a [(u32, fn(&mut Generator, A) -> Option<T>)];
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Values,
+    /// The same, with nests of counted loops over small ranges, and mostly plain indices.
+    Nests,
     /// Its floats are `f64`, most of its values are floats, and it never reads their bits.
     Derivatives,
 }
@@ -125,11 +127,11 @@ pub fn generate(seed: u64, purpose: Purpose) -> Program {
         builder,
         scope: Scope { trips: 1, ..Scope::default() },
         common,
-        size: [9, 21, 45, 150][rng.usize(..4)],
-        risk: [0, 0, 3, 10, 30][rng.usize(..5)],
-        checks_overflow: rng.bool(),
+        size: if purpose == Purpose::Nests { 7 } else { [9, 21, 45, 150][rng.usize(..4)] },
+        risk: [0, 0, 3, 10, 30][rng.usize(..if purpose == Purpose::Nests { 3 } else { 5 })],
+        checks_overflow: rng.bool() && purpose != Purpose::Nests,
         palette: (0..rng.usize(1..=4)).map(|_| any_scalar(&mut rng)).collect(),
-        statements_left: rng.usize(..14),
+        statements_left: rng.usize(..if purpose == Purpose::Nests { 1 } else { 14 }),
         checked_updates: HashMap::new(),
         purpose,
         rng,
@@ -186,8 +188,12 @@ impl Generator {
         while self.statements_left > 0 {
             self.statement();
         }
-        self.statements_left = self.rng.usize(2..10);
-        self.parallel_loop();
+        if self.purpose == Purpose::Nests {
+            self.dense_nest();
+        } else {
+            self.statements_left = self.rng.usize(2..10);
+            self.parallel_loop();
+        }
         let places = [&self.scope.variables[..], &self.scope.arrays].concat();
         let held: Vec<_> = places.iter().filter(|place| self.is_variable(place)).collect();
         held.iter().map(|place| self.builder.get(place.root)).collect()
@@ -229,7 +235,7 @@ impl Generator {
 
     /// Sums of other floats depend on their order, but derivatives are compared only roughly.
     fn has_whole_floats(&mut self, percent: u32) -> bool {
-        self.purpose == Purpose::Values && self.chance(percent)
+        self.purpose != Purpose::Derivatives && self.chance(percent)
     }
 
     fn takes_risk(&mut self) -> bool {

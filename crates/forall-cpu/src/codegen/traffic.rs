@@ -1,0 +1,102 @@
+//! Prefetches, and stores that go past the caches.
+
+use forall_ir::analysis::InstId;
+use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, Scalar, Type, Value};
+
+use super::Codegen;
+use super::memory::Address;
+
+const LINE_BYTES: usize = 64;
+/// Far enough to hide the latency of memory.
+const PREFETCH_BYTES: usize = 2048;
+
+impl<'f> Codegen<'f> {
+    pub(super) fn prefetch(&mut self, access: &Inst, address: Address) {
+        let is_planned = self
+            .task
+            .as_ref()
+            .is_some_and(|task| task.refined.traffic.prefetched.contains(&InstId::of(access)));
+        let (Address::Single(pointer) | Address::Contiguous(pointer)) = address else {
+            return;
+        };
+        if is_planned && self.leads && !self.is_remainder() {
+            let bytes = self.old.values.array(access.args[0]).element_bytes * self.width() as usize;
+            for line in (0..bytes.min(PREFETCH_BYTES)).step_by(LINE_BYTES) {
+                let distance = self.builder.index(PREFETCH_BYTES + line);
+                let ahead = self.offset(pointer, distance);
+                self.builder.effect(Op::Machine(MachineOp::Prefetch), &[ahead]);
+            }
+        }
+    }
+
+    fn is_streamed(&self, store: &Inst) -> bool {
+        self.task.as_ref().is_some_and(|task| {
+            task.streams && task.refined.traffic.streamed.contains(&InstId::of(store))
+        })
+    }
+
+    /// Returns whether it has built the store.
+    pub(super) fn stream(&mut self, store: &Inst, address: Address, value: Value) -> bool {
+        let scalar = self.builder.values.scalar(value);
+        let Address::Contiguous(pointer) = address else {
+            return false;
+        };
+        if !self.is_streamed(store) || self.is_remainder() || scalar == Scalar::Bool {
+            return false;
+        }
+        let alignment = (scalar.bytes() * self.width() as usize).min(LINE_BYTES);
+        let bits = self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX);
+        let low = self.builder.binary_with(BinaryOp::And, bits, alignment as i128 - 1);
+        let (is_aligned, is_whole) =
+            (self.builder.compare_with(CompareOp::Eq, low, 0), self.all_active());
+        let (can_stream, vector) = (self.both(is_whole, is_aligned), self.splat(value));
+        let streamed = |this: &mut Self| {
+            this.builder.effect(Op::Machine(MachineOp::Stream), &[pointer, vector]);
+            Vec::new()
+        };
+        self.choose(can_stream, streamed, |this| {
+            this.write(address, value);
+            Vec::new()
+        });
+        true
+    }
+
+    /// How many iterations from `start` the first streamed store takes to reach a new cache line.
+    pub(super) fn iterations_to_a_line(
+        &mut self,
+        forall: &'f Inst,
+        index: Value,
+        start: Value,
+    ) -> Option<Value> {
+        let body = &forall.regions[0].body;
+        let store = body.iter().find(|inst| self.is_streamed(inst))?;
+        let mut unknown = forall.inner_values();
+        unknown.retain(|value| !forall.regions[0].params.contains(value));
+        self.bind(&[index], &[start]);
+        for inst in body
+            .iter()
+            .filter(|inst| self.old.values.can_speculate(&inst.op, &inst.args))
+            .collect::<Vec<_>>()
+        {
+            if !inst.args.iter().any(|arg| unknown.contains(arg)) {
+                self.inst(inst);
+                unknown.remove(&inst.results[0]);
+            }
+        }
+        if store.args[..store.args.len() - 1].iter().any(|arg| unknown.contains(arg)) {
+            return None;
+        }
+        let Address::Single(pointer) = self.address(store) else {
+            unreachable!("this is scalar code");
+        };
+        let (zero, bits) =
+            (self.builder.index(0), self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX));
+        let negated = self.builder.sub(zero, bits);
+        let bytes = self.builder.binary_with(BinaryOp::And, negated, LINE_BYTES as i128 - 1);
+        Some(self.builder.binary_with(
+            BinaryOp::Div,
+            bytes,
+            self.old.values.scalar(store.written_value()).bytes() as i128,
+        ))
+    }
+}

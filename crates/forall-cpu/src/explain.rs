@@ -1,0 +1,105 @@
+//! Tells a user how each parallel loop runs.
+
+use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
+
+use crate::Cpu;
+use crate::plan::{Refined, Shapes, can_vectorize, likely_launches, refine, walk_likely};
+
+pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
+    let mut paragraphs = Vec::new();
+    for launch in likely_launches(planned) {
+        let maker = if launch.shape.internal { ", made by forall" } else { "" };
+        let lines = describe(&refine(launch, cpu)?).join("\n  ");
+        paragraphs.push(format!(
+            "loop at {} in `{}`{maker}\n  {lines}\n",
+            launch.task.loc,
+            launch.task.name()
+        ));
+    }
+    let serial = lines_for(planned, |inst, found| found.extend(serial_loop(inst)));
+    paragraphs.extend(serial.into_iter().map(|line| line + "\n"));
+    if paragraphs.is_empty() {
+        paragraphs.push(format!("`{}` has no loop\n", planned.name()));
+    }
+    Ok(paragraphs.join("\n"))
+}
+
+/// One that does the work itself.
+fn serial_loop(inst: &Inst) -> Option<String> {
+    let is_serial = inst.op.is_loop() && !inst.any(&|inner| matches!(inner.op, Op::Launch(_)));
+    is_serial.then(|| {
+        format!("serial loop at {} in `{}`\n  one thread, no vectors", inst.loc, inst.loc.function)
+    })
+}
+
+/// Without repetitions.
+fn lines_for(function: &Function, mut add: impl FnMut(&Inst, &mut Vec<String>)) -> Vec<String> {
+    let (mut lines, mut found) = (Vec::new(), Vec::new());
+    walk_likely(&function.body, &mut |inst| add(inst, &mut found));
+    for line in found {
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+fn describe(task: &Refined) -> Vec<String> {
+    let function = &task.function;
+    let mut lines = lines_for(function, |inst, found| {
+        if let Op::Forall(forall) = &inst.op {
+            found.extend(forall.remarks.iter().map(|&remark| remark.to_owned()));
+            if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) {
+                found.extend(vectors(function, inst, forall));
+            }
+        }
+    });
+    lines.extend(
+        (!task.traffic.streamed.is_empty())
+            .then(|| "stores go past the caches if the arrays are large".to_owned()),
+    );
+    let checks = lines_for(function, |inst, found| {
+        let what = match &inst.op {
+            Op::Check(message) => &message.template,
+            Op::Binary(op, Mode::Checked)
+            | Op::Reduce(op, Mode::Checked)
+            | Op::Accumulate(Accumulation { op, mode: Mode::Checked, .. }) => op.overflow_message(),
+            _ => return,
+        };
+        found.push(format!("check at {}: {what}", inst.loc));
+    });
+    lines.extend(if checks.is_empty() { vec!["no checks remain".to_owned()] } else { checks });
+    lines.extend(lines_for(function, |inst, found| {
+        let is_atomic =
+            matches!(inst.op, Op::Atomic(..) | Op::Accumulate(Accumulation { atomic: true, .. }));
+        found.extend(is_atomic.then(|| format!("atomic at {}", inst.loc)));
+    }));
+    lines
+}
+
+/// For an innermost parallel loop.
+fn vectors(function: &Function, inst: &Inst, forall: &Forall) -> Vec<String> {
+    let mut lines = vec![match forall.lanes[0] {
+        1 if can_vectorize(function, inst) => {
+            "no vectors: their lanes would go one by one too often".to_owned()
+        }
+        1 => "no vectors: it has atomics, prints, or has large or changing arrays of its own"
+            .to_owned(),
+        lanes => format!("vectors of {lanes} lanes along the last axis at {}", inst.loc),
+    }];
+    let shapes = Shapes::new(function, inst);
+    walk_likely(&inst.regions[0], &mut |access| {
+        if access.access().is_some()
+            && !shapes.is_contiguous(access)
+            && !shapes.is_one_place(access)
+        {
+            let verb = if access.written_array().is_some() { "scatter" } else { "gather" };
+            lines.push(format!(
+                "{}{verb} at {}",
+                if shapes.is_strided(access) { "strided " } else { "" },
+                access.loc
+            ));
+        }
+    });
+    lines
+}

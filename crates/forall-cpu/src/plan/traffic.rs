@@ -1,0 +1,99 @@
+//! Chooses the accesses that prefetch, and the stores that may go past the caches.
+
+use forall_ir::analysis::{Affine, Definitions, InstId};
+use forall_ir::{Function, Inst, Op, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Shapes, is_heavy};
+
+/// A processor gathers only a few lines of streamed stores at a time.
+const MOST_STREAMS: usize = 4;
+
+#[derive(Default)]
+pub struct Traffic {
+    pub prefetched: FxHashSet<InstId>,
+    /// Stores that fill an array that the loop does not read.
+    pub streamed: FxHashSet<InstId>,
+    /// How much new memory an iteration meets, where some stores could be streamed.
+    pub bytes: u64,
+}
+
+impl Traffic {
+    pub fn new(task: &Function) -> Self {
+        let (definitions, mut this) = (Definitions::new(task), Self::default());
+        let affine = Affine::new(&definitions);
+        task.body.walk(&mut |inst| {
+            if matches!(inst.op, Op::Forall(_)) && !inst.regions[0].any(&|inner| inner.op.is_loop())
+            {
+                this.add(&affine, inst);
+            }
+        });
+        this
+    }
+
+    fn add(&mut self, affine: &Affine, inst: &Inst) {
+        let (Op::Forall(forall), function) = (&inst.op, affine.definitions.function) else {
+            return;
+        };
+        let (shapes, inside) = (Shapes::new(function, inst), inst.inner_values());
+        let mut by_array: FxHashMap<Value, Vec<&Inst>> = FxHashMap::default();
+        for access in &inst.regions[0].body {
+            if let Some((array, ..)) = access.access()
+                && !inside.contains(&array)
+                && shapes.is_contiguous(access)
+            {
+                by_array.entry(array).or_default().push(access);
+            }
+        }
+        // The hardware keeps up with plain streams, but not with a stencil's rows or a scalar loop.
+        let row = |access: &&Inst| -> Vec<i128> {
+            let outer = access
+                .access()
+                .expect("an access")
+                .2
+                .split_last()
+                .map_or(&[][..], |(_, outer)| outer);
+            outer.iter().map(|&index| affine.form(index).constant).collect()
+        };
+        let is_stencil = by_array
+            .values()
+            .any(|accesses| accesses.iter().any(|access| row(access) != row(&accesses[0])));
+        if is_stencil || forall.lanes[0] == 1 {
+            self.prefetched.extend(
+                by_array
+                    .values()
+                    .filter_map(|accesses| accesses.iter().copied().max_by_key(row))
+                    .map(InstId::of),
+            );
+        }
+
+        let is_alone = |store: &Inst| {
+            !inst.any(&|other| {
+                other.access().is_some_and(|(array, ..)| {
+                    array == store.args[0] && !matches!(other.op, Op::Store(_))
+                })
+            })
+        };
+        let stores: Vec<&Inst> = by_array
+            .values()
+            .flatten()
+            .copied()
+            .filter(|access| matches!(access.op, Op::Store(_)) && is_alone(access))
+            .collect();
+        // Streaming moves where vectors start, and a sum must not depend on addresses.
+        let is_ordered = inst.any(&|inner| matches!(inner.op, Op::Reduce(..) | Op::Accumulate(_)));
+        if forall.lanes[0] > 1
+            && !is_ordered
+            && !is_heavy(inst)
+            && (1..=MOST_STREAMS).contains(&stores.len())
+        {
+            self.streamed.extend(stores.into_iter().map(InstId::of));
+            self.bytes = self.bytes.max(
+                by_array
+                    .keys()
+                    .map(|&array| function.values.array(array).element_bytes as u64)
+                    .sum(),
+            );
+        }
+    }
+}
