@@ -89,10 +89,7 @@ fn vectors(function: &Function, inst: &Inst, forall: &Forall) -> Vec<String> {
     }];
     let shapes = Shapes::new(function, inst);
     walk_likely(&inst.regions[0], &mut |access| {
-        if access.access().is_some()
-            && !shapes.is_contiguous(access)
-            && !shapes.is_one_place(access)
-        {
+        if shapes.is_gather(access) {
             let verb = if access.written_array().is_some() { "scatter" } else { "gather" };
             lines.push(format!(
                 "{}{verb} at {}",

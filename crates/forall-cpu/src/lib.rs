@@ -40,6 +40,11 @@ impl Cpu {
         Self { isa, eager: false }
     }
 
+    /// The least size from which a transformation pays.
+    fn threshold(&self, usual: usize) -> usize {
+        if self.eager { 1 } else { usual }
+    }
+
     /// How the likeliest version of each loop runs.
     pub fn explain(&self, function: Function) -> Result<String, Fault> {
         explain::explain(&plan::plan(function, self)?, self)

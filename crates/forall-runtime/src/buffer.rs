@@ -78,6 +78,8 @@ impl Buffer {
         let allocation = NonNull::new(unsafe { allocator(layout) }).ok_or_else(refusal)?;
         // SAFETY: the offset is less than the padding.
         let data = unsafe { allocation.add(allocation.addr().get().wrapping_neg() % ALIGNMENT) };
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(data.as_ptr(), bytes);
         Ok(Self {
             data,
             allocation,
@@ -102,6 +104,18 @@ impl Buffer {
     #[inline]
     pub fn data(&self) -> *mut u8 {
         self.data.as_ptr()
+    }
+}
+
+/// They save most page faults, and most misses in the translation cache. It is only advice.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(data: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = data.align_offset(HUGE_PAGE);
+    let len = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        // SAFETY: the range lies inside the allocation, and this advice changes no contents.
+        unsafe { libc::madvise(data.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -113,7 +113,7 @@ impl<'a> Candidate<'a> {
     fn goes_lane_by_lane(&self, inst: &Inst) -> bool {
         let values = &self.function.values;
         if inst.access().is_some() {
-            return !self.shapes.is_contiguous(inst) && !self.shapes.is_one_place(inst);
+            return self.shapes.is_gather(inst);
         }
         let is_wide = |&value: &Value| self.varying_bits(value) == Some(128);
         inst.args.iter().chain(&inst.results).any(is_wide)

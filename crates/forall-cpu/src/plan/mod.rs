@@ -1,22 +1,27 @@
 //! From prepared IR to a host program that launches tasks.
 
+mod axes;
 mod gates;
 mod lanes;
 mod outline;
 mod privatize;
+mod registers;
 mod shapes;
 mod squares;
 mod stage;
 mod steady;
+mod sums;
 mod tile;
 mod traffic;
+mod versions;
 mod work;
 
+use forall_ir::analysis::{Affine, Aliases, Definitions};
 use forall_ir::passes::{
     blame, collapse_nests, remove_dead_code, reuse_loads, simplify, uncheck_reductions,
     unroll_short_loops, version_checks,
 };
-use forall_ir::{Fault, Function, Inst, Launch, Op, Region, Rewriter, Shared, Value, ValueList};
+use forall_ir::{Fault, Function, Inst, Launch, Op, Region, Shared};
 
 pub use lanes::can_vectorize;
 pub use shapes::{Shape, Shapes};
@@ -24,6 +29,12 @@ pub use traffic::Traffic;
 pub use work::{BLOCK_WORK, SERIES_WORK, workers_for};
 
 use crate::{Cpu, Isa};
+use axes::Interchange;
+use registers::Promotion;
+use stage::Staging;
+use sums::InnerSums;
+use tile::Tiling;
+use versions::Versioning;
 
 pub fn plan(mut function: Function, cpu: &Cpu) -> Result<Function, Fault> {
     while let Some(unrolled) = unroll_short_loops(&function) {
@@ -33,10 +44,44 @@ pub fn plan(mut function: Function, cpu: &Cpu) -> Result<Function, Fault> {
     let function = simplify(blame("version_checks", version_checks(&function))?)?;
     // Without its overflow checks, a nest may have become perfect.
     let function = blame("collapse", collapse_nests(&function))?;
-    let function = blame("tile", tile::tile_loops(function, cpu))?;
-    let function = blame("stage", stage::stage_loads(function, cpu))?;
+    let function = add_versions(function, cpu)?;
     let function = blame("choose_lanes", lanes::choose_lanes(&function, cpu))?;
     blame("outline", remove_dead_code(outline::outline_loops(&function, cpu)))
+}
+
+/// Each transformation also sees the versions that the earlier ones have added.
+fn add_versions(mut function: Function, cpu: &Cpu) -> Result<Function, Fault> {
+    if let Some(new) = (Interchange { function: &function, cpu }).apply(&function) {
+        function = blame("interchange", new)?;
+    }
+    if let Some(new) =
+        (Promotion { function: &function, aliases: Aliases::new(&function) }).apply(&function)
+    {
+        function = simplify(blame("promotion", new)?)?;
+    }
+    let definitions = Definitions::new(&function);
+    if let Some(new) =
+        (Tiling { affine: Affine::new(&definitions), aliases: Aliases::new(&function), cpu })
+            .apply(&function)
+    {
+        function = blame("tiling", new)?;
+    }
+    if let Some(new) = (Staging {
+        definitions: Definitions::new(&function),
+        aliases: Aliases::new(&function),
+        cpu,
+    })
+    .apply(&function)
+    {
+        function = blame("staging", new)?;
+    }
+    if let Some(new) =
+        (InnerSums { definitions: Definitions::new(&function), uses: function.use_counts(), cpu })
+            .apply(&function)
+    {
+        function = blame("inner_sums", new)?;
+    }
+    Ok(function)
 }
 
 /// A task, ready for the code generator.
@@ -88,41 +133,10 @@ pub fn likely_launches(host: &Function) -> Vec<&Shared<Launch>> {
     launches
 }
 
-/// Whether a loop has only counted serial loops and plain memory in it, and cannot panic. Then its
-/// iterations may be interleaved, and its loads repeated or made early.
-fn is_plain(forall: &Inst) -> bool {
-    !forall.regions[0].any(&|inst| {
-        inst.op.can_panic()
-            || matches!(
-                inst.op,
-                Op::Forall(_) | Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten
-            )
-    })
-}
-
 /// Whether a loop is a long stretch of arithmetic, beside which its accesses cost little.
 pub fn is_heavy(forall: &Inst) -> bool {
     let mut accesses = 0;
     forall.walk(&mut |inst| accesses += usize::from(inst.access().is_some()));
     !forall.regions[0].any(&|inst| inst.op.is_loop())
         && forall.regions[0].size() > 16 * accesses.max(4)
-}
-
-/// Builds `if condition { better } else { inst as it is }`.
-fn either<'f>(
-    rewriter: &mut Rewriter<'f>,
-    inst: &'f Inst,
-    condition: Value,
-    better: impl FnOnce(&mut Rewriter<'f>) -> ValueList,
-) {
-    rewriter.builder.open(&[]);
-    let results = better(rewriter);
-    let better = rewriter.builder.close(&results);
-    rewriter.builder.open(&[]);
-    rewriter.locate(inst);
-    rewriter.copy(inst, &mut forall_ir::Identity);
-    let results = rewriter.values(&inst.results);
-    let plain = rewriter.builder.close(&results);
-    let results = rewriter.builder.branch(condition, better, plain);
-    rewriter.bind(&inst.results, &results);
 }

@@ -24,10 +24,15 @@ impl<'f> Shapes<'f> {
     /// For a parallel loop with no other inside it.
     pub fn new(function: &'f Function, forall: &Inst) -> Self {
         let [last_index, ..] = forall.axes().last().expect("a loop has an axis");
-        let shapes = FxHashMap::from_iter([(last_index, Shape::Linear(1))]);
+        Self::along(function, forall, last_index)
+    }
+
+    /// As if the lanes differed in this index of the loop.
+    pub fn along(function: &'f Function, root: &Inst, index: Value) -> Self {
+        let shapes = FxHashMap::from_iter([(index, Shape::Linear(1))]);
         let mut this = Self { function, shapes, private: FxHashSet::default(), changed: true };
         while std::mem::take(&mut this.changed) {
-            this.region(&forall.regions[0]);
+            this.region(&root.regions[0]);
         }
         this
     }
@@ -62,6 +67,17 @@ impl<'f> Shapes<'f> {
             sum.checked_add(self.step(index)?.checked_mul(stride as i64)?)
         });
         self.are_uniform(outer) && step == Some(field.scalar.bytes() as i64)
+    }
+
+    /// Whether an instruction is an access whose lanes lie apart.
+    pub fn is_gather(&self, inst: &Inst) -> bool {
+        inst.access().is_some() && !self.is_contiguous(inst) && !self.is_one_place(inst)
+    }
+
+    pub fn gather_count(&self, root: &Inst) -> usize {
+        let mut count = 0;
+        root.walk(&mut |inst| count += usize::from(self.is_gather(inst)));
+        count
     }
 
     /// Whether the lanes of an access lie equally far apart.

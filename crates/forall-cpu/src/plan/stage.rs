@@ -4,43 +4,23 @@
 //! both fills a scratch array, in which the lanes of each `b` are neighbours.
 
 use forall_ir::analysis::{Aliases, Definitions, InstId};
-use forall_ir::{
-    ArrayType, BinaryOp, CompareOp, Function, Identity, Inst, Op, Rewrite, Rewriter, Type, Value,
-};
+use forall_ir::{ArrayType, CompareOp, Identity, Inst, Op, Rewrite, Rewriter, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Shapes, either, is_plain};
+use super::Shapes;
+use super::versions::{Versioning, are_long, fixed_loops, range_len, remarked};
 use crate::Cpu;
 
 /// Each lane has a copy of this many elements at most.
 const LONGEST: i128 = 1 << 15;
-const COUNTED: Op = Op::For { inclusive: false };
 
-pub fn stage_loads(function: Function, cpu: &Cpu) -> Function {
-    let has_loop = |inst: &Inst| inst.regions[0].body.iter().any(|inner| inner.op == COUNTED);
-    let has_nest = |inst: &Inst| {
-        inst.regions[0].body.iter().any(|inner| inner.op == COUNTED && has_loop(inner))
-    };
-    if !function.body.any(&|inst| matches!(inst.op, Op::Forall(_)) && has_nest(inst)) {
-        return function;
-    }
-    Rewriter::run(
-        &function,
-        &mut Stager {
-            definitions: Definitions::new(&function),
-            aliases: Aliases::new(&function),
-            cpu,
-        },
-    )
+pub struct Staging<'a, 'f> {
+    pub definitions: Definitions<'f>,
+    pub aliases: Aliases,
+    pub cpu: &'a Cpu,
 }
 
-struct Stager<'a, 'f> {
-    definitions: Definitions<'f>,
-    aliases: Aliases,
-    cpu: &'a Cpu,
-}
-
-struct Staged<'f> {
+pub struct Staged<'f> {
     /// The loop that repeats the load, and the one whose index it has.
     outer: &'f Inst,
     inner: &'f Inst,
@@ -48,49 +28,64 @@ struct Staged<'f> {
     slice: Vec<&'f Inst>,
 }
 
-impl<'f> Stager<'_, 'f> {
-    fn find(&self, forall: &'f Inst) -> Vec<Staged<'f>> {
+impl<'f> Versioning<'f> for Staging<'_, 'f> {
+    type Plan = Vec<Staged<'f>>;
+
+    fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
+        let (function, mut found) = (self.definitions.function, Vec::new());
+        for outer in fixed_loops(function, forall, forall) {
+            for inner in fixed_loops(function, forall, outer) {
+                self.find(forall, outer, inner, &mut found);
+            }
+        }
+        (!found.is_empty()).then_some(found)
+    }
+
+    fn pays(&self, rewriter: &mut Rewriter<'f>, _: &'f Inst, staged: &Self::Plan) -> Value {
+        let is_reused = are_long(
+            rewriter,
+            staged.iter().map(|each| &each.outer.args[..]),
+            self.cpu.threshold(2),
+        );
+        staged.iter().fold(is_reused, |all, each| {
+            let len = range_len(rewriter, &each.inner.args);
+            let fits = rewriter.builder.compare_with(CompareOp::Le, len, LONGEST);
+            rewriter.builder.and(all, fits)
+        })
+    }
+
+    fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, staged: &Self::Plan) {
+        let lens = staged.iter().map(|each| range_len(rewriter, &each.inner.args)).collect();
+        let op = remarked(forall, "loads that a nest repeats are first copied side by side");
+        rewriter.copy_as(op, forall, &mut Copier { staged, lens, copies: FxHashMap::default() });
+    }
+}
+
+impl<'f> Staging<'_, 'f> {
+    fn find(&self, forall: &Inst, outer: &'f Inst, inner: &'f Inst, found: &mut Vec<Staged<'f>>) {
         let (shapes, inside, written) = (
             Shapes::new(self.definitions.function, forall),
             forall.inner_values(),
             self.aliases.written_in(forall),
         );
-        let loops = |inst: &'f Inst| {
-            inst.regions[0].body.iter().filter(|each| {
-                each.op == COUNTED
-                    && *self.definitions.function.values.ty(each.args[0]) == Type::INDEX
-                    && !each.args[..2].iter().any(|bound| inside.contains(bound))
-            })
-        };
-        let mut found = Vec::new();
-        for outer in loops(forall) {
-            let changing = outer.inner_values();
-            for inner in loops(outer) {
-                let index = inner.regions[0].params[0];
-                for load in
-                    inner.regions[0].body.iter().filter(|inst| matches!(inst.op, Op::Load(_)))
-                {
-                    let (array, _, indices) = load.access().expect("an access");
-                    let is_fixed = !inside.contains(&array) && !written.contains(&array);
-                    let mut slice = Vec::new();
-                    if is_fixed
-                        && !shapes.are_uniform(indices)
-                        && indices
-                            .iter()
-                            .all(|&value| self.add_slice(value, index, &changing, &mut slice))
-                    {
-                        let steps = |value: &Value| {
-                            *value == index || slice.iter().any(|inst| inst.results[0] == *value)
-                        };
-                        if !shapes.is_contiguous(load) || indices.iter().rev().skip(1).any(steps) {
-                            slice.push(load);
-                            found.push(Staged { outer, inner, slice });
-                        }
-                    }
+        let (changing, index) = (outer.inner_values(), inner.regions[0].params[0]);
+        for load in inner.regions[0].body.iter().filter(|inst| matches!(inst.op, Op::Load(_))) {
+            let (array, _, indices) = load.access().expect("an access");
+            let is_fixed = !inside.contains(&array) && !written.contains(&array);
+            let mut slice = Vec::new();
+            if is_fixed
+                && !shapes.are_uniform(indices)
+                && indices.iter().all(|&value| self.add_slice(value, index, &changing, &mut slice))
+            {
+                let steps = |value: &Value| {
+                    *value == index || slice.iter().any(|inst| inst.results[0] == *value)
+                };
+                if !shapes.is_contiguous(load) || indices.iter().rev().skip(1).any(steps) {
+                    slice.push(load);
+                    found.push(Staged { outer, inner, slice });
                 }
             }
         }
-        found
     }
 
     /// Whether `value` follows from `index` and from values that do not change.
@@ -113,47 +108,6 @@ impl<'f> Stager<'_, 'f> {
         let follows = inst.args.iter().all(|&arg| self.add_slice(arg, index, changing, slice));
         slice.push(inst);
         follows
-    }
-}
-
-impl<'f> Rewrite<'f> for Stager<'_, 'f> {
-    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let Op::Forall(forall) = &inst.op else {
-            return rewriter.copy(inst, self);
-        };
-        let staged = if is_plain(inst) { self.find(inst) } else { Vec::new() };
-        if staged.is_empty() {
-            return rewriter.copy(inst, &mut Identity);
-        }
-        let mut pays = rewriter.builder.constant(true);
-        let mut lens = Vec::new();
-        for Staged { outer, inner, .. } in &staged {
-            let [repeats, len] = [outer, inner].map(|each| {
-                let bounds = rewriter.values(&each.args[..2]);
-                rewriter.builder.range_len(bounds[0], bounds[1])
-            });
-            let builder = &mut rewriter.builder;
-            let least = builder.index(if self.cpu.eager { 1 } else { 2 });
-            let (is_reused, fits) = (
-                builder.compare(CompareOp::Le, least, repeats),
-                builder.compare_with(CompareOp::Le, len, LONGEST),
-            );
-            pays = [is_reused, fits]
-                .into_iter()
-                .fold(pays, |all, part| builder.binary(BinaryOp::And, all, part));
-            lens.push(len);
-        }
-        either(rewriter, inst, pays, |rewriter| {
-            let op = Op::Forall(
-                forall.with_remark("loads that a nest repeats are first copied side by side"),
-            );
-            rewriter.copy_as(
-                op,
-                inst,
-                &mut Copier { staged: &staged, lens, copies: FxHashMap::default() },
-            );
-            rewriter.values(&inst.results)
-        });
     }
 }
 
@@ -194,7 +148,7 @@ impl<'f> Rewrite<'f> for Copier<'_, 'f> {
             rewriter.builder.store(copy, 0, &[at], value);
             let (body, bounds) = (rewriter.builder.close(&[]), rewriter.values(&inner.args[..2]));
             rewriter.locate(inst);
-            rewriter.builder.append(COUNTED, &bounds, vec![body], &[]);
+            rewriter.builder.append(inner.op.clone(), &bounds, vec![body], &[]);
             self.copies.insert(InstId::of(load), (copy, inner));
         }
         rewriter.copy(inst, self);

@@ -4,38 +4,21 @@
 //! `forall [i, j] { body }` becomes `forall [band, j] { for group in band { body, once for each row } }`.
 //! The groups of a band meet the same columns, which `stage` can then copy side by side.
 
-use forall_ir::analysis::{Affine, Aliases, Definitions};
+use forall_ir::analysis::{Affine, Aliases};
 use forall_ir::{
-    Accumulation, BinaryOp, CompareOp, Function, Inst, Op, Region, Rewrite, Rewriter, Value,
-    ValueList,
+    Accumulation, BinaryOp, CompareOp, Inst, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Shapes;
 use super::privatize::Sharing;
-use super::{Shapes, either, is_plain};
+use super::versions::{Versioning, are_long, range_len, remarked};
 use crate::Cpu;
 
 /// Each row also takes a general register for its address.
 const MOST_ROWS: u32 = 6;
 const MOST_GROUPS_IN_A_BAND: i128 = 64;
 const MOST_INSTRUCTIONS: usize = 1024;
-
-pub fn tile_loops(function: Function, cpu: &Cpu) -> Function {
-    if !function.body.any(&is_candidate) {
-        return function;
-    }
-    let definitions = Definitions::new(&function);
-    let mut tiler =
-        Tiler { affine: Affine::new(&definitions), aliases: Aliases::new(&function), cpu };
-    Rewriter::run(&function, &mut tiler)
-}
-
-fn is_candidate(inst: &Inst) -> bool {
-    matches!(&inst.op, Op::Forall(forall) if forall.rank >= 2)
-        && is_plain(inst)
-        && inst.any(&|inner| matches!(inner.op, Op::For { .. }))
-        && !inst.any(&|inner| matches!(inner.op, Op::Local(_) | Op::Scratch))
-}
 
 /// The values that may differ from row to row. All that a loop carries is among them.
 fn per_row(forall: &Inst, row: Value) -> FxHashSet<Value> {
@@ -52,114 +35,115 @@ fn per_row(forall: &Inst, row: Value) -> FxHashSet<Value> {
     values
 }
 
-struct Tiler<'a, 'f> {
-    affine: Affine<'a, 'f>,
-    aliases: Aliases,
-    cpu: &'a Cpu,
+pub struct Tiling<'a, 'f> {
+    pub affine: Affine<'a, 'f>,
+    pub aliases: Aliases,
+    pub cpu: &'a Cpu,
 }
 
-impl<'f> Tiler<'_, 'f> {
-    /// How many rows should go together. `None` if they would share no vector.
-    fn rows(&self, forall: &'f Inst, per_row: &FxHashSet<Value>) -> Option<u32> {
-        let shapes = Shapes::new(self.affine.definitions.function, forall);
-        let shares = |inst: &&Inst| {
-            let is_shared = |load: &Inst| {
-                matches!(load.op, Op::Load(_))
-                    && !per_row.contains(&load.results[0])
-                    && (self.cpu.eager || !shapes.are_uniform(&load.results))
-            };
-            matches!(inst.op, Op::For { .. })
+pub struct Tile {
+    axis: usize,
+    rows: u32,
+    per_row: FxHashSet<Value>,
+}
+
+impl<'f> Versioning<'f> for Tiling<'_, 'f> {
+    type Plan = Tile;
+
+    fn plan(&self, forall: &'f Inst) -> Option<Tile> {
+        let (axis, body) = (forall.axes().count().checked_sub(2)?, &forall.regions[0]);
+        if !body.any(&|inst| inst.op.is_loop())
+            || body.any(&|inst| matches!(inst.op, Op::Local(_) | Op::Scratch))
+        {
+            return None;
+        }
+        let (shapes, per_row) = (
+            Shapes::new(self.affine.definitions.function, forall),
+            per_row(forall, body.params[axis]),
+        );
+        let is_shared =
+            |load: &Inst| matches!(load.op, Op::Load(_)) && !per_row.contains(&load.results[0]);
+        let shares_vectors = |inst: &&Inst| {
+            inst.op.is_loop()
                 && !per_row.contains(&inst.regions[0].params[0])
-                && inst.any(&is_shared)
+                && inst.any(&|load| {
+                    is_shared(load) && (self.cpu.eager || !shapes.are_uniform(&load.results))
+                })
         };
         let carried =
-            forall.regions[0].body.iter().filter(shares).map(|inst| inst.results.len()).max()?;
+            body.body.iter().filter(shares_vectors).map(|inst| inst.results.len()).max()?;
         // Each row has two vectors of each carried value, in three quarters of the registers.
         let rows = (self.cpu.isa.registers * 3 / 8 / (carried as u32).max(1))
             .min(if self.cpu.eager { 2 } else { MOST_ROWS });
-        let rows = rows.min((MOST_INSTRUCTIONS / forall.regions[0].size()) as u32);
-        (rows > 1 && !Sharing::new(&self.affine, &self.aliases, forall).is_contended())
-            .then_some(rows)
+        let rows = rows.min((MOST_INSTRUCTIONS / body.size()) as u32);
+        // A row must see its own stores.
+        let written = self.aliases.written_in(forall);
+        let is_safe = !body.any(&|load| is_shared(load) && written.contains(&load.args[0]))
+            && !Sharing::new(&self.affine, &self.aliases, forall).is_contended();
+        (rows > 1 && is_safe).then_some(Tile { axis, rows, per_row })
     }
-}
 
-impl<'f> Rewrite<'f> for Tiler<'_, 'f> {
-    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let Op::Forall(forall) = &inst.op else {
-            return rewriter.copy(inst, self);
-        };
-        let axis = forall.rank.saturating_sub(2);
-        let [row, start, end] = inst.axes().nth(axis).expect("an axis");
-        let per_row = per_row(inst, row);
-        // What one row stores, another's load must not be taken for.
-        let written = self.aliases.written_in(inst);
-        let reads_written = |load: &Inst| {
-            matches!(load.op, Op::Load(_))
-                && written.contains(&load.args[0])
-                && !per_row.contains(&load.results[0])
-        };
-        let Some(rows) = (is_candidate(inst) && !inst.any(&reads_written))
-            .then(|| self.rows(inst, &per_row))
-            .flatten()
-        else {
-            return rewriter.copy(inst, &mut forall_ir::Identity);
-        };
-
-        let (mut args, [start, end]) =
-            (rewriter.values(&inst.args), [start, end].map(|bound| rewriter.value(bound)));
-        let builder = &mut rewriter.builder;
-        let len = builder.range_len(start, end);
-        let least = builder.index(if self.cpu.eager { 1 } else { 2 * rows as usize });
-        let (is_long, is_small) = (
-            builder.compare(CompareOp::Le, least, len),
-            builder.compare_with(CompareOp::Lt, len, 1 << 62),
+    fn pays(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, tile: &Tile) -> Value {
+        let [_, bounds @ ..] = forall.axes().nth(tile.axis).expect("an axis");
+        let (is_long, len) = (
+            are_long(rewriter, [&bounds[..]], self.cpu.threshold(2 * tile.rows as usize)),
+            range_len(rewriter, &bounds),
         );
-        let pays = builder.and(is_long, is_small);
-        either(rewriter, inst, pays, |rewriter| {
-            let builder = &mut rewriter.builder;
-            let last = builder.binary_with(BinaryOp::Sub, len, 1);
-            let last_group = builder.binary_with(BinaryOp::Div, last, rows.into());
-            let last_band = builder.binary_with(
-                BinaryOp::Div,
-                last_group,
-                if self.cpu.eager { 2 } else { MOST_GROUPS_IN_A_BAND },
-            );
-            let bands = builder.binary_with(BinaryOp::Add, last_band, 1);
-            let groups = builder.binary(BinaryOp::Div, last_group, bands);
-            let (zero, groups) = (builder.index(0), builder.binary_with(BinaryOp::Add, groups, 1));
-            (args[axis], args[forall.rank + axis]) = (zero, bands);
+        let cannot_wrap = rewriter.builder.compare_with(CompareOp::Lt, len, 1 << 62);
+        rewriter.builder.and(is_long, cannot_wrap)
+    }
 
-            let body = &inst.regions[0];
-            rewriter.open(body);
-            let band = rewriter.value(row);
-            let builder = &mut rewriter.builder;
-            let earlier = builder.mul(band, groups);
-            let group = builder.open(&[forall_ir::Type::INDEX])[0];
-            let group = builder.add(earlier, group);
-            let first = builder.binary_with(BinaryOp::Mul, group, rows.into());
-            // A row past the end repeats the last, without its effects.
-            let (is_real, indices) = (0..rows)
-                .map(|number| {
-                    let offset = builder.binary_with(BinaryOp::Add, first, number.into());
-                    let inside = builder.binary(BinaryOp::Min, offset, last);
-                    (builder.compare(CompareOp::Le, offset, last), builder.add(start, inside))
-                })
-                .unzip();
-            let mut jam =
-                Jam { per_row: &per_row, copies: FxHashMap::from_iter([(row, indices)]), is_real };
-            rewriter.contents(body, &mut jam);
-            rewriter.locate(inst);
-            let builder = &mut rewriter.builder;
-            let inner = builder.close(&[]);
-            builder.append(Op::For { inclusive: false }, &[zero, groups], vec![inner], &[]);
-            let body = builder.close(&[]);
-            builder.append(
-                Op::Forall(forall.with_remark("several rows run together, and share their loads")),
-                &args,
-                vec![body],
-                &rewriter.old.values.types(&inst.results),
-            )
+    fn build(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        forall: &'f Inst,
+        &Tile { axis, rows, ref per_row }: &Tile,
+    ) {
+        let ([row, start, end], mut args) =
+            (forall.axes().nth(axis).expect("an axis"), rewriter.values(&forall.args));
+        let (len, start) = (range_len(rewriter, &[start, end]), rewriter.value(start));
+        let builder = &mut rewriter.builder;
+        let last = builder.binary_with(BinaryOp::Sub, len, 1);
+        let last_group = builder.binary_with(BinaryOp::Div, last, rows.into());
+        let last_band = builder.binary_with(
+            BinaryOp::Div,
+            last_group,
+            if self.cpu.eager { 2 } else { MOST_GROUPS_IN_A_BAND },
+        );
+        let bands = builder.binary_with(BinaryOp::Add, last_band, 1);
+        let groups = builder.binary(BinaryOp::Div, last_group, bands);
+        let (zero, groups) = (builder.index(0), builder.binary_with(BinaryOp::Add, groups, 1));
+        (args[axis], args[forall.axes().count() + axis]) = (zero, bands);
+
+        rewriter.open(&forall.regions[0]);
+        let (band, builder) = (rewriter.value(row), &mut rewriter.builder);
+        let earlier = builder.mul(band, groups);
+        let group = builder.open(&[Type::INDEX])[0];
+        let group = builder.add(earlier, group);
+        let first = builder.binary_with(BinaryOp::Mul, group, rows.into());
+        // A row past the end repeats the last, without its effects.
+        let each_row = (0..rows).map(|number| {
+            let offset = builder.binary_with(BinaryOp::Add, first, number.into());
+            let inside = builder.binary(BinaryOp::Min, offset, last);
+            (builder.compare(CompareOp::Le, offset, last), builder.add(start, inside))
         });
+        let (is_real, indices) = each_row.unzip();
+        rewriter.contents(
+            &forall.regions[0],
+            &mut Jam { per_row, copies: FxHashMap::from_iter([(row, indices)]), is_real },
+        );
+
+        rewriter.locate(forall);
+        let builder = &mut rewriter.builder;
+        let inner = builder.close(&[]);
+        builder.append(Op::For { inclusive: false }, &[zero, groups], vec![inner], &[]);
+        let (op, body) = (
+            remarked(forall, "several rows run together, and share their loads"),
+            builder.close(&[]),
+        );
+        let results =
+            builder.append(op, &args, vec![body], &rewriter.old.values.types(&forall.results));
+        rewriter.bind(&forall.results, &results);
     }
 }
 

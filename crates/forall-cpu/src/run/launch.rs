@@ -152,7 +152,11 @@ impl Task {
         let most_blocks = match workers {
             _ if self.total_words > 0 => MOST_REDUCING_BLOCKS,
             1 => 1,
-            _ => BLOCKS_PER_WORKER * workers as u64,
+            // Few blocks are quicker to hand out, and stay with the thread that has their data.
+            _ => {
+                (work / (8 * BLOCK_WORK * workers as u64)).clamp(1, BLOCKS_PER_WORKER)
+                    * workers as u64
+            }
         };
         let Some(blocks) =
             Blocks::new(starts, ends, (work / BLOCK_WORK).clamp(1, most_blocks), shape.lanes)

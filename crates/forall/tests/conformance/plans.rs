@@ -22,6 +22,42 @@ fn products(out: &mut Matrix, a: &Matrix, b: &Matrix) -> f32 {
     greatest
 }
 
+#[kernel]
+fn products_in_place(out: &mut Matrix, a: &Matrix, b: &Matrix) {
+    for [j, i] in forall([out.shape()[1], out.shape()[0]]) {
+        for k in 0..a.shape()[1] {
+            out[[i, j]] += a[[i, k]] * b[[k, j]];
+        }
+    }
+}
+
+#[kernel(fast_math)]
+fn row_sums(out: &mut [f32], a: &Matrix) {
+    for i in forall(0..out.len()) {
+        for k in 0..a.shape()[1] {
+            out[i] -= a[[i, k]] * a[[0, k]];
+        }
+    }
+}
+
+fn the_vector_axis_follows_memory(device: &Device) {
+    for [rows, columns, depth] in [[3, 7, 31], [14, 19, 0], [13, 8, 45]] {
+        agree!(
+            device,
+            products_in_place(&mut out, &a, &b),
+            out = matrix(device, [rows, columns]),
+            a = matrix(device, [rows, depth]),
+            b = matrix(device, [depth, columns])
+        );
+        agree!(
+            device,
+            row_sums(&mut out, &a),
+            out = vec![1.0; rows],
+            a = matrix(device, [rows, depth])
+        );
+    }
+}
+
 fn rows_run_together(device: &Device) {
     for [rows, columns, depth] in [[11, 5, 3], [13, 17, 0], [25, 35, 9], [389, 9, 2]] {
         agree!(
@@ -104,7 +140,7 @@ fn a_ragged_row_keeps_its_panic(device: &Device) {
     both_panic!(device, ragged(&mut out, &[0, 2, 6], &[3, 1, 4, 1, 5]), out = [0; 5]);
 }
 
-cases! { rows_run_together, edges_run_apart, a_ragged_row_keeps_its_panic }
+cases! { rows_run_together, the_vector_axis_follows_memory, edges_run_apart, a_ragged_row_keeps_its_panic }
 
 #[kernel]
 fn split(low: &mut [u64], high: &mut [u64]) {
@@ -149,6 +185,15 @@ fn explain_names_what_each_loop_does() {
     ] {
         assert!(text.contains(part), "no {part:?} in {text}");
     }
+    let text = products_in_place::call(&mut out, &v, &v).explain().unwrap();
+    assert!(
+        text.contains("become the last")
+            && text.contains("in a register")
+            && text.contains("rows run together"),
+        "{text}"
+    );
+    let text = row_sums::call(&mut [], &v).explain().unwrap();
+    assert!(text.contains("inner sum") && !text.contains("gather"), "{text}");
     let text = neighbours::call(&mut out, &v, 1).explain().unwrap();
     assert!(
         text.contains("edges of a row")

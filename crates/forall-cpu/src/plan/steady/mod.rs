@@ -13,7 +13,8 @@ use forall_ir::{
     BinaryOp, CompareOp, Forall, Function, Identity, Inst, Mode, Op, Rewrite, Rewriter, Type, Value,
 };
 
-use super::{Shape, Shapes, either, lanes};
+use super::versions::either;
+use super::{Shape, Shapes, lanes};
 use crate::Cpu;
 use probe::{Run, probe};
 use slopes::Slopes;
@@ -97,7 +98,6 @@ fn uncheck_serial_loop<'f>(rewriter: &mut Rewriter<'f>, inst: &'f Inst, slopes: 
     let is_steady = rewriter.builder.and(run.is_steady, is_whole);
     either(rewriter, inst, is_steady, |rewriter| {
         rewriter.copy(inst, &mut InRun { slopes, run: &run, index, first: bounds[0] });
-        rewriter.values(&inst.results)
     });
 }
 
@@ -168,7 +168,7 @@ impl Splitter<'_> {
         let (body, index) = (&inst.regions[0], inst.regions[0].params[forall.rank - 1]);
         let left = rewriter.builder.sub(end, first);
         let most = rewriter.builder.binary_with(BinaryOp::Sub, left, 1);
-        let shortest = rewriter.builder.index(if self.cpu.eager { 1 } else { SHORTEST_RUN });
+        let shortest = rewriter.builder.index(self.cpu.threshold(SHORTEST_RUN));
         let has_room = rewriter.builder.compare(CompareOp::Le, shortest, left);
         rewriter.bind(&[index], &[first]);
         let run = probe(rewriter, slopes, inst, most, has_room);

@@ -175,8 +175,10 @@ impl Generator {
 
     /// A parallel loop round counted ones, which fold loads into a variable.
     pub(super) fn dense_nest(&mut self) {
-        let (rank, range) =
-            (self.rng.usize(1..=2), Range { bounds: self.common, within: Span::Common, margin: 0 });
+        let (rank, range) = (
+            self.one_of(&[1, 2, 2]),
+            Range { bounds: self.common, within: Span::Common, margin: 0 },
+        );
         self.scoped(|this| {
             let indices: Vec<Index> = this
                 .builder
@@ -208,19 +210,19 @@ impl Generator {
             if depth > 1 {
                 this.fold_loads(total, range, depth - 1);
             }
-            for _ in 0..this.rng.usize(1..=3) {
+            for _ in 0..this.one_of(&[1, 1, 1, 2, 3]) {
                 let old = this.builder.get(total);
                 let scalar = this.builder.values.scalar(old);
                 let term = this.load().unwrap_or(old);
                 let term = this.convert(term, scalar);
-                let new = this.builder.binary(
-                    if scalar == Scalar::Bool { BinaryOp::Xor } else { BinaryOp::Sub },
-                    term,
-                    old,
-                );
+                let op = match scalar {
+                    Scalar::Bool => BinaryOp::Xor,
+                    _ => this.one_of(&[BinaryOp::Sub, BinaryOp::Add, BinaryOp::Add]),
+                };
+                let new = this.builder.binary(op, term, old);
                 this.builder.set(total, new);
             }
-            if this.chance(15) {
+            if this.chance(25) {
                 this.block();
             }
             let body = this.builder.close(&[]);

@@ -12,6 +12,9 @@ impl Index {
 
 impl Generator {
     pub(super) fn array_type(&mut self) -> ArrayType {
+        if self.purpose == Purpose::Nests && self.chance(80) {
+            return ArrayType::of(self.scalar(), 2);
+        }
         let most = match self.size {
             ..10 => 3,
             10..50 => 2,
