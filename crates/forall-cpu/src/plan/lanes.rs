@@ -200,7 +200,8 @@ impl<'a> Candidate<'a> {
                         kept.push(load.results[0]);
                     }
                 });
-                live = live.max(registers(&inst.results) + registers(&kept) / 2);
+                let mask = u32::from(inst.op == Op::While);
+                live = live.max(registers(&inst.results) + registers(&kept) / 2 + mask);
             }
         });
         let mut size = 0;

@@ -189,9 +189,12 @@ impl Generator {
             this.share_places(&indices);
             this.scope.indices = indices;
             this.scope.is_parallel = true;
-            let depth = this.rng.usize(1..=2) + usize::from(rank == 1 && this.rng.bool());
+            let depth = this.one_of(&[1, 1, 2]) + usize::from(rank == 1 && this.rng.bool());
             this.scope.trips = this.size.pow((rank + depth) as u32);
-            let (scalar, zero) = (this.scalar(), this.builder.index(0));
+            let (scalar, zero) = (
+                if this.chance(50) { this.integer_type() } else { this.scalar() },
+                this.builder.index(0),
+            );
             let zero = this.convert(zero, scalar);
             let total = this.variable_with(zero);
             this.fold_loads(total, range, depth);
