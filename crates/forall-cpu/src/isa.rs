@@ -41,6 +41,11 @@ impl Isa {
         self.native_bits == Self::AVX512.native_bits
     }
 
+    /// Whether one step of refinement is enough for its estimate of `1 / sqrt`.
+    pub(crate) fn estimates_roots(self) -> bool {
+        self.name != Self::NEON.name
+    }
+
     /// Plans for another width. LLVM splits or widens the vectors to what the machine has.
     pub fn with_vector_bits(self, vector_bits: u32) -> Self {
         Self { vector_bits, ..self }

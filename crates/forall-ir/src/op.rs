@@ -310,6 +310,8 @@ pub enum MachineOp {
     Stream,
     /// `(pointer)`: asks for a cache line, at any address.
     Prefetch,
+    /// `(f32 vector) -> 1 / sqrt` of it, to 11 bits or more on x86, for numbers that are not subnormal.
+    RootEstimate,
     /// `(pointer) -> u64`.
     AddressBits,
     /// `(value) -> value`, for a pointer or floats. An optimizer does not look through it.
@@ -460,6 +462,7 @@ impl Op {
                         | M::Pack
                         | M::AddressBits
                         | M::Opaque
+                        | M::RootEstimate
                         | M::Any
                         | M::All
                         | M::FirstLane

@@ -321,6 +321,7 @@ impl Verifier<'_> {
             | (MachineOp::Stack(_) | MachineOp::Address(_), [], [Pointer])
             | (MachineOp::Extern(_), _, [] | [_])
             | (MachineOp::Stream, [Pointer, Vector(..)], [])
+            | (MachineOp::RootEstimate, [Vector(Scalar::F32, _)], [Vector(Scalar::F32, _)])
             | (MachineOp::Prefetch, [Pointer], [])
             | (MachineOp::AddressBits, [Pointer], [Type::Scalar(Scalar::U64)])
             | (MachineOp::Cold, [], []) => true,

@@ -10,6 +10,7 @@ mod lanes;
 mod masks;
 mod memory;
 mod panics;
+mod roots;
 mod traffic;
 mod words;
 
@@ -312,6 +313,9 @@ impl<'f> Codegen<'f> {
         let result = match (&op, &args[..]) {
             (Op::Cast, &[vector]) if varies && ty.scalar().is_some_and(Scalar::is_float) => {
                 self.cast_to_float(inst.args[0], vector, &ty)
+            }
+            (_, &[a, _]) if let Some(inverse) = self.inverse_root(inst) => {
+                self.builder.arithmetic(BinaryOp::Mul, Mode::Fast, a, inverse)
             }
             _ => self.builder.value(op, &args, ty),
         };

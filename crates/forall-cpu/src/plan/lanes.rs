@@ -1,8 +1,9 @@
 //! Chooses whether to vectorize each innermost parallel loop, and how wide.
 
+use forall_ir::analysis::Definitions;
 use forall_ir::{BinaryOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
-use super::{Shape, Shapes, is_heavy};
+use super::{Shape, Shapes, estimated_square, is_heavy};
 use crate::Cpu;
 
 /// What an inner loop's body counts for, against the code around it.
@@ -14,7 +15,7 @@ const MOST_LANES: u32 = 64;
 const MOST_INSTRUCTIONS: u32 = 400;
 
 pub fn choose_lanes(function: &Function, cpu: &Cpu) -> Function {
-    Rewriter::run(function, &mut Chooser { cpu })
+    Rewriter::run(function, &mut Chooser { definitions: Definitions::new(function), cpu })
 }
 
 pub fn can_vectorize(function: &Function, forall: &Inst) -> bool {
@@ -28,6 +29,7 @@ pub fn is_mostly_arithmetic(function: &Function, forall: &Inst, cpu: &Cpu) -> bo
 }
 
 struct Chooser<'c> {
+    definitions: Definitions<'c>,
     cpu: &'c Cpu,
 }
 
@@ -37,7 +39,7 @@ impl<'f> Rewrite<'f> for Chooser<'_> {
             Op::Forall(forall)
                 if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) =>
             {
-                let lanes = Candidate::new(rewriter.old, inst).lanes(self.cpu);
+                let lanes = Candidate::new(rewriter.old, inst).lanes(&self.definitions, self.cpu);
                 rewriter.copy_as(Op::Forall(Forall { lanes, ..forall.clone() }), inst, self);
             }
             _ => rewriter.copy(inst, self),
@@ -56,12 +58,12 @@ impl<'a> Candidate<'a> {
         Self { function, forall, shapes: Shapes::new(function, forall) }
     }
 
-    fn lanes(&self, cpu: &Cpu) -> [u32; 2] {
+    fn lanes(&self, definitions: &Definitions, cpu: &Cpu) -> [u32; 2] {
         let native = self.native_lanes(cpu);
         if !self.can_vectorize() || !cpu.eager && self.speedup(native) < 1.1 {
             return [1, 1];
         }
-        [(native * self.vectors_in_flight(native, cpu)).min(MOST_LANES), native]
+        [(native * self.vectors_in_flight(native, definitions, cpu)).min(MOST_LANES), native]
     }
 
     fn can_vectorize(&self) -> bool {
@@ -173,7 +175,7 @@ impl<'a> Candidate<'a> {
 
     /// Values carried round a loop wait for their own last step, so several vectors should be on
     /// their way at once: as many as the registers hold.
-    fn vectors_in_flight(&self, native: u32, cpu: &Cpu) -> u32 {
+    fn vectors_in_flight(&self, native: u32, definitions: &Definitions, cpu: &Cpu) -> u32 {
         let body = &self.forall.regions[0];
         let hottest = hottest_regions(body);
         if hottest.iter().any(|region| region.any(&|inst| self.goes_lane_by_lane(inst)))
@@ -200,8 +202,10 @@ impl<'a> Candidate<'a> {
                         kept.push(load.results[0]);
                     }
                 });
-                let mask = u32::from(inst.op == Op::While);
-                live = live.max(registers(&inst.results) + registers(&kept) / 2 + mask);
+                let refines =
+                    inst.any(&|inner| estimated_square(definitions, cpu.isa, inner).is_some());
+                let others = u32::from(inst.op == Op::While) + 3 * u32::from(refines);
+                live = live.max(registers(&inst.results) + registers(&kept) / 2 + others);
             }
         });
         let mut size = 0;

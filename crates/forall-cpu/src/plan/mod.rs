@@ -6,6 +6,7 @@ mod lanes;
 mod outline;
 mod privatize;
 mod registers;
+mod roots;
 mod shapes;
 mod squares;
 mod stage;
@@ -24,6 +25,7 @@ use forall_ir::passes::{
 use forall_ir::{Fault, Function, Inst, Launch, Op, Region, Shared};
 
 pub use lanes::can_vectorize;
+pub use roots::estimated_square;
 pub use shapes::{Shape, Shapes};
 pub use traffic::Traffic;
 pub use work::{BLOCK_WORK, SERIES_WORK, workers_for};
@@ -94,7 +96,7 @@ pub struct Refined {
 
 /// The rest of the plan, which waits until a task is needed.
 pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
-    let function = remove_dead_code(squares::start_from_constants(&launch.task));
+    let function = remove_dead_code(squares::regroup_squares(&launch.task));
     let mut function = blame("gates", remove_dead_code(gates::skip_gates(function)))?;
     if let Some(split) = steady::split_into_runs(&function, cpu) {
         function =

@@ -1,14 +1,15 @@
-//! Under `fast_math`, `x² + y² + c` starts from `c`, so that every square fuses with an addition.
+//! Regroups squares under `fast_math`, so that they are ready sooner.
 //!
-//! No term is negative, so the order changes only the rounding. Regrouping other sums, or products,
+//! `x² + y² + c` starts from `c`, and then every square fuses with an addition. With `v = 1 / sqrt(r)`,
+//! `(x * v) * v` becomes `x * v²`. Both change only the rounding. Regrouping other sums or products
 //! could cancel or overflow where the written order does not, and is left alone.
 
 use forall_ir::analysis::Definitions;
-use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
+use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, UnaryOp, Value};
 
 const MOST_TERMS: usize = 8;
 
-pub fn start_from_constants(function: &Function) -> Function {
+pub fn regroup_squares(function: &Function) -> Function {
     Rewriter::run(
         function,
         &mut Regrouper { definitions: Definitions::new(function), uses: function.use_counts() },
@@ -21,6 +22,12 @@ struct Regrouper<'f> {
 }
 
 impl Regrouper<'_> {
+    fn is_inverse_root(&self, value: Value) -> bool {
+        matches!(self.definitions.op(value), Some((Op::Binary(BinaryOp::Div, _), &[one, root]))
+            if self.definitions.function.values.constant(one).is_some_and(|one| one.as_f64() == 1.0)
+                && matches!(self.definitions.op(root), Some((Op::Unary(UnaryOp::Sqrt), _))))
+    }
+
     /// The terms of a sum of squares that nothing else uses, the last first.
     fn squares(&self, mut sum: Value) -> Option<Vec<Value>> {
         let is_square = |value: Value| matches!(self.definitions.op(value), Some((Op::Binary(BinaryOp::Mul, Mode::Fast), &[a, b])) if a == b);
@@ -53,6 +60,20 @@ impl<'f> Rewrite<'f> for Regrouper<'f> {
                 rewriter.builder.arithmetic(BinaryOp::Add, Mode::Fast, sum, square)
             });
             return rewriter.bind(&inst.results, &[sum]);
+        }
+        if let (Op::Binary(BinaryOp::Mul, Mode::Fast), &[left, root]) = (&inst.op, &inst.args[..])
+            && let Some((Op::Binary(BinaryOp::Mul, Mode::Fast), &[rest, again])) =
+                self.definitions.op(left)
+            && again == root
+            && rest > root
+            && self.uses[left.index()] == 1
+            && self.is_inverse_root(root)
+        {
+            let ([rest, root], builder) =
+                ([rest, root].map(|value| rewriter.value(value)), &mut rewriter.builder);
+            let square = builder.arithmetic(BinaryOp::Mul, Mode::Fast, root, root);
+            let product = builder.arithmetic(BinaryOp::Mul, Mode::Fast, rest, square);
+            return rewriter.bind(&inst.results, &[product]);
         }
         rewriter.copy(inst, self);
     }

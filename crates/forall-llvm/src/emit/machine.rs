@@ -54,6 +54,17 @@ impl Emitter<'_> {
                 &format!("llvm.arithmetic.fence.{}", type_suffix(&a.ty)),
                 args,
             ),
+            // The function's attributes ask for the estimate alone, where a reciprocal is allowed.
+            (MachineOp::RootEstimate, [a]) => {
+                let call =
+                    self.call(&result_text, &format!("llvm.sqrt.{}", type_suffix(result)), args);
+                let root = self.temporary(result, call);
+                format!(
+                    "fdiv arcp {}, {}",
+                    literal(&a.ty, forall_ir::Constant::of(Scalar::F32, 1)),
+                    root.text
+                )
+            }
             (MachineOp::AddressBits, [pointer]) => format!("ptrtoint {pointer} to i64"),
             (MachineOp::Prefetch, [pointer]) => {
                 // For reading, into every cache, as data.

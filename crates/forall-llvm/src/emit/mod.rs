@@ -29,7 +29,7 @@ pub fn emit(function: Verified, name: &str) -> String {
     let Emitter { globals, allocas, code, .. } = emitter;
     let globals: String = globals.into_iter().map(|line| line + "\n").collect();
     // Without the width, LLVM splits 512-bit vectors on CPUs where it prefers narrower ones.
-    let attributes = r#"nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm""#;
+    let attributes = r#"nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm" "reciprocal-estimates"="vec-sqrtf:0""#;
     // Or a spilled vector may straddle two cache lines, or even two pages.
     let has_vectors = function.values.all().any(|value| function.values.ty(value).lanes() > 1);
     let alignment = if has_vectors { "alignstack(64) " } else { "" };

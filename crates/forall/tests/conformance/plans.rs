@@ -140,7 +140,26 @@ fn a_ragged_row_keeps_its_panic(device: &Device) {
     both_panic!(device, ragged(&mut out, &[0, 2, 6], &[3, 1, 4, 1, 5]), out = [0; 5]);
 }
 
-cases! { rows_run_together, the_vector_axis_follows_memory, edges_run_apart, a_ragged_row_keeps_its_panic }
+#[kernel(fast_math)]
+fn softened(out: &mut [f32], x: &[f32]) {
+    for i in forall(0..out.len()) {
+        let inverse = 1.0 / (x[i] * x[i] + 1e-6).sqrt();
+        out[i] = 1e30 * inverse * inverse * inverse;
+    }
+}
+
+fn estimated_roots_keep_their_range(device: &Device) {
+    let x: Vec<f32> =
+        (0..99).map(|k| 1.7_f32.powi(k - 10)).chain([f32::INFINITY, f32::NAN, 0.0]).collect();
+    let (mut expected, mut found) = (x.clone(), x.clone());
+    softened(&mut expected, &x);
+    softened::call(&mut found, &x).on(device).run().unwrap();
+    for (a, b) in expected.into_iter().zip(found) {
+        assert!(a == b || a.is_nan() && b.is_nan() || (a / b - 1.0).abs() < 2e-6, "{b} is not {a}");
+    }
+}
+
+cases! { estimated_roots_keep_their_range, rows_run_together, the_vector_axis_follows_memory, edges_run_apart, a_ragged_row_keeps_its_panic }
 
 #[kernel]
 fn split(low: &mut [u64], high: &mut [u64]) {
