@@ -43,29 +43,6 @@ pub fn mode_of(definitions: &Definitions, inst: &Inst) -> Mode {
     mode.filter(|&mode| mode == Mode::Fast).unwrap_or(Mode::Plain)
 }
 
-/// The mode of the arithmetic that has made a new value.
-pub fn mode_behind(builder: &Builder, value: Value) -> Mode {
-    match builder.definition(value) {
-        Some((&Op::Binary(_, mode), _)) => mode,
-        Some((Op::Unary(UnaryOp::Neg) | Op::Derivative(DerivativeOp::Gate), &[.., inner])) => {
-            mode_behind(builder, inner)
-        }
-        _ => Mode::Plain,
-    }
-}
-
-/// For the slope of a square, which often stands under a root and meets that one's half.
-pub fn doubled(builder: &mut Builder, mode: Mode, value: Value) -> Value {
-    match builder.definition(value) {
-        Some((Op::Binary(BinaryOp::Mul, _), &[whole, half]))
-            if builder.values.constant(half).is_some_and(|half| half.as_f64() == 0.5) =>
-        {
-            whole
-        }
-        _ => builder.arithmetic(BinaryOp::Add, mode, value, value),
-    }
-}
-
 /// `factor` times the slope of `inst` in its argument `k`. A cast leaves the type to the caller.
 pub fn times_slope(
     primals: &mut dyn Primals,

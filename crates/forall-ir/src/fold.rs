@@ -110,7 +110,15 @@ impl Builder {
             return Some(b);
         }
         if scalar.is_float() {
-            return None;
+            // The slope of a square under a root meets that root's half.
+            return match self.definition(a) {
+                Some((Op::Binary(BinaryOp::Mul, Mode::Fast), &[whole, half]))
+                    if (op, mode, a) == (BinaryOp::Add, Mode::Fast, b) =>
+                {
+                    (self.values.constant(half)?.as_f64() == 0.5).then_some(whole)
+                }
+                _ => None,
+            };
         }
         match (op, self.definition(a), self.definition(b)) {
             (BinaryOp::And | BinaryOp::Or | BinaryOp::Min | BinaryOp::Max, ..) if a == b => Some(a),

@@ -10,7 +10,7 @@ use super::frames::Reverser;
 use super::plan::Key;
 use crate::activity::touches_active;
 use crate::arrays::{add_into, clear, domain, duplicate, require_domain, zeros_for};
-use crate::slopes::{Primals, differentiable_args, doubled, mode_behind, mode_of, times_slope};
+use crate::slopes::{Primals, differentiable_args, mode_of, times_slope};
 
 /// A variable with the cotangent of each active scalar that flows through an instruction, by number.
 pub type Carried = Vec<(usize, Value)>;
@@ -73,7 +73,8 @@ impl<'f> Reverser<'_, 'f> {
                 let mode = mode_of(&facts.structure.definitions, inst);
                 if matches!((&inst.op, &inst.args[..]), (Op::Binary(BinaryOp::Mul, _), [a, b]) if a == b)
                 {
-                    let twice = doubled(self.builder(), mode, cotangent);
+                    let twice =
+                        self.builder().arithmetic(BinaryOp::Add, mode, cotangent, cotangent);
                     let term = times_slope(self, inst, mode, 0, twice);
                     return self.add_cotangent(inst.args[0], mode, term);
                 }
@@ -108,12 +109,9 @@ impl<'f> Reverser<'_, 'f> {
         let (shadow, indices) = (self.get(Key::Shadow(array)), self.primals(indices));
         let is_parallel = self.facts.structure.foralls_around(inst).next().is_some();
         if let Some(cotangent) = loaded.filter(|_| is_parallel) {
-            let sum = Accumulation {
-                field,
-                op: BinaryOp::Add,
-                mode: mode_behind(self.builder(), cotangent),
-                atomic: true,
-            };
+            let mode =
+                if self.used_fast.contains(&inst.results[0]) { Mode::Fast } else { Mode::Plain };
+            let sum = Accumulation { field, op: BinaryOp::Add, mode, atomic: true };
             return self
                 .builder()
                 .effect(Op::Accumulate(sum), &[&[shadow], &indices[..], &[cotangent]].concat());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use forall_ir::{BinaryOp, Builder, Inst, Mode, Op, Rewriter, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
@@ -40,6 +40,8 @@ pub struct Reverser<'a, 'f> {
     pub serial: Serial,
     /// The cotangent of each reducer's result.
     pub reducers: FxHashMap<Value, Value>,
+    /// The values that have got a cotangent from an operation under `fast_math`.
+    pub used_fast: FxHashSet<Value>,
 }
 
 impl Primals for Reverser<'_, '_> {
@@ -67,6 +69,7 @@ impl<'a, 'f> Reverser<'a, 'f> {
             frames: Vec::new(),
             serial: Serial::default(),
             reducers: FxHashMap::default(),
+            used_fast: FxHashSet::default(),
         }
     }
 
@@ -245,6 +248,7 @@ impl<'a, 'f> Reverser<'a, 'f> {
         if !self.facts.active.has(old) {
             return;
         }
+        self.used_fast.extend((mode == Mode::Fast).then_some(old));
         let (home, nothing) = (self.facts.structure.home(old), self.nothing_like(old));
         let (frame, builder) = (
             self.frames.iter_mut().rfind(|frame| frame.scope == home).expect("it is open"),

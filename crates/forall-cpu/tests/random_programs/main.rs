@@ -166,7 +166,7 @@ fn the_cpu_agrees_with_the_interpreter() {
 #[test]
 fn the_cpu_agrees_on_dense_nests() {
     hold_the_cpu(
-        80,
+        120,
         Purpose::Nests,
         &["rows run together", "side by side", "become the last", "in a register", "inner sum"],
     );
