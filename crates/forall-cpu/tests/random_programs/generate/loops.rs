@@ -227,6 +227,10 @@ impl Generator {
             }
             if this.chance(25) {
                 this.block();
+            } else if this.chance(40) {
+                // An element that the loop's own index does not choose.
+                this.scope.indices.pop();
+                this.store();
             }
             let body = this.builder.close(&[]);
             this.at_new_line().append(Op::For { inclusive: false }, &range.bounds, vec![body], &[]);
