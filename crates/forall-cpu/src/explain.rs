@@ -3,7 +3,7 @@
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
 use crate::Cpu;
-use crate::plan::{Refined, Shapes, can_vectorize, likely_launches, refine, walk_likely};
+use crate::plan::{Refined, Shapes, hindrance, likely_launches, refine, walk_likely};
 
 pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
     let mut paragraphs = Vec::new();
@@ -21,7 +21,8 @@ pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
     if paragraphs.is_empty() {
         paragraphs.push(format!("`{}` has no loop\n", planned.name()));
     }
-    Ok(paragraphs.join("\n"))
+    let heading = "On large arrays, whatever this call's sizes are, all threads share each loop that is not serial.";
+    Ok(format!("{heading}\n\n{}", paragraphs.join("\n")))
 }
 
 /// One that does the work itself.
@@ -68,7 +69,12 @@ fn describe(task: &Refined) -> Vec<String> {
         };
         found.push(format!("check at {}: {what}", inst.loc));
     });
-    lines.extend(if checks.is_empty() { vec!["no checks remain".to_owned()] } else { checks });
+    lines.push(match checks.is_empty() {
+        true => "no checks remain: they are proved ahead of it, or else a version with checks runs"
+            .to_owned(),
+        false => "checks remain, so its iterations are not tiled or reordered".to_owned(),
+    });
+    lines.extend(checks);
     lines.extend(lines_for(function, |inst, found| {
         let is_atomic =
             matches!(inst.op, Op::Atomic(..) | Op::Accumulate(Accumulation { atomic: true, .. }));
@@ -79,14 +85,14 @@ fn describe(task: &Refined) -> Vec<String> {
 
 /// For an innermost parallel loop.
 fn vectors(function: &Function, inst: &Inst, forall: &Forall) -> Vec<String> {
-    let mut lines = vec![match forall.lanes[0] {
-        1 if can_vectorize(function, inst) => {
-            "no vectors: their lanes would go one by one too often".to_owned()
-        }
-        1 => "no vectors: it has atomics, prints, or has large or changing arrays of its own"
-            .to_owned(),
-        lanes => format!("vectors of {lanes} lanes along the last axis at {}", inst.loc),
-    }];
+    if forall.lanes[0] == 1 {
+        return vec![match hindrance(function, inst) {
+            Some((cause, inst)) => format!("no vectors, because of {cause} at {}", inst.loc),
+            None => "no vectors, because its iterations branch too differently".to_owned(),
+        }];
+    }
+    let mut lines =
+        vec![format!("vectors of {} lanes along the last axis at {}", forall.lanes[0], inst.loc)];
     let shapes = Shapes::new(function, inst);
     walk_likely(&inst.regions[0], &mut |access| {
         if shapes.is_gather(access) {

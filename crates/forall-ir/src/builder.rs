@@ -170,9 +170,24 @@ impl Builder {
         self.outcome(value).map_or(value, |outcome| self.constant(outcome))
     }
 
+    /// Looks through a select whose condition is known here, as that of an `Option<&T>` is where it is used.
+    fn chosen(&self, value: Value) -> Value {
+        match self.definition(value) {
+            Some((Op::Select, &[condition, a, b]))
+                if let Some(outcome) = self.outcome(condition) =>
+            {
+                self.chosen(if outcome { a } else { b })
+            }
+            _ => value,
+        }
+    }
+
     /// Appends an instruction without regions, or finds its results without one.
     pub fn emit(&mut self, op: Op, args: &[Value], results: &[Type]) -> ValueList {
-        let args: ValueList = args.iter().map(|&arg| self.resolved(arg)).collect();
+        let mut args: ValueList = args.iter().map(|&arg| self.resolved(arg)).collect();
+        if matches!(op, Op::Load(_) | Op::Store(_)) {
+            args.iter_mut().for_each(|arg| *arg = self.chosen(*arg));
+        }
         if let Op::Check(_) = op {
             if self.outcome(args[0]) != Some(true) {
                 self.append(op, &args, Vec::new(), &[]);

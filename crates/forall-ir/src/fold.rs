@@ -36,6 +36,15 @@ impl Builder {
         match (op, args) {
             (Op::Unary(UnaryOp::Not), &[a]) => self.fold_not(a),
             (&Op::Binary(op, mode), &[a, b]) => self.fold_binary(op, mode, a, b),
+            // The tag of an `Option` that was made by a test.
+            (&Op::Compare(op), &[a, b])
+                if let Some(other) = self.values.constant(b).filter(|_| *ty == Type::BOOL)
+                    && let Some((Op::Select, &[condition, x, y])) = self.definition(a)
+                    && let [Some(x), Some(y)] = [x, y].map(|arm| self.values.constant(arm)) =>
+            {
+                let [x, y] = [x, y].map(|arm| self.constant(eval::compare(op, arm, other)));
+                Some(self.select(condition, x, y))
+            }
             (&Op::Compare(op), &[a, b]) => {
                 let outcome = self.fold_compare(op, a, b)?;
                 Some(self.values.intern(ty.clone(), outcome.into()))
@@ -120,7 +129,13 @@ impl Builder {
                 _ => None,
             };
         }
+        let is_zero =
+            |value: Value| self.values.constant(value).is_some_and(|constant| constant.bits() == 0);
         match (op, self.definition(a), self.definition(b)) {
+            (BinaryOp::Mul | BinaryOp::And | BinaryOp::Shl | BinaryOp::Shr, ..) if is_zero(a) => {
+                Some(a)
+            }
+            (BinaryOp::Mul | BinaryOp::And, ..) if is_zero(b) => Some(b),
             (BinaryOp::And | BinaryOp::Or | BinaryOp::Min | BinaryOp::Max, ..) if a == b => Some(a),
             (BinaryOp::Sub, ..) if a == b => Some(self.number_like(a, 0)),
             (BinaryOp::Sub, Some((Op::Binary(BinaryOp::Add, _), &[x, y])), _)

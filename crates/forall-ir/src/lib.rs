@@ -16,6 +16,7 @@ pub mod eval;
 mod fault;
 mod fold;
 mod function;
+mod gpu;
 mod location;
 mod math;
 mod op;
@@ -23,6 +24,7 @@ pub mod passes;
 mod print;
 mod rewrite;
 mod scalar;
+mod term;
 mod types;
 mod verify;
 
@@ -30,6 +32,7 @@ pub use builder::Builder;
 pub use derivative::{Access, DerivativeOp, OpaqueCall, Shadow, Wrt};
 pub use fault::{Fault, FaultKind};
 pub use function::{Flow, Function, Inst, Region, Value, ValueList, ValueTable};
+pub use gpu::{GpuId, GpuOp, WordAccess};
 pub use location::{Loc, Location};
 pub use math::MathOp;
 pub use op::{
@@ -38,5 +41,6 @@ pub use op::{
 };
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Constant, Scalar};
+pub use term::{Operand, Term, Terms};
 pub use types::{ArrayType, Field, InnerAxis, Type};
 pub use verify::{Verified, verify};

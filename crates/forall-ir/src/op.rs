@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::{Constant, DerivativeOp, Fault, Function, MathOp, Scalar};
+use crate::{Constant, DerivativeOp, Fault, Function, GpuOp, MathOp, Scalar, WordAccess};
 
 /// Each variant is described as `(arguments) -> results`.
 ///
@@ -109,6 +109,7 @@ pub enum Op {
     Launch(Shared<Launch>),
 
     Machine(MachineOp),
+    Gpu(GpuOp),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -454,6 +455,7 @@ impl Op {
                 | Self::Start(_)
                 | Self::Extent(_)
                 | Self::Table(_)
+                | Self::Gpu(GpuOp::Id(_) | GpuOp::Part | GpuOp::Argument(_))
                 | Self::Machine(
                     M::Splat
                         | M::Iota
@@ -499,6 +501,7 @@ impl Op {
             | Self::If
             | Self::For { .. }
             | Self::Forall(_)
+            | Self::Gpu(GpuOp::Shared | GpuOp::Peek | GpuOp::Word(_, WordAccess::Read))
             | Self::Machine(MachineOp::Read(_) | MachineOp::Gather(_) | MachineOp::Stack(_)) => {
                 false
             }

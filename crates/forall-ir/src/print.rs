@@ -168,6 +168,7 @@ impl fmt::Display for Op {
             Self::Derivative(op) => f.write_str(&lowercase(op)),
             Self::Launch(_) => f.write_str("launch"),
             Self::Machine(op) => f.write_str(&lowercase(op)),
+            Self::Gpu(op) => f.write_str(&lowercase(op)),
             Self::MulAdd
             | Self::Select
             | Self::Cast

@@ -9,8 +9,8 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    ArrayType, BinaryOp, DerivativeOp, Fault, FaultKind, Function, Inst, MachineOp, Mode, Op,
-    Region, Scalar, Type, UnaryOp, Value,
+    ArrayType, BinaryOp, DerivativeOp, Fault, FaultKind, Function, GpuOp, Inst, MachineOp, Mode,
+    Op, Region, Scalar, Type, UnaryOp, Value,
 };
 
 /// A function that has passed [`verify`]. Code generators take nothing else.
@@ -251,6 +251,7 @@ impl Verifier<'_> {
             (Op::Derivative(DerivativeOp::Sloped | DerivativeOp::Gate), _, [r]) => {
                 r.scalar()?.is_float()
             }
+            (&Op::Gpu(op), ..) => well_typed_gpu(op, &args, &results)?,
             (Op::Machine(op), ..) => self.well_typed_machine(op, &args, &results)?,
             _ => false,
         })
@@ -273,6 +274,9 @@ impl Verifier<'_> {
                     && start.is_integer()
                     && initial == results
                     && maps(body, &args[1..], results)
+            }
+            (Op::Gpu(GpuOp::Try), [body]) => {
+                args.is_empty() && results.is_empty() && maps(body, &[], &[])
             }
             (Op::While, [test, body]) => {
                 args == results
@@ -340,6 +344,30 @@ impl Verifier<'_> {
             _ => false,
         })
     }
+}
+
+fn well_typed_gpu(op: GpuOp, args: &[Type], results: &[Type]) -> Option<bool> {
+    const WORD: Type = Type::Scalar(Scalar::U32);
+    Some(match (op, args, results) {
+        (GpuOp::Id(_) | GpuOp::Argument(_), [], [r]) => *r == WORD,
+        (GpuOp::Barrier | GpuOp::Leave, [], []) => true,
+        (GpuOp::Shuffle, ..) => args == [WORD; 2] && results == [WORD],
+        (GpuOp::Shared, [], [r]) => r.array()?.rank == 0,
+        (GpuOp::Part, [a, index], [r]) => {
+            *index == Type::INDEX
+                && **a.array()?
+                    == ArrayType { rank: r.array()?.rank + 1, ..ArrayType::clone(r.array()?) }
+        }
+        (GpuOp::Peek, [a, index], [r]) => {
+            a.array()?.index_count(0) == 1 && *index == Type::INDEX && *r == WORD
+        }
+        (GpuOp::Word(..), [index, operands @ ..], _) => {
+            let mut words = operands.iter().chain(results);
+            let first = words.next()?;
+            *index == WORD && words.all(|word| word == first)
+        }
+        _ => false,
+    })
 }
 
 fn applies(op: BinaryOp, mode: Mode, scalar: Scalar) -> bool {

@@ -3,25 +3,27 @@
 use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::{Arc, OnceLock};
 
 use forall_ir::{Fault, FaultKind};
 
-use crate::spares;
+use crate::{Memory, Mirror, Newest, spares};
 
 /// A cache line, which is also the widest vector.
 const ALIGNMENT: usize = 64;
 
 /// Owned bytes. What they mean is up to the owner.
-#[derive(Debug)]
 pub struct Buffer {
     data: NonNull<u8>,
     allocation: NonNull<u8>,
     layout: Layout,
     /// The size that it was made for, while it can still become a spare.
     reusable_for: Option<usize>,
+    /// If it has one, that says which of the bytes are up to date.
+    pub(crate) mirror: OnceLock<Arc<Mirror>>,
 }
 
-// SAFETY: a buffer owns its allocation and has no interior mutability, like a `Vec<u8>`.
+// SAFETY: a buffer owns its allocation like a `Vec<u8>`. Its mirror fills bytes in under a lock, before any thread reads them.
 unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
@@ -63,6 +65,55 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// Zeros, for a device with memory of its own. They take none until they are used.
+    pub fn mirrored(memory: &'static dyn Memory, bytes: usize) -> Result<Self, Fault> {
+        let buffer = Self::allocate(bytes, alloc::alloc)?;
+        // SAFETY: the buffer has these bytes, and keeps the mirror.
+        buffer.mirror.get_or_init(|| {
+            Arc::new(unsafe { Mirror::new(memory, buffer.data(), bytes, Newest::Nowhere) })
+        });
+        Ok(buffer)
+    }
+
+    /// Such a buffer, whose place on the device is taken at once.
+    pub fn resident(memory: &'static dyn Memory, bytes: usize) -> Result<Self, Fault> {
+        let buffer = Self::mirrored(memory, bytes)?;
+        buffer.mirror().expect("it is mirrored").on_device(false)?;
+        Ok(buffer)
+    }
+
+    /// Such a buffer with a copy of host memory, on the device.
+    ///
+    /// # Safety
+    /// `source` is valid for reading `bytes` bytes.
+    pub unsafe fn uploaded(
+        memory: &'static dyn Memory,
+        source: *const u8,
+        bytes: usize,
+    ) -> Result<Self, Fault> {
+        let buffer = Self::mirrored(memory, bytes)?;
+        let remote = buffer.mirror().expect("it is mirrored").on_device(true)?;
+        // SAFETY: the caller's promise.
+        unsafe { memory.upload(source, &remote, 0..bytes) }?;
+        Ok(buffer)
+    }
+
+    /// Such a buffer with a copy of another.
+    pub fn mirrored_copy(
+        memory: &'static dyn Memory,
+        source: &Mirror,
+        bytes: usize,
+    ) -> Result<Self, Fault> {
+        let buffer = Self::mirrored(memory, bytes)?;
+        source.copy_to(buffer.mirror().expect("it is mirrored"))?;
+        Ok(buffer)
+    }
+
+    #[inline]
+    pub fn mirror(&self) -> Option<&Arc<Mirror>> {
+        self.mirror.get()
+    }
+
     fn spare(bytes: usize) -> Option<Self> {
         let mut spare = spares::take(bytes)?;
         spare.reusable_for = Some(bytes);
@@ -85,6 +136,7 @@ impl Buffer {
             allocation,
             layout,
             reusable_for: spares::SIZES.contains(&bytes).then_some(bytes),
+            mirror: OnceLock::new(),
         })
     }
 
@@ -94,7 +146,7 @@ impl Buffer {
         let layout = Layout::array::<T>(elements.capacity()).expect("the vector has this layout");
         let data =
             NonNull::new(elements.as_mut_ptr().cast()).expect("a vector's pointer is not null");
-        Self { data, allocation: data, layout, reusable_for: None }
+        Self { data, allocation: data, layout, reusable_for: None, mirror: OnceLock::new() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -122,7 +174,7 @@ fn ask_for_huge_pages(data: *mut u8, bytes: usize) {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if let Some(bytes) = self.reusable_for {
-            spares::give(bytes, Self { reusable_for: None, ..*self });
+            spares::give(bytes, Self { reusable_for: None, mirror: OnceLock::new(), ..*self });
         } else if self.layout.size() > 0 {
             // SAFETY: the global allocator made it, with this layout.
             unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) };

@@ -4,11 +4,16 @@ use std::fmt::Display;
 
 use forall_ir::{Fault, Function};
 
-use crate::Frame;
+use crate::{Frame, Memory};
 
 pub trait Backend: Display + Send + Sync {
     /// Takes a function that has been through `passes::prepare`.
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault>;
+
+    /// `None` if it works in the host's memory.
+    fn memory(&self) -> Option<&'static dyn Memory> {
+        None
+    }
 }
 
 pub trait Executable: Send + Sync {

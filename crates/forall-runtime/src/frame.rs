@@ -9,6 +9,7 @@ use std::sync::Arc;
 use forall_ir::{Constant, Fault, Scalar, Type};
 use smallvec::SmallVec;
 
+use crate::far::Far;
 use crate::{Buffer, Output, Tape, byte_size};
 
 pub type Words = SmallVec<[u64; 32]>;
@@ -71,9 +72,11 @@ pub struct Frame {
     pub output: Output,
     pub tape: Tape,
     /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
-    handles: SmallVec<[usize; 8]>,
+    pub(crate) handles: SmallVec<[usize; 8]>,
     /// By slot. The arrays that the caller only lends are not here. The tape may share them.
-    owned: Vec<Option<Arc<Buffer>>>,
+    pub(crate) owned: Vec<Option<Arc<Buffer>>>,
+    /// Present if the device has memory of its own.
+    pub(crate) far: Option<Box<Far>>,
 }
 
 impl Frame {
@@ -139,24 +142,23 @@ impl Frame {
     /// it frees those that are not `live`.
     ///
     /// # Safety
-    /// `source`, if given, is the address of an array of this size.
+    /// `source`, if given, is the slot and the address of an array of this size.
     pub unsafe fn allocate(
         &mut self,
         element_bytes: usize,
         extents: &[u64],
-        source: Option<u64>,
+        source: Option<[u64; 2]>,
         live: &[u64],
     ) -> Result<[u64; 2], Fault> {
         self.reclaim(live);
         let extents: SmallVec<[usize; 8]> = extents.iter().map(|&extent| extent as usize).collect();
         let bytes = byte_size(element_bytes, &extents)?;
         // A handle may refer to no array yet.
-        let buffer = match source.filter(|&address| address != 0) {
+        let buffer = match (source.filter(|source| source[1] != 0), self.memory()) {
             // SAFETY: the caller's promise.
-            Some(address) => unsafe {
-                Buffer::copy_of(std::ptr::with_exposed_provenance(address as usize), bytes)?
-            },
-            None => Buffer::zeroed(bytes)?,
+            (Some(source), _) => unsafe { self.copy_of(source, bytes)? },
+            (None, Some(memory)) => self.count_far(Buffer::mirrored(memory, bytes)?),
+            (None, None) => Buffer::zeroed(bytes)?,
         };
         let address = buffer.data().expose_provenance() as u64;
         Ok([self.adopt(Arc::new(buffer)), address])

@@ -4,15 +4,19 @@
 
 mod buffer;
 mod device;
+mod far;
 mod frame;
 mod interpreter;
+mod mirror;
 mod output;
 mod spares;
 mod tape;
 
 pub use buffer::{Buffer, byte_size};
 pub use device::{Backend, Executable};
+pub use far::Published;
 pub use frame::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
-pub use interpreter::{Check, Interpreter};
-pub use output::Output;
+pub use interpreter::{Argument, Check, Grid, Interpreter, Offload, simulate};
+pub use mirror::{Memory, Mirror, Newest, Remote};
+pub use output::{MOST_PRINTS, Output};
 pub use tape::Tape;

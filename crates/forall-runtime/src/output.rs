@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-const MOST_PRINTS: usize = 10_000;
+pub const MOST_PRINTS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Output {
@@ -22,6 +22,11 @@ impl Output {
         } else {
             self.dropped += 1;
         }
+    }
+
+    /// Counts lines that a device had no room for.
+    pub fn drop_lines(&mut self, count: u64) {
+        self.dropped += count;
     }
 
     /// Adds what threads have printed, up to the key `last`.

@@ -83,12 +83,8 @@ impl Frame {
                         let bytes = byte_size(ty.element_bytes, &extents)?;
                         self.tape.make_room(bytes)?;
                         // SAFETY: the caller's promise.
-                        let copy = Arc::new(unsafe {
-                            Buffer::copy_of(
-                                std::ptr::with_exposed_provenance(array.address as usize),
-                                bytes,
-                            )
-                        }?);
+                        let copy =
+                            Arc::new(unsafe { self.copy_of([array.slot, array.address], bytes) }?);
                         // Empty arrays may share an address with any other.
                         copied.extend((bytes > 0).then(|| (array.address, copy.clone())));
                         Some(copy)

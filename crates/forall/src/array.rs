@@ -24,7 +24,7 @@ use crate::{Device, Domain, Error, IntoDomain, Result, Value};
 /// # Ok::<(), forall::Error>(())
 /// ```
 pub struct Array<T, const N: usize> {
-    /// An initialized `T` for each index of the domain.
+    /// An initialized `T` for each index of the domain, here or where its mirror says.
     pub(crate) buffer: Buffer,
     pub(crate) domain: Domain<N>,
     pub(crate) device: Device,
@@ -66,7 +66,13 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// If the memory cannot be had.
     pub fn zeros(device: &Device, domain: impl IntoDomain<N>) -> Result<Self> {
         let (domain, bytes) = measure::<T, N>(domain)?;
-        let buffer = Buffer::zeroed(bytes).map_err(Error::from_fault)?;
+        if device.memory().is_some() && T::CONTENTS.has_enum {
+            return Self::zeros(&Device::cpu(), domain)?.moved_to(device);
+        }
+        let buffer = device
+            .memory()
+            .map_or_else(|| Buffer::zeroed(bytes), |memory| Buffer::resident(memory, bytes))
+            .map_err(Error::from_fault)?;
         if T::CONTENTS.has_enum {
             let zero: T = sample(&|_| 0);
             // SAFETY: the buffer has room for these elements.
@@ -91,7 +97,17 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
             ));
         }
         // SAFETY: the lengths agree.
-        Ok(unsafe { Self::from_parts(Buffer::from_vec(elements), domain, device) })
+        unsafe { Self::from_parts(Buffer::from_vec(elements), domain, &Device::cpu()) }
+            .moved_to(device)
+    }
+
+    /// For an array on the CPU.
+    fn moved_to(self, device: &Device) -> Result<Self> {
+        if device.memory().is_some() {
+            self.to(device)
+        } else {
+            Ok(Self { device: device.clone(), ..self })
+        }
     }
 
     /// An array of what `element` gives for each index. It is called on the host, in row-major order.
@@ -103,13 +119,13 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         domain: impl IntoDomain<N>,
         mut element: impl FnMut([usize; N]) -> T,
     ) -> Result<Self> {
-        let mut array = Self::zeros(device, domain)?;
+        let mut array = Self::zeros(&Device::cpu(), domain)?;
         array
             .domain
             .indices()
             .zip(array.as_mut_slice())
             .for_each(|(index, place)| *place = element(index));
-        Ok(array)
+        array.moved_to(device)
     }
 
     /// An array with `value` everywhere: in a kernel on the kernel's device, and else on the CPU.
@@ -136,12 +152,19 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// # Errors
     /// If the memory cannot be had.
     pub fn to(&self, device: &Device) -> Result<Self> {
-        // SAFETY: the bytes are those of the elements, and so are the copy's.
-        unsafe {
-            let buffer = Buffer::copy_of(self.buffer.data(), size_of_val(self.as_slice()))
-                .map_err(Error::from_fault)?;
-            Ok(Self::from_parts(buffer, self.domain, device))
-        }
+        let (data, bytes) = (self.buffer.data(), self.len() * size_of::<T>());
+        let buffer = match (self.buffer.mirror(), device.memory()) {
+            // SAFETY: without a mirror, the bytes are those of the elements.
+            (None, None) => unsafe { Buffer::copy_of(data, bytes) },
+            // SAFETY: as above.
+            (None, Some(memory)) => unsafe { Buffer::uploaded(memory, data, bytes) },
+            (Some(mirror), Some(memory)) if *device == self.device => {
+                Buffer::mirrored_copy(memory, mirror, bytes)
+            }
+            (Some(_), _) => return Self::from_vec(device, self.domain, self.to_vec()?),
+        };
+        // SAFETY: it is a copy of the elements.
+        Ok(unsafe { Self::from_parts(buffer.map_err(Error::from_fault)?, self.domain, device) })
     }
 
     /// A copy of the elements on the host, in row-major order.
@@ -149,11 +172,22 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// # Errors
     /// If the memory cannot be had.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut elements = Vec::new();
+        let mut elements = Vec::<T>::new();
         elements
             .try_reserve_exact(self.len())
             .map_err(|error| Error::from_fault(Fault::new(FaultKind::Memory, error.to_string())))?;
-        elements.extend_from_slice(self.as_slice());
+        // SAFETY: the vector has room for the elements, and either way gets them all.
+        unsafe {
+            match self.buffer.mirror() {
+                Some(mirror) => {
+                    mirror.read(elements.as_mut_ptr().cast()).map_err(Error::from_fault)?
+                }
+                None => elements
+                    .as_mut_ptr()
+                    .copy_from_nonoverlapping(self.buffer.data().cast(), self.len()),
+            }
+            elements.set_len(self.len());
+        }
         Ok(elements)
     }
 
@@ -182,16 +216,35 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         &self.device
     }
 
-    /// The elements in row-major order. It works in kernels too.
+    /// The elements in row-major order. It works in kernels too, on any device.
+    ///
+    /// # Panics
+    /// In plain Rust, if the array is on a GPU. So does indexing.
+    #[track_caller]
     pub fn as_slice(&self) -> &[T] {
-        // SAFETY: the buffer's invariant. Every device so far keeps its arrays in host memory.
-        unsafe { std::slice::from_raw_parts(self.buffer.data().cast(), self.len()) }
+        // SAFETY: the buffer's invariant.
+        unsafe { std::slice::from_raw_parts(self.host_data(), self.len()) }
     }
 
-    /// The elements in row-major order. It works in kernels too.
+    /// The elements in row-major order. It works in kernels too, on any device.
+    ///
+    /// # Panics
+    /// As [`Array::as_slice`].
+    #[track_caller]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: as in `as_slice`, and the array owns the buffer.
-        unsafe { std::slice::from_raw_parts_mut(self.buffer.data().cast(), self.len()) }
+        unsafe { std::slice::from_raw_parts_mut(self.host_data(), self.len()) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn host_data(&self) -> *mut T {
+        assert!(
+            self.device.memory().is_none(),
+            "this array is on the device `{}`, where plain Rust cannot reach its elements: run the kernel with `f::run(…)`, or copy the array with `to_vec()` or `to(&Device::cpu())`",
+            self.device.name()
+        );
+        self.buffer.data().cast()
     }
 
     #[inline]

@@ -4,10 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use forall_cpu::Listing;
+use forall_cpu::{Cpu, Isa, Listing};
 use forall_ir::{Fault, FaultKind};
 use forall_lower::{Access, Kernel, Ty};
 
+use crate::device::Kind;
 use crate::program::Program;
 use crate::value::Arguments;
 use crate::{Device, Error, Result, Value, math};
@@ -35,6 +36,13 @@ pub enum Target {
     Llvm,
     /// The same as assembly.
     Asm,
+    /// The shaders of the `wgpu` device: a module for each form of each parallel loop. They are for
+    /// the call's device if that is one, and else for an adapter that lacks nothing.
+    #[cfg(feature = "wgpu")]
+    Wgsl,
+    /// The same in the Metal Shading Language, which has no `f64`.
+    #[cfg(feature = "wgpu")]
+    Msl,
 }
 
 /// A `Value` that lives as long as a call.
@@ -170,17 +178,36 @@ impl<R> Call<'_, R> {
     /// If the kernel cannot be compiled.
     pub fn code(self, target: Target) -> Result<String> {
         let device = self.device()?;
-        let cpu = device.listing_cpu();
-        let listing = self.program.prepared(&device).and_then(|function| match target {
-            Target::Ir => Ok(function.to_string()),
-            Target::Llvm => cpu.listing(math::expand(function)?, Listing::Llvm, None),
-            Target::Asm => cpu.listing(math::expand(function)?, Listing::Assembly, None),
-        });
+        let cpu = if let Kind::Cpu(cpu) = device.kind() { cpu } else { Cpu::new(Isa::host()) };
+        let expanded = |overlays| self.program.prepared(overlays).and_then(math::expand);
+        let listing = match target {
+            Target::Ir => {
+                self.program.prepared(device.overlay_name()).map(|function| function.to_string())
+            }
+            Target::Llvm => {
+                expanded("cpu").and_then(|function| cpu.listing(function, Listing::Llvm, None))
+            }
+            Target::Asm => {
+                expanded("cpu").and_then(|function| cpu.listing(function, Listing::Assembly, None))
+            }
+            #[cfg(feature = "wgpu")]
+            Target::Wgsl => {
+                let abilities = if let Kind::Wgpu(abilities) = device.kind() {
+                    abilities
+                } else {
+                    forall_wgpu::Abilities::FULL
+                };
+                expanded("wgpu")
+                    .and_then(|function| forall_wgpu::wgsl_listing(function, &abilities))
+            }
+            #[cfg(feature = "wgpu")]
+            Target::Msl => expanded("wgpu").and_then(forall_wgpu::msl_listing),
+        };
         listing.map_err(Error::from_fault)
     }
 
-    /// Says how each loop runs on the CPU, without running it: its line, its vectors, the checks that
-    /// remain in it, and its gathers and atomics. The text is for reading, and may change.
+    /// Says how each loop runs on the call's device, without running it: its line, its vectors or
+    /// workgroups, the checks that remain in it, and its gathers and atomics. The text is for reading, and may change.
     ///
     /// It describes the version of a loop that runs when its arrays are large and cover its indices.
     ///
@@ -194,7 +221,7 @@ impl<R> Call<'_, R> {
     /// }
     ///
     /// let text = pick::call(&mut [], &[], &[]).explain()?;
-    /// assert!(text.contains("gather at") && text.contains("index out of bounds"));
+    /// assert!(text.contains("gather") && text.contains("index out of bounds"));
     /// # Ok::<(), forall::Error>(())
     /// ```
     ///
@@ -202,10 +229,17 @@ impl<R> Call<'_, R> {
     /// If the kernel cannot be compiled.
     pub fn explain(self) -> Result<String> {
         let device = self.device()?;
-        let function = self.program.prepared(&device).and_then(math::expand);
-        function
-            .and_then(|function| device.listing_cpu().explain(function))
-            .map_err(Error::from_fault)
+        let function = self.program.prepared(device.overlay_name()).and_then(math::expand);
+        let text = function.and_then(|function| match device.kind() {
+            Kind::Cpu(cpu) => cpu.explain(function),
+            Kind::Check => {
+                Ok("every loop is interpreted, on one thread, with all its checks\n".to_owned())
+            }
+            Kind::CheckGpu(limits) => forall_gpu::explain(function, &limits),
+            #[cfg(feature = "wgpu")]
+            Kind::Wgpu(abilities) => forall_gpu::explain(function, &abilities.limits),
+        });
+        text.map_err(Error::from_fault)
     }
 
     #[inline]

@@ -73,10 +73,11 @@ impl Program {
             self.kernel.id,
             self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.inputs.clone())),
         );
-        device.compiled(id, &|| math::expand(self.prepared(device)?))
+        device.compiled(id, &|| math::expand(self.prepared(device.overlay_name())?))
     }
 
-    pub(crate) fn lowered(&self, device: &Device) -> Result<Entry, Fault> {
+    /// `device` is the kind that overlays name.
+    pub(crate) fn lowered(&self, device: &'static str) -> Result<Entry, Fault> {
         let (mut params, mut derivatives) = (Vec::new(), Derivatives::default());
         (self.add_types)(&mut params);
         if let Some(derivative) = &self.derivative {
@@ -94,7 +95,7 @@ impl Program {
             self.kernel,
             &params,
             &(self.result)(),
-            &library(device.kind()),
+            &library(device),
             derivatives,
         )?;
         if let Some(derivative) =
@@ -105,7 +106,7 @@ impl Program {
         Ok(entry)
     }
 
-    pub(crate) fn prepared(&self, device: &Device) -> Result<Function, Fault> {
+    pub(crate) fn prepared(&self, device: &'static str) -> Result<Function, Fault> {
         let Entry { function, wrt, names } = self.lowered(device)?;
         match &self.derivative {
             Some(derivative) => differentiate(&function, &wrt, &names, derivative.kind),

@@ -280,6 +280,7 @@ impl<'f> Codegen<'f> {
             | Op::Foreign(_)
             | Op::IsConstant
             | Op::Math(_)
+            | Op::Gpu(_)
             | Op::Machine(_) => {
                 unreachable!("`prepare` leaves no `{}`", inst.op)
             }

@@ -1,7 +1,7 @@
 //! Prefetches, and stores that go past the caches.
 
 use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, Type, Value};
 
 use super::Codegen;
 use super::memory::Address;
@@ -41,7 +41,7 @@ impl<'f> Codegen<'f> {
         let Address::Contiguous(pointer) = address else {
             return false;
         };
-        if !self.is_streamed(store) || self.is_remainder() || scalar == Scalar::Bool {
+        if !self.is_streamed(store) || self.is_remainder() {
             return false;
         }
         let alignment = (scalar.bytes() * self.width() as usize).min(LINE_BYTES);

@@ -22,6 +22,25 @@ pub fn can_vectorize(function: &Function, forall: &Inst) -> bool {
     Candidate::new(function, forall).can_vectorize()
 }
 
+/// For a loop without vectors: why, and the instruction to blame.
+pub fn hindrance<'a>(function: &'a Function, forall: &'a Inst) -> Option<(&'static str, &'a Inst)> {
+    let (candidate, mut forbidding, mut slow) = (Candidate::new(function, forall), None, None);
+    forall.regions[0].walk(&mut |inst| {
+        forbidding = forbidding.or(candidate.forbids_vectors(inst).then_some(inst));
+        slow = slow.or(candidate.goes_lane_by_lane(inst).then_some(inst));
+    });
+    let forbidden = forbidding.map(|inst| match inst.op {
+        Op::Atomic(..) => ("an atomic", inst),
+        Op::Print(_) => ("printing", inst),
+        Op::Local(_) => ("a large local array", inst),
+        _ => ("iterations that choose different arrays", inst),
+    });
+    forbidden.or(slow.map(|inst| match inst.access() {
+        Some(_) => ("the cost of a gather or a scatter", inst),
+        None => ("a division or a 128-bit operation, which has no vector form,", inst),
+    }))
+}
+
 /// Whether vectors are several times as fast, whatever they must gather.
 pub fn is_mostly_arithmetic(function: &Function, forall: &Inst, cpu: &Cpu) -> bool {
     let candidate = Candidate::new(function, forall);

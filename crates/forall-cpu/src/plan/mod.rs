@@ -18,13 +18,10 @@ mod versions;
 mod work;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
-use forall_ir::passes::{
-    blame, collapse_nests, remove_dead_code, reuse_loads, simplify, uncheck_reductions,
-    unroll_short_loops, version_checks,
-};
+use forall_ir::passes::{blame, lighten_loops, remove_dead_code, simplify};
 use forall_ir::{Fault, Function, Inst, Launch, Op, Region, Shared};
 
-pub use lanes::can_vectorize;
+pub use lanes::hindrance;
 pub use roots::estimated_square;
 pub use shapes::{Shape, Shapes};
 pub use traffic::Traffic;
@@ -38,15 +35,8 @@ use sums::InnerSums;
 use tile::Tiling;
 use versions::Versioning;
 
-pub fn plan(mut function: Function, cpu: &Cpu) -> Result<Function, Fault> {
-    while let Some(unrolled) = unroll_short_loops(&function) {
-        function = simplify(reuse_loads(&blame("unroll", unrolled)?))?;
-    }
-    let function = blame("uncheck_reductions", uncheck_reductions(&function))?;
-    let function = simplify(blame("version_checks", version_checks(&function))?)?;
-    // Without its overflow checks, a nest may have become perfect.
-    let function = blame("collapse", collapse_nests(&function))?;
-    let function = add_versions(function, cpu)?;
+pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
+    let function = add_versions(lighten_loops(function)?, cpu)?;
     let function = blame("choose_lanes", lanes::choose_lanes(&function, cpu))?;
     blame("outline", remove_dead_code(outline::outline_loops(&function, cpu)))
 }

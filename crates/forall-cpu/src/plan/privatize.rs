@@ -1,33 +1,18 @@
 //! Accumulations that threads contend for: each thread gets a copy, or they become atomic.
 
-use forall_ir::analysis::{Affine, Aliases, InstId, LoopAccesses};
+use forall_ir::analysis::{Affine, Aliases, Contention, InstId, Target};
+use forall_ir::passes::launch;
 use forall_ir::{
-    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Forall, Inst, Loc, Message, Mode, Op,
+    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Forall, Inst, Message, Mode, Op,
     Rewrite, Rewriter, Scalar, Type, Value,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::outline::launch;
 use crate::Cpu;
 
 /// Copies of more elements than this, over all threads, would take too much memory.
 const MOST_COPIED_ELEMENTS: f64 = (1_u64 << 26) as f64;
 /// Copies are spaced this far apart, so that no two threads share a pair of cache lines.
 const SPACING_BYTES: i128 = 128;
-
-/// A field of an array that the loop only accumulates into, with one operator.
-struct Target {
-    array: Value,
-    first: Accumulation,
-    loc: Loc,
-}
-
-pub struct Sharing {
-    /// The accumulations that two iterations of the outermost loop may aim at one element.
-    contended: FxHashSet<InstId>,
-    targets: Vec<Target>,
-    target_of: FxHashMap<InstId, usize>,
-}
 
 #[derive(Clone, Copy)]
 pub enum Strategy<'a> {
@@ -49,60 +34,18 @@ impl Strategy<'_> {
     }
 }
 
+/// The contention of a loop, with the targets that can be copied.
+pub struct Sharing(Contention);
+
 impl Sharing {
     pub fn new<'f>(affine: &Affine<'_, 'f>, aliases: &Aliases, forall: &'f Inst) -> Self {
-        let outermost = LoopAccesses::of_nest(affine, forall).swap_remove(0);
-        let values = &affine.definitions.function.values;
-        let shares_arrays = matches!(forall.op, Op::Forall(Forall { shares_arrays: true, .. }));
-        let mut this = Self {
-            contended: FxHashSet::default(),
-            targets: Vec::new(),
-            target_of: FxHashMap::default(),
-        };
-        for access in &outermost.accesses {
-            let Op::Accumulate(first @ Accumulation { atomic: true, .. }) = access.inst.op else {
-                continue;
-            };
-            let rivals = outermost.accesses.iter().filter(|other| {
-                let may_share = shares_arrays
-                    && matches!(other.inst.op, Op::Accumulate(_))
-                    && values.array(other.array).fields == values.array(access.array).fields;
-                other.field == access.field
-                    && (may_share
-                        || aliases.may_alias_in_loop(&outermost.inside, access.array, other.array))
-            });
-            if !rivals.clone().any(|other| {
-                matches!(other.inst.op, Op::Accumulate(_) | Op::Atomic(..))
-                    && outermost.may_collide(access, other)
-            }) {
-                continue;
-            }
-            this.contended.insert(InstId::of(access.inst));
-            let is_alike = |op: &Op| {
-                matches!(op, Op::Accumulate(other)
-                if other.op.combiner() == first.op.combiner() && (other.mode == Mode::Checked) == (first.mode == Mode::Checked))
-            };
-            if !this.target_of.contains_key(&InstId::of(access.inst))
-                && !outermost.inside.contains(&access.array)
-                && copy_type(first, values.scalar(access.inst.written_value())).is_some()
-                && rivals
-                    .clone()
-                    .all(|other| other.array == access.array && is_alike(&other.inst.op))
-            {
-                this.target_of
-                    .extend(rivals.map(|other| (InstId::of(other.inst), this.targets.len())));
-                this.targets.push(Target {
-                    array: access.array,
-                    first,
-                    loc: access.inst.loc.clone(),
-                });
-            }
-        }
-        this
+        Self(Contention::new(affine, aliases, forall, |first, scalar| {
+            copy_type(first, scalar).is_some()
+        }))
     }
 
     pub fn is_contended(&self) -> bool {
-        !self.contended.is_empty()
+        !self.0.contended.is_empty()
     }
 
     /// Builds the test of whether copies cost less than atomics. `None` if nothing can be copied.
@@ -112,7 +55,7 @@ impl Sharing {
         workers: Value,
         work: Value,
     ) -> Option<Value> {
-        let counts = self.targets.iter().map(|target| {
+        let counts = self.0.targets.iter().map(|target| {
             let array = rewriter.value(target.array);
             let bounds = rewriter.builder.index_bounds(array, target.first.field);
             let count = product(&mut rewriter.builder, &bounds);
@@ -168,7 +111,7 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
         };
         let id = InstId::of(inst);
         if let (Strategy::Copies(_), Some(&target)) =
-            (self.strategy, self.sharing.target_of.get(&id))
+            (self.strategy, self.sharing.0.target_of.get(&id))
         {
             let (copies, spacing) = (self.captured[2 * target], self.captured[2 * target + 1]);
             let mut args = rewriter.values(&inst.args);
@@ -183,7 +126,7 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
             );
         }
         let atomic =
-            !matches!(self.strategy, Strategy::Alone) && self.sharing.contended.contains(&id);
+            !matches!(self.strategy, Strategy::Alone) && self.sharing.0.contended.contains(&id);
         rewriter.copy_as(Op::Accumulate(Accumulation { atomic, ..accumulation }), inst, self);
     }
 }
@@ -237,7 +180,7 @@ impl<'a> Copies<'a> {
             }
             Copy { target, original, bounds, array, spacing }
         };
-        Self { each: sharing.targets.iter().map(copy).collect() }
+        Self { each: sharing.0.targets.iter().map(copy).collect() }
     }
 
     pub fn merge(&self, builder: &mut Builder, workers: Value, cpu: &Cpu) {

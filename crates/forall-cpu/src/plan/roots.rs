@@ -17,7 +17,12 @@ pub fn estimated_square(definitions: &Definitions, isa: Isa, inst: &Inst) -> Opt
         return None;
     };
     let is_single = definitions.function.values.scalar(square) == Scalar::F32;
-    (is_single && least(definitions, square, DEPTH)? >= f32::MIN_POSITIVE.into()).then_some(square)
+    (is_single && cannot_be_tiny(definitions, square)).then_some(square)
+}
+
+/// Whether a float is surely neither negative, zero nor subnormal.
+pub fn cannot_be_tiny(definitions: &Definitions, value: Value) -> bool {
+    least(definitions, value, DEPTH).is_some_and(|least| least >= f32::MIN_POSITIVE.into())
 }
 
 /// A bound that is not negative, below which a float cannot lie.

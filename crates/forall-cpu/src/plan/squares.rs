@@ -1,11 +1,13 @@
 //! Regroups squares under `fast_math`, so that they are ready sooner.
 //!
 //! `x² + y² + c` starts from `c`, and then every square fuses with an addition. With `v = 1 / sqrt(r)`,
-//! `(x * v) * v` becomes `x * v²`. Both change only the rounding. Regrouping other sums or products
+//! `(x * v) * v` becomes `x * v²` if `r` is too large for that to overflow. Both change only the rounding. Regrouping other sums or products
 //! could cancel or overflow where the written order does not, and is left alone.
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, UnaryOp, Value};
+
+use super::roots::cannot_be_tiny;
 
 const MOST_TERMS: usize = 8;
 
@@ -25,7 +27,7 @@ impl Regrouper<'_> {
     fn is_inverse_root(&self, value: Value) -> bool {
         matches!(self.definitions.op(value), Some((Op::Binary(BinaryOp::Div, _), &[one, root]))
             if self.definitions.function.values.constant(one).is_some_and(|one| one.as_f64() == 1.0)
-                && matches!(self.definitions.op(root), Some((Op::Unary(UnaryOp::Sqrt), _))))
+                && matches!(self.definitions.op(root), Some((Op::Unary(UnaryOp::Sqrt), &[square])) if cannot_be_tiny(&self.definitions, square)))
     }
 
     /// The terms of a sum of squares that nothing else uses, the last first.

@@ -56,7 +56,10 @@ impl<'f> Versioning<'f> for Staging<'_, 'f> {
 
     fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, staged: &Self::Plan) {
         let lens = staged.iter().map(|each| range_len(rewriter, &each.inner.args)).collect();
-        let op = remarked(forall, "loads that a nest repeats are first copied side by side");
+        let op = remarked(
+            forall,
+            "loads that a nest repeats are first copied side by side, and only that copy gathers them",
+        );
         rewriter.copy_as(op, forall, &mut Copier { staged, lens, copies: FxHashMap::default() });
     }
 }

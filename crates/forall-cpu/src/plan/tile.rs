@@ -78,7 +78,13 @@ impl<'f> Versioning<'f> for Tiling<'_, 'f> {
         let rows = rows.min((MOST_INSTRUCTIONS / body.size()) as u32);
         // A row must see its own stores.
         let written = self.aliases.written_in(forall);
-        let is_safe = !body.any(&|load| is_shared(load) && written.contains(&load.args[0]))
+        let reads_back =
+            |load: &Inst| matches!(load.op, Op::Load(_)) && written.contains(&load.args[0]);
+        // A row past the end sees the stores of the last, and must not count its trips by them.
+        let has_own_trips =
+            |inst: &Inst| inst.op.is_loop() && per_row.contains(&inst.regions[0].params[0]);
+        let is_safe = !body.any(&|load| is_shared(load) && reads_back(load))
+            && !(body.any(&reads_back) && body.any(&has_own_trips))
             && !Sharing::new(&self.affine, &self.aliases, forall).is_contended();
         (rows > 1 && is_safe).then_some(Tile { axis, rows, per_row })
     }

@@ -1,7 +1,7 @@
 //! Chooses the accesses that prefetch, and the stores that may go past the caches.
 
 use forall_ir::analysis::{Affine, Definitions, InstId};
-use forall_ir::{Function, Inst, Op, Value};
+use forall_ir::{Function, Inst, Op, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Shapes, is_heavy};
@@ -79,6 +79,7 @@ impl Traffic {
             .flatten()
             .copied()
             .filter(|access| matches!(access.op, Op::Store(_)) && is_alone(access))
+            .filter(|store| function.values.scalar(store.written_value()) != Scalar::Bool)
             .collect();
         // Streaming moves where vectors start, and a sum must not depend on addresses.
         let is_ordered = inst.any(&|inner| matches!(inner.op, Op::Reduce(..) | Op::Accumulate(_)));

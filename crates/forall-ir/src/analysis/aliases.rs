@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Function, Inst, Op, Value};
+use crate::{Function, GpuOp, Inst, Op, Value};
 
 /// The parameters and allocations that each handle may stem from.
 ///
@@ -23,7 +23,7 @@ impl Aliases {
                 }
             };
             match inst.op {
-                Op::Select | Op::Flatten => link(&inst.args, &inst.results),
+                Op::Select | Op::Flatten | Op::Gpu(GpuOp::Part) => link(&inst.args, &inst.results),
                 Op::If | Op::For { .. } | Op::While => {
                     inst.flows().iter().for_each(|flow| link(&flow.sources, &flow.targets));
                 }

@@ -2,6 +2,7 @@
 
 mod affine;
 mod aliases;
+mod contention;
 mod definitions;
 mod dependence;
 mod liveness;
@@ -11,6 +12,7 @@ mod updates;
 
 pub use affine::{Affine, Linear};
 pub use aliases::Aliases;
+pub use contention::{Contention, Target};
 pub use definitions::{Definitions, InstId};
 pub use dependence::{Access, Collision, LoopAccesses, Unknown};
 pub use liveness::live_arrays_at_allocations;

@@ -51,7 +51,11 @@ impl Unchecker {
         match self.checked.get(&reducer) {
             None => vec![value],
             // The wrapped product, and an estimate that shows whether it wrapped.
-            Some((BinaryOp::Mul, _)) => vec![value, builder.cast(value, Scalar::F64)],
+            // Not every GPU has `f64`, and few factors above 1 fit into an integer.
+            Some((BinaryOp::Mul, _)) => {
+                let is_wide = builder.values.scalar(value).bits() > 64;
+                vec![value, builder.cast(value, if is_wide { Scalar::F64 } else { Scalar::F32 })]
+            }
             Some(_) => digits(builder, value),
         }
     }
@@ -139,9 +143,12 @@ fn sum(builder: &mut Builder, digits: &[Value], scalar: Scalar) -> (Value, Value
 /// A product that wrapped is off by at least 2^bits, far more than the estimate's rounding.
 /// The estimate is NaN only if a factor is zero, and then the product fits.
 fn product(builder: &mut Builder, wrapped: Value, estimate: Value) -> (Value, Value) {
-    let half_range = builder
-        .constant(Constant::from(2_f64.powi(builder.values.scalar(wrapped).bits() as i32 - 1)));
-    let as_float = builder.cast(wrapped, Scalar::F64);
+    let float = builder.values.scalar(estimate);
+    let half_range = builder.constant(Constant::float(
+        float,
+        2_f64.powi(builder.values.scalar(wrapped).bits() as i32 - 1),
+    ));
+    let as_float = builder.cast(wrapped, float);
     let gap = builder.sub(estimate, as_float);
     let gap = builder.unary(UnaryOp::Abs, gap);
     let is_off = builder.compare(CompareOp::Lt, half_range, gap);

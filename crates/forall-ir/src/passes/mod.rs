@@ -9,6 +9,7 @@ mod fold_loops;
 mod hoist;
 mod inline;
 mod launch_invariants;
+mod outline;
 mod promote;
 mod prover;
 mod race_guards;
@@ -18,12 +19,13 @@ mod split_locals;
 mod unroll;
 mod version_checks;
 
-pub use collapse::collapse_nests;
+use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
 pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
 pub use inline::inline_calls;
-pub use reuse_loads::reuse_loads;
+pub use outline::launch;
+use reuse_loads::reuse_loads;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
 
@@ -47,6 +49,18 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     let function = race_guards::guard_races(&function);
     verify(&function, "race_guards")?;
     Ok(function)
+}
+
+/// What every plan starts with: short loops unrolled, reductions that cannot overflow, and versions of
+/// each parallel loop without the checks that can be proved ahead of it.
+pub fn lighten_loops(mut function: Function) -> Result<Function, Fault> {
+    while let Some(unrolled) = unroll_short_loops(&function) {
+        function = simplify(reuse_loads(&blame("unroll", unrolled)?))?;
+    }
+    let function = blame("uncheck_reductions", uncheck_reductions(&function))?;
+    let function = simplify(blame("version_checks", version_checks(&function))?)?;
+    // Without its overflow checks, a nest may have become perfect.
+    blame("collapse", collapse_nests(&function))
 }
 
 /// Turns variables and small locals into values, folds, shares and hoists, and drops dead code.

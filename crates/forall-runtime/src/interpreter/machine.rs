@@ -9,15 +9,16 @@ use forall_ir::{
 };
 use smallvec::SmallVec;
 
-use super::Interpreter;
+use super::grid::ThreadState;
 use super::races::Nest;
 use super::view::{Spot, View};
+use super::{Interpreter, Offload};
 use crate::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
 
-type Step<T = ()> = Result<T, Box<Fault>>;
+pub type Step<T = ()> = Result<T, Box<Fault>>;
 
 #[derive(Clone)]
-enum Datum<'f> {
+pub enum Datum<'f> {
     Scalar(Constant),
     Array(Rc<View<'f>>),
     /// No array, or not yet computed.
@@ -26,48 +27,73 @@ enum Datum<'f> {
 
 type Data<'f> = SmallVec<[Datum<'f>; 4]>;
 
-struct Machine<'f> {
+pub struct Machine<'f> {
     program: &'f Interpreter,
-    function: &'f Function,
-    frame: &'f mut Frame,
+    pub function: &'f Function,
+    pub frame: &'f mut Frame,
     /// By value. A variable's entry is what it holds.
-    data: Vec<Datum<'f>>,
-    nest: Nest,
+    pub data: Vec<Datum<'f>>,
+    pub nest: Nest,
+    pub offload: Option<&'f mut dyn Offload>,
+    pub thread: ThreadState,
 }
 
 /// # Safety
 /// As `Executable::run`.
-pub unsafe fn run(program: &Interpreter, frame: &mut Frame) -> Step {
-    let function = &program.function;
-    let values = &function.values;
-    let initial = |value: Value| match (values.constant(value), values.ty(value)) {
-        (Some(constant), Type::Scalar(_)) => Datum::Scalar(constant),
-        _ => Datum::Nothing,
-    };
-    let data: Vec<Datum> = values.all().map(initial).collect();
-    let arguments = frame.arguments.clone();
-    let mut machine = Machine { program, function, frame, data, nest: Nest::default() };
-    // SAFETY: the caller vouches for the frame's arrays.
-    unsafe { machine.receive(&function.body.params, &arguments) };
-    machine.body(&function.body)?;
-    machine.frame.results = machine.words(&function.body.yields)[..].into();
+pub unsafe fn run<'f>(
+    program: &'f Interpreter,
+    frame: &'f mut Frame,
+    offload: Option<&'f mut dyn Offload>,
+) -> Step {
+    // SAFETY: the caller's promise.
+    let mut machine = unsafe { Machine::new(program, frame, offload) };
+    machine.body(&program.function.body)?;
+    machine.frame.results = machine.words(&program.function.body.yields)[..].into();
     Ok(())
 }
 
 impl<'f> Machine<'f> {
+    /// # Safety
+    /// As `Executable::run`.
+    pub unsafe fn new(
+        program: &'f Interpreter,
+        frame: &'f mut Frame,
+        offload: Option<&'f mut dyn Offload>,
+    ) -> Self {
+        let function = &program.function;
+        let values = &function.values;
+        let initial = |value: Value| match (values.constant(value), values.ty(value)) {
+            (Some(constant), Type::Scalar(_)) => Datum::Scalar(constant),
+            _ => Datum::Nothing,
+        };
+        let (data, arguments) = (values.all().map(initial).collect(), frame.arguments.clone());
+        let (nest, thread) = Default::default();
+        let mut machine = Self { program, function, frame, data, nest, offload, thread };
+        // SAFETY: the caller vouches for the frame's arrays.
+        unsafe { machine.receive(&function.body.params, &arguments) };
+        machine
+    }
+
+    fn with_mirror(&mut self, mut view: View<'f>) -> Datum<'f> {
+        let ArrayWords { slot, address, .. } = view.words();
+        // SAFETY: a view is of a live array, and uses its mirror only when it is accessed.
+        view.mirror = unsafe { self.frame.mirror([slot, address], view.bytes()) };
+        Datum::Array(Rc::new(view))
+    }
+
     #[inline]
-    fn scalar(&self, value: Value) -> Constant {
+    pub fn scalar(&self, value: Value) -> Constant {
         match self.data[value.index()] {
             Datum::Scalar(constant) => constant,
             _ => unreachable!("verified to be a scalar"),
         }
     }
 
-    fn scalars(&self, values: &[Value]) -> SmallVec<[Constant; 3]> {
+    pub fn scalars(&self, values: &[Value]) -> SmallVec<[Constant; 3]> {
         values.iter().map(|&value| self.scalar(value)).collect()
     }
 
-    fn view(&self, value: Value) -> Option<&Rc<View<'f>>> {
+    pub fn view(&self, value: Value) -> Option<&Rc<View<'f>>> {
         match &self.data[value.index()] {
             Datum::Array(view) => Some(view),
             _ => None,
@@ -78,18 +104,18 @@ impl<'f> Machine<'f> {
         values.iter().map(|value| self.data[value.index()].clone()).collect()
     }
 
-    fn write(&mut self, values: &[Value], data: impl IntoIterator<Item = Datum<'f>>) {
+    pub fn write(&mut self, values: &[Value], data: impl IntoIterator<Item = Datum<'f>>) {
         for (value, datum) in values.iter().zip(data) {
             self.data[value.index()] = datum;
         }
     }
 
-    fn assign(&mut self, targets: &[Value], sources: &[Value]) {
+    pub fn assign(&mut self, targets: &[Value], sources: &[Value]) {
         self.write(targets, self.read(sources));
     }
 
     #[inline]
-    fn put(&mut self, value: Value, constant: Constant) {
+    pub fn put(&mut self, value: Value, constant: Constant) {
         self.data[value.index()] = Datum::Scalar(constant);
     }
 
@@ -115,7 +141,7 @@ impl<'f> Machine<'f> {
                 Type::Array(ty) => match ArrayWords::take(&mut words, ty.rank) {
                     ArrayWords { address: 0, .. } => Datum::Nothing,
                     // SAFETY: the caller's promise.
-                    array => Datum::Array(Rc::new(unsafe { View::new(ty, array) })),
+                    array => self.with_mirror(unsafe { View::new(ty, array) }),
                 },
                 _ => Datum::Scalar(take_scalar(&mut words, self.function.values.scalar(value))),
             };
@@ -131,15 +157,18 @@ impl<'f> Machine<'f> {
         Box::new(Fault::panic(message, &inst.loc, self.nest.current().indices.clone()))
     }
 
-    fn body(&mut self, region: &'f Region) -> Step {
+    pub fn body(&mut self, region: &'f Region) -> Step {
         let depth = self.nest.depth();
         region.body.iter().try_for_each(|inst| self.inst(inst))?;
         self.nest.finish(depth);
         Ok(())
     }
 
-    fn inst(&mut self, inst: &'f Inst) -> Step {
+    pub fn inst(&mut self, inst: &'f Inst) -> Step {
         let (args, results) = (&inst.args[..], &inst.results[..]);
+        if self.offload.is_some() && inst.access().is_some() {
+            self.fetch(inst)?;
+        }
         match &inst.op {
             &Op::Binary(op, mode) => {
                 let result =
@@ -172,7 +201,8 @@ impl<'f> Machine<'f> {
             }
             Op::Allocate | Op::Duplicate | Op::Local(_) | Op::Scratch | Op::Table(_) => {
                 let view = self.new_array(inst).map_err(|fault| fault.at(&inst.loc))?;
-                self.write(results, [Datum::Array(Rc::new(view))]);
+                let array = self.with_mirror(view);
+                self.write(results, [array]);
             }
             Op::Load(_) => {
                 let (view, spot) = self.touch(inst)?;
@@ -217,6 +247,7 @@ impl<'f> Machine<'f> {
                 self.write(results, [flat]);
             }
             Op::Print(message) => {
+                self.settle()?;
                 let values = self.scalars(args);
                 self.frame.output.print(0, || (message.render)(&values));
             }
@@ -275,12 +306,13 @@ impl<'f> Machine<'f> {
             &Op::For { inclusive } => self.counted_loop(inst, inclusive)?,
             Op::While => self.while_loop(inst)?,
             Op::Forall(forall) => self.parallel_loop(inst, forall)?,
+            Op::Launch(launch) => self.launch(inst, launch)?,
+            &Op::Gpu(op) => self.thread_op(inst, op)?,
             Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant
             | Op::Math(_)
             | Op::Derivative(_)
-            | Op::Launch(_)
             | Op::Machine(_) => {
                 return Err(internal("cannot be interpreted", inst));
             }
@@ -309,7 +341,7 @@ impl<'f> Machine<'f> {
         let (source, domain) = match &inst.op {
             Op::Local(_) | Op::Scratch => return View::local(ty, &words, &[]),
             Op::Table(table) => return View::local(ty, &[], &table.bytes),
-            Op::Duplicate => (Some(words[1]), &words[2..]),
+            Op::Duplicate => (Some([words[0], words[1]]), &words[2..]),
             _ => (None, &words[..]),
         };
         let (starts, extents) = domain.split_at(ty.rank);
@@ -324,14 +356,15 @@ impl<'f> Machine<'f> {
 
     /// Finds the element of an access, and reports a race on it.
     #[inline]
-    fn touch(&self, inst: &'f Inst) -> Step<(&View<'f>, Spot)> {
+    pub fn touch(&self, inst: &'f Inst) -> Step<(&View<'f>, Spot)> {
         let (array, field, indices) = inst.access().expect("an access");
         let indices = || indices.iter().map(|&index| self.scalar(index).bits() as u64);
         let found =
             self.view(array).and_then(|view| Some((&**view, view.locate(field, indices())?)));
         let (view, spot) = found.ok_or_else(|| internal("lacks its check", inst))?;
         if self.program.watched.contains(&InstId::of(inst))
-            && let Some(rival) = view.history.borrow_mut().record(&self.nest, spot.offset, inst)
+            && let Some(rival) =
+                view.history.borrow_mut().record(&self.nest, view.base + spot.offset, inst)
         {
             let starts = view.words().starts.iter().chain(std::iter::repeat(&0));
             let element: Vec<usize> =
@@ -405,6 +438,6 @@ impl<'f> Machine<'f> {
     }
 }
 
-fn internal(problem: &str, inst: &Inst) -> Box<Fault> {
+pub fn internal(problem: &str, inst: &Inst) -> Box<Fault> {
     Box::new(Fault::new(FaultKind::Internal, format!("`{}` {problem}", inst.op)).at(&inst.loc))
 }

@@ -1,6 +1,8 @@
 //! Runs IR directly, one iteration after another. It is the reference for every other device.
 
+mod grid;
 mod machine;
+mod offload;
 mod races;
 mod view;
 
@@ -9,6 +11,9 @@ use std::fmt;
 use forall_ir::analysis::{Aliases, InstId, live_arrays_at_allocations};
 use forall_ir::{Fault, Function, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use grid::{Grid, simulate};
+pub use offload::{Argument, Offload};
 
 use crate::{Backend, Executable, Frame};
 
@@ -60,11 +65,45 @@ impl Interpreter {
         });
         self
     }
+
+    /// For the kernel of a GPU plan, all of which runs in parallel.
+    pub fn detecting_races_of_threads(mut self) -> Self {
+        let (aliases, mut written) = (Aliases::new(&self.function), FxHashSet::default());
+        self.function.body.walk(&mut |inst| {
+            written
+                .extend(inst.written_array().into_iter().flat_map(|array| aliases.origins(array)))
+        });
+        self.function.body.walk(&mut |inst| {
+            if inst.access().is_some_and(|(array, ..)| {
+                aliases.origins(array).any(|origin| written.contains(&origin))
+            }) {
+                self.watched.insert(InstId::of(inst));
+            }
+        });
+        self
+    }
+
+    pub fn function(&self) -> &Function {
+        &self.function
+    }
+
+    /// Runs a host program whose launches go to `offload`. Some may still be on their way afterwards.
+    ///
+    /// # Safety
+    /// As `Executable::run`.
+    pub unsafe fn run_with(
+        &self,
+        frame: &mut Frame,
+        offload: &mut dyn Offload,
+    ) -> Result<(), Fault> {
+        // SAFETY: the same contract.
+        unsafe { machine::run(self, frame, Some(offload)) }.map_err(|fault| *fault)
+    }
 }
 
 impl Executable for Interpreter {
     unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
         // SAFETY: the same contract.
-        unsafe { machine::run(self, frame) }.map_err(|fault| *fault)
+        unsafe { machine::run(self, frame, None) }.map_err(|fault| *fault)
     }
 }

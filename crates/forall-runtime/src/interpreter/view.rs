@@ -7,7 +7,7 @@ use std::sync::Arc;
 use forall_ir::{ArrayType, Constant, Fault};
 
 use super::races::History;
-use crate::{ArrayWords, Buffer, byte_size};
+use crate::{ArrayWords, Buffer, Mirror, byte_size};
 
 pub struct View<'f> {
     pub ty: Arc<ArrayType>,
@@ -18,6 +18,10 @@ pub struct View<'f> {
     /// The memory of a local or a table.
     _owned: Option<Buffer>,
     pub history: Rc<RefCell<History<'f>>>,
+    /// Where it starts in the array that the history is of.
+    pub base: usize,
+    /// On a device with memory of its own.
+    pub mirror: Option<Arc<Mirror>>,
 }
 
 /// Where one scalar lies in a view. Only `View::locate` makes one.
@@ -39,6 +43,8 @@ impl View<'_> {
             extents: words.extents.to_vec(),
             _owned: None,
             history: Rc::default(),
+            base: 0,
+            mirror: None,
         }
     }
 
@@ -71,8 +77,28 @@ impl View<'_> {
             extents: vec![len],
             _owned: None,
             history: self.history.clone(),
+            mirror: self.mirror.clone(),
             ..*self
         }
+    }
+
+    /// What lies at one index of the first axis, if that is in bounds.
+    pub fn part(&self, ty: &Arc<ArrayType>, index: u64) -> Option<Self> {
+        let offset = (index < self.extents[0])
+            .then(|| self.bytes() / self.extents[0] as usize * index as usize)?;
+        Some(Self {
+            data: self.data.wrapping_add(offset),
+            starts: vec![0; ty.rank],
+            extents: self.extents[1..].to_vec(),
+            base: self.base + offset,
+            ..self.flattened(ty)
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.extents
+            .iter()
+            .fold(self.ty.element_bytes, |bytes, &extent| bytes.wrapping_mul(extent as usize))
     }
 
     pub fn words(&self) -> ArrayWords<'_> {

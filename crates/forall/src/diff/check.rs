@@ -71,15 +71,13 @@ impl<R> Diff<'_, R> {
             compile(Derivative::Record)?,
             compile(Derivative::Reverse)?,
         ];
-        let entry = self.call.program.lowered(&device).map_err(Error::from_fault)?;
+        let entry = self.call.program.lowered(device.overlay_name()).map_err(Error::from_fault)?;
         let function = &entry.function;
-        // SAFETY: these are the function's arguments, and every device's arrays are in the host's memory.
+        let frame = &self.call.arguments.frame;
+        // SAFETY: these are the function's arguments.
         let arguments = unsafe {
-            copy_out(
-                &function.values.types(&function.body.params),
-                &self.call.arguments.frame.arguments,
-            )
-        };
+            copy_out(frame, &function.values.types(&function.body.params), &frame.arguments)
+        }?;
         Checker::new(&entry, arguments, programs)?.check()
     }
 }

@@ -48,13 +48,14 @@ pub struct Spot {
 }
 
 /// # Safety
-/// `words` are values of `types`, whose arrays are in the host's memory.
-pub unsafe fn copy_out(types: &[Type], mut words: &[u64]) -> Vec<Datum> {
+/// `words` are values of `types`, whose arrays are those of `frame`.
+pub unsafe fn copy_out(frame: &Frame, types: &[Type], mut words: &[u64]) -> Result<Vec<Datum>> {
     let datum = |ty: &Type| {
         let Type::Array(ty) = ty else {
-            return Datum::Scalar(take_scalar(&mut words, ty.scalar().expect("a scalar")));
+            return Ok(Datum::Scalar(take_scalar(&mut words, ty.scalar().expect("a scalar"))));
         };
         let array = ArrayWords::take(&mut words, ty.rank);
+        frame.fetch(array.slot).map_err(Error::from_fault)?;
         let [starts, extents] = [array.starts, array.extents]
             .map(|list| list.iter().map(|&word| word as usize).collect::<Vec<_>>());
         let len = extents.iter().fold(ty.element_bytes, |len, &extent| len.wrapping_mul(extent));
@@ -62,7 +63,7 @@ pub unsafe fn copy_out(types: &[Type], mut words: &[u64]) -> Vec<Datum> {
         let bytes = unsafe {
             Bytes::copy_of(std::ptr::with_exposed_provenance(array.address as usize), len)
         };
-        Datum::Array { ty: ty.clone(), starts, extents, bytes }
+        Ok(Datum::Array { ty: ty.clone(), starts, extents, bytes })
     };
     types.iter().map(datum).collect()
 }
@@ -99,8 +100,8 @@ pub unsafe fn run(
     unsafe {
         executable.run(&mut frame).map_err(Error::from_fault)?;
         Ok(Outcome {
-            results: copy_out(results, &frame.results),
-            arguments: copy_out(&types, &frame.arguments),
+            results: copy_out(&frame, results, &frame.results)?,
+            arguments: copy_out(&frame, &types, &frame.arguments)?,
             tape: frame.tape,
         })
     }

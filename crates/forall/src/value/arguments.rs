@@ -47,6 +47,9 @@ impl Arguments {
         self.note_device(device);
         let at = self.frame.arguments.len();
         let slot = self.frame.push_array(buffer.data(), &domain.start, &domain.shape);
+        if let Some(mirror) = buffer.mirror().filter(|_| access != Access::Owned) {
+            self.frame.lend_mirror(slot, mirror);
+        }
         // SAFETY: the caller's promise. An owned array is not dropped, so its buffer can move.
         unsafe {
             let buffer = &raw mut (*this).buffer;

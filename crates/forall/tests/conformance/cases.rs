@@ -3,6 +3,11 @@ macro_rules! cases {
     ($($case:ident),* $(,)?) => {
         cases!(cpu = "cpu": $($case)*);
         cases!(check = "check": $($case)*);
+        cases!(check_gpu = "check-gpu": $($case)*);
+        #[cfg(feature = "wgpu")]
+        cases!(wgpu = "wgpu": $($case)*);
+        #[cfg(feature = "wgpu")]
+        cases!(wgpu_minimal = "wgpu-minimal": $($case)*);
         cases!(cpu_128 = "cpu-128": $($case)*);
         cases!(cpu_512 = "cpu-512": $($case)*);
     };

@@ -159,7 +159,7 @@ fn estimated_roots_keep_their_range(device: &Device) {
     }
 }
 
-cases! { estimated_roots_keep_their_range, rows_run_together, the_vector_axis_follows_memory, edges_run_apart, a_ragged_row_keeps_its_panic }
+cases! { an_optional_element_is_a_plain_load, a_row_past_the_end_makes_no_trips, estimated_roots_keep_their_range, rows_run_together, the_vector_axis_follows_memory, edges_run_apart, a_ragged_row_keeps_its_panic }
 
 #[kernel]
 fn split(low: &mut [u64], high: &mut [u64]) {
@@ -176,6 +176,55 @@ fn large_outputs_are_streamed_at_any_alignment() {
     split::run(&mut low[1..=len], &mut high[2..len + 2]).unwrap();
     assert_eq!([low[0], low[len + 1], high[1], high[len + 2]], [7; 4]);
     assert!((0..len).all(|i| low[i + 1] == i as u64 && high[i + 2] == !(i as u64)));
+}
+
+#[kernel]
+fn shifted(out: &mut [f32], a: &[f32]) {
+    for i in forall(0..out.len()) {
+        out[i] = a.get(i + 1).copied().unwrap_or(-1.0);
+    }
+}
+
+fn an_optional_element_is_a_plain_load(device: &Device) {
+    for len in [0, 1, 40, 99, 100, 200] {
+        agree!(device, shifted(&mut out, &vec![2.0; len]), out = vec![0.0; 100]);
+    }
+}
+
+#[kernel]
+fn rehash(out: &mut Array<u64, 2>, b: &Array<u64, 2>) {
+    for [i, j] in forall(out.domain()) {
+        let mut state = 0;
+        for k in 0..b.shape()[0] {
+            state ^= b[[k, j]];
+        }
+        if state > 0 {
+            for round in 0..out[[i, j]] {
+                state = state.wrapping_mul(6364136223846793005).rotate_left(7) ^ round;
+            }
+            out[[i, j]] = state;
+        }
+    }
+}
+
+fn a_row_past_the_end_makes_no_trips(device: &Device) {
+    let full = |device: &Device, rows, value| Array::from_fn(device, [rows, 8], |_| value).unwrap();
+    agree!(device, rehash(&mut out, &full(device, 1, 1)), out = full(device, 13, 2));
+}
+
+#[kernel(fast_math)]
+fn over_squares(out: &mut [f32], w: &[f32], x: &[f32]) {
+    for i in forall(0..out.len()) {
+        let v = 1.0 / x[i].sqrt();
+        out[i] = w[i] * v * v;
+    }
+}
+
+#[test]
+fn an_inverse_root_is_not_squared_where_that_overflows() {
+    let mut out = [f32::NAN; 2];
+    over_squares::run(&mut out, &[0.0, 1e-20], &[1e-40; 2]).unwrap();
+    assert!(out[0] == 0.0 && (out[1] / 1e20 - 1.0).abs() < 1e-4, "{out:?}");
 }
 
 #[kernel]
@@ -221,11 +270,13 @@ fn explain_names_what_each_loop_does() {
         "{text}"
     );
     let text = ragged::call(&mut [], &[], &[]).explain().unwrap();
-    assert!(text.contains("no vectors") && text.contains("gather at"), "{text}");
+    assert!(text.contains("no vectors, because of the cost of a gather"), "{text}");
+    let text = shifted::call(&mut [], &[]).explain().unwrap();
+    assert!(text.contains("lanes along") && !text.contains("gather"), "{text}");
     let text = tally::call(&mut [], &[], 0).explain().unwrap();
     assert!(
         text.contains("into a copy")
-            && text.contains("scatter at")
+            && text.contains("a scatter at")
             && text.contains("serial loop at"),
         "{text}"
     );

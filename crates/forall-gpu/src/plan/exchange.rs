@@ -1,0 +1,159 @@
+//! What the threads of a group tell one another, through subgroups and shared memory.
+//!
+//! Every thread of the group must come to what these build.
+
+use forall_ir::{
+    ArrayType, Atomic, BinaryOp, Builder, Field, GpuId, GpuOp, InnerAxis, Op, Scalar, Term, Terms,
+    Value,
+};
+
+use super::grid::leave_if;
+use super::{id, load, store, word};
+
+/// Enough for the widest scalar.
+const WORDS_PER_THREAD: usize = 4;
+
+pub struct Exchange {
+    cells: Value,
+    /// One word, which is set once a thread of the team has left a `Try`.
+    flag: Value,
+    size: usize,
+    has_subgroups: bool,
+}
+
+pub fn shared_array(builder: &mut Builder, scalar: Scalar, len: usize) -> Value {
+    let field = Field { scalar, offset: 0, inner: vec![InnerAxis { len, stride: scalar.bytes() }] };
+    let ty = ArrayType { rank: 0, element_bytes: len * scalar.bytes(), fields: vec![field] };
+    builder.at_depth(0, |builder| builder.value(Op::Gpu(GpuOp::Shared), &[], ty.into()))
+}
+
+pub fn barrier<'t>(terms: &'t Terms<'t>) {
+    terms.effect(Op::Gpu(GpuOp::Barrier), &[]);
+}
+
+impl Exchange {
+    /// Of shared memory, with room for the flag and for alignment.
+    pub fn bytes(group_size: u32) -> usize {
+        4 * WORDS_PER_THREAD * group_size as usize + 32
+    }
+
+    pub fn new(builder: &mut Builder, size: u32, has_subgroups: bool) -> Self {
+        let size = size as usize;
+        let [cells, flag] =
+            [WORDS_PER_THREAD * size, 1].map(|len| shared_array(builder, Scalar::U32, len));
+        Self { cells, flag, size, has_subgroups }
+    }
+
+    pub fn lower_flag(&self, builder: &mut Builder) {
+        let terms = Terms::new(builder);
+        terms.when(id(&terms, GpuId::Thread).eq(0), || {
+            store(self.flag, word(&terms, 0), word(&terms, 0))
+        });
+        barrier(&terms);
+    }
+
+    /// Ends a phase. The team leaves together if `has_left` holds in any thread. Else all get the
+    /// values that the first thread has.
+    pub fn meet<'t>(
+        &self,
+        terms: &'t Terms<'t>,
+        mut has_left: Option<Term<'t>>,
+        values: &[Term<'t>],
+    ) -> Vec<Term<'t>> {
+        let (flag, zero) = (terms.of(self.flag), terms.constant(0_usize));
+        if let Some(has_left) = has_left {
+            terms.when(has_left, || {
+                terms.value(
+                    Op::Atomic(0, Atomic::Fetch(BinaryOp::Or)),
+                    &[flag, zero, word(terms, 1)],
+                    Scalar::U32,
+                );
+            });
+        }
+        let words: Vec<Vec<Term>> = values.iter().map(|value| value.words(Scalar::U32)).collect();
+        let (all, mut received) = (words.concat(), Vec::new());
+        let mut rounds = all.chunks(WORDS_PER_THREAD * self.size);
+        for round in std::iter::once(rounds.next().unwrap_or_default()).chain(rounds) {
+            terms.when(id(terms, GpuId::Thread).eq(0), || {
+                round
+                    .iter()
+                    .enumerate()
+                    .for_each(|(k, &each)| store(self.cells, word(terms, k), each))
+            });
+            barrier(terms);
+            received.extend((0..round.len()).map(|k| load(self.cells, word(terms, k))));
+            let must_leave = has_left
+                .take()
+                .map(|_| terms.value(Op::Gpu(GpuOp::Peek), &[flag, zero], Scalar::U32).ne(0));
+            // Nobody may write these words again before all have read them.
+            if must_leave.is_some() || !round.is_empty() {
+                barrier(terms);
+            }
+            must_leave.into_iter().for_each(leave_if);
+        }
+        let mut received = &received[..];
+        let joined = |(value, words): (&Term, &Vec<Term>)| {
+            Term::from_words(
+                received.split_off(..words.len()).expect("all were sent"),
+                value.scalar(),
+            )
+        };
+        values.iter().zip(&words).map(joined).collect()
+    }
+
+    /// Gives every thread the combination of all their values, always grouped in the same way.
+    pub fn combine<'t>(&self, op: BinaryOp, own: Term<'t>) -> Term<'t> {
+        let (terms, scalar) = (own.terms, own.scalar());
+        let cell = |at: Term<'t>, k: usize| at + word(terms, k * self.size);
+        let put = |at: Term<'t>, value: Term<'t>| {
+            value
+                .words(Scalar::U32)
+                .into_iter()
+                .enumerate()
+                .for_each(|(k, each)| store(self.cells, cell(at, k), each))
+        };
+        let take = |at: Term<'t>| {
+            let words: Vec<Term> =
+                (0..scalar.bytes().div_ceil(4)).map(|k| load(self.cells, cell(at, k))).collect();
+            Term::from_words(&words, scalar)
+        };
+        let halving = |first: Term<'t>, step: &dyn Fn(Term<'t>)| {
+            let distance = (first >> 1).variable();
+            terms.repeat(
+                || distance.get().ne(0),
+                || {
+                    step(distance.get());
+                    distance.set(distance.get() >> 1);
+                },
+            );
+        };
+        let (thread, mut parts) = (id(terms, GpuId::Thread), word(terms, self.size));
+        if self.has_subgroups {
+            let (total, lanes) = (own.variable(), id(terms, GpuId::SubgroupSize));
+            halving(lanes, &|mask| {
+                let shuffled = |each: Term<'t>| {
+                    terms.value(Op::Gpu(GpuOp::Shuffle), &[each, mask], Scalar::U32)
+                };
+                let other: Vec<Term> =
+                    total.get().words(Scalar::U32).into_iter().map(shuffled).collect();
+                total.set(total.get().binary(op, Term::from_words(&other, scalar)));
+            });
+            terms.when(id(terms, GpuId::Lane).eq(0), || {
+                put(id(terms, GpuId::Subgroup), total.get())
+            });
+            parts = parts / lanes;
+        } else {
+            put(thread, own);
+        }
+        barrier(terms);
+        halving(parts, &|distance| {
+            terms.when(thread.lt(distance), || {
+                put(thread, take(thread).binary(op, take(thread + distance)))
+            });
+            barrier(terms);
+        });
+        let total = take(word(terms, 0));
+        barrier(terms);
+        total
+    }
+}

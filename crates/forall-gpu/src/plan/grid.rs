@@ -1,0 +1,200 @@
+//! The frame of a kernel: which iterations a thread or a team takes, and what it leaves at the end.
+
+use forall_ir::{
+    ArrayType, BinaryOp, Builder, CompareOp, GpuId, GpuOp, Op, Region, Rewriter, Scalar, Term,
+    Terms, Type, Value,
+};
+
+use super::copies::Copies;
+use super::exchange::Exchange;
+use super::failures::Failures;
+use super::locals::Budget;
+use super::{Extra, Kernel, Layout, Sites, Task, id, offsets, store, word};
+use crate::Limits;
+
+pub struct Planner<'f> {
+    pub task: &'f Task,
+    pub layout: Layout,
+    pub group_size: u32,
+    /// A variable with the number of the present iteration in the box.
+    pub item: Value,
+    /// Of the inner parallel loops that are open.
+    pub inner_indices: Vec<Value>,
+    pub failures: Failures,
+    pub exchange: Exchange,
+    pub copies: Copies,
+    pub budget: Budget,
+    pub extras: Vec<Extra>,
+    /// The array for them, once there is one.
+    pub printed: Option<Value>,
+    pub prints: Sites,
+}
+
+pub fn build(task: &Task, layout: Layout, limits: &Limits) -> Kernel {
+    let (old, forall, shape) = (&task.launch.task, task.forall(), &task.launch.shape);
+    let mut rewriter = Rewriter::new(old, Builder::new(old.loc.clone()));
+    for &captured in task.captured() {
+        let param = rewriter.builder.param(old.values.ty(captured).clone());
+        rewriter.bind(&[captured], &[param]);
+    }
+    let builder = &mut rewriter.builder;
+    let [starts, extents] = [Scalar::U64, Scalar::U32]
+        .map(|scalar| (0..shape.rank).map(|_| builder.param(scalar.into())).collect::<Vec<_>>());
+    let [count, workers, dispatch] = [(); 3].map(|()| builder.param(Scalar::U32.into()));
+    let (record_number, record) = (builder.params().len(), builder.param(words_type()));
+    let group_size = match layout {
+        Layout::Teams => limits.team_size,
+        Layout::Alone => 1,
+        _ => limits.group_size,
+    };
+    let item = builder.variable("item", Scalar::U32.into());
+    let mut planner = Planner {
+        task,
+        layout,
+        group_size,
+        item,
+        inner_indices: Vec::new(),
+        failures: Failures::new(builder, task, record, dispatch, item),
+        exchange: Exchange::new(builder, group_size, limits.has_subgroups && group_size > 1),
+        copies: Copies::default(),
+        budget: Budget::new(limits),
+        extras: Vec::new(),
+        printed: None,
+        prints: Sites::default(),
+    };
+    let (indices, reducers) = forall.regions[0].params.split_at(shape.rank);
+    let totals = start_totals(&mut rewriter, &shape.reductions, reducers);
+    match layout {
+        Layout::Copies => planner.make_copies(&mut rewriter, limits),
+        Layout::Teams if task.can_fail => planner.exchange.lower_flag(&mut rewriter.builder),
+        _ => {}
+    }
+
+    attempt(&mut rewriter, |rewriter| {
+        let terms = Terms::new(&mut rewriter.builder);
+        let first = planner.worker(&terms, layout == Layout::Teams);
+        planner.failures.leave_after_a_failed_dispatch(&terms);
+        leave_if(first.ge(terms.of(workers)));
+        terms.of(item).set(first);
+        strided_loop(rewriter, item, count, workers, |rewriter, number| {
+            let terms = Terms::new(&mut rewriter.builder);
+            if layout != Layout::Teams {
+                planner.failures.poll(&terms);
+            }
+            let extents: Vec<Term> = extents.iter().map(|&extent| terms.of(extent)).collect();
+            let at: Vec<Value> = offsets(terms.of(number), &extents)
+                .into_iter()
+                .zip(&starts)
+                .map(|(offset, &start)| (offset + terms.of(start)).value)
+                .collect();
+            rewriter.bind(indices, &at);
+            match layout {
+                Layout::Teams => planner.team_region(rewriter, &forall.regions[0]),
+                _ => planner.thread_region(rewriter, &forall.regions[0]),
+            };
+        });
+    });
+    if layout == Layout::Copies {
+        planner.merge_copies(&mut rewriter, count);
+    }
+    let mut builder = rewriter.builder;
+    builder.loc = old.loc.clone();
+    planner.leave_partials(&mut builder, &totals);
+    let panics = planner.failures.report(&mut builder);
+    Kernel {
+        function: builder.finish(&[]),
+        group_size,
+        usage: Vec::new(),
+        record: record_number,
+        shares_arrays: shape.shares_arrays,
+        extras: planner.extras,
+        panics,
+        prints: planner.prints,
+    }
+}
+
+impl Planner<'_> {
+    /// The number of this team, or else thread, in the grid.
+    pub fn worker<'t>(&self, terms: &'t Terms<'t>, is_team: bool) -> Term<'t> {
+        let group = id(terms, GpuId::Group);
+        if is_team { group } else { group * i128::from(self.group_size) + id(terms, GpuId::Thread) }
+    }
+
+    pub fn add_extra(&mut self, builder: &mut Builder, extra: Extra, ty: Type) -> Value {
+        self.extras.push(extra);
+        builder.at_depth(0, |builder| builder.param(ty))
+    }
+
+    fn leave_partials(&mut self, builder: &mut Builder, totals: &[Value]) {
+        if totals.is_empty() {
+            return;
+        }
+        let partials = self.add_extra(builder, Extra::Partials, words_type());
+        let terms = Terms::new(builder);
+        let combined = totals
+            .iter()
+            .zip(&self.task.launch.shape.reductions)
+            .map(|(&total, &op)| self.exchange.combine(op, terms.of(total).get()));
+        let words: Vec<Term> = combined.flat_map(|total| total.words(Scalar::U32)).collect();
+        terms.when(id(&terms, GpuId::Thread).eq(0), || {
+            let first = id(&terms, GpuId::Group) * word(&terms, words.len());
+            (0..).zip(&words).for_each(|(k, &each): (i128, _)| store(partials, first + k, each));
+        });
+    }
+}
+
+pub fn words_type() -> Type {
+    ArrayType::of(Scalar::U32, 1).into()
+}
+
+/// Makes a variable of each reducer, for this thread's part of the total.
+pub fn start_totals(rewriter: &mut Rewriter, ops: &[BinaryOp], reducers: &[Value]) -> Vec<Value> {
+    let start = |(op, &reducer): (&BinaryOp, &Value)| {
+        let scalar = rewriter.old.values.ty(reducer).content().and_then(Type::scalar);
+        let identity = rewriter.builder.constant(
+            scalar.and_then(|scalar| op.identity(scalar)).expect("a reduction has an identity"),
+        );
+        rewriter.builder.variable_of(identity)
+    };
+    let totals: Vec<Value> = ops.iter().zip(reducers).map(start).collect();
+    rewriter.bind(reducers, &totals);
+    totals
+}
+
+pub fn leave_if(condition: Term) {
+    condition.terms.when(condition, || condition.terms.effect(Op::Gpu(GpuOp::Leave), &[]));
+}
+
+pub fn block<'f>(rewriter: &mut Rewriter<'f>, build: impl FnOnce(&mut Rewriter<'f>)) -> Region {
+    rewriter.builder.open(&[]);
+    build(rewriter);
+    rewriter.builder.close(&[])
+}
+
+/// Builds a `Try`.
+pub fn attempt<'f>(rewriter: &mut Rewriter<'f>, build: impl FnOnce(&mut Rewriter<'f>)) {
+    let region = block(rewriter, build);
+    rewriter.builder.append(Op::Gpu(GpuOp::Try), &[], vec![region], &[]);
+}
+
+/// Steps the variable `next` on for as long as it is below `end`, which is far from overflowing.
+pub fn strided_loop<'f>(
+    rewriter: &mut Rewriter<'f>,
+    next: Value,
+    end: Value,
+    step: Value,
+    body: impl FnOnce(&mut Rewriter<'f>, Value),
+) {
+    let builder = &mut rewriter.builder;
+    builder.open(&[]);
+    let number = builder.get(next);
+    let goes_on = builder.compare(CompareOp::Lt, number, end);
+    let test = builder.close(&[goes_on]);
+    let body = block(rewriter, |rewriter| {
+        let number = rewriter.builder.get(next);
+        body(rewriter, number);
+        let after = rewriter.builder.add(number, step);
+        rewriter.builder.set(next, after);
+    });
+    rewriter.builder.append(Op::While, &[], vec![test, body], &[]);
+}

@@ -1,0 +1,98 @@
+//! Moves each outermost parallel loop into a task, and launches that instead.
+
+use forall_ir::passes::{blame, launch, lighten_loops, remove_dead_code};
+use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
+
+use crate::Limits;
+
+/// A launch's `work` is how many iterations its longest inner loop has, or this if that varies.
+const UNKNOWN_TRIPS: u64 = u64::MAX;
+
+pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault> {
+    let function = lighten_loops(function)?;
+    if !limits.has_f64 {
+        refuse_f64(&function)?;
+    }
+    blame("outline", remove_dead_code(Rewriter::run(&function, &mut Outliner)))
+}
+
+/// The host program may have any.
+fn refuse_f64(function: &Function) -> Result<(), Fault> {
+    let is_f64 = |&value: &Value| function.values.ty(value).scalar() == Some(Scalar::F64);
+    let mut first = None;
+    function.body.walk(&mut |forall| {
+        if let (Op::Forall(_), None) = (&forall.op, first) {
+            let mut uses = Vec::new();
+            forall.walk(&mut |inst| {
+                uses.extend(inst.args.iter().chain(&inst.results).any(is_f64).then_some(inst))
+            });
+            first = uses.iter().find(|inst| inst.regions.is_empty()).or(uses.first()).copied();
+        }
+    });
+    let Some(inst) = first else {
+        return Ok(());
+    };
+    Err(Fault::unsupported(
+        "this device or target has no `f64`, and a parallel loop uses it",
+        &inst.loc,
+    )
+    .note("use `f32`, or another device: forall never narrows a type by itself"))
+}
+
+struct Outliner;
+
+impl<'f> Rewrite<'f> for Outliner {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let (old, mut args) = (rewriter.old, rewriter.values(&inst.args));
+        let results = match &inst.op {
+            // Only an array that the frame owns can keep a place on the device.
+            Op::Local(_) | Op::Scratch => {
+                if inst.op == Op::Scratch {
+                    args.insert(0, rewriter.builder.index(0));
+                }
+                rewriter.builder.emit(Op::Allocate, &args, &old.values.types(&inst.results))
+            }
+            Op::Forall(forall) => {
+                let free = inst.free_values(&old.values);
+                let (captured, head) = (
+                    rewriter.values(&free),
+                    [inner_trips(rewriter, inst), rewriter.builder.index(0)],
+                );
+                launch(
+                    &mut rewriter.builder,
+                    forall,
+                    head,
+                    &args,
+                    &captured,
+                    |builder, _, captured| {
+                        let mut task = Rewriter::new(old, builder);
+                        task.bind(&free, captured);
+                        let body = task.region(&inst.regions[0], &mut Identity);
+                        (task.builder, body)
+                    },
+                )
+            }
+            _ => return rewriter.copy(inst, self),
+        };
+        rewriter.bind(&inst.results, &results);
+    }
+}
+
+fn inner_trips(rewriter: &mut Rewriter, forall: &Inst) -> Value {
+    let (inside, mut most) = (forall.inner_values(), rewriter.builder.index(0));
+    forall.regions[0].walk(&mut |inner| {
+        if let Op::Forall(_) = inner.op {
+            let mut trips = rewriter.builder.index(1);
+            for [_, start, end] in inner.axes() {
+                if inside.contains(&start) || inside.contains(&end) {
+                    return most = rewriter.builder.index(UNKNOWN_TRIPS as usize);
+                }
+                let [start, end] = [start, end].map(|bound| rewriter.value(bound));
+                let len = rewriter.builder.range_len(start, end);
+                trips = rewriter.builder.mul(trips, len);
+            }
+            most = rewriter.builder.binary(BinaryOp::Max, most, trips);
+        }
+    });
+    most
+}

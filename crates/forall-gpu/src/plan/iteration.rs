@@ -1,0 +1,218 @@
+//! What one thread runs by itself: checks become reports, reducers variables, and inner loops serial.
+
+use forall_ir::analysis::InstId;
+use forall_ir::{
+    Accumulation, Atomic, BinaryOp, Builder, CompareOp, Forall, Inst, Message, Mode, Op, Region,
+    Rewrite, Rewriter, Scalar, Shared, Terms, Value, ValueList,
+};
+use forall_runtime::MOST_PRINTS;
+
+use super::failures::entry;
+use super::grid::{Planner, words_type};
+use super::{Extra, Layout, store, word};
+
+impl<'f> Rewrite<'f> for Planner<'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let args = rewriter.values(&inst.args);
+        let builder = &mut rewriter.builder;
+        match &inst.op {
+            Op::Check(message) => {
+                let terms = Terms::new(builder);
+                self.failures.fail_if(
+                    !terms.of(args[0]),
+                    message.clone(),
+                    &self.inner_indices,
+                    &args[1..],
+                );
+            }
+            &Op::Binary(op, mode) => {
+                let result = self.arithmetic(builder, op, mode, args[0], args[1]);
+                rewriter.bind(&inst.results, &[result]);
+            }
+            &Op::Reduce(op, mode) => builder.update(args[0], op, mode, args[1]),
+            &Op::Accumulate(accumulation) => {
+                let id = InstId::of(inst);
+                let atomic = match self.layout {
+                    Layout::Alone => false,
+                    Layout::Teams => true,
+                    _ => self.task.contention.contended.contains(&id),
+                };
+                match self
+                    .task
+                    .contention
+                    .target_of
+                    .get(&id)
+                    .filter(|_| self.layout == Layout::Copies)
+                {
+                    Some(&target) => self.accumulate_in_copy(builder, target, accumulation, &args),
+                    None => {
+                        self.accumulate(builder, Accumulation { atomic, ..accumulation }, &args)
+                    }
+                }
+            }
+            &Op::Atomic(field, kind) if self.layout == Layout::Alone => {
+                let old = unshared_update(builder, field, kind, &args);
+                rewriter.bind(&inst.results, &[old]);
+            }
+            Op::Print(message) => self.print(builder, message, &args),
+            Op::Iteration => self.inner_indices.extend(args),
+            Op::Local(_) | Op::Scratch => self.local(rewriter, inst, false),
+            Op::Forall(forall) => self.serial_loop(rewriter, inst, forall),
+            _ => rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
+                if inst.op == Op::While && std::ptr::eq(region, &inst.regions[1]) {
+                    self.failures.poll_now_and_then(&Terms::new(&mut rewriter.builder));
+                }
+                self.thread_region(rewriter, region)
+            }),
+        }
+    }
+}
+
+impl<'f> Planner<'f> {
+    pub fn thread_region(&mut self, rewriter: &mut Rewriter<'f>, region: &'f Region) -> ValueList {
+        let depth = self.inner_indices.len();
+        let yields = rewriter.contents(region, self);
+        self.inner_indices.truncate(depth);
+        yields
+    }
+
+    /// Runs the body of an inner parallel loop at these indices.
+    pub fn inner_iteration(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, at: &[Value]) {
+        let depth = self.inner_indices.len();
+        rewriter.bind(&inst.regions[0].params, at);
+        if matches!(inst.op, Op::Forall(Forall { internal: false, .. })) {
+            self.inner_indices.extend(at);
+        }
+        self.thread_region(rewriter, &inst.regions[0]);
+        self.inner_indices.truncate(depth);
+    }
+
+    fn serial_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, forall: &Forall) {
+        let args = rewriter.values(&inst.args);
+        let totals: Vec<Value> = args[2 * forall.rank..]
+            .iter()
+            .map(|&initial| rewriter.builder.variable_of(initial))
+            .collect();
+        rewriter.bind(&inst.regions[0].params[forall.rank..], &totals);
+        nest(rewriter, inst, forall.rank, |rewriter, at| self.inner_iteration(rewriter, inst, &at));
+        let results: Vec<Value> = totals.iter().map(|&total| rewriter.builder.get(total)).collect();
+        rewriter.bind(&inst.results, &results);
+    }
+
+    fn check_overflow(&mut self, builder: &mut Builder, op: BinaryOp, a: Value, b: Value) {
+        let overflows = builder.overflows(op, a, b);
+        let terms = Terms::new(builder);
+        self.failures.fail_if(
+            terms.of(overflows),
+            Message::fixed(op.overflow_message()),
+            &self.inner_indices,
+            &[],
+        );
+    }
+
+    fn arithmetic(
+        &mut self,
+        builder: &mut Builder,
+        op: BinaryOp,
+        mode: Mode,
+        a: Value,
+        b: Value,
+    ) -> Value {
+        if mode != Mode::Checked {
+            return builder.arithmetic(op, mode, a, b);
+        }
+        self.check_overflow(builder, op, a, b);
+        builder.binary(op, a, b)
+    }
+
+    /// What is left of the `Accumulate`s in a kernel is atomic and unchecked.
+    pub fn accumulate(
+        &mut self,
+        builder: &mut Builder,
+        accumulation: Accumulation,
+        args: &[Value],
+    ) {
+        let Accumulation { field, op, mode, atomic } = accumulation;
+        let (&value, place) = args.split_last().expect("a value");
+        if !atomic {
+            let old = builder.load(place[0], field, &place[1..]);
+            let new = self.arithmetic(builder, op, mode, old, value);
+            builder.store(place[0], field, &place[1..], new);
+        } else if mode == Mode::Checked {
+            let old = builder.value(
+                Op::Atomic(field, Atomic::Fetch(op)),
+                args,
+                builder.values.ty(value).clone(),
+            );
+            self.check_overflow(builder, op, old, value);
+        } else {
+            builder.effect(Op::Accumulate(accumulation), args);
+        }
+    }
+
+    fn print(&mut self, builder: &mut Builder, message: &Shared<Message>, args: &[Value]) {
+        let printed =
+            self.printed.unwrap_or_else(|| self.add_extra(builder, Extra::Prints, words_type()));
+        self.printed = Some(printed);
+        let values = &self.task.launch.task.values;
+        self.task.forall().walk(&mut |inst| {
+            if let Op::Print(_) = inst.op {
+                let words: usize =
+                    inst.args.iter().map(|&arg| values.scalar(arg).bytes().div_ceil(4)).sum();
+                self.prints.entry_words = self.prints.entry_words.max(2 + words);
+            }
+        });
+        let terms = Terms::new(builder);
+        let count = [terms.of(printed), terms.constant(0_usize), word(&terms, 1)];
+        let number = terms.value(Op::Atomic(0, Atomic::Fetch(BinaryOp::Add)), &count, Scalar::U32);
+        terms.when(number.lt(word(&terms, MOST_PRINTS)), || {
+            let first = number * word(&terms, self.prints.entry_words) + 1;
+            let words = std::iter::once(terms.of(self.item).get()).chain(entry(
+                &terms,
+                &mut self.prints.each,
+                message.clone(),
+                &[],
+                args,
+            ));
+            (0..).zip(words).for_each(|(k, each): (i128, _)| store(printed, first + k, each));
+        });
+    }
+}
+
+/// Builds serial loops over the first `rank` axes of a parallel one.
+pub fn nest<'f>(
+    rewriter: &mut Rewriter<'f>,
+    forall: &'f Inst,
+    rank: usize,
+    body: impl FnOnce(&mut Rewriter<'f>, Vec<Value>),
+) {
+    let bounds: Vec<ValueList> = forall.axes().map(|axis| rewriter.values(&axis[1..])).collect();
+    // An empty axis after a long one must cost nothing.
+    let mut has_any = rewriter.builder.constant(true);
+    for axis in &bounds[1..] {
+        let is_open = rewriter.builder.compare(CompareOp::Lt, axis[0], axis[1]);
+        has_any = rewriter.builder.and(has_any, is_open);
+    }
+    rewriter.builder.open(&[]);
+    let at = (0..rank).map(|_| rewriter.builder.open(&[Scalar::U64.into()])[0]).collect();
+    body(rewriter, at);
+    for axis in bounds[..rank].iter().rev() {
+        let region = rewriter.builder.close(&[]);
+        rewriter.builder.append(Op::For { inclusive: false }, axis, vec![region], &[]);
+    }
+    let loops = rewriter.builder.close(&[]);
+    rewriter.builder.branch(has_any, loops, Region::default());
+}
+
+fn unshared_update(builder: &mut Builder, field: usize, kind: Atomic, args: &[Value]) -> Value {
+    let (place, operands) = args.split_at(1 + builder.values.array(args[0]).index_count(field));
+    let old = builder.load(place[0], field, &place[1..]);
+    let terms = Terms::new(builder);
+    let (old, operand) = (terms.of(old), terms.of(operands[0]));
+    let new = match kind {
+        Atomic::Fetch(op) => old.binary(op, operand),
+        Atomic::CompareExchange => old.unless(old.bits().eq(operand.bits()), terms.of(operands[1])),
+    };
+    terms.with(|builder| builder.store(place[0], field, &place[1..], new.value));
+    old.value
+}

@@ -1,0 +1,122 @@
+//! What decides how a parallel loop is laid over threads.
+
+use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId};
+use forall_ir::{
+    Accumulation, BinaryOp, Function, Inst, Launch, Mode, Op, Region, Scalar, Shared, Value,
+};
+
+use crate::Limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// A thread runs whole iterations, inner loops and all. Neighbours have neighbours on the last axis.
+    Threads,
+    /// The same, and each group accumulates into copies in shared memory.
+    Copies,
+    /// A group runs one iteration at a time, as a team that shares its inner loops and its locals.
+    Teams,
+    /// One thread runs everything, because the device lacks an atomic update that the loop needs.
+    Alone,
+}
+
+pub struct Task {
+    /// Its instructions live on the heap, so their ids last.
+    pub launch: Shared<Launch>,
+    pub contention: Contention,
+    pub runs_alone: bool,
+    pub suits_teams: bool,
+    pub can_fail: bool,
+}
+
+impl Task {
+    /// `None` if the loop does nothing.
+    pub fn new(launch: &Shared<Launch>, limits: &Limits) -> Option<Self> {
+        let (function, forall) = (&launch.task, launch.task.body.body.last()?);
+        let (aliases, definitions, inside) =
+            (Aliases::new(function), Definitions::new(function), forall.inner_values());
+        // A checked partial sum must not overflow unless the total does.
+        let subtracts = forall.any(&|inst| {
+            matches!(
+                inst.op,
+                Op::Accumulate(Accumulation { op: BinaryOp::Sub, mode: Mode::Checked, .. })
+            )
+        });
+        let can_copy = |first: Accumulation, scalar: Scalar| {
+            scalar.bits() <= 32
+                && (first.mode != Mode::Checked
+                    || first.op == BinaryOp::Add && !scalar.is_signed() && !subtracts)
+        };
+        let contention = Contention::new(&Affine::new(&definitions), &aliases, forall, can_copy);
+
+        let updated = |inst: &Inst| {
+            matches!(inst.op, Op::Atomic(..) | Op::Accumulate(_))
+                .then(|| function.values.scalar(inst.written_value()))
+        };
+        let is_too_wide =
+            |inst: &Inst| updated(inst).is_some_and(|scalar| !limits.can_share(inst, scalar));
+        let runs_alone = forall.any(&|inst| {
+            is_too_wide(inst)
+                && (matches!(inst.op, Op::Atomic(..))
+                    || contention.contended.contains(&InstId::of(inst)))
+        });
+        let hinders_teams = |inst: &Inst| {
+            // Shared memory has only narrow atomics, and a team's lines would come out of order.
+            matches!(inst.op, Op::Print(_))
+                || is_too_wide(inst)
+                || updated(inst).is_some_and(|scalar| scalar.bits() > 32)
+                    && aliases.origins(inst.args[0]).any(|origin| inside.contains(&origin))
+        };
+        let body = &forall.regions[0];
+        let suits_teams = body.body.iter().any(has_forall)
+            && !body.any(&hinders_teams)
+            && !leader_chooses_arrays(function, body);
+        let can_fail = forall.any(&|inst| inst.op.can_panic());
+        Some(Self { launch: launch.clone(), contention, runs_alone, suits_teams, can_fail })
+    }
+
+    pub fn forall(&self) -> &Inst {
+        self.launch.task.body.body.last().expect("a task has a loop")
+    }
+
+    /// The parameters that have the captured values.
+    pub fn captured(&self) -> &[Value] {
+        &self.launch.task.body.params[1 + 2 * self.launch.shape.rank..]
+    }
+
+    /// Whether its inner loops share locals of an iteration.
+    pub fn has_shared_locals(&self) -> bool {
+        let body = &self.forall().regions[0];
+        body.body.iter().any(|inst| matches!(inst.op, Op::Local(_) | Op::Scratch))
+    }
+
+    /// All that some sizes may choose.
+    pub fn layouts(&self) -> Vec<Layout> {
+        if self.runs_alone {
+            return vec![Layout::Alone];
+        }
+        let possible = [
+            (Layout::Teams, self.suits_teams),
+            (Layout::Copies, !self.contention.targets.is_empty()),
+            (Layout::Threads, true),
+        ];
+        possible.into_iter().filter(|each| each.1).map(|each| each.0).collect()
+    }
+}
+
+pub fn has_forall(inst: &Inst) -> bool {
+    inst.any(&|inner| matches!(inner.op, Op::Forall(_)))
+}
+
+/// The thread that runs what lies between inner loops can tell the others numbers, but not handles.
+fn leader_chooses_arrays(function: &Function, region: &Region) -> bool {
+    region.body.iter().any(|inst| match inst.op {
+        Op::Forall(_) => false,
+        _ if has_forall(inst) => {
+            inst.regions.iter().any(|inner| leader_chooses_arrays(function, inner))
+        }
+        _ => {
+            !inst.regions.is_empty()
+                && inst.results.iter().any(|&result| function.values.ty(result).array().is_some())
+        }
+    })
+}

@@ -1,0 +1,73 @@
+//! Cuts a domain into boxes that one dispatch can number, which follow one another in serial order.
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block {
+    pub starts: Vec<u64>,
+    pub extents: Vec<u64>,
+}
+
+impl Block {
+    /// `None` if it is empty.
+    pub fn between(starts: &[u64], ends: &[u64]) -> Option<Self> {
+        let extents = starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| end.checked_sub(start).filter(|&extent| extent > 0));
+        Some(Self { starts: starts.to_vec(), extents: extents.collect::<Option<_>>()? })
+    }
+
+    /// Saturating.
+    pub fn count(&self) -> u64 {
+        self.extents.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    }
+
+    /// The indices of the iteration with this number, if there is one.
+    pub fn indices(&self, mut number: u64) -> Option<Vec<usize>> {
+        let mut indices = vec![0; self.starts.len()];
+        for axis in (0..indices.len()).rev() {
+            indices[axis] = (self.starts[axis] + number % self.extents[axis]) as usize;
+            number /= self.extents[axis];
+        }
+        (number == 0).then_some(indices)
+    }
+
+    pub fn pieces(self, most: u64) -> impl Iterator<Item = Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let mut first = pending.pop()?;
+            while first.count() > most {
+                let axis = first
+                    .extents
+                    .iter()
+                    .position(|&extent| extent > 1)
+                    .expect("it has several iterations");
+                let mut rest = first.clone();
+                first.extents[axis] = 1;
+                first.extents[axis] = (most / first.count()).max(1);
+                rest.starts[axis] += first.extents[axis];
+                rest.extents[axis] -= first.extents[axis];
+                pending.push(rest);
+            }
+            Some(first)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Block;
+
+    #[test]
+    fn pieces_cover_the_domain_once_in_serial_order() {
+        let points =
+            |part: &Block| (0..part.count()).map(|k| part.indices(k).unwrap()).collect::<Vec<_>>();
+        let whole = Block::between(&[5, 2, u64::MAX - 30], &[8, 9, u64::MAX]).unwrap();
+        for most in [1, 7, 30, 31, 250, 630] {
+            let pieces: Vec<Block> = whole.clone().pieces(most).collect();
+            assert!(pieces.iter().all(|piece| piece.count() <= most));
+            assert_eq!(pieces.iter().flat_map(points).collect::<Vec<_>>(), points(&whole));
+        }
+        let endless = Block::between(&[0, 0], &[u64::MAX; 2]).unwrap();
+        assert_eq!(endless.pieces(10).nth(1), Block::between(&[0, 10], &[1, 20]));
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs a plan: the host program in the interpreter, which enqueues its launches and goes on.
+
+mod boxes;
+mod entries;
+mod launch;
+mod session;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use forall_ir::{Fault, Function, Launch, Op, Shared, verify};
+use forall_runtime::{
+    ArrayWords, Backend, Executable, Frame, Interpreter, Memory, Remote, word_count,
+};
+use rustc_hash::FxHashMap;
+
+use crate::plan::{Layout, Task, plan_host, plan_kernel};
+use crate::{Gpu, Kernel, Pipeline};
+use session::Session;
+
+/// Makes a device of a GPU.
+pub struct GpuBackend {
+    gpu: &'static dyn Gpu,
+    /// Error records that no launch has written to.
+    clean_records: Arc<Mutex<Vec<Remote>>>,
+}
+
+impl GpuBackend {
+    pub fn new(gpu: &'static dyn Gpu) -> Self {
+        Self { gpu, clean_records: Arc::default() }
+    }
+}
+
+impl Backend for GpuBackend {
+    fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
+        let limits = self.gpu.limits();
+        let host = plan_host(function, &limits)?;
+        verify(&host, "outline")?;
+        let mut loops = FxHashMap::default();
+        host.body.walk(&mut |inst| {
+            if let Op::Launch(launch) = &inst.op {
+                loops.insert(
+                    launch.clone(),
+                    Task::new(launch, &limits)
+                        .map(|task| Loop { task, compiled: Default::default() }),
+                );
+            }
+        });
+        Ok(Box::new(Program {
+            gpu: self.gpu,
+            clean_records: self.clean_records.clone(),
+            host: Interpreter::new(host),
+            loops,
+        }))
+    }
+
+    fn memory(&self) -> Option<&'static dyn Memory> {
+        Some(self.gpu)
+    }
+}
+
+impl fmt::Display for GpuBackend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.gpu.fmt(f)
+    }
+}
+
+struct Program {
+    gpu: &'static dyn Gpu,
+    clean_records: Arc<Mutex<Vec<Remote>>>,
+    host: Interpreter,
+    /// `None` for one that does nothing.
+    loops: FxHashMap<Shared<Launch>, Option<Loop>>,
+}
+
+struct Loop {
+    task: Task,
+    /// By layout, when first needed. A failure is not kept, since it may be a lack of memory.
+    compiled: [OnceLock<Compiled>; 4],
+}
+
+struct Compiled {
+    kernel: Kernel,
+    pipeline: Box<dyn Pipeline>,
+}
+
+impl Loop {
+    fn compiled(&self, gpu: &'static dyn Gpu, layout: Layout) -> Result<&Compiled, Fault> {
+        let entry = &self.compiled[layout as usize];
+        if let Some(compiled) = entry.get() {
+            return Ok(compiled);
+        }
+        let kernel = plan_kernel(&self.task, layout, &gpu.limits())?;
+        let pipeline = gpu.compile(&kernel)?;
+        Ok(entry.get_or_init(|| Compiled { kernel, pipeline }))
+    }
+}
+
+impl Executable for Program {
+    unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
+        frame.use_memory(self.gpu);
+        let mut session = Session::new(self);
+        // SAFETY: the same contract.
+        let ran = unsafe { self.host.run_with(frame, &mut session) };
+        // A launch that has failed comes before whatever the host has run into since.
+        let outcome = session.finish(frame).and(ran);
+        let fetched = frame.fetch_visitors();
+        outcome.and(fetched)?;
+        // A large fixed-size array comes back as an array of rank 0, which the caller reads in place.
+        let (function, mut words) = (self.host.function(), &frame.results[..]);
+        for ty in function.values.types(&function.body.yields) {
+            let mut own = words.split_off(..word_count(&ty)).expect("words for each result");
+            if ty.array().is_some_and(|array| array.rank == 0) {
+                frame.fetch(ArrayWords::take(&mut own, 0).slot)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! A host program whose parallel loops run on another processor, which it does not wait for.
+
+use std::sync::Arc;
+
+use forall_ir::{Constant, Fault, Inst, Launch, Shared, Value};
+
+use super::machine::{Datum, Machine, Step};
+use crate::{Frame, Mirror};
+
+pub trait Offload {
+    /// Takes the arguments of a `Launch`, and gives its results. `iteration` has the indices of the
+    /// loops around it that were made serial.
+    fn launch(
+        &mut self,
+        frame: &mut Frame,
+        launch: &Shared<Launch>,
+        arguments: &[Argument],
+        iteration: &[usize],
+    ) -> Result<Vec<Constant>, Fault>;
+
+    /// Finds out whether a launch has failed. The host asks before it does what the caller could see.
+    fn settle(&mut self, frame: &mut Frame) -> Result<(), Fault>;
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    Scalar(Constant),
+    /// A handle of no array has no mirror, and zeros for the rest.
+    Array {
+        mirror: Option<Arc<Mirror>>,
+        starts: Vec<u64>,
+        extents: Vec<u64>,
+    },
+}
+
+impl<'f> Machine<'f> {
+    pub fn launch(&mut self, inst: &Inst, launch: &Shared<Launch>) -> Step {
+        let arguments: Vec<Argument> =
+            inst.args.iter().map(|&value| self.argument(value)).collect();
+        let offload = self.offload.as_mut().expect("only a plan has launches");
+        let results =
+            offload.launch(self.frame, launch, &arguments, &self.nest.current().indices)?;
+        self.write(&inst.results, results.into_iter().map(Datum::Scalar));
+        Ok(())
+    }
+
+    fn argument(&self, value: Value) -> Argument {
+        match &self.data[value.index()] {
+            &Datum::Scalar(scalar) => Argument::Scalar(scalar),
+            Datum::Array(view) => {
+                let words = view.words();
+                Argument::Array {
+                    mirror: view.mirror.clone(),
+                    starts: words.starts.to_vec(),
+                    extents: words.extents.to_vec(),
+                }
+            }
+            Datum::Nothing => {
+                let zeros = vec![0; self.function.values.array(value).rank];
+                Argument::Array { mirror: None, starts: zeros.clone(), extents: zeros }
+            }
+        }
+    }
+
+    pub fn settle(&mut self) -> Step {
+        Ok(self.offload.as_mut().map_or(Ok(()), |offload| offload.settle(self.frame))?)
+    }
+
+    /// Brings the element of an access to the host.
+    pub fn fetch(&mut self, inst: &'f Inst) -> Step {
+        let ((view, spot), writes) = (self.touch(inst)?, inst.written_array().is_some());
+        let mirror = view.mirror.clone().expect("every array has one");
+        if writes || !mirror.is_near(spot.offset) {
+            self.settle()?;
+        }
+        Ok(mirror.fetch(spot.offset, writes).map_err(|fault| fault.at(&inst.loc))?)
+    }
+}

@@ -1,0 +1,117 @@
+//! Types, constants and arithmetic. An integer of 8 or 16 bits is kept extended to 32.
+
+use forall_ir::{BinaryOp, CompareOp, Constant, Op, Scalar, UnaryOp};
+
+use super::argument;
+use crate::legalize::HIDDEN_ZERO;
+
+/// The type that holds a scalar.
+pub fn type_name(scalar: Scalar) -> Scalar {
+    match scalar {
+        Scalar::I8 | Scalar::I16 => Scalar::I32,
+        Scalar::U8 | Scalar::U16 => Scalar::U32,
+        _ => scalar,
+    }
+}
+
+pub fn literal(constant: Constant) -> String {
+    let (scalar, number) = (constant.scalar(), constant.as_f64());
+    match type_name(scalar) {
+        Scalar::Bool => constant.to_string(),
+        Scalar::U32 => format!("{constant}u"),
+        Scalar::U64 => format!("{constant}lu"),
+        // Its magnitude is no literal.
+        Scalar::I64 if constant == scalar.min() => format!("i64({} - 1)", constant.as_i128() + 1),
+        held @ (Scalar::I32 | Scalar::I64) => format!("{held}({constant})"),
+        Scalar::F32 if (number as f32).is_normal() || constant.bits() == 0 => {
+            format!("({:e}f)", number as f32)
+        }
+        Scalar::F64 if number.is_normal() || constant.bits() == 0 => format!("({number:e}lf)"),
+        // A constant expression may not be infinite or NaN, and may lose a zero's sign or be flushed.
+        _ => format!(
+            "bitcast<{scalar}>({} ^ {}({}))",
+            literal(Constant::from_bits(scalar.unsigned(), constant.bits())),
+            scalar.unsigned(),
+            argument(HIDDEN_ZERO)
+        ),
+    }
+}
+
+/// Drops what has spilt over a narrow integer's bits.
+fn wrapped(text: String, scalar: Scalar) -> String {
+    match scalar {
+        Scalar::U8 | Scalar::U16 => format!("({text}) & {}u", scalar.max()),
+        Scalar::I8 | Scalar::I16 => format!("extractBits({text}, 0u, {}u)", scalar.bits()),
+        _ => text,
+    }
+}
+
+/// `from` is the type of the first argument, and `to` that of the result.
+pub fn expression(op: &Op, args: &[String], from: Scalar, to: Scalar) -> String {
+    let call = |name: &str| format!("{name}({})", args.join(", "));
+    let infix = |symbol: &str| format!("{} {symbol} {}", args[0], args[1]);
+    match *op {
+        Op::Unary(op) => match op {
+            UnaryOp::Not if to == Scalar::Bool => format!("!{}", args[0]),
+            UnaryOp::Not => wrapped(format!("~{}", args[0]), to),
+            UnaryOp::Neg => wrapped(format!("{}() - {}", type_name(to), args[0]), to),
+            UnaryOp::CountOnes => call("countOneBits"),
+            UnaryOp::LeadingZeros => call("countLeadingZeros"),
+            UnaryOp::TrailingZeros => call("countTrailingZeros"),
+            UnaryOp::ReverseBits => call("reverseBits"),
+            UnaryOp::Abs => call("abs"),
+            UnaryOp::Sqrt => call("sqrt"),
+            UnaryOp::Floor => call("floor"),
+            UnaryOp::Ceil => call("ceil"),
+            UnaryOp::Trunc => call("trunc"),
+            UnaryOp::RoundTiesEven => call("round"),
+            UnaryOp::Round | UnaryOp::SwapBytes => unreachable!("`legalize` spells it out"),
+        },
+        Op::Binary(op, _) => {
+            let shift = |symbol: &str| {
+                format!(
+                    "{} {symbol} ({} & {}u)",
+                    args[0],
+                    cast(&args[1], from, Scalar::U32),
+                    to.bits() - 1
+                )
+            };
+            match op {
+                BinaryOp::Add => wrapped(infix("+"), to),
+                BinaryOp::Sub => wrapped(infix("-"), to),
+                BinaryOp::Mul => wrapped(infix("*"), to),
+                BinaryOp::Div => infix("/"),
+                BinaryOp::And => infix("&"),
+                BinaryOp::Or => infix("|"),
+                BinaryOp::Xor => infix("^"),
+                BinaryOp::Shl => wrapped(shift("<<"), to),
+                BinaryOp::Shr => shift(">>"),
+                BinaryOp::Min => call("min"),
+                BinaryOp::Max => call("max"),
+                BinaryOp::Rem => unreachable!("`legalize` spells it out"),
+            }
+        }
+        Op::Compare(op) => infix(match op {
+            CompareOp::Eq => "==",
+            CompareOp::Ne => "!=",
+            CompareOp::Lt => "<",
+            CompareOp::Le => "<=",
+        }),
+        Op::MulAdd => call("fma"),
+        Op::Select => format!("select({}, {}, {})", args[2], args[1], args[0]),
+        Op::Bitcast if from.is_float() || to.is_float() => call(&format!("bitcast<{to}>")),
+        Op::Cast | Op::Bitcast => wrapped(cast(&args[0], from, to), to),
+        _ => unreachable!("`legalize` leaves no `{op}`"),
+    }
+}
+
+/// An integer changes its width first and its sign then, so that only a signed one is extended by its sign.
+fn cast(text: &str, from: Scalar, to: Scalar) -> String {
+    let (from, to) = (type_name(from), type_name(to));
+    let resized = if from.is_signed() { to.signed() } else { to.unsigned() };
+    match from.is_integer() && to.is_integer() && from.bits() != to.bits() && resized != to {
+        true => format!("{to}({resized}({text}))"),
+        false if from == to => text.to_owned(),
+        false => format!("{to}({text})"),
+    }
+}
