@@ -240,6 +240,6 @@ impl ops::Neg for Term<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        self.unary(UnaryOp::Neg)
+        if self.scalar().is_float() { self.unary(UnaryOp::Neg) } else { 0.like(self) - self }
     }
 }

@@ -4,7 +4,7 @@
 //! under `fast_math` gets operands whose origin is `hidden`. That keeps compensated sums and the math
 //! library as they are written.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, Term, UnaryOp};
+use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Operand, Scalar, Term, UnaryOp};
 
 use super::fused::multiply_add;
 use super::hidden_zero;
@@ -34,10 +34,11 @@ pub fn legal<'t>(
             a.terms.value(Op::MulAdd, &[0, 1, 2].map(|k| operand(args[k])), from)
         }
         Op::MulAdd => multiply_add(a, args[1], args[2]),
-        Op::Unary(UnaryOp::Round) => {
-            let almost_half = a.terms.constant(Constant::float(from, 0.5)).bits() - 1;
-            exactly(BinaryOp::Add, a, (almost_half | sign(a)).read_as(from)).unary(UnaryOp::Trunc)
-        }
+        // WGSL has no rounding away from zero, and drivers get that of `f64` wrong.
+        Op::Unary(op @ UnaryOp::Round) => rounded(op, a),
+        Op::Unary(
+            op @ (UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::RoundTiesEven),
+        ) if from == Scalar::F64 => rounded(op, a),
         // Some drivers subtract from zero, which loses the sign of a zero.
         Op::Unary(UnaryOp::Neg) => (a.bits() ^ sign_mask(a)).read_as(from),
         Op::Cast if result.is_float() => operand(a).cast(result),
@@ -104,6 +105,28 @@ fn compare<'t>(op: CompareOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
         CompareOp::Eq if a.value == b.value => !is_nan(a),
         _ => a.compare(op, b) & !(is_nan(a) | is_nan(b)),
     }
+}
+
+/// Adds to the bits what makes them carry where they should, and clears those behind the point.
+fn rounded(op: UnaryOp, x: Term) -> Term {
+    let (scalar, size, fraction) = (x.scalar(), magnitude(x), fraction_bits(x.scalar()));
+    let [half, one] = [0.5, 1.0].map(|number| Constant::float(scalar, number).bits() as i128);
+    let behind = -(size >> fraction) + (bias(scalar) + fraction);
+    let mask = (1.like(size) << behind) - 1;
+    let (added, reaches_one) = match op {
+        UnaryOp::Trunc => (0.like(size), x.terms.constant(false)),
+        UnaryOp::Round => ((mask >> 1) + 1, size.ge(half)),
+        // At 1, the exponent's last bit stands in for the hidden one, and is odd too.
+        UnaryOp::RoundTiesEven => ((mask >> 1) + ((size >> behind) & 1), size.gt(half)),
+        _ => {
+            let goes_out =
+                sign(x).compare(if op == UnaryOp::Ceil { CompareOp::Eq } else { CompareOp::Ne }, 0);
+            (mask.or_else(goes_out, 0), goes_out & size.ne(0))
+        }
+    };
+    let whole =
+        ((size + added) & !mask).unless(size.lt(one), one.like(size).or_else(reaches_one, 0));
+    (whole.unless(size.ge((bias(scalar) + fraction) << fraction), size) | sign(x)).read_as(scalar)
 }
 
 /// The biased exponent, at least 1, and the mantissa as an integer.

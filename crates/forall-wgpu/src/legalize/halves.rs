@@ -2,7 +2,7 @@
 
 use forall_ir::{
     BinaryOp, CompareOp, Constant, Function, Inst, Op, Rewrite, Rewriter, Scalar, Term, Terms,
-    Type, Value,
+    Type, UnaryOp, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -123,7 +123,7 @@ impl Splitter<'_> {
                 high.set(b);
                 Vec::new()
             }
-            (Op::Unary(_), &[low, high]) => vec![!low, !high],
+            (Op::Unary(UnaryOp::Not), &[low, high]) => vec![!low, !high],
             (&Op::Binary(op, _), &[a, a_high, b, b_high]) => {
                 self.binary(op, is_signed, [a, a_high], [b, b_high]).to_vec()
             }

@@ -21,7 +21,7 @@ pub fn legal<'t>(abilities: &Abilities, op: &Op, args: &[Term<'t>], _: Scalar) -
         Op::Binary(BinaryOp::Div, _) => divide(abilities, a, args[1]).0,
         Op::Binary(BinaryOp::Rem, _) => divide(abilities, a, args[1]).1,
         Op::Overflows(op) => overflows(abilities, op, a, args[1]),
-        Op::Unary(UnaryOp::Neg) => a.terms.number(scalar, 0) - a,
+        Op::Unary(UnaryOp::Neg) => -a,
         Op::Unary(UnaryOp::Not) => return None,
         Op::Unary(op) => on_bits(op, a),
         _ => return None,

@@ -1,6 +1,6 @@
 //! Types, constants and arithmetic. An integer of 8 or 16 bits is kept extended to 32.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Op, Scalar, UnaryOp};
+use forall_ir::{BinaryOp, CompareOp, Constant, Inst, Op, Scalar, UnaryOp, ValueTable};
 
 use super::argument;
 use crate::legalize::HIDDEN_ZERO;
@@ -46,15 +46,16 @@ fn wrapped(text: String, scalar: Scalar) -> String {
     }
 }
 
-/// `from` is the type of the first argument, and `to` that of the result.
-pub fn expression(op: &Op, args: &[String], from: Scalar, to: Scalar) -> String {
+/// `args` are the names of its arguments.
+pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
+    let (op, [from, to]) =
+        (&inst.op, [inst.args[0], inst.results[0]].map(|value| values.scalar(value)));
     let call = |name: &str| format!("{name}({})", args.join(", "));
     let infix = |symbol: &str| format!("{} {symbol} {}", args[0], args[1]);
     match *op {
         Op::Unary(op) => match op {
             UnaryOp::Not if to == Scalar::Bool => format!("!{}", args[0]),
             UnaryOp::Not => wrapped(format!("~{}", args[0]), to),
-            UnaryOp::Neg => wrapped(format!("{}() - {}", type_name(to), args[0]), to),
             UnaryOp::CountOnes => call("countOneBits"),
             UnaryOp::LeadingZeros => call("countLeadingZeros"),
             UnaryOp::TrailingZeros => call("countTrailingZeros"),
@@ -65,16 +66,21 @@ pub fn expression(op: &Op, args: &[String], from: Scalar, to: Scalar) -> String 
             UnaryOp::Ceil => call("ceil"),
             UnaryOp::Trunc => call("trunc"),
             UnaryOp::RoundTiesEven => call("round"),
-            UnaryOp::Round | UnaryOp::SwapBytes => unreachable!("`legalize` spells it out"),
+            UnaryOp::Neg | UnaryOp::Round | UnaryOp::SwapBytes => {
+                unreachable!("`legalize` spells it out")
+            }
         },
         Op::Binary(op, _) => {
-            let shift = |symbol: &str| {
-                format!(
+            let shift = |symbol: &str| match values.constant(inst.args[1]) {
+                Some(amount) => {
+                    format!("{} {symbol} {}u", args[0], amount.bits() as u32 % to.bits())
+                }
+                None => format!(
                     "{} {symbol} ({} & {}u)",
                     args[0],
                     cast(&args[1], from, Scalar::U32),
                     to.bits() - 1
-                )
+                ),
             };
             match op {
                 BinaryOp::Add => wrapped(infix("+"), to),

@@ -216,10 +216,7 @@ impl Printer<'_> {
                 }
             }
             Op::Gpu(op) => self.thread_op(inst, op, &args, &result),
-            _ => {
-                let [from, to] = [inst.args[0], inst.results[0]].map(|value| values.scalar(value));
-                self.line(format!("let {result} = {};", expression(&inst.op, &args, from, to)));
-            }
+            _ => self.line(format!("let {result} = {};", expression(values, inst, &args))),
         }
     }
 

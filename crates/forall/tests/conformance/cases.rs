@@ -1,22 +1,36 @@
-/// Makes a test of each case for each device.
+/// Makes a test of each case for each device. A suite's `cases_without_f64!` adds `wgpu-minimal`.
 macro_rules! cases {
     ($($case:ident),* $(,)?) => {
         cases!(cpu = "cpu": $($case)*);
         cases!(check = "check": $($case)*);
+        cases!(cpu_128 = "cpu-128": $($case)*);
+        cases!(cpu_512 = "cpu-512": $($case)*);
         cases!(check_gpu = "check-gpu": $($case)*);
         #[cfg(feature = "wgpu")]
         cases!(wgpu = "wgpu": $($case)*);
         #[cfg(feature = "wgpu")]
-        cases!(wgpu_minimal = "wgpu-minimal": $($case)*);
-        cases!(cpu_128 = "cpu-128": $($case)*);
-        cases!(cpu_512 = "cpu-512": $($case)*);
+        cases_without_f64!($($case)*);
     };
     ($module:ident = $device:literal: $($case:ident)*) => {
         mod $module {$(
-            #[test]
-            fn $case() {
-                super::$case(&forall::Device::open($device).unwrap());
-            }
+            case!($module, $case, $device, $case);
         )*}
+    };
+}
+
+/// The first rules list every test that is skipped, with its reason.
+macro_rules! case {
+    (check_gpu, a_later_endless_iteration_does_not_hide_a_panic, $($rest:tt)*) => {
+        case!(#[ignore = "the simulator runs one thread at a time, up to its next barrier"] $($rest)*);
+    };
+    ($module:ident, $name:ident, $($rest:tt)*) => {
+        case!($($rest)*);
+    };
+    ($(#[$skipped:meta])? $device:literal, $case:ident) => {
+        #[test]
+        $(#[$skipped])?
+        fn $case() {
+            super::$case(&forall::Device::open($device).unwrap());
+        }
     };
 }

@@ -10,9 +10,14 @@
 mod cases;
 #[macro_use]
 mod oracle;
+#[cfg(feature = "wgpu")]
+#[macro_use]
+mod minimal;
 
 mod control;
+mod grids;
 mod host_functions;
+mod host_programs;
 mod iterators;
 mod loops;
 mod memory;

@@ -12,6 +12,14 @@ use crate::oracle::plain;
 
 type Table<T, R, Outcome> = fn(&Device, &mut [R], &[(T, T)], u32) -> Outcome;
 
+/// WGSL lets a device take subnormal numbers for zero. `text` has the operands and the result.
+fn may_flush(device: &Device, text: &str, bytes: usize) -> bool {
+    let least =
+        if bytes == 4 { f32::MIN_POSITIVE.to_string().parse().unwrap() } else { f64::MIN_POSITIVE };
+    let mut numbers = text.split(['(', ')', ',', ' ']).filter_map(|word| word.parse::<f64>().ok());
+    device.name().starts_with("wgpu") && numbers.any(|x| x != 0.0 && x.abs() < least)
+}
+
 /// Runs the pairs that do not panic in one loop, and each that does amid lanes that do not.
 fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
     device: &Device,
@@ -36,7 +44,9 @@ fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
         kernel(device, &mut out, &good, op).unwrap_or_else(|error| panic!("`{text}`: {error}"));
         let mut wrong = Vec::new();
         for ((pair, expected), got) in good.iter().zip(expected).zip(out) {
-            if format!("{got:?}") != expected {
+            if format!("{got:?}") != expected
+                && !may_flush(device, &format!("{pair:?} {expected}"), size_of::<T>())
+            {
                 wrong.push(format!("{pair:?} gives {got:?}, not {expected}"));
             }
         }

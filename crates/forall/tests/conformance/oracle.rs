@@ -21,6 +21,15 @@ macro_rules! outcome {
             let result = $f $(::<$($generic),*>)? ($($arg),*);
             vec![Seen(&result).text() $(, Seen(&$name).text())*]
         });
+        #[cfg(feature = "wgpu")]
+        #[allow(unused_mut)]
+        if $device.name() == "wgpu-minimal" {
+            static ONCE: std::sync::Once = std::sync::Once::new();
+            ONCE.call_once(|| {
+                $(let mut $name = $start;)*
+                $crate::oracle::assert_is_metal($f::call $(::<$($generic),*>)? ($($arg),*).code(forall::Target::Msl));
+            });
+        }
         #[allow(unused_mut)]
         let got = {
             $(let mut $name = $start;)*
@@ -129,6 +138,18 @@ pub fn compare(
             let (expected, got) = (format!("{expected:?}"), format!("{got:?}"));
             panic!("{call}\n plain: {expected:.300}\nkernel: {got:.900}")
         }
+    }
+}
+
+/// Every kernel that has no `f64` in a parallel loop translates.
+#[cfg(feature = "wgpu")]
+#[track_caller]
+pub fn assert_is_metal(listing: Result<String>) {
+    match listing {
+        Ok(text) => {
+            assert!(text.contains("kernel void") || text.contains("no parallel loop"), "{text}")
+        }
+        Err(error) => assert!(error.to_string().contains("has no `f64`"), "{error}"),
     }
 }
 

@@ -9,6 +9,12 @@ mod cases;
 #[macro_use]
 mod oracle;
 
+/// Finite differences need `f64`. The conformance suite has gradients in `f32`.
+#[cfg(feature = "wgpu")]
+macro_rules! cases_without_f64 {
+    ($($case:ident)*) => {};
+}
+
 mod arguments;
 mod checkpoints;
 mod code;

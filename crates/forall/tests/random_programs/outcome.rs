@@ -73,6 +73,7 @@ pub fn run_with_tape(
             let array = ArrayWords::take(&mut words, ty.rank);
             let [starts, extents] = [array.starts, array.extents]
                 .map(|words| words.iter().map(|&word| word as usize).collect::<Vec<_>>());
+            frame.fetch(array.slot).expect("a result can be fetched");
             let data = std::ptr::with_exposed_provenance(array.address as usize);
             let len = ty.element_bytes * extents.iter().product::<usize>();
             // SAFETY: the frame or `lent` still owns each array that is returned.

@@ -6,6 +6,7 @@
 mod assembly;
 mod derivatives;
 mod generate;
+mod gpus;
 mod inputs;
 mod outcome;
 mod regressions;

@@ -1,0 +1,45 @@
+//! The GPU plan in the simulator, and on wgpu.
+
+use forall_gpu::{GpuBackend, Limits, Simulator};
+use forall_runtime::Backend;
+
+use crate::generate::Purpose;
+use crate::{hold_against_oracle, seeds};
+
+#[test]
+fn the_gpu_plan_agrees_with_the_interpreter() {
+    const POOR: Limits = Limits {
+        has_subgroups: false,
+        atomic_bits: 32,
+        shared_bytes: 200,
+        most_iterations: 50,
+        ..Simulator::LIMITS
+    };
+    static SIMULATORS: [Simulator; 2] =
+        [Simulator { limits: Simulator::LIMITS }, Simulator { limits: POOR }];
+    hold_against_oracle(seeds(150), Purpose::Values, &|prepared, rng| {
+        let simulator = &SIMULATORS[rng.usize(..2)];
+        Ok(vec![(format!("{:?}", simulator.limits), GpuBackend::new(simulator).compile(prepared)?)])
+    });
+}
+
+/// A program with `f64` in a parallel loop runs on the full adapter only.
+#[cfg(feature = "wgpu")]
+#[test]
+fn wgpu_agrees_with_the_interpreter() {
+    let [full, minimal] = [false, true].map(|is_minimal| {
+        GpuBackend::new(Box::leak(Box::new(forall_wgpu::Wgpu::open(0, is_minimal).unwrap())))
+    });
+    let without_f64 = std::cell::Cell::new(0);
+    hold_against_oracle(seeds(60), Purpose::Values, &|prepared, _| {
+        let mut subjects = vec![("wgpu".to_owned(), full.compile(prepared.clone())?)];
+        match minimal.compile(prepared) {
+            Ok(subject) => subjects.push(("wgpu-minimal".to_owned(), subject)),
+            Err(fault) if fault.message.contains("has no `f64`") => return Ok(subjects),
+            Err(fault) => return Err(fault),
+        }
+        without_f64.set(without_f64.get() + 1);
+        Ok(subjects)
+    });
+    assert!(without_f64.get() >= seeds(60).count() / 5);
+}
