@@ -121,7 +121,9 @@ impl Buffer {
     }
 
     fn allocate(bytes: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<Self, Fault> {
-        let refusal = || Fault::new(FaultKind::Memory, format!("cannot allocate {bytes} bytes"));
+        let refusal = || {
+            Fault::new(FaultKind::Memory, format!("out of memory: cannot allocate {bytes} bytes"))
+        };
         // Aligning by hand lets the allocator hand out untouched zero pages.
         let padded = bytes.checked_add(ALIGNMENT).ok_or_else(refusal)?;
         let layout = Layout::array::<u8>(padded).map_err(|_| refusal())?;

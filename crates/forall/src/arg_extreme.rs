@@ -30,7 +30,7 @@ impl<T: Float> Ordered for T {
         } else {
             self.abs().to_f64().unwrap().to_bits()
         };
-        let key = if self < T::zero() { SIGN.wrapping_sub(size) } else { SIGN | size };
+        let key = if self.is_sign_negative() { SIGN.wrapping_sub(size) } else { SIGN | size };
         (!self.is_nan()).then_some(key)
     }
 

@@ -12,12 +12,13 @@ use crate::oracle::plain;
 
 type Table<T, R, Outcome> = fn(&Device, &mut [R], &[(T, T)], u32) -> Outcome;
 
-/// WGSL lets a device take subnormal numbers for zero. `text` has the operands and the result.
+/// WGSL lets a device take subnormal numbers for zero, which the least normal one turns into on the
+/// way. `text` has the operands and the result.
 fn may_flush(device: &Device, text: &str, bytes: usize) -> bool {
     let least =
         if bytes == 4 { f32::MIN_POSITIVE.to_string().parse().unwrap() } else { f64::MIN_POSITIVE };
     let mut numbers = text.split(['(', ')', ',', ' ']).filter_map(|word| word.parse::<f64>().ok());
-    device.name().starts_with("wgpu") && numbers.any(|x| x != 0.0 && x.abs() < least)
+    device.name().starts_with("wgpu") && numbers.any(|x| x != 0.0 && x.abs() <= least)
 }
 
 /// Runs the pairs that do not panic in one loop, and each that does amid lanes that do not.
@@ -55,7 +56,9 @@ fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
             lanes[5] = pair;
             let got = kernel(device, &mut [R::default(); 19], &lanes, op);
             let panic = got.as_ref().err().and_then(|error| error.panic());
-            if panic.is_none_or(|panic| panic.message() != message || panic.index() != [5]) {
+            if panic.is_none_or(|panic| panic.message() != message || panic.index() != [5])
+                && !may_flush(device, &format!("{pair:?}"), size_of::<T>())
+            {
                 wrong.push(format!("{pair:?} gives {got:?}, not the panic {message:?}"));
             }
         }
@@ -153,7 +156,7 @@ fn singles<T: Copy>(values: &[T]) -> Vec<(T, T)> {
 
 macro_rules! conversions {
     ($device:ident, $values:expr, $t:ty) => {
-        table!($device, &singles($values), |a, b: $t| -> (i128, f64) {
+        table!($device, &singles($values), |a, b: $t| -> (i128, f32) {
             (a as i8 as i128, 0.0);
             (a as u8 as i128, 0.0);
             (a as i16 as i128, 0.0);
@@ -164,8 +167,8 @@ macro_rules! conversions {
             (a as u64 as i128, 0.0);
             (a as isize as i128, 0.0);
             (a as usize as i128, 0.0);
-            (a as i128, a as f32 as f64);
-            (a as u128 as i128, a as f64);
+            (a as i128, a as f32);
+            (a as u128 as i128, 0.0);
             (a.exact::<i8>() as i128, 0.0);
             (a.exact::<u16>() as i128, 0.0);
             (a.exact::<i32>() as i128, 0.0);
@@ -173,9 +176,15 @@ macro_rules! conversions {
             (a.exact::<i64>() as i128, 0.0);
             (a.exact::<i128>(), 0.0);
             (a.exact::<u128>() as i128, 0.0);
-            (0, a.exact::<f32>() as f64);
-            (0, a.exact::<f64>());
-        })
+            (0, a.exact::<f32>());
+        });
+        if $device.name() != "wgpu-minimal" {
+            table!($device, &singles($values), |a, b: $t| -> f64 {
+                a as f64;
+                a.exact::<f64>();
+                <f32 as Float>::of(a as f64 / 3.0).into();
+            });
+        }
     };
 }
 
@@ -265,7 +274,6 @@ macro_rules! floats {
                 a.div_euclid(b); a.rem_euclid(b); a.to_degrees(); a.to_radians();
                 a.powi(b as i32); a.powi(2); a.powi(-3); $t::from_bits(a.to_bits() ^ 2);
                 a.total_cmp(&b) as i8 as $t; a.partial_cmp(&b).map_or(9.0, |order| order as i8 as $t);
-                <$t as Float>::of(f64::from(a) / 3.0);
             });
             table!(device, &pairs(&values), |a, b: $t| -> bool {
                 a < b; a <= b; a > b; a >= b; a == b; a != b; !(a < b); a == a;

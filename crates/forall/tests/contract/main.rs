@@ -5,3 +5,5 @@ mod language;
 mod loops;
 mod overlays;
 mod panics;
+#[cfg(feature = "wgpu")]
+mod targets;

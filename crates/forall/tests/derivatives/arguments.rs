@@ -62,7 +62,7 @@ fn structs_have_shadows_part_by_part(device: &Device) {
     let (_, tape) = diff!().record().run().unwrap();
     diff!().reverse(tape, (1.0, 0)).run().unwrap();
     assert_eq!(
-        (shadow.steps, shadow.particles[1].kind, shadow.particles[1].position),
+        (shadow.steps, at(&shadow.particles, 1).kind, at(&shadow.particles, 1).position),
         (3, 1, [1.0; 2])
     );
     assert!(d_work == 0.2 && d_wind[1] > 0.0 && d_table[2] > 0.0 && d_table[3] == 0.0);
@@ -96,14 +96,14 @@ fn arrays_may_move(device: &Device) {
     }
     assert_checks(diff!());
     let (result, tape) = diff!().record().run().unwrap();
-    assert_eq!((result[0], a[0], b[0], shadows[0][0]), (0.0, 1.0, 0.0, 10.0));
+    assert_eq!((at(&result, 0), at(&a, 0), at(&b, 0), at(&shadows[0], 0)), (0.0, 1.0, 0.0, 10.0));
     diff!().reverse(tape, of(1.0)).run().unwrap();
-    assert_eq!(shadows.each_ref().map(|shadow| shadow[1]), [0.0, 16.0, 1000.0]);
+    assert_eq!(shadows.each_ref().map(|shadow| at(shadow, 1)), [0.0, 16.0, 1000.0]);
 
     b = of(0.0);
     let (_, tangent) = diff!().jvp().run().unwrap();
     assert_eq!(
-        (tangent[0], shadows.each_ref().map(|shadow| shadow[1])),
+        (at(&tangent, 0), shadows.each_ref().map(|shadow| at(shadow, 1))),
         (48.0, [16.0, 0.0, 1000.0])
     );
 }
@@ -128,7 +128,7 @@ fn results_may_be_any_value(device: &Device) {
     .run()
     .unwrap();
     let ((value, _), (slope, bytes)) = (value.unwrap(), slope.unwrap());
-    assert_eq!((value, slope, bytes[0], d_out[0], d_unused), (12.0, 12.0, 7, 3.0, 5.0));
+    assert_eq!((value, slope, at(&bytes, 0), d_out[0], d_unused), (12.0, 12.0, 7, 3.0, 5.0));
     let (value, slope) =
         generic::diff(wrt(&x, &mut dx), &mut out, 1.0, false).jvp().on(device).run().unwrap();
     assert!(value.is_none() && slope.is_none());

@@ -107,3 +107,8 @@ pub fn assert_checks<R>(diff: forall::Diff<R>) {
     let check = diff.check_gradient().unwrap();
     assert!(check.error() < 1e-6, "{check}");
 }
+
+/// An element of an array on any device.
+pub fn at<T: Value + Copy>(array: &Array<T, 1>, index: usize) -> T {
+    array.to_vec().unwrap()[index]
+}

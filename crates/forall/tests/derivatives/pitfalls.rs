@@ -61,13 +61,13 @@ fn square(x: &Vector) -> f64 {
 fn overwritten_values_are_kept(device: &Device) {
     let (mut a, mut da, mut dt) = (vector(device, &[5.0]), vector(device, &[1.0]), 0.0);
     scale_thrice::diff(wrt(&mut a, &mut da), wrt(2.0, &mut dt)).grad().run().unwrap();
-    assert_eq!((a[0], da[0], dt), (40.0, 8.0, 60.0));
+    assert_eq!((at(&a, 0), at(&da, 0), dt), (40.0, 8.0, 60.0));
 
     let (mut x, mut dx) = (vector(device, &[7.0]), vector(device, &[0.0]));
     let (_, tape) = square::diff(wrt(&x, &mut dx)).record().run().unwrap();
-    x[0] = 1.0;
+    x.assign(1.0).unwrap();
     square::diff(wrt(&x, &mut dx)).reverse(tape, 1.0).run().unwrap();
-    assert_eq!(dx[0], 14.0);
+    assert_eq!(at(&dx, 0), 14.0);
 }
 
 #[kernel]

@@ -20,8 +20,10 @@ fn every_pair_of_shapes_stretches_as_in_numpy() -> Result<()> {
             let a = Array::from_fn(&device, left, |[i, j, k]| 1000 * i + 100 * j + k)?;
             let b = Array::from_fn(&device, right, |[j, k]| 50 * j + k)?;
             let shape = [left[0], left[1].max(right[0]), left[2].max(right[1])];
-            let expected = Array::from_fn(&device, shape, |[i, j, k]| {
-                b[[j % right[0], k % right[1]]] * 10_000 + a[[i, j % left[1], k % left[2]]]
+            let (near_a, near_b) = (a.to(&Device::cpu())?, b.to(&Device::cpu())?);
+            let expected = Array::from_fn(&Device::cpu(), shape, |[i, j, k]| {
+                near_b[[j % right[0], k % right[1]]] * 10_000
+                    + near_a[[i, j % left[1], k % left[2]]]
             })?;
             let expression = &b * 10_000 + &a;
             let result = expression.eval()?;
@@ -75,7 +77,7 @@ fn empty_arrays_have_a_sum_but_no_extremes() -> Result<()> {
 
 #[test]
 fn mismatches_are_errors() -> Result<()> {
-    let [cpu, check] = devices();
+    let (cpu, check) = (Device::cpu(), Device::open("check").unwrap());
     let (a, b) = (Array::<f32, 2>::zeros(&cpu, [2, 3])?, vector(&cpu, &[0.0; 2]));
     assert_shape_error((&a + &b).eval().unwrap_err(), ["[2, 3]", "[2]"]);
 

@@ -1,14 +1,14 @@
-//! Array expressions and irrational constants, on the CPU and on the `check` device.
+//! Array expressions and irrational constants, on every device.
 
 mod broadcasting;
+#[path = "../common/devices.rs"]
+mod devices;
 mod elements;
 mod irrationals;
 
 use forall::prelude::*;
 
-fn devices() -> [Device; 2] {
-    [Device::cpu(), Device::open("check").unwrap()]
-}
+use devices::devices;
 
 fn vector<T: Value + Copy>(device: &Device, elements: &[T]) -> Array<T, 1> {
     Array::from_vec(device, [elements.len()], elements.to_vec()).unwrap()

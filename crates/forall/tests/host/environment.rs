@@ -8,7 +8,7 @@ use forall::{ErrorKind, Result};
 use crate::{assert_fails, check, sum};
 
 /// Runs the current test again in a child with these variables, and `body` only there.
-fn in_child(variables: &[(&str, &str)], body: impl FnOnce() -> Result<()>) {
+pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce() -> Result<()>) {
     const MARK: &str = "FORALL_TEST_CHILD";
     if std::env::var_os(MARK).is_some() {
         return body().unwrap();

@@ -1,7 +1,10 @@
 //! The host's side: bad input, the environment, threads and listings.
 
 mod bad_input;
+#[path = "../common/devices.rs"]
+mod devices;
 mod environment;
+mod gpus;
 mod printing;
 mod reports;
 mod threads;

@@ -4,6 +4,8 @@ use std::process::Command;
 
 use forall::prelude::*;
 
+use crate::devices::devices;
+
 #[kernel]
 fn report(xs: &[f32], every: usize) {
     println!("{} values", xs.len());
@@ -41,7 +43,7 @@ fn lines_come_in_serial_order_and_stop_at_a_panic() {
     let mut xs: Vec<f32> = (0..300_000).map(|i| i as f32).collect();
     xs[200_001] = -1.0;
     let Some(lines) = printed(|| {
-        for device in [Device::cpu(), crate::check()] {
+        for device in devices() {
             report::call(&xs[..200_001], 100_000).on(&device).run().unwrap();
             report::call(&xs, 50_000).on(&device).run().unwrap_err();
         }
@@ -52,16 +54,16 @@ fn lines_come_in_serial_order_and_stop_at_a_panic() {
     let mut expected = vec!["200001 values".to_owned(), line(0), line(100_000), line(200_000)];
     expected.extend(["done".to_owned(), "300000 values".to_owned()]);
     expected.extend((0..5).map(|k| line(50_000 * k)));
-    assert_eq!(lines, [&expected[..], &expected].concat());
+    assert_eq!(lines, vec![expected; devices().len()].concat());
 }
 
 #[test]
 fn a_full_buffer_says_what_it_dropped() {
-    let Some(lines) = printed(|| report::run(&[1.0; 6000], 1).unwrap()) else {
+    let report_on = |device| report::call(&[1.0; 6000], 1).on(&device).run().unwrap();
+    let Some(lines) = printed(|| devices().into_iter().for_each(report_on)) else {
         return;
     };
-    assert_eq!(lines[0], "6000 values");
-    assert!(
-        lines.last().unwrap().ends_with("[forall dropped 2002 more lines: a call keeps 10000]")
-    );
+    let count = |end: &str| lines.iter().filter(|line| line.ends_with(end)).count();
+    assert_eq!(count("6000 values"), devices().len());
+    assert_eq!(count("[forall dropped 2002 more lines: a call keeps 10000]"), devices().len());
 }

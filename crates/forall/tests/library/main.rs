@@ -7,18 +7,23 @@ use forall::Device;
 mod arg_extreme;
 #[cfg(feature = "complex")]
 mod complex;
+#[path = "../common/devices.rs"]
+mod devices;
 mod random;
 mod scan;
 
-fn devices() -> [Device; 2] {
-    ["cpu", "check"].map(|name| Device::open(name).unwrap())
-}
+use devices::devices;
 
 /// Each device with the lengths to try. The last is threaded, and too long for the interpreter.
 fn devices_and_lengths() -> impl Iterator<Item = (Device, usize)> {
     let short = [0, 1, 7, 999, 1000, 1001, 2000, 3037];
     let all = devices().into_iter().flat_map(move |device| short.map(|len| (device.clone(), len)));
-    all.chain([(Device::cpu(), 200_003)])
+    all.chain(
+        devices()
+            .into_iter()
+            .filter(|device| !device.name().starts_with("check"))
+            .map(|device| (device, 200_003)),
+    )
 }
 
 /// `Debug` tells any two floats apart, but for NaNs.

@@ -116,7 +116,7 @@ fn a_random_array_has_a_stream_for_each_element() -> Result<()> {
         assert!(array.to_vec()?.iter().all(|x| (0.0..1.0).contains(x)));
     }
     for device in devices() {
-        let array = Array::<f64, 2>::random(&device, [1..4, 2..7], 3)?;
+        let array = Array::<f64, 2>::random(&device, [1..4, 2..7], 3)?.to(&Device::cpu())?;
         assert_eq!(array[[2, 3]], Rng::new(3, 6).uniform::<f64>());
     }
     Ok(())

@@ -11,7 +11,15 @@ use functions::Function;
 /// How many cases of a batch the slow `check` device repeats.
 const CHECKED: usize = 40;
 
-/// Runs on `cpu`, and asserts that `check` gives the same bits for a sample.
+/// WGSL allows less exact divisions and roots than lavapipe has.
+const GPUS: &[&str] = &[
+    #[cfg(feature = "wgpu")]
+    "wgpu",
+    #[cfg(feature = "wgpu")]
+    "wgpu-minimal",
+];
+
+/// Runs on `cpu`, and asserts that the GPUs give the same bits, and `check` for a sample.
 fn run<T: Float>(function: &Function<T>, arguments: &[(T, T)]) -> Vec<T> {
     let results = function.run(&Device::cpu(), arguments);
     let step = arguments.len().div_ceil(CHECKED);
@@ -21,6 +29,18 @@ fn run<T: Float>(function: &Function<T>, arguments: &[(T, T)]) -> Vec<T> {
     {
         let name = function.name;
         assert!(same(checked, result), "{name}({x:e}, {y:e}): {checked:e} and {result:e}");
+    }
+    for &name in GPUS.iter().filter(|&&name| name != "wgpu-minimal" || size_of::<T>() == 4) {
+        let found = function.run(&Device::open(name).unwrap(), arguments);
+        for ((&(x, y), found), &result) in arguments.iter().zip(found).zip(&results) {
+            let may_flush =
+                name.starts_with("wgpu") && [x, y, result].into_iter().any(T::is_subnormal);
+            assert!(
+                may_flush || same(found, result),
+                "{}({x:e}, {y:e}) on {name}: {found:e} and {result:e}",
+                function.name
+            );
+        }
     }
     results
 }
