@@ -140,6 +140,10 @@ pub fn require_domain(
         )
         .at(&loc))
     };
-    let refuse = Op::Host(Shared::new(HostFunction { name: "refuse_domain", run: Box::new(run) }));
+    let refuse = Op::Host(Shared::new(HostFunction {
+        name: "refuse_domain",
+        run: Box::new(run),
+        is_users: false,
+    }));
     builder.when(differs, |builder| builder.effect(refuse, &[&found, wanted].concat()));
 }

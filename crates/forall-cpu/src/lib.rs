@@ -15,7 +15,7 @@ mod run;
 use std::fmt;
 
 use forall_ir::{Fault, Function, verify};
-use forall_llvm::{Llvm, Machine, emit};
+use forall_llvm::{Convention, Llvm, Machine, emit};
 use forall_runtime::{Backend, Executable};
 
 pub use isa::Isa;
@@ -74,7 +74,7 @@ impl Cpu {
             } else {
                 format!("loop{number}_line{}", loc.line)
             };
-            let text = emit(verify(&lowered.function, "codegen")?, &name);
+            let text = emit(verify(&lowered.function, "codegen")?, &name, Convention::C);
             match kind {
                 Listing::Llvm => llvm.optimized_text(&text, machine, lowered.effort),
                 Listing::Assembly => llvm.assembly(&text, machine, lowered.effort),

@@ -17,6 +17,11 @@ pub trait Gpu: Memory + Display {
 }
 
 pub trait Pipeline: Send + Sync {
+    /// How many of its groups the device runs at once, if it can tell.
+    fn resident_groups(&self) -> Option<u32> {
+        None
+    }
+
     /// Enqueues a run of the kernel, behind all that has been asked of its device.
     ///
     /// # Safety
@@ -60,6 +65,8 @@ pub struct Limits {
     /// Of the widest atomic update.
     pub atomic_bits: u32,
     pub has_f64: bool,
+    /// Of the widest load of neighbouring elements, or 0 if it has none.
+    pub run_bytes: usize,
 }
 
 impl Limits {

@@ -16,13 +16,28 @@ fn tasks(host: &Function, limits: &Limits) -> Vec<Task> {
     tasks
 }
 
-/// Every layout of every version of each loop.
-pub fn kernels(function: Function, limits: &Limits) -> Result<Vec<Kernel>, Fault> {
-    let tasks = tasks(&plan_host(function, limits)?, limits);
-    tasks
-        .iter()
-        .flat_map(|task| task.layouts().into_iter().map(|layout| plan_kernel(task, layout, limits)))
-        .collect()
+/// The code of every layout of every version of each loop, under a comment that names the loop.
+pub fn listing(
+    function: Function,
+    limits: &Limits,
+    code: impl Fn(&Kernel) -> Result<String, Fault>,
+) -> Result<String, Fault> {
+    let mut modules = Vec::new();
+    for task in tasks(&plan_host(function, limits)?, limits) {
+        let ways = [true, false].into_iter().filter(|&in_runs| !in_runs || task.runs.is_some());
+        for (in_runs, layout) in
+            ways.flat_map(|in_runs| task.layouts().into_iter().map(move |layout| (in_runs, layout)))
+        {
+            let (at, text) =
+                (&task.launch.task.loc, code(&plan_kernel(&task, layout, in_runs, limits)?)?);
+            modules.push(format!("// The loop at line {} of {:?}.\n{text}", at.line, at.file));
+        }
+    }
+    Ok(if modules.is_empty() {
+        "// The kernel has no parallel loop.\n".to_owned()
+    } else {
+        modules.join("\n")
+    })
 }
 
 /// How the likeliest version of each loop runs.
@@ -83,7 +98,8 @@ fn describe(task: &Task, limits: &Limits) -> Result<Vec<String>, Fault> {
             ),
         })
         .collect();
-    let kernel = plan_kernel(task, layouts[0], limits)?;
+    let kernel = plan_kernel(task, layouts[0], false, limits)?;
+    lines.extend(task.runs.as_ref().map(|runs| format!("if it is large and its rows are aligned: {} iterations for each thread, with wide accesses", runs.len)));
     if kernel.extras.iter().any(|extra| matches!(extra, Extra::Scratch { .. })) {
         lines.push("some of its locals lie in the device's main memory".to_owned());
     }

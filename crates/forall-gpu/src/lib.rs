@@ -7,12 +7,13 @@
 
 mod device;
 mod explain;
+pub mod lowering;
 mod plan;
 mod run;
 mod simulator;
 
 pub use device::{Dispatch, Gpu, Input, Limits, Pipeline};
-pub use explain::{explain, kernels};
+pub use explain::{explain, listing};
 pub use plan::{Kernel, Usage};
 pub use run::GpuBackend;
 pub use simulator::Simulator;

@@ -1,4 +1,4 @@
-//! A GPU that is an interpreter. It is tiny, so that small loops need several groups and dispatches.
+//! A GPU that is an interpreter.
 
 use std::fmt;
 use std::ops::Range;
@@ -10,14 +10,16 @@ use forall_runtime::{Buffer, Frame, Grid, Interpreter, Memory, Remote, push_scal
 
 use crate::{Dispatch, Gpu, Input, Kernel, Limits, Pipeline};
 
-const SUBGROUP_SIZE: u32 = 2;
-
 pub struct Simulator {
+    pub name: &'static str,
     pub limits: Limits,
+    pub subgroup_size: u32,
 }
 
 impl Simulator {
-    pub const LIMITS: Limits = Limits {
+    /// On it, small loops need several groups and dispatches.
+    pub const TINY: Self = Self { name: "check-gpu", limits: Self::LIMITS, subgroup_size: 2 };
+    const LIMITS: Limits = Limits {
         group_size: 8,
         team_size: 4,
         most_groups: 3,
@@ -27,6 +29,7 @@ impl Simulator {
         has_subgroups: true,
         atomic_bits: 64,
         has_f64: true,
+        run_bytes: 16,
     };
 }
 
@@ -75,7 +78,11 @@ impl Gpu for Simulator {
     fn compile(&'static self, kernel: &Kernel) -> Result<Box<dyn Pipeline>, Fault> {
         verify(&kernel.function, "gpu_plan")?;
         let interpreter = Interpreter::new(kernel.function.clone()).detecting_races_of_threads();
-        Ok(Box::new(Simulation { interpreter, group_size: kernel.group_size }))
+        Ok(Box::new(Simulation {
+            interpreter,
+            group_size: kernel.group_size,
+            subgroup_size: self.subgroup_size,
+        }))
     }
 
     fn finish(&self) -> Result<(), Fault> {
@@ -85,13 +92,14 @@ impl Gpu for Simulator {
 
 impl fmt::Display for Simulator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("check-gpu (interpreter of the GPU plan with race detection, 1 thread)")
+        write!(f, "{} (interpreter of the GPU plan with race detection, 1 thread)", self.name)
     }
 }
 
 struct Simulation {
     interpreter: Interpreter,
     group_size: u32,
+    subgroup_size: u32,
 }
 
 impl Pipeline for Simulation {
@@ -120,7 +128,7 @@ impl Pipeline for Simulation {
         let grid = Grid {
             groups: dispatch.groups,
             group_size: self.group_size,
-            subgroup_size: SUBGROUP_SIZE,
+            subgroup_size: self.subgroup_size,
         };
         // SAFETY: the caller's promise. An array without memory is one that the kernel does not access.
         unsafe { simulate(&self.interpreter, &mut frame, grid, &mut Rng::with_seed(seed)) }

@@ -19,6 +19,9 @@ pub enum GpuOp {
     Part,
     /// `(array of u32, index) -> u32`: a load that may run beside atomic updates.
     Peek,
+    /// Does nothing, and says that this many loads or stores follow, of neighbouring elements of one
+    /// array. The number of the first among the array's elements is a multiple of theirs.
+    Run(usize),
     /// Runs its region, which has no parameters and no yields.
     Try,
     /// Goes to the end of the innermost `Try`.

@@ -323,7 +323,12 @@ pub enum MachineOp {
     Scatter,
     /// `(pointer, expected, new) -> found`, atomically, on integers.
     CompareExchange,
-    /// Calls a C function by name.
+    /// `(pointer, value) -> old`: `old op value`, atomically. A GPU has it for `Add` on floats, and for
+    /// all but `Mul` on integers.
+    Update(BinaryOp),
+    /// `() -> pointer` to this many bytes, which the threads of a GPU's group share.
+    GroupMemory(usize),
+    /// Calls a C function, or an intrinsic of the target, by name.
     Extern(&'static str),
     /// Leaves the function with these results.
     Return,
@@ -376,6 +381,8 @@ type HostCode = dyn Fn(&[Constant]) -> Result<Vec<Constant>, Fault> + Send + Syn
 pub struct HostFunction {
     pub name: &'static str,
     pub run: Box<HostCode>,
+    /// Whether it runs a user's code, which may never end on what an earlier panic would have kept from it.
+    pub is_users: bool,
 }
 
 impl fmt::Debug for HostFunction {

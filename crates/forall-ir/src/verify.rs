@@ -322,7 +322,11 @@ impl Verifier<'_> {
             )
             | (MachineOp::FirstLane, [Vector(Scalar::Bool, _)], [Type::Scalar(Scalar::U32)])
             | (MachineOp::Offset, [Pointer, Type::Scalar(Scalar::U64)], [Pointer])
-            | (MachineOp::Stack(_) | MachineOp::Address(_), [], [Pointer])
+            | (
+                MachineOp::Stack(_) | MachineOp::GroupMemory(_) | MachineOp::Address(_),
+                [],
+                [Pointer],
+            )
             | (MachineOp::Extern(_), _, [] | [_])
             | (MachineOp::Stream, [Pointer, Vector(..)], [])
             | (MachineOp::RootEstimate, [Vector(Scalar::F32, _)], [Vector(Scalar::F32, _)])
@@ -338,6 +342,9 @@ impl Verifier<'_> {
             (MachineOp::CompareExchange, [Pointer, a, b], [r]) => {
                 a == b && a == r && a.scalar()?.is_integer()
             }
+            (&MachineOp::Update(op), [Pointer, a], [r]) => {
+                a == r && applies(op, Mode::Plain, a.scalar()?)
+            }
             (MachineOp::Return, _, []) => {
                 args == self.function.values.types(&self.function.body.yields)
             }
@@ -350,7 +357,7 @@ fn well_typed_gpu(op: GpuOp, args: &[Type], results: &[Type]) -> Option<bool> {
     const WORD: Type = Type::Scalar(Scalar::U32);
     Some(match (op, args, results) {
         (GpuOp::Id(_) | GpuOp::Argument(_), [], [r]) => *r == WORD,
-        (GpuOp::Barrier | GpuOp::Leave, [], []) => true,
+        (GpuOp::Barrier | GpuOp::Leave | GpuOp::Run(_), [], []) => true,
         (GpuOp::Shuffle, ..) => args == [WORD; 2] && results == [WORD],
         (GpuOp::Shared, [], [r]) => r.array()?.rank == 0,
         (GpuOp::Part, [a, index], [r]) => {

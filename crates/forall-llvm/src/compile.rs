@@ -41,7 +41,10 @@ pub struct Machine {
 pub enum Effort {
     /// For code that runs once in a call.
     Quick,
+    /// For code that arrives vectorized.
     Full,
+    /// LLVM's usual passes, for the scalar code of a GPU's thread. They unroll its loops.
+    Standard,
 }
 
 impl Llvm {
@@ -50,7 +53,9 @@ impl Llvm {
         static LLVM: OnceLock<Result<Llvm, Fault>> = OnceLock::new();
         let load = || {
             let api = find_llvm()?;
-            ["X86", "AArch64"].into_iter().for_each(|target| api.initialize_target(target));
+            ["X86", "AArch64", "NVPTX"]
+                .into_iter()
+                .for_each(|target| api.initialize_target(target));
             let [triple, cpu, features] = [
                 api.LLVMGetDefaultTargetTriple,
                 api.LLVMGetHostCPUName,
@@ -117,7 +122,7 @@ impl<'a> Unit<'a> {
     fn new(api: &'a Api, text: &str, machine: &Machine, effort: Effort) -> Result<Self, Fault> {
         let [triple, cpu, features] =
             [&machine.triple, &machine.cpu, &machine.features].map(|text| c_string(text));
-        let level = if effort == Effort::Full { 2 } else { 0 };
+        let level = if effort == Effort::Quick { 0 } else { 2 };
         let (mut target, mut message) = (null_mut(), null_mut());
         // SAFETY: each reference comes from LLVM and is used before the unit's `Drop` frees it.
         // Parsing consumes the buffer. LLVM copies the strings that it keeps.
@@ -162,10 +167,11 @@ impl<'a> Unit<'a> {
             (api.LLVMSetModuleDataLayout)(unit.module, layout);
             (api.LLVMDisposeTargetData)(layout);
 
-            if effort == Effort::Full {
+            if effort != Effort::Quick {
+                let passes =
+                    if effort == Effort::Full { OPTIMIZING_PASSES } else { c"default<O2>" };
                 let options = (api.LLVMCreatePassBuilderOptions)();
-                let error =
-                    (api.LLVMRunPasses)(unit.module, OPTIMIZING_PASSES.as_ptr(), machine, options);
+                let error = (api.LLVMRunPasses)(unit.module, passes.as_ptr(), machine, options);
                 (api.LLVMDisposePassBuilderOptions)(options);
                 api.take_error(error).map_err(failure)?;
             }

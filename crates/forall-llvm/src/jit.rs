@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::api::{Api, Ref, SymbolPair};
 use crate::compile::{c_string, failure};
 use crate::helpers::helpers;
-use crate::{Effort, Llvm, emit};
+use crate::{Convention, Effort, Llvm, emit};
 
 /// `LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable`.
 const EXPORTED_FUNCTION: u8 = 1 | 4;
@@ -87,7 +87,7 @@ impl Llvm {
     ) -> Result<Code, Fault> {
         static KNOWN: LazyLock<Mutex<FxHashMap<String, Weak<Slot>>>> =
             LazyLock::new(Mutex::default);
-        let text = emit(function, NAMELESS);
+        let text = emit(function, NAMELESS, Convention::C);
         let mut known = KNOWN.lock().expect("nothing panics under this lock");
         let slot = known.get(&text).and_then(Weak::upgrade).unwrap_or_else(|| {
             let slot = Arc::default();

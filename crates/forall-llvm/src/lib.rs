@@ -14,5 +14,5 @@ mod helpers;
 mod jit;
 
 pub use compile::{Effort, Llvm, Machine};
-pub use emit::emit;
+pub use emit::{Convention, emit};
 pub use jit::{Code, Symbol};

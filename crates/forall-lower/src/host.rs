@@ -83,7 +83,8 @@ impl Lowerer<'_, '_> {
         let mut zeros = Vec::new();
         flatten(result, None, &mut zeros);
         let types: Vec<_> = zeros.iter().map(|zero| zero.scalar().into()).collect();
-        let function = HostFunction { name: &definition.body.name, run: Box::new(run) };
+        let function =
+            HostFunction { name: &definition.body.name, run: Box::new(run), is_users: true };
         let results = self.builder.emit(Op::Foreign(Shared::new(function)), &args, &types);
         Ok(assemble(result, &mut results.into_iter()))
     }

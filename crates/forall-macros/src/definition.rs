@@ -96,7 +96,12 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
         Rival::Told(shadowing) => (quote!(), shadowing.clone()),
     };
     let rival_slot = (!rival.is_empty()).then_some(&namesake).into_iter();
-    let infos = infos.chunks(8).fold(quote!(()), |earlier, more| quote!((#earlier, #(#more),*)));
+    // One chain of tuples would reach rustc's recursion limit in a long kernel.
+    let chain = |infos: &[_]| {
+        infos.chunks(8).fold(quote!(()), |earlier, more| quote!((#earlier, #(#more),*)))
+    };
+    let infos =
+        infos.chunks(256).map(chain).reduce(|a, b| quote!([(#a, #b)])).unwrap_or(quote!(()));
     quote! {
         move || {
             use ::forall::__private::{self as __forall, probes::*};

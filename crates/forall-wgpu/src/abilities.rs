@@ -27,6 +27,7 @@ impl Abilities {
             has_subgroups: false,
             atomic_bits: 32,
             has_f64: false,
+            run_bytes: 0,
         },
         has_int64: false,
         has_f32_atomics: false,

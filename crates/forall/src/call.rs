@@ -7,6 +7,7 @@ use std::mem::ManuallyDrop;
 use forall_cpu::{Cpu, Isa, Listing};
 use forall_ir::{Fault, FaultKind};
 use forall_lower::{Access, Kernel, Ty};
+use forall_runtime::with_deep_stack;
 
 use crate::device::Kind;
 use crate::program::Program;
@@ -36,6 +37,10 @@ pub enum Target {
     Llvm,
     /// The same as assembly.
     Asm,
+    /// The kernels of the `cuda` device: a module for each form of each parallel loop. They are for the
+    /// call's device if that is one, and else for `sm_75`.
+    #[cfg(feature = "cuda")]
+    Ptx,
     /// The shaders of the `wgpu` device: a module for each form of each parallel loop. They are for
     /// the call's device if that is one, and else for an adapter that lacks nothing.
     #[cfg(feature = "wgpu")]
@@ -180,7 +185,7 @@ impl<R> Call<'_, R> {
         let device = self.device()?;
         let cpu = if let Kind::Cpu(cpu) = device.kind() { cpu } else { Cpu::new(Isa::host()) };
         let expanded = |overlays| self.program.prepared(overlays).and_then(math::expand);
-        let listing = match target {
+        let listing = with_deep_stack(|| match target {
             Target::Ir => {
                 self.program.prepared(device.overlay_name()).map(|function| function.to_string())
             }
@@ -189,6 +194,15 @@ impl<R> Call<'_, R> {
             }
             Target::Asm => {
                 expanded("cpu").and_then(|function| cpu.listing(function, Listing::Assembly, None))
+            }
+            #[cfg(feature = "cuda")]
+            Target::Ptx => {
+                let card = if let Kind::Cuda(cuda) = device.kind() {
+                    cuda.card()
+                } else {
+                    forall_cuda::Card::COMMON
+                };
+                expanded("cuda").and_then(|function| forall_cuda::ptx_listing(function, card))
             }
             #[cfg(feature = "wgpu")]
             Target::Wgsl => {
@@ -202,7 +216,7 @@ impl<R> Call<'_, R> {
             }
             #[cfg(feature = "wgpu")]
             Target::Msl => expanded("wgpu").and_then(forall_wgpu::msl_listing),
-        };
+        });
         listing.map_err(Error::from_fault)
     }
 
@@ -229,17 +243,21 @@ impl<R> Call<'_, R> {
     /// If the kernel cannot be compiled.
     pub fn explain(self) -> Result<String> {
         let device = self.device()?;
-        let function = self.program.prepared(device.overlay_name()).and_then(math::expand);
-        let text = function.and_then(|function| match device.kind() {
+        let describe = |function| match device.kind() {
             Kind::Cpu(cpu) => cpu.explain(function),
             Kind::Check => {
                 Ok("every loop is interpreted, on one thread, with all its checks\n".to_owned())
             }
             Kind::CheckGpu(limits) => forall_gpu::explain(function, &limits),
+            #[cfg(feature = "cuda")]
+            Kind::Cuda(cuda) => forall_gpu::explain(function, &cuda.card().limits()),
             #[cfg(feature = "wgpu")]
             Kind::Wgpu(abilities) => forall_gpu::explain(function, &abilities.limits),
-        });
-        text.map_err(Error::from_fault)
+        };
+        with_deep_stack(|| {
+            self.program.prepared(device.overlay_name()).and_then(math::expand).and_then(describe)
+        })
+        .map_err(Error::from_fault)
     }
 
     #[inline]

@@ -32,7 +32,11 @@ impl Ty {
 
     pub fn integer(self, cell: u64) -> i128 {
         let unused = 64 - self.bits;
-        if self.kind == b's' { ((cell << unused) as i64 >> unused).into() } else { self.unsigned(cell).into() }
+        if self.kind == b's' {
+            ((cell << unused) as i64 >> unused).into()
+        } else {
+            self.unsigned(cell).into()
+        }
     }
 
     fn float(self, cell: u64) -> f64 {
@@ -60,8 +64,12 @@ pub fn formula(words: &[&str]) -> Option<Formula> {
     match (words[0], modifiers) {
         ("mov", []) => boxed(move |[a, ..]| ty.unsigned(a)),
         ("selp", []) => boxed(|[a, b, c, _]| if c & 1 == 1 { a } else { b }),
-        ("cvta", ["to", _]) => space.and_then(|space| boxed(move |[a, ..]| a.wrapping_sub(space.window()))),
-        ("cvta", [_]) => space.and_then(|space| boxed(move |[a, ..]| a.wrapping_add(space.window()))),
+        ("cvta", ["to", _]) => {
+            space.and_then(|space| boxed(move |[a, ..]| a.wrapping_sub(space.window())))
+        }
+        ("cvta", [_]) => {
+            space.and_then(|space| boxed(move |[a, ..]| a.wrapping_add(space.window())))
+        }
         ("cvt", [rounding @ .., to]) => conversion(rounding, Ty::parse(to)?, ty),
         ("setp", [test] | [test, "ftz"]) => comparison(test, ty),
         (name, _) if ty.kind == b'f' => on_floats(name, ty),
@@ -71,7 +79,8 @@ pub fn formula(words: &[&str]) -> Option<Formula> {
 
 fn comparison(test: &str, ty: Ty) -> Option<Formula> {
     use Ordering::{Equal, Greater, Less};
-    let (test, if_unordered) = test.strip_suffix('u').map_or((test, test == "nan"), |test| (test, true));
+    let (test, if_unordered) =
+        test.strip_suffix('u').map_or((test, test == "nan"), |test| (test, true));
     let orders: &[Ordering] = match test {
         "eq" => &[Equal],
         "ne" => &[Less, Greater],
@@ -84,7 +93,11 @@ fn comparison(test: &str, ty: Ty) -> Option<Formula> {
         _ => return None,
     };
     boxed(move |[a, b, ..]| {
-        let order = if ty.kind == b'f' { ty.float(a).partial_cmp(&ty.float(b)) } else { Some(ty.integer(a).cmp(&ty.integer(b))) };
+        let order = if ty.kind == b'f' {
+            ty.float(a).partial_cmp(&ty.float(b))
+        } else {
+            Some(ty.integer(a).cmp(&ty.integer(b)))
+        };
         order.map_or(if_unordered, |order| orders.contains(&order)).into()
     })
 }
@@ -99,7 +112,8 @@ fn conversion(rounding: &[&str], to: Ty, from: Ty) -> Option<Formula> {
         _ => return None,
     };
     let top = 1_u64 << (to.bits - 1);
-    let (least, most) = if to.kind == b's' { (to.integer(top), to.integer(top - 1)) } else { (0, to.integer(!0)) };
+    let (least, most) =
+        if to.kind == b's' { (to.integer(top), to.integer(top - 1)) } else { (0, to.integer(!0)) };
     boxed(move |[a, ..]| match (from.kind, to.kind) {
         (b'f', b'f') => to.float_bits(round(from.float(a))),
         (b'f', _) if from.float(a).is_nan() && from.bits.max(to.bits) == 64 => top,
@@ -118,7 +132,11 @@ fn on_floats(name: &str, ty: Ty) -> Option<Formula> {
                 a.mul_add(b, c).to_bits().into()
             });
         }
-        "fma" => return boxed(move |[a, b, c, _]| ty.float(a).mul_add(ty.float(b), ty.float(c)).to_bits()),
+        "fma" => {
+            return boxed(move |[a, b, c, _]| {
+                ty.float(a).mul_add(ty.float(b), ty.float(c)).to_bits()
+            });
+        }
         "add" => |a, b| a + b,
         "sub" => |a, b| a - b,
         "mul" => |a, b| a * b,
@@ -142,7 +160,9 @@ fn on_integers(name: &str, modifiers: &[&str], ty: Ty) -> Option<Formula> {
     let op: fn(i128, i128) -> i128 = match (name, modifiers) {
         ("mul" | "mad", [part]) => {
             let shift = if *part == "hi" { ty.bits } else { 0 };
-            return boxed(move |[a, b, c, _]| ((ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64).wrapping_add(c));
+            return boxed(move |[a, b, c, _]| {
+                ((ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64).wrapping_add(c)
+            });
         }
         ("add", []) => |a, b| a + b,
         ("sub", []) => |a, b| a - b,
@@ -165,7 +185,9 @@ fn on_bits(name: &str, modifiers: &[&str], ty: Ty) -> Option<Formula> {
     let amount = move |cell: u64| (cell as u32).min(ty.bits);
     let joined = move |low: u64, high: u64| high << 32 | ty.unsigned(low);
     match (name, modifiers) {
-        ("cas", []) => boxed(move |[old, expected, new, _]| if ty.unsigned(old ^ expected) == 0 { new } else { old }),
+        ("cas", []) => boxed(
+            move |[old, expected, new, _]| if ty.unsigned(old ^ expected) == 0 { new } else { old },
+        ),
         ("shl", []) => boxed(move |[a, b, ..]| (ty.integer(a) << amount(b)) as u64),
         ("shr", []) => boxed(move |[a, b, ..]| (ty.integer(a) >> amount(b)) as u64),
         ("shf", &[direction, mode]) => {

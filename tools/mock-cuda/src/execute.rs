@@ -27,7 +27,7 @@ pub struct Launch<'a> {
     pub global: &'a mut Global,
     pub params: Vec<u8>,
     pub shared: Vec<u8>,
-    pub blocks: u32,
+    pub blocks: [u32; 3],
     pub threads: u32,
 }
 
@@ -46,24 +46,44 @@ fn flushed(bits: u64) -> u64 {
 impl Launch<'_> {
     pub fn run(&mut self) -> Result<(), String> {
         let mut spare_cells = Vec::new();
-        (0..self.blocks).try_for_each(|block| self.run_block(block, &mut spare_cells))
+        let [wide, high, deep] = self.blocks;
+        (0..wide * high * deep).try_for_each(|k| {
+            self.run_block([k % wide, k / wide % high, k / wide / high], &mut spare_cells)
+        })
     }
 
-    fn run_block(&mut self, block: u32, spare_cells: &mut Vec<Vec<u64>>) -> Result<(), String> {
+    fn run_block(
+        &mut self,
+        block: [u32; 3],
+        spare_cells: &mut Vec<Vec<u64>>,
+    ) -> Result<(), String> {
         self.shared.fill(0xa5);
-        let fresh = |_| Thread { state: State::Running, next: 0, carry: false, cells: Vec::new(), local: Vec::new() };
+        let fresh = |_| Thread {
+            state: State::Running,
+            next: 0,
+            carry: false,
+            cells: Vec::new(),
+            local: Vec::new(),
+        };
         let mut threads: Vec<Thread> = (0..self.threads).map(fresh).collect();
         while threads.iter().any(|thread| thread.state != State::Done) {
-            for (k, thread) in (0..).zip(&mut threads).filter(|each| each.1.state == State::Running) {
+            for (k, thread) in (0..).zip(&mut threads).filter(|each| each.1.state == State::Running)
+            {
                 if thread.cells.is_empty() {
                     thread.cells = spare_cells.pop().unwrap_or_else(|| self.kernel.cells.clone());
-                    thread.cells[..5].copy_from_slice(&[k, block, self.threads, self.blocks, k % WARP as u32].map(u64::from));
+                    thread.cells[..6].copy_from_slice(
+                        &[k, self.threads, self.blocks[0], block[0], block[1], block[2]]
+                            .map(u64::from),
+                    );
                     thread.local = vec![0xa5; self.kernel.local_bytes];
                 }
                 // Turns of different lengths end in the middle of an atomic update's loop now and then.
                 for _ in 0..200 + 7 * k {
                     self.step(thread).map_err(|problem| {
-                        format!("thread {k} of block {block}, at `{}`: {problem}", self.kernel.code[thread.next - 1].text)
+                        format!(
+                            "thread {k} of block {block:?}, at `{}`: {problem}",
+                            self.kernel.code[thread.next - 1].text
+                        )
                     })?;
                     if thread.state != State::Running {
                         break;
@@ -81,7 +101,9 @@ impl Launch<'_> {
     /// Lets those go on who have all come to the same barrier or shuffle.
     fn release(&self, threads: &mut [Thread]) -> Result<(), String> {
         let meeting = |threads: &[Thread]| {
-            let are_together = threads.iter().all(|each| each.state == State::Waiting && each.next == threads[0].next);
+            let are_together = threads
+                .iter()
+                .all(|each| each.state == State::Waiting && each.next == threads[0].next);
             are_together.then(|| &self.kernel.code[threads[0].next - 1].action)
         };
         if let Some(Action::Barrier) = meeting(threads) {
@@ -103,9 +125,18 @@ impl Launch<'_> {
         Ok(())
     }
 
-    fn place<'m>(&'m mut self, local: &'m mut [u8], cells: &[u64], access: &Access, count: usize, usage: Use) -> Result<(Space, &'m mut [u8]), String> {
-        let (address, len) = (cells[access.base].wrapping_add(access.offset), count * access.ty.bytes());
-        let (space, address) = access.space.map_or_else(|| Space::of(address), |space| (space, address));
+    fn place<'m>(
+        &'m mut self,
+        local: &'m mut [u8],
+        cells: &[u64],
+        access: &Access,
+        count: usize,
+        usage: Use,
+    ) -> Result<(Space, &'m mut [u8]), String> {
+        let (address, len) =
+            (cells[access.base].wrapping_add(access.offset), count * access.ty.bytes());
+        let (space, address) =
+            access.space.map_or_else(|| Space::of(address), |space| (space, address));
         if !address.is_multiple_of(len as u64) {
             return Err("a misaligned address".to_owned());
         }
@@ -121,14 +152,16 @@ impl Launch<'_> {
     }
 
     fn step(&mut self, thread: &mut Thread) -> Result<(), String> {
-        let (kernel, Thread { cells, local, .. }) = (self.kernel, &mut *thread);
+        let (kernel, cells, local) = (self.kernel, &mut thread.cells, &mut thread.local);
         let instruction = &kernel.code[thread.next];
         thread.next += 1;
         if instruction.guard.is_some_and(|(cell, wanted)| (cells[cell] & 1 == 1) != wanted) {
             return Ok(());
         }
         match &instruction.action {
-            Action::Compute { to, from, formula } => cells[*to] = formula(from.map(|cell| cells[cell])),
+            Action::Compute { to, from, formula } => {
+                cells[*to] = formula(from.map(|cell| cells[cell]))
+            }
             &Action::Carrying { to, from, ty, subtracts, takes, gives } => {
                 let [a, b] = from.map(|cell| i128::from(ty.unsigned(cells[cell])));
                 let b = b + i128::from(takes && thread.carry);
@@ -138,7 +171,10 @@ impl Launch<'_> {
             }
             Action::Pack { to, parts, bits } => {
                 let each = bits / parts.len() as u32;
-                cells[*to] = parts.iter().rev().fold(0, |whole, &part| whole << each | cells[part] & ((1 << each) - 1));
+                cells[*to] = parts
+                    .iter()
+                    .rev()
+                    .fold(0, |whole, &part| whole << each | cells[part] & ((1 << each) - 1));
             }
             Action::Unpack { parts, from, bits } => {
                 let (whole, each) = (cells[*from], *bits as usize / parts.len());
@@ -153,7 +189,9 @@ impl Launch<'_> {
             }
             Action::Store { access, from } => {
                 let (_, bytes) = self.place(local, cells, access, from.len(), Use::Write)?;
-                from.iter().zip(bytes.chunks_mut(access.ty.bytes())).for_each(|(&cell, bytes)| put(bytes, cells[cell]));
+                from.iter()
+                    .zip(bytes.chunks_mut(access.ty.bytes()))
+                    .for_each(|(&cell, bytes)| put(bytes, cells[cell]));
             }
             Action::Atomic { access, to, from, formula, flushes } => {
                 let (space, bytes) = self.place(local, cells, access, 1, Use::Write)?;
@@ -167,7 +205,9 @@ impl Launch<'_> {
                 cells[*to] = old;
             }
             Action::Branch(label) => thread.next = kernel.targets[label],
-            Action::BranchAmong(index, labels) => thread.next = kernel.targets[&labels[cells[*index] as u32 as usize]],
+            Action::BranchAmong(index, labels) => {
+                thread.next = kernel.targets[&labels[cells[*index] as u32 as usize]]
+            }
             Action::Shuffle { .. } | Action::Barrier => thread.state = State::Waiting,
             Action::Return => thread.state = State::Done,
         }

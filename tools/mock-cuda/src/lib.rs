@@ -51,7 +51,8 @@ thread_local! {
 }
 
 fn setting(name: &str, default: usize) -> usize {
-    std::env::var(format!("MOCK_CUDA_{name}")).map_or(default, |text| text.parse().expect("a number"))
+    std::env::var(format!("MOCK_CUDA_{name}"))
+        .map_or(default, |text| text.parse().expect("a number"))
 }
 
 fn complain(status: Status, problem: impl std::fmt::Display) -> Status {
@@ -94,21 +95,26 @@ unsafe fn answer<T>(place: *mut T, value: T) -> Status {
 fn attribute(number: c_int) -> Option<usize> {
     let capability = setting("CAPABILITY", 90);
     // Multiprocessors, the threads of each, and the two parts of the capability.
-    [(16, 2), (39, 1024), (75, capability / 10), (76, capability % 10)].into_iter().find(|each| each.0 == number).map(|each| each.1)
+    [(16, 2), (39, 1024), (75, capability / 10), (76, capability % 10)]
+        .into_iter()
+        .find(|each| each.0 == number)
+        .map(|each| each.1)
 }
 
-fn load(ptx: &str) -> Result<Vec<Kernel>, String> {
+fn load(ptx: &str, global: &mut Global) -> Result<Vec<Kernel>, String> {
     if let Some(folder) = std::env::var_os("MOCK_CUDA_KEEP") {
         let mut hasher = DefaultHasher::new();
         ptx.hash(&mut hasher);
         let path = std::path::Path::new(&folder).join(format!("{:016x}.ptx", hasher.finish()));
         std::fs::write(path, ptx).map_err(|error| error.to_string())?;
     }
-    let target = ptx.split_once(".target sm_").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
+    let target = ptx
+        .split_once(".target sm_")
+        .and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
     if target.is_none_or(|target: usize| target > setting("CAPABILITY", 90)) {
         return Err("the module is for a later architecture".to_owned());
     }
-    parse::parse(ptx)
+    parse::parse(ptx, global)
 }
 
 api! {
@@ -169,9 +175,9 @@ api! {
     }
 
     fn cuModuleLoadDataEx(module: *mut *const Vec<Kernel>, ptx: *const c_char, _count: c_uint, _options: Handle, _values: Handle) {
-        let kernels = load(&CStr::from_ptr(ptx).to_string_lossy());
-        in_context(|_| {
-            module.write(Box::leak(Box::new(kernels.map_err(|problem| complain(INVALID_PTX, problem))?)));
+        in_context(|global| {
+            let kernels = load(&CStr::from_ptr(ptx).to_string_lossy(), global).map_err(|problem| complain(INVALID_PTX, problem))?;
+            module.write(Box::leak(Box::new(kernels)));
             Ok(())
         })
     }
@@ -184,11 +190,12 @@ api! {
         in_context(|_| Ok(()))
     }
     fn cuLaunchKernel(
-        function: *const Kernel, blocks: c_uint, y: c_uint, z: c_uint, threads: c_uint, rows: c_uint, planes: c_uint,
+        function: *const Kernel, x: c_uint, y: c_uint, z: c_uint, threads: c_uint, rows: c_uint, planes: c_uint,
         _shared: c_uint, _stream: Handle, arguments: *const *const u8, _extra: Handle
     ) {
         let kernel = &*function;
-        let fits = (1..1 << 31).contains(&blocks) && (1..=1024).contains(&threads) && [y, z, rows, planes] == [1; 4]
+        let fits = (1..1 << 31).contains(&x) && [y, z].iter().all(|each| (1..1 << 16).contains(each))
+            && (1..=1024).contains(&threads) && [rows, planes] == [1; 2]
             && kernel.required_threads.is_none_or(|required| required == threads)
             && kernel.shared_bytes <= 48 << 10 && kernel.param_bytes.iter().sum::<usize>() <= 4096;
         if !fits {
@@ -200,7 +207,7 @@ api! {
         }
         in_context(|global| {
             let shared = vec![0; kernel.shared_bytes];
-            if let Err(problem) = (Launch { kernel, global, params, shared, blocks, threads }).run() {
+            if let Err(problem) = (Launch { kernel, global, params, shared, blocks: [x, y, z], threads }).run() {
                 FAILURE.get_or_init(|| complain(ILLEGAL_ADDRESS, problem));
             }
             Ok(())

@@ -15,7 +15,12 @@ pub enum Space {
 
 impl Space {
     pub fn parse(word: &str) -> Option<Self> {
-        let names = [("global", Self::Global), ("shared", Self::Shared), ("local", Self::Local), ("param", Self::Param)];
+        let names = [
+            ("global", Self::Global),
+            ("shared", Self::Shared),
+            ("local", Self::Local),
+            ("param", Self::Param),
+        ];
         names.into_iter().find(|each| each.0 == word).map(|each| each.1)
     }
 
@@ -26,7 +31,8 @@ impl Space {
 
     /// The space of a generic address, and the address in that.
     pub fn of(address: u64) -> (Self, u64) {
-        let space = [Self::Global, Self::Shared, Self::Local, Self::Param][(address >> 62) as usize];
+        let space =
+            [Self::Global, Self::Shared, Self::Local, Self::Param][(address >> 62) as usize];
         (space, address - space.window())
     }
 }
@@ -68,18 +74,24 @@ impl Global {
     }
 
     pub fn free(&mut self, address: u64) -> bool {
-        address.trailing_zeros() >= OFFSET_BITS && self.allocations.remove(&(address >> OFFSET_BITS)).is_some()
+        address.trailing_zeros() >= OFFSET_BITS
+            && self.allocations.remove(&(address >> OFFSET_BITS)).is_some()
     }
 
     pub fn bytes(&mut self, address: u64, len: usize, usage: Use) -> Result<&mut [u8], String> {
-        let allocation = self.allocations.get_mut(&(address >> OFFSET_BITS)).ok_or("an address of no allocation")?;
+        let allocation = self
+            .allocations
+            .get_mut(&(address >> OFFSET_BITS))
+            .ok_or("an address of no allocation")?;
         match usage {
             Use::Read => return part(&mut allocation.bytes, address % (1 << OFFSET_BITS), len),
             Use::CachedRead => allocation.cached_in = self.launch,
             Use::Write => allocation.written_in = self.launch,
         }
         if allocation.cached_in == allocation.written_in {
-            return Err("a launch writes an array that it reads through the read-only cache".to_owned());
+            return Err(
+                "a launch writes an array that it reads through the read-only cache".to_owned()
+            );
         }
         part(&mut allocation.bytes, address % (1 << OFFSET_BITS), len)
     }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use crate::arithmetic::{Formula, Ty, formula};
-use crate::memory::Space;
+use crate::memory::{Global, Space, Use};
 
 pub type Cell = usize;
 
 /// These come first, in this order.
-const SPECIAL: [&str; 5] = ["%tid.x", "%ctaid.x", "%ntid.x", "%nctaid.x", "%laneid"];
+const SPECIAL: [&str; 6] = ["%tid.x", "%ntid.x", "%nctaid.x", "%ctaid.x", "%ctaid.y", "%ctaid.z"];
 
 #[derive(Default)]
 pub struct Kernel {
@@ -42,29 +42,82 @@ pub struct Access {
 }
 
 pub enum Action {
-    Compute { to: Cell, from: [Cell; 4], formula: Formula },
+    Compute {
+        to: Cell,
+        from: [Cell; 4],
+        formula: Formula,
+    },
     /// `add.cc`, `subc` and their like.
-    Carrying { to: Cell, from: [Cell; 2], ty: Ty, subtracts: bool, takes: bool, gives: bool },
-    Pack { to: Cell, parts: Vec<Cell>, bits: u32 },
-    Unpack { parts: Vec<Cell>, from: Cell, bits: u32 },
-    Load { access: Access, to: Vec<Cell>, is_read_only: bool },
-    Store { access: Access, from: Vec<Cell> },
+    Carrying {
+        to: Cell,
+        from: [Cell; 2],
+        ty: Ty,
+        subtracts: bool,
+        takes: bool,
+        gives: bool,
+    },
+    Pack {
+        to: Cell,
+        parts: Vec<Cell>,
+        bits: u32,
+    },
+    Unpack {
+        parts: Vec<Cell>,
+        from: Cell,
+        bits: u32,
+    },
+    Load {
+        access: Access,
+        to: Vec<Cell>,
+        is_read_only: bool,
+    },
+    Store {
+        access: Access,
+        from: Vec<Cell>,
+    },
     /// The formula takes the old value and the operands.
-    Atomic { access: Access, to: Cell, from: [Cell; 2], formula: Formula, flushes: bool },
+    Atomic {
+        access: Access,
+        to: Cell,
+        from: [Cell; 2],
+        formula: Formula,
+        flushes: bool,
+    },
     Branch(Cell),
     BranchAmong(Cell, Vec<Cell>),
     /// The lane to read is the formula of the own lane and `operand`.
-    Shuffle { to: Cell, from: Cell, operand: Cell, lane: fn(usize, usize) -> usize },
+    Shuffle {
+        to: Cell,
+        from: Cell,
+        operand: Cell,
+        lane: fn(usize, usize) -> usize,
+    },
     Barrier,
     Return,
 }
 
-pub fn parse(ptx: &str) -> Result<Vec<Kernel>, String> {
-    let lines: Vec<&str> = ptx.lines().map(|line| line.split("//").next().unwrap_or(line)).collect();
+pub fn parse(ptx: &str, global: &mut Global) -> Result<Vec<Kernel>, String> {
+    let lines: Vec<&str> =
+        ptx.lines().map(|line| line.split("//").next().unwrap_or(line)).collect();
     let text = lines.join("\n");
     let mut parts = text.split(".entry");
     let header = parts.next().unwrap_or_default();
-    parts.map(|entry| Kernel::parse(header, entry)).collect()
+    let tables =
+        header.split(';').filter_map(|statement| table(statement, global)).collect::<Vec<_>>();
+    parts.map(|entry| Kernel::parse(header, &tables, entry)).collect()
+}
+
+/// Places a constant array of bytes, and gives its name and address.
+fn table<'t>(statement: &'t str, global: &mut Global) -> Option<(&'t str, u64)> {
+    let (name, rest) = statement.split_once(".global")?.1.split_once(".b8 ")?.1.split_once('[')?;
+    let (len, items) = rest.split_once(']')?;
+    let address = global.allocate(len.parse().ok()?);
+    let mut items = items.split(|c: char| !c.is_ascii_digit()).filter_map(|item| item.parse().ok());
+    global
+        .bytes(address, len.parse().ok()?, Use::Read)
+        .ok()?
+        .fill_with(|| items.next().unwrap_or(0));
+    Some((name, address))
 }
 
 /// Splits at the commas that stand outside braces.
@@ -86,7 +139,7 @@ fn literal(text: &str) -> Option<u64> {
 }
 
 impl Kernel {
-    fn parse(header: &str, entry: &str) -> Result<Self, String> {
+    fn parse(header: &str, tables: &[(&str, u64)], entry: &str) -> Result<Self, String> {
         let split = || {
             let (name, rest) = entry.split_once('(')?;
             let (params, rest) = rest.split_once(')')?;
@@ -95,16 +148,20 @@ impl Kernel {
         let (name, params, (directives, body)) = split().ok_or("a malformed entry")?;
         let mut kernel = Self { name: name.trim().to_owned(), ..Self::default() };
         SPECIAL.into_iter().for_each(|name| _ = kernel.cell(name));
+        tables.iter().for_each(|&(name, address)| kernel.define(name, address as usize));
         for param in operands(params) {
             let ty = param.split(['.', ' ']).find_map(Ty::parse).ok_or(param)?;
             kernel.define(param.rsplit(' ').next().unwrap_or(param), 8 * kernel.param_bytes.len());
             kernel.param_bytes.push(ty.bytes());
         }
-        kernel.required_threads =
-            directives.split_once(".reqntid").and_then(|(_, sizes)| sizes.split([',', '\n']).next()?.trim().parse().ok());
+        kernel.required_threads = directives
+            .split_once(".reqntid")
+            .and_then(|(_, sizes)| sizes.split([',', '\n']).next()?.trim().parse().ok());
         let declarations = header.split([';', '\n']).filter(|line| line.contains(".shared"));
         for statement in declarations.chain(body.split(';')) {
-            kernel.statement(statement).ok_or_else(|| format!("cannot run `{}`", statement.trim()))?;
+            kernel
+                .statement(statement)
+                .ok_or_else(|| format!("cannot run `{}`", statement.trim()))?;
         }
         Ok(kernel)
     }
@@ -145,18 +202,28 @@ impl Kernel {
         match first {
             "" | ".reg" | ".pragma" | ".visible" => {}
             ".shared" | ".local" => {
-                let (name, len) = rest.split_whitespace().last()?.split_once('[').unwrap_or((rest.split_whitespace().last()?, "1]"));
-                let bytes = rest.split(['.', ' ']).find_map(Ty::parse)?.bytes() * len.trim_end_matches(']').parse::<usize>().ok()?;
-                let end = if first == ".shared" { &mut self.shared_bytes } else { &mut self.local_bytes };
+                let (name, len) = rest
+                    .split_whitespace()
+                    .last()?
+                    .split_once('[')
+                    .unwrap_or((rest.split_whitespace().last()?, "1]"));
+                let bytes = rest.split(['.', ' ']).find_map(Ty::parse)?.bytes()
+                    * len.trim_end_matches(']').parse::<usize>().ok()?;
+                let end =
+                    if first == ".shared" { &mut self.shared_bytes } else { &mut self.local_bytes };
                 let start = end.next_multiple_of(16);
                 *end = start + bytes;
                 self.define(name, start);
             }
             _ => {
-                let guard = first.strip_prefix('@').map(|name| (self.cell(name.trim_start_matches('!')), !name.starts_with('!')));
+                let guard = first
+                    .strip_prefix('@')
+                    .map(|name| (self.cell(name.trim_start_matches('!')), !name.starts_with('!')));
                 let unguarded = if guard.is_some() { rest.trim() } else { text };
-                let (opcode, rest) = unguarded.split_once(char::is_whitespace).unwrap_or((unguarded, ""));
-                let action = self.action(&opcode.split('.').collect::<Vec<_>>(), &operands(rest))?;
+                let (opcode, rest) =
+                    unguarded.split_once(char::is_whitespace).unwrap_or((unguarded, ""));
+                let action =
+                    self.action(&opcode.split('.').collect::<Vec<_>>(), &operands(rest))?;
                 self.code.push(Instruction { text: text.to_owned(), guard, action });
             }
         }
@@ -180,7 +247,9 @@ impl Kernel {
             ("ret" | "exit", []) => Action::Return,
             ("bar" | "barrier", ["0"]) => Action::Barrier,
             ("bra", [label]) => Action::Branch(self.cell(label)),
-            ("brx", [index, list]) => Action::BranchAmong(self.cell(index), self.branch_lists.get(*list)?.clone()),
+            ("brx", [index, list]) => {
+                Action::BranchAmong(self.cell(index), self.branch_lists.get(*list)?.clone())
+            }
             ("shfl", [to, from, operand, _, _]) => Action::Shuffle {
                 to: self.cell(to.split('|').next()?),
                 from: self.cell(from),
@@ -191,10 +260,18 @@ impl Kernel {
                     _ => return None,
                 },
             },
-            ("ld", [to, address]) => Action::Load { access: self.access(words, address)?, to: self.list(to), is_read_only: words.contains(&"nc") },
-            ("st", [address, from]) => Action::Store { access: self.access(words, address)?, from: self.list(from) },
+            ("ld", [to, address]) => Action::Load {
+                access: self.access(words, address)?,
+                to: self.list(to),
+                is_read_only: words.contains(&"nc"),
+            },
+            ("st", [address, from]) => {
+                Action::Store { access: self.access(words, address)?, from: self.list(from) }
+            }
             ("atom", [to, address, from @ ..]) => {
-                let op = words.iter().find(|word| ["add", "min", "max", "and", "or", "xor", "cas"].contains(word))?;
+                let op = words
+                    .iter()
+                    .find(|word| ["add", "min", "max", "and", "or", "xor", "cas"].contains(word))?;
                 Action::Atomic {
                     access: self.access(words, address)?,
                     to: self.cell(to),
@@ -203,18 +280,30 @@ impl Kernel {
                     flushes: words.last() == Some(&"f32"),
                 }
             }
-            ("mov", [to, parts]) if parts.starts_with('{') => Action::Pack { to: self.cell(to), parts: self.list(parts), bits: ty?.bits },
-            ("mov", [parts, from]) if parts.starts_with('{') => Action::Unpack { parts: self.list(parts), from: self.cell(from), bits: ty?.bits },
-            (name @ ("add" | "sub" | "addc" | "subc"), [to, from @ ..]) if name.ends_with('c') || words.contains(&"cc") => Action::Carrying {
-                to: self.cell(to),
-                from: self.padded(from),
-                ty: ty?,
-                subtracts: name.starts_with("sub"),
-                takes: name.ends_with('c'),
-                gives: words.contains(&"cc"),
-            },
+            ("mov", [to, parts]) if parts.starts_with('{') => {
+                Action::Pack { to: self.cell(to), parts: self.list(parts), bits: ty?.bits }
+            }
+            ("mov", [parts, from]) if parts.starts_with('{') => {
+                Action::Unpack { parts: self.list(parts), from: self.cell(from), bits: ty?.bits }
+            }
+            (name @ ("add" | "sub" | "addc" | "subc"), [to, from @ ..])
+                if name.ends_with('c') || words.contains(&"cc") =>
+            {
+                Action::Carrying {
+                    to: self.cell(to),
+                    from: self.padded(from),
+                    ty: ty?,
+                    subtracts: name.starts_with("sub"),
+                    takes: name.ends_with('c'),
+                    gives: words.contains(&"cc"),
+                }
+            }
             (_, [to, from @ ..]) if !args.iter().any(|arg| arg.contains(['|', '!', '{', '+'])) => {
-                Action::Compute { to: self.cell(to), from: self.padded(from), formula: formula(words)? }
+                Action::Compute {
+                    to: self.cell(to),
+                    from: self.padded(from),
+                    formula: formula(words)?,
+                }
             }
             _ => return None,
         })

@@ -265,7 +265,11 @@ impl<'f> Schedule<'_, 'f> {
             Ok(vec![(stride(args[0].bits() as u64 + 1, args[1].bits() as u64) as usize).into()])
         };
         let stride = builder.value(
-            Op::Host(Shared::new(HostFunction { name: "stride", run: Box::new(run) })),
+            Op::Host(Shared::new(HostFunction {
+                name: "stride",
+                run: Box::new(run),
+                is_users: false,
+            })),
             &[gap, room],
             Type::INDEX,
         );

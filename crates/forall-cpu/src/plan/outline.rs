@@ -64,7 +64,11 @@ impl Site<'_, '_> {
     fn launch_by_contention(&mut self, cpu: &Cpu) -> ValueList {
         let run =
             |work: &[forall_ir::Constant]| Ok(vec![workers_for(work[0].bits() as u64).into()]);
-        let count = Op::Host(Shared::new(HostFunction { name: "workers", run: Box::new(run) }));
+        let count = Op::Host(Shared::new(HostFunction {
+            name: "workers",
+            run: Box::new(run),
+            is_users: false,
+        }));
         let workers = self.rewriter.builder.value(count, &[self.work], Type::INDEX);
 
         let alone = self.arm(|site| site.launch(workers, Strategy::Alone));

@@ -4,10 +4,8 @@
 //! `(x * v) * v` becomes `x * v²` if `r` is too large for that to overflow. Both change only the rounding. Regrouping other sums or products
 //! could cancel or overflow where the written order does not, and is left alone.
 
-use forall_ir::analysis::Definitions;
+use forall_ir::analysis::{Definitions, cannot_be_tiny};
 use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, UnaryOp, Value};
-
-use super::roots::cannot_be_tiny;
 
 const MOST_TERMS: usize = 8;
 

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
-use forall_runtime::{Buffer, Output, Words, byte_size, push_scalar, take_scalar, word_count};
+use forall_runtime::{
+    Buffer, Output, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
+};
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
@@ -70,13 +72,19 @@ impl Task {
     }
 
     fn refined(&self) -> Result<&Refined, Fault> {
-        self.refined.get_or_init(|| refine(&self.launch, &self.cpu)).as_ref().map_err(Clone::clone)
+        self.refined
+            .get_or_init(|| with_deep_stack(|| refine(&self.launch, &self.cpu)))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     #[inline]
     pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
         let compile = || Routine::new(codegen::task(self.refined()?, streams), &[print_symbol()]);
-        self.routines[usize::from(streams)].get_or_init(compile).as_ref().map_err(Clone::clone)
+        self.routines[usize::from(streams)]
+            .get_or_init(|| with_deep_stack(compile))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     fn should_stream(&self, starts: &[u64], ends: &[u64]) -> Result<bool, Fault> {

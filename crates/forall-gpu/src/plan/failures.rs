@@ -19,15 +19,15 @@ const EARLIEST: usize = 1;
 pub const REPORT_COUNT: usize = 2;
 pub const REPORTS: usize = 4;
 
-/// How many trips of `while` loops a thread makes between two looks at the record.
+/// How many iterations, or trips of `while` loops, a thread makes between two looks at the record.
 const POLL_PERIOD: i128 = 256;
 
 pub struct Failures {
     record: Value,
     dispatch: Value,
     can_fail: bool,
-    /// Whether an iteration may never end, and must hear at once of an earlier one's failure.
-    has_while: bool,
+    /// Then an iteration must hear at once of an earlier one's failure.
+    may_hang: bool,
     /// These are variables.
     item: Value,
     has_failed: Value,
@@ -49,7 +49,7 @@ impl Failures {
             record,
             dispatch,
             can_fail: task.can_fail,
-            has_while: task.forall().any(&|inst| inst.op == Op::While),
+            may_hang: task.may_hang,
             item,
             has_failed: builder.variable("has failed", Scalar::Bool.into()),
             trips: builder.variable("trips", Scalar::U32.into()),
@@ -117,7 +117,7 @@ impl Failures {
                 terms.of(self.details[k]).set(each);
             }
             terms.of(self.has_failed).set(terms.constant(true));
-            if self.has_while {
+            if self.may_hang {
                 self.update(EARLIEST, BinaryOp::Max, !terms.of(self.item).get());
             }
             terms.effect(Op::Gpu(GpuOp::Leave), &[]);

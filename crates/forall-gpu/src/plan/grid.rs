@@ -30,7 +30,7 @@ pub struct Planner<'f> {
     pub prints: Sites,
 }
 
-pub fn build(task: &Task, layout: Layout, limits: &Limits) -> Kernel {
+pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Kernel {
     let (old, forall, shape) = (&task.launch.task, task.forall(), &task.launch.shape);
     let mut rewriter = Rewriter::new(old, Builder::new(old.loc.clone()));
     for &captured in task.captured() {
@@ -78,20 +78,27 @@ pub fn build(task: &Task, layout: Layout, limits: &Limits) -> Kernel {
         terms.of(item).set(first);
         strided_loop(rewriter, item, count, workers, |rewriter, number| {
             let terms = Terms::new(&mut rewriter.builder);
-            if layout != Layout::Teams {
-                planner.failures.poll(&terms);
+            match layout {
+                Layout::Teams => {}
+                _ if task.may_hang => planner.failures.poll(&terms),
+                _ => planner.failures.poll_now_and_then(&terms),
             }
             let extents: Vec<Term> = extents.iter().map(|&extent| terms.of(extent)).collect();
-            let at: Vec<Value> = offsets(terms.of(number), &extents)
+            let (mut offsets, runs) =
+                (offsets(terms.of(number), &extents), task.runs.as_ref().filter(|_| in_runs));
+            offsets[shape.rank - 1] =
+                offsets[shape.rank - 1] * runs.map_or(1, |runs| i128::from(runs.len));
+            let at: Vec<Value> = offsets
                 .into_iter()
                 .zip(&starts)
                 .map(|(offset, &start)| (offset + terms.of(start)).value)
                 .collect();
             rewriter.bind(indices, &at);
-            match layout {
-                Layout::Teams => planner.team_region(rewriter, &forall.regions[0]),
-                _ => planner.thread_region(rewriter, &forall.regions[0]),
-            };
+            match (layout, runs) {
+                (Layout::Teams, _) => drop(planner.team_region(rewriter, &forall.regions[0])),
+                (_, Some(runs)) => planner.run(rewriter, runs, at[shape.rank - 1]),
+                (_, None) => drop(planner.thread_region(rewriter, &forall.regions[0])),
+            }
         });
     });
     if layout == Layout::Copies {

@@ -7,6 +7,7 @@ mod grid;
 mod host;
 mod iteration;
 mod locals;
+mod runs;
 mod task;
 mod teams;
 
@@ -24,8 +25,10 @@ pub use task::{Layout, Task};
 use crate::Limits;
 
 /// Its parameters are: the values that the task captures; the starts of a box of the domain, and its
-/// extents as `u32`; as `u32`, the box's number of iterations, how many threads or teams share them,
-/// and the number of the dispatch; the error record; and an array for each of `extras`.
+/// extents as `u32`; as `u32`, their product, how many threads or teams share the box, and the number of
+/// the dispatch; the error record; and an array for each of `extras`. If it takes runs, the last extent
+/// counts those.
+#[derive(Clone)]
 pub struct Kernel {
     pub function: Function,
     pub group_size: u32,
@@ -65,12 +68,13 @@ pub enum Len {
 
 /// The panics or the prints of a kernel. A thread leaves an *entry* of one: the number of its iteration
 /// in the box, the site's number, its inner indices and the message's arguments.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sites {
     pub each: Vec<Site>,
     pub entry_words: usize,
 }
 
+#[derive(Clone)]
 pub struct Site {
     pub message: Shared<Message>,
     pub loc: Loc,
@@ -78,8 +82,13 @@ pub struct Site {
     pub arguments: Vec<Scalar>,
 }
 
-pub fn plan_kernel(task: &Task, layout: Layout, limits: &Limits) -> Result<Kernel, Fault> {
-    let mut kernel = grid::build(task, layout, limits);
+pub fn plan_kernel(
+    task: &Task,
+    layout: Layout,
+    in_runs: bool,
+    limits: &Limits,
+) -> Result<Kernel, Fault> {
+    let mut kernel = grid::build(task, layout, in_runs, limits);
     kernel.function = blame("gpu_plan", remove_dead_code(kernel.function))?;
     let (function, aliases) = (&kernel.function, Aliases::new(&kernel.function));
     kernel.usage = vec![Usage::Unused; function.body.params.len()];

@@ -5,6 +5,7 @@ use forall_ir::{
     Accumulation, BinaryOp, Function, Inst, Launch, Mode, Op, Region, Scalar, Shared, Value,
 };
 
+use super::runs::Runs;
 use crate::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,10 @@ pub struct Task {
     pub runs_alone: bool,
     pub suits_teams: bool,
     pub can_fail: bool,
+    /// Whether an iteration that never ends may follow one that fails. Then no thread takes a second
+    /// one, which could keep the failing one from ever starting.
+    pub may_hang: bool,
+    pub runs: Option<Runs>,
 }
 
 impl Task {
@@ -46,7 +51,8 @@ impl Task {
                 && (first.mode != Mode::Checked
                     || first.op == BinaryOp::Add && !scalar.is_signed() && !subtracts)
         };
-        let contention = Contention::new(&Affine::new(&definitions), &aliases, forall, can_copy);
+        let affine = Affine::new(&definitions);
+        let contention = Contention::new(&affine, &aliases, forall, can_copy);
 
         let updated = |inst: &Inst| {
             matches!(inst.op, Op::Atomic(..) | Op::Accumulate(_))
@@ -71,7 +77,17 @@ impl Task {
             && !body.any(&hinders_teams)
             && !leader_chooses_arrays(function, body);
         let can_fail = forall.any(&|inst| inst.op.can_panic());
-        Some(Self { launch: launch.clone(), contention, runs_alone, suits_teams, can_fail })
+        let may_hang = can_fail && forall.any(&|inst| inst.op == Op::While);
+        let runs = Runs::new(&affine, launch, &contention, limits).filter(|_| !runs_alone);
+        Some(Self {
+            launch: launch.clone(),
+            contention,
+            runs_alone,
+            suits_teams,
+            can_fail,
+            may_hang,
+            runs,
+        })
     }
 
     pub fn forall(&self) -> &Inst {

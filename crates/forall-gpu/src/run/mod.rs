@@ -4,13 +4,15 @@ mod boxes;
 mod entries;
 mod launch;
 mod session;
+mod sizes;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use forall_ir::{Fault, Function, Launch, Op, Shared, verify};
 use forall_runtime::{
-    ArrayWords, Backend, Executable, Frame, Interpreter, Memory, Remote, word_count,
+    ArrayWords, Backend, Executable, Frame, Interpreter, Memory, Remote, with_deep_stack,
+    word_count,
 };
 use rustc_hash::FxHashMap;
 
@@ -75,8 +77,8 @@ struct Program {
 
 struct Loop {
     task: Task,
-    /// By layout, when first needed. A failure is not kept, since it may be a lack of memory.
-    compiled: [OnceLock<Compiled>; 4],
+    /// By layout and then by whether it takes runs, when first needed. A failure is not kept, since it may be a lack of memory.
+    compiled: [[OnceLock<Compiled>; 2]; 4],
 }
 
 struct Compiled {
@@ -85,14 +87,21 @@ struct Compiled {
 }
 
 impl Loop {
-    fn compiled(&self, gpu: &'static dyn Gpu, layout: Layout) -> Result<&Compiled, Fault> {
-        let entry = &self.compiled[layout as usize];
+    fn compiled(
+        &self,
+        gpu: &'static dyn Gpu,
+        layout: Layout,
+        in_runs: bool,
+    ) -> Result<&Compiled, Fault> {
+        let entry = &self.compiled[layout as usize][usize::from(in_runs)];
         if let Some(compiled) = entry.get() {
             return Ok(compiled);
         }
-        let kernel = plan_kernel(&self.task, layout, &gpu.limits())?;
-        let pipeline = gpu.compile(&kernel)?;
-        Ok(entry.get_or_init(|| Compiled { kernel, pipeline }))
+        let compiled = with_deep_stack(|| {
+            let kernel = plan_kernel(&self.task, layout, in_runs, &gpu.limits())?;
+            Ok::<_, Fault>(Compiled { pipeline: gpu.compile(&kernel)?, kernel })
+        })?;
+        Ok(entry.get_or_init(|| compiled))
     }
 }
 

@@ -235,7 +235,7 @@ impl<'f> Lifter<'f> {
             let results = (attempted.run)(args).ok();
             Ok([results.as_ref().unwrap_or(&zeros), &[results.is_some().into()][..]].concat())
         };
-        let call = Op::Host(Shared::new(HostFunction { name, run: Box::new(run) }));
+        let call = Op::Host(Shared::new(HostFunction { name, run: Box::new(run), is_users: true }));
         let results = self.before_launch(rewriter, |rewriter| {
             let (args, is_reached) = self.ahead(rewriter, inst, &inst.args)?;
             Some(only_if(rewriter, is_reached, call, &args, &types))

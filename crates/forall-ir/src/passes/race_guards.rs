@@ -84,7 +84,11 @@ fn emit_guard(rewriter: &mut Rewriter, collision: Collision, a: &Access, b: &Acc
         Err(Fault::race(&witness.element, shown))
     };
     rewriter.builder.effect(
-        Op::Host(Shared::new(HostFunction { name: GUARD_NAME, run: Box::new(run) })),
+        Op::Host(Shared::new(HostFunction {
+            name: GUARD_NAME,
+            run: Box::new(run),
+            is_users: false,
+        })),
         &inputs,
     );
 }

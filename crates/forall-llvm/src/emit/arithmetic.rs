@@ -80,6 +80,14 @@ impl Emitter<'_> {
                 let is_nan = self.temporary(&mask, format_args!("fcmp uno {a}, {}", a.text));
                 format!("select {is_nan}, {b}, {better}")
             }
+            // Within 2 ULP over the whole range. LLVM 19 has no intrinsic for it.
+            (BinaryOp::Div, true)
+                if self.is_ptx && mode == Mode::Fast && scalar(a) == Scalar::F32 =>
+            {
+                format!(
+                    r#"call float asm "div.full.f32 $0, $1, $2;", "=f,f,f"({a}, {b}) nounwind willreturn memory(none)"#
+                )
+            }
             (_, true) => format!(
                 "f{name} {}{a}, {}",
                 if mode == Mode::Fast { "contract " } else { "" },
@@ -157,7 +165,7 @@ fn number_like(a: &Operand, number: i128) -> Operand {
 }
 
 /// The IR names its operators as LLVM does, less the prefixes.
-fn mnemonic(op: BinaryOp) -> String {
+pub(super) fn mnemonic(op: BinaryOp) -> String {
     Op::Binary(op, Mode::Plain).to_string()
 }
 

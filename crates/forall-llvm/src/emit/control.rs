@@ -46,6 +46,21 @@ impl Emitter<'_> {
         self.line(format_args!("ret {results}"));
     }
 
+    pub(super) fn attempt(&mut self, inst: &Inst) {
+        let end = self.fresh("tried");
+        self.ends_of_tries.push(end.clone());
+        self.body(&inst.regions[0]);
+        self.ends_of_tries.pop();
+        self.jump(&end);
+        self.start_block(&end);
+    }
+
+    pub(super) fn leave_attempt(&mut self) {
+        let (end, unreachable) = (self.ends_of_tries.last().cloned(), self.fresh("after_leave"));
+        self.jump(&end.expect("a `Leave` stands in a `Try`"));
+        self.start_block(&unreachable);
+    }
+
     pub(super) fn branch(&mut self, inst: &Inst) {
         let [then, otherwise, merge] = self.labels(["then", "else", "merge"]);
         let is_cold =

@@ -1,7 +1,8 @@
 //! Vector and memory operations.
 
-use forall_ir::{Inst, MachineOp, ReadKind, Scalar, Type};
+use forall_ir::{BinaryOp, Inst, MachineOp, ReadKind, Scalar, Type};
 
+use super::arithmetic::mnemonic;
 use super::{Emitter, INVARIANT_LOAD, NONTEMPORAL, Operand, literal, type_suffix, type_text};
 
 impl Emitter<'_> {
@@ -104,10 +105,13 @@ impl Emitter<'_> {
                 format!("bitcast ptr {name} to ptr")
             }
             (&MachineOp::Read(kind), [pointer]) => {
-                let align = alignment(result);
+                let align = self.access_alignment(result);
                 let load = match kind {
                     ReadKind::Atomic => {
-                        format!("load atomic {result_text}, {pointer} monotonic, align {align}")
+                        format!(
+                            "load atomic {result_text}, {pointer} {} monotonic, align {align}",
+                            self.scope()
+                        )
                     }
                     ReadKind::Constant => {
                         format!("load {result_text}, {pointer}, align {align}{INVARIANT_LOAD}")
@@ -133,7 +137,7 @@ impl Emitter<'_> {
                 )
             }
             (MachineOp::Write, [pointer, value]) => {
-                format!("store {value}, {pointer}, align {}", alignment(&value.ty))
+                format!("store {value}, {pointer}, align {}", self.access_alignment(&value.ty))
             }
             (MachineOp::Write, [pointer, value, mask]) => {
                 self.masked_write("store", pointer.to_string(), "p0", mask, value)
@@ -149,14 +153,34 @@ impl Emitter<'_> {
                 )
             }
             (MachineOp::CompareExchange, [pointer, expected, new]) => {
-                let align = alignment(result);
+                let (align, scope) = (alignment(result), self.scope());
                 let pair = self.temporary(
                     result,
                     format_args!(
-                        "cmpxchg {pointer}, {expected}, {new} monotonic monotonic, align {align}"
+                        "cmpxchg {pointer}, {expected}, {new} {scope} monotonic monotonic, align {align}"
                     ),
                 );
                 format!("extractvalue {{ {result_text}, i1 }} {}, 0", pair.text)
+            }
+            (&MachineOp::Update(op), [pointer, value]) => {
+                let prefix = match (result.scalar()?, op) {
+                    (Scalar::F32 | Scalar::F64, _) => "f",
+                    (scalar, BinaryOp::Min | BinaryOp::Max) if !scalar.is_signed() => "u",
+                    _ => "",
+                };
+                format!(
+                    "atomicrmw {prefix}{} {pointer}, {value} {} monotonic, align {}",
+                    mnemonic(op),
+                    self.scope(),
+                    alignment(result)
+                )
+            }
+            (MachineOp::GroupMemory(bytes), []) => {
+                let name = self.fresh("@shared");
+                self.globals.insert(format!(
+                    "{name} = internal addrspace(3) global [{bytes} x i8] undef, align 16"
+                ));
+                format!("addrspacecast ptr addrspace(3) {name} to ptr")
             }
             (MachineOp::Extern(name), _) => self.call(&result_text, name, args),
             (MachineOp::Return, _) => {
@@ -168,6 +192,15 @@ impl Emitter<'_> {
             (MachineOp::Cold, _) => return None,
             _ => unreachable!("verified to have the right arguments"),
         })
+    }
+
+    /// Who sees an atomic as one. On a GPU, the host does not look while a kernel runs.
+    fn scope(&self) -> &'static str {
+        if self.is_ptx { r#"syncscope("device")"# } else { "" }
+    }
+
+    fn access_alignment(&self, ty: &Type) -> usize {
+        alignment(ty) * if self.is_ptx { ty.lanes() as usize } else { 1 }
     }
 
     fn first_lane(&mut self, mask: &Operand) -> String {
@@ -183,7 +216,13 @@ impl Emitter<'_> {
 
     /// A load that races gives `undef`, which could pass a bounds check and then index elsewhere.
     fn settle(&mut self, kind: ReadKind, ty: &Type, load: String) -> String {
-        if kind == ReadKind::Racy { format!("freeze {}", self.temporary(ty, load)) } else { load }
+        // For PTX, LLVM would also take a vector's load apart, and forget that it is invariant.
+        let stays_whole = self.is_ptx && ty.lanes() > 1;
+        if kind == ReadKind::Racy || stays_whole {
+            format!("freeze {}", self.temporary(ty, load))
+        } else {
+            load
+        }
     }
 
     /// A vector of pointers as an argument, and its type as an intrinsic's name spells it.
@@ -231,7 +270,7 @@ impl Emitter<'_> {
     }
 }
 
-/// A vector is aligned only as its lanes are.
+/// On a CPU, a vector is aligned only as its lanes are.
 fn alignment(ty: &Type) -> usize {
     ty.scalar().map_or(8, Scalar::bytes)
 }

@@ -7,35 +7,53 @@ mod machine;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use forall_ir::{Constant, Function, Inst, Op, Region, Scalar, Type, Value, Verified};
+use forall_ir::{Constant, Function, GpuOp, Inst, Op, Region, Scalar, Type, Value, Verified};
 
-/// A module that defines `function` under `name`, with the C calling convention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convention {
+    /// A function of a CPU.
+    C,
+    /// A kernel of an NVIDIA GPU, for groups of this size. Its vectors lie at multiples of their size.
+    Ptx { group_size: u32 },
+}
+
+/// A module that defines `function` under `name`.
 ///
 /// Arrays, checks and parallel loops are the plan's business, and must be gone.
-pub fn emit(function: Verified, name: &str) -> String {
+pub fn emit(function: Verified, name: &str, convention: Convention) -> String {
     let mut emitter = Emitter {
         function: &function,
+        is_ptx: convention != Convention::C,
         globals: BTreeSet::new(),
         allocas: String::new(),
         code: String::new(),
         block: "entry".to_owned(),
+        ends_of_tries: Vec::new(),
         names_made: 0,
     };
     emitter.body(&function.body);
     emitter.leave(&function.body.yields);
 
     let result = emitter.result_type(&function.body.yields);
-    let params = emitter.typed_list(&function.body.params);
+    let signature = format!("{result} @{name}({})", emitter.typed_list(&function.body.params));
+    let head = match convention {
+        Convention::C => {
+            // Without the width, LLVM splits 512-bit vectors on CPUs where it prefers narrower ones.
+            let attributes = r#"nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm" "reciprocal-estimates"="vec-sqrtf:0""#;
+            // Or a spilled vector may straddle two cache lines, or even two pages.
+            let has_vectors =
+                function.values.all().any(|value| function.values.ty(value).lanes() > 1);
+            format!("{signature} {}{attributes}", if has_vectors { "alignstack(64) " } else { "" })
+        }
+        Convention::Ptx { group_size } => {
+            // The assembler then keeps to as few registers as let a whole group run.
+            emitter.globals.insert(format!("!nvvm.annotations = !{{!4}}\n!4 = !{{ptr @{name}, !\"reqntidx\", i32 {group_size}}}"));
+            format!("ptx_kernel {signature} convergent nounwind")
+        }
+    };
     let Emitter { globals, allocas, code, .. } = emitter;
     let globals: String = globals.into_iter().map(|line| line + "\n").collect();
-    // Without the width, LLVM splits 512-bit vectors on CPUs where it prefers narrower ones.
-    let attributes = r#"nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm" "reciprocal-estimates"="vec-sqrtf:0""#;
-    // Or a spilled vector may straddle two cache lines, or even two pages.
-    let has_vectors = function.values.all().any(|value| function.values.ty(value).lanes() > 1);
-    let alignment = if has_vectors { "alignstack(64) " } else { "" };
-    format!(
-        "define {result} @{name}({params}) {alignment}{attributes} {{\nentry:\n{allocas}{code}}}\n{globals}{METADATA}"
-    )
+    format!("define {head} {{\nentry:\n{allocas}{code}}}\n{globals}{METADATA}")
 }
 
 const METADATA: &str = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n!2 = !{!\"branch_weights\", i32 2000, i32 1}\n!3 = !{i32 1}\n";
@@ -46,6 +64,7 @@ const MOSTLY_TAKEN: &str = ", !prof !2";
 
 struct Emitter<'f> {
     function: &'f Function,
+    is_ptx: bool,
     /// Declarations and constant data.
     globals: BTreeSet<String>,
     /// They stand in the entry block, so that LLVM gives them a fixed place or a register.
@@ -53,6 +72,8 @@ struct Emitter<'f> {
     code: String,
     /// The label of the block being written.
     block: String,
+    /// The labels behind those that are open.
+    ends_of_tries: Vec<String>,
     names_made: usize,
 }
 
@@ -168,6 +189,8 @@ impl Emitter<'_> {
         let instruction = match (&inst.op, &result) {
             (Op::If, _) => return self.branch(inst),
             (&Op::For { inclusive }, _) => return self.counted_loop(inst, inclusive),
+            (Op::Gpu(GpuOp::Try), _) => return self.attempt(inst),
+            (Op::Gpu(GpuOp::Leave), _) => return self.leave_attempt(),
             (Op::While, _) => return self.while_loop(inst),
             (Op::Variable(_), Some(variable)) => {
                 let content = type_text(variable.ty.content().expect("a variable"));

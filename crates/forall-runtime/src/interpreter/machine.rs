@@ -35,6 +35,8 @@ pub struct Machine<'f> {
     pub data: Vec<Datum<'f>>,
     pub nest: Nest,
     pub offload: Option<&'f mut dyn Offload>,
+    /// Of all serial loops so far.
+    pub trips: u64,
     pub thread: ThreadState,
 }
 
@@ -68,7 +70,7 @@ impl<'f> Machine<'f> {
         };
         let (data, arguments) = (values.all().map(initial).collect(), frame.arguments.clone());
         let (nest, thread) = Default::default();
-        let mut machine = Self { program, function, frame, data, nest, offload, thread };
+        let mut machine = Self { program, function, frame, data, nest, offload, trips: 0, thread };
         // SAFETY: the caller vouches for the frame's arrays.
         unsafe { machine.receive(&function.body.params, &arguments) };
         machine
@@ -159,7 +161,9 @@ impl<'f> Machine<'f> {
 
     pub fn body(&mut self, region: &'f Region) -> Step {
         let depth = self.nest.depth();
-        region.body.iter().try_for_each(|inst| self.inst(inst))?;
+        stacker::maybe_grow(256 << 10, 16 << 20, || {
+            region.body.iter().try_for_each(|inst| self.inst(inst))
+        })?;
         self.nest.finish(depth);
         Ok(())
     }
@@ -271,6 +275,9 @@ impl<'f> Machine<'f> {
                 return Err(self.panic((message.render)(&self.scalars(&args[1..])), inst));
             }
             Op::Host(function) => {
+                if function.is_users {
+                    self.settle()?;
+                }
                 let outputs = (function.run)(&self.scalars(args))?;
                 self.write(results, outputs.into_iter().map(Datum::Scalar));
             }
@@ -385,6 +392,7 @@ impl<'f> Machine<'f> {
         let mut more =
             eval::compare(if inclusive { CompareOp::Le } else { CompareOp::Lt }, index, end);
         while more {
+            self.count_trip()?;
             self.put(body.params[0], index);
             self.body(body)?;
             self.assign(carried, &body.yields);
@@ -400,6 +408,7 @@ impl<'f> Machine<'f> {
         let (test, body) = (&inst.regions[0], &inst.regions[1]);
         self.assign(&test.params, &inst.args);
         loop {
+            self.count_trip()?;
             self.body(test)?;
             if !self.scalar(test.yields[0]).is_true() {
                 self.assign(&inst.results, &test.yields[1..]);

@@ -7,6 +7,8 @@ use forall_ir::{Constant, Fault, Inst, Launch, Shared, Value};
 use super::machine::{Datum, Machine, Step};
 use crate::{Frame, Mirror};
 
+const TRIPS_BETWEEN_LOOKS: u64 = 4096;
+
 pub trait Offload {
     /// Takes the arguments of a `Launch`, and gives its results. `iteration` has the indices of the
     /// loops around it that were made serial.
@@ -64,6 +66,13 @@ impl<'f> Machine<'f> {
 
     pub fn settle(&mut self) -> Step {
         Ok(self.offload.as_mut().map_or(Ok(()), |offload| offload.settle(self.frame))?)
+    }
+
+    /// A loop may be endless on what a failed launch would have kept from it.
+    #[inline]
+    pub fn count_trip(&mut self) -> Step {
+        self.trips += 1;
+        if self.trips.is_multiple_of(TRIPS_BETWEEN_LOOKS) { self.settle() } else { Ok(()) }
     }
 
     /// Brings the element of an access to the host.

@@ -4,6 +4,10 @@
 //! under `fast_math` gets operands whose origin is `hidden`. That keeps compensated sums and the math
 //! library as they are written.
 
+use forall_gpu::lowering::floats::{
+    bias, fraction_bits, from_wide_integer, is_nan, magnitude, remainder, saturated, sign,
+    sign_mask, to_wide_integer,
+};
 use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Operand, Scalar, Term, UnaryOp};
 
 use super::fused::multiply_add;
@@ -70,35 +74,6 @@ pub fn exactly<'t>(op: BinaryOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
     operand(a).binary(op, if op == BinaryOp::Div { hidden(b) } else { operand(b) })
 }
 
-pub fn fraction_bits(scalar: Scalar) -> i128 {
-    i128::from(if scalar == Scalar::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) - 1
-}
-
-fn bias(scalar: Scalar) -> i128 {
-    i128::from(if scalar == Scalar::F32 { f32::MAX_EXP } else { f64::MAX_EXP }) - 1
-}
-
-fn sign_mask(x: Term) -> i128 {
-    1 << (x.scalar().bits() - 1)
-}
-
-pub fn sign(x: Term) -> Term {
-    x.bits() & sign_mask(x)
-}
-
-/// The bits without the sign. They are in the order of the sizes.
-pub fn magnitude(x: Term) -> Term {
-    x.bits() & (sign_mask(x) - 1)
-}
-
-pub fn infinity_bits(scalar: Scalar) -> i128 {
-    Constant::float(scalar, f64::INFINITY).bits() as i128
-}
-
-fn is_nan(x: Term) -> Term {
-    magnitude(x).gt(infinity_bits(x.scalar()))
-}
-
 fn compare<'t>(op: CompareOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
     match op {
         CompareOp::Ne => !compare(CompareOp::Eq, a, b),
@@ -129,65 +104,8 @@ fn rounded(op: UnaryOp, x: Term) -> Term {
     (whole.unless(size.ge((bias(scalar) + fraction) << fraction), size) | sign(x)).read_as(scalar)
 }
 
-/// The biased exponent, at least 1, and the mantissa as an integer.
-fn parts(x: Term) -> (Term, Term) {
-    let fraction = fraction_bits(x.scalar());
-    let exponent = (magnitude(x) >> fraction).binary(BinaryOp::Max, 1);
-    (exponent, magnitude(x) - ((exponent - 1) << fraction))
-}
-
-/// WGSL's `%` rounds the quotient. This divides the mantissas, a few bits at a time, and is exact.
-fn remainder<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
-    let (terms, scalar) = (x.terms, x.scalar());
-    let (fraction, infinity) = (fraction_bits(scalar), infinity_bits(scalar));
-    let spare = i128::from(scalar.bits()) - fraction - 1;
-    let is_undefined = magnitude(x).ge(infinity) | is_nan(y) | magnitude(y).eq(0);
-    let result =
-        x.bits().unless(is_undefined, Constant::float(scalar, f64::NAN).bits() as i128).variable();
-    terms.when(!is_undefined & magnitude(x).ge(magnitude(y)), || {
-        let ((above, dividend), (exponent, divisor)) = (parts(x), parts(y));
-        let (rest, gap) = ((dividend % divisor).variable(), (above - exponent).variable());
-        terms.repeat(
-            || gap.get().ne(0),
-            || {
-                let step = gap.get().binary(BinaryOp::Min, spare);
-                rest.set((rest.get() << step) % divisor);
-                gap.set(gap.get() - step);
-            },
-        );
-        let rest = rest.get();
-        let shift = (rest.unary(UnaryOp::LeadingZeros) - spare).binary(BinaryOp::Min, exponent - 1);
-        result.set(
-            ((rest << shift) + ((exponent - 1 - shift) << fraction)).unless(rest.eq(0), 0)
-                | sign(x),
-        );
-    });
-    result.get().read_as(scalar)
-}
-
-/// Replaces what a conversion gives for a NaN, and for numbers that do not fit.
-fn saturated<'t>(x: Term<'t>, converted: Term<'t>) -> Term<'t> {
-    let (terms, to) = (x.terms, converted.scalar());
-    let limit =
-        Constant::float(x.scalar(), 2_f64.powi((to.bits() - u32::from(to.is_signed())) as i32));
-    let (is_negative, is_large) = (sign(x).ne(0), magnitude(x).ge(limit.bits() as i128));
-    let bound = terms.constant(to.min()).or_else(is_negative, terms.constant(to.max()));
-    converted
-        .unless(if to.is_signed() { is_large } else { is_large | is_negative }, bound)
-        .unless(is_nan(x), 0)
-}
-
 fn to_narrow_integer(x: Term, to: Scalar) -> Term {
     saturated(x, x.cast(if to.is_signed() { Scalar::I32 } else { Scalar::U32 }).cast(to))
-}
-
-fn to_wide_integer(x: Term, to: Scalar) -> Term {
-    let ((exponent, mantissa), point) = (parts(x), bias(x.scalar()) + fraction_bits(x.scalar()));
-    let down = (-exponent + point).binary(BinaryOp::Min, fraction_bits(x.scalar()) + 1);
-    let size = (mantissa >> down)
-        .cast(to)
-        .or_else(exponent.lt(point), mantissa.cast(to) << (exponent - point).cast(to));
-    saturated(x, size.unless(sign(x).ne(0), -size))
 }
 
 fn from_integer<'t>(abilities: &Abilities, x: Term<'t>, to: Scalar) -> Term<'t> {
@@ -195,13 +113,5 @@ fn from_integer<'t>(abilities: &Abilities, x: Term<'t>, to: Scalar) -> Term<'t> 
     if from.bits() <= abilities.integer_bits() {
         return if from == Scalar::Bool { x.cast(Scalar::U32) } else { x }.cast(to);
     }
-    // The leading bits round like the whole number, if the last of them stands for all the others.
-    let (size, dropped) = (x.unless(x.lt(0), -x).bits(), i128::from(from.bits() - to.bits()));
-    let zeros = size.unary(UnaryOp::LeadingZeros);
-    let (top, word) = (size << zeros, to.unsigned());
-    let leading = (top >> dropped).cast(word) | (top << i128::from(to.bits())).ne(0).cast(word);
-    let scale = ((-zeros.cast(word) + (bias(to) + dropped)) << fraction_bits(to)).read_as(to);
-    (exactly(BinaryOp::Mul, leading.cast(to), scale).bits()
-        | x.lt(0).cast(word) << i128::from(to.bits() - 1))
-    .read_as(to)
+    from_wide_integer(x, to)
 }

@@ -3,10 +3,11 @@
 //! Boldo and Melquiond's way: the product and the sum are kept exactly, each as two floats, and the sum
 //! of the small parts is rounded to odd. It is exact unless the product overflows or its tail underflows.
 
+use forall_gpu::lowering::floats::{fraction_bits, infinity_bits, magnitude, sign};
 use forall_ir::BinaryOp::{Add, Mul, Sub};
 use forall_ir::Term;
 
-use super::floats::{exactly, fraction_bits, infinity_bits, magnitude, sign};
+use super::floats::exactly;
 
 /// Two numbers of half the precision that add up to `x`.
 fn halves(x: Term) -> [Term; 2] {

@@ -1,12 +1,12 @@
 //! Splits the integers of one width into two unsigned halves.
 
+use forall_gpu::lowering::integers::{half_of, high_product};
 use forall_ir::{
     BinaryOp, CompareOp, Constant, Function, Inst, Op, Rewrite, Rewriter, Scalar, Term, Terms,
     Type, UnaryOp, Value,
 };
 use rustc_hash::FxHashMap;
 
-use super::integers::{half_of, high_product};
 use crate::Abilities;
 
 /// Takes a function whose state is in variables, and whose wider integers have been split.
@@ -58,7 +58,9 @@ impl Splitter<'_> {
         match op {
             BinaryOp::Add => [a + b, a_high + b_high + (a + b).lt(a).cast(self.half)],
             BinaryOp::Sub => [a - b, a_high - b_high - a.lt(b).cast(self.half)],
-            BinaryOp::Mul => [a * b, high_product(self.abilities, a, b) + a * b_high + a_high * b],
+            BinaryOp::Mul => {
+                [a * b, high_product(self.abilities.integer_bits(), a, b) + a * b_high + a_high * b]
+            }
             BinaryOp::Shl | BinaryOp::Shr => self.shift(op, is_signed, [a, a_high], b),
             _ => [a.binary(op, b), a_high.binary(op, b_high)],
         }

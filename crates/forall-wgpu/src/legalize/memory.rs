@@ -2,10 +2,8 @@
 //! which it starts there, its starts and its extents.
 
 use forall_gpu::Input;
-use forall_ir::{
-    Atomic, Builder, Function, GpuOp, Inst, Op, Region, Scalar, Term, Terms, Type, Value,
-};
-use rustc_hash::FxHashMap;
+use forall_gpu::lowering::{Places, Unpacker};
+use forall_ir::{Atomic, Function, GpuOp, Inst, Op, Scalar, Term, Terms, Type, Value};
 
 use super::HIDDEN_ZERO;
 use super::spaces::{Home, Routes, Space};
@@ -40,14 +38,9 @@ pub fn pack_arguments(inputs: &[Input], base: impl Fn(usize) -> u32) -> Vec<u32>
 
 /// Also gives the number of words that `pack_arguments` makes.
 pub fn lower_memory(old: &Function, spaces: &[Space], routes: &Routes) -> (Function, usize) {
-    let mut lowering = Lowering {
-        old,
-        spaces,
-        routes,
-        builder: Builder::new(old.loc.clone()),
-        parts: FxHashMap::default(),
-    };
-    let (terms, mut count) = (Terms::new(&mut lowering.builder), HIDDEN_ZERO + 1);
+    let mut unpacker = Unpacker::new(old, vec![Scalar::U32.into(); DOMAIN]);
+    let mut all_parts = Vec::new();
+    let (terms, mut count) = (Terms::new(&mut unpacker.builder), HIDDEN_ZERO + 1);
     let mut take = |scalar: Scalar| {
         let numbers = count..count + scalar.bytes().div_ceil(4);
         count = numbers.end;
@@ -56,7 +49,7 @@ pub fn lower_memory(old: &Function, spaces: &[Space], routes: &Routes) -> (Funct
         Term::from_words(&words, scalar).value
     };
     for &param in &old.body.params {
-        let parts = match old.values.ty(param) {
+        all_parts.extend(match old.values.ty(param) {
             Type::Array(array) => {
                 let space = routes.own.get(&param).copied();
                 let is_pooled = space.is_some_and(|space| matches!(&spaces[space].home, Home::Buffer { params, .. } if params.len() > 1));
@@ -71,120 +64,61 @@ pub fn lower_memory(old: &Function, spaces: &[Space], routes: &Routes) -> (Funct
                     .collect()
             }
             _ => vec![take(old.values.scalar(param))],
-        };
-        lowering.parts.insert(param, parts);
+        });
     }
-    old.body.body.iter().for_each(|inst| lowering.inst(inst));
-    (lowering.builder.finish(&[]), count)
+    unpacker.bind(&old.body.params, &all_parts);
+    (unpacker.finish(&mut Lowering { spaces, routes }), count)
 }
 
 struct Lowering<'a> {
-    old: &'a Function,
     spaces: &'a [Space],
     routes: &'a Routes,
-    builder: Builder,
-    /// What stands for each old value.
-    parts: FxHashMap<Value, Vec<Value>>,
+}
+
+impl<'f> Places<'f> for Lowering<'_> {
+    fn lower(&mut self, unpacker: &mut Unpacker<'f>, insts: &'f [Inst]) -> usize {
+        let inst = &insts[0];
+        match inst.op {
+            Op::Local(_) | Op::Gpu(GpuOp::Shared) => {
+                let terms = Terms::new(&mut unpacker.builder);
+                let place = [self.routes.own[&inst.results[0]] as i128, 0]
+                    .map(|number| terms.number(Scalar::U32, number).value);
+                unpacker.bind(&inst.results, &place);
+            }
+            Op::Gpu(GpuOp::Part) => {
+                let (whole, index) =
+                    (unpacker.handle(inst.args[0]), unpacker.values(&inst.args[1..])[0]);
+                let (bytes, terms) = (
+                    unpacker.old.values.array(inst.args[0]).element_bytes,
+                    Terms::new(&mut unpacker.builder),
+                );
+                let offset = whole.extents[1..]
+                    .iter()
+                    .fold(terms.of(index).cast(Scalar::U32) * bytes as i128, |offset, &extent| {
+                        offset * terms.of(extent).cast(Scalar::U32)
+                    });
+                let base = (terms.of(whole.place[BASE]) + offset).value;
+                unpacker.bind_part(inst, &[whole.place[SPACE], base]);
+            }
+            _ if inst.access().is_some() || inst.op == Op::Gpu(GpuOp::Peek) => {
+                let results = self.access(unpacker, inst);
+                unpacker.bind(&inst.results, &results);
+            }
+            _ => return 0,
+        }
+        1
+    }
 }
 
 impl Lowering<'_> {
-    fn types(&self, old: &[Value]) -> Vec<Type> {
-        let of = |&value: &Value| match self.old.values.ty(value) {
-            Type::Array(array) => {
-                [vec![Scalar::U32.into(); DOMAIN], vec![Type::INDEX; 2 * array.rank]].concat()
-            }
-            other => vec![other.clone()],
-        };
-        old.iter().flat_map(of).collect()
-    }
-
-    fn values(&mut self, old: &[Value]) -> Vec<Value> {
-        let mut new = Vec::new();
-        for &value in old {
-            match self.old.values.constant(value) {
-                Some(_) if self.old.values.ty(value).array().is_some() => {
-                    new.extend(self.types(&[value]).iter().map(|ty| self.builder.zero(ty)))
-                }
-                Some(constant) => new.push(self.builder.constant(constant)),
-                None => new.extend(&self.parts[&value]),
-            }
-        }
-        new
-    }
-
-    fn bind(&mut self, old: &[Value], mut new: &[Value]) {
-        for &value in old {
-            let own = new.split_off(..self.types(&[value]).len()).expect("parts for each value");
-            self.parts.insert(value, own.to_vec());
-        }
-    }
-
-    fn region(&mut self, region: &Region) -> Region {
-        let params = self.builder.open(&self.types(&region.params));
-        self.bind(&region.params, &params);
-        region.body.iter().for_each(|inst| self.inst(inst));
-        let yields = self.values(&region.yields);
-        self.builder.close(&yields)
-    }
-
-    fn inst(&mut self, inst: &Inst) {
-        self.builder.loc = inst.loc.clone();
-        let (args, types) = (self.values(&inst.args), self.types(&inst.results));
-        let array = inst.args.first().and_then(|&first| self.old.values.ty(first).array());
-        let rank = array.map_or(0, |array| array.rank);
-        let builder = &mut self.builder;
-        let results = match inst.op {
-            Op::Start(axis) => vec![args[DOMAIN + axis]],
-            Op::Extent(axis) => vec![args[DOMAIN + rank + axis]],
-            Op::Select => {
-                let (a, b) = args[1..].split_at(types.len());
-                a.iter().zip(b).map(|(&a, &b)| builder.select(args[0], a, b)).collect()
-            }
-            Op::Local(_) | Op::Gpu(GpuOp::Shared) => {
-                let terms = Terms::new(builder);
-                [self.routes.own[&inst.results[0]] as i128, 0]
-                    .map(|number| terms.number(Scalar::U32, number).value)
-                    .to_vec()
-            }
-            Op::Flatten => {
-                let one = builder.index(1);
-                vec![
-                    args[SPACE],
-                    args[BASE],
-                    builder.index(0),
-                    args[DOMAIN + rank..].iter().fold(one, |len, &extent| builder.mul(len, extent)),
-                ]
-            }
-            Op::Gpu(GpuOp::Part) => {
-                let (terms, extents) =
-                    (Terms::new(builder), &args[DOMAIN + rank + 1..DOMAIN + 2 * rank]);
-                let first = terms.of(args[args.len() - 1]).cast(Scalar::U32)
-                    * array.map_or(0, |array| array.element_bytes as i128);
-                let offset = extents
-                    .iter()
-                    .fold(first, |offset, &extent| offset * terms.of(extent).cast(Scalar::U32));
-                [
-                    &[args[SPACE], (terms.of(args[BASE]) + offset).value],
-                    &vec![terms.constant(0_usize).value; rank - 1][..],
-                    extents,
-                ]
-                .concat()
-            }
-            _ if array.is_some() && inst.regions.is_empty() => self.access(inst, &args),
-            _ if inst.regions.is_empty() => builder.emit(inst.op.clone(), &args, &types).to_vec(),
-            _ => {
-                let regions = inst.regions.iter().map(|region| self.region(region)).collect();
-                self.builder.append(inst.op.clone(), &args, regions, &types).to_vec()
-            }
-        };
-        self.bind(&inst.results, &results);
-    }
-
     /// A shader cannot choose a variable at run time, so a handle with several spaces branches.
-    fn access(&mut self, inst: &Inst, args: &[Value]) -> Vec<Value> {
-        let (array, field) =
-            (self.old.values.array(inst.args[0]), inst.access().map_or(0, |(_, field, _)| field));
-        let terms = Terms::new(&mut self.builder);
+    fn access(&self, unpacker: &mut Unpacker, inst: &Inst) -> Vec<Value> {
+        let args = unpacker.values(&inst.args);
+        let (array, field) = (
+            unpacker.old.values.array(inst.args[0]),
+            inst.access().map_or(0, |(_, field, _)| field),
+        );
+        let terms = Terms::new(&mut unpacker.builder);
         let args: Vec<Term> = args.iter().map(|&arg| terms.of(arg)).collect();
         let (handle, rest) = args.split_at(DOMAIN + 2 * array.rank);
         let ((indices, operands), field) =

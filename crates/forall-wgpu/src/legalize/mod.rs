@@ -9,12 +9,14 @@ mod fused;
 mod halves;
 mod integers;
 mod memory;
+mod nesting;
 mod spaces;
 mod words;
 
 use forall_gpu::Kernel;
+use forall_gpu::lowering::expand;
 use forall_ir::passes::{blame, remove_dead_code};
-use forall_ir::{Fault, Function, GpuOp, Inst, Op, Rewrite, Rewriter, Scalar, Term, Terms};
+use forall_ir::{Fault, Function, GpuOp, Op, Scalar, Term, Terms};
 
 pub use memory::pack_arguments;
 pub use spaces::{Home, Space};
@@ -34,6 +36,7 @@ pub fn legalize(kernel: &Kernel, abilities: &Abilities) -> Result<Legal, Fault> 
     let (spaces, routes) = spaces::choose_spaces(kernel, abilities);
     let (function, argument_words) = memory::lower_memory(&kernel.function, &spaces, &routes);
     let mut function = blame("flows", flows::use_variables(&blame("memory", function)?))?;
+    function = blame("nesting", nesting::flatten_branches(&function)?)?;
     function = blame(
         "floats",
         expand(&function, |inst, args, result| floats::legal(abilities, &inst.op, args, result)),
@@ -50,33 +53,4 @@ pub fn legalize(kernel: &Kernel, abilities: &Abilities) -> Result<Legal, Fault> 
 
 fn hidden_zero<'t>(terms: &'t Terms<'t>) -> Term<'t> {
     terms.value(Op::Gpu(GpuOp::Argument(HIDDEN_ZERO)), &[], Scalar::U32)
-}
-
-/// Replaces each arithmetic instruction for which `formula` has a term. It gets the result's type.
-fn expand(
-    function: &Function,
-    formula: impl for<'t> Fn(&Inst, &[Term<'t>], Scalar) -> Option<Term<'t>>,
-) -> Function {
-    struct Expander<F>(F);
-
-    impl<'f, F: for<'t> Fn(&Inst, &[Term<'t>], Scalar) -> Option<Term<'t>>> Rewrite<'f>
-        for Expander<F>
-    {
-        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-            if !inst.op.is_repeatable() || inst.args.is_empty() {
-                return rewriter.copy(inst, self);
-            }
-            let (args, result) =
-                (rewriter.values(&inst.args), rewriter.old.values.scalar(inst.results[0]));
-            let terms = Terms::new(&mut rewriter.builder);
-            match (self.0)(inst, &args.iter().map(|&arg| terms.of(arg)).collect::<Vec<_>>(), result)
-                .map(|term| term.value)
-            {
-                Some(value) => rewriter.bind(&inst.results, &[value]),
-                None => rewriter.copy(inst, self),
-            }
-        }
-    }
-
-    Rewriter::run(function, &mut Expander(formula))
 }

@@ -1,5 +1,6 @@
 //! Reads, writes and updates a scalar of any size in memory that has only words.
 
+use forall_gpu::lowering::integers::update_by_words;
 use forall_ir::{Atomic, BinaryOp, GpuOp, Op, Scalar, Term, WordAccess};
 
 use super::spaces::Space;
@@ -126,20 +127,13 @@ impl<'a, 't> Cell<'a, 't> {
         }
     }
 
-    /// A wide integer goes word by word. It is right once all threads are done.
     pub fn accumulate(&self, op: BinaryOp, value: Term<'t>) {
         if self.word_count() == 1 || !self.space.is_atomic {
             self.fetch(op, value);
             return;
         }
-        let (op, value) = if op == BinaryOp::Sub { (BinaryOp::Add, -value) } else { (op, value) };
-        let mut carry = value.terms.number(self.space.word, 0);
-        for (k, word) in self.words_of(value).into_iter().enumerate() {
-            let term = word + carry;
-            let old = self.word(WordAccess::Update(Atomic::Fetch(op)), k, &[term]);
-            if op == BinaryOp::Add {
-                carry = (term.lt(word) | (old + term).lt(old)).cast(self.space.word);
-            }
-        }
+        update_by_words(op, value, self.space.word, |k, op, word| {
+            self.word(WordAccess::Update(Atomic::Fetch(op)), k, &[word])
+        });
     }
 }

@@ -276,6 +276,7 @@ impl Printer<'_> {
                     }
                 }
             }
+            GpuOp::Run(_) => return,
             GpuOp::Shared | GpuOp::Part | GpuOp::Peek => {
                 unreachable!("`legalize` leaves no handles")
             }

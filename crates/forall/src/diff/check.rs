@@ -71,7 +71,9 @@ impl<R> Diff<'_, R> {
             compile(Derivative::Record)?,
             compile(Derivative::Reverse)?,
         ];
-        let entry = self.call.program.lowered(device.overlay_name()).map_err(Error::from_fault)?;
+        let entry =
+            forall_runtime::with_deep_stack(|| self.call.program.lowered(device.overlay_name()))
+                .map_err(Error::from_fault)?;
         let function = &entry.function;
         let frame = &self.call.arguments.frame;
         // SAFETY: these are the function's arguments.

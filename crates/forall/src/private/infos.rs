@@ -39,18 +39,29 @@ impl<T: Value> Source for Slot<T> {
     }
 }
 
-/// Tuples of sources, each of which starts with the tuple before it.
+/// Tuples of sources, each of which starts with the tuple before it, and pairs of such chains.
 pub trait Sources {
     const LIST: SourceList;
 }
 
 pub struct SourceList {
-    earlier: Option<&'static Self>,
+    earlier: &'static [Self],
     more: &'static [fn() -> Info],
 }
 
 impl Sources for () {
-    const LIST: SourceList = SourceList { earlier: None, more: &[] };
+    const LIST: SourceList = SourceList { earlier: &[], more: &[] };
+}
+
+impl<A: Sources, B: Sources> Sources for [(A, B); 1] {
+    const LIST: SourceList = SourceList { earlier: &[A::LIST, B::LIST], more: &[] };
+}
+
+impl SourceList {
+    fn add_to(&self, infos: &mut Vec<Info>) {
+        self.earlier.iter().for_each(|list| list.add_to(infos));
+        infos.extend(self.more.iter().map(|source| source()));
+    }
 }
 
 macro_rules! sources {
@@ -58,7 +69,7 @@ macro_rules! sources {
     ($first:ident $($rest:ident)*) => {
         impl<Earlier: Sources, $first: Source, $($rest: Source),*> Sources for (Earlier, $first, $($rest),*) {
             const LIST: SourceList = SourceList {
-                earlier: Some(&Earlier::LIST),
+                earlier: &[Earlier::LIST],
                 more: &[$first::info, $($rest::info),*],
             };
         }
@@ -80,8 +91,8 @@ pub fn definition(
     sources: &SourceList,
     overlays: &[Option<Overlay>],
 ) -> Definition {
-    let lists: Vec<_> = std::iter::successors(Some(sources), |list| list.earlier).collect();
-    let infos = lists.iter().rev().flat_map(|list| list.more).map(|source| source()).collect();
+    let mut infos = Vec::new();
+    sources.add_to(&mut infos);
     let overlays = overlays.iter().flatten().copied().collect();
     Definition { body: body_of(tree), file, checks_overflow, item, shadowing, infos, overlays }
 }

@@ -6,6 +6,10 @@ macro_rules! cases {
         cases!(cpu_128 = "cpu-128": $($case)*);
         cases!(cpu_512 = "cpu-512": $($case)*);
         cases!(check_gpu = "check-gpu": $($case)*);
+        #[cfg(feature = "cuda")]
+        cases!(check_cuda = "check-cuda": $($case)*);
+        #[cfg(feature = "cuda")]
+        cases!(cuda = "cuda": $($case)*);
         #[cfg(feature = "wgpu")]
         cases!(wgpu = "wgpu": $($case)*);
         #[cfg(feature = "wgpu")]
@@ -22,6 +26,9 @@ macro_rules! cases {
 macro_rules! case {
     (check_gpu, a_later_endless_iteration_does_not_hide_a_panic, $($rest:tt)*) => {
         case!(#[ignore = "the simulator runs one thread at a time, up to its next barrier"] $($rest)*);
+    };
+    (check_cuda, a_later_endless_iteration_does_not_hide_a_panic, $($rest:tt)*) => {
+        case!(check_gpu, a_later_endless_iteration_does_not_hide_a_panic, $($rest)*);
     };
     ($module:ident, $name:ident, $($rest:tt)*) => {
         case!($($rest)*);

@@ -145,7 +145,11 @@ fn another_claim() -> u32 {
 }
 
 fn the_most_specific_overlay_wins(device: &Device) {
-    let place = if device.name().starts_with("cpu") { 20 } else { 11 };
+    let place = match device.name().split(['-', ':']).next() {
+        Some("cpu") => 20,
+        Some("cuda") => 30,
+        _ => 11,
+    };
     assert_eq!(overlaid::call(7).on(device).run().unwrap(), ([3, 8, place, place], 3.5, 1.5));
     assert_eq!(place::call(7).on(device).run().unwrap(), place);
     assert_refused(

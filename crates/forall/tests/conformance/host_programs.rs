@@ -83,4 +83,41 @@ fn a_long_time_loop_keeps_its_order(device: &Device) {
     agree!(device, count_up(&mut a, 4200), a = [1, 2, 3]);
 }
 
-cases! { nothing_after_a_failed_loop_has_happened, the_host_and_the_loops_take_turns_on_an_array, a_long_time_loop_keeps_its_order }
+#[kernel(host)]
+fn halvings(mut n: usize) -> u32 {
+    let mut count = 0_u32;
+    while std::hint::black_box(n) != 1 {
+        (n, count) = (n / 2, count.wrapping_add(1));
+    }
+    count
+}
+
+#[kernel]
+fn depth(parent: &[usize], mut node: usize) -> u32 {
+    for i in forall(1..parent.len()) {
+        assert!(parent[i] < i, "no tree");
+    }
+    let mut depth = halvings(node);
+    while node != 0 {
+        (node, depth) = (parent[node], depth ^ 1);
+    }
+    depth
+}
+
+#[kernel]
+fn fill(out: &mut [u8], from: usize, to: usize) {
+    for i in forall(0..to.wrapping_sub(from)) {
+        out[i] = 1;
+    }
+}
+
+fn a_panic_keeps_the_host_from_what_would_never_end(device: &Device) {
+    both_panic!(device, depth(&[0, 2, 1], 2));
+    both_panic!(device, depth(&[0, 2, 1], 0));
+    // An interpreter takes long over the first box of such a domain.
+    if !device.to_string().contains("mock") && device.name() != "check-cuda" {
+        both_panic!(device, fill(&mut out, 1, 0), out = [0; 4]);
+    }
+}
+
+cases! { a_panic_keeps_the_host_from_what_would_never_end, nothing_after_a_failed_loop_has_happened, the_host_and_the_loops_take_turns_on_an_array, a_long_time_loop_keeps_its_order }

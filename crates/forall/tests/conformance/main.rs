@@ -15,6 +15,7 @@ mod oracle;
 mod minimal;
 
 mod control;
+mod depth;
 mod grids;
 mod host_functions;
 mod host_programs;
@@ -29,5 +30,6 @@ mod programs;
 mod races;
 mod records;
 mod reductions;
+mod runs;
 mod traits;
 mod values;

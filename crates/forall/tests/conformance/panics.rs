@@ -115,10 +115,26 @@ fn spin_after(out: &mut [u32], failing: usize, step: u32) {
     }
 }
 
+#[kernel]
+fn spin_and_count(bins: &mut [u32; 2], x: &[u32]) {
+    for i in forall(0..x.len()) {
+        assert!(x[i] != 7);
+        let (mut rest, mut bin) = (x[i], 0);
+        while rest % 2 == 0 {
+            (rest, bin) = (rest / 2, bin ^ 1);
+        }
+        bins[bin] += 1;
+    }
+}
+
 fn a_later_endless_iteration_does_not_hide_a_panic(device: &Device) {
     for failing in [0, 2, 21, 40_000] {
         both_panic!(device, spin_after(&mut out, failing, 2), out = vec![0; 100_000]);
     }
+    // The first thread of a group would come to the endless one next.
+    let mut x = [2; 1000];
+    (x[100], x[256]) = (7, 0);
+    both_panic!(device, spin_and_count(&mut bins, &x), bins = [0; 2]);
 }
 
 #[kernel]

@@ -5,5 +5,5 @@ mod language;
 mod loops;
 mod overlays;
 mod panics;
-#[cfg(feature = "wgpu")]
+#[cfg(all(feature = "cuda", feature = "wgpu"))]
 mod targets;

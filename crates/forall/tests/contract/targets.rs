@@ -32,6 +32,13 @@ fn cpu_code_is_vectorized() -> Result<()> {
 }
 
 #[test]
+fn ptx() -> Result<()> {
+    assert!(code(Target::Ptx, false)?.contains(".entry"));
+    assert!(code(Target::Ptx, true)?.contains(".entry"));
+    Ok(())
+}
+
+#[test]
 fn wgsl_and_metal() -> Result<()> {
     assert!(code(Target::Wgsl, false)?.contains("@compute"));
     assert!(code(Target::Msl, true)?.contains("metal"));

@@ -1,6 +1,8 @@
 //! The host's side: bad input, the environment, threads and listings.
 
 mod bad_input;
+#[cfg(feature = "cuda")]
+mod cuda;
 #[path = "../common/devices.rs"]
 mod devices;
 mod environment;
@@ -8,6 +10,8 @@ mod gpus;
 mod printing;
 mod reports;
 mod threads;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use forall::prelude::*;
 use forall::{ErrorKind, Result};

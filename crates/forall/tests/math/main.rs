@@ -13,6 +13,8 @@ const CHECKED: usize = 40;
 
 /// WGSL allows less exact divisions and roots than lavapipe has.
 const GPUS: &[&str] = &[
+    #[cfg(feature = "cuda")]
+    "cuda",
     #[cfg(feature = "wgpu")]
     "wgpu",
     #[cfg(feature = "wgpu")]

@@ -1,4 +1,4 @@
-//! The GPU plan in the simulator, and on wgpu.
+//! The GPU plan in the simulator, on CUDA and on wgpu.
 
 use forall_gpu::{GpuBackend, Limits, Simulator};
 use forall_runtime::Backend;
@@ -13,10 +13,10 @@ fn the_gpu_plan_agrees_with_the_interpreter() {
         atomic_bits: 32,
         shared_bytes: 200,
         most_iterations: 50,
-        ..Simulator::LIMITS
+        ..Simulator::TINY.limits
     };
     static SIMULATORS: [Simulator; 2] =
-        [Simulator { limits: Simulator::LIMITS }, Simulator { limits: POOR }];
+        [Simulator::TINY, Simulator { limits: POOR, ..Simulator::TINY }];
     hold_against_oracle(seeds(150), Purpose::Values, &|prepared, rng| {
         let simulator = &SIMULATORS[rng.usize(..2)];
         Ok(vec![(format!("{:?}", simulator.limits), GpuBackend::new(simulator).compile(prepared)?)])
@@ -42,4 +42,15 @@ fn wgpu_agrees_with_the_interpreter() {
         Ok(subjects)
     });
     assert!(without_f64.get() >= seeds(60).count() / 5);
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn cuda_agrees_with_the_interpreter() {
+    let backend = GpuBackend::new(Box::leak(Box::new(forall_cuda::Cuda::open(0).unwrap())));
+    for purpose in [Purpose::Values, Purpose::Nests] {
+        hold_against_oracle(seeds(60), purpose, &|prepared, _| {
+            Ok(vec![("cuda".to_owned(), backend.compile(prepared)?)])
+        });
+    }
 }

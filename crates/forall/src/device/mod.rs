@@ -1,12 +1,16 @@
 //! Devices, and the code that each has compiled.
 
+#[cfg(feature = "cuda")]
+mod cuda;
+mod gpus;
+
 use std::fmt;
 use std::sync::{LazyLock, OnceLock, RwLock};
 
 use forall_cpu::{Cpu, Isa};
 use forall_gpu::{GpuBackend, Limits, Simulator};
 use forall_ir::{Fault, FaultKind, Function};
-use forall_runtime::{Backend, Check, Executable, Memory};
+use forall_runtime::{Backend, Check, Executable, Memory, with_deep_stack};
 use rustc_hash::FxHashMap;
 
 use crate::program::ProgramId;
@@ -37,6 +41,8 @@ pub(crate) enum Kind {
     Cpu(Cpu),
     Check,
     CheckGpu(Limits),
+    #[cfg(feature = "cuda")]
+    Cuda(&'static forall_cuda::Cuda),
     #[cfg(feature = "wgpu")]
     Wgpu(forall_wgpu::Abilities),
 }
@@ -54,53 +60,23 @@ impl State {
 }
 
 /// Those that every machine has. The first is the default.
-static DEVICES: LazyLock<[State; 6]> = LazyLock::new(|| {
-    static SIMULATOR: Simulator = Simulator { limits: Simulator::LIMITS };
+static DEVICES: LazyLock<Vec<State>> = LazyLock::new(|| {
+    let simulated = |gpu: &'static Simulator| {
+        State::new(gpu.name, Kind::CheckGpu(gpu.limits), GpuBackend::new(gpu))
+    };
     let cpu = |name, isa| State::new(name, Kind::Cpu(Cpu::new(isa)), Cpu::new(isa));
     let host = Isa::host();
-    [
+    vec![
         cpu("cpu", host),
         State::new("check", Kind::Check, Check),
-        State::new("check-gpu", Kind::CheckGpu(SIMULATOR.limits), GpuBackend::new(&SIMULATOR)),
+        simulated(&Simulator::TINY),
+        #[cfg(feature = "cuda")]
+        simulated(&forall_cuda::Card::SIMULATOR),
         cpu("cpu-128", host.with_vector_bits(128)),
         cpu("cpu-256", host.with_vector_bits(256)),
         cpu("cpu-512", host.with_vector_bits(512)),
     ]
 });
-
-/// The adapter's number in a name of a wgpu device, and whether it is the minimal one.
-fn wgpu_adapter(name: &str) -> Option<(usize, bool)> {
-    let (family, number) = name.split_once(':').unwrap_or((name, "0"));
-    let is_minimal = family == "wgpu-minimal";
-    (is_minimal || family == "wgpu").then_some((number.parse().ok()?, is_minimal))
-}
-
-#[cfg(feature = "wgpu")]
-fn open_wgpu(number: usize, is_minimal: bool) -> Result<Device> {
-    static OPEN: std::sync::Mutex<Vec<((usize, bool), Device)>> = std::sync::Mutex::new(Vec::new());
-    let mut open = OPEN.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-    if let Some((_, device)) = open.iter().find(|each| each.0 == (number, is_minimal)) {
-        return Ok(device.clone());
-    }
-    let gpu = Box::leak(Box::new(
-        forall_wgpu::Wgpu::open(number, is_minimal).map_err(Error::from_fault)?,
-    ));
-    let device = Device(Box::leak(Box::new(State::new(
-        gpu.name(),
-        Kind::Wgpu(gpu.abilities()),
-        GpuBackend::new(gpu),
-    ))));
-    open.push(((number, is_minimal), device.clone()));
-    Ok(device)
-}
-
-#[cfg(not(feature = "wgpu"))]
-fn open_wgpu(_: usize, _: bool) -> Result<Device> {
-    Err(Error::new(
-        FaultKind::Device,
-        "the wgpu devices need forall's feature `wgpu`, which this program was built without",
-    ))
-}
 
 impl Device {
     /// This machine's processor, with its widest vectors and the threads of rayon's current pool.
@@ -115,36 +91,35 @@ impl Device {
     /// | `cpu` | [`Device::cpu`] |
     /// | `check` | an interpreter, slow, that reports races with both accesses |
     /// | `cpu-128`, `cpu-256`, `cpu-512` | the processor, with vectors of that many bits |
+    /// | `cuda`, `cuda:1`, … | with the feature `cuda`: NVIDIA's GPUs, as its driver numbers them |
     /// | `wgpu`, `wgpu:1`, … | with the feature `wgpu`: the GPUs that Vulkan, Metal or DirectX 12 has, the likely fastest first |
     /// | `wgpu-minimal`, `wgpu-minimal:1`, … | the same, without `f64` or anything else that some GPU lacks |
     /// | `check-gpu` | an interpreter, slow, that runs loops in workgroups as a GPU would |
+    /// | `check-cuda` | with the feature `cuda`: the same, with the sizes of an NVIDIA GPU |
     ///
     /// # Errors
     /// If there is no such device, or its driver cannot be trusted.
     pub fn open(name: &str) -> Result<Self> {
-        if let Some((number, is_minimal)) = wgpu_adapter(name) {
-            return open_wgpu(number, is_minimal);
+        if let Some(gpu) = gpus::Gpu::named(name) {
+            return gpu.open();
         }
         DEVICES.iter().find(|state| state.name == name).map(Self).ok_or_else(|| {
             let known: Vec<&str> = DEVICES.iter().map(|state| &*state.name).collect();
             Error::new(
                 FaultKind::Device,
                 format!(
-                    "unknown device {name:?}: the devices are {}, wgpu, wgpu:N and wgpu-minimal",
+                    "unknown device {name:?}: the devices are {}, cuda, cuda:N, wgpu, wgpu:N and wgpu-minimal",
                     known.join(", ")
                 ),
             )
         })
     }
 
-    /// The processors that this machine has and that this build can use: the CPU, then each GPU that opens.
+    /// The processors that this machine has and that this build can use: the CPU, then each GPU that
+    /// opens. A card that both CUDA and wgpu reach comes twice, first as `cuda`.
     pub fn all() -> Vec<Self> {
-        #[cfg(feature = "wgpu")]
-        let adapters = forall_wgpu::adapter_count();
-        #[cfg(not(feature = "wgpu"))]
-        let adapters = 0;
         std::iter::once(Self::cpu())
-            .chain((0..adapters).filter_map(|number| open_wgpu(number, false).ok()))
+            .chain(gpus::Gpu::all().filter_map(|gpu| gpu.open().ok()))
             .collect()
     }
 
@@ -174,6 +149,8 @@ impl Device {
         match self.0.kind {
             Kind::Cpu(_) => "cpu",
             Kind::Check | Kind::CheckGpu(_) => "check",
+            #[cfg(feature = "cuda")]
+            Kind::Cuda(_) => "cuda",
             #[cfg(feature = "wgpu")]
             Kind::Wgpu(_) => "wgpu",
         }
@@ -203,7 +180,7 @@ impl Device {
                 .entry(id)
                 .or_insert_with(|| Box::leak(Box::default()))
         });
-        let compiled = entry.get_or_init(|| self.0.backend.compile(prepare()?));
+        let compiled = entry.get_or_init(|| with_deep_stack(|| self.0.backend.compile(prepare()?)));
         compiled.as_deref().map_err(|fault| Error::from_fault(fault.clone()))
     }
 }

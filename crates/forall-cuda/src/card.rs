@@ -1,0 +1,61 @@
+//! What the compiler must know of a card.
+
+use forall_gpu::{Limits, Simulator};
+
+pub const WARP_SIZE: u32 = 32;
+
+/// As ten times the major number and the minor one. LLVM 19 knows them all, and PTX 7.8 has them.
+const ARCHITECTURES: [u32; 8] = [60, 61, 70, 75, 80, 86, 89, 90];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Card {
+    /// The latest that it runs. The driver translates PTX for any earlier one.
+    pub(crate) architecture: u32,
+    pub(crate) resident_threads: u32,
+}
+
+impl Card {
+    /// For listings that no card stands behind. Every card that CUDA 13 supports runs its code.
+    pub const COMMON: Self = Self { architecture: 75, resident_threads: 1 << 15 };
+
+    /// Runs its plans in the interpreter. It has few threads, so that small loops get every layout.
+    pub const SIMULATOR: Simulator = Simulator {
+        name: "check-cuda",
+        limits: Self { resident_threads: 256, ..Self::COMMON }.limits(),
+        subgroup_size: WARP_SIZE,
+    };
+
+    /// `None` if it is too old.
+    pub(crate) fn new(capability: u32, resident_threads: u32) -> Option<Self> {
+        let architecture = ARCHITECTURES.into_iter().rfind(|&each| each <= capability)?;
+        Some(Self { architecture, resident_threads })
+    }
+
+    pub const fn limits(self) -> Limits {
+        Limits {
+            group_size: 256,
+            team_size: 128,
+            most_groups: i32::MAX as u32,
+            most_iterations: 1 << 30,
+            filling_threads: self.resident_threads,
+            // Of static shared memory, on every architecture.
+            shared_bytes: 48 << 10,
+            has_subgroups: true,
+            atomic_bits: 64,
+            has_f64: true,
+            run_bytes: 16,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Card;
+
+    #[test]
+    fn a_card_gets_the_latest_architecture_that_it_runs() {
+        let chosen = [52, 60, 72, 75, 87, 90, 120]
+            .map(|capability| Some(Card::new(capability, 1)?.architecture));
+        assert_eq!(chosen, [None, Some(60), Some(70), Some(75), Some(86), Some(90), Some(90)]);
+    }
+}

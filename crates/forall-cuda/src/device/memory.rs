@@ -1,0 +1,163 @@
+//! Allocations, and the copies between them and the host.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::sys;
+use forall_ir::{Fault, FaultKind};
+use forall_runtime::{Memory, Remote};
+
+use super::driver::{Context, checked, queried};
+use super::{Cuda, locked};
+
+/// The driver aligns to this anyway.
+const GRAIN: usize = 256;
+/// The pool keeps no more than one part in this many of the card's memory.
+const KEPT_PART: usize = 8;
+
+/// Keeps what is freed, since the driver waits for the whole card whenever it frees. All work is on
+/// one stream, so a block's next use comes after its last.
+pub struct Pool {
+    context: &'static Context,
+    most_bytes: usize,
+    /// Addresses and sizes, the latest last.
+    free: Mutex<Vec<(u64, usize)>>,
+}
+
+struct Allocation {
+    pool: &'static Pool,
+    address: u64,
+    bytes: usize,
+}
+
+pub fn address(remote: &Remote) -> u64 {
+    remote.downcast_ref::<Allocation>().expect("it is this device's").address
+}
+
+/// One of eight sizes between two powers of two, so that blocks are found again.
+fn size_class(bytes: usize) -> usize {
+    let step = GRAIN.max((1 << bytes.max(1).ilog2()) / 8);
+    bytes.max(1).checked_next_multiple_of(step).unwrap_or(usize::MAX)
+}
+
+impl Pool {
+    pub fn new(context: &'static Context, total_bytes: usize) -> Self {
+        Self { context, most_bytes: total_bytes / KEPT_PART, free: Mutex::default() }
+    }
+
+    fn take(&'static self, needed: usize) -> Result<Allocation, Fault> {
+        let allocation = |(address, bytes)| Allocation { pool: self, address, bytes };
+        let class = size_class(needed);
+        // What the pool would never keep need not be rounded up.
+        let bytes = if class <= self.most_bytes {
+            class
+        } else {
+            needed.checked_next_multiple_of(GRAIN).unwrap_or(needed)
+        };
+        let mut free = locked(&self.free);
+        if let Some(at) = free.iter().rposition(|block| block.1 == bytes) {
+            return Ok(allocation(free.remove(at)));
+        }
+        // SAFETY: it writes an address.
+        let fresh =
+            || self.context.enter(|| unsafe { queried(|place| sys::cuMemAlloc_v2(place, bytes)) });
+        let address = fresh().or_else(|fault| match fault.kind {
+            FaultKind::Memory => self.shrink(&mut free, 0).and_then(|()| fresh()),
+            _ => Err(fault),
+        });
+        address
+            .map(|address| allocation((address, bytes)))
+            .map_err(|fault| fault.note(format!("{needed} more bytes were asked for")))
+    }
+
+    /// Gives the oldest blocks back to the driver.
+    fn shrink(&self, free: &mut Vec<(u64, usize)>, most_bytes: usize) -> Result<(), Fault> {
+        let mut kept: usize = free.iter().map(|block| block.1).sum();
+        while kept > most_bytes {
+            self.context.wait()?;
+            let (address, bytes) = free.remove(0);
+            // SAFETY: nothing refers to the block, and the launches that used it are done.
+            self.context.enter(|| checked(unsafe { sys::cuMemFree_v2(address) }))?;
+            kept -= bytes;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let mut free = locked(&self.pool.free);
+        let at = if self.bytes > self.pool.most_bytes { 0 } else { free.len() };
+        free.insert(at, (self.address, self.bytes));
+        // A card that has failed says so again at its next use.
+        drop(self.pool.shrink(&mut free, self.pool.most_bytes));
+    }
+}
+
+impl Memory for Cuda {
+    fn allocate(&self, bytes: usize) -> Result<Remote, Fault> {
+        let allocation = self.pool.take(bytes)?;
+        // SAFETY: the allocation has these bytes.
+        self.context.enter(|| {
+            checked(unsafe {
+                sys::cuMemsetD8Async(allocation.address, 0, bytes.max(1), self.context.stream())
+            })
+        })?;
+        Ok(Arc::new(allocation))
+    }
+
+    fn copy(&self, from: &Remote, to: &Remote, bytes: usize) -> Result<(), Fault> {
+        // SAFETY: both were allocated with these bytes.
+        self.context.enter(|| {
+            checked(unsafe {
+                sys::cuMemcpyDtoDAsync_v2(address(to), address(from), bytes, self.context.stream())
+            })
+        })
+    }
+
+    unsafe fn upload(
+        &self,
+        from: *const u8,
+        to: &Remote,
+        range: Range<usize>,
+    ) -> Result<(), Fault> {
+        let to = address(to) + range.start as u64;
+        // SAFETY: the caller's promise. The driver may read pinned memory late, so this waits.
+        self.context.enter(|| {
+            checked(unsafe {
+                sys::cuMemcpyHtoDAsync_v2(to, from.cast(), range.len(), self.context.stream())
+            })
+        })?;
+        self.context.wait()
+    }
+
+    unsafe fn download(
+        &self,
+        from: &Remote,
+        range: Range<usize>,
+        to: *mut u8,
+    ) -> Result<(), Fault> {
+        let from = address(from) + range.start as u64;
+        // SAFETY: the caller's promise, and this waits until the bytes are there.
+        self.context.enter(|| {
+            checked(unsafe {
+                sys::cuMemcpyDtoHAsync_v2(to.cast(), from, range.len(), self.context.stream())
+            })
+        })?;
+        self.context.wait()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size_class;
+
+    #[test]
+    fn a_size_class_wastes_at_most_an_eighth() {
+        assert_eq!(
+            [0, 1, 256, 257, 1 << 20, (1 << 20) + 1].map(size_class),
+            [256, 256, 256, 512, 1 << 20, 9 << 17]
+        );
+        assert_eq!(size_class(usize::MAX - 5), usize::MAX);
+    }
+}

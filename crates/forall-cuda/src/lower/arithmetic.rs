@@ -1,0 +1,21 @@
+//! Spells out what LLVM would get wrong for NVPTX, or leave to a library that a GPU does not have.
+
+use forall_gpu::lowering::floats::{from_wide_integer, remainder, to_wide_integer};
+use forall_gpu::lowering::integers::{divide, overflows};
+use forall_ir::{BinaryOp, Op, Scalar, Term};
+
+const WIDEST: u32 = 64;
+
+pub fn legal<'t>(op: &Op, args: &[Term<'t>], result: Scalar) -> Option<Term<'t>> {
+    let (a, from) = (args[0], args[0].scalar());
+    Some(match *op {
+        Op::Binary(BinaryOp::Rem, _) if from.is_float() => remainder(a, args[1]),
+        Op::Cast if from.is_float() && result.bits() > WIDEST => to_wide_integer(a, result),
+        _ if from.bits() <= WIDEST => return None,
+        Op::Cast if result.is_float() => from_wide_integer(a, result),
+        Op::Binary(BinaryOp::Div, _) => divide(WIDEST, a, args[1]).0,
+        Op::Binary(BinaryOp::Rem, _) => divide(WIDEST, a, args[1]).1,
+        Op::Overflows(op) => overflows(WIDEST, op, a, args[1]),
+        _ => return None,
+    })
+}

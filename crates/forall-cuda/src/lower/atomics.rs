@@ -1,0 +1,89 @@
+//! Updates of an element that other threads may update too.
+
+use forall_gpu::lowering::floats::magnitude;
+use forall_gpu::lowering::integers::update_by_words;
+use forall_ir::{BinaryOp, MachineOp, Op, ReadKind, Scalar, Term};
+
+use super::addresses::offset;
+use super::memory::{read, write};
+
+/// The hardware's `f32` sum takes subnormal numbers for zero. With a term of 2^-100 or more, a subnormal
+/// element is too small to count, and the result is none.
+const LEAST_SAFE_TERM: i128 = (127 - 100) << 23;
+
+pub struct Cell<'t> {
+    pub pointer: Term<'t>,
+    pub is_shared: bool,
+}
+
+impl<'t> Cell<'t> {
+    /// Writes `new` if the element has the bits of `expected`, and gives the old value.
+    pub fn exchange(&self, expected: Term<'t>, new: Term<'t>) -> Term<'t> {
+        if !self.is_shared {
+            return self
+                .change(new.scalar(), |old| old.unless(old.bits().eq(expected.bits()), new));
+        }
+        let args = [self.pointer, expected.bits(), new.bits()];
+        new.terms
+            .value(Op::Machine(MachineOp::CompareExchange), &args, new.scalar().unsigned())
+            .read_as(new.scalar())
+    }
+
+    fn change(&self, scalar: Scalar, change: impl FnOnce(Term<'t>) -> Term<'t>) -> Term<'t> {
+        if !self.is_shared {
+            let old = read(self.pointer, ReadKind::Private, scalar);
+            write(self.pointer, change(old));
+            return old;
+        }
+        let terms = self.pointer.terms;
+        let (seen, is_stale) = (
+            read(self.pointer, ReadKind::Atomic, scalar.unsigned()).variable(),
+            terms.constant(true).variable(),
+        );
+        terms.repeat(
+            || is_stale.get(),
+            || {
+                let old = seen.get();
+                let new = change(old.read_as(scalar)).bits();
+                terms.when(new.ne(old), || seen.set(self.exchange(old, new)));
+                is_stale.set(seen.get().ne(old));
+            },
+        );
+        seen.get().read_as(scalar)
+    }
+
+    pub fn fetch(&self, op: BinaryOp, value: Term<'t>) -> Term<'t> {
+        let (terms, scalar) = (value.terms, value.scalar());
+        let (op, value) = if op == BinaryOp::Sub { (BinaryOp::Add, -value) } else { (op, value) };
+        let in_hardware =
+            || terms.value(Op::Machine(MachineOp::Update(op)), &[self.pointer, value], scalar);
+        let in_a_loop = || self.change(scalar, |old| old.binary(op, value));
+        match (scalar, op) {
+            _ if !self.is_shared || scalar.bits() < 32 => in_a_loop(),
+            (Scalar::F32, BinaryOp::Add) => {
+                let old = value.variable();
+                terms.either(
+                    magnitude(value).ge(LEAST_SAFE_TERM),
+                    || old.set(in_hardware()),
+                    || old.set(in_a_loop()),
+                );
+                old.get()
+            }
+            (_, BinaryOp::Add) => in_hardware(),
+            _ if scalar.is_float() || op == BinaryOp::Mul => in_a_loop(),
+            _ => in_hardware(),
+        }
+    }
+
+    pub fn accumulate(&self, op: BinaryOp, value: Term<'t>) {
+        if !self.is_shared || value.scalar().bits() <= 64 {
+            self.fetch(op, value);
+            return;
+        }
+        update_by_words(op, value, Scalar::U64, |k, op, word| {
+            let bytes = word.terms.constant(8 * k).value;
+            let pointer = word.terms.build(|builder| offset(builder, self.pointer.value, bytes));
+            Self { pointer, is_shared: true }.fetch(op, word)
+        });
+    }
+}

@@ -1,0 +1,141 @@
+//! Loads, stores and updates.
+
+use forall_gpu::Usage;
+use forall_gpu::lowering::Unpacker;
+use forall_ir::{Atomic, Inst, MachineOp, Op, ReadKind, Scalar, Term, Terms, Type, Value};
+
+use super::atomics::Cell;
+use super::{Lowering, intrinsic};
+
+/// Memory holds a `bool` as a byte.
+fn stored_type(scalar: Scalar) -> Scalar {
+    if scalar == Scalar::Bool { Scalar::U8 } else { scalar }
+}
+
+pub fn read(pointer: Term, kind: ReadKind, scalar: Scalar) -> Term {
+    pointer.terms.value(Op::Machine(MachineOp::Read(kind)), &[pointer], scalar)
+}
+
+pub fn write<'t>(pointer: Term<'t>, value: Term<'t>) {
+    pointer.terms.effect(Op::Machine(MachineOp::Write), &[pointer, value]);
+}
+
+impl Lowering<'_, '_> {
+    /// The handles that `array` may stem from, each with the instruction that makes it unless it is a parameter.
+    fn makers(&self, array: Value) -> impl Iterator<Item = Option<&Op>> {
+        self.aliases
+            .origins(array)
+            .map(|origin| self.affine.definitions.op(origin).map(|made| made.0))
+    }
+
+    /// What no thread writes comes through the read-only cache.
+    fn read_kind(&self, array: Value) -> ReadKind {
+        let params = || self.kernel.function.body.params.iter().zip(&self.kernel.usage);
+        let is_only_read = |origin: Value| params().any(|each| each == (&origin, &Usage::Read));
+        if self.aliases.origins(array).all(is_only_read) {
+            ReadKind::Constant
+        } else {
+            ReadKind::Racy
+        }
+    }
+
+    /// Only a loop can wait for the word to change. Elsewhere a cache may answer.
+    pub(super) fn peek(&self, unpacker: &mut Unpacker, inst: &Inst) -> Value {
+        let is_in_loop = self
+            .kernel
+            .function
+            .body
+            .any(&|outer| outer.op.is_loop() && outer.any(&|inner| std::ptr::eq(inner, inst)));
+        let kind = if is_in_loop { ReadKind::Atomic } else { self.read_kind(inst.args[0]) };
+        let pointer = self.address(unpacker, inst.args[0], 0, &inst.args[1..]);
+        read(Terms::new(&mut unpacker.builder).of(pointer), kind, Scalar::U32).value
+    }
+
+    /// Whether `insts` still are what a `Run` has announced.
+    pub(super) fn is_run(&self, insts: &[Inst]) -> bool {
+        let place = |inst: &Inst| {
+            let (array, _, at) = inst.access()?;
+            let (&last, outer) = at.split_last()?;
+            Some((inst.op.clone(), array, outer.to_vec(), self.affine.form(last)))
+        };
+        place(&insts[0]).is_some_and(|(op, array, outer, first)| {
+            (0..).zip(insts).all(|(k, inst)| {
+                place(inst) == first.offset(k).map(|last| (op.clone(), array, outer.clone(), last))
+            })
+        })
+    }
+
+    /// Lowers one access, or a run as one.
+    pub(super) fn access(&self, unpacker: &mut Unpacker, insts: &[Inst]) {
+        let (array, field, at) = insts[0].access().expect("an access");
+        let (pointer, scalar) = (
+            self.address(unpacker, array, field, at),
+            unpacker.old.values.array(array).fields[field].scalar,
+        );
+        let operands: Vec<Value> =
+            insts.iter().flat_map(|inst| &inst.args[1 + at.len()..]).copied().collect();
+        let (operands, stored) = (unpacker.values(&operands), stored_type(scalar));
+        let (terms, ty) =
+            (Terms::new(&mut unpacker.builder), Type::with_lanes(stored, insts.len() as u32));
+        let (pointer, operands): (Term, Vec<Term>) = (
+            terms.of(pointer),
+            operands.into_iter().map(|each| terms.of(each).cast(stored)).collect(),
+        );
+        let machine = |op, args: &[Term], ty: Type| terms.value(Op::Machine(op), args, ty);
+        let results = match (&insts[0].op, insts.len()) {
+            (Op::Load(_), 1) => vec![read(pointer, self.read_kind(array), stored)],
+            (Op::Load(_), len) => {
+                let vector = machine(MachineOp::Read(self.read_kind(array)), &[pointer], ty);
+                (0..len)
+                    .map(|k| {
+                        machine(
+                            MachineOp::Extract,
+                            &[vector, terms.number(Scalar::U32, k as i128)],
+                            stored.into(),
+                        )
+                    })
+                    .collect()
+            }
+            (Op::Store(_), len) => {
+                return write(
+                    pointer,
+                    if len == 1 { operands[0] } else { machine(MachineOp::Pack, &operands, ty) },
+                );
+            }
+            _ => vec![self.update(&insts[0], pointer, &operands)],
+        };
+        let results: Vec<Value> = results
+            .into_iter()
+            .map(|each| if scalar == stored { each } else { each.ne(0) }.value)
+            .collect();
+        insts
+            .iter()
+            .zip(results)
+            .for_each(|(inst, result)| unpacker.bind(&inst.results[..], &[result]));
+    }
+
+    /// Gives the old value, unless it is an accumulation.
+    fn update<'t>(&self, inst: &Inst, pointer: Term<'t>, operands: &[Term<'t>]) -> Term<'t> {
+        let terms = pointer.terms;
+        let old = terms.number(operands[0].scalar(), 0).variable();
+        let apply = |is_shared: bool| {
+            let cell = Cell { pointer, is_shared };
+            match inst.op {
+                Op::Accumulate(accumulation) => cell.accumulate(accumulation.op, operands[0]),
+                Op::Atomic(_, Atomic::Fetch(op)) => old.set(cell.fetch(op, operands[0])),
+                _ => old.set(cell.exchange(operands[0], operands[1])),
+            }
+        };
+        // No atomic reaches a thread's own memory.
+        let is_own = |maker: Option<&Op>| matches!(maker, Some(Op::Local(_)));
+        match self.makers(inst.args[0]).all(is_own) {
+            false if self.makers(inst.args[0]).any(is_own) => terms.either(
+                intrinsic(terms, "llvm.nvvm.isspacep.local", &[pointer], Scalar::Bool),
+                || apply(false),
+                || apply(true),
+            ),
+            is_own => apply(!is_own),
+        }
+        old.get()
+    }
+}

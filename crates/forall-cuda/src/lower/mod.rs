@@ -1,0 +1,148 @@
+//! Rewrites a kernel of the plan into machine-level IR: pointers, loads and the GPU's intrinsics.
+
+mod addresses;
+mod arithmetic;
+mod atomics;
+mod memory;
+mod signature;
+
+use forall_gpu::Kernel;
+use forall_gpu::lowering::{Places, Unpacker, expand};
+use forall_ir::analysis::{Affine, Aliases, Definitions, cannot_be_tiny};
+use forall_ir::passes::{blame, remove_dead_code};
+use forall_ir::{
+    BinaryOp, Fault, Function, GpuId, GpuOp, Inst, MachineOp, Mode, Op, Scalar, Term, Terms, Type,
+    UnaryOp,
+};
+
+pub use addresses::Indices;
+pub use signature::Signature;
+
+use crate::card::WARP_SIZE;
+
+pub fn lower(kernel: &Kernel, indices: Indices) -> Result<(Function, Signature), Fault> {
+    let (old, definitions) = (&kernel.function, Definitions::new(&kernel.function));
+    let mut unpacker = Unpacker::new(old, vec![Type::Pointer]);
+    let mut lowering = Lowering {
+        kernel,
+        indices,
+        affine: Affine::new(&definitions),
+        aliases: Aliases::new(old),
+        signature: Signature::new(kernel, &mut unpacker),
+    };
+    let function = blame("cuda_memory", unpacker.finish(&mut lowering))?;
+    let mut function = remove_dead_code(expand(&function, |inst, args, result| {
+        arithmetic::legal(&inst.op, args, result)
+    }));
+    lowering.signature.drop_unused(&mut function)?;
+    Ok((function, lowering.signature))
+}
+
+struct Lowering<'d, 'f> {
+    kernel: &'f Kernel,
+    indices: Indices,
+    affine: Affine<'d, 'f>,
+    aliases: Aliases,
+    signature: Signature,
+}
+
+fn intrinsic<'t>(
+    terms: &'t Terms<'t>,
+    name: &'static str,
+    args: &[Term<'t>],
+    result: Scalar,
+) -> Term<'t> {
+    terms.value(Op::Machine(MachineOp::Extern(name)), args, result)
+}
+
+fn id<'t>(terms: &'t Terms<'t>, which: GpuId) -> Term<'t> {
+    let register = |name| intrinsic(terms, name, &[], Scalar::U32);
+    match which {
+        GpuId::Thread => register("llvm.nvvm.read.ptx.sreg.tid.x"),
+        GpuId::Group => register("llvm.nvvm.read.ptx.sreg.ctaid.x"),
+        GpuId::GroupCount => register("llvm.nvvm.read.ptx.sreg.nctaid.x"),
+        GpuId::Lane => id(terms, GpuId::Thread) % i128::from(WARP_SIZE),
+        GpuId::Subgroup => id(terms, GpuId::Thread) / i128::from(WARP_SIZE),
+        GpuId::SubgroupSize => terms.number(Scalar::U32, WARP_SIZE.into()),
+    }
+}
+
+impl<'f> Places<'f> for Lowering<'_, 'f> {
+    fn lower(&mut self, unpacker: &mut Unpacker<'f>, insts: &'f [Inst]) -> usize {
+        let inst = &insts[0];
+        if inst.access().is_some() {
+            self.access(unpacker, &insts[..1]);
+            return 1;
+        }
+        if let Op::Gpu(GpuOp::Run(len)) = inst.op {
+            let run = insts.get(1..=len).filter(|run| self.is_run(run));
+            return 1 + run.inspect(|run| self.access(unpacker, run)).map_or(0, <[Inst]>::len);
+        }
+        let (old, args) = (unpacker.old, unpacker.values(&inst.args));
+        let mut memory = |op: fn(usize) -> MachineOp| {
+            // An atomic update of a byte touches its whole word.
+            let bytes = old.values.array(inst.results[0]).element_bytes.max(1).next_multiple_of(4);
+            unpacker.builder.value(Op::Machine(op(bytes)), &[], Type::Pointer)
+        };
+        let result = match inst.op {
+            Op::Local(_) => memory(MachineOp::Stack),
+            Op::Gpu(GpuOp::Shared) => memory(MachineOp::GroupMemory),
+            Op::Gpu(GpuOp::Peek) => self.peek(unpacker, inst),
+            Op::Gpu(GpuOp::Part) => {
+                let pointer = addresses::part(unpacker, inst);
+                unpacker.bind_part(inst, &[pointer]);
+                return 1;
+            }
+            Op::Gpu(GpuOp::Id(which)) => id(&Terms::new(&mut unpacker.builder), which).value,
+            Op::Gpu(GpuOp::Shuffle) => {
+                let terms = Terms::new(&mut unpacker.builder);
+                let [all_lanes, last_lane] =
+                    [-1, i128::from(WARP_SIZE) - 1].map(|number| terms.number(Scalar::U32, number));
+                intrinsic(
+                    &terms,
+                    "llvm.nvvm.shfl.sync.bfly.i32",
+                    &[all_lanes, terms.of(args[0]), terms.of(args[1]), last_lane],
+                    Scalar::U32,
+                )
+                .value
+            }
+            Op::Gpu(GpuOp::Barrier) => {
+                unpacker.builder.effect(Op::Machine(MachineOp::Extern("llvm.nvvm.barrier0")), &[]);
+                return 1;
+            }
+            Op::Gpu(GpuOp::Leave) => {
+                unpacker.builder.effect(Op::Machine(MachineOp::Cold), &[]);
+                return 0;
+            }
+            Op::Binary(BinaryOp::Div, _)
+                if old.values.scalar(inst.args[1]) == Scalar::U32
+                    && let Some(input) =
+                        old.body.params.iter().position(|&param| param == inst.args[1]) =>
+            {
+                self.signature.divide(&mut unpacker.builder, args[0], input)
+            }
+            Op::Binary(BinaryOp::Div, Mode::Fast)
+                if old.values.scalar(inst.args[1]) == Scalar::F32
+                    && let Some((Op::Unary(UnaryOp::Sqrt), square)) =
+                        self.affine.definitions.op(inst.args[1]) =>
+            {
+                // Scaling a subnormal number into the instruction's range takes three more.
+                let is_normal = cannot_be_tiny(self.affine.definitions, square[0]);
+                let name = if is_normal {
+                    "llvm.nvvm.rsqrt.approx.ftz.f"
+                } else {
+                    "llvm.nvvm.rsqrt.approx.f"
+                };
+                let square = unpacker.values(square)[0];
+                let terms = Terms::new(&mut unpacker.builder);
+                let inverse = intrinsic(&terms, name, &[terms.of(square)], Scalar::F32);
+                terms.with(|builder| {
+                    builder.arithmetic(BinaryOp::Mul, Mode::Fast, args[0], inverse.value)
+                })
+            }
+            _ => return 0,
+        };
+        unpacker.bind(&inst.results, &[result]);
+        1
+    }
+}

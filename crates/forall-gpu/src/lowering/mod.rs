@@ -1,0 +1,43 @@
+//! Tools for the way from a kernel of the plan to a device's code.
+
+pub mod floats;
+mod handles;
+pub mod integers;
+
+use forall_ir::{Function, Inst, Rewrite, Rewriter, Scalar, Term, Terms, Type, Value};
+
+pub use handles::{Handle, Places, Unpacker};
+
+/// Replaces each arithmetic instruction for which `formula` has a term. It gets the result's type.
+pub fn expand(
+    function: &Function,
+    formula: impl for<'t> Fn(&Inst, &[Term<'t>], Scalar) -> Option<Term<'t>>,
+) -> Function {
+    struct Expander<F>(F);
+
+    impl<'f, F: for<'t> Fn(&Inst, &[Term<'t>], Scalar) -> Option<Term<'t>>> Rewrite<'f>
+        for Expander<F>
+    {
+        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+            let is_scalar =
+                |&value: &Value| matches!(rewriter.old.values.ty(value), Type::Scalar(_));
+            if !inst.op.is_repeatable()
+                || inst.args.is_empty()
+                || !inst.args.iter().chain(&inst.results).all(is_scalar)
+            {
+                return rewriter.copy(inst, self);
+            }
+            let (args, result) =
+                (rewriter.values(&inst.args), rewriter.old.values.scalar(inst.results[0]));
+            let terms = Terms::new(&mut rewriter.builder);
+            match (self.0)(inst, &args.iter().map(|&arg| terms.of(arg)).collect::<Vec<_>>(), result)
+                .map(|term| term.value)
+            {
+                Some(value) => rewriter.bind(&inst.results, &[value]),
+                None => rewriter.copy(inst, self),
+            }
+        }
+    }
+
+    Rewriter::run(function, &mut Expander(formula))
+}

@@ -1,0 +1,142 @@
+//! Lets a thread take a *run* of neighbouring iterations in step, so that one wide access moves the
+//! elements of all.
+
+use forall_ir::analysis::{Affine, Contention, InstId, Linear};
+use forall_ir::{
+    Accumulation, BinaryOp, GpuOp, Inst, Launch, Op, Rewrite, Rewriter, Value, ValueList,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::grid::Planner;
+use crate::Limits;
+
+const LONGEST_RUN: usize = 4;
+/// A loop with more instructions for each wide access does not wait for memory.
+const MOST_WORK: usize = 48;
+
+pub struct Runs {
+    pub len: u32,
+    wide: FxHashSet<InstId>,
+    /// Of each wide access: its array, and what its last index adds to the loop's. Both are in terms of the
+    /// numbers of captured values. The host sees to it that a run starts at a multiple of `len`.
+    pub shifts: Vec<(usize, Linear<usize>)>,
+}
+
+impl Runs {
+    /// `None` if the loop does not suit them. In one that does, no iteration needs its own number.
+    pub fn new(
+        affine: &Affine,
+        launch: &Launch,
+        contention: &Contention,
+        limits: &Limits,
+    ) -> Option<Self> {
+        let (function, forall) = (&launch.task, launch.task.body.body.last()?);
+        let (body, [index, ..]) = (&forall.regions[0], forall.axes().last()?);
+        let captured = |value: Value| {
+            function.body.params[1 + 2 * launch.shape.rank..].iter().position(|&each| each == value)
+        };
+        let walks = |inst: &Inst| {
+            inst.access().is_some_and(|(.., at)| {
+                at.iter().any(|&each| affine.form(each).coefficient(index) != 0)
+            })
+        };
+        let shift = |inst: &Inst| {
+            let (array, field, at) = inst.access()?;
+            let (ty, (&last, outer)) = (function.values.array(array), at.split_last()?);
+            let is_dense =
+                ty.element_bytes == ty.fields[field].scalar.bytes() && at.len() == ty.rank;
+            let stays_in_row = outer.iter().all(|&each| {
+                affine.form(each).keys().all(|atom| {
+                    atom != index && (captured(atom).is_some() || body.params.contains(&atom))
+                })
+            });
+            let is_alone = !matches!(inst.op, Op::Atomic(..)) && !is_shared(contention, inst);
+            let shift = affine
+                .form(last)
+                .minus(&Linear::term(index))?
+                .substitute(|atom| captured(atom).map(Linear::term))?;
+            // A stencil's neighbours are not aligned, and are better off with a thread each.
+            (is_dense && stays_in_row && is_alone && shift.constant == 0)
+                .then_some((captured(array)?, shift))
+        };
+        let wide: Vec<&Inst> = body.body.iter().filter(|inst| inst.any(&walks)).collect();
+        let shifts = wide.iter().map(|inst| shift(inst)).collect::<Option<_>>()?;
+        let widest =
+            wide.iter().map(|inst| function.values.array(inst.args[0]).element_bytes).max()?;
+        let len = LONGEST_RUN.min(limits.run_bytes / widest) as u32;
+        let is_too_much = |inst: &Inst| {
+            inst.op.can_panic()
+                || inst.op.is_loop()
+                || matches!(inst.op, Op::Print(_) | Op::Local(_) | Op::Scratch | Op::Iteration)
+        };
+        let suits = len > 1 && !body.any(&is_too_much) && body.size() <= MOST_WORK * wide.len();
+        suits.then(|| Self { len, wide: wide.into_iter().map(InstId::of).collect(), shifts })
+    }
+}
+
+fn is_shared(contention: &Contention, inst: &Inst) -> bool {
+    contention.contended.contains(&InstId::of(inst))
+        || contention.target_of.contains_key(&InstId::of(inst))
+}
+
+impl<'f> Planner<'f> {
+    /// `first` is the run's first index on the last axis.
+    pub fn run(&mut self, rewriter: &mut Rewriter<'f>, runs: &Runs, first: Value) {
+        let body = &self.task.forall().regions[0];
+        let index = body.params[self.task.launch.shape.rank - 1];
+        let start = |k: u32| {
+            FxHashMap::from_iter([(
+                index,
+                rewriter.builder.binary_with(BinaryOp::Add, first, k.into()),
+            )])
+        };
+        let mut iterations: Vec<FxHashMap<Value, Value>> = (0..runs.len).map(start).collect();
+        for inst in &body.body {
+            self.in_step(rewriter, inst, runs.wide.contains(&InstId::of(inst)), &mut iterations);
+        }
+    }
+
+    /// Builds `inst` for each iteration. Those map the old values to their own.
+    fn in_step(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        inst: &'f Inst,
+        is_wide: bool,
+        iterations: &mut [FxHashMap<Value, Value>],
+    ) {
+        let used: Vec<Value> =
+            inst.args.iter().copied().chain(inst.free_values(&rewriter.old.values)).collect();
+        let (marker, mut updates) =
+            (Op::Gpu(GpuOp::Run(iterations.len())), Vec::<ValueList>::new());
+        rewriter.locate(inst);
+        if is_wide {
+            rewriter.builder.effect(marker.clone(), &[]);
+        }
+        for own in iterations {
+            used.iter()
+                .filter_map(|old| own.get_key_value(old))
+                .for_each(|(&old, &new)| rewriter.bind(&[old], &[new]));
+            match inst.op {
+                Op::Accumulate(_) if is_wide => updates.push(rewriter.values(&inst.args)),
+                _ => self.inst(rewriter, inst),
+            }
+            own.extend(inst.results.iter().copied().zip(rewriter.values(&inst.results)));
+        }
+        // No two iterations share the element, so all may read before any writes.
+        if let (Op::Accumulate(Accumulation { field, op, mode, .. }), true) = (&inst.op, is_wide) {
+            let (builder, last) = (&mut rewriter.builder, inst.args.len() - 1);
+            let olds: Vec<Value> =
+                updates.iter().map(|args| builder.load(args[0], *field, &args[1..last])).collect();
+            let news: Vec<Value> = updates
+                .iter()
+                .zip(olds)
+                .map(|(args, old)| builder.arithmetic(*op, *mode, old, args[last]))
+                .collect();
+            builder.effect(marker, &[]);
+            updates
+                .iter()
+                .zip(news)
+                .for_each(|(args, new)| builder.store(args[0], *field, &args[1..last], new));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Keeps branches shallow. A long `match` is a deep nest of them, and Mesa silently drops what lies below
+//! 80 levels, naga refuses 127, and it takes much stack for each.
+//!
+//! A deep branch becomes a sequence of pieces, each under a flag that says whether its arm is taken.
+
+use forall_ir::{Fault, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
+use rustc_hash::FxHashSet;
+
+/// Branches stay as they are down to here.
+const KEPT_DEPTH: usize = 12;
+/// With the few levels that later steps add, this is within every known limit.
+const MOST_DEPTH: usize = 48;
+
+/// Takes a function whose state is in variables.
+pub fn flatten_branches(function: &Function) -> Result<Function, Fault> {
+    let mut flattener = Flattener { too_deep: None };
+    let flat = Rewriter::run(function, &mut flattener);
+    flattener.too_deep.map_or(Ok(flat), |inst| {
+        Err(Fault::unsupported("the loops are nested too deeply for a shader", &inst.loc))
+    })
+}
+
+struct Flattener<'f> {
+    too_deep: Option<&'f Inst>,
+}
+
+impl<'f> Rewrite<'f> for Flattener<'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let depth = rewriter.builder.depth();
+        if depth >= MOST_DEPTH && !inst.regions.is_empty() {
+            self.too_deep.get_or_insert(inst);
+        }
+        if depth >= KEPT_DEPTH && is_nest(inst) {
+            let always = rewriter.builder.constant(true);
+            self.branch(rewriter, inst, always);
+        } else {
+            rewriter.copy(inst, self);
+        }
+    }
+}
+
+/// A branch that has others directly in it.
+fn is_nest(inst: &Inst) -> bool {
+    inst.op == Op::If
+        && inst.regions.iter().flat_map(|arm| &arm.body).any(|inner| inner.op == Op::If)
+}
+
+impl<'f> Flattener<'f> {
+    fn branch(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, is_reached: Value) {
+        let condition = rewriter.value(inst.args[0]);
+        for (arm, holds) in inst.regions.iter().zip([condition, rewriter.builder.not(condition)]) {
+            let is_taken = rewriter.builder.and(is_reached, holds);
+            let mut rest = &arm.body[..];
+            while let Some(first) = rest.first() {
+                let stands_apart =
+                    |inst: &Inst| is_nest(inst) || matches!(inst.op, Op::Variable(_));
+                let len = rest.iter().position(stands_apart).unwrap_or(rest.len());
+                match len {
+                    0 if is_nest(first) => self.branch(rewriter, first, is_taken),
+                    0 => rewriter.copy(first, self),
+                    _ => self.piece(rewriter, &rest[..len], &rest[len..], is_taken),
+                }
+                rest = &rest[len.max(1)..];
+            }
+        }
+    }
+
+    /// The results that are used `later` come out through variables.
+    fn piece(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        insts: &'f [Inst],
+        later: &[Inst],
+        is_taken: Value,
+    ) {
+        let mut used = FxHashSet::<Value>::default();
+        for inst in later {
+            inst.walk(&mut |inner| {
+                used.extend(
+                    inner.args.iter().chain(inner.regions.iter().flat_map(|region| &region.yields)),
+                )
+            });
+        }
+        let kept: Vec<Value> = insts
+            .iter()
+            .flat_map(|inst| &inst.results)
+            .copied()
+            .filter(|result| used.contains(result))
+            .collect();
+        let variables: Vec<Value> = kept
+            .iter()
+            .map(|&value| rewriter.builder.variable("", rewriter.old.values.ty(value).clone()))
+            .collect();
+        rewriter.builder.open(&[]);
+        for inst in insts {
+            rewriter.locate(inst);
+            self.inst(rewriter, inst);
+        }
+        for (&variable, value) in variables.iter().zip(rewriter.values(&kept)) {
+            rewriter.builder.set(variable, value);
+        }
+        let taken = rewriter.builder.close(&[]);
+        rewriter.builder.branch(is_taken, taken, Region::default());
+        let values: Vec<Value> =
+            variables.iter().map(|&variable| rewriter.builder.get(variable)).collect();
+        rewriter.bind(&kept, &values);
+    }
+}

@@ -1,0 +1,181 @@
+//! The `cuda` device: its code, its memory, and the drivers that it refuses.
+
+use cudarc::driver::sys;
+use forall::ErrorKind;
+use forall::prelude::*;
+
+use crate::{add, assert_fails, sum};
+
+fn cuda() -> Device {
+    Device::open("cuda").unwrap()
+}
+
+macro_rules! formula {
+    ($name:ident $(, $option:ident)?) => {
+        #[kernel($($option)?)]
+        fn $name(out: &mut [f32], x: &[f32]) {
+            for i in forall(0..out.len()) {
+                out[i] = (x[i] * x[i] + out[i]) / x[i] - 1.0 / x[i].sqrt();
+            }
+        }
+    };
+}
+
+formula!(exact);
+formula!(fast, fast_math);
+
+/// The assembler may fuse a multiplication and an addition unless they name a rounding.
+#[test]
+fn only_fast_math_fuses_or_approximates() {
+    let ptx = exact::call(&mut [], &[]).code(Target::Ptx).unwrap();
+    let on_floats: Vec<&str> =
+        ptx.split_whitespace().filter(|word| word.ends_with(".f32")).collect();
+    let is_exact = |word: &&str| match word.split('.').next().unwrap() {
+        "add" | "sub" | "mul" | "div" | "rcp" | "sqrt" => word.contains(".rn."),
+        name => !["fma", "mad", "rsqrt"].contains(&name),
+    };
+    assert!(on_floats.contains(&"mul.rn.f32") && on_floats.iter().all(is_exact), "{ptx}");
+    let ptx = fast::call(&mut [], &[]).code(Target::Ptx).unwrap();
+    assert!(
+        ["fma.rn.f32", "div.full.f32", "rsqrt.approx"].iter().all(|word| ptx.contains(word)),
+        "{ptx}"
+    );
+}
+
+#[test]
+fn a_sum_reads_wide_through_the_read_only_cache_and_shuffles() {
+    let ptx = sum::call(&[]).code(Target::Ptx).unwrap();
+    for word in ["ld.global.nc.v4", "shfl.sync.bfly", "mul.wide.s32", ".reqntid 256"] {
+        assert!(ptx.contains(word), "no {word} in {ptx}");
+    }
+    assert!(!exact::call(&mut [], &[]).code(Target::Ptx).unwrap().contains("trap"));
+}
+
+#[kernel]
+fn scatter(sums: &mut [f32], terms: &[(usize, f32)]) {
+    for i in forall(0..terms.len()) {
+        sums[terms[i].0] += terms[i].1;
+    }
+}
+
+/// The hardware's atomic sum takes them for zero.
+#[test]
+fn accumulations_keep_subnormal_numbers() {
+    let (tiny, least) = (f32::from_bits(1), f32::MIN_POSITIVE);
+    let terms = [(0, tiny), (0, tiny), (1, 0.0), (2, -least), (3, 1.0), (4, least)];
+    let mut sums = [[0.0, tiny, 1.5 * least, tiny, tiny]; 2];
+    scatter(&mut sums[0], &terms);
+    scatter::call(&mut sums[1], &terms).on(&cuda()).run().unwrap();
+    assert_eq!(sums[0], sums[1]);
+}
+
+#[kernel]
+fn far_corner(a: &mut Array<u8, 2>) -> [u8; 3] {
+    let [rows, columns] = a.shape();
+    for [i, j] in forall([rows - 1..rows, columns - 3..columns]) {
+        a[[i, j]] = j as u8;
+    }
+    [a[[rows - 1, columns - 1]], a[[rows - 1, columns - 3]], a[[rows - 1, columns - 4]]]
+}
+
+#[test]
+fn an_array_may_have_more_elements_than_32_bits_count() {
+    let mut a = Array::zeros(&cuda(), [32_769, 65_536]).unwrap();
+    assert_eq!(far_corner::run(&mut a).unwrap(), [255, 253, 0]);
+}
+
+#[test]
+fn other_libraries_reach_an_array_from_any_thread() -> forall::Result<()> {
+    let (device, from) = (cuda(), Array::from_vec(&cuda(), [3], vec![1.0_f32, 2.0, 3.0])?);
+    let mut to = from.zeros_like();
+    let (source, target, stream) = (from.cuda_ptr()?, to.cuda_mut_ptr()?, device.cuda_stream()?);
+    let mut context = std::ptr::null_mut();
+    // SAFETY: the driver is there, and both arrays have these bytes.
+    unsafe {
+        // forall has left none current.
+        assert!(sys::cuCtxPopCurrent_v2(&raw mut context).result().is_err() || context.is_null());
+        sys::cuDevicePrimaryCtxRetain(&raw mut context, 0).result().unwrap();
+        sys::cuCtxPushCurrent_v2(context).result().unwrap();
+        sys::cuMemcpyDtoDAsync_v2(target.addr() as u64, source.addr() as u64, 8, stream.cast())
+            .result()
+            .unwrap();
+    }
+    let elsewhere = std::thread::spawn(move || add::run(&mut to, &from).and_then(|()| to.to_vec()));
+    assert_eq!(elsewhere.join().unwrap()?, [2.0, 4.0, 3.0]);
+    assert_fails(Array::full([1], 0).cuda_ptr(), ErrorKind::Device, &["`cpu` is no CUDA device"]);
+    Ok(())
+}
+
+#[test]
+fn no_such_card_or_memory() {
+    assert_fails(Device::open("cuda:99"), ErrorKind::Device, &["no card 99", "`cuda:0`"]);
+    assert_fails(Array::<u8, 1>::zeros(&cuda(), [1 << 42]), ErrorKind::Memory, &["out of memory"]);
+    assert_eq!(sum::call(&[1.0, 2.0]).on(&cuda()).run().unwrap(), 3.0);
+}
+
+/// These need tools/mock-cuda for the driver, and a machine with no other.
+mod with_the_mock {
+    use super::*;
+    use crate::environment::in_child;
+
+    fn assert_refused(variables: &[(&str, &str)], words: &[&str]) {
+        in_child(variables, || {
+            assert_fails(Device::open("cuda"), ErrorKind::Device, words);
+            assert!(Device::all().iter().all(|device| device.name() != "cuda"));
+            assert!(sum::call(&[]).code(Target::Ptx)?.contains(".target sm_75"));
+            Ok(())
+        });
+    }
+
+    #[test]
+    fn no_driver() {
+        assert_refused(&[("LD_LIBRARY_PATH", "")], &["NVIDIA's driver", "libcuda.so"]);
+    }
+
+    #[test]
+    fn an_old_driver() {
+        assert_refused(&[("MOCK_CUDA_VERSION", "11040")], &["too old", "CUDA 11.4", "11.8"]);
+    }
+
+    #[test]
+    fn no_card() {
+        assert_refused(&[("MOCK_CUDA_CARDS", "0")], &["no card"]);
+    }
+
+    #[test]
+    fn an_old_card() {
+        assert_refused(&[("MOCK_CUDA_CAPABILITY", "52")], &["mock card", "5.2", "too old"]);
+    }
+
+    #[test]
+    fn a_second_and_later_card() {
+        in_child(&[("MOCK_CUDA_CARDS", "2"), ("MOCK_CUDA_CAPABILITY", "120")], || {
+            let (first, second) =
+                (Array::from_vec(&cuda(), [1], vec![2.0])?, Device::open("cuda:1")?);
+            let mut moved = first.to(&second)?;
+            assert_fails(add::run(&mut moved, &first), ErrorKind::Device, &["`cuda:1`", "`cuda`"]);
+            add::run(&mut moved, &first.to(&second)?)?;
+            assert_eq!(moved.to_vec()?, [4.0]);
+            assert!(sum::call(&[]).on(&second).code(Target::Ptx)?.contains(".target sm_90"));
+            Ok(())
+        });
+    }
+
+    #[test]
+    fn the_pool_gives_way_when_memory_runs_out() {
+        in_child(&[("MOCK_CUDA_BYTES", "8000000")], || {
+            let bytes = |len| Array::<u8, 1>::zeros(&cuda(), [len]);
+            let first = bytes(900_000)?.cuda_ptr()?;
+            assert_eq!(bytes(890_000)?.cuda_ptr()?, first);
+            let large = bytes(7_500_000)?;
+            assert_fails(
+                bytes(900_000),
+                ErrorKind::Memory,
+                &["mock card", "out of memory", "900000"],
+            );
+            drop(large);
+            assert!(bytes(7_900_000)?.to_vec()?.iter().all(|&byte| byte == 0));
+            Ok(())
+        });
+    }
+}
