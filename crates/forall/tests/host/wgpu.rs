@@ -46,7 +46,7 @@ fn widened(x: &mut [f32]) {
 
 #[test]
 fn f64_is_refused_with_its_line() {
-    let (mut x, line) = ([3.0], format!("gpus.rs:{WIDENING_LINE}:"));
+    let (mut x, line) = ([3.0], format!("wgpu.rs:{WIDENING_LINE}:"));
     let minimal = Device::open("wgpu-minimal").unwrap();
     assert_fails(
         widened::call(&mut x).on(&minimal).run(),
