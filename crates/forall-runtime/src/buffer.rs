@@ -69,9 +69,8 @@ impl Buffer {
     pub fn mirrored(memory: &'static dyn Memory, bytes: usize) -> Result<Self, Fault> {
         let buffer = Self::allocate(bytes, alloc::alloc)?;
         // SAFETY: the buffer has these bytes, and keeps the mirror.
-        buffer.mirror.get_or_init(|| {
-            Arc::new(unsafe { Mirror::new(memory, buffer.data(), bytes, Newest::Nowhere) })
-        });
+        let mirror = unsafe { Mirror::new(memory, buffer.data(), bytes, Newest::Nowhere) };
+        buffer.mirror.get_or_init(|| Arc::new(mirror));
         Ok(buffer)
     }
 

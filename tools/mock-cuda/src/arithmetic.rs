@@ -188,6 +188,7 @@ fn on_bits(name: &str, modifiers: &[&str], ty: Ty) -> Option<Formula> {
         ("cas", []) => boxed(
             move |[old, expected, new, _]| if ty.unsigned(old ^ expected) == 0 { new } else { old },
         ),
+        ("exch", []) => boxed(|[_, new, ..]| new),
         ("shl", []) => boxed(move |[a, b, ..]| (ty.integer(a) << amount(b)) as u64),
         ("shr", []) => boxed(move |[a, b, ..]| (ty.integer(a) >> amount(b)) as u64),
         ("shf", &[direction, mode]) => {

@@ -269,9 +269,9 @@ impl Kernel {
                 Action::Store { access: self.access(words, address)?, from: self.list(from) }
             }
             ("atom", [to, address, from @ ..]) => {
-                let op = words
-                    .iter()
-                    .find(|word| ["add", "min", "max", "and", "or", "xor", "cas"].contains(word))?;
+                let op = words.iter().find(|word| {
+                    ["add", "min", "max", "and", "or", "xor", "cas", "exch"].contains(word)
+                })?;
                 Action::Atomic {
                     access: self.access(words, address)?,
                     to: self.cell(to),

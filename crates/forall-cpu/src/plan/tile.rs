@@ -83,10 +83,10 @@ impl<'f> Versioning<'f> for Tiling<'_, 'f> {
         // A row past the end sees the stores of the last, and must not count its trips by them.
         let has_own_trips =
             |inst: &Inst| inst.op.is_loop() && per_row.contains(&inst.regions[0].params[0]);
-        let is_safe = !body.any(&|load| is_shared(load) && reads_back(load))
-            && !(body.any(&reads_back) && body.any(&has_own_trips))
-            && !Sharing::new(&self.affine, &self.aliases, forall).is_contended();
-        (rows > 1 && is_safe).then_some(Tile { axis, rows, per_row })
+        let is_unsafe = body.any(&|load| is_shared(load) && reads_back(load))
+            || body.any(&reads_back) && body.any(&has_own_trips)
+            || Sharing::new(&self.affine, &self.aliases, forall).is_contended();
+        (rows > 1 && !is_unsafe).then_some(Tile { axis, rows, per_row })
     }
 
     fn pays(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, tile: &Tile) -> Value {

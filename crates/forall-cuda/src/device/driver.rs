@@ -137,8 +137,13 @@ impl Context {
         outcome.map_err(|refusal| self.fault(refusal))
     }
 
+    /// Makes a call that takes the stream.
+    pub fn enqueue(&self, call: impl FnOnce(sys::CUstream) -> CUresult) -> Result<(), Fault> {
+        self.enter(|| checked(call(self.stream.0)))
+    }
+
     pub fn wait(&self) -> Result<(), Fault> {
         // SAFETY: the stream is never destroyed.
-        self.enter(|| checked(unsafe { sys::cuStreamSynchronize(self.stream.0) }))
+        self.enqueue(|stream| unsafe { sys::cuStreamSynchronize(stream) })
     }
 }

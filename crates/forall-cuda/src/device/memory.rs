@@ -98,21 +98,18 @@ impl Memory for Cuda {
     fn allocate(&self, bytes: usize) -> Result<Remote, Fault> {
         let allocation = self.pool.take(bytes)?;
         // SAFETY: the allocation has these bytes.
-        self.context.enter(|| {
-            checked(unsafe {
-                sys::cuMemsetD8Async(allocation.address, 0, bytes.max(1), self.context.stream())
-            })
-        })?;
+        let clear =
+            |stream| unsafe { sys::cuMemsetD8Async(allocation.address, 0, bytes.max(1), stream) };
+        self.context.enqueue(clear)?;
         Ok(Arc::new(allocation))
     }
 
     fn copy(&self, from: &Remote, to: &Remote, bytes: usize) -> Result<(), Fault> {
         // SAFETY: both were allocated with these bytes.
-        self.context.enter(|| {
-            checked(unsafe {
-                sys::cuMemcpyDtoDAsync_v2(address(to), address(from), bytes, self.context.stream())
-            })
-        })
+        let copy = |stream| unsafe {
+            sys::cuMemcpyDtoDAsync_v2(address(to), address(from), bytes, stream)
+        };
+        self.context.enqueue(copy)
     }
 
     unsafe fn upload(
@@ -123,12 +120,9 @@ impl Memory for Cuda {
     ) -> Result<(), Fault> {
         let to = address(to) + range.start as u64;
         // SAFETY: the caller's promise. The driver may read pinned memory late, so this waits.
-        self.context.enter(|| {
-            checked(unsafe {
-                sys::cuMemcpyHtoDAsync_v2(to, from.cast(), range.len(), self.context.stream())
-            })
-        })?;
-        self.context.wait()
+        let copy =
+            |stream| unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), range.len(), stream) };
+        self.context.enqueue(copy).and_then(|()| self.context.wait())
     }
 
     unsafe fn download(
@@ -139,12 +133,9 @@ impl Memory for Cuda {
     ) -> Result<(), Fault> {
         let from = address(from) + range.start as u64;
         // SAFETY: the caller's promise, and this waits until the bytes are there.
-        self.context.enter(|| {
-            checked(unsafe {
-                sys::cuMemcpyDtoHAsync_v2(to.cast(), from, range.len(), self.context.stream())
-            })
-        })?;
-        self.context.wait()
+        let copy =
+            |stream| unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, range.len(), stream) };
+        self.context.enqueue(copy).and_then(|()| self.context.wait())
     }
 }
 

@@ -62,11 +62,10 @@ impl Cuda {
                 queried(|place| sys::cuDeviceTotalMem_v2(place, device)).map_err(refusal)?,
             )
         };
-        // SAFETY: as above.
         let attribute = |which| {
-            unsafe { queried(|place| sys::cuDeviceGetAttribute(place, which, device)) }
-                .map(|value| value as u32)
-                .map_err(refusal)
+            // SAFETY: as above.
+            let value = unsafe { queried(|place| sys::cuDeviceGetAttribute(place, which, device)) };
+            value.map(|value| value as u32).map_err(refusal)
         };
         let (major, minor) = (
             attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,

@@ -9,7 +9,7 @@ use forall_gpu::{Dispatch, Kernel, Pipeline};
 use forall_ir::Fault;
 use forall_runtime::with_deep_stack;
 
-use super::driver::{Handle, checked, queried};
+use super::driver::{Handle, queried};
 use super::{Cuda, address, locked};
 use crate::lower::{Indices, Signature};
 use crate::ptx::{Module, module};
@@ -107,24 +107,23 @@ impl Pipeline for KernelPipeline {
         let mut words = signature.pack(inputs, address);
         let mut arguments: Vec<*mut c_void> =
             words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
-        let (context, size) = (self.gpu.context, self.kernel.group_size);
+        let (function, size) = (entry.function.0, self.kernel.group_size);
         // SAFETY: the caller's promise. There is a word for each parameter, and the driver copies them.
-        context.enter(|| {
-            checked(unsafe {
-                sys::cuLaunchKernel(
-                    entry.function.0,
-                    groups,
-                    1,
-                    1,
-                    size,
-                    1,
-                    1,
-                    0,
-                    context.stream(),
-                    arguments.as_mut_ptr(),
-                    null_mut(),
-                )
-            })
-        })
+        let launch = |stream| unsafe {
+            sys::cuLaunchKernel(
+                function,
+                groups,
+                1,
+                1,
+                size,
+                1,
+                1,
+                0,
+                stream,
+                arguments.as_mut_ptr(),
+                null_mut(),
+            )
+        };
+        self.gpu.context.enqueue(launch)
     }
 }

@@ -105,6 +105,8 @@ impl Signature {
 mod tests {
     use std::sync::Arc;
 
+    use forall_ir::Constant;
+
     use super::*;
 
     #[test]
@@ -127,7 +129,7 @@ mod tests {
     fn inputs_become_words() {
         let array = |remote| Input::Array { remote, starts: vec![1, 2], extents: vec![3, 4] };
         let inputs = [
-            Input::Scalar((5_u128 << 64 | 6).into()),
+            Input::Scalar(Constant::from_bits(Scalar::U128, 5 << 64 | 6)),
             array(Some(Arc::new(77_u64))),
             array(None),
             Input::Scalar(1.0_f32.into()),

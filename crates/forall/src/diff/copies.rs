@@ -25,11 +25,8 @@ impl Bytes {
     /// `source` is valid for reading `len` bytes.
     unsafe fn copy_of(source: *const u8, len: usize) -> Self {
         // SAFETY: the caller's promise.
-        Self {
-            buffer: unsafe { Buffer::copy_of(source, len) }
-                .expect("memory for a copy of an argument"),
-            len,
-        }
+        let copy = unsafe { Buffer::copy_of(source, len) };
+        Self { buffer: copy.expect("memory for a copy of an argument"), len }
     }
 }
 
