@@ -32,6 +32,8 @@ pub enum Derivative {
     Jvp,
     /// The results. Each has the seed 1.
     Grad,
+    /// As `Grad`, with a parameter more for the seed of each result.
+    Vjp,
     /// The results. It leaves the tape.
     Record,
     /// Nothing. It takes the tape, and a parameter more for the seed of each result.
@@ -61,6 +63,7 @@ pub fn differentiate(
     let made = match derivative {
         Derivative::Jvp => forward::differentiate(problem)?,
         Derivative::Grad => reverse::differentiate(problem, Sweeps::Both, names)?,
+        Derivative::Vjp => reverse::differentiate(problem, Sweeps::Seeded, names)?,
         Derivative::Record => reverse::differentiate(problem, Sweeps::Record, names)?,
         Derivative::Reverse => reverse::differentiate(problem, Sweeps::Reverse, names)?,
         Derivative::Hvp => {

@@ -28,7 +28,40 @@ pub fn module(kernel: &Kernel, card: Card, indices: Indices) -> Result<Module, F
         cpu: format!("sm_{}", card.architecture),
         features: PTX_VERSION.to_owned(),
     };
-    Ok(Module { ptx: Llvm::get()?.assembly(&text, &machine, Effort::Standard)?, name, signature })
+    Ok(Module {
+        ptx: with_wrapping_negations(&Llvm::get()?.assembly(&text, &machine, Effort::Standard)?),
+        name,
+        signature,
+    })
+}
+
+/// NVIDIA's assembler takes it that `neg.s16` and every `abs` never overflow, and so gets `MIN` wrong.
+/// LLVM forms them from any other way of writing it, so they are replaced in its output.
+fn with_wrapping_negations(ptx: &str) -> String {
+    let replaced = |line: &str| {
+        let words: Vec<&str> =
+            line.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty()).collect();
+        let negation =
+            |to: &str, from: &str| format!("not.b16 {to}, {from}; add.s16 {to}, {to}, 1;");
+        match words[..] {
+            ["neg.s16", to, from] | ["sub.s16", to, "0", from] => {
+                format!("\t{}\n", negation(to, from))
+            }
+            [name @ ("abs.s16" | "abs.s32" | "abs.s64"), to, from] => {
+                let bits = &name["abs.s".len()..];
+                let negated = if bits == "16" {
+                    negation("negated", from)
+                } else {
+                    format!("neg.s{bits} negated, {from};")
+                };
+                format!(
+                    "\t{{ .reg .b{bits} negated; {negated} max.s{bits} {to}, {from}, negated; }}\n"
+                )
+            }
+            _ => line.to_owned() + "\n",
+        }
+    };
+    ptx.lines().map(replaced).collect()
 }
 
 /// A module for each layout of each version of each loop.

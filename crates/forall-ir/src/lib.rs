@@ -20,6 +20,7 @@ mod gpu;
 mod location;
 mod math;
 mod op;
+mod parameter;
 pub mod passes;
 mod print;
 mod rewrite;
@@ -39,6 +40,7 @@ pub use op::{
     Accumulation, Atomic, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message,
     Mode, Op, ReadKind, Shared, Table, TapeSite, UnaryOp,
 };
+pub use parameter::Parameter;
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Constant, Scalar};
 pub use term::{Operand, Term, Terms};

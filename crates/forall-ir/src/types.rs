@@ -137,6 +137,18 @@ pub struct Field {
     pub inner: Vec<InnerAxis>,
 }
 
+impl Field {
+    /// Of each of its scalars within an element, in row-major order.
+    pub fn offsets(&self) -> Vec<usize> {
+        self.inner.iter().fold(vec![self.offset], |outer, axis| {
+            outer
+                .into_iter()
+                .flat_map(|offset| (0..axis.len).map(move |k| offset + k * axis.stride))
+                .collect()
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InnerAxis {
     pub len: usize,

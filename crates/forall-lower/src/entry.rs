@@ -6,10 +6,11 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Access, Fault, Function, Op, Type, Value, Wrt};
+use forall_ir::{Access, Fault, Function, Op, Parameter, Type, Value, Wrt};
 use rustc_hash::FxHashMap;
 
 use crate::lowerer::{Activation, Lowered, Lowerer, Session, Stop, reached};
+use crate::parameters::describe;
 use crate::records::parts_of;
 use crate::val::{Cell, Handle, Memory, Place, Val};
 use crate::{Kernel, Library, Ty};
@@ -34,6 +35,20 @@ pub struct Entry {
     pub wrt: Vec<Wrt>,
     /// For each parameter of the function, that of its argument.
     pub names: Vec<&'static str>,
+}
+
+/// One for each parameter of the function that `lower` makes.
+pub fn parameters(kernel: Kernel, params: &[Ty], wrt: &[usize]) -> Vec<Parameter> {
+    let (body, mut all) = ((kernel.define)().body, Vec::new());
+    for (number, ty) in params.iter().enumerate() {
+        let own = Parameter { name: body.param_name(number).to_owned(), ..Parameter::default() };
+        all.extend(describe(ty, Access::Owned, own.clone()));
+        if wrt.contains(&number) {
+            let target = if let Ty::Ref { target, .. } = ty { target } else { ty };
+            all.extend(describe(target, Access::Mutable, Parameter { is_shadow: true, ..own }));
+        }
+    }
+    all
 }
 
 pub fn lower(

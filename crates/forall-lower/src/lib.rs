@@ -22,6 +22,7 @@ mod lowerer;
 mod memory;
 pub mod messages;
 mod operators;
+mod parameters;
 mod patterns;
 mod place;
 mod pointers;
@@ -32,7 +33,7 @@ pub mod text;
 mod ty;
 mod val;
 
-pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower};
+pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters};
 pub use forall_ir::Access;
 pub use info::{Definition, Info, Kernel, Library, Literal, Overlay, Role, Shadowing, body_of};
 pub use records::parts_of;

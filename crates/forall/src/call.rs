@@ -27,7 +27,8 @@ pub struct Call<'a, R> {
 
 pub(crate) type Finish<R> = unsafe fn(&mut Arguments, &Program, &Device) -> R;
 
-/// A form in which [`Call::code`] can show a kernel. The text is for reading, and may change.
+/// A form in which [`Call::code`] can show a kernel. The text may change, and but for
+/// `StableHlo` it is only for reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -37,6 +38,9 @@ pub enum Target {
     Llvm,
     /// The same as assembly.
     Asm,
+    /// A module of StableHLO that XLA runs, for the shapes and the integers of this call. Its `@main`
+    /// keeps to a convention, which the comments at its top spell out.
+    StableHlo,
     /// The kernels of the `cuda` device: a module for each form of each parallel loop. They are for the
     /// call's device if that is one, and else for `sm_75`.
     #[cfg(feature = "cuda")]
@@ -163,7 +167,11 @@ impl<R> Call<'_, R> {
         // SAFETY: the function was lowered for the types of these arguments and of the result, and the
         // arguments are borrowed for as long as the call lives.
         unsafe {
-            let outcome = executable.run(&mut self.arguments.frame);
+            let outcome = match device.kind() {
+                #[cfg(feature = "__record")]
+                Kind::Check => self.program.run_recorded(executable, &mut self.arguments.frame),
+                _ => executable.run(&mut self.arguments.frame),
+            };
             if outcome.is_err() {
                 // It may share an array that goes back to the caller.
                 self.arguments.frame.tape = Default::default();
@@ -195,6 +203,7 @@ impl<R> Call<'_, R> {
             Target::Asm => {
                 expanded("cpu").and_then(|function| cpu.listing(function, Listing::Assembly, None))
             }
+            Target::StableHlo => self.program.export(&self.arguments.frame.arguments),
             #[cfg(feature = "cuda")]
             Target::Ptx => {
                 let card = if let Kind::Cuda(cuda) = device.kind() {

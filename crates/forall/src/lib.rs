@@ -42,6 +42,7 @@ mod diff;
 mod domain;
 mod error;
 pub mod exact;
+mod export;
 pub mod expr;
 mod library;
 mod math;

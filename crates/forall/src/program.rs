@@ -68,24 +68,34 @@ impl Program {
     }
 
     #[inline]
-    pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
-        let id = (
+    pub(crate) fn id(&self) -> ProgramId {
+        (
             self.kernel.id,
             self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.inputs.clone())),
-        );
-        device.compiled(id, &|| math::expand(self.prepared(device.overlay_name())?))
+        )
+    }
+
+    #[inline]
+    pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
+        device.compiled(self.id(), &|| math::expand(self.prepared(device.overlay_name())?))
+    }
+
+    pub(crate) fn argument_types(&self) -> Vec<Ty> {
+        let mut types = Vec::new();
+        (self.add_types)(&mut types);
+        types
+            .extend(self.derivative.iter().flat_map(|derivative| &derivative.types).map(|ty| ty()));
+        types
     }
 
     /// `device` is the kind that overlays name.
     pub(crate) fn lowered(&self, device: &'static str) -> Result<Entry, Fault> {
-        let (mut params, mut derivatives) = (Vec::new(), Derivatives::default());
-        (self.add_types)(&mut params);
+        let (params, mut derivatives) = (self.argument_types(), Derivatives::default());
         if let Some(derivative) = &self.derivative {
-            params.extend(derivative.types.iter().map(|ty| ty()));
             derivatives.wrt = &derivative.inputs.wrt;
             derivatives.directions = match derivative.kind {
                 Derivative::Jvp => &[Direction::Forward],
-                Derivative::Grad | Derivative::Record | Derivative::Reverse => {
+                Derivative::Grad | Derivative::Vjp | Derivative::Record | Derivative::Reverse => {
                     &[Direction::Reverse]
                 }
                 Derivative::Hvp => &[Direction::Reverse, Direction::Forward],
@@ -107,7 +117,10 @@ impl Program {
     }
 
     pub(crate) fn prepared(&self, device: &'static str) -> Result<Function, Fault> {
-        let Entry { function, wrt, names } = self.lowered(device)?;
+        self.prepare(self.lowered(device)?)
+    }
+
+    pub(crate) fn prepare(&self, Entry { function, wrt, names }: Entry) -> Result<Function, Fault> {
         match &self.derivative {
             Some(derivative) => differentiate(&function, &wrt, &names, derivative.kind),
             None => passes::prepare(&function),

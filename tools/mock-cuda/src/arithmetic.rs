@@ -170,8 +170,8 @@ fn on_integers(name: &str, modifiers: &[&str], ty: Ty) -> Option<Formula> {
         ("rem", []) => |a, b| a.checked_rem(b).unwrap_or(-1),
         ("min", []) => i128::min,
         ("max", []) => i128::max,
-        ("neg", []) => |a, _| -a,
-        ("abs", []) => |a, _| a.abs(),
+        // The real assembler gets `abs` and `neg.s16` of `MIN` wrong, so no test may pass with them.
+        ("neg", []) if ty.bits > 16 => |a, _| -a,
         ("and", []) => |a, b| a & b,
         ("or", []) => |a, b| a | b,
         ("xor", []) => |a, b| a ^ b,

@@ -68,7 +68,7 @@ impl Reverser<'_, '_> {
         let (facts, problem) = (self.facts, self.facts.problem);
         let seed = |&result: &Value| {
             let (ty, builder) = (facts.function.values.ty(result), self.builder());
-            if facts.is_split() {
+            if facts.is_split() || facts.sweeps == Sweeps::Seeded {
                 builder.param(ty.clone())
             } else {
                 builder.constant(Constant::of(facts.function.values.scalar(result), 1))

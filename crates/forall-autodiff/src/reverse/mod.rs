@@ -30,6 +30,8 @@ use plan::Plan;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sweeps {
     Both,
+    /// Both, with the seeds as parameters.
+    Seeded,
     Record,
     Reverse,
     /// Both, but the gradients follow the results, and the shadows are not touched.

@@ -27,6 +27,7 @@ pub struct Task {
     pub runs_alone: bool,
     pub suits_teams: bool,
     pub can_fail: bool,
+    pub prints: bool,
     /// Whether an iteration that never ends may follow one that fails. Then no thread takes a second
     /// one, which could keep the failing one from ever starting.
     pub may_hang: bool,
@@ -85,6 +86,7 @@ impl Task {
             runs_alone,
             suits_teams,
             can_fail,
+            prints: forall.any(&|inst| matches!(inst.op, Op::Print(_))),
             may_hang,
             runs,
         })

@@ -31,10 +31,11 @@ impl Block {
         (number == 0).then_some(indices)
     }
 
-    pub fn pieces(self, most: u64) -> impl Iterator<Item = Self> {
-        let mut pending = vec![self];
+    /// `most` gives the limit on a piece from the iterations before it.
+    pub fn pieces(self, most: impl Fn(u64) -> u64) -> impl Iterator<Item = Self> {
+        let (mut pending, mut done) = (vec![self], 0_u64);
         std::iter::from_fn(move || {
-            let mut first = pending.pop()?;
+            let (mut first, most) = (pending.pop()?, most(done));
             while first.count() > most {
                 let axis = first
                     .extents
@@ -48,6 +49,7 @@ impl Block {
                 rest.extents[axis] -= first.extents[axis];
                 pending.push(rest);
             }
+            done = done.saturating_add(first.count());
             Some(first)
         })
     }
@@ -63,11 +65,11 @@ mod tests {
             |part: &Block| (0..part.count()).map(|k| part.indices(k).unwrap()).collect::<Vec<_>>();
         let whole = Block::between(&[5, 2, u64::MAX - 30], &[8, 9, u64::MAX]).unwrap();
         for most in [1, 7, 30, 31, 250, 630] {
-            let pieces: Vec<Block> = whole.clone().pieces(most).collect();
+            let pieces: Vec<Block> = whole.clone().pieces(|_| most).collect();
             assert!(pieces.iter().all(|piece| piece.count() <= most));
             assert_eq!(pieces.iter().flat_map(points).collect::<Vec<_>>(), points(&whole));
         }
         let endless = Block::between(&[0, 0], &[u64::MAX; 2]).unwrap();
-        assert_eq!(endless.pieces(10).nth(1), Block::between(&[0, 10], &[1, 20]));
+        assert_eq!(endless.pieces(|_| 10).nth(1), Block::between(&[0, 10], &[1, 20]));
     }
 }

@@ -13,6 +13,7 @@ use crate::{Dispatch, Input, Kernel, Usage};
 
 /// A driver ends a dispatch that takes seconds.
 const MOST_LONE_ITERATIONS: u64 = 1 << 18;
+const FIRST_PRINTING_BOX: u64 = 256;
 
 /// A launch that is under way.
 struct Progress<'p, 'a> {
@@ -76,7 +77,12 @@ impl<'p> Session<'p> {
             _ => most,
         };
         let mut progress = Progress { each, layout, sizes, outer_indices, totals };
-        for (k, block) in domain.pieces(most).enumerate() {
+        // If boxes grow from a small one, the lines that fill the buffer are nearly always the first.
+        let prints = each.task.prints;
+        for (k, block) in domain
+            .pieces(|done| if prints { most.min(done.max(FIRST_PRINTING_BOX)) } else { most })
+            .enumerate()
+        {
             // A domain this large may come of a wrong bound, and have no end.
             if k > 0 {
                 self.settle(frame)?;

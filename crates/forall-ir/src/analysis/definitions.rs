@@ -3,7 +3,7 @@
 use crate::{Function, Inst, Op, Value};
 
 /// Identifies an instruction for as long as its function is borrowed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct InstId(usize);
 
 impl InstId {

@@ -1,4 +1,4 @@
-//! Replaces each math primitive with the code of a library.
+//! Replaces math primitives with the code of a library.
 
 use std::collections::hash_map::Entry;
 
@@ -10,11 +10,14 @@ use crate::{Fault, Function, Identity, Inst, MathOp, Op, Rewrite, Rewriter, Scal
 /// `library` gives a prepared function of scalars, which itself uses no math primitive.
 pub fn expand_math(
     function: Function,
+    is_wanted: fn(MathOp) -> bool,
     library: impl Fn(MathOp, Scalar) -> Result<Function, Fault>,
 ) -> Result<Function, Fault> {
     let mut used = Vec::new();
     function.body.walk(&mut |inst| {
-        if let Op::Math(op) = inst.op {
+        if let Op::Math(op) = inst.op
+            && is_wanted(op)
+        {
             used.push((op, function.values.scalar(inst.results[0])));
         }
     });
@@ -36,13 +39,12 @@ struct Expander<'f> {
 
 impl<'f> Rewrite<'f> for Expander<'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let Op::Math(op) = inst.op else {
+        let key = |op| (op, rewriter.old.values.scalar(inst.results[0]));
+        let Some(code) = (if let Op::Math(op) = inst.op { self.code.get(&key(op)) } else { None })
+        else {
             return rewriter.copy(inst, self);
         };
-        let (code, args) = (
-            &self.code[&(op, rewriter.old.values.scalar(inst.results[0]))],
-            rewriter.values(&inst.args),
-        );
+        let args = rewriter.values(&inst.args);
         let results = rewriter.inline(code, &args, &mut Identity);
         rewriter.bind(&inst.results, &results);
     }

@@ -25,6 +25,7 @@ pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
 pub use inline::inline_calls;
 pub use outline::launch;
+pub use race_guards::is_race_guard;
 use reuse_loads::reuse_loads;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;

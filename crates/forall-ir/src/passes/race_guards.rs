@@ -13,6 +13,10 @@ const GUARD_NAME: &str = "refuse_race";
 /// Pairs grow with the square of a loop's size. The `check` device finds what is left.
 const MOST_PAIRS: usize = 2000;
 
+pub fn is_race_guard(function: &HostFunction) -> bool {
+    !function.is_users && function.name == GUARD_NAME
+}
+
 pub fn guard_races(function: &Function) -> Function {
     let definitions = Definitions::new(function);
     Rewriter::run(function, &mut Guard { affine: Affine::new(&definitions) })
@@ -26,7 +30,7 @@ impl<'f> Rewrite<'f> for Guard<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         match &inst.op {
             // An earlier run's guard, which this run makes again.
-            Op::Host(function) if function.name == GUARD_NAME => {}
+            Op::Host(function) if is_race_guard(function) => {}
             Op::Forall(forall) if forall.internal => rewriter.copy(inst, &mut Identity),
             Op::Forall(_) => {
                 let nest = LoopAccesses::of_nest(&self.affine, inst);

@@ -100,7 +100,14 @@ mod sealed {
 
 /// Replaces the math primitives of a prepared function.
 pub(crate) fn expand(function: Function) -> Result<Function, Fault> {
-    passes::expand_math(function, prepared)
+    expand_only(function, |_| true)
+}
+
+pub(crate) fn expand_only(
+    function: Function,
+    is_wanted: fn(MathOp) -> bool,
+) -> Result<Function, Fault> {
+    passes::expand_math(function, is_wanted, prepared)
 }
 
 fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {

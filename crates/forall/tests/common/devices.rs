@@ -2,11 +2,22 @@
 
 use forall::Device;
 
-/// Without `wgpu-minimal`, which has no `f64`.
-pub fn devices() -> Vec<Device> {
-    let names = ["cpu", "check", "check-gpu"]
+/// Those of this build's features, or the one that `FORALL_TEST_GPU` names.
+pub fn gpus() -> Vec<Device> {
+    let built = [("cuda", cfg!(feature = "cuda")), ("wgpu", cfg!(feature = "wgpu"))];
+    let is_wanted = |name: &str| std::env::var("FORALL_TEST_GPU").map_or(true, |only| only == name);
+    built
         .into_iter()
-        .chain(cfg!(feature = "cuda").then_some("cuda"))
-        .chain(cfg!(feature = "wgpu").then_some("wgpu"));
-    names.map(|name| Device::open(name).unwrap()).collect()
+        .filter(|&(name, is_built)| is_built && is_wanted(name))
+        .map(|each| Device::open(each.0).unwrap())
+        .collect()
+}
+
+#[allow(dead_code, reason = "the math suite has its own")]
+pub fn devices() -> Vec<Device> {
+    ["cpu", "check", "check-gpu"]
+        .map(|name| Device::open(name).unwrap())
+        .into_iter()
+        .chain(gpus())
+        .collect()
 }

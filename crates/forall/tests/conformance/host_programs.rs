@@ -97,7 +97,7 @@ fn depth(parent: &[usize], mut node: usize) -> u32 {
     for i in forall(1..parent.len()) {
         assert!(parent[i] < i, "no tree");
     }
-    let mut depth = halvings(node);
+    let mut depth = halvings(parent[node]);
     while node != 0 {
         (node, depth) = (parent[node], depth ^ 1);
     }

@@ -44,3 +44,12 @@ fn wgsl_and_metal() -> Result<()> {
     assert!(code(Target::Msl, true)?.contains("metal"));
     Ok(())
 }
+
+#[test]
+fn stablehlo_stays_small() -> Result<()> {
+    for gradient in [false, true] {
+        let module = code(Target::StableHlo, gradient)?;
+        assert!(module.contains("tensor<256x45xf32>") && module.lines().count() < 300);
+    }
+    Ok(())
+}

@@ -67,3 +67,18 @@ fn a_full_buffer_says_what_it_dropped() {
     assert_eq!(count("6000 values"), devices().len());
     assert_eq!(count("[forall dropped 2002 more lines: a call keeps 10000]"), devices().len());
 }
+
+#[test]
+fn later_iterations_do_not_crowd_out_the_lines_before_a_panic() {
+    let mut xs = vec![1.0; 40_000];
+    xs[2000] = -1.0;
+    let gpus = || devices().into_iter().filter(|device| device.name() != "cpu");
+    let Some(lines) =
+        printed(|| gpus().for_each(|device| drop(report::call(&xs, 1).on(&device).run())))
+    else {
+        return;
+    };
+    let mut expected = vec!["40000 values".to_owned()];
+    expected.extend((0..=2000).map(|i| format!("x[{i}] = {:.1}", xs[i])));
+    assert_eq!(lines, vec![expected; gpus().count()].concat());
+}

@@ -1,5 +1,7 @@
 //! The accuracy of the math library. `--nocapture` shows the largest errors.
 
+#[path = "../common/devices.rs"]
+mod devices;
 mod double;
 mod functions;
 mod single;
@@ -10,16 +12,6 @@ use functions::Function;
 
 /// How many cases of a batch the slow `check` device repeats.
 const CHECKED: usize = 40;
-
-/// WGSL allows less exact divisions and roots than lavapipe has.
-const GPUS: &[&str] = &[
-    #[cfg(feature = "cuda")]
-    "cuda",
-    #[cfg(feature = "wgpu")]
-    "wgpu",
-    #[cfg(feature = "wgpu")]
-    "wgpu-minimal",
-];
 
 /// Runs on `cpu`, and asserts that the GPUs give the same bits, and `check` for a sample.
 fn run<T: Float>(function: &Function<T>, arguments: &[(T, T)]) -> Vec<T> {
@@ -32,8 +24,13 @@ fn run<T: Float>(function: &Function<T>, arguments: &[(T, T)]) -> Vec<T> {
         let name = function.name;
         assert!(same(checked, result), "{name}({x:e}, {y:e}): {checked:e} and {result:e}");
     }
-    for &name in GPUS.iter().filter(|&&name| name != "wgpu-minimal" || size_of::<T>() == 4) {
-        let found = function.run(&Device::open(name).unwrap(), arguments);
+    // WGSL allows less exact divisions and roots than lavapipe has.
+    let mut gpus = devices::gpus();
+    if size_of::<T>() == 4 && gpus.iter().any(|gpu| gpu.name() == "wgpu") {
+        gpus.push(Device::open("wgpu-minimal").unwrap());
+    }
+    for gpu in gpus {
+        let (name, found) = (gpu.name(), function.run(&gpu, arguments));
         for ((&(x, y), found), &result) in arguments.iter().zip(found).zip(&results) {
             let may_flush =
                 name.starts_with("wgpu") && [x, y, result].into_iter().any(T::is_subnormal);

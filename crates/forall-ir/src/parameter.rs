@@ -1,0 +1,24 @@
+//! What a parameter of a kernel's function is to its caller. An export needs this.
+
+#[derive(Clone, Debug, Default)]
+pub struct Parameter {
+    /// As Rust would reach it, such as `grid.size[1]`.
+    pub name: String,
+    /// Of an array: the path to each field from an element.
+    pub fields: Vec<String>,
+    /// Whether an export takes its value for a constant.
+    pub is_fixed: bool,
+    /// Whether the caller sees what the kernel has done to it.
+    pub is_returned: bool,
+    pub is_shadow: bool,
+}
+
+impl Parameter {
+    pub fn label(&self, field: usize) -> String {
+        let (owner, path) = (
+            if self.is_shadow { "shadow of " } else { "" },
+            self.fields.get(field).map_or("", String::as_str),
+        );
+        format!("{owner}`{}{path}`", self.name)
+    }
+}

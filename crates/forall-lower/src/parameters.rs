@@ -1,0 +1,75 @@
+//! Describes the parameters that `entry` makes of an argument.
+
+use forall_ir::{Access, Parameter};
+
+use crate::{Ty, lies_in_memory, parts_of};
+
+/// How Rust would reach each part of an aggregate, or else what tells them apart.
+fn part_names(ty: &Ty, count: usize) -> impl Iterator<Item = String> {
+    (0..count).map(move |k| match (ty, ty.adt()) {
+        (Ty::List(..), _) => format!("[{k}]"),
+        (Ty::Enum(_), Some(adt)) => {
+            k.checked_sub(1).map_or(".variant".to_owned(), |k| format!(".{}", adt.variants[k].name))
+        }
+        (_, Some(adt)) => format!(".{}", adt.variants[0].fields[k]),
+        (Ty::Range(_), _) => [".start", ".end"][k].to_owned(),
+        (&Ty::Domain(rank), _) => format!(".{}[{}]", ["start", "shape"][k / rank], k % rank),
+        _ => format!(".{k}"),
+    })
+}
+
+/// In the order of `Ty::fields`.
+fn field_paths(ty: &Ty) -> Vec<String> {
+    match (ty, parts_of(ty)) {
+        (Ty::List(element, _), _) => field_paths(element),
+        (_, Some((_, parts))) => {
+            let paths = |(name, part): (String, &Ty)| {
+                field_paths(part).into_iter().map(move |path| format!("{name}{path}"))
+            };
+            part_names(ty, parts.len()).zip(parts).flat_map(paths).collect()
+        }
+        (_, None) => vec![String::new()],
+    }
+}
+
+/// `whole` has what holds for all of `ty`.
+pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
+    let is_returned = access == Access::Mutable;
+    let array = |element: &Ty| {
+        vec![Parameter {
+            fields: field_paths(element),
+            is_fixed: false,
+            is_returned,
+            ..whole.clone()
+        }]
+    };
+    match ty {
+        // Only the floats of a shadow count.
+        Ty::Scalar(scalar) => vec![Parameter {
+            is_fixed: whole.is_fixed || !scalar.is_float(),
+            is_returned: is_returned && (scalar.is_float() || !whole.is_shadow),
+            ..whole
+        }],
+        Ty::Array { element, .. } | Ty::Slice(element) => array(element),
+        _ if lies_in_memory(ty, access) => array(ty),
+        Ty::Ref { target, mutable } => describe(target, access.through(*mutable), whole),
+        _ => {
+            let (parts, is_enum) =
+                (parts_of(ty).expect("an aggregate").1, matches!(ty, Ty::Enum(_)));
+            let part = |(k, (name, part)): (usize, (String, &Ty))| {
+                let access =
+                    if *ty == Ty::Text || is_enum && k == 0 { Access::Shared } else { access };
+                describe(
+                    part,
+                    access,
+                    Parameter {
+                        name: format!("{}{name}", whole.name),
+                        is_fixed: whole.is_fixed || is_enum,
+                        ..whole.clone()
+                    },
+                )
+            };
+            part_names(ty, parts.len()).zip(parts).enumerate().flat_map(part).collect()
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Arithmetic on values. It keeps indices linear and knows their ranges, so that checks fold away.
+
+use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval};
+
+use super::Raiser;
+use super::values::{Range, Val, fits};
+use crate::hlo::Tensor;
+
+impl<'a> Raiser<'a> {
+    pub fn binary(&mut self, op: BinaryOp, a: &Val<'a>, b: &Val<'a>) -> Val<'a> {
+        self.apply(&Op::Binary(op, Mode::Plain), &[a.clone(), b.clone()], a.scalar())
+    }
+
+    pub fn compare(&mut self, op: CompareOp, a: &Val<'a>, b: &Val<'a>) -> Val<'a> {
+        self.apply(&Op::Compare(op), &[a.clone(), b.clone()], Scalar::Bool)
+    }
+
+    pub fn not(&mut self, a: &Val<'a>) -> Val<'a> {
+        self.apply(&Op::Unary(UnaryOp::Not), std::slice::from_ref(a), Scalar::Bool)
+    }
+
+    pub fn cast(&mut self, a: &Val<'a>, to: Scalar) -> Val<'a> {
+        self.apply(&Op::Cast, std::slice::from_ref(a), to)
+    }
+
+    pub fn select(&mut self, condition: &Val<'a>, a: &Val<'a>, b: &Val<'a>) -> Val<'a> {
+        self.apply(&Op::Select, &[condition.clone(), a.clone(), b.clone()], a.scalar())
+    }
+
+    /// The mode of a `Binary` is the caller's business.
+    pub fn apply(&mut self, op: &Op, args: &[Val<'a>], result: Scalar) -> Val<'a> {
+        if let Some(simple) = self.simplified(op, args, result) {
+            return simple;
+        }
+        let (range, lanes) =
+            (self.result_range(op, args), args.iter().fold(0, |lanes, arg| lanes | arg.lanes()));
+        // The compiler does some arithmetic on indices in 128 bits, which 64 can do if the ranges are known.
+        if result == Scalar::I128 || args.iter().any(|arg| arg.scalar() == Scalar::I128) {
+            let is_small =
+                |arg: &Val| !arg.scalar().is_float() && fits(self.range(arg), Scalar::I64);
+            let is_alike = matches!(
+                op,
+                Op::Compare(_)
+                    | Op::Cast
+                    | Op::Select
+                    | Op::Binary(
+                        BinaryOp::Add
+                            | BinaryOp::Sub
+                            | BinaryOp::Mul
+                            | BinaryOp::Min
+                            | BinaryOp::Max,
+                        _
+                    )
+            );
+            if is_alike
+                && args.iter().all(is_small)
+                && (result != Scalar::I128 || range.is_some_and(|range| fits(range, Scalar::I64)))
+            {
+                let narrowed = |arg: &Val<'a>| {
+                    arg.known()
+                        .filter(|each| each.scalar() == Scalar::I128)
+                        .map_or(arg.clone(), |each| Val::Known(eval::cast(each, Scalar::I64)))
+                };
+                let value = self.apply(
+                    op,
+                    &args.iter().map(narrowed).collect::<Vec<_>>(),
+                    if result == Scalar::I128 { Scalar::I64 } else { result },
+                );
+                return value.known().map_or(value, |each| Val::Known(eval::cast(each, result)));
+            }
+            self.hlo.is_too_wide.set(true);
+            return Val::Known(Constant::of(result, 0));
+        }
+        let tensors: Vec<Tensor> = args.iter().map(|arg| self.tensor(arg, lanes)).collect();
+        let (a, b) = (tensors[0], tensors[tensors.len().min(2) - 1]);
+        let tensor = match *op {
+            Op::Unary(op) => a.unary(op),
+            Op::Binary(op, _) => a.binary(op, b),
+            Op::Compare(op) => a.compare(op, b),
+            Op::Overflows(op) => a.overflows(op, b),
+            Op::MulAdd => a * b + tensors[2],
+            Op::Math(op) => a.math(op, b),
+            Op::Select => tensors[2].unless(a, b),
+            Op::Cast if range.is_some_and(|range| fits(range, result)) => a.convert(result),
+            Op::Cast => a.cast(result),
+            Op::Bitcast => a.bitcast(result),
+            _ => unreachable!("`{op}` is no arithmetic"),
+        };
+        if let (Op::Binary(BinaryOp::Mul, _), true) = (op, result.is_float()) {
+            self.factors.insert(tensor.number, [args[0].clone(), args[1].clone()]);
+        }
+        self.within(tensor, lanes, range)
+    }
+
+    /// The result, if it needs no new tensor.
+    fn simplified(&self, op: &Op, args: &[Val<'a>], result: Scalar) -> Option<Val<'a>> {
+        if let Some(constants) = args.iter().map(Val::known).collect::<Option<Vec<Constant>>>() {
+            let op =
+                if let &Op::Binary(op, _) = op { Op::Binary(op, Mode::Plain) } else { op.clone() };
+            // A division by zero lies behind a failed check, or in no active lane.
+            return Some(Val::Known(
+                eval::apply(&op, &constants, result).unwrap_or(Constant::of(result, 0)),
+            ));
+        }
+        let is_narrow = |value: &Val| value.scalar().is_integer() && value.scalar().bits() <= 64;
+        match (op, args) {
+            (Op::Select, [condition, a, b]) if a == b || condition.is(true) => Some(a.clone()),
+            (Op::Select, [condition, _, b]) if condition.is(false) => Some(b.clone()),
+            (Op::Select, [condition, a, b]) if a.is(true) && b.is(false) => Some(condition.clone()),
+            (&Op::Binary(op @ (BinaryOp::And | BinaryOp::Or), _), [a, b])
+                if result == Scalar::Bool =>
+            {
+                let decides = op == BinaryOp::Or;
+                [(a, b), (b, a)]
+                    .into_iter()
+                    .find(|(a, b)| a.is(decides) || b.is(!decides) || a == b)
+                    .map(|pair| pair.0.clone())
+            }
+            _ if !args.iter().all(is_narrow) || result.bits() > 64 => None,
+            (&Op::Compare(op), [a, b]) => {
+                let ([a_least, a_most], [b_least, b_most]) = (self.range(a), self.range(b));
+                let apart =
+                    self.exact_form(a).zip(self.exact_form(b)).and_then(|(a, b)| a.minus(&b));
+                let [least, most] =
+                    apart.map_or([a_least - b_most, a_most - b_least], |apart| self.span(&apart));
+                let holds = |apart: i128| {
+                    eval::compare(
+                        op,
+                        Constant::of(Scalar::I128, apart),
+                        Constant::of(Scalar::I128, 0),
+                    )
+                };
+                (holds(least) == holds(most) && holds(least) == holds(0.clamp(least, most)))
+                    .then(|| Val::Known(holds(least).into()))
+            }
+            (&Op::Overflows(op), [a, _]) => {
+                fits(self.result_range(&Op::Binary(op, Mode::Plain), args)?, a.scalar())
+                    .then_some(Val::Known(false.into()))
+            }
+            (&Op::Binary(op @ (BinaryOp::Min | BinaryOp::Max), _), [a, b]) => {
+                let is_ordered = |a: &Val<'a>, b: &Val<'a>| {
+                    self.simplified(
+                        &Op::Compare(CompareOp::Le),
+                        &[a.clone(), b.clone()],
+                        Scalar::Bool,
+                    )
+                    .is_some_and(|holds| holds.is(true))
+                };
+                let (low, high) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_ordered(a, b))?;
+                Some(if op == BinaryOp::Min { low } else { high }.clone())
+            }
+            (&Op::Binary(op, _), [a, b]) => {
+                let (a, b) = (self.form(a)?, self.form(b)?);
+                let form = match op {
+                    BinaryOp::Add => a.plus_times(1, &b),
+                    BinaryOp::Sub => a.minus(&b),
+                    BinaryOp::Mul => {
+                        a.as_constant().map_or_else(|| a.times(b.as_constant()?), |a| b.times(a))
+                    }
+                    BinaryOp::Shl => {
+                        a.times(1 << (b.as_constant()? & (i128::from(result.bits()) - 1)))
+                    }
+                    _ => None,
+                };
+                self.linear(result, form?)
+            }
+            (Op::Cast, [a]) if a.scalar() == result => Some(a.clone()),
+            (Op::Cast, [a]) if result.is_integer() => self.linear(
+                result,
+                if result.bits() <= a.scalar().bits() { self.form(a) } else { self.exact_form(a) }?,
+            ),
+            _ => None,
+        }
+    }
+
+    /// Before any wrapping.
+    fn result_range(&self, op: &Op, args: &[Val]) -> Option<Range> {
+        let operands = if *op == Op::Select { &args[1..] } else { args };
+        let is_counted = |arg: &Val| !arg.scalar().is_float() && arg.scalar() != Scalar::U128;
+        let ranges: Vec<Range> = operands
+            .iter()
+            .map(|arg| is_counted(arg).then(|| self.range(arg)))
+            .collect::<Option<_>>()?;
+        let ([a, a_most], [b, b_most]) = (ranges[0], ranges[ranges.len() - 1]);
+        let corners = |op: fn(i128, i128) -> Option<i128>| {
+            let all = [op(a, b)?, op(a, b_most)?, op(a_most, b)?, op(a_most, b_most)?];
+            Some([all.into_iter().min()?, all.into_iter().max()?])
+        };
+        match *op {
+            Op::Cast => Some([a, a_most]),
+            Op::Select => Some([a.min(b), a_most.max(b_most)]),
+            Op::Binary(BinaryOp::Add, _) => corners(i128::checked_add),
+            Op::Binary(BinaryOp::Sub, _) => corners(i128::checked_sub),
+            Op::Binary(BinaryOp::Mul, _) => corners(i128::checked_mul),
+            Op::Binary(BinaryOp::Div, _) if b > 0 => corners(i128::checked_div),
+            Op::Binary(BinaryOp::Min, _) => Some([a.min(b), a_most.min(b_most)]),
+            Op::Binary(BinaryOp::Max, _) => Some([a.max(b), a_most.max(b_most)]),
+            Op::Binary(BinaryOp::Rem, _) if a >= 0 && b > 0 => Some([0, a_most.min(b_most - 1)]),
+            Op::Binary(BinaryOp::And, _) => {
+                Some([0, ranges.iter().filter(|range| range[0] >= 0).map(|range| range[1]).min()?])
+            }
+            Op::Binary(BinaryOp::Shr, _) if b == b_most => {
+                Some([a, a_most].map(|end| end >> (b & (i128::from(args[0].scalar().bits()) - 1))))
+            }
+            _ => None,
+        }
+    }
+}

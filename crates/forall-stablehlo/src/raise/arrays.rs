@@ -1,0 +1,452 @@
+//! Arrays become tensors, one for each field.
+//!
+//! Those that a handle may choose among at run time, as after a swap in a loop, lie in one *pool*: a
+//! tensor with an axis more, of *slots*. So do the many arrays that one place makes in a loop.
+
+use std::collections::BTreeMap;
+
+use forall_ir::analysis::InstId;
+use forall_ir::{ArrayType, BinaryOp, CompareOp, Constant, Field, Inst, Op, Table};
+
+use super::values::Lanes;
+use super::{Cell, Datum, Raised, Raiser, Stop, Val};
+use crate::hlo::{Tensor, TensorType};
+
+/// Of an axis whose length is not known at export.
+const LONGEST_BOUND: i128 = 1 << 24;
+
+/// Where arrays come from. A pool goes by the first of its places.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Place {
+    Param(usize),
+    /// With the number of the operand, for a tape's copy.
+    Inst(InstId, usize),
+}
+
+#[derive(Clone)]
+struct Member {
+    pool: Place,
+    ty: ArrayType,
+    /// The largest extents.
+    bounds: Vec<u64>,
+    /// The lanes of which each has an array of its own, with their lengths.
+    owners: (Lanes, Vec<u64>),
+    slots: u64,
+    /// Whether its pool is there from the start, and not only from where it makes an array.
+    lasts: bool,
+    is_on_tape: bool,
+}
+
+#[derive(Default)]
+pub struct Pools(BTreeMap<Place, Member>);
+
+/// The shape of a field's tensor has the owners, then the slots if there are several, the bounds and the
+/// field's own axes.
+pub struct Pool {
+    pub ty: ArrayType,
+    pub owners: Lanes,
+    pub slots: u64,
+    pub bounds: Vec<u64>,
+    outer_shape: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub struct Handle<'h> {
+    pub slot: Val<'h>,
+    pub starts: Vec<Val<'h>>,
+    pub extents: Vec<Val<'h>>,
+}
+
+impl<'h> Handle<'h> {
+    pub fn of(datum: &Datum<'h>) -> Self {
+        let (starts, extents) = datum.parts[1..].split_at(datum.parts.len() / 2);
+        Self { slot: datum.parts[0].clone(), starts: starts.to_vec(), extents: extents.to_vec() }
+    }
+
+    fn into_datum(self, pool: Option<Place>) -> Datum<'h> {
+        Datum { pool, parts: [vec![self.slot], self.starts, self.extents].concat() }
+    }
+}
+
+impl Pools {
+    fn members(&self, pool: Place) -> impl Iterator<Item = (&Place, &Member)> {
+        self.0.iter().filter(move |each| each.1.pool == pool)
+    }
+
+    pub fn get(&self, pool: Place) -> Pool {
+        let first = &self.0[&pool];
+        let bound =
+            |axis: usize| self.members(pool).map(|each| each.1.bounds[axis]).max().unwrap_or(0);
+        let (slots, bounds): (u64, Vec<u64>) = (
+            self.members(pool).map(|each| each.1.slots).sum(),
+            (0..first.ty.rank).map(bound).collect(),
+        );
+        let outer_shape = first
+            .owners
+            .1
+            .iter()
+            .copied()
+            .chain((slots > 1).then_some(slots))
+            .chain(bounds.clone())
+            .collect();
+        Pool { ty: first.ty.clone(), owners: first.owners.0, slots, bounds, outer_shape }
+    }
+
+    /// Says whether that is news.
+    fn mark(&mut self, pool: Place, flag: fn(&mut Member) -> &mut bool) -> bool {
+        self.0
+            .values_mut()
+            .filter(|member| member.pool == pool)
+            .fold(false, |any, member| !std::mem::replace(flag(member), true) | any)
+    }
+}
+
+pub fn inner_shape(ty: &ArrayType, field: usize) -> Vec<u64> {
+    ty.fields[field].inner.iter().map(|axis| axis.len as u64).collect()
+}
+
+impl<'a> Raiser<'a> {
+    pub(super) fn common_pool(
+        &mut self,
+        a: Option<Place>,
+        b: Option<Place>,
+    ) -> Raised<Option<Place>> {
+        let Some((a, b)) = a.zip(b).filter(|(a, b)| a != b) else {
+            return Ok(a.or(b));
+        };
+        let pools = &mut self.lessons.pools;
+        if (&pools.0[&a].ty, &pools.0[&a].owners) != (&pools.0[&b].ty, &pools.0[&b].owners) {
+            return self.refuse(
+                "a choice at run time between arrays of different ranks, or of different loops",
+            );
+        }
+        let is_on_tape = pools.0[&a].is_on_tape || pools.0[&b].is_on_tape;
+        for member in pools.0.values_mut().filter(|member| member.pool == a || member.pool == b) {
+            (member.pool, member.lasts, member.is_on_tape) = (a.min(b), true, is_on_tape);
+        }
+        Err(Stop::Again)
+    }
+
+    /// A loop's next trip gets a handle of this pool in place of one of no array.
+    pub(super) fn make_last(&mut self, pool: Place) -> Raised {
+        if self.lessons.pools.mark(pool, |member| &mut member.lasts) {
+            Err(Stop::Again)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The tape keeps a handle of this pool beyond the trip of a loop.
+    pub(super) fn put_on_tape(&mut self, pool: Place) -> Raised {
+        let pools = &mut self.lessons.pools;
+        if pools.mark(pool, |member| &mut member.is_on_tape)
+            | pools.mark(pool, |member| &mut member.lasts)
+        {
+            Err(Stop::Again)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn empty_pool(&mut self, place: Place) {
+        let Pool { ty, outer_shape, .. } = self.lessons.pools.get(place);
+        let zeros = |field: usize| {
+            Val::Varying(
+                self.hlo.splat(
+                    Constant::of(ty.fields[field].scalar, 0),
+                    &[&outer_shape[..], &inner_shape(&ty, field)].concat(),
+                ),
+                0,
+            )
+        };
+        self.cells.insert(
+            Cell::Memory(place),
+            Datum { pool: None, parts: (0..ty.fields.len()).map(zeros).collect() },
+        );
+    }
+
+    /// Makes what the lessons say must be there from the start.
+    pub fn prepare_pools(&mut self) {
+        for (place, member) in self.lessons.pools.0.clone() {
+            if member.lasts && member.owners.0 == 0 && member.pool == place {
+                self.empty_pool(place);
+            }
+            if member.is_on_tape {
+                self.set(Cell::Made(place), Val::index(0));
+            }
+        }
+    }
+
+    /// How often the present instruction runs at most.
+    pub(super) fn most_runs(&self) -> Raised<u64> {
+        let runs = self.trips.iter().try_fold(1_u64, |runs, trips| runs.checked_mul((*trips)?));
+        runs.filter(|&runs| i128::from(runs) <= LONGEST_BOUND).map_or_else(|| self.refuse("a tape with no static bound: the trips of a loop around this are not known at export"), Ok)
+    }
+
+    /// The slots of a pool that the instruction, or what follows it, may still use.
+    fn live_slots(&self, inst: Option<&Inst>, pool: Place) -> Vec<Val<'a>> {
+        let live = inst
+            .and_then(|inst| self.live_arrays.get(&InstId::of(inst)))
+            .into_iter()
+            .flatten()
+            .filter_map(|value| self.data.get(value));
+        let published = self
+            .cells
+            .iter()
+            .filter(|each| matches!(each.0, Cell::Published(_)))
+            .map(|each| each.1);
+        live.chain(published)
+            .filter(|datum| datum.pool == Some(pool))
+            .map(|datum| datum.parts[0].clone())
+            .collect()
+    }
+
+    /// Its elements are zeros, or else any, until they are filled.
+    pub fn new_array(
+        &mut self,
+        place: Place,
+        inst: Option<&Inst>,
+        ty: &ArrayType,
+        starts: Vec<Val<'a>>,
+        extents: Vec<Val<'a>>,
+    ) -> Raised<Datum<'a>> {
+        if ty.fields_overlap() {
+            return self.refuse("an array of enums whose variants share bytes");
+        }
+        if extents
+            .iter()
+            .any(|extent| extent.known().is_none() && self.range(extent)[1] > LONGEST_BOUND)
+        {
+            return self.refuse("an array whose shape is not known at export");
+        }
+        let (bounds, owners): (Vec<u64>, _) = (
+            extents.iter().map(|extent| self.range(extent)[1] as u64).collect(),
+            (self.all_lanes(), self.lanes.clone()),
+        );
+        let count = bounds
+            .iter()
+            .chain(&owners.1)
+            .copied()
+            .fold(ty.element_bytes as u64, u64::saturating_mul);
+        if count > 1 << 48 {
+            return self.refuse("an array that no machine holds");
+        }
+        let fresh = Member {
+            pool: place,
+            ty: ty.clone(),
+            bounds: bounds.clone(),
+            owners: owners.clone(),
+            slots: 1,
+            lasts: false,
+            is_on_tape: false,
+        };
+        let known =
+            self.lessons.pools.0.get(&place).cloned().filter(|known| known.lasts).unwrap_or(fresh);
+        let live = self.live_slots(inst, known.pool);
+        let slots = match (
+            known.is_on_tape,
+            known.lasts
+                && !self.trips.is_empty()
+                && inst.is_some_and(|inst| matches!(inst.op, Op::Allocate | Op::Duplicate)),
+        ) {
+            (true, _) => self.most_runs()?,
+            (_, true) => live.len() as u64 + 1,
+            _ => 1,
+        };
+        let has_grown = slots > known.slots
+            || bounds.iter().zip(&known.bounds).any(|(new, old)| new > old)
+            || owners != known.owners;
+        let bounds = bounds.iter().zip(&known.bounds).map(|(&new, &old)| new.max(old)).collect();
+        let (pool, lasts, is_on_tape) = (known.pool, known.lasts, known.is_on_tape);
+        self.lessons
+            .pools
+            .0
+            .insert(place, Member { bounds, owners, slots: slots.max(known.slots), ..known });
+        if has_grown {
+            return Err(Stop::Again);
+        }
+        if !lasts || !self.cells.contains_key(&Cell::Memory(pool)) {
+            self.empty_pool(pool);
+        }
+
+        let first: u64 = self
+            .lessons
+            .pools
+            .members(pool)
+            .filter(|each| *each.0 < place)
+            .map(|each| each.1.slots)
+            .sum();
+        let mut slot = Val::index(first + slots - 1);
+        if is_on_tape && slots > 1 {
+            let made = self.get(Cell::Made(place));
+            let next = self.binary(BinaryOp::Add, &made, &Val::index(1));
+            self.set(Cell::Made(place), next);
+            slot = self.binary(BinaryOp::Add, &made, &Val::index(first));
+        } else {
+            for candidate in (first..first + slots - 1).rev().map(Val::index) {
+                let is_free = live.iter().fold(Val::Known(true.into()), |is_free, other| {
+                    let differs = self.compare(CompareOp::Ne, other, &candidate);
+                    self.binary(BinaryOp::And, &is_free, &differs)
+                });
+                slot = self.select(&is_free, &candidate, &slot);
+            }
+        }
+        Ok(Handle { slot, starts, extents }.into_datum(Some(pool)))
+    }
+
+    /// The tensors of an array of the host program, as far as `extents` or the pool's bounds go.
+    pub fn contents(&self, array: &Datum<'a>, extents: &[u64]) -> Vec<Tensor<'a>> {
+        let place = array.pool.expect("it is an array");
+        let pool = self.lessons.pools.get(place);
+        let field = |(field, all): (usize, &Val<'a>)| {
+            let (all, shape) =
+                (self.tensor(all, 0), [extents, &inner_shape(&pool.ty, field)].concat());
+            match pool.slots {
+                1 => all.slice(&vec![0; shape.len()], &shape),
+                _ => all
+                    .dynamic_slice(&self.corner(array, shape.len()), &[&[1], &shape[..]].concat())
+                    .reshape(&shape),
+            }
+        };
+        self.cells[&Cell::Memory(place)].parts.iter().enumerate().map(field).collect()
+    }
+
+    fn corner(&self, array: &Datum<'a>, rank: usize) -> Vec<Tensor<'a>> {
+        std::iter::once(&array.parts[0])
+            .chain(&vec![Val::index(0); rank])
+            .map(|start| self.tensor(start, 0))
+            .collect()
+    }
+
+    /// Gives a new array of the host program its contents.
+    pub fn fill(&mut self, array: &Datum<'a>, contents: Vec<Tensor<'a>>) {
+        let place = array.pool.expect("it is an array");
+        let pool = self.lessons.pools.get(place);
+        for (field, mut new) in contents.into_iter().enumerate() {
+            let (all, shape) =
+                (self.tensor(&self.cells[&Cell::Memory(place)].parts[field], 0), new.shape());
+            if pool.slots > 1 {
+                // Where the branch is not taken, the slot may be in use.
+                let old = self.contents(array, &shape[..pool.ty.rank])[field];
+                new = old
+                    .unless(self.tensor(&self.mask, 0), new)
+                    .reshape(&[&[1], &shape[..]].concat());
+            }
+            let corner = self.corner(array, shape.len());
+            let all = if new.count() == 0 {
+                all
+            } else {
+                all.update_slice(new, &corner[usize::from(pool.slots == 1)..])
+            };
+            self.cells.get_mut(&Cell::Memory(place)).expect("it has been made").parts[field] =
+                Val::Varying(all, 0);
+        }
+    }
+
+    pub(super) fn duplicate(
+        &mut self,
+        place: Place,
+        inst: &Inst,
+        ty: &ArrayType,
+        original: &Datum<'a>,
+    ) -> Raised<Datum<'a>> {
+        let Some(pool) = original.pool else {
+            return Ok(original.clone());
+        };
+        if self.lessons.pools.get(pool).ty.rank != ty.rank {
+            return self.refuse("a copy of a slice of an array with several axes");
+        }
+        let extents: Vec<Val> = (0..ty.rank).map(|axis| self.extent(original, axis)).collect();
+        let contents = self.contents(
+            original,
+            &extents.iter().map(|extent| self.range(extent)[1] as u64).collect::<Vec<_>>(),
+        );
+        let copy = self.new_array(place, Some(inst), ty, Handle::of(original).starts, extents)?;
+        self.fill(&copy, contents);
+        Ok(copy)
+    }
+
+    /// With its range.
+    fn extent(&mut self, array: &Datum<'a>, axis: usize) -> Val<'a> {
+        let extents = Handle::of(array).extents;
+        match array.pool.map(|pool| self.lessons.pools.get(pool).bounds) {
+            Some(bounds) if bounds.len() == extents.len() => {
+                self.binary(BinaryOp::Min, &extents[axis], &Val::index(bounds[axis]))
+            }
+            _ => extents[axis].clone(),
+        }
+    }
+
+    fn table(&self, table: &Table, ty: &ArrayType) -> Vec<Tensor<'a>> {
+        let field = |(number, field): (usize, &Field)| {
+            let element = |offset: usize| {
+                Constant::from_bits(
+                    field.scalar,
+                    table.bytes[offset..][..field.scalar.bytes()]
+                        .iter()
+                        .rev()
+                        .fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
+                )
+            };
+            let elements: Vec<Constant> = field.offsets().into_iter().map(element).collect();
+            self.hlo
+                .dense(
+                    &elements,
+                    TensorType { scalar: field.scalar, shape: vec![elements.len() as u64] },
+                )
+                .reshape(&inner_shape(ty, number))
+        };
+        ty.fields.iter().enumerate().map(field).collect()
+    }
+
+    pub(super) fn array_operation(&mut self, inst: &'a Inst) -> Raised<Datum<'a>> {
+        let (place, first) =
+            (Place::Inst(InstId::of(inst), 0), inst.args.first().map(|&first| self.datum(first)));
+        let ty = || self.function.values.array(inst.results[0]);
+        match (&inst.op, first) {
+            (&Op::Start(axis), Some(array)) => {
+                Ok(Handle::of(&array).starts.swap_remove(axis).into())
+            }
+            (&Op::Extent(axis), Some(array)) => Ok(self.extent(&array, axis).into()),
+            (Op::Flatten, Some(array)) => {
+                let Handle { slot, extents, .. } = Handle::of(&array);
+                let bounds =
+                    array.pool.map(|pool| self.lessons.pools.get(pool).bounds).unwrap_or_default();
+                if extents
+                    .iter()
+                    .zip(bounds)
+                    .skip(1)
+                    .any(|(extent, bound)| extent.number() != Some(bound))
+                {
+                    return self.refuse("a slice of an array whose shape is not known at export");
+                }
+                let len = extents
+                    .iter()
+                    .fold(Val::index(1), |len, extent| self.binary(BinaryOp::Mul, &len, extent));
+                Ok(Handle { slot, starts: vec![Val::index(0)], extents: vec![len] }
+                    .into_datum(array.pool))
+            }
+            (Op::Duplicate, Some(original)) => self.duplicate(place, inst, ty(), &original),
+            (op, _) => {
+                let (ty, mut starts) = (ty(), self.scalars(&inst.args));
+                let extents = starts.split_off(starts.len() - ty.rank);
+                starts.resize(ty.rank, Val::index(0));
+                let bounds: Vec<u64> =
+                    extents.iter().map(|extent| self.range(extent)[1] as u64).collect();
+                let array = self.new_array(place, Some(inst), ty, starts, extents)?;
+                let zeros = |field: usize| {
+                    self.hlo.splat(
+                        Constant::of(ty.fields[field].scalar, 0),
+                        &[&bounds[..], &inner_shape(ty, field)].concat(),
+                    )
+                };
+                match op {
+                    Op::Table(table) => self.fill(&array, self.table(table, ty)),
+                    Op::Allocate => self.fill(&array, (0..ty.fields.len()).map(zeros).collect()),
+                    _ => {}
+                }
+                Ok(array)
+            }
+        }
+    }
+}

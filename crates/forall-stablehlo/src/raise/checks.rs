@@ -1,0 +1,80 @@
+//! Panics become the status, and host functions run at export or not at all.
+
+use forall_ir::passes::is_race_guard;
+use forall_ir::{BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar};
+
+use super::{Cell, Raised, Raiser, Stop, Val};
+
+#[derive(Clone, PartialEq)]
+pub struct Site {
+    pub message: String,
+    pub loc: Loc,
+}
+
+impl<'a> Raiser<'a> {
+    /// Whether `condition` holds in any lane.
+    pub(super) fn any(&mut self, condition: &Val<'a>) -> Val<'a> {
+        if condition.lanes() == 0 {
+            return condition.clone();
+        }
+        let all = self.tensor(condition, condition.lanes());
+        Val::Varying(all.reduce(BinaryOp::Or, &(0..all.shape().len()).collect::<Vec<_>>()), 0)
+    }
+
+    pub(super) fn is_unharmed(&mut self) -> Val<'a> {
+        self.compare(
+            CompareOp::Eq,
+            &self.get(Cell::Status),
+            &Val::Known(Constant::of(Scalar::I32, 0)),
+        )
+    }
+
+    /// The first failure stays: what follows it computes with numbers that mean nothing.
+    pub(super) fn fail_where(&mut self, fails: &Val<'a>, message: &str) -> Raised {
+        let active = self.only_where(fails, |this| this.mask.clone());
+        if !active.is(false) {
+            let site = Site { message: message.to_owned(), loc: self.loc.clone() };
+            let number = self.sites.iter().position(|known| *known == site).unwrap_or_else(|| {
+                self.sites.push(site);
+                self.sites.len() - 1
+            });
+            let (any, is_unharmed) = (self.any(&active), self.is_unharmed());
+            let is_first = self.binary(BinaryOp::And, &any, &is_unharmed);
+            let status = self.select(
+                &is_first,
+                &Val::Known(Constant::of(Scalar::I32, number as i128 + 1)),
+                &self.get(Cell::Status),
+            );
+            self.set(Cell::Status, status);
+        }
+        if fails.is(true) { Err(Stop::Dead) } else { Ok(()) }
+    }
+
+    pub(super) fn host_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
+        let args: Option<Vec<Constant>> = self.scalars(&inst.args).iter().map(Val::known).collect();
+        match args.map(|args| (function.run)(&args)) {
+            Some(Ok(results)) => self.bind(&inst.results, results.into_iter().map(Val::Known)),
+            Some(Err(fault))
+                if fault.kind != FaultKind::Panic
+                    && self.mask.is(true)
+                    && self.is_unharmed().is(true) =>
+            {
+                return Err(Stop::Refused(Box::new(fault)));
+            }
+            Some(Err(fault)) => {
+                self.loc = fault.location.unwrap_or(self.loc.clone());
+                self.fail_where(&Val::Known(true.into()), &fault.message)?;
+            }
+            // Then it is a race that was not proved.
+            None if is_race_guard(function) => {}
+            None if function.is_users => {
+                return self.refuse(format_args!(
+                    "a call of the host function `{}` with arguments that are not known at export",
+                    function.name
+                ));
+            }
+            None => return self.refuse("a shadow whose shape is not known at export"),
+        }
+        Ok(())
+    }
+}

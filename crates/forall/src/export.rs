@@ -1,0 +1,118 @@
+//! `Target::StableHlo`.
+
+use forall_autodiff::Derivative;
+use forall_ir::{
+    DerivativeOp, Fault, FaultKind, Function, Inst, MathOp, Op, Parameter, Rewrite, Rewriter,
+    Shared,
+};
+
+use crate::math;
+use crate::program::Program;
+
+/// An export takes only the overlays that are for every device.
+const OVERLAYS: &str = "check";
+
+/// A module's tape has its size fixed, and keeps every step.
+struct WithoutCheckpoints;
+
+impl<'f> Rewrite<'f> for WithoutCheckpoints {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match &inst.op {
+            Op::Derivative(DerivativeOp::Checkpoint) => {}
+            Op::Call(callee) => {
+                rewriter.copy_as(Op::Call(Shared::new(Rewriter::run(callee, self))), inst, self)
+            }
+            _ => rewriter.copy(inst, self),
+        }
+    }
+}
+
+impl Program {
+    /// What there is to export, but for the shapes and integers of a call. A gradient takes its seed
+    /// as a parameter if it `is_seeded`.
+    pub(crate) fn exportable(&self, is_seeded: bool) -> Result<(Function, Vec<Parameter>), Fault> {
+        let mut program = self.clone();
+        match program.derivative.as_mut().map(|derivative| &mut derivative.kind) {
+            Some(Derivative::Record | Derivative::Reverse) => {
+                let message = "StableHLO cannot express a tape that outlives its call";
+                return Err(Fault::new(FaultKind::Unsupported, message)
+                    .note("export `grad`, which has both sweeps"));
+            }
+            Some(kind @ Derivative::Grad) if is_seeded => *kind = Derivative::Vjp,
+            _ => {}
+        }
+        let mut entry = program.lowered(OVERLAYS)?;
+        entry.function = Rewriter::run(&entry.function, &mut WithoutCheckpoints);
+        let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
+        let function = math::expand_only(program.prepare(entry)?, |op| op == MathOp::Erf)?;
+        Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
+    }
+
+    pub(crate) fn export(&self, words: &[u64]) -> Result<String, Fault> {
+        let (function, parameters) = self.exportable(true)?;
+        let derivative = self
+            .derivative
+            .as_ref()
+            .map(|derivative| format!("// derivative: {:?}\n", derivative.kind));
+        let module = forall_stablehlo::export(&forall_stablehlo::Export {
+            function: &function,
+            parameters: &parameters,
+            words,
+        })?;
+        Ok(module.replacen('\n', &format!("\n{}", derivative.unwrap_or_default()), 1))
+    }
+}
+
+#[cfg(feature = "__record")]
+mod recording {
+    use std::sync::{Arc, LazyLock, Mutex};
+
+    use forall_runtime::{Executable, Frame};
+    use rustc_hash::FxHashMap;
+
+    use super::{Fault, Function, Parameter, Program};
+    use crate::program::ProgramId;
+
+    type Exportable = Arc<Result<(Function, Vec<Parameter>), Fault>>;
+
+    impl Program {
+        /// Runs it, and leaves a case in the folder that `FORALL_RECORD` names, if any.
+        ///
+        /// # Safety
+        /// As `Executable::run`, on a device that has the host's memory.
+        pub(crate) unsafe fn run_recorded(
+            &self,
+            executable: &dyn Executable,
+            frame: &mut Frame,
+        ) -> Result<(), Fault> {
+            static KNOWN: LazyLock<Mutex<FxHashMap<ProgramId, Exportable>>> =
+                LazyLock::new(Mutex::default);
+            // SAFETY: the caller's promise.
+            let run = |frame: &mut Frame| unsafe { executable.run(frame) };
+            let Some(folder) = std::env::var_os("FORALL_RECORD") else {
+                return run(frame);
+            };
+            forall_runtime::with_deep_stack(|| {
+                let exportable = KNOWN
+                    .lock()
+                    .expect("it does not panic")
+                    .entry(self.id())
+                    .or_insert_with(|| Arc::new(self.exportable(false)))
+                    .clone();
+                match &*exportable {
+                    // SAFETY: the caller's promise.
+                    Ok((function, parameters)) => unsafe {
+                        forall_stablehlo::cases::record(
+                            folder.as_ref(),
+                            function,
+                            parameters,
+                            frame,
+                            run,
+                        )
+                    },
+                    Err(_) => run(frame),
+                }
+            })
+        }
+    }
+}
