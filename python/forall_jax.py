@@ -151,6 +151,11 @@ def _differentiable(primal: _Module, text: str) -> Callable[..., list[jax.Array]
     return function
 
 
+def _plain(text: str) -> str:
+    """Without what an editor on Windows adds."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
 def load(text: str, gradient: str | None = None) -> Callable[..., Any]:
     """Makes a function of `call.code(Target::StableHlo)`, which works under `jit` and `vmap`.
 
@@ -161,8 +166,8 @@ def load(text: str, gradient: str | None = None) -> Callable[..., Any]:
     `gradient` is the export of `grad()` for the same kernel, shapes and integers. With
     it, the function works under `jax.grad` and `jax.vjp`.
     """
-    module = _Module(text)
-    run = _differentiable(module, gradient) if gradient else lambda *all: module(all)
+    module = _Module(_plain(text))
+    run = _differentiable(module, _plain(gradient)) if gradient else lambda *all: module(all)
 
     def kernel(*arguments: Any) -> Any:
         if len(arguments) != len(module.arguments):

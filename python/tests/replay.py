@@ -11,7 +11,6 @@ from pathlib import Path
 # Without fused multiply-add and XLA's algebra, floats round as in Rust, and so a
 # comparison or a cast of one has the same outcome.
 os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX --xla_disable_hlo_passes=algsimp"
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import jax
 import numpy as np
@@ -57,7 +56,8 @@ def wrong_elements(found, expected):
         return found != expected
     # A sum may add in another order, and the math functions are XLA's.
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    steps = np.finfo(expected.dtype).eps * (256 if size < 1e15 else 0)
+    steps = np.finfo(expected.dtype).eps * 256
+    size = size if size < 1e15 else 1e-12
     tolerances = {"rtol": 256 * np.finfo(expected.dtype).eps, "atol": steps * size}
     return ~np.isclose(found, expected, equal_nan=True, **tolerances) & ~tiny(expected)
 

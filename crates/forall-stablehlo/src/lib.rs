@@ -9,5 +9,7 @@ pub mod cases;
 mod convention;
 mod hlo;
 mod raise;
+mod swaps;
 
 pub use convention::{Export, export};
+pub use swaps::complete_rounds;

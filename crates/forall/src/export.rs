@@ -42,7 +42,10 @@ impl Program {
             _ => {}
         }
         let mut entry = program.lowered(OVERLAYS)?;
-        entry.function = Rewriter::run(&entry.function, &mut WithoutCheckpoints);
+        entry.function = forall_stablehlo::complete_rounds(Rewriter::run(
+            &entry.function,
+            &mut WithoutCheckpoints,
+        ))?;
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
         let function = math::expand_only(program.prepare(entry)?, |op| op == MathOp::Erf)?;
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))

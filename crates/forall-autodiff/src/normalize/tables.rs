@@ -6,7 +6,7 @@
 
 use forall_ir::{
     ArrayType, BinaryOp, Builder, CompareOp, Forall, Function, Inst, Mode, Op, Rewrite, Rewriter,
-    Type, Value,
+    Type, UnaryOp, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -131,15 +131,16 @@ fn extreme(builder: &mut Builder, op: BinaryOp, table: Value, len: Value) -> Val
 /// Multiplies the second half of the table into the first until one entry is left.
 fn product(builder: &mut Builder, table: Value) -> Value {
     let (ty, zero): (Type, _) = (builder.values.ty(table).clone(), builder.index(0));
-    let level = builder.open(std::slice::from_ref(&ty))[0];
-    let len = builder.extents(level)[0];
-    let has_more = builder.compare_with(CompareOp::Ne, len, 1);
-    let test = builder.close(&[has_more, level]);
+    let last = builder.extents(table)[0];
+    let last = builder.binary_with(BinaryOp::Sub, last, 1);
+    let (bits, unused) = (builder.index(64), builder.unary(UnaryOp::LeadingZeros, last));
+    let levels = builder.sub(bits, unused);
 
-    let level = builder.open(std::slice::from_ref(&ty))[0];
+    let level = builder.open(&[Type::INDEX, ty.clone()])[1];
     let len = builder.extents(level)[0];
-    let pairs = builder.binary_with(BinaryOp::Shr, len, 1);
-    let half = builder.sub(len, pairs);
+    let (pairs, more) =
+        (builder.binary_with(BinaryOp::Shr, len, 1), builder.binary_with(BinaryOp::Add, len, 1));
+    let half = builder.binary_with(BinaryOp::Shr, more, 1);
     let next = builder.value(Op::Allocate, &[zero, half], ty.clone());
     builder.parallel_loop(Forall::internal(1), &[zero, pairs], |builder, at| {
         let other = builder.add(at[0], half);
@@ -153,6 +154,7 @@ fn product(builder: &mut Builder, table: Value) -> Value {
         builder.store(next, 0, &[pairs], middle);
     });
     let body = builder.close(&[next]);
-    let last = builder.append(Op::While, &[table], vec![test, body], &[ty])[0];
+    let last =
+        builder.append(Op::For { inclusive: false }, &[zero, levels, table], vec![body], &[ty])[0];
     builder.load(last, 0, &[zero])
 }

@@ -55,7 +55,7 @@ impl<'h> Tensor<'h> {
         self.retyped("bitcast_convert", to)
     }
 
-    fn bits(self) -> Self {
+    pub(super) fn bits(self) -> Self {
         self.bitcast(self.scalar().unsigned())
     }
 

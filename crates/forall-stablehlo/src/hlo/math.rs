@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LN_10};
 
-use forall_ir::{BinaryOp, CompareOp, MathOp, UnaryOp};
+use forall_ir::{BinaryOp, CompareOp, MathOp, Scalar, UnaryOp};
 
 use super::Tensor;
 use super::elementwise::Operand;
@@ -11,6 +11,29 @@ use super::elementwise::Operand;
 const ONE_SIDED: f64 = 20.0;
 
 impl Tensor<'_> {
+    /// Two numbers of half the precision that add up to it.
+    fn halves(self) -> [Self; 2] {
+        let dropped: i128 = if self.scalar() == Scalar::F32 { 12 } else { 27 };
+        let high = ((self.bits() + (1 << (dropped - 1))) & -(1 << dropped)).bitcast(self.scalar());
+        [high, self - high]
+    }
+
+    /// StableHLO has no fused operation. The products of halves are exact, so it does not matter which of
+    /// them XLA fuses, and what each addition rounds off is added back at the end.
+    pub fn mul_add(self, b: Self, c: Self) -> Self {
+        let ([a_high, a_low], [b_high, b_low]) = (self.halves(), b.halves());
+        let terms = [a_high * b_high, a_high * b_low, a_low * b_high, a_low * b_low];
+        let (sum, lost) = terms.into_iter().fold((c, 0.like(c)), |(sum, lost), term| {
+            let next = sum + term;
+            let taken = next - sum;
+            (next, lost + ((sum - (next - taken)) + (term - taken)))
+        });
+        // The product alone may overflow, and an infinity has no halves.
+        (sum + lost)
+            .unless(lost.compare(CompareOp::Eq, 0), sum)
+            .unless((sum + lost).is_nan(), (self * 0.5 * b + c * 0.5) * 2)
+    }
+
     /// `y` is the second argument, if there is one.
     pub fn math(self, op: MathOp, y: Self) -> Self {
         let (x, size) = (self, self.unary(UnaryOp::Abs));
@@ -47,13 +70,15 @@ impl Tensor<'_> {
             }
             MathOp::Hypot => {
                 let other = y.unary(UnaryOp::Abs);
+                let is_shorter = size.lt(other);
                 let (long, short) =
-                    (size.plain("maximum", &[other]), size.plain("minimum", &[other]));
-                let ratio = short / long;
-                let is_infinite =
-                    size.binary(BinaryOp::Max, other).compare(CompareOp::Eq, f64::INFINITY);
+                    (size.unless(is_shorter, other), other.unless(is_shorter, size));
+                let (ratio, is_infinite) = (
+                    short / long,
+                    size.binary(BinaryOp::Max, other).compare(CompareOp::Eq, f64::INFINITY),
+                );
                 (long * (ratio * ratio + 1).unary(UnaryOp::Sqrt))
-                    .unless(long.compare(CompareOp::Eq, 0), 0)
+                    .unless(short.compare(CompareOp::Eq, 0), long)
                     .unless(is_infinite, f64::INFINITY)
             }
             MathOp::Erf => unreachable!("the library's code has replaced it"),

@@ -36,6 +36,8 @@ pub struct Hlo {
     /// By the number of a tensor.
     types: RefCell<Vec<TensorType>>,
     constants: RefCell<FxHashMap<usize, Constant>>,
+    /// Of each `update_slice`: what it updates, the new part, then the starts.
+    updates: RefCell<FxHashMap<usize, Vec<usize>>>,
     /// The open regions, outermost first.
     blocks: RefCell<Vec<Block>>,
     /// Whether a type has been asked for that StableHLO lacks.
@@ -125,6 +127,23 @@ impl Hlo {
             declarations(params),
             self.close("stablehlo.return", results)
         )
+    }
+
+    /// Runs only one of the two.
+    pub fn either<'h>(
+        &'h self,
+        condition: Tensor<'h>,
+        arms: [&dyn Fn() -> Tensor<'h>; 2],
+    ) -> Tensor<'h> {
+        let [(then, ty), (otherwise, _)] = arms.map(|arm| {
+            self.open();
+            let result = arm();
+            (self.close("stablehlo.return", &[result]), result.ty())
+        });
+        let text = format!(
+            "\"stablehlo.if\"({condition}) ({{\n{then}}}, {{\n{otherwise}}}) : (tensor<i1>) -> {ty}"
+        );
+        self.operation(ty, text)
     }
 
     pub fn append(&self, results: &[Tensor], text: String) {

@@ -102,24 +102,48 @@ impl<'h> Tensor<'h> {
         )
     }
 
+    /// If it was made by an update of this very slice: the tensor before that, and the new part.
+    fn last_update(self, starts: &[Self], sizes: &[u64]) -> Option<[Self; 2]> {
+        let parts: Vec<Self> = self
+            .hlo
+            .updates
+            .borrow()
+            .get(&self.number)?
+            .iter()
+            .map(|&number| Self { number, ..self })
+            .collect();
+        (parts[2..] == *starts && parts[1].shape() == sizes).then(|| [parts[0], parts[1]])
+    }
+
     /// A start is moved as far as it takes for the slice to fit. So it is in `update_slice`.
     pub fn dynamic_slice(self, starts: &[Self], sizes: &[u64]) -> Self {
-        let head = format!("dynamic_slice {self}, {}, sizes = [{}]", list(starts), list(sizes));
-        self.constant().map_or_else(
-            || self.with_shape(head, starts, sizes.to_vec()),
-            |constant| self.hlo.splat(constant, sizes),
-        )
+        match (self.constant(), self.last_update(starts, sizes)) {
+            (Some(constant), _) => self.hlo.splat(constant, sizes),
+            (_, Some([_, part])) => part,
+            _ => self.with_shape(
+                format_args!("dynamic_slice {self}, {}, sizes = [{}]", list(starts), list(sizes)),
+                starts,
+                sizes.to_vec(),
+            ),
+        }
     }
 
     pub fn update_slice(self, new: Self, starts: &[Self]) -> Self {
         if new.shape() == self.shape() {
             return new;
         }
-        self.with_shape(
-            format_args!("dynamic_update_slice {self}, {new}, {}", list(starts)),
-            &[&[new], starts].concat(),
+        let old = self.last_update(starts, &new.shape()).map_or(self, |[before, _]| before);
+        let operands = [&[old, new], starts].concat();
+        let updated = old.with_shape(
+            format_args!("dynamic_update_slice {}", list(&operands)),
+            &operands[1..],
             self.shape(),
-        )
+        );
+        self.hlo
+            .updates
+            .borrow_mut()
+            .insert(updated.number, operands.iter().map(|operand| operand.number).collect());
+        updated
     }
 
     pub fn reduce(self, op: BinaryOp, axes: &[usize]) -> Self {
@@ -141,6 +165,10 @@ impl<'h> Tensor<'h> {
                 self.generic("reduce", &[identity], &attributes, Some(self.hlo.combiner(Some(op), self.scalar())), shape)
             }
         }
+    }
+
+    pub fn any(self) -> Self {
+        self.reduce(BinaryOp::Or, &(0..self.shape().len()).collect::<Vec<_>>())
     }
 
     /// Each pair has an axis of `self` and one of `other`. The result has the `batch` axes, then the rest

@@ -144,13 +144,7 @@ impl<'a> Raiser<'a> {
                 merge(op, whole, terms.reduce(op, &positions(all & !own, all)))
             };
             let fails = overflows(op, [spot.whole, self.tensor(&terms, all), new], &fold);
-            self.fail_where(
-                &Val::Varying(
-                    fails.reduce(BinaryOp::Or, &(0..fails.shape().len()).collect::<Vec<_>>()),
-                    0,
-                ),
-                op.overflow_message(),
-            )?;
+            self.fail_where(&Val::Varying(fails.any(), 0), op.overflow_message())?;
         }
         Ok(new)
     }

@@ -27,8 +27,30 @@ impl<'a> Raiser<'a> {
         self.apply(&Op::Select, &[condition.clone(), a.clone(), b.clone()], a.scalar())
     }
 
+    /// The arithmetic that has made a tensor.
+    pub(super) fn definition(&self, value: &Val) -> Option<(&Op, &[Val<'a>])> {
+        let Val::Varying(tensor, lanes) = value else { return None };
+        let (op, args) = self.definitions.get(&tensor.number)?;
+        // The same tensor may have stood for other lanes in another loop.
+        (args.iter().fold(0, |lanes, arg| lanes | arg.lanes()) == *lanes).then_some((op, args))
+    }
+
     /// The mode of a `Binary` is the caller's business.
     pub fn apply(&mut self, op: &Op, args: &[Val<'a>], result: Scalar) -> Val<'a> {
+        // `max(a, b) - b` is how the length of a range is written, and it does not wrap.
+        if let (Op::Binary(BinaryOp::Sub, _), [longer, start]) = (op, args)
+            && result == Scalar::U64
+            && let Some((Op::Binary(BinaryOp::Max, _), both)) = self.definition(longer)
+            && both.contains(start)
+        {
+            let (lanes, most) =
+                (longer.lanes() | start.lanes(), self.range(longer)[1] - self.range(start)[0]);
+            return self.within(
+                self.tensor(longer, lanes) - self.tensor(start, lanes),
+                lanes,
+                Some([0, most]),
+            );
+        }
         if let Some(simple) = self.simplified(op, args, result) {
             return simple;
         }
@@ -78,7 +100,7 @@ impl<'a> Raiser<'a> {
             Op::Binary(op, _) => a.binary(op, b),
             Op::Compare(op) => a.compare(op, b),
             Op::Overflows(op) => a.overflows(op, b),
-            Op::MulAdd => a * b + tensors[2],
+            Op::MulAdd => a.mul_add(b, tensors[2]),
             Op::Math(op) => a.math(op, b),
             Op::Select => tensors[2].unless(a, b),
             Op::Cast if range.is_some_and(|range| fits(range, result)) => a.convert(result),
@@ -86,9 +108,7 @@ impl<'a> Raiser<'a> {
             Op::Bitcast => a.bitcast(result),
             _ => unreachable!("`{op}` is no arithmetic"),
         };
-        if let (Op::Binary(BinaryOp::Mul, _), true) = (op, result.is_float()) {
-            self.factors.insert(tensor.number, [args[0].clone(), args[1].clone()]);
-        }
+        self.definitions.insert(tensor.number, (op.clone(), args.to_vec()));
         self.within(tensor, lanes, range)
     }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use forall_ir::analysis::InstId;
-use forall_ir::{ArrayType, BinaryOp, CompareOp, Constant, Field, Inst, Op, Table};
+use forall_ir::{ArrayType, BinaryOp, CompareOp, Constant, Field, Inst, Op, Scalar, Table};
 
 use super::values::Lanes;
 use super::{Cell, Datum, Raised, Raiser, Stop, Val};
@@ -217,7 +217,9 @@ impl<'a> Raiser<'a> {
             .iter()
             .any(|extent| extent.known().is_none() && self.range(extent)[1] > LONGEST_BOUND)
         {
-            return self.refuse("an array whose shape is not known at export");
+            return self.refuse(
+                "an array, or a tape in a parallel loop, whose shape is not known at export",
+            );
         }
         let (bounds, owners): (Vec<u64>, _) = (
             extents.iter().map(|extent| self.range(extent)[1] as u64).collect(),
@@ -312,9 +314,13 @@ impl<'a> Raiser<'a> {
     }
 
     fn corner(&self, array: &Datum<'a>, rank: usize) -> Vec<Tensor<'a>> {
-        std::iter::once(&array.parts[0])
-            .chain(&vec![Val::index(0); rank])
-            .map(|start| self.tensor(start, 0))
+        let slot = self.form(&array.parts[0]).and_then(|slot| self.linear(Scalar::I64, slot));
+        let slot = slot.map_or_else(
+            || self.tensor(&array.parts[0], 0).bitcast(Scalar::I64),
+            |slot| self.tensor(&slot, 0),
+        );
+        std::iter::once(slot)
+            .chain(vec![self.hlo.splat(Constant::of(Scalar::I64, 0), &[]); rank])
             .collect()
     }
 

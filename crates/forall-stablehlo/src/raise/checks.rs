@@ -17,8 +17,7 @@ impl<'a> Raiser<'a> {
         if condition.lanes() == 0 {
             return condition.clone();
         }
-        let all = self.tensor(condition, condition.lanes());
-        Val::Varying(all.reduce(BinaryOp::Or, &(0..all.shape().len()).collect::<Vec<_>>()), 0)
+        Val::Varying(self.tensor(condition, condition.lanes()).any(), 0)
     }
 
     pub(super) fn is_unharmed(&mut self) -> Val<'a> {

@@ -8,6 +8,7 @@ mod access;
 mod arithmetic;
 mod arrays;
 mod checks;
+mod growth;
 mod parallel;
 mod serial;
 mod tape;
@@ -97,7 +98,9 @@ pub struct Raiser<'a> {
     records: FxHashMap<usize, tape::Record<'a>>,
     /// By the number of a tensor.
     ranges: FxHashMap<usize, Range>,
-    factors: FxHashMap<usize, [Val<'a>; 2]>,
+    definitions: FxHashMap<usize, (Op, Vec<Val<'a>>)>,
+    /// Of the counted loops that have been raised.
+    most_trips: FxHashMap<InstId, u64>,
     pub sites: Vec<checks::Site>,
     pub loc: Loc,
 }
@@ -121,7 +124,8 @@ impl<'a> Raiser<'a> {
             sums: FxHashMap::default(),
             records: FxHashMap::default(),
             ranges: FxHashMap::default(),
-            factors: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+            most_trips: FxHashMap::default(),
             sites: Vec::new(),
             loc: function.loc.clone(),
         }

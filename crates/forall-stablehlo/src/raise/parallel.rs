@@ -149,10 +149,14 @@ impl<'a> Raiser<'a> {
                 _ => return None,
             };
             let is_float = self.function.values.scalar(total).is_float();
+            // A derivative's product is behind a test for zero.
+            let product = maker(term).and_then(|term| {
+                if term.op == Op::Select { maker(term.args[2]) } else { Some(term) }
+            });
             let is_product = is_float
-                && maker(term).is_some_and(|term| {
-                    matches!(term.op, Op::Binary(BinaryOp::Mul, _))
-                        && term.args.iter().copied().all(is_element)
+                && product.is_some_and(|product| {
+                    matches!(product.op, Op::Binary(BinaryOp::Mul, _))
+                        && product.args.iter().copied().all(is_element)
                 });
             are_products &= is_product;
             (is_product || mode == if is_float { Mode::Fast } else { Mode::Plain })

@@ -233,6 +233,8 @@ impl<'a> Raiser<'a> {
             })?;
         }
         self.conclude(inst, carried);
+        self.most_trips.insert(InstId::of(inst), self.range(&trips)[1] as u64);
+        self.bound_counts(inst);
         Ok(())
     }
 

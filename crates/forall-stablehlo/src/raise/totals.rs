@@ -1,6 +1,6 @@
 //! Combines the terms of many lanes, for reductions and accumulations.
 
-use forall_ir::{BinaryOp, Mode, Scalar, UnaryOp, Value};
+use forall_ir::{BinaryOp, Mode, Op, Scalar, UnaryOp, Value};
 
 use super::values::{Lanes, members, positions, range_of};
 use super::{Cell, Raised, Raiser, Val};
@@ -37,6 +37,28 @@ pub fn overflows<'h>(
     top.lt(least) | top.gt(most)
 }
 
+/// A product of tensors in which only some elements of `a` count. Zeros in place of the others would make
+/// NaNs of the infinities in `b`.
+fn partial_dot<'h>(
+    counts: Tensor<'h>,
+    a: Tensor<'h>,
+    b: Tensor<'h>,
+    dot: &dyn Fn(Tensor<'h>, Tensor<'h>) -> Tensor<'h>,
+) -> Tensor<'h> {
+    let a = a.unless(!counts, 0);
+    let is_special = !b.unary(UnaryOp::Abs).lt(f64::INFINITY);
+    let by_counting = || {
+        let sign = |x: Tensor<'h>| x.gt(0).convert(x.scalar()) - x.lt(0).convert(x.scalar());
+        let count = dot(counts.convert(a.scalar()), is_special.convert(b.scalar()));
+        let balance = dot(sign(a), sign(b).unless(!is_special, 0));
+        // It is infinite if all such terms are so with one sign.
+        let special =
+            (balance * f64::INFINITY).unless(balance.unary(UnaryOp::Abs).lt(count), f64::NAN);
+        dot(a, b.unless(is_special, sign(b))) + special.unless(!count.gt(0), 0)
+    };
+    a.hlo.either(is_special.any(), [&by_counting, &|| dot(a, b)])
+}
+
 impl<'a> Raiser<'a> {
     /// The term of each active lane, and the identity in the others.
     pub(super) fn active_terms(&mut self, op: BinaryOp, term: &Val<'a>) -> Val<'a> {
@@ -47,36 +69,72 @@ impl<'a> Raiser<'a> {
     /// Combines the terms of the active lanes along all but those that are `kept`.
     pub(super) fn combine(&mut self, op: BinaryOp, term: &Val<'a>, kept: Lanes) -> Val<'a> {
         let (combined, combiner) = (self.all_lanes() & !kept, op.combiner().expect("it reduces"));
-        if let Some(total) = self.contract(combiner, term, combined) {
+        if self.mask.lanes() & combined == 0
+            && let Some(total) = self.contract(combiner, term, combined)
+        {
             return self.active_terms(combiner, &total);
         }
         let terms = self.active_terms(combiner, term);
+        if let Some(total) = self.contract(combiner, &terms, combined) {
+            return total;
+        }
         let lanes = terms.lanes() | combined;
         let total = self.tensor(&terms, lanes).reduce(combiner, &positions(combined, lanes));
-        self.within(total, lanes & kept, None)
+        let count: i128 = self.shape(combined).into_iter().map(i128::from).product();
+        let range = match combiner {
+            _ if !term.scalar().is_integer() || term.scalar().bits() > 64 => None,
+            BinaryOp::Add => Some(self.range(&terms).map(|end| end * count)),
+            BinaryOp::Min | BinaryOp::Max => Some(self.range(&terms)),
+            _ => None,
+        };
+        self.within(total, lanes & kept, range)
+    }
+
+    /// The factors of a product that some lanes may have replaced by zero, and the lanes that have not.
+    fn factors(&mut self, term: &Val<'a>) -> Option<([Val<'a>; 2], Val<'a>)> {
+        let is_zero = |value: &Val| value.known().is_some_and(|constant| constant.as_f64() == 0.0);
+        let (op, args) = self.definition(term).map(|(op, args)| (op.clone(), args.to_vec()))?;
+        let (product, is_kept) = match (op, &args[..]) {
+            (Op::Binary(BinaryOp::Mul, _), [a, b]) => {
+                return Some(([a.clone(), b.clone()], Val::Known(true.into())));
+            }
+            (Op::Select, [condition, product, zero]) if is_zero(zero) => {
+                (product, condition.clone())
+            }
+            (Op::Select, [condition, zero, product]) if is_zero(zero) => {
+                (product, self.not(condition))
+            }
+            _ => return None,
+        };
+        self.factors(product)
+            .map(|(factors, counts)| (factors, self.binary(BinaryOp::And, &counts, &is_kept)))
     }
 
     /// A sum of products as a `dot_general`.
-    fn contract(&self, op: BinaryOp, term: &Val<'a>, summed: Lanes) -> Option<Val<'a>> {
-        let Val::Varying(product, _) = term else { return None };
-        let [a, b] = self
-            .factors
-            .get(&product.number)
-            .filter(|_| op == BinaryOp::Add && summed != 0 && self.mask.lanes() & summed == 0)?;
-        let (in_a, in_b) = (a.lanes(), b.lanes());
-        // The same tensor may have stood for other lanes in an earlier loop.
-        if in_a & in_b & summed != summed || in_a | in_b != term.lanes() {
+    fn contract(&mut self, op: BinaryOp, term: &Val<'a>, summed: Lanes) -> Option<Val<'a>> {
+        if op != BinaryOp::Add || !term.scalar().is_float() || summed == 0 {
             return None;
         }
+        let ([a, b], counts) =
+            self.factors(term).filter(|([a, b], _)| a.lanes() & b.lanes() & summed == summed)?;
+        let (a, b) =
+            [(&a, &b), (&b, &a)].into_iter().find(|(a, _)| counts.lanes() & !a.lanes() == 0)?;
+        let (in_a, in_b) = (a.lanes(), b.lanes());
         let batch = in_a & in_b & !summed;
         let pairs = |lanes: Lanes| -> Vec<[usize; 2]> {
             positions(lanes, in_a).into_iter().zip(positions(lanes, in_b)).map(Into::into).collect()
         };
         let order: Vec<usize> =
             [batch, in_a & !in_b, in_b & !in_a].into_iter().flat_map(members).collect();
-        let shape = order.iter().map(|&lane| self.lanes[lane]).collect();
-        let total =
-            self.tensor(a, in_a).dot(self.tensor(b, in_b), &pairs(batch), &pairs(summed), shape);
+        let shape: Vec<u64> = order.iter().map(|&lane| self.lanes[lane]).collect();
+        let dot =
+            |a: Tensor<'a>, b: Tensor<'a>| a.dot(b, &pairs(batch), &pairs(summed), shape.clone());
+        let (a, b) = (self.tensor(a, in_a), self.tensor(b, in_b));
+        let total = if counts.is(true) {
+            dot(a, b)
+        } else {
+            partial_dot(self.tensor(&counts, in_a), a, b, &dot)
+        };
         let kept = term.lanes() & !summed;
         let sorted: Vec<usize> =
             members(kept).filter_map(|lane| order.iter().position(|&each| each == lane)).collect();

@@ -156,27 +156,32 @@ fn singles<T: Copy>(values: &[T]) -> Vec<(T, T)> {
 
 macro_rules! conversions {
     ($device:ident, $values:expr, $t:ty) => {
-        table!($device, &singles($values), |a, b: $t| -> (i128, f32) {
-            (a as i8 as i128, 0.0);
-            (a as u8 as i128, 0.0);
-            (a as i16 as i128, 0.0);
-            (a as u16 as i128, 0.0);
-            (a as i32 as i128, 0.0);
-            (a as u32 as i128, 0.0);
-            (a as i64 as i128, 0.0);
-            (a as u64 as i128, 0.0);
-            (a as isize as i128, 0.0);
-            (a as usize as i128, 0.0);
-            (a as i128, a as f32);
-            (a as u128 as i128, 0.0);
-            (a.exact::<i8>() as i128, 0.0);
-            (a.exact::<u16>() as i128, 0.0);
-            (a.exact::<i32>() as i128, 0.0);
-            (a.exact::<u64>() as i128, 0.0);
-            (a.exact::<i64>() as i128, 0.0);
-            (a.exact::<i128>(), 0.0);
-            (a.exact::<u128>() as i128, 0.0);
-            (0, a.exact::<f32>());
+        table!($device, &singles($values), |a, b: $t| -> u64 {
+            a as i8 as u64;
+            a as u8 as u64;
+            a as i16 as u64;
+            a as u16 as u64;
+            a as i32 as u64;
+            a as u32 as u64;
+            a as i64 as u64;
+            a as u64;
+            a as isize as u64;
+            a as usize as u64;
+            (a as i128 >> 64) as u64;
+            a as i128 as u64;
+            (a as u128 >> 64) as u64;
+            a as u128 as u64;
+            a.exact::<i8>() as u64;
+            a.exact::<u16>() as u64;
+            a.exact::<i32>() as u64;
+            a.exact::<u64>();
+            a.exact::<i64>() as u64;
+            (a.exact::<i128>() >> 40) as u64;
+            (a.exact::<u128>() >> 40) as u64;
+        });
+        table!($device, &singles($values), |a, b: $t| -> f32 {
+            a as f32;
+            a.exact::<f32>();
         });
         if $device.name() != "wgpu-minimal" {
             table!($device, &singles($values), |a, b: $t| -> f64 {

@@ -5,6 +5,8 @@
 
 mod assembly;
 mod derivatives;
+#[cfg(feature = "__record")]
+mod exports;
 mod generate;
 mod gpus;
 mod inputs;
