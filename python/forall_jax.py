@@ -18,8 +18,10 @@ from jax.interpreters import mlir
 
 __all__ = ["KernelPanic", "load"]
 
-_PORT = re.compile(r"^// (argument|result) \d+: tensor<((?:\d+x)*)(\w+)> (.*)$", re.M)
-_SITE = re.compile(r"^// site \d+: (.*)$", re.M)
+_PORT = re.compile(
+    r"^// (argument|result) \d+: tensor<((?:\d+x)*)(\w+)> (.*)$", re.MULTILINE
+)
+_SITE = re.compile(r"^// site \d+: (.*)$", re.MULTILINE)
 _SHADOW = "shadow of "
 
 
@@ -83,10 +85,12 @@ class _Module:
         self.arguments, self.results = ports["argument"], ports["result"][:-1]
         self.sites = _SITE.findall(header)
         # What two exports of one kernel and one call have in common.
-        self.identity = re.findall(r"^// (?:`.*|fixed: .*)$", header, re.M)
+        self.identity = re.findall(r"^// (?:`.*|fixed: .*)$", header, re.MULTILINE)
         if entry != "main":
             code = code.replace("@main", "@unused").replace(f"@{entry}", "@main")
-        bind = partial(_call.bind, text="module {" + code, results=tuple(ports["result"]))
+        bind = partial(
+            _call.bind, text="module {" + code, results=tuple(ports["result"])
+        )
         self.run = jax.jit(sequential_vmap(lambda *arguments: bind(*arguments)))
 
     def check(self, status: Any) -> None:
@@ -103,12 +107,16 @@ class _Module:
         return results
 
 
-def _shadow_in(ports: Sequence[_Port], primal: _Port) -> tuple[int, tuple[int, ...]] | None:
+def _shadow_in(
+    ports: Sequence[_Port], primal: _Port
+) -> tuple[int, tuple[int, ...]] | None:
     """A short array that is passed by value is scalars, and its shadow one tensor."""
     labels = [port.label for port in ports]
     for name in primal.label, re.sub(r"\[\d+\]", "", primal.label):
         if _SHADOW + name in labels:
-            indices = re.findall(r"\[(\d+)\]", primal.label) if name != primal.label else []
+            indices = (
+                re.findall(r"\[(\d+)\]", primal.label) if name != primal.label else []
+            )
             return labels.index(_SHADOW + name), tuple(map(int, indices))
     return None
 
@@ -118,7 +126,9 @@ def _differentiable(primal: _Module, text: str) -> Callable[..., list[jax.Array]
     gradient = _Module(text, "seeded" if is_seeded else "main")
     own = [port for port in gradient.arguments if not port.label.startswith(_SHADOW)]
     if (own, gradient.identity) != (primal.arguments, primal.identity):
-        raise ValueError("the gradient is of another kernel, or of other shapes or integers")
+        raise ValueError(
+            "the gradient is of another kernel, or of other shapes or integers"
+        )
     returned = [port for port in primal.results if port.label == "returned"]
     if len(returned) != is_seeded or "\n// derivative: Grad\n" not in text:
         raise ValueError("the gradient must be an export of `grad()`")
@@ -126,13 +136,20 @@ def _differentiable(primal: _Module, text: str) -> Callable[..., list[jax.Array]
     def forward(*arguments: CustomVJPPrimal) -> tuple[list[jax.Array], Any]:
         for port, argument in zip(primal.arguments, arguments):
             if argument.perturbed and _shadow_in(gradient.arguments, port) is None:
-                raise TypeError(f"the gradient was exported without `wrt` on {port.label}")
+                raise TypeError(
+                    f"the gradient was exported without `wrt` on {port.label}"
+                )
         values = [argument.value for argument in arguments]
         return primal(values), values
 
-    def backward(values: Any, cotangents: Sequence[Any]) -> tuple[jax.Array | None, ...]:
+    def backward(
+        values: Any, cotangents: Sequence[Any]
+    ) -> tuple[jax.Array | None, ...]:
         given, seed = iter(values), [port.zeros() for port in returned]
-        arguments = [p.zeros() if p.label.startswith(_SHADOW) else next(given) for p in gradient.arguments]
+        arguments = [
+            p.zeros() if p.label.startswith(_SHADOW) else next(given)
+            for p in gradient.arguments
+        ]
         for port, cotangent in zip(primal.results, cotangents):
             if isinstance(cotangent, SymbolicZero) or port.dtype.kind != "f":
                 continue
@@ -141,9 +158,14 @@ def _differentiable(primal: _Module, text: str) -> Callable[..., list[jax.Array]
             elif shadow := _shadow_in(gradient.arguments, port):
                 arguments[shadow[0]] = arguments[shadow[0]].at[shadow[1]].set(cotangent)
             else:
-                raise TypeError(f"the gradient was exported without `wrt` on {port.label}")
+                raise TypeError(
+                    f"the gradient was exported without `wrt` on {port.label}"
+                )
         results = gradient(arguments + seed)
-        shadows = (_shadow_in(gradient.results, p) if p.dtype.kind == "f" else None for p in own)
+        shadows = (
+            _shadow_in(gradient.results, p) if p.dtype.kind == "f" else None
+            for p in own
+        )
         return tuple(shadow and results[shadow[0]][shadow[1]] for shadow in shadows)
 
     function = jax.custom_vjp(lambda *arguments: primal(arguments))
@@ -167,12 +189,18 @@ def load(text: str, gradient: str | None = None) -> Callable[..., Any]:
     it, the function works under `jax.grad` and `jax.vjp`.
     """
     module = _Module(_plain(text))
-    run = _differentiable(module, _plain(gradient)) if gradient else lambda *all: module(all)
+    run = (
+        _differentiable(module, _plain(gradient))
+        if gradient
+        else lambda *all: module(all)
+    )
 
     def kernel(*arguments: Any) -> Any:
         if len(arguments) != len(module.arguments):
             labels = ", ".join(port.label for port in module.arguments)
-            raise TypeError(f"the kernel takes ({labels}), not {len(arguments)} arguments")
+            raise TypeError(
+                f"the kernel takes ({labels}), not {len(arguments)} arguments"
+            )
         results = run(*map(_Port.accept, module.arguments, arguments))
         return results[0] if len(results) == 1 else tuple(results)
 

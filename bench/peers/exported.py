@@ -6,6 +6,7 @@ Usage: exported.py PROGRAM [WORKLOAD...], where PROGRAM is the built `export_wor
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ import forall_jax
 
 ROUNDS, SAMPLES = 5, 10
 # From a workload's inputs to its output, given the exported kernel.
-CALLS = {
+CALLS: dict[str, Callable[..., Any]] = {
     "matmul": lambda kernel, a, b: kernel(jnp.zeros_like(a), a, b),
     "heat3d": lambda kernel, start: kernel(start, start, start)[1],
     "grad_heat2d": lambda kernel, start: kernel(start, jnp.zeros_like(start))[1],
@@ -34,9 +35,15 @@ def seconds(case: w.Case) -> float:
 
 def compare(program: str, name: str) -> None:
     text = subprocess.check_output([program, name], text=True)
-    function, inputs = partial(CALLS[name], forall_jax.load(text)), w.WORKLOADS[name].inputs()
+    function, inputs = (
+        partial(CALLS[name], forall_jax.load(text)),
+        w.WORKLOADS[name].inputs(),
+    )
     sides: list[dict[str, Any]] = [
-        {key: peer_jax.case(function, each, *inputs) for key, each in peer_jax.SETTINGS.items()},
+        {
+            key: peer_jax.case(function, each, *inputs)
+            for key, each in peer_jax.SETTINGS.items()
+        },
         {key: make(*inputs) for key, make in peer_jax.CASES[name].items()},
     ]
     best = [(float("inf"), "")] * 2
@@ -48,7 +55,9 @@ def compare(program: str, name: str) -> None:
         if not w.error(name, case.result()) <= w.WORKLOADS[name].tolerance:
             sys.exit(f"the export of {name} is wrong")
     (ours, setting), (theirs, _) = best
-    print(f"{name:12} {1e3 * ours:7.2f} ms ({setting}), twin {1e3 * theirs:7.2f} ms: {ours / theirs:.2f}x the time")
+    print(
+        f"{name:12} {1e3 * ours:7.2f} ms ({setting}), twin {1e3 * theirs:7.2f} ms: {ours / theirs:.2f}x the time"
+    )
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ def outcome(module, executable, case):
     panic, *blobs = strings(case)
     count = len(module.arguments)
     arguments = arrays(module.arguments, blobs[:count])
-    *results, status = map(np.asarray, executable.execute([jax.device_put(a) for a in arguments]))
+    *results, status = map(
+        np.asarray, executable.execute([jax.device_put(a) for a in arguments])
+    )
     site = module.sites[status - 1] if status else None
     flushed = [tiny(argument) for argument in arguments if tiny(argument).any()]
     if panic or site:
@@ -77,7 +79,9 @@ def outcome(module, executable, case):
         if site and panic and iteration != "[]":
             return "panics elsewhere"
         return "flushes" if flushed else f"WRONG: {site} in place of {panic!r}"
-    for port, found, expected in zip(module.results, results, arrays(module.results, blobs[count:])):
+    for port, found, expected in zip(
+        module.results, results, arrays(module.results, blobs[count:])
+    ):
         wrong = wrong_elements(found, expected)
         for mask in flushed:
             wrong = wrong & ~mask if mask.shape == wrong.shape else wrong
@@ -110,7 +114,11 @@ def main(folder, part=0, parts=1):
             if verdict.startswith("WRONG"):
                 print(case.name, *module.identity, verdict, flush=True)
     print(*(f"{count:6} {kind}" for kind, count in sorted(tally.items())), sep="\n")
-    assert not tally["WRONG"] and tally["agrees"] and tally["panics"] > 5 * tally["panics elsewhere"]
+    assert (
+        not tally["WRONG"]
+        and tally["agrees"]
+        and tally["panics"] > 5 * tally["panics elsewhere"]
+    )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,11 @@ import numpy as np
 import pytest
 
 FOLDER = Path(os.environ["FORALL_RECORD"])
-Y, WORK, AT = jnp.array([0.5, -1.0, 2.0]), jnp.zeros(3), jnp.array([1, 0, 1], jnp.uint32)
+Y, WORK, AT = (
+    jnp.array([0.5, -1.0, 2.0]),
+    jnp.zeros(3),
+    jnp.array([1, 0, 1], jnp.uint32),
+)
 
 
 def load(name, gradient=None):
@@ -48,7 +52,9 @@ def test_values_and_gradients_are_those_of_the_twin(wrap):
 def test_vmap_and_scan():
     def run(kernel):
         def loss(y):
-            last, totals = jax.lax.scan(lambda y, w: kernel(y, WORK, w, 1.0, AT)[1::-1], y, Y)
+            last, totals = jax.lax.scan(
+                lambda y, w: kernel(y, WORK, w, 1.0, AT)[1::-1], y, Y
+            )
             return jnp.sum(totals) + last[0]
 
         return jax.jit(jax.vmap(jax.grad(loss)))(jnp.stack([Y, 2 * Y]))
@@ -76,7 +82,9 @@ def test_a_missing_shadow_is_an_error_and_no_zero():
 
 def test_other_arguments_and_modules_are_refused():
     kernel = load("scale")
-    with pytest.raises(TypeError, match=r"`y` was exported as float32\[3\], not float32\[2\]"):
+    with pytest.raises(
+        TypeError, match=r"`y` was exported as float32\[3\], not float32\[2\]"
+    ):
         kernel(Y[:2], WORK, 1.0, 1.0, AT)
     with pytest.raises(TypeError, match="`at` was exported as uint32"):
         kernel(Y, WORK, 1.0, 1.0, Y)
@@ -113,4 +121,7 @@ def test_a_zero_cotangent_counts_for_nothing_in_a_dot(b, expected):
 
 def test_the_example_finds_its_rate():
     example = Path(__file__).parents[1] / "example.py"
-    assert subprocess.check_output([sys.executable, example, FOLDER], text=True) == "rate 0.3000\n"
+    assert (
+        subprocess.check_output([sys.executable, example, FOLDER], text=True)
+        == "rate 0.3000\n"
+    )
