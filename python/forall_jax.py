@@ -73,6 +73,12 @@ _call.def_abstract_eval(
 mlir.register_lowering(_call, _lower)
 
 
+@_call.def_impl
+def _run_eagerly(*arguments: Any, **parameters: Any) -> Any:
+    with jax.disable_jit(False):
+        return jax.jit(partial(_call.bind, **parameters))(*arguments)
+
+
 class _Module:
     def __init__(self, text: str, entry: str = "main") -> None:
         header, _, code = text.partition("\nmodule {")

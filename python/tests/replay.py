@@ -8,9 +8,9 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-# Without fused multiply-add and XLA's algebra, floats round as in Rust, and so a
-# comparison or a cast of one has the same outcome.
-os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX --xla_disable_hlo_passes=algsimp"
+# Without fused multiply-add, floats round as in Rust, and so a comparison or a cast
+# of one has the same outcome.
+os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX"
 
 import jax
 import numpy as np

@@ -72,6 +72,19 @@ def test_a_panic_raises():
     jax._src.dispatch.runtime_tokens.clear()
 
 
+def test_a_panic_ends_a_long_nest_of_loops():
+    kernel = forall_jax.load((FOLDER / "blow_up.mlir").read_text())
+    with pytest.raises(forall_jax.KernelPanic, match="blown up"), jax.disable_jit():
+        kernel(jnp.float32([0.5]))
+
+
+def test_strips_cover_a_large_nest_once():
+    kernel = forall_jax.load((FOLDER / "pairs.mlir").read_text())
+    with jax.enable_x64():
+        total, odd = kernel(jnp.zeros(9001, jnp.float32).at[9000].set(1))
+        assert (total, odd) == (18000, 75_000_001)
+
+
 def test_a_missing_shadow_is_an_error_and_no_zero():
     kernel = load("scale")
     with pytest.raises(TypeError, match="without `wrt` on `work`"):
@@ -90,8 +103,9 @@ def test_other_arguments_and_modules_are_refused():
         kernel(Y, WORK, 1.0, 1.0, Y)
     with pytest.raises(TypeError, match="not 1 arguments"):
         kernel(Y)
-    with pytest.raises(ValueError, match="another kernel"):
-        load("scale", "matmul_gradient")
+    for other in "matmul_gradient", "far_ramp", "steep_ramp":
+        with pytest.raises(ValueError, match="another kernel"):
+            load("ramp", other)
     with pytest.raises(ValueError, match="grad"):
         load("scale", "scale_tangent")
     with pytest.raises(ValueError, match="no export"):

@@ -69,7 +69,7 @@ pub unsafe fn record(
     run: impl FnOnce(&mut Frame) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let module = match export(&Export { function, parameters, words: &frame.arguments }) {
-        Ok(module) => module,
+        Ok(module) => format!("// `{}`\n{module}", function.name()),
         Err(fault) => {
             let outcome = run(frame);
             if outcome.as_ref().err().is_none_or(|own| own.kind != fault.kind) {

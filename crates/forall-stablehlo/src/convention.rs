@@ -66,6 +66,12 @@ impl<'a> Module<'a> {
             let (datum, tensors): (Datum, _) = match function.values.ty(param) {
                 Type::Array(ty) => {
                     let ArrayWords { starts, extents, .. } = ArrayWords::take(&mut words, ty.rank);
+                    if starts.iter().any(|&start| start > 0) && !parameter.is_shadow {
+                        self.comment(format_args!(
+                            "fixed: `{}` starts at {starts:?}",
+                            parameter.name
+                        ));
+                    }
                     let field = |field: usize| {
                         hlo.fresh(TensorType {
                             scalar: ty.fields[field].scalar,
@@ -152,7 +158,6 @@ impl<'a> Module<'a> {
 
     fn build(&mut self) -> Raised<String> {
         let (function, hlo) = (self.export.function, self.raiser.hlo);
-        self.comment(format_args!("`{}`, exported by forall", function.name()));
         hlo.open();
         self.raiser.prepare_pools();
         self.raiser.prepare_stacks();

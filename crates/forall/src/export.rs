@@ -1,11 +1,17 @@
 //! `Target::StableHlo`.
 
+use std::hash::{Hash, Hasher};
+
 use forall_autodiff::Derivative;
 use forall_ir::{
     DerivativeOp, Fault, FaultKind, Function, Inst, MathOp, Op, Parameter, Rewrite, Rewriter,
     Shared,
 };
+use forall_lower::Derivatives;
+use forall_stablehlo::Export;
+use rustc_hash::FxHasher;
 
+use crate::library::library;
 use crate::math;
 use crate::program::Program;
 
@@ -51,18 +57,34 @@ impl Program {
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
     }
 
+    /// The same for an instantiation and its derivatives, so that a loader can tell whether they belong together.
+    fn fingerprint(&self) -> Result<u64, Fault> {
+        let (mut types, mut hasher) = (self.argument_types(), FxHasher::default());
+        types.truncate((self.kernel.define)().body.params.len());
+        let entry = forall_lower::lower(
+            self.kernel,
+            &types,
+            &(self.result)(),
+            &library(OVERLAYS),
+            Derivatives::default(),
+        )?;
+        entry.function.to_string().hash(&mut hasher);
+        Ok(hasher.finish())
+    }
+
     pub(crate) fn export(&self, words: &[u64]) -> Result<String, Fault> {
         let (function, parameters) = self.exportable(true)?;
-        let derivative = self
-            .derivative
-            .as_ref()
-            .map(|derivative| format!("// derivative: {:?}\n", derivative.kind));
-        let module = forall_stablehlo::export(&forall_stablehlo::Export {
-            function: &function,
-            parameters: &parameters,
-            words,
+        let kind = self.derivative.as_ref().map(|derivative| derivative.kind);
+        let module = forall_stablehlo::export(&Export { function: &function, parameters: &parameters, words }).map_err(|fault| {
+            let may_be_the_tapes = kind.is_some() && fault.message.contains("not known at export");
+            if may_be_the_tapes { fault.note("a gradient copies what a loop overwrites, so the loop's bounds must follow from the fixed arguments") } else { fault }
         })?;
-        Ok(module.replacen('\n', &format!("\n{}", derivative.unwrap_or_default()), 1))
+        let derivative = kind.map(|kind| format!("// derivative: {kind:?}\n")).unwrap_or_default();
+        Ok(format!(
+            "// `{}` {:016x}, exported by forall\n{derivative}{module}",
+            self.name(),
+            self.fingerprint()?
+        ))
     }
 }
 

@@ -114,7 +114,6 @@ fn the_header_spells_out_the_convention() -> Result<()> {
     let (header, code) = module.split_once("module {").unwrap();
     let lines: Vec<&str> = header.lines().map(|line| line.strip_prefix("// ").unwrap()).collect();
     let expected = [
-        "`weigh`, exported by forall",
         "derivative: Grad",
         "argument 0: tensor<5xf32> `model.bodies.mass`",
         "argument 1: tensor<5x3xf64> `model.bodies.at`",
@@ -133,7 +132,7 @@ fn the_header_spells_out_the_convention() -> Result<()> {
         "result 5: tensor<f32> shadow of `scale`",
         "result 6: tensor<i32> status: 0, or the number of a site that has failed",
     ];
-    assert_eq!(lines[..expected.len()], expected);
+    assert_eq!(lines[1..=expected.len()], expected);
     assert_has(
         header,
         &[r#"site 1: "one line\n"#, "exports.rs:", r#"site 2: "index out of bounds""#],
@@ -242,6 +241,15 @@ fn write_modules() -> Result<()> {
         "scale_tangent",
         scale::diff(wrt(&mut y, &mut dy), &mut work, dw, &at).jvp().code(Target::StableHlo)?,
     );
+    write("pairs", pairs::call(&[0.0; 9001], 150_000_003).code(Target::StableHlo)?);
+    write("blow_up", blow_up::call(&mut [0.0], 1_000_000).code(Target::StableHlo)?);
+    let [near, far] = [0..4, 10..14].map(|domain| Array::full(domain, 0.0));
+    write("ramp", ramp::call::<2>(&near).code(Target::StableHlo)?);
+    write("far_ramp", ramp::diff::<2>(wrt(&far, &mut far.clone())).grad().code(Target::StableHlo)?);
+    write(
+        "steep_ramp",
+        ramp::diff::<5>(wrt(&near, &mut near.clone())).grad().code(Target::StableHlo)?,
+    );
     let [mut out, mut seed, a, mut da, b] = [(); 5].map(|()| zeros([2, 2]));
     write("matmul", matmul::call(&mut out, &a, &b).code(Target::StableHlo)?);
     write(
@@ -251,4 +259,65 @@ fn write_modules() -> Result<()> {
             .code(Target::StableHlo)?,
     );
     Ok(())
+}
+
+#[kernel]
+fn filter(out: &mut [f32], x: &[f32], taps: &[f32]) {
+    for i in forall(0..out.len()) {
+        let mut sum = 0.0;
+        for j in 0..taps.len() {
+            sum += x[i + j] * taps[j];
+        }
+        out[i] = sum;
+    }
+}
+
+#[kernel]
+fn pairs(x: &[f32], samples: usize) -> (f32, u64) {
+    let (mut total, mut odd) = (0.0, 0_u64);
+    for i in forall(0..x.len()) {
+        for j in forall(0..x.len()) {
+            total += (x[i] - x[j]).abs();
+        }
+    }
+    for k in forall(0..samples) {
+        odd = odd.wrapping_add(k as u64 & 1);
+    }
+    (total, odd)
+}
+
+#[test]
+fn a_large_nest_goes_in_strips() -> Result<()> {
+    let x = vec![0.0; 1_004_096];
+    let modules = [
+        filter::call(&mut vec![0.0; 1_000_000], &x, &x[..4096]).code(Target::StableHlo)?,
+        pairs::call(&x[..100_000], 10_000_000_000).code(Target::StableHlo)?,
+    ];
+    for ty in modules.iter().flat_map(|module| module.split("tensor<").skip(1)) {
+        assert!(
+            ty.split('x').map_while(|extent| extent.parse::<u64>().ok()).product::<u64>()
+                <= 1 << 26,
+            "{ty}"
+        );
+    }
+    Ok(())
+}
+
+#[kernel]
+fn ramp<const SLOPE: usize>(u: &Grid<1>) -> f32 {
+    let mut total = 0.0;
+    for [i] in forall(u.domain()) {
+        total += u[i] * (SLOPE * i) as f32;
+    }
+    total
+}
+
+#[kernel]
+fn blow_up(x: &mut [f32], steps: usize) {
+    for _ in 0..steps {
+        assert!(x[0] < 1e3, "it has blown up");
+        for _ in 0..steps {
+            x[0] = x[0] * 1.001 + 0.1;
+        }
+    }
 }

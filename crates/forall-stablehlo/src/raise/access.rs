@@ -51,6 +51,7 @@ impl<'a> Raiser<'a> {
             self.scalars(&inst.args[1 + at.len()..]),
         );
 
+        self.note_size(spot.lanes());
         let changed = match inst.op {
             Op::Load(_) => {
                 let loaded = self.load(&spot);
@@ -100,6 +101,7 @@ impl<'a> Raiser<'a> {
 
     fn store(&mut self, spot: &Spot<'a>, value: &Val<'a>) -> Tensor<'a> {
         let lanes = spot.lanes() | value.lanes() | self.mask.lanes();
+        self.note_size(lanes);
         let (values, is_active) = (self.tensor(value, lanes), self.tensor(&self.mask, lanes));
         if let Some(window) =
             self.window(&spot.indices, &spot.whole.shape()).filter(|window| window.lanes == lanes)

@@ -95,7 +95,20 @@ impl<'a> Raiser<'a> {
         }
         let tensors: Vec<Tensor> = args.iter().map(|arg| self.tensor(arg, lanes)).collect();
         let (a, b) = (tensors[0], tensors[tensors.len().min(2) - 1]);
+        let is_exact = result.is_float() && !matches!(op, Op::Binary(_, Mode::Fast));
         let tensor = match *op {
+            // XLA would multiply by the reciprocal, and drop a term of zero with its sign.
+            Op::Binary(op @ BinaryOp::Div, _) if is_exact => a.binary(op, b.hidden()),
+            Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), _) if is_exact => {
+                let [a, b] = [a, b].map(|term| {
+                    if term.constant().is_some_and(|term| term.as_f64() == 0.0) {
+                        term.hidden()
+                    } else {
+                        term
+                    }
+                });
+                a.binary(op, b)
+            }
             Op::Unary(op) => a.unary(op),
             Op::Binary(op, _) => a.binary(op, b),
             Op::Compare(op) => a.compare(op, b),
@@ -108,6 +121,15 @@ impl<'a> Raiser<'a> {
             Op::Bitcast => a.bitcast(result),
             _ => unreachable!("`{op}` is no arithmetic"),
         };
+        // Or XLA would make `a / (b * c)` of `a / b / c`.
+        let rounds = matches!(
+            op,
+            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div, _)
+                | Op::Unary(UnaryOp::Sqrt)
+                | Op::Math(_)
+                | Op::Cast
+        );
+        let tensor = if is_exact && rounds { tensor.rounded() } else { tensor };
         self.definitions.insert(tensor.number, (op.clone(), args.to_vec()));
         self.within(tensor, lanes, range)
     }

@@ -92,6 +92,23 @@ impl Pools {
         Pool { ty: first.ty.clone(), owners: first.owners.0, slots, bounds, outer_shape }
     }
 
+    /// The most elements that an array of the host program has.
+    pub fn largest(&self) -> u64 {
+        let count = |member: &Member| {
+            member.bounds.iter().copied().fold(
+                member
+                    .ty
+                    .fields
+                    .iter()
+                    .map(|field| field.inner.iter().map(|axis| axis.len as u64).product())
+                    .max()
+                    .unwrap_or(0),
+                u64::saturating_mul,
+            )
+        };
+        self.0.values().filter(|member| member.owners.0 == 0).map(count).max().unwrap_or(0)
+    }
+
     /// Says whether that is news.
     fn mark(&mut self, pool: Place, flag: fn(&mut Member) -> &mut bool) -> bool {
         self.0

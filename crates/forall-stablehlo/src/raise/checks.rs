@@ -17,6 +17,7 @@ impl<'a> Raiser<'a> {
         if condition.lanes() == 0 {
             return condition.clone();
         }
+        self.note_size(condition.lanes());
         Val::Varying(self.tensor(condition, condition.lanes()).any(), 0)
     }
 

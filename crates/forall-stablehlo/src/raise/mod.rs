@@ -89,6 +89,8 @@ pub struct Raiser<'a> {
     /// Their lengths.
     lanes: Vec<u64>,
     mask: Val<'a>,
+    /// The most elements that a tensor over lanes has had, of those that XLA may have to store.
+    largest: u64,
     /// For each open serial loop, the most trips that it makes, if that is known.
     trips: Vec<Option<u64>>,
     /// By reducer: the lanes that were open before its loop.
@@ -119,6 +121,7 @@ impl<'a> Raiser<'a> {
             )]),
             lanes: Vec::new(),
             mask: Val::Known(true.into()),
+            largest: 0,
             trips: Vec::new(),
             outer_lanes: FxHashMap::default(),
             sums: FxHashMap::default(),

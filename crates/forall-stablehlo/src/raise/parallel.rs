@@ -6,15 +6,46 @@ use forall_ir::{BinaryOp, CompareOp, Forall, Inst, Mode, Op, Scalar, Value};
 use super::values::{Atom, Lanes};
 use super::{Cell, Raised, Raiser, Val};
 
-/// No machine holds a tensor of more elements, so an axis beyond this runs as a serial loop.
-const MOST_ELEMENTS: u64 = 1 << 36;
-/// The same for lanes that need not be: those that may be inactive, and those of a serial sum.
-const MOST_OPTIONAL_ELEMENTS: u64 = 1 << 26;
+/// A tensor over lanes may have this many elements, or as many as an array has.
+const ROOM: u64 = 1 << 26;
+/// A product of more is never one `dot_general`.
+const MOST_ELEMENTS: u64 = 1 << 48;
 
 impl<'a> Raiser<'a> {
-    fn has_room(&self, len: u64, most: u64) -> bool {
-        self.lanes.len() + 1 < Lanes::BITS as usize
-            && self.lanes.iter().copied().fold(len, u64::saturating_mul) <= most
+    pub(super) fn note_size(&mut self, lanes: Lanes) {
+        self.largest = self.largest.max(self.shape(lanes).into_iter().fold(1, u64::saturating_mul));
+    }
+
+    fn room(&self) -> u64 {
+        ROOM.max(self.lessons.pools.largest())
+    }
+
+    /// The longest lane with which all lanes together have no more elements.
+    fn longest_lane(&self, elements: u64) -> u64 {
+        let is_last = self.lanes.len() + 1 == Lanes::BITS as usize;
+        if is_last { 1 } else { self.lanes.iter().fold(elements, |left, len| left / len).max(1) }
+    }
+
+    /// Builds in a lane, and takes it all back if a tensor is too large or `is_good` says so.
+    fn try_lane(
+        &mut self,
+        len: u64,
+        is_good: impl Fn(&Self) -> bool,
+        build: impl FnOnce(&mut Self, &Val<'a>) -> Raised,
+    ) -> Raised<bool> {
+        if len > self.longest_lane(MOST_ELEMENTS) {
+            return Ok(false);
+        }
+        let (cells, sites, largest) =
+            (self.cells.clone(), self.sites.len(), std::mem::take(&mut self.largest));
+        self.in_lane(len, build)?;
+        if (self.largest <= self.room() || len == 1) && is_good(self) {
+            self.largest = self.largest.max(largest);
+            return Ok(true);
+        }
+        (self.cells, self.largest) = (cells, largest);
+        self.sites.truncate(sites);
+        Ok(false)
     }
 
     /// `build` gets the position in the lane, as a `u64`.
@@ -64,20 +95,30 @@ impl<'a> Raiser<'a> {
             this.bind(&[*index], [at]);
             this.axes(inst, rest)
         };
-        let most = self.range(len)[1] as u64;
+        let up_to_len = |this: &mut Self, number: &Val<'a>| {
+            let is_inside = this.compare(CompareOp::Lt, number, len);
+            this.only_where(&is_inside, |this| inside(this, number))
+        };
+        let (most, strip) = (self.range(len)[1] as u64, self.longest_lane(self.room()));
         // What an atomic gives depends on the iterations before it.
         let is_ordered = inst.any(&|inner| matches!(inner.op, Op::Atomic(..)));
-        if is_ordered
-            || !self.has_room(
-                most,
-                if len.known().is_some() { MOST_ELEMENTS } else { MOST_OPTIONAL_ELEMENTS },
-            )
-        {
+        if is_ordered || len.known().is_none() && most > strip {
             return self.count(inst, len, &|this, number, _| inside(this, number));
         }
-        self.in_lane(most, |this, position| {
-            let is_inside = this.compare(CompareOp::Lt, position, len);
-            this.only_where(&is_inside, |this| inside(this, position))
+        if most <= strip {
+            return self.in_lane(most, up_to_len);
+        }
+        // An iteration's own arrays would be as many as the lanes.
+        let has_locals = inst.any(&|inner| matches!(inner.op, Op::Local(_) | Op::Scratch));
+        if !has_locals && self.try_lane(most, |_| true, inside)? {
+            return Ok(());
+        }
+        self.count(inst, &Val::index(most.div_ceil(strip)), &|this, number, _| {
+            let first = this.binary(BinaryOp::Mul, number, &Val::index(strip));
+            this.in_lane(strip, |this, position| {
+                let number = this.binary(BinaryOp::Add, &first, position);
+                up_to_len(this, &number)
+            })
         })
     }
 
@@ -89,34 +130,29 @@ impl<'a> Raiser<'a> {
         trips: &Val<'a>,
     ) -> Raised<bool> {
         let body = &inst.regions[0];
-        let (Some(len @ 1..), Some((sums, are_products))) = (trips.number(), self.sums_of(inst))
-        else {
+        let (Some(len @ 1..), Some(sums)) = (trips.number(), self.sums_of(inst)) else {
             return Ok(false);
         };
-        if !self.has_room(len, if are_products { MOST_ELEMENTS } else { MOST_OPTIONAL_ELEMENTS }) {
-            return Ok(false);
-        }
-        let (before, sites) = (self.cells.clone(), self.sites.len());
         self.start_totals(&body.params[1..]);
         self.sums.extend(sums.iter().copied().zip(body.params[1..].iter().copied()));
         self.bind(&body.params[1..], self.all(&inst.args[2..]));
-        self.in_lane(len, |this, position| {
-            let index = this.index_at(start, position);
-            this.bind(&body.params, [index]);
-            this.region(body)
-        })?;
-        self.sums.retain(|id, _| !sums.contains(id));
         // A later trip could fail a check that the loop never comes to.
-        let may_fail = self.get(Cell::Status) != before[&Cell::Status].parts[0];
-        if may_fail {
-            self.cells = before;
-            self.sites.truncate(sites);
-        }
-        Ok(!may_fail)
+        let status = self.get(Cell::Status);
+        let is_done = self.try_lane(
+            len,
+            |this| this.get(Cell::Status) == status,
+            |this, position| {
+                let index = this.index_at(start, position);
+                this.bind(&body.params, [index]);
+                this.region(body).map(drop)
+            },
+        )?;
+        self.sums.retain(|id, _| !sums.contains(id));
+        Ok(is_done)
     }
 
-    /// The addition for each carried value, and whether the loop does nothing but sum products of elements.
-    fn sums_of(&self, inst: &Inst) -> Option<(Vec<InstId>, bool)> {
+    /// The addition for each carried value, if the order of the trips does not matter.
+    fn sums_of(&self, inst: &Inst) -> Option<Vec<InstId>> {
         let body = &inst.regions[0];
         let uses = |value: Value| {
             let mut count = 0;
@@ -133,8 +169,6 @@ impl<'a> Raiser<'a> {
         let maker = |value: Value| body.body.iter().find(|inst| inst.results.contains(&value));
         let is_element =
             |value: Value| maker(value).is_none_or(|inst| matches!(inst.op, Op::Load(_)));
-        let mut are_products =
-            !body.any(&|inner| matches!(inner.op, Op::Accumulate(_) | Op::Reduce(..)));
         let sum = |(&total, &next): (&Value, &Value)| {
             let addition = maker(next).filter(|_| uses(total) == 1 && uses(next) == 1)?;
             let (term, mode) = match (&addition.op, &addition.args[..]) {
@@ -158,7 +192,6 @@ impl<'a> Raiser<'a> {
                     matches!(product.op, Op::Binary(BinaryOp::Mul, _))
                         && product.args.iter().copied().all(is_element)
                 });
-            are_products &= is_product;
             (is_product || mode == if is_float { Mode::Fast } else { Mode::Plain })
                 .then_some(InstId::of(addition))
         };
@@ -176,6 +209,6 @@ impl<'a> Raiser<'a> {
             Op::Check(_) | Op::Reduce(..) | Op::Binary(..) => false,
             _ => inner.op.has_effect(),
         };
-        (!body.any(&is_ordered)).then_some((sums, are_products))
+        (!body.any(&is_ordered)).then_some(sums)
     }
 }

@@ -7,9 +7,6 @@ use super::values::Lanes;
 use super::{Cell, Datum, Raised, Raiser, Val};
 use crate::hlo::{Tensor, list, types};
 
-/// A loop of more trips may be meant to end with a panic.
-const MOST_TRIPS_AFTER_A_FAILURE: u64 = 1 << 24;
-
 impl<'a> Raiser<'a> {
     /// Gives each carried part a tensor.
     fn enter(
@@ -54,14 +51,12 @@ impl<'a> Raiser<'a> {
                     .collect()
             };
             let initial = tensors(self);
+            carried.iter().for_each(|each| self.note_size(each.1));
 
             self.hlo.open();
             let params = self.enter(&carried, &initial);
-            let mut condition = goes_on(self);
-            if most_trips.is_none_or(|trips| trips > MOST_TRIPS_AFTER_A_FAILURE) {
-                let is_unharmed = self.is_unharmed();
-                condition = self.binary(BinaryOp::And, &condition, &is_unharmed);
-            }
+            let (has_more, is_unharmed) = (goes_on(self), self.is_unharmed());
+            let condition = self.binary(BinaryOp::And, &has_more, &is_unharmed);
             let test = self.hlo.region(&params, &[self.tensor(&condition, 0)]);
 
             self.hlo.open();
@@ -130,7 +125,10 @@ impl<'a> Raiser<'a> {
         let (cell, most, mask) =
             (Cell::Progress(self.trips.len()), self.range(trips)[1] as u64, self.mask.clone());
         let longest = match trips.known() {
-            Some(_) if mask.lanes() != 0 => trips.clone(),
+            Some(_) => {
+                let is_reached = self.any(&mask);
+                self.select(&is_reached, trips, &Val::index(0))
+            }
             _ => {
                 let own = self.select(&mask, trips, &Val::index(0));
                 let all = self.tensor(&own, own.lanes());

@@ -79,6 +79,7 @@ impl<'a> Raiser<'a> {
             return total;
         }
         let lanes = terms.lanes() | combined;
+        self.note_size(lanes);
         let total = self.tensor(&terms, lanes).reduce(combiner, &positions(combined, lanes));
         let count: i128 = self.shape(combined).into_iter().map(i128::from).product();
         let range = match combiner {

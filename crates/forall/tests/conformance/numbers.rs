@@ -272,6 +272,7 @@ macro_rules! floats {
             table!(device, &pairs(&values), |a, b: $t| -> $t {
                 a + b; a - b; a * b; a / b; a % b; -a; a * b + a; a.mul_add(b, a);
                 a + 0.0; a * 0.0; a - a; 0.0 - a; a / a; a / 3.0; (a + b) - b;
+                a / b / b; a / (b / b); (a * a).sqrt(); a * $t::from(b > 0.0); 1.0 / (a + 0.0); (a + 1e8) - 1e8;
                 a.min(b) + 0.0; a.max(b) + 0.0; a.min($t::NAN); $t::NAN.max(a);
                 if a < b { a } else { b }; a.abs(); a.sqrt(); a.recip();
                 a.floor(); a.ceil(); a.trunc(); a.round(); a.round_ties_even(); a.fract();
