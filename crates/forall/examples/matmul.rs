@@ -17,14 +17,15 @@ fn matmul<T: Float>(out: &mut Array<T, 2>, a: &Array<T, 2>, b: &Array<T, 2>) {
     }
 }
 
-/// The time of the first run, and the best of the next five.
+/// The time of the first run, and the best of six, unless they are slow.
 fn time(mut run: impl FnMut() -> Result<()>) -> Result<(Duration, Duration)> {
     let mut once = || {
         let start = Instant::now();
         run().map(|()| start.elapsed())
     };
     let first = once()?;
-    Ok((first, (0..5).try_fold(Duration::MAX, |best, _| once().map(|time| best.min(time)))?))
+    let more = if first < Duration::from_secs(1) { 5 } else { 0 };
+    Ok((first, (0..more).try_fold(first, |best, _| once().map(|time| best.min(time)))?))
 }
 
 fn main() -> Result<()> {
