@@ -40,10 +40,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut times = Vec::new();
     for _ in 0..steps {
         let start = Instant::now();
+        blocks.exchange(&mut u)?;
+        let exchanged = start.elapsed();
         ranks.together(step::run(&mut next, &u))?;
-        let computed = start.elapsed();
-        blocks.exchange(&mut next)?;
-        times.push([computed, start.elapsed() - computed].map(|time| time.as_secs_f64()));
+        times.push([start.elapsed() - exchanged, exchanged].map(|time| time.as_secs_f64()));
         std::mem::swap(&mut u, &mut next);
     }
 

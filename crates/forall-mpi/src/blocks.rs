@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 use std::array::from_fn;
-use std::hash::Hash;
+use std::fmt::Display;
 
 use forall::{Array, Device, Domain, ErrorKind, IntoDomain, Value};
 use mpi::topology::CartesianCommunicator;
@@ -53,7 +53,7 @@ impl<'r, const N: usize> Blocks<'r, N> {
             return disagreement(format!("one has {fewest} axes, and another {most}"));
         }
         // SAFETY: all have come here, with this many axes.
-        let all = unsafe { all_gather(&ranks.communicator, layout) };
+        let all = unsafe { all_gather(&*ranks.communicator, layout) };
         if let Some(rank) = all.iter().position(|other| *other != all[0]) {
             let [first, other] = [0, rank].map(|rank| {
                 let Layout { domain, width, periodic } = all[rank];
@@ -116,6 +116,7 @@ impl<'r, const N: usize> Blocks<'r, N> {
     }
 
     /// An array over [`with_halo`](Self::with_halo), of what `element` gives for each index of the whole domain.
+    /// That fills the halo as an exchange does, so its shadow needs a last [`reverse_exchange`](Self::reverse_exchange).
     ///
     /// # Errors
     /// If a rank cannot have the memory.
@@ -138,8 +139,12 @@ impl<'r, const N: usize> Blocks<'r, N> {
     }
 
     /// After it, all ranks are known to be in this call, on these blocks and with this type of element.
-    pub(crate) fn meet<T, R>(&self, call: impl Hash, own: Result<R>) -> Result<R> {
-        self.ranks.meet((call, self.number, type_name::<T>(), size_of::<T>()), own)
+    pub(crate) fn meet<T, R>(&self, call: impl Display, own: Result<R>) -> Result<R> {
+        let (number, name, size) = (self.number, type_name::<T>(), size_of::<T>());
+        self.ranks.meet(
+            format_args!("{call} of {name} ({size} bytes) on the blocks number {number}"),
+            own,
+        )
     }
 }
 

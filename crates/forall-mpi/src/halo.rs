@@ -104,7 +104,7 @@ impl<const N: usize> Blocks<'_, N> {
     ) -> Result<Exchange<'_, T, N>> {
         Ok(Exchange {
             blocks: self,
-            messages: self.start("exchange", array, |border| border.edge)?,
+            messages: self.start("`exchange`", array, |border| border.edge)?,
         })
     }
 
@@ -114,16 +114,17 @@ impl<const N: usize> Blocks<'_, N> {
     /// # Errors
     /// As that.
     pub fn reverse_exchange<T: Float>(&self, shadow: &mut Array<T, N>) -> Result<()> {
-        let packets = self.start("reverse_exchange", shadow, |border| border.halo)?.finish();
+        let packets = self.start("`reverse_exchange`", shadow, |border| border.halo)?.finish();
         let added = self.borders().into_iter().zip(packets).try_for_each(|(border, elements)| {
             clear(shadow, border.halo)?;
             add_in(shadow, border.edge, elements)
         });
-        self.meet::<T, _>("added", added)
+        self.meet::<T, _>("the end of `reverse_exchange`", added)
     }
 
     /// Splits `cells` into those that lie a halo's width or more from the halo, which can be computed during an
     /// exchange, and boxes that cover the rest. Cells outside the block are left out.
+    /// Ranks have different numbers of boxes, so make no collective call for each.
     pub fn interior_and_rim(&self, cells: Domain<N>) -> (Domain<N>, Vec<Domain<N>>) {
         let (own_start, own_end) = (self.block().start(), self.block().end());
         let mut axes: [_; N] = from_fn(|axis| {
@@ -157,6 +158,6 @@ impl<T: Value + Copy, const N: usize> Exchange<'_, T, N> {
         let filled = self.blocks.require_own(array).and_then(|()| {
             arrived.try_for_each(|(border, elements)| unpack(array, border.halo, elements))
         });
-        self.blocks.meet::<T, _>("finish", filled)
+        self.blocks.meet::<T, _>("the end of `exchange`", filled)
     }
 }

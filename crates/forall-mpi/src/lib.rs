@@ -14,6 +14,7 @@ mod messages;
 mod packets;
 mod partition;
 mod ranks;
+mod votes;
 mod whole;
 
 pub use blocks::Blocks;

@@ -39,25 +39,28 @@ impl<const N: usize> Layout<N> {
     pub fn counts(&self, ranks: usize) -> Result<[usize; N]> {
         let (Self { domain, width, periodic }, shape) = (*self, self.domain.shape());
         let refusal = |message: String| Error::new(ErrorKind::Shape, message);
-        let lacks_room = |axis: usize| {
-            domain.start()[axis] < width || domain.end()[axis].checked_add(width).is_none()
-        };
-        if let Some(axis) = (0..N).find(|&axis| periodic[axis] && lacks_room(axis)) {
-            return Err(refusal(format!(
-                "the periodic axis {axis} of {domain:?} has no indices for its halo: let it start at {width}"
-            )));
+        for axis in (0..N).filter(|&axis| periodic[axis]) {
+            let lack = if domain.start()[axis] < width {
+                format!("has no indices for its halo: let it start at {width}")
+            } else if domain.end()[axis].checked_add(width).is_none() {
+                "has no indices for its halo after its end".to_owned()
+            } else if shape[axis] < width {
+                format!("is too short: a halo of {width} is wider than a block")
+            } else {
+                continue;
+            };
+            return Err(refusal(format!("the periodic axis {axis} of {domain:?} {lack}")));
         }
         let mut ways: Vec<[usize; N]> =
             factorings(ranks, N).into_iter().map(|counts| from_fn(|axis| counts[axis])).collect();
         ways.retain(|counts| (0..N).all(|axis| counts[axis] <= shape[axis]));
         if ways.is_empty() {
             return Err(refusal(format!(
-                "the domain {domain:?} has too few cells for {ranks} ranks, which need a block each"
+                "the domain {domain:?} has too few cells for {ranks} ranks, which need a block each, in a grid"
             )));
         }
-        let is_cut = |counts: &[usize; N], axis: usize| counts[axis] > 1 || periodic[axis];
         ways.retain(|counts| {
-            (0..N).all(|axis| !is_cut(counts, axis) || shape[axis] / counts[axis] >= width)
+            (0..N).all(|axis| counts[axis] == 1 || shape[axis] / counts[axis] >= width)
         });
         let surface = |counts: &[usize; N]| {
             (0..N)

@@ -29,6 +29,7 @@ impl<const N: usize> Blocks<'_, N> {
     }
 
     /// Gives each rank its block of the root's array, with the halo filled. The others' `whole` is ignored.
+    /// As with [`from_fn`](Self::from_fn), its shadow needs a last [`reverse_exchange`](Self::reverse_exchange).
     ///
     /// # Errors
     /// If a rank has failed, or the root has no array over the whole domain.
@@ -49,11 +50,12 @@ impl<const N: usize> Blocks<'_, N> {
         let messages = outgoing.and_then(|outgoing| {
             Messages::new(outgoing, [(route(root), cells(self.block()))].into_iter())
         });
-        let messages = self.meet::<T, _>(("scatter", root), messages)?;
+        let messages =
+            self.meet::<T, _>(format_args!("`scatter` from the root {root}"), messages)?;
         // SAFETY: all ranks are here, with this root, which sends each its block.
         let elements = unsafe { messages.start(&self.communicator) }.finish().remove(0);
         let mut array = self.zeros(device)?;
-        self.meet::<T, _>("scattered", unpack(&mut array, self.block(), elements))?;
+        self.meet::<T, _>("the end of `scatter`", unpack(&mut array, self.block(), elements))?;
         self.exchange(&mut array).map(|()| array)
     }
 
@@ -71,7 +73,7 @@ impl<const N: usize> Blocks<'_, N> {
                 self.partners(root)?.map(|rank| (route(rank), cells(self.block_of(rank))));
             Messages::new(vec![(route(root), pack(array, self.block())?)], incoming)
         });
-        let messages = self.meet::<T, _>(("gather", root), messages)?;
+        let messages = self.meet::<T, _>(format_args!("`gather` to the root {root}"), messages)?;
         // SAFETY: all ranks are here, with this root, and each sends it its block.
         let blocks = unsafe { messages.start(&self.communicator) }.finish();
         let join = || {
@@ -81,6 +83,6 @@ impl<const N: usize> Blocks<'_, N> {
             })?;
             Ok(whole)
         };
-        self.meet::<T, _>("gathered", (self.ranks.rank() == root).then(join).transpose())
+        self.meet::<T, _>("the end of `gather`", (self.ranks.rank() == root).then(join).transpose())
     }
 }

@@ -4,6 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use forall::ErrorKind;
 use forall::prelude::*;
+use forall_mpi::mpi::topology::{Color, SimpleCommunicator};
+use forall_mpi::mpi::traits::Communicator;
 use forall_mpi::{Blocks, Ranks, Result};
 
 use crate::on_ranks;
@@ -69,6 +71,20 @@ fn a_rank_that_unwinds_makes_nobody_wait() {
 }
 
 #[test]
+fn a_rank_may_leave_its_groups_in_any_order() {
+    on_ranks(&[2, 4], |all| {
+        let (world, rank) = (SimpleCommunicator::world(), all.rank());
+        let pair = world.split_by_color(Color::with_value(rank as i32 / 2)).unwrap();
+        let (first, second) = (Ranks::new(&pair), Ranks::new(&pair));
+        if rank == 1 {
+            return drop((second, all, first));
+        }
+        assert_eq!(first.sum(1).ok(), (rank > 1).then_some(2));
+        assert_eq!(all.sum(1).unwrap_err().rank(), Some(1));
+    });
+}
+
+#[test]
 fn a_domain_that_cannot_be_split() {
     on_ranks(&[3], |ranks| {
         let (ranks, shape, is_last) = (&ranks, ErrorKind::Shape, ranks.rank() == 2);
@@ -96,6 +112,18 @@ fn a_domain_that_cannot_be_split() {
             Blocks::new(ranks, [9 + usize::from(is_last)], 1, [false]),
             shape,
             &["disagree", "rank 2 has", "10"],
+        );
+        assert_fails(
+            ranks,
+            Blocks::new(ranks, 5..usize::MAX, 1, [true]),
+            shape,
+            &["after its end"],
+        );
+        assert_fails(
+            ranks,
+            Blocks::new(ranks, [2..50, 2..3], 2, [false, true]),
+            shape,
+            &["axis 1", "wider than a block"],
         );
         assert_fails(ranks, Blocks::new(ranks, 1..9, 1, [is_last]), shape, &["disagree", "[true]"]);
         let mixed = if is_last {
@@ -132,15 +160,15 @@ fn calls_that_do_not_match() {
             ranks,
             if is_last { blocks.exchange(&mut u) } else { blocks.exchange(&mut bytes) },
             shape,
-            &["types"],
+            &["`exchange` of u8", "`exchange` of f32"],
         );
         assert_fails(
             ranks,
             if is_last { blocks.exchange(&mut u) } else { ranks.sum(1).map(drop) },
             shape,
-            &["different calls"],
+            &["different calls: rank 0 is in `reduce`", "rank 1 is in `exchange`"],
         );
-        assert_fails(ranks, blocks.gather(ranks.rank(), &u), shape, &["roots"]);
+        assert_fails(ranks, blocks.gather(ranks.rank(), &u), shape, &["the root 0", "the root 1"]);
         assert_fails(ranks, blocks.gather(2, &u), shape, &["rank 2, but there are only 2"]);
         assert_fails(ranks, blocks.scatter::<f32>(1, None, cpu), shape, &["on rank 1", "no array"]);
         assert_fails(

@@ -95,3 +95,28 @@ fn the_distributed_gradient_is_that_of_one_process() {
         }
     });
 }
+
+#[kernel]
+fn blend(next: &mut Array<f64, 1>, u: &Array<f64, 1>) {
+    for [i] in forall(u.domain().shrink(1)) {
+        next[[i]] = 0.5 * u[[i]] + 0.375 * u[[i - 1]] + 0.125 * u[[i + 1]];
+    }
+}
+
+#[test]
+fn the_halo_that_an_array_starts_with_is_reversed_last() {
+    on_ranks(&[1, 3], |ranks| {
+        let (cpu, blocks) = (&Device::cpu(), Blocks::new(&ranks, 1..9, 1, [true]).unwrap());
+        let u = blocks.from_fn(cpu, |[i]| i as f64).unwrap();
+        let (mut next, mut du, own) = (u.clone(), u.zeros_like(), blocks.block());
+        let is_own = |[i]: [usize; 1]| (own.start()[0]..own.end()[0]).contains(&i);
+        let mut d_next = Array::from_fn(cpu, u.domain(), |at| f64::from(is_own(at))).unwrap();
+        ranks
+            .together(blend::diff(wrt(&mut next, &mut d_next), wrt(&u, &mut du)).grad().run())
+            .unwrap();
+        blocks.reverse_exchange(&mut du).unwrap();
+        if let Some(gradient) = blocks.gather(0, &du).unwrap() {
+            assert_eq!(gradient.as_slice(), [1.0; 8]);
+        }
+    });
+}

@@ -33,12 +33,9 @@ fn check<const N: usize>(
         ranks.sum(block.shape().iter().product::<usize>()),
         Ok(domain.shape().iter().product())
     );
-    for axis in 0..N {
-        let [low, high] = if periodic[axis] {
-            [0, usize::MAX]
-        } else {
-            [domain.start()[axis], domain.end()[axis]]
-        };
+    for (axis, is_periodic) in periodic.into_iter().enumerate() {
+        let [low, high] =
+            if is_periodic { [0, usize::MAX] } else { [domain.start()[axis], domain.end()[axis]] };
         assert_eq!(
             (grown.start()[axis], grown.end()[axis]),
             ((block.start()[axis] - width).max(low), (block.end()[axis] + width).min(high))
