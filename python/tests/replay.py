@@ -58,7 +58,7 @@ def wrong_elements(found, expected):
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     steps = np.finfo(expected.dtype).eps * 256
     size = size if size < 1e15 else 1e-12
-    tolerances = {"rtol": 256 * np.finfo(expected.dtype).eps, "atol": steps * size}
+    tolerances = {"rtol": 2 * steps, "atol": steps * size}
     return ~np.isclose(found, expected, equal_nan=True, **tolerances) & ~tiny(expected)
 
 

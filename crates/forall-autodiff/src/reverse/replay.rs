@@ -38,7 +38,10 @@ impl Slice {
             Slicer { facts, forall, slice, seen: FxHashSet::default(), pending: Vec::new() };
         for key in kept {
             match key {
-                Key::Primal(value) => slicer.pending.push(value),
+                Key::Primal(value) => {
+                    slicer.pending.push(value);
+                    slicer.fill(value);
+                }
                 Key::Trips(body) => slicer.add(facts.structure.scopes[body].owner.expect("a loop")),
                 _ => unreachable!("an iteration cannot keep {key:?}"),
             }
@@ -66,6 +69,19 @@ impl<'f> Slicer<'_, 'f> {
                 } else {
                     controls(each)
                 });
+            }
+        }
+    }
+
+    /// The mirror reads an iteration's own array as the replay leaves it, so that must make all its writes.
+    fn fill(&mut self, array: Value) {
+        let (structure, forall) = (&self.facts.structure, self.forall);
+        if !self.facts.is_array(array) || !structure.is_private(array, forall) {
+            return;
+        }
+        for &(write, handle) in &structure.writes {
+            if structure.contains(forall, write) && structure.may_alias_in(forall, array, handle) {
+                self.add(write);
             }
         }
     }

@@ -142,6 +142,42 @@ fn swapped_scratch(x: &Vector) -> f64 {
     total
 }
 
+/// Nothing but the derivative's own products reads these arrays again.
+#[kernel]
+fn last_contents(x: &Vector) -> f64 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        let (mut old, mut new, mut fixed) = (vec![x[i]; 4], vec![0.0; 4], [0.5; 40]);
+        if i % 2 == 1 {
+            for k in 0..4 {
+                new[k] = 3.0 * old[k];
+            }
+            std::mem::swap(&mut old, &mut new);
+        }
+        fixed[i] = x[0];
+        total += squares(&old) + squares(&fixed);
+    }
+    total
+}
+
+#[kernel]
+fn last_contents_in_a_nest(x: &Vector) -> f64 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        let (mut row, mut weights, mut order) = (vec![0.0; 5], vec![0.0; 5], vec![0; 5]);
+        for k in forall(0..5) {
+            (row[k], weights[k], order[k]) = (x[i] + x[k], (i + k) as f64, (i + 2 * k) % 5);
+        }
+        for k in forall(0..5) {
+            total += row[k] * row[order[k]];
+        }
+        for k in 0..5 {
+            total += weights[k] * x[order[k]];
+        }
+    }
+    total
+}
+
 #[kernel]
 fn own_element(x: &Vector) -> f64 {
     let mut u = x.clone();
@@ -199,6 +235,8 @@ fn iterations_may_have_memory(device: &Device) {
     differentiates!(device, tridiagonal, 15);
     differentiates!(device, tiles, 16);
     differentiates!(device, swapped_scratch, 9);
+    differentiates!(device, last_contents, 6);
+    differentiates!(device, last_contents_in_a_nest, 6);
 }
 
 #[kernel]
