@@ -179,6 +179,31 @@ fn last_contents_in_a_nest(x: &Vector) -> f64 {
 }
 
 #[kernel]
+fn last_contents_of_a_trip(x: &Vector) -> f64 {
+    let mut total = 0.0;
+    for step in checkpointed(0..3, 2) {
+        let mut shared = vec![x[step]; 3];
+        shared[step] = x[0].sin();
+        total += squares(&shared);
+        for i in forall(0..x.len()) {
+            let (mut sums, mut k) = (vec![1.0; 3], 0);
+            while k < i {
+                let mut own = [x[k]; 36];
+                own[k] = shared[k % 3];
+                sums[k % 3] += squares(&own).sin();
+                k += 1;
+            }
+            for j in forall(0..x.len()) {
+                sums[j % 3] += x[j];
+            }
+            let other = if i % 2 == 0 { &sums } else { &shared };
+            total += squares(&sums).sin() * squares(other).cos();
+        }
+    }
+    total
+}
+
+#[kernel]
 fn own_element(x: &Vector) -> f64 {
     let mut u = x.clone();
     for i in forall(0..u.len()) {
@@ -236,6 +261,7 @@ fn iterations_may_have_memory(device: &Device) {
     differentiates!(device, tiles, 16);
     differentiates!(device, swapped_scratch, 9);
     differentiates!(device, last_contents, 6);
+    differentiates!(device, last_contents_of_a_trip, 4);
     differentiates!(device, last_contents_in_a_nest, 6);
 }
 

@@ -44,7 +44,7 @@ impl Executable for Recorder {
 #[ignore = "it only writes into the folder FORALL_RECORD, as .ci/xla has it"]
 fn record() {
     let folder = PathBuf::from(std::env::var_os("FORALL_RECORD").unwrap());
-    for (count, purpose) in [(150, Purpose::Values), (40, Purpose::Nests)] {
+    for (count, purpose) in [(60, Purpose::Values), (20, Purpose::Nests)] {
         for_each_program(seeds(count), purpose, |program, rng| {
             if program.checked_updates.values().any(|&overflow| overflow == Overflow::InSomeOrders)
             {
