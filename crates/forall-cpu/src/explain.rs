@@ -2,8 +2,8 @@
 
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
-use crate::Cpu;
 use crate::plan::{Refined, Shapes, hindrance, likely_launches, refine, walk_likely};
+use crate::{Cpu, Isa};
 
 pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
     let mut paragraphs = Vec::new();
@@ -51,7 +51,7 @@ fn describe(task: &Refined) -> Vec<String> {
         if let Op::Forall(forall) = &inst.op {
             found.extend(forall.remarks.iter().map(|&remark| remark.to_owned()));
             if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) {
-                found.extend(vectors(function, inst, forall));
+                found.extend(vectors(task, inst, forall));
             }
         }
     });
@@ -84,9 +84,11 @@ fn describe(task: &Refined) -> Vec<String> {
 }
 
 /// For an innermost parallel loop.
-fn vectors(function: &Function, inst: &Inst, forall: &Forall) -> Vec<String> {
+fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
+    let function = &task.function;
     if forall.lanes[0] == 1 {
         return vec![match hindrance(function, inst) {
+            _ if task.isa == Isa::SCALAR => "no vectors, because there is no LLVM".to_owned(),
             Some((cause, inst)) => format!("no vectors, because of {cause} at {}", inst.loc),
             None => "no vectors, because its iterations branch too differently".to_owned(),
         }];

@@ -15,6 +15,8 @@ impl Isa {
     pub const AVX2: Self = Self::new("AVX2", 256, 16);
     pub const SSE2: Self = Self::new("SSE2", 128, 16);
     pub const NEON: Self = Self::new("NEON", 128, 32);
+    /// Plans for it have no vectors, and go to Cranelift.
+    pub const SCALAR: Self = Self::new("scalar", 32, 16);
 
     const fn new(name: &'static str, bits: u32, registers: u32) -> Self {
         Self { name, native_bits: bits, vector_bits: bits, registers }
@@ -43,7 +45,7 @@ impl Isa {
 
     /// Whether one step of refinement is enough for its estimate of `1 / sqrt`.
     pub(crate) fn estimates_roots(self) -> bool {
-        self.name != Self::NEON.name
+        self.name != Self::NEON.name && self != Self::SCALAR
     }
 
     /// Plans for another width. LLVM splits or widens the vectors to what the machine has.

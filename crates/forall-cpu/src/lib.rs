@@ -8,6 +8,7 @@
 mod abi;
 mod codegen;
 mod explain;
+mod generator;
 mod isa;
 mod plan;
 mod run;
@@ -21,6 +22,7 @@ use forall_runtime::{Backend, Executable};
 pub use isa::Isa;
 
 use crate::abi::Request;
+use crate::generator::Generator;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
@@ -40,6 +42,11 @@ impl Cpu {
         Self { isa, eager: false }
     }
 
+    /// With no more than this machine's code generator can do.
+    fn attainable(&self) -> Result<Self, Fault> {
+        Ok(Self { isa: Generator::for_isa(self.isa)?.isa(self.isa), ..*self })
+    }
+
     /// The least size from which a transformation pays.
     fn threshold(&self, usual: usize) -> usize {
         if self.eager { 1 } else { usual }
@@ -47,7 +54,8 @@ impl Cpu {
 
     /// How the likeliest version of each loop runs.
     pub fn explain(&self, function: Function) -> Result<String, Fault> {
-        explain::explain(&plan::plan(function, self)?, self)
+        let cpu = self.attainable()?;
+        explain::explain(&plan::plan(function, &cpu)?, &cpu)
     }
 
     /// The host program, then every version of every loop, for `machine` or else for this one.
@@ -86,17 +94,18 @@ impl Cpu {
 
 impl Backend for Cpu {
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
-        Ok(Box::new(run::Program::new(&plan::plan(function, self)?, self)?))
+        let cpu = self.attainable()?;
+        Ok(Box::new(run::Program::new(&plan::plan(function, &cpu)?, &cpu)?))
     }
 }
 
 impl fmt::Display for Cpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let threads = rayon::current_num_threads();
-        write!(f, "cpu ({}, {threads} thread{}, ", self.isa, if threads == 1 { "" } else { "s" })?;
-        match Llvm::get() {
-            Ok(llvm) => write!(f, "{llvm})"),
-            Err(_) => f.write_str("no code generator)"),
+        let threads = format!("{threads} thread{}", if threads == 1 { "" } else { "s" });
+        match Generator::for_isa(self.isa) {
+            Ok(generator) => write!(f, "cpu ({}, {threads}, {generator})", generator.isa(self.isa)),
+            Err(_) => write!(f, "cpu ({}, {threads}, no code generator)", self.isa),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use forall_ir::{Fault, FaultKind};
 
 use crate::api::{Api, Ref};
-use crate::discover::find_llvm;
+use crate::discover::{Missing, find_llvm};
 use crate::jit::Jit;
 
 // Values of the enums in `llvm-c/TargetMachine.h` and `llvm-c/Analysis.h`.
@@ -48,9 +48,19 @@ pub enum Effort {
 }
 
 impl Llvm {
-    /// Loads the library on first use. It stays loaded.
     pub fn get() -> Result<&'static Self, Fault> {
-        static LLVM: OnceLock<Result<Llvm, Fault>> = OnceLock::new();
+        Self::loaded().as_ref().map_err(|missing| missing.fault.clone())
+    }
+
+    /// Why there is none, unless the user has named one that does not load.
+    pub fn absence() -> Option<&'static Fault> {
+        let missing = Self::loaded().as_ref().err()?;
+        (!missing.was_named).then_some(&missing.fault)
+    }
+
+    /// Loads the library on first use. It stays loaded.
+    fn loaded() -> &'static Result<Self, Missing> {
+        static LLVM: OnceLock<Result<Llvm, Missing>> = OnceLock::new();
         let load = || {
             let api = find_llvm()?;
             ["X86", "AArch64", "NVPTX"]
@@ -65,7 +75,7 @@ impl Llvm {
             .map(|query| unsafe { api.take_message(query()) });
             Ok(Self { api, jit: OnceLock::new(), host: Machine { triple, cpu, features } })
         };
-        LLVM.get_or_init(load).as_ref().map_err(Clone::clone)
+        LLVM.get_or_init(load)
     }
 
     pub fn host(&self) -> &Machine {

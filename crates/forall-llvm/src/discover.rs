@@ -5,36 +5,58 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use forall_ir::{Fault, FaultKind};
+use glob::glob;
 
 use crate::api::Api;
 
 /// The emitter writes this version's syntax.
 const OLDEST_VERSION: u32 = 19;
 
-const SYSTEM_DIRECTORIES: [&str; 7] = [
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib/aarch64-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-    "/usr/local/lib",
-    "/opt/homebrew/opt/llvm/lib",
-    "/usr/local/opt/llvm/lib",
-];
+/// Where packages put it. Versions that are installed side by side have a directory each.
+const SYSTEM_DIRECTORIES: &[&str] = if cfg!(windows) {
+    &["C:/Program Files/LLVM/bin", "C:/msys64/*64/bin"]
+} else if cfg!(target_os = "macos") {
+    &["/opt/homebrew/opt/llvm*/lib", "/usr/local/opt/llvm*/lib", "/opt/local/libexec/llvm*/lib"]
+} else {
+    &[
+        "/usr/lib/*-linux-gnu",
+        "/usr/lib64",
+        "/usr/lib",
+        "/usr/local/lib",
+        "/usr/lib*/llvm*/lib*/",
+        "/usr/lib/llvm/*/lib*/",
+    ]
+};
+
+pub struct Missing {
+    pub fault: Fault,
+    /// Whether `FORALL_LLVM` names a library.
+    pub was_named: bool,
+}
 
 /// Tries `FORALL_LLVM` alone if it is set. Else the Rust toolchain, then the system.
-pub fn find_llvm() -> Result<Api, Fault> {
-    if let Some(path) = std::env::var_os("FORALL_LLVM").filter(|path| !path.is_empty()) {
-        let path = Path::new(&path);
-        return open(path).map_err(|problem| {
-            missing(vec![format!("FORALL_LLVM names {}: {problem}", path.display())])
-        });
+pub fn find_llvm() -> Result<Api, Missing> {
+    match std::env::var_os("FORALL_LLVM").filter(|setting| !setting.is_empty()) {
+        Some(setting) if setting == "none" => {
+            Err(missing(vec!["FORALL_LLVM is `none`".to_owned()]))
+        }
+        Some(path) => open(path.as_ref()).map_err(|problem| Missing {
+            was_named: true,
+            ..missing(vec![format!("FORALL_LLVM names {}: {problem}", path.display())])
+        }),
+        None => search(toolchain_directories().chain(system_directories())),
     }
+}
+
+fn toolchain_directories() -> impl Iterator<Item = PathBuf> {
     let at_build =
         Some(PathBuf::from(env!("FORALL_BUILD_SYSROOT"))).filter(|sysroot| sysroot.is_absolute());
-    let toolchains = at_build.into_iter().chain(std::iter::once_with(current_sysroot).flatten());
-    search(
-        toolchains.map(|sysroot| sysroot.join("lib")).chain(SYSTEM_DIRECTORIES.map(PathBuf::from)),
-    )
+    let sysroots = at_build.into_iter().chain(std::iter::once_with(current_sysroot).flatten());
+    sysroots.map(|sysroot| sysroot.join(if cfg!(windows) { "bin" } else { "lib" }))
+}
+
+fn system_directories() -> impl Iterator<Item = PathBuf> {
+    SYSTEM_DIRECTORIES.iter().flat_map(|pattern| glob(pattern).expect("a valid pattern").flatten())
 }
 
 fn current_sysroot() -> Option<PathBuf> {
@@ -42,7 +64,7 @@ fn current_sysroot() -> Option<PathBuf> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-fn search(directories: impl Iterator<Item = PathBuf>) -> Result<Api, Fault> {
+fn search(directories: impl Iterator<Item = PathBuf>) -> Result<Api, Missing> {
     let (mut looked, mut notes) = (Vec::new(), Vec::new());
     for directory in directories {
         for library in libraries_in(&directory) {
@@ -64,15 +86,8 @@ fn libraries_in(directory: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        let Some(rest) = name.strip_prefix("libLLVM").filter(|rest| rest.starts_with(['.', '-']))
-        else {
-            continue;
-        };
-        let version =
-            rest.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<u32>().ok());
-        if (rest.contains(".so") || rest.ends_with(".dylib"))
-            && version.is_none_or(|version| version >= OLDEST_VERSION)
-        {
+        let version = first_number(&name);
+        if is_llvm(&name) && version.is_none_or(|version| version >= OLDEST_VERSION) {
             // Beside Rust's library lies a linker script of a similar name, and of a few bytes.
             let size = std::fs::metadata(entry.path()).map_or(0, |metadata| metadata.len());
             found.push((Reverse((version, size)), entry.path()));
@@ -80,6 +95,15 @@ fn libraries_in(directory: &Path) -> Vec<PathBuf> {
     }
     found.sort();
     found.into_iter().map(|(_, path)| path).collect()
+}
+
+fn is_llvm(file: &str) -> bool {
+    let is_library = file.contains(".so") || file.ends_with(".dylib") || file.ends_with(".dll");
+    is_library && ["libLLVM.", "libLLVM-", "LLVM-C."].iter().any(|start| file.starts_with(start))
+}
+
+fn first_number(text: &str) -> Option<u32> {
+    text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }
 
 fn open(path: &Path) -> Result<Api, String> {
@@ -90,14 +114,15 @@ fn open(path: &Path) -> Result<Api, String> {
     }
 }
 
-fn missing(notes: Vec<String>) -> Fault {
+fn missing(notes: Vec<String>) -> Missing {
     let message = format!(
-        "the cpu device needs a shared library of LLVM {OLDEST_VERSION} or newer, and found none"
+        "this needs a shared library of LLVM {OLDEST_VERSION} or newer, and forall found none"
     );
-    Fault { notes, ..Fault::new(FaultKind::Device, message) }.note(
+    let fault = Fault { notes, ..Fault::new(FaultKind::Device, message) }.note(
         "install one (`apt install libllvm19`, `brew install llvm`, or on Linux a Rust toolchain from rustup), \
          or set FORALL_LLVM to the path of one",
-    )
+    );
+    Missing { fault, was_named: false }
 }
 
 #[cfg(test)]
@@ -107,9 +132,27 @@ mod tests {
     #[test]
     fn a_failed_search_says_where_it_looked_and_what_to_do() {
         let directories = ["/nowhere/first", "/nowhere/second"].map(PathBuf::from);
-        let fault = search(directories.into_iter()).err().unwrap();
+        let fault = search(directories.into_iter()).err().unwrap().fault;
         assert_eq!(fault.kind, FaultKind::Device);
         assert_eq!(fault.notes[0], "looked in /nowhere/first, /nowhere/second");
         assert!(fault.notes[1].contains("apt install") && fault.notes[1].contains("FORALL_LLVM"));
+    }
+
+    #[test]
+    fn each_system_s_name_for_the_library_is_known() {
+        for file in
+            ["libLLVM.so.19.1", "libLLVM-20.so", "libLLVM.dylib", "LLVM-C.dll", "libLLVM-21.dll"]
+        {
+            assert!(is_llvm(file), "{file}");
+        }
+        for file in ["libLLVMCore.a", "libLLVMSPIRVLib.so.19", "LLVM-C.lib", "libclang.so"] {
+            assert!(!is_llvm(file), "{file}");
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn the_system_s_directories_are_found() {
+        assert!(system_directories().any(|directory| directory == Path::new("/usr/lib")));
     }
 }

@@ -1,9 +1,12 @@
-//! A cached call allocates nothing. The counting allocator needs a program of its own.
+//! A cached call allocates nothing, and no call leaks. The counting allocator needs a program of its own.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use forall::prelude::*;
+use forall::{ErrorKind, Result};
 
 struct Counting;
 
@@ -11,15 +14,21 @@ thread_local! {
     static COUNT: Cell<usize> = const { Cell::new(0) };
 }
 
+static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
+/// That count is the whole process's.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
 // SAFETY: it passes every request on.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
+        LIVE_BYTES.fetch_add(layout.size() as isize, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size() as isize, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -42,6 +51,7 @@ fn scale_and_sum(out: &mut Array<f32, 1>, x: &[f32], factor: f32) -> f32 {
 
 #[test]
 fn a_cached_call_allocates_nothing() {
+    let _alone = ONE_AT_A_TIME.lock();
     let mut out = Array::zeros(&Device::cpu(), [64]).unwrap();
     let counts = [(); 2].map(|()| {
         COUNT.set(0);
@@ -49,4 +59,77 @@ fn a_cached_call_allocates_nothing() {
         COUNT.get()
     });
     assert!(counts[0] > 0 && counts[1] == 0, "{counts:?}");
+}
+
+#[track_caller]
+fn assert_no_leak(calls: usize, mut call: impl FnMut(usize)) {
+    let _alone = ONE_AT_A_TIME.lock();
+    (0..100).for_each(&mut call);
+    let before = LIVE_BYTES.load(Relaxed);
+    (0..calls).for_each(call);
+    // The test harness and rayon's queues come and go by less than this.
+    let growth = LIVE_BYTES.load(Relaxed) - before;
+    assert!(growth < 8 << 10, "{calls} calls kept {growth} bytes");
+}
+
+#[kernel]
+fn doubled(x: &[f32]) -> Array<f32, 1> {
+    let mut out = Array::full([x.len()], 0.0);
+    for i in forall(0..x.len()) {
+        out[i] = 2.0 * x[i];
+    }
+    out
+}
+
+#[test]
+fn a_million_calls_leak_nothing() {
+    assert_no_leak(1_000_000, |k| {
+        assert_eq!(doubled::run(&[k as f32]).unwrap()[0], 2.0 * k as f32)
+    });
+}
+
+#[kernel(host)]
+fn checked(way: usize) -> f32 {
+    assert_ne!(way, 1);
+    1.0
+}
+
+#[kernel]
+fn failing(x: &[f32], way: usize) -> f32 {
+    let mut twice = doubled(x);
+    let huge = Array::full([if way == 0 { usize::MAX / 8 } else { 1 }], checked(way));
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        let scratch = vec![x[i]; x.len()];
+        assert!(way != 2 || i < 2, "at {i}");
+        total += scratch[i + usize::from(way == 3)] * twice[i] * huge[0];
+    }
+    for i in forall(0..x.len()) {
+        twice[0] = x[i];
+    }
+    total + twice[0]
+}
+
+#[test]
+fn ten_thousand_failing_calls_leak_nothing() {
+    use ErrorKind::{Memory, Panic, Race};
+
+    fn assert_kind<T>(result: Result<T>, way: usize) {
+        assert_eq!(result.err().unwrap().kind(), [Memory, Panic, Panic, Panic, Race][way]);
+    }
+    let (x, mut dx) = ([1.0; 3], [0.0; 3]);
+    for name in ["cpu", "check", "check-gpu"] {
+        let device = Device::open(name).unwrap();
+        assert_no_leak(10_000, |k| {
+            let way = k % 5;
+            if k % 2 == 0 {
+                assert_kind(failing::call(&x, way).on(&device).run(), way);
+            } else {
+                assert_kind(
+                    failing::diff(wrt(&x[..], &mut dx[..]), way).grad().on(&device).run(),
+                    way,
+                );
+            }
+        });
+    }
 }

@@ -79,7 +79,7 @@ impl<'a> Candidate<'a> {
 
     fn lanes(&self, definitions: &Definitions, cpu: &Cpu) -> [u32; 2] {
         let native = self.native_lanes(cpu);
-        if !self.can_vectorize() || !cpu.eager && self.speedup(native) < 1.1 {
+        if native == 1 || !self.can_vectorize() || !cpu.eager && self.speedup(native) < 1.1 {
             return [1, 1];
         }
         [(native * self.vectors_in_flight(native, definitions, cpu)).min(MOST_LANES), native]
@@ -94,7 +94,7 @@ impl<'a> Candidate<'a> {
             |&value: &Value| self.varying_bits(value).is_some_and(|bits| (8..=32).contains(&bits));
         let has_narrow = self.forall.regions[0]
             .any(&|inst| inst.results.iter().any(is_narrow) || self.stores_narrow(inst));
-        cpu.isa.vector_bits / if has_narrow { 32 } else { 64 }
+        (cpu.isa.vector_bits / if has_narrow { 32 } else { 64 }).max(1)
     }
 
     fn speedup(&self, lanes: u32) -> f64 {

@@ -80,7 +80,9 @@ impl Task {
 
     #[inline]
     pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
-        let compile = || Routine::new(codegen::task(self.refined()?, streams), &[print_symbol()]);
+        let compile = || {
+            Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, &[print_symbol()])
+        };
         self.routines[usize::from(streams)]
             .get_or_init(|| with_deep_stack(compile))
             .as_ref()

@@ -4,11 +4,13 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use forall_ir::{Fault, verify};
-use forall_llvm::{Code, Llvm, Symbol};
+use forall_llvm::Symbol;
 use forall_runtime::Buffer;
 
+use crate::Isa;
 use crate::abi::{Entry, FIRST_SITE, MessageSite, PanicSite, RECORD_VALUES, Scratch};
 use crate::codegen::Lowered;
+use crate::generator::{Code, Generator};
 
 pub struct Routine {
     code: Code,
@@ -19,9 +21,12 @@ pub struct Routine {
 }
 
 impl Routine {
-    pub fn new(lowered: Lowered, symbols: &[Symbol]) -> Result<Self, Fault> {
-        let code =
-            Llvm::get()?.load(verify(&lowered.function, "codegen")?, lowered.effort, symbols)?;
+    pub fn new(lowered: Lowered, isa: Isa, symbols: &[Symbol]) -> Result<Self, Fault> {
+        let code = Generator::for_isa(isa)?.load(
+            verify(&lowered.function, "codegen")?,
+            lowered.effort,
+            symbols,
+        )?;
         Ok(Self {
             code,
             workspace_bytes: lowered.workspace_bytes,

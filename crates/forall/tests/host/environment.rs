@@ -65,6 +65,30 @@ fn a_library_that_does_not_load_says_what_to_do() {
     });
 }
 
+#[test]
+#[cfg(feature = "cranelift")]
+fn without_llvm_the_cpu_works_and_says_so_once() {
+    use std::sync::Mutex;
+
+    static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+    in_child(&[("FORALL_LLVM", "none"), ("RAYON_NUM_THREADS", "3")], || {
+        let log = || tracing_subscriber::fmt::MakeWriter::make_writer(&LOG);
+        tracing_subscriber::fmt().with_writer(log).init();
+        assert_eq!(sum::run(&[1.0; 100_000])?, 100_000.0);
+        assert_eq!(
+            Device::cpu().to_string(),
+            "cpu (scalar, 3 threads, Cranelift, for want of LLVM)"
+        );
+        assert!(sum::call(&[]).explain()?.contains("no LLVM"));
+        assert_fails(sum::call(&[]).code(forall::Target::Asm), ErrorKind::Device, &["LLVM"]);
+
+        let log = String::from_utf8(LOG.lock().unwrap().clone()).unwrap();
+        assert_eq!(log.lines().count(), 1, "{log}");
+        assert!(["WARN", "Cranelift", "install"].iter().all(|word| log.contains(word)), "{log}");
+        Ok(())
+    });
+}
+
 #[cfg(target_os = "linux")]
 mod memory {
     use super::*;

@@ -167,6 +167,17 @@ fn the_cpu_agrees_with_the_interpreter() {
 }
 
 #[test]
+#[cfg(feature = "cranelift")]
+fn cranelift_agrees_with_the_interpreter() {
+    for (programs, purpose) in [(30, Purpose::Values), (10, Purpose::Nests)] {
+        hold_against_oracle(seeds(programs), purpose, &|prepared, rng| {
+            let cpu = Cpu { isa: Isa::SCALAR, eager: rng.bool() };
+            Ok(vec![(format!("{cpu:?}"), cpu.compile(prepared)?)])
+        });
+    }
+}
+
+#[test]
 fn the_cpu_agrees_on_dense_nests() {
     hold_the_cpu(
         120,
