@@ -47,9 +47,11 @@ impl Drop for Code {
 /// Compiles `function` for this machine. `resolve` gives the address of each `Extern` that it calls.
 pub fn load(function: Verified, resolve: &dyn Fn(&str) -> *const ()) -> Result<Code, Fault> {
     // The optimizer makes operations on 128 bits, such as `smin`, that Cranelift then cannot compile.
-    let is_wide = |&value: &Value| function.values.ty(value).scalar().is_some_and(|ty| ty.bits() > 64);
+    let is_wide =
+        |&value: &Value| function.values.ty(value).scalar().is_some_and(|ty| ty.bits() > 64);
     let has_wide = function.body.any(&|inst| inst.args.iter().any(is_wide));
-    let settings = [&SETTINGS[..], &[("opt_level", if has_wide { "none" } else { "speed" })]].concat();
+    let settings =
+        [&SETTINGS[..], &[("opt_level", if has_wide { "none" } else { "speed" })]].concat();
     let mut builder =
         JITBuilder::with_flags(&settings, default_libcall_names()).map_err(failure)?;
     builder.symbols(library());
