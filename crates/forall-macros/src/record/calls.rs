@@ -182,7 +182,9 @@ impl Recorder {
             |callee| quote_spanned!(span=> __forall::function(__forall::here(#callee, #origin), #item)),
             detail,
         );
-        *expr = Expr::Verbatim(quote!(({
+        // A `let` parts a function's type from its bounds, which give a closure among the arguments
+        // its signature. As a generic argument, the type has them again.
+        *expr = Expr::Verbatim(quote!(::core::convert::identity({
             let #function = #path;
             #(let #params = __forall::Slot::NEW;)*
             #item.put(#function);

@@ -67,6 +67,46 @@ fn closures_capture_as_in_rust(device: &Device) {
 }
 
 #[kernel]
+fn each_prefix(x: &[i32], mut visit: impl FnMut(usize, &[i32])) {
+    for last in 0..x.len() {
+        visit(last, &x[..=last]);
+    }
+}
+
+#[kernel]
+fn applied<T, F: Fn(T) -> i32>(f: F, x: T) -> i32 {
+    f(x)
+}
+
+struct Pairs;
+
+#[kernel]
+impl Pairs {
+    fn of_ends(x: &[i32], f: impl Fn((i32, &i32)) -> i32) -> i32 {
+        f((x[0], &x[x.len() - 1]))
+    }
+}
+
+/// Each body needs the types of its parameters, which only the callee's bounds tell.
+#[kernel]
+fn unannotated(x: &[i32]) -> [i32; 5] {
+    let mut total = 0;
+    each_prefix(x, |last, prefix| total += prefix[last] * prefix.len() as i32);
+    let distances: [usize; 3] = std::array::from_fn(|k| k.abs_diff(1));
+    [
+        total,
+        twice(|y| y.pow(2), x[1]),
+        applied(|pair| pair.1.abs(), (x[0], x[1])),
+        Pairs::of_ends(x, |ends| ends.0 - ends.1),
+        distances[2] as i32,
+    ]
+}
+
+fn closures_take_their_types_from_the_callee(device: &Device) {
+    assert_eq!(unannotated::call(&[5, -2, 3]).on(device).run().unwrap(), [10, 16, 2, 2, 1]);
+}
+
+#[kernel]
 fn digest(x: &[i32]) -> i32 {
     x.iter().fold(x.len() as i32, |hash, x| hash.wrapping_mul(31).wrapping_add(*x))
 }
@@ -306,7 +346,7 @@ fn an_open_range_overflows_as_in_rust(device: &Device) {
 }
 
 cases! {
-    an_open_range_overflows_as_in_rust,
+    an_open_range_overflows_as_in_rust, closures_take_their_types_from_the_callee,
     closures_capture_as_in_rust, subslices_and_their_panics, arrays_are_slices_in_row_major_order,
     indexed_adaptors, pushed_adaptors, consumers_agree, vectors_are_scratch,
 }
