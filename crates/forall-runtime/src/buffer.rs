@@ -6,11 +6,12 @@ use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
 use forall_ir::{Fault, FaultKind};
+use tracing::span::EnteredSpan;
 
-use crate::{Memory, Mirror, Newest, spares};
+use crate::{Loan, Memory, Mirror, Newest, spares};
 
 /// A cache line, which is also the widest vector.
-const ALIGNMENT: usize = 64;
+pub const ALIGNMENT: usize = 64;
 
 /// Owned bytes. What they mean is up to the owner.
 pub struct Buffer {
@@ -21,9 +22,11 @@ pub struct Buffer {
     reusable_for: Option<usize>,
     /// If it has one, that says which of the bytes are up to date.
     pub(crate) mirror: OnceLock<Arc<Mirror>>,
+    /// While it is open, the bytes are in the lender's memory.
+    loan: Option<Arc<Loan>>,
 }
 
-// SAFETY: a buffer owns its allocation like a `Vec<u8>`. Its mirror fills bytes in under a lock, before any thread reads them.
+// SAFETY: a buffer owns its allocation like a `Vec<u8>`. Its mirror or loan fills bytes in under a lock, before any thread reads them.
 unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
@@ -40,26 +43,54 @@ pub fn byte_size(element_bytes: usize, extents: &[usize]) -> Result<usize, Fault
     })
 }
 
+/// The span of a copy. Each side is `host` or `device`.
+pub fn copying(from: &'static str, to: &'static str, bytes: usize) -> EnteredSpan {
+    tracing::debug_span!(target: "forall", "copy", from, to, bytes).entered()
+}
+
+/// That of a number of this size, and of most structs. A wrong guess only makes `into_vec` fail.
+pub(crate) fn likely_align(element_bytes: usize) -> usize {
+    1 << element_bytes.trailing_zeros().min(3)
+}
+
 impl Buffer {
     pub fn zeroed(bytes: usize) -> Result<Self, Fault> {
-        match Self::spare(bytes) {
+        Self::zeroed_for(1, bytes)
+    }
+
+    /// One that can become a vector of elements with the alignment `align`.
+    pub fn zeroed_for(align: usize, bytes: usize) -> Result<Self, Fault> {
+        match Self::spare(bytes, align) {
             Some(spare) => {
                 // SAFETY: it was made for this many bytes.
                 unsafe { spare.data().write_bytes(0, bytes) };
                 Ok(spare)
             }
-            None => Self::allocate(bytes, alloc::alloc_zeroed),
+            None => Self::allocate(bytes, align, alloc::alloc_zeroed),
         }
     }
 
     pub fn uninitialized(bytes: usize) -> Result<Self, Fault> {
-        Self::spare(bytes).map_or_else(|| Self::allocate(bytes, alloc::alloc), Ok)
+        Self::uninitialized_for(1, bytes)
+    }
+
+    fn uninitialized_for(align: usize, bytes: usize) -> Result<Self, Fault> {
+        Self::spare(bytes, align).map_or_else(|| Self::allocate(bytes, align, alloc::alloc), Ok)
     }
 
     /// # Safety
     /// `source` is valid for reading `bytes` bytes.
     pub unsafe fn copy_of(source: *const u8, bytes: usize) -> Result<Self, Fault> {
-        let buffer = Self::uninitialized(bytes)?;
+        // SAFETY: the same contract.
+        unsafe { Self::copy_for(1, source, bytes) }
+    }
+
+    /// `align` is as in `zeroed_for`.
+    ///
+    /// # Safety
+    /// As `copy_of`.
+    pub unsafe fn copy_for(align: usize, source: *const u8, bytes: usize) -> Result<Self, Fault> {
+        let (buffer, _span) = (Self::uninitialized_for(align, bytes)?, copying("host", "host", bytes));
         // SAFETY: the new buffer has room for them, and overlaps nothing.
         unsafe { source.copy_to_nonoverlapping(buffer.data(), bytes) };
         Ok(buffer)
@@ -67,7 +98,7 @@ impl Buffer {
 
     /// Zeros, for a device with memory of its own. They take none until they are used.
     pub fn mirrored(memory: &'static dyn Memory, bytes: usize) -> Result<Self, Fault> {
-        let buffer = Self::allocate(bytes, alloc::alloc)?;
+        let buffer = Self::allocate(bytes, 1, alloc::alloc)?;
         // SAFETY: the buffer has these bytes, and keeps the mirror.
         let mirror = unsafe { Mirror::new(memory, buffer.data(), bytes, Newest::Nowhere) };
         buffer.mirror.get_or_init(|| Arc::new(mirror));
@@ -92,6 +123,7 @@ impl Buffer {
     ) -> Result<Self, Fault> {
         let buffer = Self::mirrored(memory, bytes)?;
         let remote = buffer.mirror().expect("it is mirrored").on_device(true)?;
+        let _span = copying("host", "device", bytes);
         // SAFETY: the caller's promise.
         unsafe { memory.upload(source, &remote, 0..bytes) }?;
         Ok(buffer)
@@ -113,19 +145,19 @@ impl Buffer {
         self.mirror.get()
     }
 
-    fn spare(bytes: usize) -> Option<Self> {
-        let mut spare = spares::take(bytes)?;
+    fn spare(bytes: usize, align: usize) -> Option<Self> {
+        let mut spare = spares::take(bytes, align)?;
         spare.reusable_for = Some(bytes);
         Some(spare)
     }
 
-    fn allocate(bytes: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<Self, Fault> {
+    fn allocate(bytes: usize, align: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<Self, Fault> {
         let refusal = || {
             Fault::new(FaultKind::Memory, format!("out of memory: cannot allocate {bytes} bytes"))
         };
         // Aligning by hand lets the allocator hand out untouched zero pages.
         let padded = bytes.checked_add(ALIGNMENT).ok_or_else(refusal)?;
-        let layout = Layout::array::<u8>(padded).map_err(|_| refusal())?;
+        let layout = Layout::from_size_align(padded, align).map_err(|_| refusal())?;
         // SAFETY: the layout is not empty.
         let allocation = NonNull::new(unsafe { allocator(layout) }).ok_or_else(refusal)?;
         // SAFETY: the offset is less than the padding.
@@ -138,16 +170,83 @@ impl Buffer {
             layout,
             reusable_for: spares::SIZES.contains(&bytes).then_some(bytes),
             mirror: OnceLock::new(),
+            loan: None,
         })
     }
 
     /// Takes over the memory of a vector, whose elements will not be dropped.
     pub fn from_vec<T>(elements: Vec<T>) -> Self {
+        Self::from_vec_at(elements, 0)
+    }
+
+    /// The same, but the data starts at the element number `first`.
+    pub fn from_vec_at<T>(elements: Vec<T>, first: usize) -> Self {
+        assert!(first <= elements.len(), "the data starts outside the vector");
         let mut elements = ManuallyDrop::new(elements);
         let layout = Layout::array::<T>(elements.capacity()).expect("the vector has this layout");
-        let data =
-            NonNull::new(elements.as_mut_ptr().cast()).expect("a vector's pointer is not null");
-        Self { data, allocation: data, layout, reusable_for: None, mirror: OnceLock::new() }
+        let start = NonNull::new(elements.as_mut_ptr()).expect("a vector's pointer is not null");
+        // SAFETY: it is inside the vector, or at its end.
+        let data = unsafe { start.add(first) }.cast();
+        Self::of_parts(data, start.cast(), layout)
+    }
+
+    fn of_parts(data: NonNull<u8>, allocation: NonNull<u8>, layout: Layout) -> Self {
+        Self { data, allocation, layout, reusable_for: None, mirror: OnceLock::new(), loan: None }
+    }
+
+    /// A vector that has this memory, and where in it the `len` elements start. Copies of the first
+    /// stand before them. It fails if they are elsewhere, or if a vector would free the memory wrongly.
+    ///
+    /// # Safety
+    /// The buffer owns `len` initialized elements.
+    pub unsafe fn into_vec<T: Copy>(self, len: usize) -> Result<(Vec<T>, usize), Self> {
+        let (data, size) = (self.data().cast::<T>(), size_of::<T>());
+        let skipped = data.addr() - self.allocation.addr().get();
+        let fits = self.align() == align_of::<T>()
+            && self.bytes().is_multiple_of(size)
+            && skipped.is_multiple_of(size);
+        if !fits || len == 0 || size == 0 || self.mirror().is_some() {
+            return Err(self);
+        }
+        let (first, mut this) = (skipped / size, ManuallyDrop::new(self));
+        this.loan = None;
+        let start = this.allocation.as_ptr().cast::<T>();
+        // SAFETY: the global allocator made it with the layout of such a vector, whose elements are then all initialized.
+        unsafe {
+            (0..first).for_each(|k| start.add(k).write(*data));
+            Ok((Vec::from_raw_parts(start, first + len, this.bytes() / size), first))
+        }
+    }
+
+    /// One that stands for `elements`, and frees nothing.
+    ///
+    /// # Safety
+    /// It is only read, and not after the borrow has ended.
+    pub unsafe fn borrowing<T>(elements: &[T]) -> Self {
+        let data = NonNull::from(elements).cast();
+        Self::of_parts(data, data, Layout::new::<()>())
+    }
+
+    /// One whose contents are `elements`, which kernels use in place while the loan is open.
+    ///
+    /// # Safety
+    /// The loan is ended before anything else uses `elements`, and before their borrow ends.
+    pub unsafe fn on_loan<T: Copy>(elements: &mut [T]) -> Result<(Self, Arc<Loan>), Fault> {
+        let bytes = size_of_val(elements);
+        let mut buffer = Self::uninitialized_for(align_of::<T>(), bytes)?;
+        // SAFETY: the caller's promise. The buffer settles the loan before it is read, and cancels it when dropped.
+        let loan = Arc::new(unsafe { Loan::new(elements.as_mut_ptr().cast(), buffer.data(), bytes) });
+        buffer.loan = Some(loan.clone());
+        Ok((buffer, loan))
+    }
+
+    #[inline]
+    pub fn loan(&self) -> Option<&Arc<Loan>> {
+        self.loan.as_ref()
+    }
+
+    pub(crate) fn align(&self) -> usize {
+        self.layout.align()
     }
 
     pub fn bytes(&self) -> usize {
@@ -156,6 +255,15 @@ impl Buffer {
 
     #[inline]
     pub fn data(&self) -> *mut u8 {
+        if let Some(loan) = &self.loan {
+            loan.settle();
+        }
+        self.unsettled_data()
+    }
+
+    /// It has the contents only once the loan, if there is one, is settled.
+    #[inline]
+    pub fn unsettled_data(&self) -> *mut u8 {
         self.data.as_ptr()
     }
 }
@@ -174,8 +282,11 @@ fn ask_for_huge_pages(data: *mut u8, bytes: usize) {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        if let Some(loan) = &self.loan {
+            loan.cancel();
+        }
         if let Some(bytes) = self.reusable_for {
-            spares::give(bytes, Self { reusable_for: None, mirror: OnceLock::new(), ..*self });
+            spares::give(bytes, Self::of_parts(self.data, self.allocation, self.layout));
         } else if self.layout.size() > 0 {
             // SAFETY: the global allocator made it, with this layout.
             unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use forall_ir::Fault;
 use rustc_hash::FxHashMap;
 
+use crate::buffer::likely_align;
 use crate::{Buffer, Frame, Memory, Mirror, Newest, Words};
 
 #[derive(Default)]
@@ -70,6 +71,7 @@ impl Frame {
     pub(crate) unsafe fn copy_of(
         &mut self,
         source: [u64; 2],
+        element_bytes: usize,
         bytes: usize,
     ) -> Result<Buffer, Fault> {
         // SAFETY: the caller's promise.
@@ -82,7 +84,8 @@ impl Frame {
                     Ok(self.count_far(Buffer::mirrored_copy(memory, &mirror, bytes)?))
                 }
                 None => {
-                    Buffer::copy_of(std::ptr::with_exposed_provenance(source[1] as usize), bytes)
+                    let data = std::ptr::with_exposed_provenance(source[1] as usize);
+                    Buffer::copy_for(likely_align(element_bytes), data, bytes)
                 }
             }
         }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use forall_ir::{Constant, Fault, Scalar, Type};
 use smallvec::SmallVec;
 
+use crate::buffer::likely_align;
 use crate::far::Far;
 use crate::{Buffer, Output, Tape, byte_size};
 
@@ -156,9 +157,9 @@ impl Frame {
         // A handle may refer to no array yet.
         let buffer = match (source.filter(|source| source[1] != 0), self.memory()) {
             // SAFETY: the caller's promise.
-            (Some(source), _) => unsafe { self.copy_of(source, bytes)? },
+            (Some(source), _) => unsafe { self.copy_of(source, element_bytes, bytes)? },
             (None, Some(memory)) => self.count_far(Buffer::mirrored(memory, bytes)?),
-            (None, None) => Buffer::zeroed(bytes)?,
+            (None, None) => Buffer::zeroed_for(likely_align(element_bytes), bytes)?,
         };
         let address = buffer.data().expose_provenance() as u64;
         Ok([self.adopt(Arc::new(buffer)), address])

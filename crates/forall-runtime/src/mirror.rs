@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use forall_ir::Fault;
 
+use crate::copying;
+
 /// A host program that looks at one element moves this much.
 const PAGE: usize = 16 << 10;
 
@@ -96,6 +98,7 @@ impl Mirror {
         let remote = state.remote.clone().map_or_else(|| self.memory.allocate(self.bytes), Ok)?;
         state.remote = Some(remote.clone());
         for (_, range) in self.runs(0, &state.pages).filter(|run| run.0 == Newest::Host) {
+            let _span = copying("host", "device", range.len());
             // SAFETY: the promise of `new`.
             unsafe { self.memory.upload(self.at(range.start), &remote, range) }?;
         }
@@ -131,7 +134,12 @@ impl Mirror {
 
     /// Lets the host read everything.
     pub fn fetch_all(&self) -> Result<(), Fault> {
-        self.fetch_pages(&mut self.state(), 0..self.bytes.div_ceil(PAGE))
+        self.fetch_bytes(0..self.bytes)
+    }
+
+    /// Lets the host read these, and fetches no page ahead.
+    pub fn fetch_bytes(&self, bytes: Range<usize>) -> Result<(), Fault> {
+        self.fetch_pages(&mut self.state(), bytes.start / PAGE..bytes.end.div_ceil(PAGE))
     }
 
     fn fetch_pages(&self, state: &mut State, pages: Range<usize>) -> Result<(), Fault> {
@@ -171,7 +179,10 @@ impl Mirror {
         // SAFETY: the caller's promise, and that of `new`.
         unsafe {
             match (newest, &state.remote) {
-                (Newest::Device, Some(remote)) => self.memory.download(remote, range, to)?,
+                (Newest::Device, Some(remote)) => {
+                    let _span = copying("device", "host", range.len());
+                    self.memory.download(remote, range, to)?;
+                }
                 (Newest::Nowhere, _) => to.write_bytes(0, range.len()),
                 _ => to.copy_from_nonoverlapping(self.at(range.start), range.len()),
             }
@@ -181,7 +192,9 @@ impl Mirror {
 
     /// Gives `copy`, which is new and as large, these contents, by way of the device.
     pub(crate) fn copy_to(&self, copy: &Self) -> Result<(), Fault> {
-        self.memory.copy(&self.on_device(false)?, &copy.on_device(true)?, self.bytes)
+        let (from, to) = (self.on_device(false)?, copy.on_device(true)?);
+        let _span = copying("device", "device", self.bytes);
+        self.memory.copy(&from, &to, self.bytes)
     }
 
     /// Whether nothing has been to the device, and the host has everything.

@@ -16,10 +16,10 @@ fn spares() -> MutexGuard<'static, VecDeque<(usize, Buffer)>> {
     SPARES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The latest of this size, which is the likeliest to be in a cache.
-pub fn take(bytes: usize) -> Option<Buffer> {
+/// The latest of this size and alignment, which is the likeliest to be in a cache.
+pub fn take(bytes: usize, align: usize) -> Option<Buffer> {
     let mut spares = SIZES.contains(&bytes).then(spares)?;
-    let latest = spares.iter().rposition(|spare| spare.0 == bytes)?;
+    let latest = spares.iter().rposition(|spare| spare.0 == bytes && spare.1.align() == align)?;
     spares.remove(latest).map(|spare| spare.1)
 }
 

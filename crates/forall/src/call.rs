@@ -164,8 +164,16 @@ impl<R> Call<'_, R> {
     fn run_in_place(&mut self) -> Result<R> {
         let device = self.device()?;
         let executable = self.program.compiled(&device)?;
+        let _span = tracing::debug_span!(
+            target: "forall",
+            "launch",
+            kernel = self.program.name(),
+            device = device.name()
+        )
+        .entered();
+        let _visits = self.arguments.has_loans().then(|| self.arguments.visit_lenders());
         // SAFETY: the function was lowered for the types of these arguments and of the result, and the
-        // arguments are borrowed for as long as the call lives.
+        // arguments are borrowed for as long as the call lives. No loan ends during its visit.
         unsafe {
             let outcome = match device.kind() {
                 #[cfg(feature = "__record")]

@@ -58,6 +58,8 @@ mod value;
 
 pub use arg_extreme::{ArgMax, ArgMin};
 pub use array::Array;
+#[cfg(feature = "ndarray")]
+pub use array::BorrowedArray;
 pub use atomic::Atomic;
 pub use call::{Call, Target};
 pub use device::Device;
@@ -174,3 +176,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "ndarray"))]
+#[doc = include_str!("../../../docs/ecosystem.md")]
+struct Ecosystem;

@@ -97,6 +97,7 @@ impl Loop {
         if let Some(compiled) = entry.get() {
             return Ok(compiled);
         }
+        let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
         let compiled = with_deep_stack(|| {
             let kernel = plan_kernel(&self.task, layout, in_runs, &gpu.limits())?;
             Ok::<_, Fault>(Compiled { pipeline: gpu.compile(&kernel)?, kernel })

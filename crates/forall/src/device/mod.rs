@@ -180,7 +180,15 @@ impl Device {
                 .entry(id)
                 .or_insert_with(|| Box::leak(Box::default()))
         });
-        let compiled = entry.get_or_init(|| with_deep_stack(|| self.0.backend.compile(prepare()?)));
+        let compiled = entry.get_or_init(|| {
+            let (kernel, device) = (tracing::field::Empty, self.name());
+            let span = tracing::info_span!(target: "forall", "compile", kernel, device).entered();
+            with_deep_stack(|| {
+                let function = prepare()?;
+                span.record("kernel", function.name());
+                self.0.backend.compile(function)
+            })
+        });
         compiled.as_deref().map_err(|fault| Error::from_fault(fault.clone()))
     }
 }

@@ -75,6 +75,7 @@ impl<R> Diff<'_, R> {
             forall_runtime::with_deep_stack(|| self.call.program.lowered(device.overlay_name()))
                 .map_err(Error::from_fault)?;
         let function = &entry.function;
+        let _visits = self.call.arguments.visit_lenders();
         let frame = &self.call.arguments.frame;
         // SAFETY: these are the function's arguments.
         let arguments = unsafe {

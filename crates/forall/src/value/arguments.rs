@@ -1,8 +1,10 @@
 //! Collects a call's arguments, and hands back what the kernel has changed and returned.
 
+use std::sync::Arc;
+
 use forall_ir::{Constant, Scalar};
 use forall_lower::{Access, Ty, lies_in_memory, parts_of};
-use forall_runtime::{ArrayWords, Buffer, Frame, push_scalar};
+use forall_runtime::{ArrayWords, Buffer, Frame, Loan, Visit, push_scalar};
 use smallvec::SmallVec;
 
 use super::Decoder;
@@ -15,6 +17,8 @@ pub struct Arguments {
     pub(crate) devices: [Option<Device>; 2],
     /// What the kernel may replace, with its place in the frame's arguments.
     lent: SmallVec<[(usize, Lent); 2]>,
+    /// Those of borrowed arrays, each with the place of the array's address in the frame's arguments.
+    loans: Vec<(usize, Arc<Loan>)>,
 }
 
 enum Lent {
@@ -46,7 +50,10 @@ impl Arguments {
         let Array { buffer, domain, device, .. } = unsafe { &*this };
         self.note_device(device);
         let at = self.frame.arguments.len();
-        let slot = self.frame.push_array(buffer.data(), &domain.start, &domain.shape);
+        let slot = self.frame.push_array(buffer.unsettled_data(), &domain.start, &domain.shape);
+        if let Some(loan) = buffer.loan() {
+            self.note_loan(at, loan, access);
+        }
         if let Some(mirror) = buffer.mirror().filter(|_| access != Access::Owned) {
             self.frame.lend_mirror(slot, mirror);
         }
@@ -63,6 +70,29 @@ impl Arguments {
                 }
             }
         }
+    }
+
+    #[cold]
+    fn note_loan(&mut self, at: usize, loan: &Arc<Loan>, access: Access) {
+        match access {
+            // A tape may keep it, with its address.
+            Access::Owned => loan.settle(),
+            Access::Shared | Access::Mutable => self.loans.push((at + 1, loan.clone())),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_loans(&self) -> bool {
+        !self.loans.is_empty()
+    }
+
+    /// Points the frame to where the arrays that are on loan have their contents, while the visits last.
+    #[cold]
+    pub(crate) fn visit_lenders(&mut self) -> Vec<Visit> {
+        let visit = |(at, loan): &(usize, Arc<Loan>)| {
+            loan.visit().inspect(|visit| self.frame.arguments[*at] = visit.address())
+        };
+        self.loans.iter().filter_map(visit).collect()
     }
 
     #[inline]

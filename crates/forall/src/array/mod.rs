@@ -1,13 +1,18 @@
 //! Arrays on a device.
 
-use std::fmt;
+mod format;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
 use forall_ir::{Fault, FaultKind};
 use forall_lower::messages;
-use forall_runtime::{Buffer, byte_size};
+use forall_runtime::{Buffer, byte_size, copying};
 
+#[cfg(feature = "ndarray")]
+pub use self::ndarray::BorrowedArray;
 use crate::value::samples::sample;
 use crate::{Device, Domain, Error, IntoDomain, Result, Value};
 
@@ -24,7 +29,7 @@ use crate::{Device, Domain, Error, IntoDomain, Result, Value};
 /// # Ok::<(), forall::Error>(())
 /// ```
 pub struct Array<T, const N: usize> {
-    /// An initialized `T` for each index of the domain, here or where its mirror says.
+    /// An initialized `T` for each index of the domain, here or where its mirror or its loan says.
     pub(crate) buffer: Buffer,
     pub(crate) domain: Domain<N>,
     pub(crate) device: Device,
@@ -71,7 +76,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         }
         let buffer = device
             .memory()
-            .map_or_else(|| Buffer::zeroed(bytes), |memory| Buffer::resident(memory, bytes))
+            .map_or_else(|| Buffer::zeroed_for(align_of::<T>(), bytes), |memory| Buffer::resident(memory, bytes))
             .map_err(Error::from_fault)?;
         if T::CONTENTS.has_enum {
             let zero: T = sample(&|_| 0);
@@ -155,7 +160,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         let (data, bytes) = (self.buffer.data(), self.len() * size_of::<T>());
         let buffer = match (self.buffer.mirror(), device.memory()) {
             // SAFETY: without a mirror, the bytes are those of the elements.
-            (None, None) => unsafe { Buffer::copy_of(data, bytes) },
+            (None, None) => unsafe { Buffer::copy_for(align_of::<T>(), data, bytes) },
             // SAFETY: as above.
             (None, Some(memory)) => unsafe { Buffer::uploaded(memory, data, bytes) },
             (Some(mirror), Some(memory)) if *device == self.device => {
@@ -182,9 +187,11 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
                 Some(mirror) => {
                     mirror.read(elements.as_mut_ptr().cast()).map_err(Error::from_fault)?
                 }
-                None => elements
-                    .as_mut_ptr()
-                    .copy_from_nonoverlapping(self.buffer.data().cast(), self.len()),
+                None => {
+                    let data = self.buffer.data().cast();
+                    let _span = copying("host", "host", self.len() * size_of::<T>());
+                    elements.as_mut_ptr().copy_from_nonoverlapping(data, self.len());
+                }
             }
             elements.set_len(self.len());
         }
@@ -303,14 +310,5 @@ impl<T: Value + Copy, const N: usize> Clone for Array<T, N> {
     #[track_caller]
     fn clone(&self) -> Self {
         or_panic(self.to(&self.device))
-    }
-}
-
-impl<T, const N: usize> fmt::Debug for Array<T, N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Array")
-            .field("domain", &self.domain)
-            .field("device", &self.device)
-            .finish_non_exhaustive()
     }
 }
