@@ -8,6 +8,7 @@ use std::rc::Rc;
 use forall_ir::{Function, Op, Shared, Type, Value};
 
 use crate::builtins::Builtin;
+use crate::limits::Depth;
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
 use crate::val::{Opaque, Place, Val};
 use crate::{Definition, Info, Kernel, Overlay, Role, Shadowing};
@@ -17,6 +18,8 @@ pub struct Outlined {
     function: Shared<Function>,
     /// A value of the result's shape. `None` if it never returns.
     result: Option<Val>,
+    expressions: usize,
+    deepest: Depth,
 }
 
 pub enum Callable {
@@ -251,6 +254,7 @@ impl Lowerer<'_, '_> {
         if let Some(known) = self.session.outlined.get(&key) {
             return Ok(known.clone());
         }
+        let before = self.session.usage.expressions;
         let mut callee =
             Lowerer::new(self.session, Activation::new(definition.clone(), key.1, None));
         let params = args
@@ -263,14 +267,18 @@ impl Lowerer<'_, '_> {
             reached(callee.function_body(&definition.body.params, &definition.body.value, params))
                 .map_err(|stop| stop.called_from(&self.builder.loc))?;
         let leaves = result.as_ref().map_or(Some(Vec::new()), Val::small_leaves);
+        // They count at each call.
+        let expressions = std::mem::replace(&mut callee.session.usage.expressions, before) - before;
         let outlined = leaves.map(|leaves| {
-            Rc::new(Outlined { function: Shared::new(callee.builder.finish(&leaves)), result })
+            let function = Shared::new(callee.builder.finish(&leaves));
+            Rc::new(Outlined { function, result, expressions, deepest: callee.deepest })
         });
         self.session.outlined.insert(key, outlined.clone());
         Ok(outlined)
     }
 
     fn call_outlined(&mut self, callee: &Outlined, args: &[Value]) -> Lowered {
+        self.count(callee.expressions, callee.deepest)?;
         let types = callee.function.values.types(&callee.function.body.yields);
         let mut results =
             self.builder.emit(Op::Call(callee.function.clone()), args, &types).into_iter();

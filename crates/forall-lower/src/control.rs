@@ -11,6 +11,9 @@ use crate::lowerer::{Lowered, Lowerer, Stop, reached};
 use crate::val::{Place, Val};
 use forall_tree::{Expr, TargetId};
 
+/// No more statements than this nest their guards, unless they declare what later ones use.
+const LONGEST_RUN: usize = 16;
+
 pub struct Target {
     /// Of the region that holds it.
     depth: usize,
@@ -92,6 +95,22 @@ impl Lowerer<'_, '_> {
         Ok(is_reached)
     }
 
+    pub fn statements(&mut self, statements: &'static [Expr]) -> Lowered<()> {
+        statements.chunk_by(|a, b| !declares(a) && !declares(b)).try_for_each(|run| self.run(run))
+    }
+
+    /// Statements that declare nothing can share one guard, so a long `match` is a shallow tree.
+    fn run(&mut self, run: &'static [Expr]) -> Lowered<()> {
+        if run.len() <= LONGEST_RUN {
+            return run.iter().try_for_each(|statement| self.expr(statement).map(drop));
+        }
+        let (first, second) = run.split_at(run.len() / 2);
+        self.construct(|this| {
+            this.scope(|this| this.run(first))?.then_some(()).ok_or(Stop::Diverged)
+        })?;
+        self.run(second)
+    }
+
     /// A block that jumps can leave.
     pub fn labelled(&mut self, id: TargetId, lower: impl FnOnce(&mut Self) -> Lowered) -> Lowered {
         let place = self.construct(|this| {
@@ -168,5 +187,12 @@ impl Lowerer<'_, '_> {
             Ok(Val::Scalar(if holds { b(this)? } else { this.builder.constant(false) }))
         })?;
         self.as_scalar(both)
+    }
+}
+
+fn declares(statement: &Expr) -> bool {
+    match statement {
+        Expr::At(_, _, inner) => declares(inner),
+        _ => matches!(statement, Expr::Let(..) | Expr::LetElse(..) | Expr::Alias(..)),
     }
 }

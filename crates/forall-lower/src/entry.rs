@@ -63,6 +63,7 @@ pub fn lower(
         directions: derivatives.directions,
         active: Vec::new(),
         outlined: FxHashMap::default(),
+        usage: Default::default(),
     };
     let mut lowerer =
         Lowerer::new(&mut session, Activation::new(Rc::new((kernel.define)()), false, None));

@@ -39,6 +39,12 @@ impl Lowerer<'_, '_> {
     pub fn expr(&mut self, expr: &'static Expr) -> Lowered {
         match expr {
             Expr::At(line, column, inner) => self.at(*line, *column, |this| this.expr(inner)),
+            _ => self.counted_expression(|this| this.unlocated_expr(expr)),
+        }
+    }
+
+    fn unlocated_expr(&mut self, expr: &'static Expr) -> Lowered {
+        match expr {
             _ if expr.is_place() => self.place(expr).and_then(|place| self.read(&place)),
             Expr::Borrow { place, mutable } => {
                 self.place_for(place, *mutable).map(|place| Val::reference(place, *mutable))
@@ -54,7 +60,7 @@ impl Lowerer<'_, '_> {
             Expr::Cast(a, ty) => self.cast(a, *ty).map(Val::Scalar),
 
             Expr::Block(statements, value) => {
-                statements.iter().try_for_each(|statement| self.expr(statement).map(drop))?;
+                self.statements(statements)?;
                 self.expr(value)
             }
             Expr::Labelled(target, body) => self.labelled(*target, |this| this.expr(body)),
@@ -145,7 +151,10 @@ impl Lowerer<'_, '_> {
                     Some(ty) if !Ty::List(Box::new(ty.clone()), len).is_small() => {
                         Val::Repeat(Box::new(element), len)
                     }
-                    _ => Val::Group(Kind::List, vec![element; len]),
+                    _ => {
+                        self.count(len, Default::default())?;
+                        Val::Group(Kind::List, vec![element; len])
+                    }
                 }
             }
             Expr::Scratch(element, len, clone) => {

@@ -17,6 +17,7 @@ mod host;
 mod indexing;
 mod info;
 mod iterators;
+mod limits;
 mod loops;
 mod lowerer;
 mod memory;

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::calls::Outlined;
 use crate::control::Target;
+use crate::limits::{Depth, Usage};
 use crate::val::{Cell, Memory, Place, Val};
 use crate::{Definition, Direction, Info, Library, Ty};
 use forall_tree::{InfoId, TargetId};
@@ -51,6 +52,7 @@ pub struct Session<'l> {
     pub active: Vec<TypeId>,
     /// By kernel, `fast_math` and the number of `directions`. `None` if its result cannot leave an IR function.
     pub outlined: FxHashMap<(TypeId, bool, usize), Option<Rc<Outlined>>>,
+    pub usage: Usage,
 }
 
 /// One call of a kernel function.
@@ -78,6 +80,7 @@ pub struct Lowerer<'s, 'l> {
     pub unpublished: Vec<Cell>,
     /// Arrays of scalars that have been put in memory to be indexed.
     pub spills: FxHashMap<(Ty, Vec<Value>), Memory>,
+    pub deepest: Depth,
 }
 
 impl Activation {
@@ -132,6 +135,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             loop_starts: Vec::new(),
             unpublished: Vec::new(),
             spills: FxHashMap::default(),
+            deepest: Depth::default(),
         }
     }
 

@@ -25,7 +25,7 @@ impl Lowerer<'_, '_> {
     pub fn spill(&mut self, value: Val) -> Lowered<Memory> {
         let ty = value.plain_type(&self.builder.values).expect("a plain value");
         let Some(leaves) = value.leaves() else {
-            let memory = self.local("", ty, self.builder.depth());
+            let memory = self.local("", ty, self.builder.depth())?;
             self.store(&memory, value)?;
             return Ok(memory);
         };
@@ -45,7 +45,7 @@ impl Lowerer<'_, '_> {
                 self.builder.at_depth(0, |builder| builder.value(table, &[], ty.array(0).into()));
             Memory::element(array, Rc::new(ty.clone()), Vec::new())
         } else {
-            let memory = self.local("", ty.clone(), depth);
+            let memory = self.local("", ty.clone(), depth)?;
             let inner = self.builder.suspend(depth);
             let stored = self.store(&memory, value);
             self.builder.resume(inner);
@@ -96,7 +96,7 @@ impl Lowerer<'_, '_> {
                     "",
                     value.plain_type(&self.builder.values).expect("it is in memory"),
                     self.builder.depth(),
-                );
+                )?;
                 self.store(&copy, value)?;
                 Ok(Val::Stored(copy))
             }

@@ -36,19 +36,19 @@ impl Lowerer<'_, '_> {
         if is_opaque(&value) {
             return Ok(Place::Value(value));
         }
-        let place = self.declare(name, &value, self.builder.depth());
+        let place = self.declare(name, &value, self.builder.depth())?;
         self.write(&place, value)?;
         Ok(place)
     }
 
     /// Makes room for values like `value`, in the region at `depth`.
-    fn declare(&mut self, name: &str, value: &Val, depth: usize) -> Place {
+    fn declare(&mut self, name: &str, value: &Val, depth: usize) -> Lowered<Place> {
         let mut cell = |content: Value, element: Option<Rc<Ty>>| {
             let ty = self.builder.values.ty(content).clone();
             let variable = self.builder.at_depth(depth, |builder| builder.variable(name, ty));
             Place::Cell(Cell { variable, element, published_as: None })
         };
-        match value {
+        Ok(match value {
             Val::Scalar(scalar) => cell(*scalar, None),
             Val::Array(handle) => cell(handle.value, Some(handle.element.clone())),
             Val::Ref { .. } | Val::Slice(_) => self.declare_pointer(name, depth),
@@ -62,7 +62,7 @@ impl Lowerer<'_, '_> {
                 Place::Deferred(Opaque(Rc::new(deferred)))
             }
             _ => match (value, value.plain_type(&self.builder.values)) {
-                (_, Some(ty @ Ty::List(..))) => Place::Memory(self.local(name, ty, depth)),
+                (_, Some(ty @ Ty::List(..))) => Place::Memory(self.local(name, ty, depth)?),
                 (Val::Group(kind, parts), _) => {
                     let part_name = |k: usize| match kind {
                         Kind::Tuple => format!("{name}.{k}"),
@@ -75,19 +75,20 @@ impl Lowerer<'_, '_> {
                             .iter()
                             .enumerate()
                             .map(|(k, part)| self.declare(&part_name(k), part, depth))
-                            .collect(),
+                            .collect::<Lowered<_>>()?,
                     )
                 }
                 _ => unreachable!("large lists are plain, and opaque values are not stored"),
             },
-        }
+        })
     }
 
-    pub fn local(&mut self, name: &str, ty: Ty, depth: usize) -> Memory {
+    pub fn local(&mut self, name: &str, ty: Ty, depth: usize) -> Lowered<Memory> {
+        self.admit_local(&ty)?;
         let array = self.builder.at_depth(depth, |builder| {
             builder.value(Op::Local(name.into()), &[], ty.array(0).into())
         });
-        Memory::element(array, Rc::new(ty), Vec::new())
+        Ok(Memory::element(array, Rc::new(ty), Vec::new()))
     }
 
     /// rustc has made sure that code which uses a variable that was never assigned cannot run.
@@ -138,9 +139,13 @@ impl Lowerer<'_, '_> {
                 if let (None, Some(watch)) = (deferred.place.get(), &deferred.payload) {
                     self.admit_new_kind(watch, &deferred.name)?;
                 }
-                let place = deferred
-                    .place
-                    .get_or_init(|| self.declare(&deferred.name, &value, deferred.depth));
+                let place = match deferred.place.get() {
+                    Some(place) => place,
+                    None => {
+                        let declared = self.declare(&deferred.name, &value, deferred.depth)?;
+                        deferred.place.get_or_init(|| declared)
+                    }
+                };
                 self.write(place, value)
             }
             (Place::Cell(cell), Val::Scalar(value) | Val::Array(Handle { value, .. })) => {

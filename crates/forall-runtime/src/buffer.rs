@@ -90,7 +90,8 @@ impl Buffer {
     /// # Safety
     /// As `copy_of`.
     pub unsafe fn copy_for(align: usize, source: *const u8, bytes: usize) -> Result<Self, Fault> {
-        let (buffer, _span) = (Self::uninitialized_for(align, bytes)?, copying("host", "host", bytes));
+        let (buffer, _span) =
+            (Self::uninitialized_for(align, bytes)?, copying("host", "host", bytes));
         // SAFETY: the new buffer has room for them, and overlaps nothing.
         unsafe { source.copy_to_nonoverlapping(buffer.data(), bytes) };
         Ok(buffer)
@@ -151,7 +152,11 @@ impl Buffer {
         Some(spare)
     }
 
-    fn allocate(bytes: usize, align: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<Self, Fault> {
+    fn allocate(
+        bytes: usize,
+        align: usize,
+        allocator: unsafe fn(Layout) -> *mut u8,
+    ) -> Result<Self, Fault> {
         let refusal = || {
             Fault::new(FaultKind::Memory, format!("out of memory: cannot allocate {bytes} bytes"))
         };
@@ -235,7 +240,8 @@ impl Buffer {
         let bytes = size_of_val(elements);
         let mut buffer = Self::uninitialized_for(align_of::<T>(), bytes)?;
         // SAFETY: the caller's promise. The buffer settles the loan before it is read, and cancels it when dropped.
-        let loan = Arc::new(unsafe { Loan::new(elements.as_mut_ptr().cast(), buffer.data(), bytes) });
+        let loan =
+            Arc::new(unsafe { Loan::new(elements.as_mut_ptr().cast(), buffer.data(), bytes) });
         buffer.loan = Some(loan.clone());
         Ok((buffer, loan))
     }

@@ -23,8 +23,7 @@ pub use mirror::{Memory, Mirror, Newest, Remote};
 pub use output::{MOST_PRINTS, Output};
 pub use tape::Tape;
 
-/// Runs a compilation. Passes recurse on regions, and a long `match` is a deep nest of them, which the
-/// stack of a spawned thread would not hold.
+/// Runs a compilation. Passes recurse on regions, of which the stack of a spawned thread would hold too few.
 pub fn with_deep_stack<R>(work: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(32 << 20, 256 << 20, work)
 }

@@ -83,8 +83,9 @@ impl Frame {
                         let bytes = byte_size(ty.element_bytes, &extents)?;
                         self.tape.make_room(bytes)?;
                         // SAFETY: the caller's promise.
-                        let copy =
-                            Arc::new(unsafe { self.copy_of([array.slot, array.address], ty.element_bytes, bytes) }?);
+                        let copy = Arc::new(unsafe {
+                            self.copy_of([array.slot, array.address], ty.element_bytes, bytes)
+                        }?);
                         // Empty arrays may share an address with any other.
                         copied.extend((bytes > 0).then(|| (array.address, copy.clone())));
                         Some(copy)

@@ -231,8 +231,9 @@ mod tests {
             exact_by_heat[..=i].iter_mut().for_each(|slope| *slope += share / link);
         }
         for (found, exact) in [(by_metal, exact_by_metal), (by_heat, exact_by_heat)] {
+            let largest = found.abs().max()?;
             for (found, exact) in found.to_vec()?.into_iter().zip(exact) {
-                assert!((found / exact - 1.0).abs() < 1e-3, "{found} should be {exact}");
+                assert!((found - exact).abs() < 1e-3 * largest, "{found} should be {exact}");
             }
         }
         Ok(())

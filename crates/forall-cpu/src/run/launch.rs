@@ -81,6 +81,7 @@ impl Task {
     #[inline]
     pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
         let compile = || {
+            let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
             Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, &[print_symbol()])
         };
         self.routines[usize::from(streams)]

@@ -176,7 +176,7 @@ impl Lowerer<'_, '_> {
             let ty = value
                 .plain_type(&this.builder.values)
                 .ok_or_else(|| this.refusal("in a kernel, a long array holds only plain values"))?;
-            let memory = list.insert(this.local("", Ty::List(Box::new(ty), len), depth));
+            let memory = list.insert(this.local("", Ty::List(Box::new(ty), len), depth)?);
             this.store(&memory.row().at(index), value)
         })?;
         list.map(Val::Stored).ok_or(crate::lowerer::Stop::Diverged)

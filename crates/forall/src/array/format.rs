@@ -38,7 +38,9 @@ impl<T, const N: usize> Array<T, N> {
         assert!(position < count(self.domain), "the position is outside the array");
         if let Some(mirror) = self.buffer.mirror() {
             let size = size_of::<T>();
-            mirror.fetch_bytes(position * size..(position + 1) * size).map_err(Error::from_fault)?;
+            mirror
+                .fetch_bytes(position * size..(position + 1) * size)
+                .map_err(Error::from_fault)?;
         }
         // SAFETY: the host has this element now, and nothing writes it while the array is borrowed.
         Ok(unsafe { &*self.buffer.data().cast::<T>().add(position) })

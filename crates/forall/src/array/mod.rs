@@ -76,7 +76,10 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         }
         let buffer = device
             .memory()
-            .map_or_else(|| Buffer::zeroed_for(align_of::<T>(), bytes), |memory| Buffer::resident(memory, bytes))
+            .map_or_else(
+                || Buffer::zeroed_for(align_of::<T>(), bytes),
+                |memory| Buffer::resident(memory, bytes),
+            )
             .map_err(Error::from_fault)?;
         if T::CONTENTS.has_enum {
             let zero: T = sample(&|_| 0);

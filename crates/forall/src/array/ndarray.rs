@@ -48,7 +48,10 @@ where
     ///
     /// # Errors
     /// If the memory cannot be had.
-    pub fn from_ndarray(device: &Device, source: ndarray::Array<T, Dim<[usize; N]>>) -> Result<Self> {
+    pub fn from_ndarray(
+        device: &Device,
+        source: ndarray::Array<T, Dim<[usize; N]>>,
+    ) -> Result<Self> {
         if !source.is_standard_layout() {
             return Self::copy_of_ndarray(device, &source);
         }
@@ -125,7 +128,8 @@ where
         let array = match source.as_slice() {
             // SAFETY: these are the elements. The result keeps them borrowed, and gives out only a `&Array`.
             Some(elements) => unsafe {
-                Self::from_parts(Buffer::borrowing(elements), domain, &Device::cpu()).moved_to(device)
+                Self::from_parts(Buffer::borrowing(elements), domain, &Device::cpu())
+                    .moved_to(device)
             },
             None => Self::copy_of_ndarray(device, source),
         }?;
@@ -162,7 +166,8 @@ where
     ) -> Result<R> {
         let domain = Self::domain_of(target)?;
         // The array is dropped first, so that in a panic the loan ends with nothing to copy.
-        let (lending, mut array) = match target.as_slice_mut().filter(|_| device.memory().is_none()) {
+        let (lending, mut array) = match target.as_slice_mut().filter(|_| device.memory().is_none())
+        {
             // SAFETY: these are the elements, and `lending` ends the loan before `target` is used again.
             Some(elements) => unsafe {
                 let (buffer, loan) = Buffer::on_loan(elements).map_err(Error::from_fault)?;
@@ -197,7 +202,9 @@ where
             let (left, wanted) = (self.shape(), target.shape());
             return Err(Error::new(
                 FaultKind::Shape,
-                format!("an array of shape {left:?} cannot take the place of an ndarray of shape {wanted:?}"),
+                format!(
+                    "an array of shape {left:?} cannot take the place of an ndarray of shape {wanted:?}"
+                ),
             ));
         }
         match self.device.memory() {

@@ -1,4 +1,4 @@
-//! Branches that nest deeply, as the arms of a long `match` do.
+//! A long `match`, and branches that nest deeply.
 
 use forall::prelude::*;
 
@@ -21,11 +21,13 @@ macro_rules! long_kernels {
             for i in forall(0..out.len()) {
                 let mut passed = 0_i32;
                 $(
-                    if keys[i] == $k {
+                    // It keeps the guards from being merged.
+                    let key = keys[i];
+                    if key == $k {
                         out[i] = passed;
                         continue;
                     }
-                    passed ^= keys[i] & $k;
+                    passed ^= key & $k;
                 )*
                 for _ in 0..i {
                     out[i] += passed;

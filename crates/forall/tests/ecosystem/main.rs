@@ -1,0 +1,51 @@
+//! forall beside other crates and Rust's tools.
+
+#![forbid(unsafe_code)]
+
+#[path = "../common/devices.rs"]
+mod devices;
+mod formatting;
+#[cfg(feature = "ndarray")]
+mod ndarrays;
+mod spans;
+
+use forall::prelude::*;
+
+#[kernel]
+fn double(a: &mut Array<f32, 2>) {
+    for x in forall(a) {
+        *x *= 2.0;
+    }
+}
+
+#[test]
+fn values_cross_threads() {
+    fn is_shared<T: Send + Sync + 'static>() {}
+    is_shared::<Array<f32, 2>>();
+    is_shared::<Device>();
+    is_shared::<Domain<3>>();
+    is_shared::<forall::Error>();
+    is_shared::<forall::Tape>();
+
+    for device in devices::devices() {
+        let mut a = Array::from_fn(&device, [1, 2], |[_, j]| j as f32).unwrap();
+        let worker = std::thread::spawn(move || double::run(&mut a).map(|()| a));
+        assert_eq!(worker.join().unwrap().unwrap().to_vec().unwrap(), [0.0, 2.0]);
+    }
+}
+
+#[test]
+fn an_error_goes_into_anyhow_and_comes_back() {
+    #[kernel]
+    fn third(x: &[u8]) -> u8 {
+        x[2]
+    }
+
+    fn attempt() -> anyhow::Result<u8> {
+        Ok(third::run(&[1])?)
+    }
+
+    let error = attempt().unwrap_err();
+    assert!(error.to_string().contains("the len is 1 but the index is 2"));
+    assert_eq!(error.downcast_ref::<forall::Error>().unwrap().kind(), forall::ErrorKind::Panic);
+}
