@@ -10,16 +10,31 @@ import statistics
 import subprocess
 import sys
 
-WORKLOADS = "triad matmul heat3d nbody mandelbrot blackscholes dot histogram spmv".split()
+WORKLOADS = [
+    "triad",
+    "matmul",
+    "heat3d",
+    "nbody",
+    "mandelbrot",
+    "blackscholes",
+    "dot",
+    "histogram",
+    "spmv",
+]
 ROUNDS = 3
 
 
 def at_once(copies: int, command: list[str], threads: int) -> tuple[float, float]:
     """The time for one copy's work, and its checksum."""
     env = os.environ | {"FORALL_LLVM": "none", "RAYON_NUM_THREADS": str(threads)}
-    runs = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for _ in range(copies)]
+    runs = [
+        subprocess.Popen(command, env=env, stdout=subprocess.PIPE)
+        for _ in range(copies)
+    ]
     results = [json.loads(run.communicate()[0]) for run in runs]
-    return statistics.mean(each["best_s"] for each in results) / copies, results[0]["checksum"]
+    return statistics.mean(each["best_s"] for each in results) / copies, results[0][
+        "checksum"
+    ]
 
 
 def main(peer_forall: str, threads: int) -> None:
@@ -30,11 +45,17 @@ def main(peer_forall: str, threads: int) -> None:
             (at_once(1, command, threads), at_once(threads, [*command, "plain"], 1))
             for _ in range(ROUNDS)
         ]
-        (kernel, found), (plain, expected) = (min(side) for side in zip(*rounds, strict=True))
+        (kernel, found), (plain, expected) = (
+            min(side) for side in zip(*rounds, strict=True)
+        )
         if not math.isclose(found, expected, rel_tol=1e-2):
-            sys.exit(f"{workload}: the checksum is {found}, but the plain function's {expected}")
+            sys.exit(
+                f"{workload}: the checksum is {found}, but the plain function's {expected}"
+            )
         ratios.append(plain / kernel)
-        print(f"{workload:14}{kernel * 1e3:9.2f} ms, plain {plain * 1e3:9.2f} ms: {ratios[-1]:.2f}")
+        print(
+            f"{workload:14}{kernel * 1e3:9.2f} ms, plain {plain * 1e3:9.2f} ms: {ratios[-1]:.2f}"
+        )
     print(f"geometric mean {statistics.geometric_mean(ratios):.2f}")
 
 

@@ -96,7 +96,11 @@ impl Lowerer<'_, '_> {
         match reached(build(&mut callee, params))
             .map_err(|stop| stop.called_from(&self.builder.loc))?
         {
-            Some((results, more)) => Ok((Shared::new(callee.builder.finish(&results)), more)),
+            Some((results, more)) => {
+                let (function, deepest) = (callee.builder.finish(&results), callee.deepest);
+                self.count(0, deepest)?;
+                Ok((Shared::new(function), more))
+            }
             None => self.refuse(format!(
                 "`{}` never returns, so it cannot have or be a rule",
                 definition.body.name

@@ -108,9 +108,8 @@ fn simulate(
     let mut next_flow = [start.zeros_like(), start.zeros_like()];
     for step in checkpointed(0..grid.steps, SNAPSHOTS) {
         for cell in forall(start.domain()) {
-            for axis in 0..2 {
-                next_flow[axis][cell] = grid.velocity(scheme, &surface, &flow, cell, axis);
-            }
+            next_flow[0][cell] = grid.velocity(scheme, &surface, &flow, cell, 0);
+            next_flow[1][cell] = grid.velocity(scheme, &surface, &flow, cell, 1);
         }
         std::mem::swap(&mut flow, &mut next_flow);
         for cell in forall(start.domain()) {

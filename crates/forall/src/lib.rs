@@ -177,6 +177,10 @@ pub mod __private {
 #[doc = include_str!("../../../README.md")]
 struct Readme;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/migrating.md")]
+struct Migrating;
+
 #[cfg(all(doctest, feature = "ndarray"))]
 #[doc = include_str!("../../../docs/ecosystem.md")]
 struct Ecosystem;

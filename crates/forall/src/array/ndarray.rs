@@ -152,7 +152,7 @@ where
     /// }
     ///
     /// let mut table = ndarray::array![[1.0, 2.0], [3.0, 4.0]];
-    /// Array::with_ndarray_mut(&Device::cpu(), &mut table.row_mut(1), double::run)?;
+    /// Array::with_ndarray_mut(&Device::cpu(), &mut table.row_mut(1), |a| double::run(a))?;
     /// assert_eq!(table, ndarray::array![[1.0, 2.0], [6.0, 8.0]]);
     /// # Ok::<(), forall::Error>(())
     /// ```

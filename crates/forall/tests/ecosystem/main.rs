@@ -1,10 +1,9 @@
 //! forall beside other crates and Rust's tools.
 
-#![forbid(unsafe_code)]
-
 #[path = "../common/devices.rs"]
 mod devices;
 mod formatting;
+pub mod lints;
 #[cfg(feature = "ndarray")]
 mod ndarrays;
 mod spans;

@@ -24,7 +24,8 @@ fn the_cpu_copies_nothing() -> Result<()> {
     let address = source.as_ptr();
     assert_eq!(Array::borrow_ndarray(&cpu, &source)?.as_slice().as_ptr(), address);
 
-    let log = crate::spans::logged(|| Array::with_ndarray_mut(&cpu, &mut source, double::run))?;
+    let log =
+        crate::spans::logged(|| Array::with_ndarray_mut(&cpu, &mut source, |a| double::run(a)))?;
     assert!(log.contains("launch") && !log.contains("copy"), "{log}");
     assert_eq!(source, table() * 2.0);
 
@@ -54,7 +55,7 @@ fn every_layout_keeps_its_elements_on_every_device() -> Result<()> {
             assert_eq!(owned.into_ndarray()?, expected);
 
             let (mut changed, mut plain) = (source.clone(), source.clone());
-            Array::with_ndarray_mut(device, &mut changed.slice_mut(cut), double::run)?;
+            Array::with_ndarray_mut(device, &mut changed.slice_mut(cut), |a| double::run(a))?;
             plain.slice_mut(cut).assign(&expected);
             assert_eq!(changed, plain);
         }
@@ -125,7 +126,7 @@ fn a_lent_array_may_outlive_its_ndarray() -> Result<()> {
         double::run(a)?;
         Ok(std::mem::replace(a, Array::full([4, 6], 1.0)))
     })?;
-    assert_eq!(lent, Array2::ones([4, 6]));
+    assert_eq!(lent, Array2::<f32>::ones([4, 6]));
     drop(lent);
     double::run(&mut kept)?;
     assert_eq!(kept.into_ndarray()?, table() * 4.0);

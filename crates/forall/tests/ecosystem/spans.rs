@@ -61,8 +61,8 @@ fn compiling_launching_and_copying_have_spans() -> Result<()> {
             2,
             "{log}"
         );
-        assert!(count(&["traced", device, "compile_loop"]) > 0, "{log}");
     }
+    assert_eq!(count(&["traced", "check-gpu", "compile_loop"]), 1, "{log}");
     assert_eq!(count(&[r#"copy{from="host" to="device" bytes=4948}"#]), 1, "{log}");
     assert_eq!(count(&[r#"copy{from="device" to="host" bytes=4948}"#]), 1, "{log}");
     Ok(())

@@ -7,6 +7,7 @@ mod cuda;
 mod devices;
 mod environment;
 mod gpus;
+mod limits;
 mod printing;
 mod reports;
 mod threads;
