@@ -141,6 +141,14 @@ impl<'f> Structure<'f> {
             || (self.defines(forall, a) || self.defines(forall, b)) && self.aliases.may_alias(a, b)
     }
 
+    /// What may change `array` in `forall`.
+    pub fn writes_in(&self, forall: &Inst, array: Value) -> impl Iterator<Item = &'f Inst> {
+        self.writes.iter().filter_map(move |&(write, handle)| {
+            (self.contains(forall, write) && self.may_alias_in(forall, array, handle))
+                .then_some(write)
+        })
+    }
+
     /// The values that `value` is directly made of. A load's memory is not among them.
     pub fn operands(&self, value: Value) -> Vec<Value> {
         let Some(inst) = self.maker(value) else {

@@ -94,12 +94,7 @@ impl<'f> Turn<'f> {
         let (structure, mut seen, mut pending) =
             (nest.structure, FxHashSet::default(), vec![site.written_value()]);
         let innermost = nest.path(site).find(|each| each.op.is_loop());
-        let is_written = |array: Value| {
-            structure.writes.iter().any(|&(write, handle)| {
-                structure.contains(nest.forall, write)
-                    && structure.may_alias_in(nest.forall, array, handle)
-            })
-        };
+        let is_written = |array: Value| structure.writes_in(nest.forall, array).next().is_some();
         turn.add(nest, site, &mut pending);
         while let Some(value) = pending.pop() {
             if !nest.is_inside(value) || !seen.insert(value) {

@@ -45,12 +45,7 @@ fn writes_before<'a, 'f>(
 ) -> impl Iterator<Item = &'f Inst> + 'a {
     let load = structure.definitions.inst(loaded).filter(|inst| inst.access().is_some());
     let outermost = load.and_then(|load| Some((load, structure.foralls_around(load).last()?)));
-    outermost.into_iter().flat_map(move |(load, forall)| {
-        let writes = structure.writes.iter().filter(move |&&(write, array)| {
-            structure.contains(forall, write) && structure.may_alias_in(forall, array, load.args[0])
-        });
-        writes.map(|each| each.0)
-    })
+    outermost.into_iter().flat_map(move |(load, forall)| structure.writes_in(forall, load.args[0]))
 }
 
 /// `None` if it is so already.

@@ -13,7 +13,7 @@ use super::adjoints::{Carried, flowing, index_of_trip};
 use super::facts::Facts;
 use super::frames::Reverser;
 use super::plan::Key;
-use super::replay::count;
+use super::storage::count;
 use super::sweep::Sweep;
 use crate::arrays::{add_into, clear, domain, duplicate, require_domain};
 use crate::slopes::Primals;

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
-use super::replay::Storage;
+use super::storage::Storage;
 use crate::arrays::clear;
 use crate::normalize::Serial;
 use crate::slopes::Primals;

@@ -17,6 +17,8 @@ mod frames;
 mod parallel;
 mod plan;
 mod replay;
+mod slice;
+mod storage;
 mod sweep;
 
 use forall_ir::passes::{blame, prepare};

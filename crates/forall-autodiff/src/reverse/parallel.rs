@@ -5,7 +5,9 @@ use forall_ir::{ArrayType, Forall, Inst, Mode, Op, Type, Value};
 
 use super::frames::Reverser;
 use super::plan::{Key, Snapshots};
-use super::replay::{Replay, Slice, Storage};
+use super::replay::Replay;
+use super::slice::Slice;
+use super::storage::Storage;
 use crate::slopes::Primals;
 use crate::structure::ScopeId;
 

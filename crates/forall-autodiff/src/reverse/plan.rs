@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::checkpoints::State;
 use super::facts::{Facts, is_view};
-use super::replay::Slice;
+use super::slice::Slice;
 use crate::arrays::shadow_type;
 use crate::structure::{ScopeId, TOP};
 

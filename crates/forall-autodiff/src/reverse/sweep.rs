@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
-use super::replay::count;
+use super::storage::count;
 use crate::arrays::{domain, duplicate, each_scalar, zeros_for};
 use crate::intervals::Intervals;
 use crate::structure::ScopeId;

@@ -4,6 +4,7 @@
 //! the *leader*, which tells the others its results. So they all take the same way through the branches
 //! and loops around the phases, even if the program has a race.
 
+use forall_ir::analysis::live_results;
 use forall_ir::{
     Forall, Function, GpuId, Inst, Op, Region, Rewrite, Rewriter, Scalar, Term, Terms, Value,
     ValueList,
@@ -98,16 +99,7 @@ impl<'f> Planner<'f> {
         if insts.is_empty() {
             return;
         }
-        let mut used: FxHashSet<Value> = yields.iter().copied().collect();
-        for inst in later {
-            used.extend(inst.args.iter().copied().chain(inst.free_values(&rewriter.old.values)));
-        }
-        let wanted: Vec<Value> = insts
-            .iter()
-            .flat_map(|inst| &inst.results)
-            .copied()
-            .filter(|result| used.contains(result))
-            .collect();
+        let wanted = live_results(insts.iter().copied(), later, yields);
         let variables: Vec<Value> = wanted
             .iter()
             .map(|&value| rewriter.builder.variable("told", rewriter.old.values.ty(value).clone()))

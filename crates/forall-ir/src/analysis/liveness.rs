@@ -1,8 +1,8 @@
-//! Which arrays are still needed when another is allocated.
+//! Which values later code still needs.
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::InstId;
 use crate::{Function, Inst, Op, Region, Value};
@@ -43,4 +43,21 @@ fn visit(
             found.insert(InstId::of(inst), live.iter().copied().collect());
         }
     }
+}
+
+/// The results of `insts` that the `later` instructions of their region, or its `yields`, use.
+pub fn live_results<'f>(
+    insts: impl IntoIterator<Item = &'f Inst>,
+    later: &[Inst],
+    yields: &[Value],
+) -> Vec<Value> {
+    let mut used: FxHashSet<Value> = yields.iter().copied().collect();
+    for inst in later {
+        inst.walk(&mut |inner| {
+            used.extend(&inner.args);
+            used.extend(inner.regions.iter().flat_map(|region| &region.yields));
+        });
+    }
+    let results = insts.into_iter().flat_map(|inst| &inst.results);
+    results.copied().filter(|result| used.contains(result)).collect()
 }

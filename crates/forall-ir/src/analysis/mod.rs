@@ -17,6 +17,6 @@ pub use contention::{Contention, Target};
 pub use definitions::{Definitions, InstId};
 pub use dependence::{Access, Collision, LoopAccesses, Unknown};
 pub use floats::cannot_be_tiny;
-pub use liveness::live_arrays_at_allocations;
+pub use liveness::{live_arrays_at_allocations, live_results};
 pub use nesting::{Conjunct, Enclosing, comparisons, walk_nested};
 pub use updates::{Step, Update, Updates};

@@ -3,8 +3,8 @@
 //!
 //! A deep branch becomes a sequence of pieces, each under a flag that says whether its arm is taken.
 
+use forall_ir::analysis::live_results;
 use forall_ir::{Fault, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
-use rustc_hash::FxHashSet;
 
 /// Branches stay as they are down to here.
 const KEPT_DEPTH: usize = 12;
@@ -73,20 +73,7 @@ impl<'f> Flattener<'f> {
         later: &[Inst],
         is_taken: Value,
     ) {
-        let mut used = FxHashSet::<Value>::default();
-        for inst in later {
-            inst.walk(&mut |inner| {
-                used.extend(
-                    inner.args.iter().chain(inner.regions.iter().flat_map(|region| &region.yields)),
-                )
-            });
-        }
-        let kept: Vec<Value> = insts
-            .iter()
-            .flat_map(|inst| &inst.results)
-            .copied()
-            .filter(|result| used.contains(result))
-            .collect();
+        let kept = live_results(insts, later, &[]);
         let variables: Vec<Value> = kept
             .iter()
             .map(|&value| rewriter.builder.variable("", rewriter.old.values.ty(value).clone()))
