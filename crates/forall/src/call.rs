@@ -15,6 +15,23 @@ use crate::value::Arguments;
 use crate::{Device, Error, Result, Value, math};
 
 /// A kernel with its arguments, from `f::call(…)`. It borrows them for `'a`, and returns an `R`.
+///
+/// ```
+/// use forall::prelude::*;
+///
+/// #[kernel]
+/// fn scale(x: &mut [f32], factor: f32) {
+///     for x in forall(x) {
+///         *x *= factor;
+///     }
+/// }
+///
+/// let mut x = [1.0, 2.0];
+/// scale::call(&mut x, 3.0).on(&Device::from_env()?).run()?;
+/// assert_eq!(x, [3.0, 6.0]);
+/// println!("{}", scale::call(&mut x, 3.0).code(Target::Ir)?);
+/// # Ok::<(), forall::Error>(())
+/// ```
 #[must_use = "a call does nothing until it is run"]
 pub struct Call<'a, R> {
     pub(crate) program: Program,

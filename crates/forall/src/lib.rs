@@ -25,6 +25,16 @@
 //! assert_eq!(panic.index(), [1]);
 //! # Ok::<(), forall::Error>(())
 //! ```
+//!
+//! An [`Array`] keeps data on a [`Device`], [`Diff`] differentiates a kernel, and [`expr`] computes on whole arrays
+//! without one. The manual is the repository's `docs` folder.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cranelift`, on by default | scalar code for a machine with no LLVM |
+//! | `cuda`, `wgpu` | GPUs, and their forms of [`Target`] |
+//! | `complex` | `num_complex::Complex` in kernels |
+//! | `ndarray` | conversions from and to `ndarray` |
 
 #![warn(missing_docs)]
 
@@ -92,6 +102,22 @@ pub use forall_macros::kernel;
 /// `on = "cpu"`, `"cuda"` or `"wgpu"` limits it to one kind of device, and then it wins over one
 /// for all. `consistent` promises the same results as `f`, so calls with constant arguments still
 /// fold through `f`. Plain Rust always runs `f`.
+///
+/// ```
+/// # use forall::prelude::*;
+/// #[kernel(host)]
+/// fn digits(n: u32) -> u32 {
+///     n.to_string().len() as u32
+/// }
+///
+/// #[overlay(digits, consistent)]
+/// fn digits_by_division(n: u32) -> u32 {
+///     1 + (1..10).filter(|&k| n >= 10_u32.pow(k)).count() as u32
+/// }
+///
+/// assert_eq!(Array::full([2], 1234).map(digits::kernel).sum()?, 8);
+/// # Ok::<(), forall::Error>(())
+/// ```
 pub use forall_macros::overlay;
 
 /// Gives a function of numbers its derivative, for both modes: `#[derivative(f)]` on a function that
@@ -144,6 +170,27 @@ pub use forall_macros::derivative;
 pub use forall_macros::adjoint;
 
 /// Makes a struct or an enum a [`Value`](trait@Value).
+///
+/// ```
+/// # use forall::prelude::*;
+/// #[derive(Value)]
+/// struct Rod {
+///     heat: Array<f32, 1>,
+///     loss: f32,
+/// }
+///
+/// #[kernel]
+/// fn cool(rod: &mut Rod) {
+///     for heat in forall(&mut rod.heat) {
+///         *heat -= rod.loss;
+///     }
+/// }
+///
+/// let mut rod = Rod { heat: Array::full([2], 3.0), loss: 1.0 };
+/// cool::run(&mut rod)?;
+/// assert_eq!(rod.heat.to_vec()?, [2.0, 2.0]);
+/// # Ok::<(), forall::Error>(())
+/// ```
 pub use forall_macros::Value;
 
 /// What a module with kernels needs.

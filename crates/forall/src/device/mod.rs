@@ -5,6 +5,8 @@ mod cuda;
 mod gpus;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
 use std::sync::{LazyLock, OnceLock, RwLock};
 
 use forall_cpu::{Cpu, Isa};
@@ -20,6 +22,16 @@ use crate::{Error, Result};
 ///
 /// Opening a name twice gives the same device. Its `Display` names the instruction set, the
 /// threads and the code generator, or the GPU and its driver.
+///
+/// ```
+/// use forall::prelude::*;
+///
+/// let device: Device = "check".parse()?;
+/// let a = Array::full([3], 2.0).to(&device)?;
+/// assert_eq!((a.device(), a.sum()?), (&device, 6.0));
+/// assert_eq!(std::collections::HashSet::from([device, Device::open("check")?]).len(), 1);
+/// # Ok::<(), forall::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(&'static State);
 
@@ -201,6 +213,21 @@ impl PartialEq for Device {
 }
 
 impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0, state);
+    }
+}
+
+/// As [`Device::open`], for parsers of command lines and settings.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::open(name)
+    }
+}
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -47,6 +47,20 @@ pub struct Diff<'a, R> {
 }
 
 /// What [`Diff::record`] leaves for [`Diff::reverse`]. It owns all that the reverse sweep reads.
+///
+/// ```
+/// # use forall::prelude::*;
+/// #[kernel]
+/// fn powers(x: f64) -> [f64; 2] {
+///     [x * x, x * x * x]
+/// }
+///
+/// let mut slope = 0.0;
+/// let (values, tape) = powers::diff(wrt(2.0, &mut slope)).record().run()?;
+/// powers::diff(wrt(2.0, &mut slope)).reverse(tape, [0.0, 1.0]).run()?;
+/// assert_eq!((values, slope), ([4.0, 8.0], 12.0));
+/// # Ok::<(), forall::Error>(())
+/// ```
 pub struct Tape {
     records: forall_runtime::Tape,
     kernel: TypeId,
