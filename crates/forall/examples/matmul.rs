@@ -30,7 +30,9 @@ fn time(mut run: impl FnMut() -> Result<()>) -> Result<(Duration, Duration)> {
 
 fn main() -> Result<()> {
     let device = Device::from_env()?;
-    for [rows, inner, columns] in [[256, 123, 45], [512, 512, 512]] {
+    // A debug build's plain function would take most of a minute for the larger side.
+    let side = if cfg!(debug_assertions) { 128 } else { 512 };
+    for [rows, inner, columns] in [[256, 123, 45], [side; 3]] {
         let a = Array::from_fn(&Device::cpu(), [rows, inner], |[i, k]| {
             ((i + 3 * k) % 17) as f32 / 7.0
         })?;

@@ -5,8 +5,8 @@ use std::array::from_fn;
 use std::fmt::Debug;
 use std::sync::OnceLock;
 
-use forall::Result;
 use forall::prelude::*;
+use forall::{Call, Result};
 
 use crate::oracle::plain;
 
@@ -80,6 +80,27 @@ fn foldable<T: Copy, R>(pairs: &[(T, T)], rows: usize, value: fn(T, T, u32) -> R
     (0..rows as u32).flat_map(spread).collect()
 }
 
+type Part<R> = fn(&mut [R]) -> Call<'_, ()>;
+
+macro_rules! parts {
+    ($kernel:ident: $($part:literal)*) => { &[$(|out| $kernel::call::<$part>(out)),*] };
+}
+
+fn check_folded<T: Copy, R: Copy + Debug + Default>(
+    device: &Device,
+    pairs: &[(T, T)],
+    value: fn(T, T, u32) -> R,
+    parts: &[Part<R>],
+) {
+    let mut found = vec![R::default(); pairs.len()];
+    for part in parts {
+        part(&mut found).on(device).run().unwrap();
+        assert_only_constants_are_stored(&part(&mut found).code(Target::Ir).unwrap());
+    }
+    let expected = (0..).zip(pairs).map(|(at, &(a, b))| value(a, b, at / FOLDED as u32));
+    assert_eq!(format!("{found:?}"), format!("{:?}", expected.collect::<Vec<R>>()));
+}
+
 fn assert_only_constants_are_stored(ir: &str) {
     let stores: Vec<_> = ir.lines().filter(|line| line.trim().starts_with("store")).collect();
     assert!(
@@ -121,11 +142,11 @@ macro_rules! table {
             CONSTANTS.get().unwrap()[at]
         }
 
-        /// Short arrays are spelled out, so every argument is a constant.
+        /// Short arrays are spelled out, so every argument is a constant. All eight parts would be too large a kernel.
         #[kernel]
-        fn folded(out: &mut [$r; ROWS * FOLDED]) {
-            let _: [[[(); FOLDED]; 16]; 8] = from_fn(|i| from_fn(|j| from_fn(|k| {
-                let (row, at) = (16 * i + j, (16 * i + j) * FOLDED + k);
+        fn folded<const PART: usize>(out: &mut [$r]) {
+            let _: [[[(); FOLDED / 8]; 16]; 8] = from_fn(|i| from_fn(|j| from_fn(|k| {
+                let (row, at) = (16 * i + j, (16 * i + j) * FOLDED + 8 * k + PART);
                 if row < ROWS {
                     let (a, b) = constants(at);
                     out[at] = value(a, b, row as u32);
@@ -139,9 +160,8 @@ macro_rules! table {
         ));
         // Folding comes before any device.
         if *$device == Device::open("check").unwrap() {
-            CONSTANTS.get_or_init(|| foldable($pairs, ROWS, value));
-            agree!($device, folded(&mut out), out = [Default::default(); ROWS * FOLDED]);
-            assert_only_constants_are_stored(&folded::call(&mut [Default::default(); ROWS * FOLDED]).code(Target::Ir).unwrap());
+            let pairs = CONSTANTS.get_or_init(|| foldable($pairs, ROWS, value));
+            check_folded($device, pairs, value, parts!(folded: 0 1 2 3 4 5 6 7));
         }
     }};
 }
