@@ -1,7 +1,4 @@
 //! Constant folding and algebraic identities. Each holds for every input, NaN and zeros included.
-//!
-//! `x * 0` and `x | true` are left alone on purpose: they may be steps of a reduction, which is
-//! recognized only while `x` is still an operand.
 
 use smallvec::SmallVec;
 
@@ -132,10 +129,14 @@ impl Builder {
         let is_zero =
             |value: Value| self.values.constant(value).is_some_and(|constant| constant.bits() == 0);
         match (op, self.definition(a), self.definition(b)) {
-            (BinaryOp::Mul | BinaryOp::And | BinaryOp::Shl | BinaryOp::Shr, ..) if is_zero(a) => {
-                Some(a)
+            (BinaryOp::Shl | BinaryOp::Shr, ..) if is_zero(a) => Some(a),
+            // `x = x * 0` is recognized as an update only while `x` is still an operand.
+            (BinaryOp::Mul | BinaryOp::And, ..)
+                if !self.has_implicit_updates
+                    && let Some(zero) = [a, b].into_iter().find(|&value| is_zero(value)) =>
+            {
+                Some(zero)
             }
-            (BinaryOp::Mul | BinaryOp::And, ..) if is_zero(b) => Some(b),
             (BinaryOp::And | BinaryOp::Or | BinaryOp::Min | BinaryOp::Max, ..) if a == b => Some(a),
             (BinaryOp::Sub, ..) if a == b => Some(self.number_like(a, 0)),
             (BinaryOp::Sub, Some((Op::Binary(BinaryOp::Add, _), &[x, y])), _)

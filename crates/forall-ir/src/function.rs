@@ -230,6 +230,8 @@ pub struct Function {
     pub values: ValueTable,
     /// Its parameters are the function's, and its yields the results.
     pub body: Region,
+    /// Whether reductions and accumulations are still a read, some steps and a write.
+    pub has_implicit_updates: bool,
 }
 
 impl Function {

@@ -25,7 +25,8 @@ pub struct Rewriter<'f> {
 }
 
 impl<'f> Rewriter<'f> {
-    pub fn new(old: &'f Function, builder: Builder) -> Self {
+    pub fn new(old: &'f Function, mut builder: Builder) -> Self {
+        builder.has_implicit_updates |= old.has_implicit_updates;
         Self { old, builder, renamed: vec![None; old.values.count()], call: None }
     }
 
@@ -153,6 +154,7 @@ impl<'f> Rewriter<'f> {
         args: &[Value],
         pass: &mut impl Rewrite<'f>,
     ) -> ValueList {
+        self.builder.has_implicit_updates |= callee.has_implicit_updates;
         let call = self.call.replace(self.builder.loc.clone());
         let caller = std::mem::replace(&mut self.old, callee);
         let renamed = std::mem::replace(&mut self.renamed, vec![None; callee.values.count()]);

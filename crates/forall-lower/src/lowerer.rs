@@ -128,7 +128,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     pub fn new(session: &'s mut Session<'l>, activation: Activation) -> Self {
         Self {
             session,
-            builder: Builder::new(activation.declaration()),
+            builder: Builder::for_source(activation.declaration()),
             activation,
             guards: Vec::new(),
             parallel_depth: 0,

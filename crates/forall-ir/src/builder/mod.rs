@@ -16,6 +16,8 @@ pub struct Builder {
     /// The location that new instructions get.
     pub loc: Loc,
     function_loc: Loc,
+    /// As in `Function`.
+    pub(crate) has_implicit_updates: bool,
     /// The regions under construction, outermost first.
     open: Vec<OpenRegion>,
     /// The depth and the number of the region that defines each value.
@@ -41,6 +43,7 @@ impl Builder {
         Self {
             values: ValueTable::default(),
             function_loc: loc.clone(),
+            has_implicit_updates: false,
             loc,
             open: vec![OpenRegion::default()],
             homes: FxHashMap::default(),
@@ -49,10 +52,16 @@ impl Builder {
         }
     }
 
+    /// For a function as the user wrote it.
+    pub fn for_source(loc: Loc) -> Self {
+        Self { has_implicit_updates: true, ..Self::new(loc) }
+    }
+
     pub fn finish(mut self, results: &[Value]) -> Function {
         let body = self.close(results);
         assert!(self.open.is_empty(), "a region was left open");
-        Function { loc: self.function_loc, values: self.values, body }
+        let Self { function_loc: loc, values, has_implicit_updates, .. } = self;
+        Function { loc, values, body, has_implicit_updates }
     }
 
     fn current(&mut self) -> &mut OpenRegion {

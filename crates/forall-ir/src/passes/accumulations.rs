@@ -15,7 +15,7 @@ pub fn recognize_accumulations(function: &Function) -> Function {
         shared: FxHashMap::default(),
         deferred: FxHashSet::default(),
     };
-    Rewriter::run(function, &mut pass)
+    Function { has_implicit_updates: false, ..Rewriter::run(function, &mut pass) }
 }
 
 struct Recognizer<'d, 'f> {

@@ -195,6 +195,31 @@ fn accumulations_are_checked(device: &Device) {
     both_panic!(device, count(&mut bins, &[0, 1, 2, 0]), bins = [0, 0]);
 }
 
+fn an_update_by_a_constant_zero_is_still_an_update(device: &Device) {
+    #[kernel]
+    fn times(a: u32, b: u32) -> u32 {
+        a.wrapping_mul(b)
+    }
+
+    #[kernel]
+    fn clear(masks: &mut [u32], products: &mut [u32], values: &[u32]) -> (u32, u32, u32, bool) {
+        let (zero, mut mask, mut mixed, mut product, mut all) = (0, 7, 7, 3, true);
+        for i in forall(0..values.len()) {
+            mask &= 0;
+            mixed &= values[i];
+            mixed = zero & mixed;
+            product = times(product, zero);
+            all &= false;
+            masks[0] &= zero;
+            products[1] = times(products[1], values[i] * 0);
+        }
+        (mask, mixed, product, all)
+    }
+    for values in [&[][..], &[5; 70]] {
+        agree!(device, clear(&mut masks, &mut products, values), masks = [9, 9], products = [9, 9]);
+    }
+}
+
 macro_rules! not_reductions {
     ($($case:ident: |$total:ident, $x:ident| $body:block)*) => {$(
         fn $case(device: &Device) {
@@ -227,6 +252,7 @@ cases! {
     a_total_that_does_not_fit_overflows, a_reduction_spans_inner_loops,
     a_reduction_that_no_order_overflows_succeeds,
     accumulations_work_at_any_size, an_accumulated_array_may_be_used_in_other_ways,
+    an_update_by_a_constant_zero_is_still_an_update,
     accumulations_are_checked, a_plain_write_is_refused, a_conditional_write_is_refused,
     a_read_under_reduction_is_refused, mixed_operators_are_refused,
     subtracting_the_variable_is_refused, using_the_variable_twice_is_refused, division_is_refused,

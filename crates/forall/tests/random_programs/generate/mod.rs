@@ -121,7 +121,7 @@ pub enum Purpose {
 
 pub fn generate(seed: u64, purpose: Purpose) -> Program {
     let mut rng = Rng::with_seed(seed);
-    let mut builder = Builder::new(line(0));
+    let mut builder = Builder::for_source(line(0));
     let common = [(); 2].map(|()| builder.param(Type::INDEX));
     let mut generator = Generator {
         builder,
