@@ -43,11 +43,7 @@ impl<K: Copy + Ord> System<K> {
         system
     }
 
-    pub fn forms(&self) -> impl Iterator<Item = &Linear<K>> {
-        self.zero.iter().chain(&self.nonnegative)
-    }
-
-    pub fn substitute(&self, form: impl Fn(K) -> Linear<K>) -> Option<Self> {
+    fn substitute(&self, form: impl Fn(K) -> Linear<K>) -> Option<Self> {
         let each = |forms: &[Linear<K>]| -> Option<Vec<_>> {
             forms.iter().map(|old| old.substitute(|key| Some(form(key)))).collect()
         };

@@ -3,6 +3,8 @@
 //! Whether they do depends on sizes: `a[i] = a[i - 1]` is harmless in a loop of one iteration. So
 //! each pair of accesses that may race gets a host call, which looks for two iterations that do.
 
+use std::sync::Mutex;
+
 use crate::analysis::{Access, Affine, Collision, Definitions, LoopAccesses, Unknown};
 use crate::{
     Constant, Fault, Function, HostFunction, Identity, Inst, Op, Rewrite, Rewriter, Shared, Type,
@@ -77,9 +79,17 @@ fn emit_guard(rewriter: &mut Rewriter, collision: Collision, a: &Access, b: &Acc
     });
     let inputs: Vec<_> = inputs.collect();
     let accesses = [a, b].map(|access| (access.inst.op.verb(), access.inst.loc.clone()));
+    // A time loop asks about the same sizes at every step.
+    let last_harmless = Mutex::new(None);
     let run = move |inputs: &[Constant]| {
-        let inputs: Vec<i128> = inputs.iter().map(|input| input.as_i128()).collect();
+        let numbers = || inputs.iter().map(|input| input.as_i128());
+        let mut harmless = last_harmless.lock().expect("the search does not panic");
+        if harmless.as_ref().is_some_and(|last: &Vec<i128>| numbers().eq(last.iter().copied())) {
+            return Ok(Vec::new());
+        }
+        let inputs: Vec<i128> = numbers().collect();
         let Some(witness) = collision.witness(&inputs) else {
+            *harmless = Some(inputs);
             return Ok(Vec::new());
         };
         let mut shown =

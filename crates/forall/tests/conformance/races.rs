@@ -36,6 +36,12 @@ loops! {
     a_distant_element_is_read: [0, 20], [1, 19], |a, n| {
         for i in forall(0..20) { a[[0, i]] = a[[0, i + n]] * 2; }
     }
+    an_earlier_element_is_read: [0, 20], [1, 19], |a, n| {
+        for i in forall(20..40) { a[[0, i]] = a[[0, i - n]] * 2; }
+    }
+    all_but_one_iteration_write: [], [0, 1, 2], |a, n| {
+        for i in forall(0..3) { if i != n { a[[0, 0]] = i as i32; } }
+    }
     another_row_is_read: [1, 39], [], |a, n| {
         for j in forall(1..40) { a[[n, j]] = a[[0, j - 1]]; }
     }
@@ -85,8 +91,17 @@ loops! {
     each_row_is_scanned_serially: [40], [], |a, n| {
         for i in forall(0..n) { for j in 1..n { a[[i, j]] += a[[i, j - 1]]; } }
     }
-    an_axis_is_flattened: [5, 8], [], |a, n| {
+    an_axis_is_flattened: [5, 8], [0, 4], |a, n| {
         for [i, j] in forall([5, 5]) { a[[0, i * n + j]] = (i + j) as i32; }
+    }
+    a_recurrence_has_a_stride: [], [1, 3], |a, n| {
+        for i in forall(1..9) { a[[0, i * n]] = a[[0, (i - 1) * n]] + 1; }
+    }
+    two_axes_are_flattened: [3, 4], [2], |a, n| {
+        for [i, j] in forall([2, 3]) { for k in 0..3 { a[[0, i * (n * n) + n * j + k]] = k as i32; } }
+    }
+    strides_differ: [1], [2, 3], |a, n| {
+        for i in forall(0..9) { a[[0, i * n]] = a[[0, i]] * 2; }
     }
     flattened_rows_overlap: [4], [5], |a, n| {
         for [i, j] in forall([5, n]) { a[[0, i * 4 + j]] = (i + j) as i32; }

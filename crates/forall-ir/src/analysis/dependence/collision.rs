@@ -2,37 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use super::{Access, Form, LoopAccesses, Subscript, Unknown};
+use super::strided::Strided;
+use super::{Access, Form, LoopAccesses, Unknown};
 use crate::analysis::solver::{Outcome, System, evaluate};
 use crate::analysis::{Conjunct, Enclosing, Linear, comparisons};
 use crate::{CompareOp, Op};
+
+/// Each can double the search.
+const MOST_FORKS: usize = 6;
 
 impl LoopAccesses<'_, '_> {
     /// What decides, at run time, whether `a` and `b` surely race. `None` if that hangs on more
     /// than loop indices and the values that the outermost loop captures, which is `outermost`.
     pub fn collision(&self, a: &Access, b: &Access, outermost: &Self) -> Option<Collision> {
         let definitions = self.affine.definitions;
-        let mut system = System::new();
-        self.require_reached(0, a, &mut system)?;
-        self.require_reached(1, b, &mut system)?;
+        let (mut system, mut nonzero) = (System::new(), Vec::new());
+        self.require_reached(0, a, &mut system, &mut nonzero)?;
+        self.require_reached(1, b, &mut system, &mut nonzero)?;
         let array = definitions.function.values.array(a.array);
         let mut element = Vec::new();
         for (axis, (&x, &y)) in a.indices.iter().zip(b.indices).enumerate() {
-            let subscript = self.subscript(0, x)?;
-            equate_sufficiently(&subscript, &self.subscript(1, y)?, &mut system)?;
             let [start, extent] = match axis.checked_sub(array.rank) {
                 None => [Unknown::Start(axis), Unknown::Extent(axis)].map(Linear::term),
                 Some(inner) => {
                     [0, array.fields[a.field].inner[inner].len as i128].map(Linear::constant)
                 }
             };
-            if subscript.outer.is_none() {
-                system
-                    .nonnegative
-                    .extend([subscript.rest.clone(), extent.minus(&subscript.rest)?.offset(-1)?]);
-            }
-            element.push((subscript, start, extent));
+            let offset = self.form(0, x)?;
+            system.zero.push(offset.minus(&self.form(1, y)?)?);
+            element.push(offset.plus_times(1, &start)?);
+            system.nonnegative.extend([extent.minus(&offset)?.offset(-1)?, offset]);
         }
+        let strided = |forms: &[Form]| -> Option<Vec<Strided>> {
+            forms.iter().map(|form| self.strided(form, outermost)).collect()
+        };
         let iterations = [(0, a), (1, b)].map(|(side, access)| {
             let parallel = access.around.iter().filter_map(|enclosing| match enclosing {
                 Enclosing::Loop(inst) if matches!(inst.op, Op::Forall(_)) => Some(inst.axes()),
@@ -41,9 +44,11 @@ impl LoopAccesses<'_, '_> {
             parallel.flatten().map(|[index, ..]| self.unknown(side, index)).collect()
         });
         let mut collision = Collision {
-            system,
+            zero: strided(&system.zero)?,
+            nonnegative: strided(&system.nonnegative)?,
+            nonzero: strided(&nonzero)?,
             differences: self.differences(),
-            element,
+            element: strided(&element)?,
             iterations,
             inputs: Vec::new(),
         };
@@ -70,6 +75,7 @@ impl LoopAccesses<'_, '_> {
         side: u8,
         access: &Access,
         system: &mut System<Unknown>,
+        nonzero: &mut Vec<Form>,
     ) -> Option<()> {
         let definitions = self.affine.definitions;
         let mut compared = self.bound_indices(side, access, system)?;
@@ -90,17 +96,11 @@ impl LoopAccesses<'_, '_> {
                     }
                     Conjunct::Compare(op, a, b) => {
                         let gap = self.form(side, b)?.minus(&self.form(side, a)?)?;
-                        let is_zero = |value| self.form(side, value) == Some(Linear::constant(0));
                         match op {
                             CompareOp::Eq => system.zero.push(gap),
                             CompareOp::Le => system.nonnegative.push(gap),
-                            // Either way round is enough for a witness, so take the likelier.
-                            CompareOp::Ne if is_zero(b) => {
-                                system.nonnegative.push(gap.times(-1)?.offset(-1)?)
-                            }
-                            CompareOp::Lt | CompareOp::Ne => {
-                                system.nonnegative.push(gap.offset(-1)?)
-                            }
+                            CompareOp::Lt => system.nonnegative.push(gap.offset(-1)?),
+                            CompareOp::Ne => nonzero.push(gap),
                         }
                         compared.extend([a, b]);
                     }
@@ -118,46 +118,15 @@ impl LoopAccesses<'_, '_> {
     }
 }
 
-/// Adds equations that make the two indices equal.
-fn equate_sufficiently(a: &Subscript, b: &Subscript, system: &mut System<Unknown>) -> Option<()> {
-    system.zero.push(a.rest.minus(&b.rest)?);
-    match (&a.outer, &b.outer) {
-        (None, None) => Some(()),
-        (Some((a, stride)), Some((b, other))) if stride == other => {
-            equate_sufficiently(a, b, system)
-        }
-        _ => None,
-    }
-}
-
-impl Subscript {
-    fn evaluate(&self, solution: &BTreeMap<Unknown, i128>) -> Option<i128> {
-        let outer = match &self.outer {
-            Some((outer, stride)) => {
-                outer.evaluate(solution)?.checked_mul(*solution.get(&Unknown::Shared(*stride))?)?
-            }
-            None => 0,
-        };
-        outer.checked_add(evaluate(&self.rest, solution)?)
-    }
-
-    fn unknowns(&self, found: &mut Vec<Unknown>) {
-        found.extend(self.rest.keys());
-        if let Some((outer, stride)) = &self.outer {
-            found.push(Unknown::Shared(*stride));
-            outer.unknowns(found);
-        }
-    }
-}
-
 /// A search for two iterations that touch one element.
 pub struct Collision {
     /// What `witness` needs to be told, in this order.
     pub inputs: Vec<Unknown>,
-    system: System<Unknown>,
+    zero: Vec<Strided>,
+    nonnegative: Vec<Strided>,
+    nonzero: Vec<Strided>,
     differences: Vec<Form>,
-    /// Each index, with the start and the extent of its axis.
-    element: Vec<(Subscript, Form, Form)>,
+    element: Vec<Strided>,
     iterations: [Vec<Unknown>; 2],
 }
 
@@ -168,44 +137,50 @@ pub struct Witness {
 
 impl Collision {
     fn unknowns(&self) -> Vec<Unknown> {
-        let mut found: Vec<Unknown> = self.system.forms().flat_map(Linear::keys).collect();
-        for (subscript, start, extent) in &self.element {
-            subscript.unknowns(&mut found);
-            found.extend(start.keys().chain(extent.keys()));
-        }
-        found
+        let forms = [&self.zero, &self.nonnegative, &self.nonzero, &self.element];
+        forms.into_iter().flatten().flat_map(Strided::unknowns).collect()
     }
 
     pub fn witness(&self, inputs: &[i128]) -> Option<Witness> {
-        let given: BTreeMap<Unknown, i128> =
-            self.inputs.iter().copied().zip(inputs.iter().copied()).collect();
-        let system = self.system.substitute(|key| {
-            given.get(&key).map_or(Linear::term(key), |&v| Linear::constant(v))
-        })?;
+        let given = self.inputs.iter().copied().zip(inputs.iter().copied()).collect();
+        let linear = |forms: &[Strided]| -> Option<Vec<Form>> {
+            forms.iter().map(|form| form.linear(&given)).collect()
+        };
+        let system = System { zero: linear(&self.zero)?, nonnegative: linear(&self.nonnegative)? };
         if system.is_impossible() {
             return None;
         }
-        self.differences.iter().find_map(|difference| {
-            let Outcome::Solution(mut solution) = system.with(difference.clone()).solve() else {
-                return None;
-            };
-            solution.extend(&given);
-            let element = self.element.iter().map(|(subscript, start, extent)| {
-                let (index, extent) =
-                    (subscript.evaluate(&solution)?, evaluate(extent, &solution)?);
-                (0..extent)
-                    .contains(&index)
-                    .then_some((index + evaluate(start, &solution)?) as usize)
-            });
-            let index =
-                |unknown: &Unknown| solution.get(unknown).map_or(0, |&index| index as usize);
-            Some(Witness {
-                element: element.collect::<Option<_>>()?,
-                iterations: self
-                    .iterations
-                    .each_ref()
-                    .map(|unknowns| unknowns.iter().map(index).collect()),
-            })
+        let (nonzero, element) = (linear(&self.nonzero)?, linear(&self.element)?);
+        let solution = self.differences.iter().find_map(|difference| {
+            solve_avoiding(&system.with(difference.clone()), &nonzero, MOST_FORKS)
+        })?;
+        let element = element.iter().map(|index| Some(evaluate(index, &solution)? as usize));
+        let index = |unknown: &Unknown| solution.get(unknown).map_or(0, |&index| index as usize);
+        Some(Witness {
+            element: element.collect::<Option<_>>()?,
+            iterations: self
+                .iterations
+                .each_ref()
+                .map(|unknowns| unknowns.iter().map(index).collect()),
         })
     }
+}
+
+/// A solution in which none of `nonzero` is zero. Where one is, it tries both signs.
+fn solve_avoiding(
+    system: &System<Unknown>,
+    nonzero: &[Form],
+    forks: usize,
+) -> Option<BTreeMap<Unknown, i128>> {
+    let Outcome::Solution(solution) = system.solve() else {
+        return None;
+    };
+    let Some(form) =
+        nonzero.iter().find(|form| evaluate(form, &solution).is_none_or(|value| value == 0))
+    else {
+        return Some(solution);
+    };
+    [1, -1].into_iter().find_map(|sign| {
+        solve_avoiding(&system.with(form.times(sign)?.offset(-1)?), nonzero, forks.checked_sub(1)?)
+    })
 }

@@ -5,6 +5,7 @@
 //! yes only when it has two actual iterations to show, given the values of the run.
 
 mod collision;
+mod strided;
 
 use rustc_hash::FxHashSet;
 

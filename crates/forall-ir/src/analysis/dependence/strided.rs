@@ -1,0 +1,72 @@
+//! Forms such as `i * n + j`, which are linear once the values from outside the nest are known.
+
+use std::collections::BTreeMap;
+
+use super::{Form, LoopAccesses, Unknown};
+use crate::analysis::Linear;
+use crate::{BinaryOp, Op};
+
+/// Enough for an array of six axes, flattened by Horner's rule.
+const MOST_NESTED_PRODUCTS: usize = 5;
+
+pub struct Strided {
+    rest: Form,
+    /// Each has a coefficient, and two factors of which one is the same throughout the nest.
+    products: Vec<(i128, [Strided; 2])>,
+}
+
+impl LoopAccesses<'_, '_> {
+    pub(super) fn strided(&self, form: &Form, outermost: &Self) -> Option<Strided> {
+        self.expand(form, outermost, MOST_NESTED_PRODUCTS)
+    }
+
+    fn expand(&self, form: &Form, outermost: &Self, depth: usize) -> Option<Strided> {
+        let definitions = self.affine.definitions;
+        let varying = |unknown: Unknown| match unknown {
+            Unknown::Private(_, atom) | Unknown::Shared(atom) => {
+                outermost.inside.contains(&atom).then_some(atom)
+            }
+            Unknown::Start(_) | Unknown::Extent(_) => None,
+        };
+        let mut strided = Strided { rest: form.clone(), products: Vec::new() };
+        for &(unknown, coefficient) in form.terms() {
+            if let Some(atom) = varying(unknown)
+                && let Some((Op::Binary(BinaryOp::Mul, _), &[a, b])) = definitions.op(atom)
+                && definitions.function.values.scalar(atom).bits() == 64
+            {
+                let side = if let Unknown::Private(side, _) = unknown { side } else { 0 };
+                let factor =
+                    |value| self.expand(&self.form(side, value)?, outermost, depth.checked_sub(1)?);
+                let factors = [factor(a)?, factor(b)?];
+                factors
+                    .iter()
+                    .find(|each| each.unknowns().into_iter().all(|u| varying(u).is_none()))?;
+                strided.products.push((coefficient, factors));
+                strided.rest = strided.rest.retaining(|other| other != unknown);
+            }
+        }
+        Some(strided)
+    }
+}
+
+impl Strided {
+    pub fn unknowns(&self) -> Vec<Unknown> {
+        let factors = self.products.iter().flat_map(|product| &product.1);
+        self.rest.keys().chain(factors.flat_map(Self::unknowns)).collect()
+    }
+
+    /// `None` on overflow.
+    pub fn linear(&self, given: &BTreeMap<Unknown, i128>) -> Option<Form> {
+        let known =
+            |key| given.get(&key).map_or(Linear::term(key), |&value| Linear::constant(value));
+        let rest = self.rest.substitute(|key| Some(known(key)))?;
+        self.products.iter().try_fold(rest, |sum, (coefficient, [a, b])| {
+            let (a, b) = (a.linear(given)?, b.linear(given)?);
+            let product = match b.as_constant() {
+                Some(stride) => a.times(stride),
+                None => b.times(a.as_constant()?),
+            };
+            sum.plus_times(*coefficient, &product?)
+        })
+    }
+}
