@@ -219,7 +219,10 @@ impl Problem<'_> {
                     "the derivative leads through `to_bits`, which has none",
                     &inst.loc,
                 )
-                .note("move this code into a function, and give that a `#[derivative]`"),
+                .note("move this code into a function, and give that a `#[derivative]`")
+                .note(
+                    "for the value of an `ArgMin` or an `ArgMax`, index with its position instead",
+                ),
                 Op::Host(host) => {
                     let message = format!(
                         "the derivative leads through the host function `{}`, which has none",

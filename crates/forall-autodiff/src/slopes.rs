@@ -222,8 +222,12 @@ impl Slope<'_> {
             UnaryOp::Neg => self.negated(self.factor),
             UnaryOp::Abs => {
                 let (a, negated) = (self.arg(0), self.negated(self.factor));
-                let is_negative = self.primals.builder().compare_with(CompareOp::Lt, a, 0);
-                self.primals.builder().select(is_negative, negated, self.factor)
+                // By the sign bit, as `copysign` and `signum` go, so that together they are smooth at `-0.0`.
+                let builder = self.primals.builder();
+                let is_f32 = builder.values.scalar(a) == Scalar::F32;
+                let bits = builder.bitcast(a, if is_f32 { Scalar::I32 } else { Scalar::I64 });
+                let is_negative = builder.compare_with(CompareOp::Lt, bits, 0);
+                builder.select(is_negative, negated, self.factor)
             }
             UnaryOp::Sqrt => {
                 let root = self.result();

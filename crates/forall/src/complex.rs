@@ -8,7 +8,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 use forall_macros::foreign_value;
 use num_complex::Complex;
 
-use crate::{Float, kernel};
+use crate::{Float, derivative, kernel};
 
 foreign_value! {
     struct Complex<T> {
@@ -200,18 +200,7 @@ impl<T: Float> ComplexMethods<T> for Complex<T> {
     }
 
     fn sqrt(self) -> Self {
-        let half = T::of(0.5);
-        // On the axes the root needs no angle, and is exact where it can be.
-        if self.im == T::zero() && self.re.is_sign_positive() {
-            Self { re: self.re.sqrt(), im: self.im }
-        } else if self.im == T::zero() {
-            Self { re: T::zero(), im: self.re.abs().sqrt().copysign(self.im) }
-        } else if self.re == T::zero() {
-            let part = (self.im.abs() * half).sqrt();
-            Self { re: part, im: part.copysign(self.im) }
-        } else {
-            Self::from_polar(self.norm().sqrt(), self.arg() * half)
-        }
+        root(self)
     }
 
     fn is_nan(self) -> bool {
@@ -221,4 +210,26 @@ impl<T: Float> ComplexMethods<T> for Complex<T> {
     fn is_finite(self) -> bool {
         self.re.is_finite() && self.im.is_finite()
     }
+}
+
+#[kernel]
+fn root<T: Float>(z: Complex<T>) -> Complex<T> {
+    let half = T::of(0.5);
+    // On the axes the root needs no angle, and is exact where it can be.
+    if z.im == T::zero() && z.re.is_sign_positive() {
+        Complex { re: z.re.sqrt(), im: z.im }
+    } else if z.im == T::zero() {
+        Complex { re: T::zero(), im: z.re.abs().sqrt().copysign(z.im) }
+    } else if z.re == T::zero() {
+        let part = (z.im.abs() * half).sqrt();
+        Complex { re: part, im: part.copysign(z.im) }
+    } else {
+        Complex::from_polar(z.norm().sqrt(), z.arg() * half)
+    }
+}
+
+/// The formulas for the axes hold only on them, so their own slopes are wrong.
+#[derivative(root)]
+fn root_slope<T: Float>(z: Complex<T>, dz: Complex<T>) -> Complex<T> {
+    dz * root(z).inv().scale(T::of(0.5))
 }

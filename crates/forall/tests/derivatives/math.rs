@@ -95,6 +95,17 @@ fn slopes_survive_at_the_edges(device: &Device) {
     assert_close("tanh", &[slopes[2] * 30_f64.cosh().powi(2)], &[1.0], 1e-14);
 }
 
+#[test]
+fn signs_cancel_at_both_zeros() {
+    #[kernel]
+    fn same(x: f64) -> [f64; 3] {
+        [x.copysign(x), x.abs() * x.signum(), x + x.abs() - (-x).abs()]
+    }
+    for zero in [0.0, -0.0] {
+        assert_eq!(same::diff(wrt(zero, &mut 1.0)).jvp().run().unwrap().1, [1.0; 3]);
+    }
+}
+
 #[kernel]
 fn misfit(x: &Vector) -> f64 {
     let residual = x[0] * x[1] - 1.0;

@@ -124,3 +124,39 @@ fn sums_reduce_and_accumulate() -> Result<()> {
     }
     Ok(())
 }
+
+#[kernel]
+fn analytic(z: Complex64) -> Complex64 {
+    z.sqrt() + z.ln() + z.exp() + z.inv() + z.powi(-2) + z.powu(3)
+}
+
+#[kernel]
+fn real_part(z: Complex64) -> f64 {
+    analytic(z).re
+}
+
+/// On the cut, the slopes are those of the side that the zero's sign chooses.
+#[test]
+fn slopes_are_right_on_the_axes_too() -> Result<()> {
+    let is_close = |a: Complex64, b: Complex64| (a - b).norm() < 1e-12 * b.norm();
+    for z in edges::<f64>().into_iter().filter(|z| z.is_finite() && z.norm() > 0.0) {
+        let first =
+            0.5 / z.sqrt() + z.inv() + z.exp() - z.powi(-2) - 2.0 * z.powi(-3) + 3.0 * z * z;
+        let second = -0.25 / (z * z.sqrt()) - z.powi(-2)
+            + z.exp()
+            + 2.0 * z.powi(-3)
+            + 6.0 * z.powi(-4)
+            + 6.0 * z;
+        for direction in [Complex::ONE, Complex::I] {
+            let mut dz = direction;
+            let (_, along) = analytic::diff(wrt(z, &mut dz)).jvp().run()?;
+            assert!(is_close(along, first * direction), "{z}: {along}");
+            real_part::diff(wrt(z, &mut dz)).hvp().run()?;
+            assert!(is_close(dz, (second * direction).conj()), "{z}: {dz}");
+        }
+        let mut dz = Complex::ZERO;
+        real_part::diff(wrt(z, &mut dz)).grad().run()?;
+        assert!(is_close(dz, first.conj()), "{z}: {dz}");
+    }
+    Ok(())
+}
