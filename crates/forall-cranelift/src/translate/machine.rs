@@ -53,7 +53,11 @@ impl Translator<'_> {
                 return None;
             }
             (MachineOp::Cold, _) => {
-                self.builder.set_cold_block(self.builder.current_block()?);
+                // A function that always fails starts cold, which Cranelift does not allow.
+                let block = self.builder.current_block()?;
+                if self.builder.func.layout.entry_block() != Some(block) {
+                    self.builder.set_cold_block(block);
+                }
                 return None;
             }
             (MachineOp::Prefetch, _) => return None,

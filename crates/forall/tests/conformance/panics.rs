@@ -305,7 +305,25 @@ fn a_panic_beside_a_barrier_leaves_the_device_usable(device: &Device) {
     agree!(device, staged(&mut out, &noise(32)), out = [0; 32]);
 }
 
+fn a_kernel_may_do_nothing_but_panic(device: &Device) {
+    #[kernel]
+    fn first<const N: usize>(x: [f32; N]) -> f32 {
+        assert!(N >= 3, "it needs three axes");
+        x[0]
+    }
+
+    #[kernel]
+    fn each(values: &[f32]) {
+        for _ in forall(values) {
+            panic!("always");
+        }
+    }
+    both_panic!(device, first([1.0; 2]));
+    both_panic!(device, each(&[1.0; 2]));
+}
+
 cases! {
+    a_kernel_may_do_nothing_but_panic,
     messages_are_those_of_std, an_assertion_quotes_its_condition,
     a_kernel_from_a_macro_blames_the_line_in_it, the_sides_of_an_assignment_fail_in_rusts_order,
     an_expression_over_several_lines_blames_the_same_one,
