@@ -164,7 +164,7 @@ impl Lowerer<'_, '_> {
                 side,
                 &definition.infos[overload],
                 "comparison",
-                "mark its `impl` with `#[kernel]`",
+                "mark its `impl` with `#[kernel]`. An enum whose discriminants descend needs a written one",
             )?;
         }
         match op {

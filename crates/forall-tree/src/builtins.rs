@@ -46,7 +46,7 @@ builtins! {
     from_fn iter iter_mut into_iter get get_mut first last fill copy_from_slice split_at split_at_mut
     windows chunks chunks_mut chunks_exact chunks_exact_mut
     rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
-    for_each fold count sum product reduce any all find position next
+    for_each fold count sum product reduce min_by max_by min_by_key max_by_key any all find position next
     checkpointed
 }
 

@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 use std::fmt::{Debug, Display, LowerExp};
+use std::iter::{Product, Sum};
 
 use forall_lower::messages;
 
@@ -12,6 +13,10 @@ use sealed::Wide;
 pub trait Float:
     num_traits::Float
     + num_traits::NumAssign
+    + Sum
+    + for<'a> Sum<&'a Self>
+    + Product
+    + for<'a> Product<&'a Self>
     + crate::Erf
     + crate::Atomic
     + crate::private::operators::Operand

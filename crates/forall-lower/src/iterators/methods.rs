@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Constant};
+use forall_ir::{BinaryOp, CompareOp, Constant, Value};
 
 use super::{Adaptor, Iter};
 use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Opaque, Val};
+use crate::val::{Opaque, Place, Val};
 use crate::{Info, Ty};
 
 impl Lowerer<'_, '_> {
@@ -54,7 +54,7 @@ impl Lowerer<'_, '_> {
     fn consume(
         &mut self,
         builtin: Builtin,
-        items: &Iter,
+        items: &Rc<Iter>,
         args: &[Val],
         detail: &Info,
     ) -> Lowered<Option<Val>> {
@@ -93,19 +93,19 @@ impl Lowerer<'_, '_> {
                 self.reduce(items, |this, a, b| this.call(function, vec![a, b]))?
             }
             (Builtin::last, []) => self.reduce(items, |_, _, item| Ok(item))?,
-            // The first of equal minima, and the last of equal maxima.
-            (Builtin::min | Builtin::max, []) => self.reduce(items, |this, best, item| {
-                let (a, b) = (this.dereferenced(best.clone())?, this.dereferenced(item.clone())?);
-                this.require_structural(&a, &Info::None, "comparison", "use `fold`")?;
-                let is_less = this.compare(CompareOp::Lt, b, a)?;
-                this.choose(is_less, |_, is_less| {
-                    Ok(if is_less == (builtin == Builtin::min) {
-                        item.clone()
-                    } else {
-                        best.clone()
-                    })
-                })
-            })?,
+            (Builtin::min | Builtin::max, []) => {
+                self.extreme(items, builtin == Builtin::min, Self::is_greater)?
+            }
+            (Builtin::min_by | Builtin::max_by, [function]) => {
+                self.extreme(items, builtin == Builtin::min_by, |this, best, item| {
+                    const GREATER: usize = 2;
+                    let order = this.call(function, vec![best.borrowed(), item.borrowed()])?;
+                    this.is_variant(&Place::Value(order), GREATER)
+                })?
+            }
+            (Builtin::min_by_key | Builtin::max_by_key, [function]) => {
+                self.extreme_by_key(items, builtin == Builtin::min_by_key, function)?
+            }
             (Builtin::any | Builtin::all | Builtin::find | Builtin::position, [function]) => {
                 self.search(builtin, items, function)?
             }
@@ -161,6 +161,41 @@ impl Lowerer<'_, '_> {
             this.choose(is_first, update).map(drop)
         })?;
         self.read(&total)
+    }
+
+    /// The first of equal minima, or the last of equal maxima.
+    fn extreme(
+        &mut self,
+        items: &Iter,
+        is_min: bool,
+        is_greater: impl Fn(&mut Self, Val, Val) -> Lowered<Value>,
+    ) -> Lowered {
+        self.reduce(items, |this, best, item| {
+            let falls = is_greater(this, best.clone(), item.clone())?;
+            this.choose(falls, |_, falls| Ok(if falls == is_min { &item } else { &best }.clone()))
+        })
+    }
+
+    fn extreme_by_key(&mut self, items: &Rc<Iter>, is_min: bool, key: &Val) -> Lowered {
+        let keyed = Iter::Apply(Adaptor::WithKey, items.clone(), key.clone());
+        let found = Place::Value(self.extreme(&keyed, is_min, |this, best, item| {
+            let a = this.read_part(&Place::Value(best), 0)?;
+            this.read_part(&Place::Value(item), 0).and_then(|b| this.is_greater(a, b))
+        })?);
+        let is_some = self.is_variant(&found, 1)?;
+        self.choose(is_some, |this, is_some| {
+            if !is_some {
+                return Ok(this.none());
+            }
+            let item = this.payload(&found, 1).and_then(|pair| this.read_part(&pair, 1))?;
+            Ok(this.some(item))
+        })
+    }
+
+    fn is_greater(&mut self, a: Val, b: Val) -> Lowered<Value> {
+        let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
+        self.require_structural(&a, &Info::None, "comparison", "use `fold`")?;
+        self.compare(CompareOp::Lt, b, a)
     }
 
     /// Stops at the first item that decides.

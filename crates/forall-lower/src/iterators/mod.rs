@@ -54,6 +54,8 @@ pub enum Iter {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Adaptor {
     Map,
+    /// Gives `(key, item)`, for `min_by_key` and `max_by_key`.
+    WithKey,
     Filter,
     FilterMap,
     FlatMap,
@@ -345,13 +347,14 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     ) -> Lowered<()> {
         let end = self.new_target();
         let mut step = |this: &mut Self, item: Val| {
-            let by_ref = matches!(adaptor, Adaptor::Filter | Adaptor::TakeWhile);
+            let by_ref = matches!(adaptor, Adaptor::Filter | Adaptor::TakeWhile | Adaptor::WithKey);
             let outcome = this.call(
                 function,
                 vec![if by_ref { item.clone().borrowed() } else { item.clone() }],
             )?;
             match adaptor {
                 Adaptor::Map => consume(this, outcome),
+                Adaptor::WithKey => consume(this, Val::pair(outcome, item)),
                 Adaptor::Filter => this
                     .as_scalar(outcome)
                     .and_then(|is_kept| this.when(is_kept, |this| consume(this, item.clone()))),

@@ -37,15 +37,33 @@ impl Recorder {
         let Expr::Macro(syn::ExprMacro { mac, .. }) = &*expr else {
             unreachable!("not a macro");
         };
-        let full_name = mac.path.segments.last().expect("a path has a segment").ident.to_string();
+        let segments = &mac.path.segments;
+        let name = segments.last().expect("a path has a segment").ident.clone();
+        if ["cfg", "line", "column", "file", "concat", "stringify"].iter().any(|each| name == each)
+        {
+            return self.constant(expr);
+        }
+        if segments.len() > 1 {
+            return match ["std", "core", "alloc"].iter().any(|each| segments[0].ident == each) {
+                true => self.std_macro(expr, &name),
+                false => self.refuse(&mac.path, "a kernel can only use macros of std"),
+            };
+        }
+        let tree = self.std_macro(expr, &name);
+        *expr = Expr::Verbatim(refusing_namesakes(&name, expr));
+        tree
+    }
+
+    fn std_macro(&mut self, expr: &mut Expr, full_name: &Ident) -> E {
+        let Expr::Macro(syn::ExprMacro { mac, .. }) = &*expr else {
+            unreachable!("not a macro");
+        };
+        let full_name = full_name.to_string();
         let name = full_name
             .strip_prefix("debug_")
             .filter(|name| name.starts_with("assert"))
             .unwrap_or(&full_name);
         let (wording, conditions) = match name {
-            "cfg" | "line" | "column" | "file" | "concat" | "stringify" => {
-                return self.constant(expr);
-            }
             "vec" | "matches" => return self.expression_macro(expr, name == "vec"),
             "print" => (Wording { suffix: Some(""), ..Wording::new("", "") }, 0),
             "println" => (Wording { suffix: Some("\n"), ..Wording::new("", "") }, 0),
@@ -237,6 +255,18 @@ impl Recorder {
         shown.ties.push(quote!(let #slot = __forall::Slot::of(&(#arg));));
         value
     }
+}
+
+/// rustc calls a macro ambiguous if a glob import and an outer scope give its name two meanings.
+fn refusing_namesakes(name: &Ident, copy: &Expr) -> TokenStream {
+    let args = match name.to_string().trim_start_matches("debug_") {
+        "assert" => quote!(true),
+        "assert_eq" | "assert_ne" => quote!((), ()),
+        "matches" => quote!((), _),
+        "vec" => quote!((); 0),
+        _ => quote!(""),
+    };
+    quote!(({ || { use ::forall::__private::std_macros::*; #name!(#args); }; #copy }))
 }
 
 /// On one line, as rustc quotes a condition.

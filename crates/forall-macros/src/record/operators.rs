@@ -28,6 +28,11 @@ impl Recorder {
         let operand = self.operand(&mut unary.expr, is_cast);
         let slot =
             if is_cast { self.tie_expecting(&mut unary.expr) } else { self.tie(&mut unary.expr) };
+        if !is_cast {
+            // rustc expects the result's type of the operand, and `tie` would insist on it, though `-&x` is a number.
+            let tied = &unary.expr;
+            *unary.expr = syn::Expr::Verbatim(quote!((#tied,).0));
+        }
         let overload =
             self.overload(kind, unary.op.span(), quote!(#slot), quote!(__forall::Slot::<()>::NEW));
         variant(operand.into(), overload)

@@ -87,7 +87,9 @@ pub fn is_generic<O: 'static>(_: O) -> impl Source {
 #[diagnostic::on_unimplemented(
     message = "a kernel can only call functions and methods that are marked `#[kernel]`",
     label = "this one is not",
-    note = "put `#[kernel]` on the function or on its `impl` block, or `#[kernel(host)]` to run it on the host"
+    note = "put `#[kernel]` on the function or on its `impl` block, or `#[kernel(host)]` to run it on the host",
+    note = "of std, a kernel has only the built-ins that the manual lists",
+    note = "a name that starts with a small letter is taken for a function's, and a constant's needs a capital"
 )]
 pub trait Callee {}
 

@@ -11,6 +11,14 @@ pub use infos::*;
 pub use operators::{Operator, operands, operator};
 pub use slot::*;
 
+/// Those that a kernel can use.
+pub mod std_macros {
+    pub use std::{
+        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches,
+        panic, print, println, todo, unimplemented, unreachable, vec,
+    };
+}
+
 /// The traits that the copy of a body has in scope.
 ///
 /// Most choose between impls by what rustc can prove of a type where the kernel is written: a call

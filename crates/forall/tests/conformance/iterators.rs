@@ -345,7 +345,37 @@ fn an_open_range_overflows_as_in_rust(device: &Device) {
     }
 }
 
+fn extremes_break_ties_as_in_std(device: &Device) {
+    #[kernel]
+    fn extremes(x: &[f32], keys: &mut u32) -> [Option<usize>; 4] {
+        let numbered = || x.iter().enumerate();
+        let mut key = |value: f32| {
+            *keys += 1;
+            (value as i32).abs()
+        };
+        [
+            numbered().min_by(|a, b| a.1.total_cmp(b.1)).map(|found| found.0),
+            numbered().max_by(|a, b| a.1.partial_cmp(b.1).unwrap()).map(|found| found.0),
+            (0..x.len()).min_by_key(|&k| key(x[k])),
+            numbered().max_by_key(|pair| (key(*pair.1), pair.0 / 4)).map(|found| found.0),
+        ]
+    }
+    for x in [&[][..], &[2.0], &[1.0, -3.0, 3.0, -3.0, -1.0, 3.0, 2.0]] {
+        agree!(device, extremes(x, &mut keys), keys = 0);
+    }
+    both_panic!(device, extremes(&[1.0, f32::NAN], &mut 0));
+}
+
+fn any_float_has_sums_and_products(device: &Device) {
+    #[kernel]
+    fn totals<T: Float>(x: &[T]) -> [T; 4] {
+        [x.iter().sum(), x.iter().copied().sum(), x.iter().product(), x.iter().copied().product()]
+    }
+    agree!(device, totals(&[1.5_f32, 4.0]));
+}
+
 cases! {
+    extremes_break_ties_as_in_std, any_float_has_sums_and_products,
     an_open_range_overflows_as_in_rust, closures_take_their_types_from_the_callee,
     closures_capture_as_in_rust, subslices_and_their_panics, arrays_are_slices_in_row_major_order,
     indexed_adaptors, pushed_adaptors, consumers_agree, vectors_are_scratch,

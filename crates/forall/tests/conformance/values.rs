@@ -248,7 +248,19 @@ fn fast_math_keeps_checks_and_special_values(device: &Device) {
     both_panic!(device, fast(&mut out, &x), out = [0.0; 36]);
 }
 
+fn unary_operators_take_references(device: &Device) {
+    #[kernel]
+    fn negate(out: &mut [f32], values: &[f32], flags: &[bool], x: &i8) -> (i8, usize, u64, f32) {
+        for (out, value) in out.iter_mut().zip(values) {
+            *out = -value;
+        }
+        (-x, flags.iter().filter(|&flag| !flag).count(), !(1 << 40), -x as f32)
+    }
+    agree!(device, negate(&mut out, &[1.0, 0.0], &[true, false, false], &5), out = [9.0; 2]);
+}
+
 cases! {
+    unary_operators_take_references,
     patterns_bind_and_assign, operands_are_evaluated_in_rusts_order, tuples_and_arrays_compare,
     local_arrays_of_any_size_are_private, a_local_may_be_larger_than_the_stack,
     constants_and_tables_are_read, names_from_macros_stay_apart, elements_may_be_tuples,
