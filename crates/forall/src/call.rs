@@ -214,7 +214,7 @@ impl<R> Call<'_, R> {
     ///
     /// # Errors
     /// If the kernel cannot be compiled.
-    pub fn code(self, target: Target) -> Result<String> {
+    pub fn code(&self, target: Target) -> Result<String> {
         let device = self.device()?;
         let cpu = if let Kind::Cpu(cpu) = device.kind() { cpu } else { Cpu::new(Isa::host()) };
         let expanded = |overlays| self.program.prepared(overlays).and_then(math::expand);
@@ -275,7 +275,7 @@ impl<R> Call<'_, R> {
     ///
     /// # Errors
     /// If the kernel cannot be compiled.
-    pub fn explain(self) -> Result<String> {
+    pub fn explain(&self) -> Result<String> {
         let device = self.device()?;
         let describe = |function| match device.kind() {
             Kind::Cpu(cpu) => cpu.explain(function),

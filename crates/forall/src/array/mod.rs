@@ -6,6 +6,7 @@ mod ndarray;
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use forall_ir::{Fault, FaultKind};
 use forall_lower::messages;
@@ -230,6 +231,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     ///
     /// # Panics
     /// In plain Rust, if the array is on a GPU. So does indexing.
+    #[inline]
     #[track_caller]
     pub fn as_slice(&self) -> &[T] {
         // SAFETY: the buffer's invariant.
@@ -240,6 +242,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     ///
     /// # Panics
     /// As [`Array::as_slice`].
+    #[inline]
     #[track_caller]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: as in `as_slice`, and the array owns the buffer.
@@ -249,21 +252,44 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     #[inline]
     #[track_caller]
     fn host_data(&self) -> *mut T {
-        assert!(
-            self.device.memory().is_none(),
-            "this array is on the device `{}`, where plain Rust cannot reach its elements: run the kernel with `f::run(…)`, or copy the array with `to_vec()` or `to(&Device::cpu())`",
-            self.device.name()
-        );
+        if self.device.memory().is_some() {
+            out_of_reach(&self.device);
+        }
         self.buffer.data().cast()
     }
 
     #[inline]
     #[track_caller]
-    fn position(&self, index: [usize; N]) -> usize {
-        let Domain { start, shape } = &self.domain;
-        assert!(self.domain.contains(index), "{}", messages::out_of_bounds(start, shape, &index));
-        (0..N).fold(0, |position, k| position * shape[k] + (index[k] - start[k]))
+    fn element(&self, index: [usize; N]) -> *mut T {
+        let (data, Domain { start, shape }) = (self.host_data(), &self.domain);
+        let mut position = 0;
+        for k in 0..N {
+            let offset = index[k].wrapping_sub(start[k]);
+            if offset >= shape[k] {
+                // A fresh copy, or the index would be stored on the stack at every access.
+                out_of_bounds(&self.domain, std::array::from_fn(|k| index[k]));
+            }
+            position = position * shape[k] + offset;
+        }
+        data.wrapping_add(position)
     }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn out_of_reach(device: &Device) -> ! {
+    panic!(
+        "this array is on the device `{}`, where plain Rust cannot reach its elements: run the kernel with `f::run(…)`, or copy the array with `to_vec()` or `to(&Device::cpu())`",
+        device.name()
+    )
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn out_of_bounds<const N: usize>(domain: &Domain<N>, index: [usize; N]) -> ! {
+    panic!("{}", messages::out_of_bounds(&domain.start, &domain.shape, &index))
 }
 
 /// Of a domain that has been measured. Only an empty one can overflow on the way.
@@ -277,7 +303,8 @@ impl<T: Value + Copy, const N: usize> Index<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
-        &self.as_slice()[self.position(index)]
+        // SAFETY: it is one of the buffer's elements, on the host.
+        unsafe { &*self.element(index) }
     }
 }
 
@@ -285,8 +312,8 @@ impl<T: Value + Copy, const N: usize> IndexMut<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
-        let position = self.position(index);
-        &mut self.as_mut_slice()[position]
+        // SAFETY: as in `index`, and the array owns the buffer.
+        unsafe { &mut *self.element(index) }
     }
 }
 
@@ -307,6 +334,10 @@ impl<T: Value + Copy> IndexMut<usize> for Array<T, 1> {
         &mut self[[index]]
     }
 }
+
+// As for a `Vec`.
+impl<T: UnwindSafe, const N: usize> UnwindSafe for Array<T, N> {}
+impl<T: RefUnwindSafe, const N: usize> RefUnwindSafe for Array<T, N> {}
 
 /// A copy on the same device. It works in kernels too.
 impl<T: Value + Copy, const N: usize> Clone for Array<T, N> {

@@ -6,6 +6,7 @@ mod gpus;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::str::FromStr;
 use std::sync::{LazyLock, OnceLock, RwLock};
 
@@ -213,6 +214,10 @@ impl PartialEq for Device {
 }
 
 impl Eq for Device {}
+
+// A panic leaves nothing of a device half changed.
+impl UnwindSafe for Device {}
+impl RefUnwindSafe for Device {}
 
 impl Hash for Device {
     fn hash<H: Hasher>(&self, state: &mut H) {

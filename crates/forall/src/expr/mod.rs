@@ -37,7 +37,8 @@ pub use operands::{Comparand, Operand};
 
 /// An array of `T` with `N` axes that has not been computed. Its methods are those of [`Expression`].
 ///
-/// `E` is the formula, and has no public name: a function returns `impl Expression<T, N>`.
+/// `E` is the formula, and has no public name: a function returns `impl Expression<T, N>`, which
+/// [`into_expr`](Expression::into_expr) gives the operators.
 #[derive(Clone, Copy)]
 #[must_use = "an expression computes nothing until it is evaluated"]
 pub struct Expr<T, const N: usize, E> {

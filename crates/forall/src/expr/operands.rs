@@ -8,7 +8,7 @@ use crate::private::operators::Operand as Primitive;
 use crate::{Array, Float, Value};
 
 /// What an expression with elements of type `T` combines with: an `&Array` or an [`Expr`] of `T`, or
-/// a single `T` if that is a number or a `bool`.
+/// a single `T` if that is a number or a `bool`. Only forall implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be part of an expression with elements of type `{T}`",
     note = "operands are `&Array`s, expressions and scalars, all of one element type"
@@ -58,7 +58,7 @@ pub enum StandIn {
     Nan,
 }
 
-/// What an expression compares with: an [`Operand`], or for floats an [`Irrational`].
+/// What an expression compares with: an [`Operand`], or for floats an [`Irrational`]. Only forall implements it.
 #[diagnostic::on_unimplemented(message = "elements of type `{T}` cannot be compared with `{Self}`")]
 pub trait Comparand<T>: Sized {
     #[doc(hidden)]

@@ -34,6 +34,14 @@ fn values_cross_threads() {
 }
 
 #[test]
+fn a_plain_panic_can_be_caught_around_an_array() {
+    let a = Array::full([2..4, 0..3], 1);
+    let panic = std::panic::catch_unwind(|| a[[1, 2]]).unwrap_err();
+    let expected = "index out of bounds: the domain is [2..4, 0..3] but the index is [1, 2]";
+    assert_eq!(panic.downcast_ref::<String>().unwrap(), expected);
+}
+
+#[test]
 fn an_error_goes_into_anyhow_and_comes_back() {
     #[kernel]
     fn third(x: &[u8]) -> u8 {
