@@ -113,7 +113,12 @@ impl<'f> Machine<'f> {
     }
 
     pub fn assign(&mut self, targets: &[Value], sources: &[Value]) {
-        self.write(targets, self.read(sources));
+        match (targets, sources) {
+            ([], _) => {}
+            ([target], [source]) => self.data[target.index()] = self.data[source.index()].clone(),
+            // A source may be a target too.
+            _ => self.write(targets, self.read(sources)),
+        }
     }
 
     #[inline]

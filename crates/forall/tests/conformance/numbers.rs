@@ -21,7 +21,7 @@ fn may_flush(device: &Device, text: &str, bytes: usize) -> bool {
     device.name().starts_with("wgpu") && numbers.any(|x| x != 0.0 && x.abs() <= least)
 }
 
-/// Runs the pairs that do not panic in one loop, and each that does amid lanes that do not.
+/// Runs the pairs that do not panic in one loop, and those that do one by one, amid lanes that do not.
 fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
     device: &Device,
     pairs: &[(T, T)],
@@ -51,7 +51,9 @@ fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
                 wrong.push(format!("{pair:?} gives {got:?}, not {expected}"));
             }
         }
-        for (pair, message) in bad {
+        // Each takes a call, so the slow devices get a sample. The `checked_` rows try the same tests on all pairs.
+        let stride = if device.name().starts_with("cpu") { 1 } else { 1 + bad.len() / 16 };
+        for (pair, message) in bad.into_iter().step_by(stride) {
             let mut lanes = vec![good[0]; 19];
             lanes[5] = pair;
             let got = kernel(device, &mut [R::default(); 19], &lanes, op);
@@ -158,8 +160,8 @@ macro_rules! table {
             |_, out, pairs, op| apply(out, pairs, op),
             |device, out, pairs, op| apply::call(out, pairs, op).on(device).run(),
         ));
-        // Folding comes before any device.
-        if *$device == Device::open("check").unwrap() {
+        // Folding comes before any device. On `check`, XLA would get these tables of constants too.
+        if $device.name() == "check-gpu" {
             let pairs = CONSTANTS.get_or_init(|| foldable($pairs, ROWS, value));
             check_folded($device, pairs, value, parts!(folded: 0 1 2 3 4 5 6 7));
         }
@@ -374,7 +376,15 @@ fn constants_fold_as_they_would_run(device: &Device) {
     agree!(device, pitfalls());
 }
 
+/// Every device gets them as `i64` and `u64`.
+#[test]
+fn sizes() {
+    let device = Device::open("check-gpu").unwrap();
+    isizes(&device);
+    usizes(&device);
+}
+
 cases! {
-    i8s, i16s, i32s, i64s, i128s, isizes, u8s, u16s, u32s, u64s, u128s, usizes, f32s, f64s, bools,
+    i8s, i16s, i32s, i64s, i128s, u8s, u16s, u32s, u64s, u128s, f32s, f64s, bools,
     inactive_lanes_do_not_divide, constants_fold_as_they_would_run,
 }
