@@ -5,6 +5,7 @@
 // The kernels spell out on purpose what clippy would shorten or call a mistake.
 #![allow(clippy::style, clippy::complexity, clippy::eq_op, clippy::reversed_empty_ranges)]
 #![allow(clippy::mut_range_bound, clippy::misrefactored_assign_op, clippy::erasing_op)]
+#![allow(clippy::never_loop)]
 
 #[macro_use]
 mod cases;
