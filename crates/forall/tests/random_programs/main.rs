@@ -13,6 +13,7 @@ mod inputs;
 mod outcome;
 mod regressions;
 mod shrink;
+mod subnormals;
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -26,6 +27,7 @@ use forall_runtime::{Backend, Check, Executable, Interpreter};
 use crate::generate::{Program, Purpose, generate};
 use crate::outcome::{describe_fault, difference, run};
 use crate::shrink::shrink;
+use crate::subnormals::computes_with_a_subnormal;
 
 const INPUTS_PER_PROGRAM: usize = 5;
 const INVALID: &str = "the oracle cannot run the program";
@@ -82,6 +84,7 @@ struct Tally {
     successes: usize,
     panics: usize,
     panics_in_parallel_loops: usize,
+    flushed: usize,
 }
 
 fn compare(
@@ -108,9 +111,11 @@ fn compare(
         }
         for (name, subject) in &subjects {
             let actual = run(&**subject, function, &arguments);
-            if let Some(difference) = difference(program, &expected, &actual) {
+            let Some(difference) = difference(program, &expected, &actual) else { continue };
+            if !(name.starts_with("wgpu") && computes_with_a_subnormal(function, &arguments)) {
                 return Err(format!("{name}: {difference}\n  on {arguments:?}"));
             }
+            tally.flushed += 1;
         }
     }
     Ok(())
@@ -125,6 +130,7 @@ fn hold_against_oracle(seeds: Range<u64>, purpose: Purpose, compiler: Compiler) 
     if runs >= 50 * INPUTS_PER_PROGRAM && purpose == Purpose::Values {
         assert!(tally.successes >= runs / 3, "too few successes: {tally:?}");
         assert!(tally.panics_in_parallel_loops >= runs / 10, "too few panics: {tally:?}");
+        assert!(tally.flushed <= runs / 20, "too many differences are excused: {tally:?}");
     }
 }
 
