@@ -1,6 +1,8 @@
 //! An array, as the interpreter sees it.
 
+use std::arch::asm;
 use std::cell::RefCell;
+use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -124,12 +126,16 @@ impl View<'_> {
     #[inline]
     pub fn read(&self, spot: Spot) -> Constant {
         let scalar = self.ty.fields[spot.field].scalar;
-        let mut bytes = [0; 16];
-        // SAFETY: `locate` has checked that the spot is inside the view.
-        unsafe {
-            self.data.add(spot.offset).copy_to_nonoverlapping(bytes.as_mut_ptr(), scalar.bytes())
+        let mut bits = MaybeUninit::<u128>::zeroed();
+        // SAFETY: `locate` has checked that the spot is inside the view. The payload of another variant
+        // may be uninitialized, so the assembly stands for code that gives such bytes any fixed value.
+        let bits = unsafe {
+            let place = bits.as_mut_ptr();
+            self.data.add(spot.offset).copy_to_nonoverlapping(place.cast(), scalar.bytes());
+            asm!("/* {} */", in(reg) place, options(nostack, preserves_flags));
+            bits.assume_init()
         };
-        Constant::from_bits(scalar, u128::from_le_bytes(bytes))
+        Constant::from_bits(scalar, bits)
     }
 
     #[inline]

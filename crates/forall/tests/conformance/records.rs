@@ -164,7 +164,13 @@ fn enums_keep_rusts_layout(device: &Device) {
         react(&mut all),
         all = [Particle::Gone, Particle::Free(2.5), weak, strong].repeat(9)
     );
-    let events = [&SHAPES.map(Event::Became)[..], &[Event::Idle, Event::Hit(1, 0.5)]].concat();
+    let littered = [0x01, 0x7f, 0xff].map(|litter| {
+        let mut bytes = [litter; size_of::<Event>()];
+        bytes[0] = 9;
+        // SAFETY: it has the tag of `Idle`, which has no fields.
+        unsafe { std::mem::transmute::<[u8; size_of::<Event>()], Event>(bytes) }
+    });
+    let events = [&SHAPES.map(Event::Became)[..], &littered, &[Event::Hit(1, 0.5)]].concat();
     for first in [Event::Hit(8, 8.0), events[4]] {
         agree!(device, evolve(&mut all, &mut last, first), all = events.repeat(4), last = first);
     }
