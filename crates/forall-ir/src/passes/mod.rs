@@ -27,6 +27,7 @@ pub use inline::inline_calls;
 pub use outline::launch;
 pub use race_guards::is_race_guard;
 use reuse_loads::reuse_loads;
+use split_locals::SharedLocals;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
 
@@ -41,7 +42,8 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
         function =
             simplify(blame("decide_constants", launch_invariants::decide_constants(&function))?)?;
     }
-    let function = simplify(blame("reductions", reductions::recognize_reductions(&function)?)?)?;
+    let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
+    let function = simplify_with(function, SharedLocals::Keep)?;
     let function =
         blame("launch_invariants", launch_invariants::lift_launch_invariants(&function)?)?;
     let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
@@ -65,12 +67,19 @@ pub fn lighten_loops(mut function: Function) -> Result<Function, Fault> {
 }
 
 /// Turns variables and small locals into values, folds, shares and hoists, and drops dead code.
-pub fn simplify(mut function: Function) -> Result<Function, Fault> {
+pub fn simplify(function: Function) -> Result<Function, Fault> {
+    // In the source, `sums[0] += x` is a reduction, as it is with a variable for each element.
+    let shared =
+        if function.has_implicit_updates { SharedLocals::Split } else { SharedLocals::Keep };
+    simplify_with(function, shared)
+}
+
+fn simplify_with(mut function: Function, shared: SharedLocals) -> Result<Function, Fault> {
     loop {
         function = blame("promote", promote::promote_variables(&function))?;
         function = blame("dead_code", remove_dead_code(function))?;
         function = blame("hoist", hoist::hoist_invariants(&function))?;
-        if let Some(split) = split_locals::split_locals(&function) {
+        if let Some(split) = split_locals::split_locals(&function, shared) {
             function = blame("split_locals", split)?;
         } else if let Some(folded) = fold_loops::fold_loops(&function) {
             function = blame("fold_loops", folded)?;

@@ -9,8 +9,16 @@ use crate::{Function, Inst, Op, Rewrite, Rewriter, Value};
 /// A field and its indices.
 type Element = (usize, Vec<u128>);
 
+/// What becomes of a local that a parallel loop writes and does not declare.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SharedLocals {
+    /// Only ahead of `reductions`, because no other pass removes the variables of one.
+    Split,
+    Keep,
+}
+
 /// `None` if there is no such local.
-pub fn split_locals(function: &Function) -> Option<Function> {
+pub fn split_locals(function: &Function, shared: SharedLocals) -> Option<Function> {
     let mut elements: FxHashMap<Value, BTreeSet<Element>> = FxHashMap::default();
     function.body.walk(&mut |inst| {
         if let Op::Local(_) = inst.op {
@@ -21,14 +29,30 @@ pub fn split_locals(function: &Function) -> Option<Function> {
             None => inst.args.iter().for_each(|arg| drop(elements.remove(arg))),
         }
     });
+    if elements.is_empty() {
+        return None;
+    }
     let mut escape =
         |values: &[Value]| values.iter().for_each(|value| drop(elements.remove(value)));
     escape(&function.body.yields);
     function.body.walk(&mut |inst| inst.regions.iter().for_each(|region| escape(&region.yields)));
+    function.body.walk(&mut |inst| {
+        if shared == SharedLocals::Keep && matches!(inst.op, Op::Forall(_)) {
+            escape(&outer_arrays_written_in(inst));
+        }
+    });
     if elements.is_empty() {
         return None;
     }
     Some(Rewriter::run(function, &mut Splitter { elements, variables: FxHashMap::default() }))
+}
+
+fn outer_arrays_written_in(inst: &Inst) -> Vec<Value> {
+    let (declared, mut written) = (inst.inner_values(), Vec::new());
+    inst.walk(&mut |inner| {
+        written.extend(inner.written_array().filter(|array| !declared.contains(array)));
+    });
+    written
 }
 
 /// What a `Load` or `Store` with constant indices touches.

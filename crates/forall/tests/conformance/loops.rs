@@ -171,6 +171,49 @@ fn inner_loops_share_locals(device: &Device) {
 }
 
 #[kernel]
+fn pick_rows(out: &mut [i32], x: &[i32], chosen: usize) -> i32 {
+    let mut picked = [0; 3];
+    for i in forall(0..out.len()) {
+        if i == chosen {
+            for k in 0..3 {
+                picked[k] = x[i + k];
+            }
+        }
+        let mut inner = [1; 2];
+        for j in forall(0..x.len()) {
+            if j == i {
+                for k in 0..2 {
+                    inner[k] = x[j + k];
+                }
+            }
+        }
+        out[i] = inner[0] - 2 * inner[1];
+    }
+    picked[0] + 2 * picked[1] - picked[2]
+}
+
+#[kernel]
+fn at_a_constant_total(x: &[i32], chosen: usize) -> i32 {
+    let (mut slot, step, mut picked) = (1, 0, [3; 2]);
+    for _ in forall(0..x.len()) {
+        slot += step;
+    }
+    for i in forall(0..x.len()) {
+        if i == chosen {
+            picked[slot] = x[i];
+        }
+    }
+    picked[0] - picked[1]
+}
+
+fn shared_locals_stay_in_memory_when_their_indices_become_constants(device: &Device) {
+    for chosen in [0, 17, 40] {
+        agree!(device, at_a_constant_total(&noise(40), chosen));
+        agree!(device, pick_rows(&mut out, &noise(40), chosen), out = [0; 38]);
+    }
+}
+
+#[kernel]
 fn describe(domain: Domain<2>, width: usize) -> ([[usize; 2]; 3], Domain<2>, Domain<2>, bool) {
     let inner = domain.shrink(width);
     let bounds = [domain.start(), domain.end(), domain.shape()];
@@ -211,5 +254,6 @@ fn domains_have_their_methods(device: &Device) {
 cases! {
     every_rank_visits_each_index_once, empty_and_odd_domains_touch_nothing_else,
     ranges_may_be_empty_or_far_out, loops_go_over_elements, loops_nest_through_calls,
-    inner_loops_share_locals, domains_have_their_methods,
+    inner_loops_share_locals, shared_locals_stay_in_memory_when_their_indices_become_constants,
+    domains_have_their_methods,
 }

@@ -250,7 +250,21 @@ fn arrays_may_be_overwritten(device: &Device) {
     differentiates!(device, own_element, 21);
 }
 
+#[kernel]
+fn picked_by_one_iteration(x: &Vector) -> f64 {
+    let mut picked = [x[0]; 3];
+    for i in forall(0..x.len()) {
+        if i == 2 {
+            for k in 0..2 {
+                picked[k] = x[i + k] * x[i];
+            }
+        }
+    }
+    picked[0] * picked[1].sin() + picked[2]
+}
+
 fn the_host_program_may_use_memory(device: &Device) {
+    differentiates!(device, picked_by_one_iteration, 6);
     differentiates!(device, sorted, 11);
     differentiates!(device, new_each_step, 14);
     differentiates!(device, enums, 13);
