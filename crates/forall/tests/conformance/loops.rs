@@ -176,14 +176,14 @@ fn pick_rows(out: &mut [i32], x: &[i32], chosen: usize) -> i32 {
     for i in forall(0..out.len()) {
         if i == chosen {
             for k in 0..3 {
-                picked[k] = x[i + k];
+                picked[k] = 3 * x[i + k];
             }
         }
         let mut inner = [1; 2];
         for j in forall(0..x.len()) {
             if j == i {
                 for k in 0..2 {
-                    inner[k] = x[j + k];
+                    inner[k] = -x[j + k];
                 }
             }
         }
