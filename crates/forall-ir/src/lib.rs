@@ -22,6 +22,7 @@ mod math;
 mod op;
 mod parameter;
 pub mod passes;
+mod plain;
 mod print;
 mod rewrite;
 mod scalar;
@@ -41,6 +42,7 @@ pub use op::{
     Mode, Op, ReadKind, Shared, Table, TapeSite, UnaryOp,
 };
 pub use parameter::Parameter;
+pub use plain::{Borrow, Borrowed, PlainFunction};
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Constant, Scalar};
 pub use term::{Operand, Term, Terms};

@@ -5,7 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::{Constant, DerivativeOp, Fault, Function, GpuOp, MathOp, Scalar, WordAccess};
+use crate::{
+    Constant, DerivativeOp, Fault, Function, GpuOp, MathOp, PlainFunction, Scalar, WordAccess,
+};
 
 /// Each variant is described as `(arguments) -> results`.
 ///
@@ -76,6 +78,9 @@ pub enum Op {
     Host(Shared<HostFunction>),
     /// A call of a pure host function, anywhere. It folds, and `prepare` turns what is left into `Host`.
     Foreign(Shared<HostFunction>),
+    /// `(borrowed.., scalars..) -> scalars..`: runs Rust code that may have effects, anywhere. It
+    /// runs just once each time it is reached, so no pass may fold, share, move, repeat or drop it.
+    Plain(Shared<PlainFunction>),
     /// `(values..) -> bool`: whether they all fold to constants. `prepare` decides it.
     IsConstant,
     /// `(message arguments..)`: adds text to the call's output.
@@ -488,6 +493,7 @@ impl Op {
             Self::Check(_)
                 | Self::Call(_)
                 | Self::Foreign(_)
+                | Self::Plain(_)
                 | Self::Binary(_, Mode::Checked)
                 | Self::Reduce(_, Mode::Checked)
                 | Self::Accumulate(Accumulation { mode: Mode::Checked, .. })

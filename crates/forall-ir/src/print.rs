@@ -149,6 +149,7 @@ impl fmt::Display for Op {
             Self::Atomic(k, kind) => write!(f, "atomic{}.{}", field(*k), lowercase(kind)),
             Self::Print(message) => write!(f, "print {:?}", message.template),
             Self::Foreign(function) => write!(f, "foreign {}", function.name),
+            Self::Plain(function) => write!(f, "plain {}", function.name),
             Self::Host(function) => write!(f, "host {}", function.name),
             Self::Publish(param) => write!(f, "publish.{param}"),
             Self::For { inclusive } => {

@@ -228,6 +228,17 @@ impl Verifier<'_> {
             }
             (Op::Call(callee), ..) => is_signature_of(callee),
             (Op::Host(_) | Op::Foreign(_), ..) => args.iter().chain(&results).all(is_scalar),
+            (Op::Plain(function), mut rest, _) => {
+                for borrow in &function.borrows {
+                    let (array, window) =
+                        rest.split_off(..borrow.argument_count())?.split_first()?;
+                    let rank = array.array()?.rank;
+                    if borrow.is_window && !(rank == 1 && window.iter().all(is_index)) {
+                        return None;
+                    }
+                }
+                rest.iter().chain(&results).all(is_scalar)
+            }
             (Op::Publish(param), [value], []) => {
                 values.ty(*self.function.body.params.get(*param)?) == value
             }

@@ -11,6 +11,7 @@ mod loan;
 mod mirror;
 mod output;
 mod spares;
+mod stack;
 mod tape;
 
 pub use buffer::{ALIGNMENT, Buffer, byte_size, copying};
@@ -21,6 +22,7 @@ pub use interpreter::{Argument, Check, Grid, Interpreter, Offload, simulate};
 pub use loan::{Loan, Visit};
 pub use mirror::{Memory, Mirror, Newest, Remote};
 pub use output::{MOST_PRINTS, Output};
+pub use stack::with_room_for_plain_calls;
 pub use tape::Tape;
 
 /// Runs a compilation. Passes recurse on regions, of which the stack of a spawned thread would hold too few.

@@ -142,6 +142,19 @@ impl Mirror {
         self.fetch_pages(&mut self.state(), bytes.start / PAGE..bytes.end.div_ceil(PAGE))
     }
 
+    /// Lets the host read these, or write them.
+    pub fn lend_bytes(&self, bytes: Range<usize>, writes: bool) -> Result<(), Fault> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let (mut state, pages) = (self.state(), bytes.start / PAGE..bytes.end.div_ceil(PAGE));
+        self.fetch_pages(&mut state, pages.clone())?;
+        if writes {
+            state.pages[pages].fill(Newest::Host);
+        }
+        Ok(())
+    }
+
     fn fetch_pages(&self, state: &mut State, pages: Range<usize>) -> Result<(), Fault> {
         let runs = self.runs(pages.start, &state.pages[pages.clone()]);
         for (newest, range) in runs.filter(|run| matches!(run.0, Newest::Nowhere | Newest::Device))

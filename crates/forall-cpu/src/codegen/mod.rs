@@ -278,6 +278,7 @@ impl<'f> Codegen<'f> {
             | Op::Set
             | Op::Call(_)
             | Op::Foreign(_)
+            | Op::Plain(_)
             | Op::IsConstant
             | Op::Math(_)
             | Op::Gpu(_)

@@ -65,8 +65,8 @@ impl Aliases {
         let inside = forall.inner_values();
         let (mut used, mut written) = (FxHashSet::default(), FxHashSet::default());
         forall.walk(&mut |inst| {
-            used.extend(inst.access().map(|(array, ..)| array));
-            written.extend(inst.written_array());
+            used.extend(inst.touched_arrays());
+            written.extend(inst.changed_arrays());
         });
         used.retain(|&array| {
             written.iter().any(|&other| self.may_alias_in_loop(&inside, array, other))

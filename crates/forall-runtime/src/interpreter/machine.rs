@@ -10,7 +10,7 @@ use forall_ir::{
 use smallvec::SmallVec;
 
 use super::grid::ThreadState;
-use super::races::Nest;
+use super::races::{Nest, Touch};
 use super::view::{Spot, View};
 use super::{Interpreter, Offload};
 use crate::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
@@ -126,7 +126,7 @@ impl<'f> Machine<'f> {
         self.data[value.index()] = Datum::Scalar(constant);
     }
 
-    fn words(&self, values: &[Value]) -> Words {
+    pub fn words(&self, values: &[Value]) -> Words {
         let mut words = Words::new();
         for &value in values {
             match &self.data[value.index()] {
@@ -286,6 +286,7 @@ impl<'f> Machine<'f> {
                 let outputs = (function.run)(&self.scalars(args))?;
                 self.write(results, outputs.into_iter().map(Datum::Scalar));
             }
+            Op::Plain(function) => self.plain_call(inst, function)?,
             &Op::Publish(param) => {
                 let before = self.function.body.params[..param].iter();
                 let at: usize =
@@ -374,19 +375,37 @@ impl<'f> Machine<'f> {
         let found =
             self.view(array).and_then(|view| Some((&**view, view.locate(field, indices())?)));
         let (view, spot) = found.ok_or_else(|| internal("lacks its check", inst))?;
-        if self.program.watched.contains(&InstId::of(inst))
-            && let Some(rival) =
-                view.history.borrow_mut().record(&self.nest, view.base + spot.offset, inst)
-        {
-            let starts = view.words().starts.iter().chain(std::iter::repeat(&0));
-            let element: Vec<usize> =
-                indices().zip(starts).map(|(index, start)| (index + start) as usize).collect();
-            let accesses = [(rival.inst, &rival.iteration), (inst, self.nest.current())];
-            let accesses = accesses
-                .map(|(inst, iteration)| (inst.op.verb(), &iteration.indices[..], &inst.loc));
-            return Err(Box::new(Fault::race(&element, accesses)));
+        if self.is_watched(inst) {
+            let touch = Touch::of_access(inst, &self.nest);
+            self.watch(view, spot.offset, touch, || indices().collect())?;
         }
         Ok((view, spot))
+    }
+
+    /// Whether it may take part in a race.
+    #[inline]
+    pub fn is_watched(&self, inst: &Inst) -> bool {
+        self.program.watched.contains(&InstId::of(inst))
+    }
+
+    /// Records a touch of the scalar at `offset`, and reports a race on it.
+    pub fn watch(
+        &self,
+        view: &View<'f>,
+        offset: usize,
+        touch: Touch<'f>,
+        indices: impl FnOnce() -> Vec<u64>,
+    ) -> Step {
+        let Some(rival) = view.history.borrow_mut().record(&self.nest, view.base + offset, &touch)
+        else {
+            return Ok(());
+        };
+        let starts = view.words().starts.iter().chain(std::iter::repeat(&0));
+        let element: Vec<usize> =
+            indices().iter().zip(starts).map(|(index, start)| (index + start) as usize).collect();
+        let accesses =
+            [&rival, &touch].map(|each| (each.verb, &each.iteration.indices[..], &each.inst.loc));
+        Err(Box::new(Fault::race(&element, accesses)))
     }
 
     fn counted_loop(&mut self, inst: &'f Inst, inclusive: bool) -> Step {

@@ -3,6 +3,7 @@
 mod grid;
 mod machine;
 mod offload;
+mod plain;
 mod races;
 mod view;
 
@@ -57,7 +58,7 @@ impl Interpreter {
             if let Op::Forall(_) = forall.op {
                 let written = aliases.written_in(forall);
                 forall.walk(&mut |inst| {
-                    if inst.access().is_some_and(|(array, ..)| written.contains(&array)) {
+                    if inst.touched_arrays().any(|array| written.contains(&array)) {
                         self.watched.insert(InstId::of(inst));
                     }
                 });

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Inst, Op};
+use forall_ir::{Borrowed, Inst, Op};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -56,6 +56,20 @@ impl Nest {
 pub struct Touch<'f> {
     pub inst: &'f Inst,
     pub iteration: Rc<Iteration>,
+    pub verb: &'static str,
+    is_read: bool,
+}
+
+impl<'f> Touch<'f> {
+    pub fn of_access(inst: &'f Inst, nest: &Nest) -> Self {
+        let is_read = matches!(inst.op, Op::Load(_));
+        Self { inst, iteration: nest.current().clone(), verb: inst.op.verb(), is_read }
+    }
+
+    pub fn of_borrow(inst: &'f Inst, borrowed: &Borrowed, nest: &Nest) -> Self {
+        let is_read = !borrowed.is_mutable;
+        Self { inst, iteration: nest.current().clone(), verb: borrowed.verb(), is_read }
+    }
 }
 
 /// One access of each kind is enough, if it is kept for as long as it is concurrent with newer ones.
@@ -72,13 +86,13 @@ pub struct History<'f>(FxHashMap<usize, Touches<'f>>);
 
 impl<'f> History<'f> {
     /// Records an access, and returns an earlier one that it races with.
-    pub fn record(&mut self, nest: &Nest, offset: usize, inst: &'f Inst) -> Option<Touch<'f>> {
+    pub fn record(&mut self, nest: &Nest, offset: usize, touch: &Touch<'f>) -> Option<Touch<'f>> {
+        let Touch { inst, is_read, .. } = *touch;
         let combiner = |inst: &Inst| match inst.op {
             Op::Accumulate(accumulation) => accumulation.op.combiner(),
             _ => None,
         };
         let Touches { write, read, accumulation } = self.0.entry(offset).or_default();
-        let is_read = matches!(inst.op, Op::Load(_));
         let commutes =
             accumulation.as_ref().is_some_and(|earlier| match (&earlier.inst.op, &inst.op) {
                 // Whoever asks for an atomic has accepted that the order shows.
@@ -95,7 +109,7 @@ impl<'f> History<'f> {
             return Some(rival.clone());
         }
         let kept = match inst.op {
-            Op::Load(_) => read,
+            _ if is_read => read,
             Op::Accumulate(_) | Op::Atomic(..) => {
                 // Two operators on one element commute with nothing.
                 if !commutes && accumulation.is_some() {
@@ -106,7 +120,7 @@ impl<'f> History<'f> {
             _ => write,
         };
         if !kept.as_ref().is_some_and(|earlier| nest.is_concurrent(earlier)) {
-            *kept = Some(Touch { inst, iteration: nest.current().clone() });
+            *kept = Some(touch.clone());
         }
         None
     }

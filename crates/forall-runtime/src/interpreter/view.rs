@@ -72,11 +72,10 @@ impl View<'_> {
 
     /// The same elements, and the same history, with one axis.
     pub fn flattened(&self, ty: &Arc<ArrayType>) -> Self {
-        let len = self.extents.iter().fold(1, |len: u64, &extent| len.wrapping_mul(extent));
         Self {
             ty: ty.clone(),
             starts: vec![0],
-            extents: vec![len],
+            extents: vec![self.element_count() as u64],
             _owned: None,
             history: self.history.clone(),
             mirror: self.mirror.clone(),
@@ -101,6 +100,20 @@ impl View<'_> {
         self.extents
             .iter()
             .fold(self.ty.element_bytes, |bytes, &extent| bytes.wrapping_mul(extent as usize))
+    }
+
+    pub fn element_count(&self) -> usize {
+        self.extents.iter().fold(1, |count, &extent| count.wrapping_mul(extent as usize))
+    }
+
+    /// Of an element, by its number in row-major order.
+    pub fn indices_of(&self, element: usize) -> Vec<u64> {
+        let mut rest = element as u64;
+        let mut indices = self.extents.clone();
+        for index in indices.iter_mut().rev() {
+            (rest, *index) = (rest / *index, rest % *index);
+        }
+        indices
     }
 
     pub fn words(&self) -> ArrayWords<'_> {

@@ -1,0 +1,111 @@
+//! Plain calls: Rust code that is not compiled, and runs each time it is reached.
+
+use std::fmt;
+
+use crate::{Fault, Inst, Loc, Op, Value};
+
+type PlainCode = dyn Fn(&[u64], &mut [u64]) -> Result<(), Fault> + Send + Sync;
+
+pub struct PlainFunction {
+    /// For messages.
+    pub name: String,
+    /// They describe the leading arguments.
+    pub borrows: Vec<Borrow>,
+    /// Takes a word for each borrow and then the words of the scalar arguments, and fills in those
+    /// of the results. A borrow's word is the exposed address of its first element in the host's
+    /// memory, or anything if it has none. It never unwinds, and gives a panic as a fault.
+    pub run: Box<PlainCode>,
+}
+
+/// A window takes three arguments, `(array of rank 1, first: u64, len: u64)`, which earlier checks
+/// have put in bounds. Any other borrow takes one, a whole array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Borrow {
+    pub is_window: bool,
+    pub is_mutable: bool,
+}
+
+impl Borrow {
+    pub fn argument_count(self) -> usize {
+        if self.is_window { 3 } else { 1 }
+    }
+}
+
+impl PlainFunction {
+    /// How many arguments stand before the scalars.
+    pub fn borrowed_count(&self) -> usize {
+        self.borrows.iter().map(|borrow| borrow.argument_count()).sum()
+    }
+
+    /// What `run` has given, as the fault of the call at `call`.
+    pub fn blame(fault: Fault, call: &Loc, iteration: Vec<usize>) -> Fault {
+        let location = fault.location.as_ref().map_or(call.clone(), |own| own.called_from(call));
+        Fault { iteration, ..fault.at(&location) }
+    }
+
+    /// Refuses the call at `call`. `limit` goes on from "so", as in "it cannot be exported".
+    pub fn refusal(&self, limit: &str, call: &Loc) -> Fault {
+        Fault::unsupported(format!("`{}` is called as plain Rust, so {limit}", self.name), call).note(
+            "mark the function or its impl with `#[kernel]`, or the function with `#[kernel(host)]` and give it an `#[overlay]`",
+        )
+    }
+}
+
+impl fmt::Debug for PlainFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// What one call borrows of an array. It may read all of it, and write all of it if it is mutable.
+#[derive(Clone, Copy, Debug)]
+pub struct Borrowed {
+    pub array: Value,
+    /// The first element and the length.
+    pub window: Option<[Value; 2]>,
+    pub is_mutable: bool,
+}
+
+impl Borrowed {
+    /// As `Op::verb`.
+    pub fn verb(&self) -> &'static str {
+        if self.is_mutable { "mutably borrows" } else { "borrows" }
+    }
+}
+
+impl Inst {
+    /// The callee of a `Plain`.
+    pub fn plain(&self) -> Option<&PlainFunction> {
+        match &self.op {
+            Op::Plain(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    /// Whether this instruction or one inside it is a `Plain`.
+    pub fn has_plain_call(&self) -> bool {
+        self.any(&|inst| inst.plain().is_some())
+    }
+
+    /// Those of a `Plain`. Any other instruction has none.
+    pub fn borrows(&self) -> impl Iterator<Item = Borrowed> {
+        let borrows = self.plain().map_or(&[][..], |function| &function.borrows);
+        borrows.iter().scan(&self.args[..], |rest, borrow| {
+            let own = rest.split_off(..borrow.argument_count())?;
+            let window = borrow.is_window.then(|| [own[1], own[2]]);
+            Some(Borrowed { array: own[0], window, is_mutable: borrow.is_mutable })
+        })
+    }
+
+    /// The arrays whose elements an access or a plain call may read or write.
+    pub fn touched_arrays(&self) -> impl Iterator<Item = Value> {
+        let accessed = self.access().map(|(array, ..)| array);
+        accessed.into_iter().chain(self.borrows().map(|borrowed| borrowed.array))
+    }
+
+    /// Those of them that it may write.
+    pub fn changed_arrays(&self) -> impl Iterator<Item = Value> {
+        let lent = self.borrows().filter(|borrowed| borrowed.is_mutable);
+        self.written_array().into_iter().chain(lent.map(|borrowed| borrowed.array))
+    }
+}
