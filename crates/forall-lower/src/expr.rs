@@ -137,9 +137,10 @@ impl Lowerer<'_, '_> {
             Expr::Number(digits, ty) => {
                 Val::Scalar(self.number(digits, self.scalar_type(self.info(*ty))?))
             }
-            Expr::Text(value) => {
-                Val::scalars(Kind::Text, [self.builder.index(text::number_of(value))])
-            }
+            Expr::Text(value) => Val::scalars(
+                Kind::Text,
+                text::words_of(value).map(|word| self.builder.index(word as usize)),
+            ),
             Expr::Constant(id) if let Info::Constant(ty, literal) = &definition.infos[*id] => {
                 self.constant(ty, literal)?
             }

@@ -21,6 +21,7 @@ impl Lowerer<'_, '_> {
             let is_large = |part: &Val| {
                 matches!(part, Val::Group(crate::val::Kind::List, _))
                     && part.small_leaves().is_none()
+                    && !part.any(&|part| matches!(part, Val::Group(crate::val::Kind::Text, _)))
             };
             let Some(leaves) = value.leaves().filter(|_| !value.any(&is_large)) else {
                 return self.refuse(format!(

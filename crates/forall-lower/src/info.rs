@@ -111,6 +111,8 @@ pub struct Library {
     pub device: &'static str,
     /// The registered overlays of a kernel.
     pub overlays: fn(TypeId) -> Vec<Overlay>,
+    /// The text that has these words.
+    pub show_text: fn(&[Constant]) -> String,
     /// These four are built-ins that are written as kernels, so that plain Rust and devices run the
     /// same code. Each takes the start and the length of one axis of a domain first.
     pub shrink: Kernel,

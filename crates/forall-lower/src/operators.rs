@@ -256,6 +256,8 @@ impl Lowerer<'_, '_> {
             (Val::Group(kind, a), Val::Group(_, b))
                 if kind != Kind::Text || op == CompareOp::Eq =>
             {
+                let a = if kind == Kind::Text { a[..crate::text::COMPARED].to_vec() } else { a };
+                let b = if kind == Kind::Text { b[..crate::text::COMPARED].to_vec() } else { b };
                 let (a_len, b_len) = (self.builder.index(a.len()), self.builder.index(b.len()));
                 let mut outcome = self.builder.compare(op, a_len, b_len);
                 let variant = matches!(kind, Kind::Enum(_))

@@ -13,6 +13,7 @@ fn part_names(ty: &Ty, count: usize) -> impl Iterator<Item = String> {
         }
         (_, Some(adt)) => format!(".{}", adt.variants[0].fields[k]),
         (Ty::Range(_), _) => [".start", ".end"][k].to_owned(),
+        (Ty::Text, _) => [".digest[0]", ".digest[1]", ".len", ".address"][k].to_owned(),
         (&Ty::Domain(rank), _) => format!(".{}[{}]", ["start", "shape"][k / rank], k % rank),
         _ => format!(".{k}"),
     })

@@ -5,7 +5,7 @@ use forall_ir::{CompareOp, Constant, Scalar, Value};
 use crate::builtins::without_generics;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Handle, Kind, Place, Val};
-use crate::{Adt, Info, Literal, OPTION, RESULT, Ty};
+use crate::{Adt, Info, Literal, OPTION, RESULT, Ty, text};
 use forall_tree::{Expr, FUNCTION, InfoId};
 
 /// The parts of an aggregate type that is held part by part.
@@ -20,7 +20,7 @@ pub fn parts_of(ty: &Ty) -> Option<(Kind, Vec<&Ty>)> {
         Ty::List(element, len) => (Kind::List, vec![element; *len]),
         Ty::Range(bound) => (Kind::Range { inclusive: false }, vec![bound; 2]),
         Ty::Domain(rank) => (Kind::Domain, vec![INDEX; 2 * rank]),
-        Ty::Text => (Kind::Text, vec![INDEX]),
+        Ty::Text => (Kind::Text, vec![INDEX; text::WORDS]),
         _ => return None,
     })
 }

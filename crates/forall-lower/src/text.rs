@@ -1,35 +1,33 @@
-//! In a kernel, a `&str` is its number in a table on the host. Equal texts have equal numbers.
+//! In a kernel, a `&str` is four words: two that stand for its bytes, its length, and its address.
+//!
+//! The first three decide `==` on any device. The last two give Rust back the very `&str` that it
+//! passed, so nothing is copied and nothing has to be freed.
 
-use std::sync::{LazyLock, Mutex};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+/// All zeros are the empty text, since zero is a value of every type.
+pub type Words = [u64; WORDS];
 
-struct Table {
-    texts: Vec<&'static str>,
-    numbers: FxHashMap<&'static str, usize>,
+pub const WORDS: usize = 4;
+/// Two texts are equal if they agree in this many of their first words.
+pub const COMPARED: usize = 3;
+
+/// A short text is its own digest. That of a longer one is 128 bits of hash under random keys, so
+/// no input can be made to collide, and chance does it as often as with two `TypeId`s.
+fn digest(text: &str) -> [u64; 2] {
+    static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    let mut bytes = [0; 16];
+    let Some(room) = bytes.get_mut(..text.len()) else {
+        return [0_u8, 1].map(|half| KEYS.hash_one((half, text)));
+    };
+    room.copy_from_slice(text.as_bytes());
+    let bits = u128::from_le_bytes(bytes);
+    [bits as u64, (bits >> 64) as u64]
 }
 
-/// Zero is a value of every type, so it is the empty text.
-static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(|| {
-    Mutex::new(Table { texts: vec![""], numbers: FxHashMap::from_iter([("", 0)]) })
-});
-
-pub fn number_of(text: &str) -> usize {
-    let mut table = TABLE.lock().expect("nothing panics under this lock");
-    table.numbers.get(text).copied().unwrap_or_else(|| {
-        let (text, number): (&str, _) = (String::from(text).leak(), table.texts.len());
-        table.texts.push(text);
-        table.numbers.insert(text, number);
-        number
-    })
-}
-
-pub fn with_number(number: usize) -> &'static str {
-    TABLE
-        .lock()
-        .expect("nothing panics under this lock")
-        .texts
-        .get(number)
-        .copied()
-        .unwrap_or_default()
+pub fn words_of(text: &str) -> Words {
+    let [low, high] = digest(text);
+    let address = if text.is_empty() { 0 } else { text.as_ptr().expose_provenance() };
+    [low, high, text.len() as u64, address as u64]
 }

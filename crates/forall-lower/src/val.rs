@@ -23,7 +23,7 @@ pub enum Kind {
     },
     /// Starts, then extents.
     Domain,
-    /// Its number.
+    /// The words of `text::words_of`.
     Text,
 }
 

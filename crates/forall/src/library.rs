@@ -10,6 +10,7 @@ pub(crate) fn library(device: &'static str) -> Library {
     Library {
         device,
         overlays: registered_overlays,
+        show_text: crate::value::texts::shown,
         shrink: kernel_of(shrink_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
         grow: kernel_of(grow_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
         wrap: kernel_of(wrap_axis::__kernel(

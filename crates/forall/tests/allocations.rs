@@ -133,3 +133,35 @@ fn ten_thousand_failing_calls_leak_nothing() {
         });
     }
 }
+
+#[kernel(host)]
+fn trimmed(text: &str) -> &str {
+    text.trim_start()
+}
+
+#[kernel(host)]
+fn weight(text: &str) -> f32 {
+    text.len() as f32
+}
+
+#[kernel]
+fn weighed<'a>(x: f32, mode: Option<&'a str>, fails: bool) -> (f32, &'a str) {
+    let mode = mode.unwrap_or("none");
+    assert!(!fails, "in the mode {mode}");
+    (if mode == "fast" { x } else { x * x * weight(mode) }, trimmed(mode))
+}
+
+#[test]
+fn texts_leave_nothing_behind() {
+    assert_no_leak(2000, |k| {
+        let (text, mut slope) = (format!("{k:100}"), 0.0);
+        let mode = Some(&*text);
+        assert_eq!(weighed::run(1.0, mode, false).unwrap(), (100.0, &*k.to_string()));
+        assert!(weighed::run(1.0, mode, true).unwrap_err().to_string().contains(&text));
+        drop(weighed::call(1.0, mode, false));
+        let mut record = || weighed::diff(wrt(1.0, &mut slope), mode, false).record().run();
+        let [_, tape] = [(); 2].map(|()| record().unwrap().1);
+        weighed::diff(wrt(1.0, &mut slope), None, false).reverse(tape, (1.0, "")).run().unwrap();
+        assert_eq!(slope, 200.0);
+    });
+}

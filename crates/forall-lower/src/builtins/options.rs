@@ -157,9 +157,11 @@ impl Lowerer<'_, '_> {
         };
         let has_text = !expectation.is_empty();
         let shown = self.host_arguments([expectation, &error].concat(), "an error in a kernel")?;
+        let show_text = self.session.library.show_text;
         let render = move |values: &[Constant]| {
-            let (text, error) = values.split_at(has_text.into());
-            let heading = text.first().map(|number| text::with_number(number.bits() as usize));
+            let (text, error) = values.split_at(if has_text { text::WORDS } else { 0 });
+            let heading = has_text.then(|| show_text(text));
+            let heading = heading.as_deref();
             match show_error {
                 Some(render) => format!(
                     "{}: {}",

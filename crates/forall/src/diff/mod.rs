@@ -63,6 +63,7 @@ pub struct Diff<'a, R> {
 /// ```
 pub struct Tape {
     records: forall_runtime::Tape,
+    texts: Vec<crate::value::texts::Recorded>,
     kernel: TypeId,
     name: &'static str,
     inputs: Inputs,
@@ -218,6 +219,8 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
             let records = std::mem::take(&mut arguments.frame.tape);
             let tape = Tape {
                 records,
+                // SAFETY: the call has not ended.
+                texts: unsafe { arguments.record_texts() },
                 kernel: program.kernel.id,
                 name: program.name(),
                 inputs,
@@ -263,7 +266,10 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
         self.call.arguments.frame.tape = tape.records;
         self.call.arguments.frame.tape.limit = limit;
         // SAFETY: the call does not outlive `'a`.
-        unsafe { seed.add_to(&mut self.call.arguments) };
+        unsafe {
+            seed.add_to(&mut self.call.arguments);
+            self.call.arguments.adopt_texts(tape.texts);
+        }
         self.call.placed = self.call.arguments.devices[0].is_none().then(|| tape.device.clone());
         self.details().tape_device = Some(tape.device);
         self.into_call(Derivative::Reverse, |_, _, _| ())

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use forall_ir::{Constant, Scalar};
-use forall_lower::{Access, Ty, lies_in_memory, parts_of};
+use forall_lower::{Access, Ty, lies_in_memory, parts_of, text};
 use forall_runtime::{ArrayWords, Buffer, Frame, Loan, Visit, push_scalar};
 use smallvec::SmallVec;
 
 use super::Decoder;
+use super::texts::{Departed, Recorded};
 use crate::{Array, Device, Value};
 
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub struct Arguments {
     lent: SmallVec<[(usize, Lent); 2]>,
     /// Those of borrowed arrays, each with the place of the array's address in the frame's arguments.
     loans: Vec<(usize, Arc<Loan>)>,
+    texts: SmallVec<[*const str; 2]>,
+    /// The texts on the tape that are not among those.
+    departed: Vec<Departed>,
 }
 
 enum Lent {
@@ -36,6 +40,30 @@ impl Arguments {
             ));
         }
         push_scalar(&mut self.frame.arguments, value);
+    }
+
+    pub(super) fn text(&mut self, text: &str) {
+        self.frame.arguments.extend(text::words_of(text));
+        self.texts.push(text);
+    }
+
+    /// What a tape must keep of the texts.
+    ///
+    /// # Safety
+    /// The arguments are still borrowed.
+    pub(crate) unsafe fn record_texts(&self) -> Vec<Recorded> {
+        // SAFETY: the caller's promise.
+        self.texts.iter().map(|&text| Recorded::new(unsafe { &*text })).collect()
+    }
+
+    /// Takes over the texts of a tape.
+    ///
+    /// # Safety
+    /// The arguments are still borrowed.
+    pub(crate) unsafe fn adopt_texts(&mut self, mut recorded: Vec<Recorded>) {
+        // SAFETY: the caller's promise.
+        recorded.retain(|old| !self.texts.iter().any(|&text| old.is_still(unsafe { &*text })));
+        self.departed.extend(recorded.into_iter().map(Recorded::depart));
     }
 
     /// # Safety

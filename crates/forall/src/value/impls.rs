@@ -11,7 +11,7 @@ use forall_lower::{Access, Literal, SMALL_AGGREGATE, Ty, text};
 use forall_macros::foreign_value;
 use forall_runtime::Buffer;
 
-use super::{Arguments, Contents, Decoder, Value};
+use super::{Arguments, Contents, Decoder, Value, texts};
 use crate::{Array, Device, Domain};
 
 const _: () = assert!(
@@ -298,7 +298,7 @@ references! {
     &mut [T] => [T], true, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
 }
 
-// SAFETY: it is not plain, and goes as its number.
+// SAFETY: it is not plain, and goes as its words.
 unsafe impl Value for &str {
     const CONTENTS: Contents = Contents::NOT_PLAIN;
 
@@ -308,15 +308,20 @@ unsafe impl Value for &str {
 
     unsafe fn pass(this: *mut Self, _: Access, arguments: &mut Arguments) {
         // SAFETY: the caller's promise.
-        arguments.scalar(text::number_of(unsafe { *this }).into(), this.cast(), Access::Shared);
+        arguments.text(unsafe { *this });
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
-        text::with_number(decoder.scalar(Scalar::U64).bits() as usize)
+        if decoder.is_sampling() {
+            return "";
+        }
+        let words = std::array::from_fn(|_| decoder.scalar(Scalar::U64).bits() as u64);
+        // SAFETY: a kernel has a text where its plain function does, and that lives as rustc has checked.
+        unsafe { texts::with_words(words) }
     }
 
     fn literal(&self) -> Literal {
-        Literal::Parts(vec![Literal::Scalar(text::number_of(self).into())])
+        Literal::Parts(text::words_of(self).iter().map(u64::literal).collect())
     }
 }
 

@@ -7,6 +7,7 @@ mod decoder;
 mod enums;
 mod impls;
 pub(crate) mod samples;
+pub(crate) mod texts;
 
 use forall_lower::{Access, Literal, Ty};
 

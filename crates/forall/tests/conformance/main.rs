@@ -32,5 +32,6 @@ mod races;
 mod records;
 mod reductions;
 mod runs;
+mod texts;
 mod traits;
 mod values;
