@@ -154,7 +154,7 @@ impl Lowerer<'_, '_> {
         for (number, payload) in parts[1..].iter().enumerate() {
             let is_this = self.builder.compare_with(CompareOp::Eq, variant, number as i128);
             self.when(is_this, |this| {
-                if let Some(value) = tag.values[number].filter(|_| tag.values.len() > 1) {
+                if let Some(value) = tag.values[number] {
                     let value = this.builder.constant(Constant::from_bits(tag.scalar, value));
                     this.builder.store(memory.array, memory.first_field, &memory.indices, value);
                 }

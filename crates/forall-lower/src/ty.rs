@@ -38,13 +38,25 @@ pub struct Adt {
     pub name: &'static str,
     /// Whether its `Clone` and comparisons are known to be the derived ones.
     pub is_std: bool,
+    /// Whether it is `repr(u128)`, so that a negative discriminant stands for a large one.
+    pub is_u128: bool,
     pub variants: &'static [Variant],
+}
+
+impl Adt {
+    /// By variant, how many others a derived `PartialOrd` puts before it.
+    pub fn ranks(&self) -> Vec<usize> {
+        let key =
+            |variant: &Variant| variant.discriminant ^ if self.is_u128 { i128::MIN } else { 0 };
+        let rank = |own| self.variants.iter().filter(|other| key(other) < key(own)).count();
+        self.variants.iter().map(rank).collect()
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     pub name: &'static str,
-    /// What `as` gives, if the enum can be cast.
+    /// rustc's own, as `as i128` would give it.
     pub discriminant: i128,
     pub fields: &'static [&'static str],
 }
@@ -60,16 +72,19 @@ const fn variant(
 pub static OPTION: Adt = Adt {
     name: "Option",
     is_std: true,
+    is_u128: false,
     variants: &[variant("None", 0, &[]), variant("Some", 1, &["0"])],
 };
 pub static RESULT: Adt = Adt {
     name: "Result",
     is_std: true,
+    is_u128: false,
     variants: &[variant("Ok", 0, &["0"]), variant("Err", 1, &["0"])],
 };
 pub static ORDERING: Adt = Adt {
     name: "Ordering",
     is_std: true,
+    is_u128: false,
     variants: &[variant("Less", -1, &[]), variant("Equal", 0, &[]), variant("Greater", 1, &[])],
 };
 
@@ -87,7 +102,10 @@ pub struct EnumTy {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tag {
     pub offset: usize,
+    /// The part that a kernel reads and writes.
     pub scalar: Scalar,
+    /// rustc widens a tag to fill padding. The bytes beyond `scalar` are zero, as in a new array.
+    pub whole: Scalar,
     /// By variant. `None` for the one that any other value means, whose payload has these bytes.
     pub values: Vec<Option<u128>>,
 }
@@ -124,6 +142,7 @@ impl Ty {
         let tag = Tag {
             offset: 0,
             scalar: Scalar::U32,
+            whole: Scalar::U32,
             values: (0..variants.len() as u128).map(Some).collect(),
         };
         Self::Enum(Box::new(EnumTy {

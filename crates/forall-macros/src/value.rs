@@ -3,8 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Member, Type, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Member, Meta, Token, Type, parse_quote};
 
 use crate::definition::quiet;
 
@@ -39,43 +40,65 @@ impl<'a> Variant<'a> {
     }
 }
 
-/// The size of the tag, if a `repr` fixes it.
-fn tag_bytes(item: &DeriveInput) -> syn::Result<TokenStream> {
-    let mut words = Vec::new();
-    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
-        words.extend(
-            attribute
-                .meta
-                .require_list()?
-                .tokens
-                .clone()
-                .into_iter()
-                .map(|token| token.to_string()),
-        );
-    }
-    if words.iter().any(|word| word == "packed") {
-        return Err(Error::new_spanned(
-            &item.ident,
-            "a packed struct cannot be a `Value`: its fields are not aligned",
-        ));
-    }
-    Ok(
-        match words
-            .iter()
-            .find(|word| word.starts_with(['i', 'u']))
-            .map(|word| format_ident!("{word}"))
-        {
-            Some(integer) => quote!(Some(::core::mem::size_of::<#integer>())),
-            None if words.iter().any(|word| word == "C") => {
-                quote!(Some(::core::mem::size_of::<::core::ffi::c_int>()))
+/// What the `repr`s say of an enum's tag.
+struct Repr {
+    integer: Option<syn::Ident>,
+    is_c: bool,
+}
+
+impl Repr {
+    fn of(item: &DeriveInput) -> syn::Result<Self> {
+        let mut repr = Self { integer: None, is_c: false };
+        for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+            let hints =
+                attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
+            for hint in hints.iter().filter_map(|hint| hint.path().get_ident()).map(IdentExt::unraw)
+            {
+                if hint == "packed" {
+                    return Err(Error::new_spanned(
+                        &item.ident,
+                        "a packed struct cannot be a `Value`: its fields are not aligned",
+                    ));
+                }
+                repr.is_c |= hint == "C";
+                if hint.to_string().starts_with(['i', 'u']) {
+                    repr.integer = Some(hint);
+                }
             }
-            None => quote!(None),
-        },
-    )
+        }
+        Ok(repr)
+    }
+
+    fn tag(&self) -> TokenStream {
+        match &self.integer {
+            Some(integer) => {
+                quote!(__derive::Repr::Integer(::core::mem::size_of::<::core::primitive::#integer>()))
+            }
+            None if self.is_c => quote!(__derive::Repr::C),
+            None => quote!(__derive::Repr::Rust),
+        }
+    }
+
+    /// Not every enum can be cast, so they are counted as rustc does: on from the last that is written.
+    fn discriminants(&self, data: &Data) -> Vec<TokenStream> {
+        let Data::Enum(data) = data else {
+            return vec![quote!(0)];
+        };
+        let integer = self.integer.clone().unwrap_or_else(|| format_ident!("isize"));
+        let (mut written, mut since) = (quote!(0), -1_i128);
+        let next = |variant: &syn::Variant| {
+            (written, since) = match &variant.discriminant {
+                Some((_, value)) => (value.to_token_stream(), 0),
+                None => (written.clone(), since + 1),
+            };
+            quote!((::core::convert::identity::<::core::primitive::#integer>(#written) as ::core::primitive::i128).wrapping_add(#since))
+        };
+        data.variants.iter().map(next).collect()
+    }
 }
 
 pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
-    let (name, tag_bytes) = (&item.ident, tag_bytes(item)?);
+    let (name, repr) = (&item.ident, Repr::of(item)?);
     let (variants, is_enum) = match &item.data {
         Data::Struct(data) => (vec![Variant::new(name, quote!(Self), &data.fields)], false),
         Data::Enum(data) if !data.variants.is_empty() => (
@@ -104,20 +127,18 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     let ((params, arguments, bounds), (_, _, own_bounds)) =
         (generics.split_for_impl(), item.generics.split_for_impl());
 
-    let can_be_cast = matches!(&item.data, Data::Enum(data) if data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit)));
-    let names = variants.iter().zip(0_i128..).map(|(Variant { name: variant, members, .. }, number)| {
-        let ident = format_ident!("r#{variant}");
-        let discriminant = if can_be_cast && item.generics.params.is_empty() { quote!(#name::#ident as i128) } else { quote!(#number) };
+    let names = variants.iter().zip(repr.discriminants(&item.data)).map(|(Variant { name: variant, members, .. }, discriminant)| {
         let fields = members.iter().map(|member| member.to_token_stream().to_string().replace("r#", ""));
         quote!(__derive::Variant { name: #variant, discriminant: #discriminant, fields: &[#(#fields),*] })
     });
     let text = name.unraw().to_string();
-    let adt = quote!({
-        static ADT: __derive::Adt = __derive::Adt { name: #text, is_std: #is_foreign, variants: &[#(#names),*] };
-        &ADT
+    let is_u128 = repr.integer.as_ref().is_some_and(|integer| integer == "u128");
+    // A discriminant may mention `Self`, which a static could not.
+    let adt = quote!(const {
+        &__derive::Adt { name: #text, is_std: #is_foreign, is_u128: #is_u128, variants: &[#(#names),*] }
     });
     let methods = if is_enum {
-        enum_methods(&variants, adt, tag_bytes)
+        enum_methods(&variants, adt, repr.tag())
     } else {
         struct_methods(&variants[0], adt)
     };
@@ -192,7 +213,7 @@ fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
     ])
 }
 
-fn enum_methods(variants: &[Variant], adt: TokenStream, tag_bytes: TokenStream) -> TokenStream {
+fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> TokenStream {
     let (count, numbers) = (variants.len(), 0..variants.len());
     let paths = variants.iter().map(|variant| &variant.path);
     let payloads = variants
@@ -215,7 +236,7 @@ fn enum_methods(variants: &[Variant], adt: TokenStream, tag_bytes: TokenStream) 
         quote!(#pattern => __derive::Literal::Variant(#number, #literals))
     });
     methods([
-        quote!(__derive::enum_type::<Self>(#adt, #tag_bytes, ::std::vec![#(#payloads),*], |value| match value { #(#patterns => #addresses),* })),
+        quote!(__derive::enum_type::<Self>(#adt, #repr, ::std::vec![#(#payloads),*], |value| match value { #(#patterns => #addresses),* })),
         quote! {
             if !arguments.enum_in_place(this, access) {
                 arguments.variant(match &*this { #(#paths { .. } => #numbers),* });

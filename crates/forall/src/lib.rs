@@ -216,7 +216,7 @@ pub mod __private {
     pub mod derive {
         pub use forall_lower::{Access, Adt, Literal, Ty, Variant};
 
-        pub use crate::value::{Arguments, Contents, Decoder, address_of, enum_type, within};
+        pub use crate::value::{Arguments, Contents, Decoder, Repr, address_of, enum_type, within};
     }
 }
 

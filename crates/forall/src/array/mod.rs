@@ -14,7 +14,7 @@ use forall_runtime::{Buffer, byte_size, copying};
 
 #[cfg(feature = "ndarray")]
 pub use self::ndarray::BorrowedArray;
-use crate::value::samples::sample;
+use crate::value::blank;
 use crate::{Device, Domain, Error, IntoDomain, Result, Value};
 
 /// Elements over a [`Domain`] of `N` axes, in row-major order, on a [`Device`].
@@ -83,7 +83,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
             )
             .map_err(Error::from_fault)?;
         if T::CONTENTS.has_enum {
-            let zero: T = sample(&|_| 0);
+            let zero: T = blank(0);
             // SAFETY: the buffer has room for these elements.
             (0..count(domain))
                 .for_each(|k| unsafe { buffer.data().cast::<T>().add(k).write(zero) });

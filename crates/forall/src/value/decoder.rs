@@ -16,6 +16,14 @@ enum Source<'a> {
     /// With where arrays come from. The arguments of a message or a host function have none.
     Words(&'a [u64], Option<(&'a mut Frame, &'a Device)>),
     Samples(Sampler<'a>),
+    /// Zeros, with the number of the next variant.
+    Blank(usize),
+}
+
+/// Zeros and first variants, but for the outermost enum, which has `variant`. `T` is plain.
+pub fn blank<T: Value>(variant: usize) -> T {
+    // SAFETY: zero is a value of each scalar.
+    unsafe { T::decode(&mut Decoder { source: Source::Blank(variant) }) }
 }
 
 impl<'a> Decoder<'a> {
@@ -41,7 +49,7 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn is_sampling(&self) -> bool {
-        matches!(self.source, Source::Samples(_))
+        !matches!(self.source, Source::Words(..))
     }
 
     #[inline]
@@ -49,6 +57,7 @@ impl<'a> Decoder<'a> {
         match &mut self.source {
             Source::Words(words, _) => take_scalar(words, scalar),
             Source::Samples(sampler) => sampler.scalar(scalar),
+            Source::Blank(_) => Constant::of(scalar, 0),
         }
     }
 
@@ -57,6 +66,7 @@ impl<'a> Decoder<'a> {
         match &mut self.source {
             Source::Words(words, _) => take_scalar(words, Scalar::U32).bits() as usize,
             Source::Samples(sampler) => sampler.pick(count),
+            Source::Blank(variant) => std::mem::take(variant),
         }
     }
 

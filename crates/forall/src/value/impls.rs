@@ -372,8 +372,9 @@ foreign_value! {
 }
 
 foreign_value! {
+    #[repr(i8)]
     enum Ordering {
-        Less,
+        Less = -1,
         Equal,
         Greater,
     }

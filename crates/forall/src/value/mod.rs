@@ -13,7 +13,8 @@ use forall_lower::{Access, Literal, Ty};
 
 pub use arguments::Arguments;
 pub use decoder::Decoder;
-pub use enums::{address_of, enum_type, within};
+pub(crate) use decoder::blank;
+pub use enums::{Repr, address_of, enum_type, within};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///

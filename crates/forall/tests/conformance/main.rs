@@ -17,6 +17,7 @@ mod minimal;
 
 mod control;
 mod depth;
+mod enums;
 mod grids;
 mod host_functions;
 mod host_programs;
