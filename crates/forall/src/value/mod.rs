@@ -7,12 +7,14 @@ mod decoder;
 mod enums;
 mod impls;
 pub(crate) mod samples;
+pub(crate) mod texts;
 
 use forall_lower::{Access, Literal, Ty};
 
 pub use arguments::Arguments;
 pub use decoder::Decoder;
-pub use enums::{address_of, enum_type, within};
+pub(crate) use decoder::blank;
+pub use enums::{Repr, address_of, enum_type, within};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///

@@ -17,6 +17,7 @@ mod minimal;
 
 mod control;
 mod depth;
+mod enums;
 mod grids;
 mod host_functions;
 mod host_programs;
@@ -32,5 +33,6 @@ mod races;
 mod records;
 mod reductions;
 mod runs;
+mod texts;
 mod traits;
 mod values;
