@@ -1,4 +1,4 @@
-//! Calls of kernels, methods and closures.
+//! Calls of kernels, functions and closures.
 //!
 //! A function from scalars to scalars becomes an IR function, once. The IR has no references, so
 //! any other is expanded where it is called.
@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 use forall_ir::{Function, Op, Shared, Type, Value};
 
-use crate::builtins::Builtin;
+use crate::builtins::without_generics;
 use crate::limits::Depth;
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
 use crate::val::{Opaque, Place, Val};
-use crate::{Definition, Info, Kernel, Overlay, Role, Shadowing};
-use forall_tree::{Callee, Closure, Expr, FUNCTION, Pattern, Receiver};
+use crate::{Definition, Info, Kernel, Overlay, Role};
+use forall_tree::{Callee, Closure, Expr, FUNCTION, Pattern};
 
 pub struct Outlined {
     function: Shared<Function>,
@@ -61,59 +61,31 @@ impl Lowerer<'_, '_> {
                 self.expand(maker.restarted(), &closure.params, &closure.body, args)
             }
             Callable::Function(caller, callee) => {
-                let Info::Function { item, path, kernel } = caller.infos[callee.info] else {
+                let Info::Function { item, path, kernel, plain } = caller.infos[callee.info] else {
                     unreachable!("the macro records a function here");
                 };
                 // The kernel that goes by the name may be hidden by another function.
                 let defined = kernel.map(|kernel| (kernel, (kernel.define)()));
-                match defined.filter(|(_, definition)| definition.item == item) {
-                    Some((kernel, definition)) => self.call_attached(kernel, definition, args),
-                    None => self.builtin_function(
-                        path,
-                        args,
-                        callee.detail.map_or(&Info::None, |id| &caller.infos[id]),
-                    ),
+                if let Some((kernel, definition)) =
+                    defined.filter(|(_, definition)| definition.item == item)
+                {
+                    return self.call_attached(kernel, definition, args);
                 }
+                let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
+                if let Some(value) = self.builtin_function(path, args.clone(), detail)? {
+                    return Ok(value);
+                }
+                let plain = plain.ok_or_else(|| {
+                    self.refusal(format!(
+                        "a kernel cannot call `{path}`: it is no built-in and is not marked `#[kernel]`, \
+                         and it takes or returns something that is not known to be a `Value`"
+                    ))
+                })?;
+                let name =
+                    if path.starts_with('<') { path.to_owned() } else { without_generics(path) };
+                self.plain_call(&name, plain, args)
             }
         }
-    }
-
-    pub fn method(&mut self, name: &str, callee: Callee, args: &'static [Expr]) -> Lowered {
-        let caller = self.activation.definition.clone();
-        let Info::Method { kernel, is_concrete, is_primitive } = caller.infos[callee.info] else {
-            unreachable!("the macro records a method here");
-        };
-        let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
-        let Some((kernel, definition)) = kernel.map(|kernel| (kernel, (kernel.define)())) else {
-            return self.builtin_method(name, args, detail);
-        };
-        let receiver = definition.body.receiver;
-        let is_builtin = Builtin::named(name).is_some();
-        match definition.shadowing {
-            _ if !is_concrete => {}
-            Shadowing::No => {}
-            Shadowing::Unknown if is_primitive && !is_builtin && !is_other_number_method(name) => {}
-            Shadowing::Unknown => {
-                return self.refuse(format!(
-                    "the `impl` of `{name}` is too generic to tell whether this type's own method hides it: call it as `<Type as Trait>::{name}(…)`"
-                ));
-            }
-            // Where both take `self` alike, Rust calls the type's own.
-            Shadowing::Yes if is_builtin && receiver == Receiver::Value => {
-                return self.builtin_method(name, args, detail);
-            }
-            Shadowing::Yes => {
-                return self.refuse(format!("this type has a method `{name}` of its own that is not marked `#[kernel]`, and hides the trait's"));
-            }
-        }
-        let place = self.base(&args[0], receiver == Receiver::Mutable)?;
-        let mut values = vec![if receiver == Receiver::Value {
-            self.read(&place)?
-        } else {
-            Val::reference(place, receiver == Receiver::Mutable)
-        }];
-        values.extend(self.exprs(&args[1..])?);
-        self.call_attached(kernel, definition, values)
     }
 
     /// The overlays and rules of a kernel.
@@ -157,7 +129,12 @@ impl Lowerer<'_, '_> {
         self.call_attached(kernel, (kernel.define)(), args)
     }
 
-    fn call_attached(&mut self, kernel: Kernel, definition: Definition, args: Vec<Val>) -> Lowered {
+    pub fn call_attached(
+        &mut self,
+        kernel: Kernel,
+        definition: Definition,
+        args: Vec<Val>,
+    ) -> Lowered {
         let definition = Rc::new(definition);
         match self.rule(kernel, &definition)? {
             Some(rule) => self.call_with_rule(kernel, definition, rule, args),
@@ -288,36 +265,6 @@ impl Lowerer<'_, '_> {
             .map(|shape| shape.map(&mut |_| results.next().expect("a result for each")))
             .ok_or(Stop::Diverged)
     }
-}
-
-/// Whether numbers may have a method of this name in std, though it is not built in.
-fn is_other_number_method(name: &str) -> bool {
-    const STARTS: [&str; 23] = [
-        "abs_sub",
-        "acosh",
-        "asinh",
-        "atanh",
-        "borrowing_",
-        "carrying_",
-        "checked_",
-        "classify",
-        "eq_ignore_",
-        "escape_ascii",
-        "ilog",
-        "is_ascii",
-        "is_subnormal",
-        "next_",
-        "overflowing_",
-        "saturating_",
-        "strict_",
-        "to_ascii_",
-        "to_be",
-        "to_le",
-        "to_ne",
-        "unbounded_",
-        "wrapping_",
-    ];
-    STARTS.iter().any(|start| name.starts_with(start))
 }
 
 fn scalar_arguments(args: &[Val]) -> Option<Vec<Value>> {

@@ -26,12 +26,18 @@ impl Lowerer<'_, '_> {
         self.as_scalar(value)
     }
 
+    /// Whether it is a number or a `bool`, perhaps behind references.
+    pub fn is_scalar(&mut self, value: &Val) -> Lowered<bool> {
+        let place = self.autoderef(Place::Value(value.clone()))?;
+        Ok(self.aggregate(&place).is_none() && matches!(self.read(&place)?, Val::Scalar(_)))
+    }
+
     pub fn as_scalar(&mut self, value: Val) -> Lowered<Value> {
         match self.dereferenced(value)? {
             Val::Scalar(value) => Ok(value),
             _ => self.refuse(
-                "this operation takes numbers and `bool`s, or a type whose `impl` of it is marked `#[kernel]`; \
-                 generic code must name the operator's trait in its own bounds",
+                "this operation takes numbers and `bool`s, a type whose `impl` of it is marked `#[kernel]`, \
+                 or one that is known to be a `Value` here",
             ),
         }
     }
@@ -133,7 +139,7 @@ impl Lowerer<'_, '_> {
         let definition = self.activation.definition.clone();
         Ok(match expr {
             Expr::Bool(value) => Val::Scalar(self.builder.constant(*value)),
-            Expr::IsDebugBuild => Val::Scalar(self.builder.constant(definition.checks_overflow)),
+            Expr::IsDebugBuild => Val::Scalar(self.builder.constant(definition.is_debug_build)),
             Expr::Number(digits, ty) => {
                 Val::Scalar(self.number(digits, self.scalar_type(self.info(*ty))?))
             }
@@ -160,13 +166,7 @@ impl Lowerer<'_, '_> {
             }
             Expr::Scratch(element, len, clone) => {
                 let (element, len) = (self.expr(element)?, self.scalar(len)?);
-                self.require_structural(
-                    &element,
-                    &definition.infos[*clone],
-                    "clone",
-                    "derive `Clone`",
-                )?;
-                self.scratch(element, len)?
+                self.scratch(element, len, &definition.infos[*clone])?
             }
             Expr::Range { start, end, inclusive } => {
                 let bounds = [start, end]
@@ -196,6 +196,11 @@ impl Lowerer<'_, '_> {
             Expr::Namesake(id) if let &Info::Local(local) = self.info(*id) => {
                 Ok(self.bound_local(local))
             }
+            Expr::UnlessHidden(id, local) => match self.info(*id) {
+                Info::Local(_) => self.place_for(local, written),
+                _ => self
+                    .refuse("a `use` hides the variable of this name here: rename one of the two"),
+            },
             Expr::Deref(reference) => {
                 self.place(reference).and_then(|reference| self.dereference(&reference))
             }
@@ -220,26 +225,14 @@ impl Lowerer<'_, '_> {
             }
             Expr::Index(base, index, overloads, [line, column]) => {
                 let (base, index) = (self.base(base, written)?, self.expr(index)?);
-                let overload = |k: usize| {
-                    if let Info::Overload(kernel) = self.info(overloads[k]) {
-                        Some((*kernel, k == 1))
-                    } else {
-                        None
-                    }
-                };
-                match overload(usize::from(written)).or_else(|| overload(0)) {
-                    Some((kernel, mutable)) => self.at(*line, *column, |this| {
-                        let element =
-                            this.call_kernel(kernel, vec![Val::reference(base, mutable), index])?;
-                        this.dereference(&Place::Value(element))
-                    }),
-                    None if matches!(index, Val::Scalar(_))
-                        && self.sequence_len(&base).is_some() =>
-                    {
-                        self.index(base, index)
-                    }
-                    None => self.at(*line, *column, |this| this.index(base, index)),
+                let is_element =
+                    matches!(index, Val::Scalar(_)) && self.sequence_len(&base).is_some();
+                if is_element {
+                    return self.index(base, index);
                 }
+                self.at(*line, *column, |this| {
+                    this.overloaded_index(base, index, *overloads, written)
+                })
             }
             _ => match self.expr(expr)? {
                 value @ Val::Ref { .. } => Ok(Place::Value(value)),

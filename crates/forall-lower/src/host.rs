@@ -1,12 +1,9 @@
 //! What the host computes for a kernel: messages, and host functions.
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
-
-use forall_ir::{Constant, Fault, FaultKind, HostFunction, Message, Op, Shared, Value};
+use forall_ir::{Constant, HostFunction, Message, Op, Shared, Value};
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
+use crate::panics::quietly;
 use crate::records::parts_of;
 use crate::val::Val;
 use crate::{Info, Literal, SMALL_AGGREGATE, Ty};
@@ -78,12 +75,11 @@ impl Lowerer<'_, '_> {
         let ty = result.clone();
         let run = move |args: &[Constant]| {
             let mut scalars = Vec::new();
-            flatten(&ty, Some(&quietly(|| run(args))?), &mut scalars);
+            flatten(&ty, Some(&quietly(|| run(args))?), &mut |scalar| scalars.push(scalar));
             Ok(scalars)
         };
-        let mut zeros = Vec::new();
-        flatten(result, None, &mut zeros);
-        let types: Vec<_> = zeros.iter().map(|zero| zero.scalar().into()).collect();
+        let mut types = Vec::new();
+        flatten(result, None, &mut |zero| types.push(zero.scalar().into()));
         let function =
             HostFunction { name: &definition.body.name, run: Box::new(run), is_users: true };
         let results = self.builder.emit(Op::Foreign(Shared::new(function)), &args, &types);
@@ -92,11 +88,12 @@ impl Lowerer<'_, '_> {
 }
 
 /// The scalars of a value, or zeros for none.
-fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut Vec<Constant>) {
+pub fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut dyn FnMut(Constant)) {
     let parts = || parts_of(ty).expect("an aggregate").1.into_iter().enumerate();
     match (ty, literal) {
-        (_, Some(Literal::Scalar(constant))) => scalars.push(*constant),
-        (&Ty::Scalar(scalar), _) => scalars.push(Constant::of(scalar, 0)),
+        (_, Some(Literal::Scalar(constant))) => scalars(*constant),
+        (Ty::Ref { target, .. }, _) => flatten(target, literal, scalars),
+        (&Ty::Scalar(scalar), _) => scalars(Constant::of(scalar, 0)),
         (_, Some(Literal::Variant(number, fields))) => {
             let [variant, payload] = [
                 Literal::Scalar(Constant::of(forall_ir::Scalar::U32, *number as i128)),
@@ -117,40 +114,13 @@ fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut Vec<Constant>) {
     }
 }
 
-fn assemble(ty: &Ty, scalars: &mut impl Iterator<Item = Value>) -> Val {
+/// A shared reference points to a copy, since nothing can change the original while it lives.
+pub fn assemble(ty: &Ty, scalars: &mut impl Iterator<Item = Value>) -> Val {
     match parts_of(ty) {
+        _ if let Ty::Ref { target, .. } = ty => assemble(target, scalars).borrowed(),
         Some((kind, parts)) => {
             Val::Group(kind, parts.into_iter().map(|part| assemble(part, scalars)).collect())
         }
         None => Val::Scalar(scalars.next().expect("a result for each scalar")),
     }
-}
-
-/// Runs a host function, and turns its panic into a fault. The call may never be reached, so the
-/// panic is kept from the process's hook, which would print it.
-fn quietly<T>(run: impl FnOnce() -> T) -> Result<T, Fault> {
-    thread_local! {
-        static IS_QUIET: Cell<bool> = const { Cell::new(false) };
-    }
-    static HOOK: Once = Once::new();
-    if !std::thread::panicking() {
-        HOOK.call_once(|| {
-            let hook = panic::take_hook();
-            panic::set_hook(Box::new(move |info| {
-                if !IS_QUIET.get() {
-                    hook(info)
-                }
-            }));
-        });
-    }
-    let outer = IS_QUIET.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
-    IS_QUIET.set(outer);
-    outcome.map_err(|payload| {
-        let text = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied());
-        Fault::new(FaultKind::Panic, text.unwrap_or("a host function panicked"))
-    })
 }

@@ -1,10 +1,11 @@
 //! Elements and subslices, with Rust's checks.
 
 use forall_ir::{BinaryOp, CompareOp, Constant, Message, Value};
+use forall_tree::InfoId;
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::messages;
 use crate::val::{Handle, Kind, Memory, Place, Slice, Val};
+use crate::{Info, messages};
 
 fn indices(values: &[Constant]) -> Vec<usize> {
     values.iter().map(|value| value.bits() as usize).collect()
@@ -58,6 +59,29 @@ impl Lowerer<'_, '_> {
             offset: self.builder.add(slice.offset, start),
             len,
         }))
+    }
+
+    /// `overloads` are the infos of `Index` and `IndexMut`.
+    pub fn overloaded_index(
+        &mut self,
+        base: Place,
+        index: Val,
+        overloads: [InfoId; 2],
+        written: bool,
+    ) -> Lowered<Place> {
+        let is_users = self.has_users_type(&index)
+            || matches!(self.aggregate(&base), Some((Kind::Struct(_) | Kind::Enum(_), _)));
+        let element = match *self.info(overloads[usize::from(written)]) {
+            Info::Overload(kernel) => {
+                self.call_kernel(kernel, vec![Val::reference(base, written), index])?
+            }
+            Info::Unmarked { plain: Some(plain), .. } if is_users => {
+                let name = if written { "IndexMut" } else { "Index" };
+                self.plain_call(name, plain, vec![Val::reference(base, written), index])?
+            }
+            _ => return self.index(base, index),
+        };
+        self.dereference(&Place::Value(element))
     }
 
     pub fn index(&mut self, base: Place, index: Val) -> Lowered<Place> {

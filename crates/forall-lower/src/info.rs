@@ -20,12 +20,21 @@ pub struct Definition {
     pub body: &'static Body,
     pub file: &'static str,
     pub checks_overflow: bool,
+    pub is_debug_build: bool,
     /// The type of the plain function's item.
     pub item: TypeId,
     pub shadowing: Shadowing,
     pub infos: Vec<Info>,
     /// Those that are generic, and so cannot be registered.
     pub overlays: Vec<Overlay>,
+    pub bounded: Vec<Bounded>,
+}
+
+/// A type parameter whose bounds name traits that are not std's or forall's, and so may have any method.
+#[derive(Clone, Copy)]
+pub struct Bounded {
+    pub ty: TypeId,
+    pub traits: &'static [&'static str],
 }
 
 /// Of a trait's method: whether the type has a method of its own with the same name.
@@ -35,6 +44,8 @@ pub enum Shadowing {
     Yes,
     /// The `impl` is too generic to tell.
     Unknown,
+    /// It is an `impl<T> Trait for T`, of the trait with this name.
+    Blanket(&'static str),
 }
 
 /// Decodes each body once, and keeps it for as long as the program keeps its bytes.
@@ -71,30 +82,78 @@ pub enum Info {
     Local(LocalId),
     Flag(bool),
     Constant(Ty, Literal),
-    /// What a function without parameters returns.
-    Nullary(fn() -> (Ty, Literal)),
-    /// An operator's.
+    /// A function without parameters. Lowering runs it only if it is known to be pure.
+    Nullary(Ty, fn() -> Literal),
+    /// The marked `impl` of an operator, `Clone` or `Default`.
     Overload(Kernel),
-    /// Whether a type's `Clone` or comparisons treat it part by part, as the derived ones do.
-    IsStructural(fn() -> bool),
+    /// An operator that is not known to have one.
+    Unmarked {
+        plain: Option<Plain>,
+        is_one_type: bool,
+    },
+    /// Whether a path names the variant with this number.
+    IsVariant(fn(usize) -> bool),
     /// The type of the item that a path names, its name, and the kernel that goes by that path.
     Function {
         item: TypeId,
         path: &'static str,
         kernel: Option<Kernel>,
+        plain: Option<Plain>,
     },
-    /// The kernel that goes by a method's name, and what is known of the receiver's type.
-    Method {
-        kernel: Option<Kernel>,
-        /// Whether it is known by name, so that Rust sees its own methods.
-        is_concrete: bool,
-        is_primitive: bool,
-    },
+    Method(Method),
     Format(fn(&[Constant]) -> String),
     Host {
         run: fn(&[Constant]) -> Literal,
         result: Ty,
     },
+}
+
+#[derive(Clone, Copy)]
+pub struct Method {
+    /// Rust prefers no method that takes `self` in another way.
+    pub candidate: Option<Candidate>,
+    pub receiver: Receiver,
+    /// Whether the receiver is a number whose type rustc has yet to infer, and so has no methods of its own.
+    pub is_unsettled: bool,
+    pub plain: Option<Plain>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Candidate {
+    Marked(Kernel),
+    /// std's or forall's, provided that the receiver's value is of one of their types.
+    Builtin,
+}
+
+/// How the type of a receiver is known where the kernel is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receiver {
+    Primitive,
+    /// Rust sees its own methods.
+    Named,
+    /// A type parameter, or a type that has no methods of its own.
+    Other(TypeId),
+}
+
+/// A way to run what rustc has resolved a call to.
+#[derive(Clone, Copy)]
+pub struct Plain {
+    pub signature: fn() -> PlainSignature,
+    /// Takes the addresses of the borrowed arrays, and the words of the arguments.
+    pub run: fn(&[u64], &[u64]) -> Returned,
+}
+
+pub struct PlainSignature {
+    pub params: Vec<Ty>,
+    pub result: Ty,
+    /// Whether the first parameter is a receiver that is only read or moved, even if it is a `&mut`.
+    pub keeps_receiver: bool,
+}
+
+pub struct Returned {
+    pub value: Literal,
+    /// What it has left behind each `&mut` that was passed as a copy.
+    pub changed: Vec<Literal>,
 }
 
 /// A value on the host, whose meaning depends on its [`Ty`]. References are left out.

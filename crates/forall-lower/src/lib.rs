@@ -10,10 +10,13 @@
 
 mod builtins;
 mod calls;
+mod clones;
+mod comparisons;
 mod control;
 mod entry;
 mod expr;
 mod host;
+mod impls;
 mod indexing;
 mod info;
 mod iterators;
@@ -22,10 +25,13 @@ mod loops;
 mod lowerer;
 mod memory;
 pub mod messages;
+mod methods;
 mod operators;
+mod panics;
 mod parameters;
 mod patterns;
 mod place;
+mod plain;
 mod pointers;
 mod records;
 mod rules;
@@ -36,6 +42,10 @@ mod val;
 
 pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters};
 pub use forall_ir::Access;
-pub use info::{Definition, Info, Kernel, Library, Literal, Overlay, Role, Shadowing, body_of};
+pub use impls::{Impls, Trait};
+pub use info::{
+    Bounded, Candidate, Definition, Info, Kernel, Library, Literal, Method, Overlay, Plain,
+    PlainSignature, Receiver, Returned, Role, Shadowing, body_of,
+};
 pub use records::parts_of;
 pub use ty::{Adt, EnumTy, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

@@ -157,12 +157,12 @@ impl Lowerer<'_, '_> {
         if let Pattern::Named(name, inner) = pattern {
             match self.aggregate(&whole) {
                 Some((Kind::Struct(adt), _)) => names = adt.variants[0].fields,
-                Some((Kind::Enum(adt), _)) if let Some(number) = adt.variant_named(name) => {
+                Some((Kind::Enum(adt), _)) if let Some(number) = self.variant_meant(adt, name) => {
                     (fits, names) = (self.is_variant(&whole, number)?, adt.variants[number].fields);
                     whole = self.part(whole, 1 + number)?;
                 }
                 _ if whole == Place::Value(Val::Absent) => return Err(Stop::Diverged),
-                _ => return self.refuse(format!("`{name}` is not the name of a variant here: in a kernel's patterns, constants are in capitals")),
+                _ => return self.refuse(format!("`{}` is not the name of a variant here: in a kernel's patterns, constants are in capitals", name.text)),
             }
             pattern = inner;
         } else if let (Pattern::Parts(first, last), Place::Value(Val::Slice(slice))) =

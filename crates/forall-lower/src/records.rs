@@ -6,7 +6,7 @@ use crate::builtins::without_generics;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Handle, Kind, Place, Val};
 use crate::{Adt, Info, Literal, OPTION, RESULT, Ty, text};
-use forall_tree::{Expr, FUNCTION, InfoId};
+use forall_tree::{Expr, FUNCTION, InfoId, Name};
 
 /// The parts of an aggregate type that is held part by part.
 pub fn parts_of(ty: &Ty) -> Option<(Kind, Vec<&Ty>)> {
@@ -157,9 +157,19 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// The number of the variant with this name.
+    pub fn variant_meant(&self, adt: &Adt, name: &Name) -> Option<usize> {
+        match name.variant.map(|id| self.info(id)) {
+            Some(Info::IsVariant(is_named)) => {
+                (0..adt.variants.len()).find(|&number| is_named(number))
+            }
+            _ => adt.variant_named(&name.text),
+        }
+    }
+
     pub fn construct_struct(
         &mut self,
-        name: &str,
+        name: &Name,
         ty: InfoId,
         fields: &'static [(String, Expr)],
         rest: Option<&'static Expr>,
@@ -171,10 +181,11 @@ impl Lowerer<'_, '_> {
         let is_enum = matches!(ty, Ty::Enum(_));
         let Some((adt, number)) = ty
             .adt()
-            .and_then(|adt| Some((adt, if is_enum { adt.variant_named(name)? } else { 0 })))
+            .and_then(|adt| Some((adt, if is_enum { self.variant_meant(adt, name)? } else { 0 })))
         else {
             return self.refuse(format!(
-                "a kernel needs `{name}` to go by its own name, and to derive `Value`"
+                "a kernel needs `{}` to go by its own name, and to derive `Value`",
+                name.text
             ));
         };
         let mut given = fields

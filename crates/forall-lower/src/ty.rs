@@ -2,6 +2,8 @@
 
 use forall_ir::{ArrayType, Field, InnerAxis, Scalar};
 
+use crate::Impls;
+
 /// A fixed-size array of at most this many scalars is held, and passed by value, scalar by scalar.
 pub const SMALL_AGGREGATE: usize = 32;
 
@@ -36,8 +38,7 @@ pub enum Ty {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Adt {
     pub name: &'static str,
-    /// Whether its `Clone` and comparisons are known to be the derived ones.
-    pub is_std: bool,
+    pub impls: Impls,
     /// Whether it is `repr(u128)`, so that a negative discriminant stands for a large one.
     pub is_u128: bool,
     pub variants: &'static [Variant],
@@ -71,19 +72,19 @@ const fn variant(
 
 pub static OPTION: Adt = Adt {
     name: "Option",
-    is_std: true,
+    impls: Impls::STD,
     is_u128: false,
     variants: &[variant("None", 0, &[]), variant("Some", 1, &["0"])],
 };
 pub static RESULT: Adt = Adt {
     name: "Result",
-    is_std: true,
+    impls: Impls::STD,
     is_u128: false,
     variants: &[variant("Ok", 0, &["0"]), variant("Err", 1, &["0"])],
 };
 pub static ORDERING: Adt = Adt {
     name: "Ordering",
-    is_std: true,
+    impls: Impls::STD,
     is_u128: false,
     variants: &[variant("Less", -1, &[]), variant("Equal", 0, &[]), variant("Greater", 1, &[])],
 };
@@ -185,6 +186,11 @@ impl Ty {
         !self.any(&|ty| {
             !matches!(ty, Self::Scalar(_) | Self::Record { .. } | Self::Enum(_) | Self::List(..))
         })
+    }
+
+    /// Whether it is plain, and has too many scalars to go one by one.
+    pub fn is_large(&self) -> bool {
+        self.is_plain() && !self.is_small()
     }
 
     // The rest is for plain types.

@@ -3,13 +3,13 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Ident, ItemFn, Lifetime, Pat, parse_quote};
+use syn::{FnArg, Generics, Ident, ItemFn, Lifetime, Pat, parse_quote};
 
 use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
 use crate::operators::mirrored;
 use crate::options::Options;
 use crate::overlay::generic_overlay_names;
-use crate::signature::{check, has_type_params, is_anonymous, param_types, result_type, turbofish};
+use crate::signature::{check, is_anonymous, param_types, result_type, turbofish};
 
 pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStream> {
     let (visibility, signature) = (&function.vis, &function.sig);
@@ -29,7 +29,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         body: &function.block,
         item: quote!(#plain #arguments),
         rival: Rival::None,
-        is_generic: has_type_params(signature),
+        outer: &Generics::default(),
         overlays: quote!([#(Self::#overlays(#params)),*]),
     };
     let (head, definition) =

@@ -6,8 +6,10 @@
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
-use syn::{Attribute, Block, Ident, Signature};
+use syn::{Attribute, Block, Generics, Ident, Signature};
 
+use crate::bounds::bounded_params;
+use crate::flags::overflow_checks;
 use crate::operators::mirrored;
 use crate::options::Options;
 use crate::record::{Recording, record};
@@ -29,8 +31,8 @@ pub struct Function<'a> {
     /// An expression for the plain function.
     pub item: TokenStream,
     pub rival: Rival,
-    /// Whether it or its `impl` has type parameters.
-    pub is_generic: bool,
+    /// The generics of its `impl` or its trait.
+    pub outer: &'a Generics,
     /// An array of `Option<Overlay>`.
     pub overlays: TokenStream,
 }
@@ -71,7 +73,8 @@ pub fn missing() -> TokenStream {
 }
 
 pub fn definition(function: &Function, options: &Options) -> TokenStream {
-    let Recording { tree, slots, infos, patterns, body } = match record(function, options) {
+    let Recording { tree, slots, infos, patterns, body, helpers } = match record(function, options)
+    {
         Ok(recording) => recording,
         // Callers should see this one error, and no others that follow from it.
         Err(error) => return error.into_compile_error().into_iter().chain(missing()).collect(),
@@ -102,9 +105,11 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
     };
     let infos =
         infos.chunks(256).map(chain).reduce(|a, b| quote!([(#a, #b)])).unwrap_or(quote!(()));
+    let (checks_overflow, bounded) = (overflow_checks(), bounded_params(function));
     quote! {
         move || {
             use ::forall::__private::{self as __forall, probes::*};
+            #helpers
             let (#item, #sources) = (__forall::Slot::NEW, __forall::Slot::NEW);
             #(let #rival_slot = __forall::Slot::NEW;)*
             if false {
@@ -121,7 +126,7 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
                 });
                 #sources.put(#infos);
             }
-            __forall::definition((#tree, ::core::file!(), ::core::cfg!(debug_assertions)), __forall::item_of(#item), #shadowing, __forall::list_of(#sources), &#overlays)
+            __forall::definition((#tree, ::core::file!(), [#checks_overflow, ::core::cfg!(debug_assertions)]), __forall::item_of(#item), #shadowing, __forall::list_of(#sources), &#overlays, &[#(#bounded),*])
         }
     }
 }

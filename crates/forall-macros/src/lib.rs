@@ -4,8 +4,11 @@
 
 #![forbid(unsafe_code)]
 
+mod bounds;
 mod companion;
 mod definition;
+mod derived;
+mod flags;
 mod methods;
 mod operators;
 mod options;
@@ -14,6 +17,7 @@ mod provided;
 mod record;
 mod rules;
 mod signature;
+mod source;
 mod value;
 
 use proc_macro::TokenStream;

@@ -14,22 +14,11 @@ use crate::definition::{
 use crate::operators::{mirror, mirror_bounds, mirrored, operator_impl};
 use crate::options::Options;
 use crate::provided;
-use crate::signature::{check, has_type_params, param_types, turbofish};
+use crate::signature::{check, param_types, turbofish};
 
-/// std's traits that kernels use without a mark, or not at all.
-const UNMARKABLE: [&str; 11] = [
-    "Clone",
-    "Default",
-    "From",
-    "Into",
-    "TryFrom",
-    "Iterator",
-    "IntoIterator",
-    "Deref",
-    "DerefMut",
-    "Drop",
-    "Ord",
-];
+/// std's traits that kernels call as plain Rust, or not at all.
+const UNMARKABLE: [&str; 9] =
+    ["From", "Into", "TryFrom", "Iterator", "IntoIterator", "Deref", "DerefMut", "Drop", "Ord"];
 
 /// Takes the slots of all parameters, for calls by path.
 pub fn path_sibling(name: &Ident) -> Ident {
@@ -54,9 +43,10 @@ fn sibling_attributes(attributes: &[Attribute]) -> TokenStream {
 
 fn forwarder(signature: &Signature, owner: &TokenStream) -> Option<TokenStream> {
     // Left to inference, its lifetime would be `'static` beside a second one.
-    let receiver = match signature.receiver()? {
-        syn::Receiver { reference: None, .. } => quote!(Self),
-        syn::Receiver { mutability, .. } => quote!(&'receiver #mutability Self),
+    let (receiver, takes) = match signature.receiver()? {
+        syn::Receiver { reference: None, .. } => (quote!(Self), quote!(ByValue)),
+        syn::Receiver { mutability: None, .. } => (quote!(&'receiver Self), quote!(Shared)),
+        _ => (quote!(&'receiver mut Self), quote!(Mutable)),
     };
     let types = param_types(signature).split_off(1);
     let names: Vec<Ident> = (0..types.len()).map(|k| format_ident!("argument{k}")).collect();
@@ -70,10 +60,10 @@ fn forwarder(signature: &Signature, owner: &TokenStream) -> Option<TokenStream> 
     let (bounds, arguments) = (&generics.where_clause, turbofish(&generics));
     Some(quote! {
         fn #name #generics(&'receiver mut self, #result: #result_slot, #(#names: #types),*)
-            -> impl ::core::ops::Fn() -> ::forall::__private::Definition #bounds
+            -> ::forall::__private::Marked<::forall::__private::takes::#takes, impl ::core::ops::Fn() -> ::forall::__private::Definition> #bounds
         {
-            use ::forall::__private::Slot;
-            #owner::#target #arguments(self, (Slot::<#receiver>::NEW, #(Slot::of(&#names),)*), #result)
+            use ::forall::__private::{Marked, Slot};
+            Marked::new(#owner::#target #arguments(self, (Slot::<#receiver>::NEW, #(Slot::of(&#names),)*), #result))
         }
     })
 }
@@ -123,7 +113,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
             return Ok(quote!(#block #error));
         }
     }
-    let is_generic = block.generics.type_params().next().is_some();
+    let outer = block.generics.clone();
     let is_blanket = provided::is_blanket(&block);
     // A trait's siblings stand in the same block, and need the mirrors of its bounds.
     if implemented.is_some() {
@@ -139,21 +129,19 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
         let own = quote!(<Self>::#name #arguments);
         let (item, rival) = match implemented.as_ref().filter(|_| !options.foreign) {
-            Some(path) if is_blanket => (
-                quote!(<Self as #path>::#name #arguments),
-                Rival::Told(quote!(__forall::Shadowing::Unknown)),
-            ),
+            Some(path) if is_blanket => {
+                (quote!(<Self as #path>::#name #arguments), Rival::Told(provided::blanket(path)))
+            }
             Some(path) => (quote!(<Self as #path>::#name #arguments), Rival::Named(own)),
             None => (own, Rival::None),
         };
-        let is_generic = is_generic || has_type_params(&function.sig);
         let described = Function {
             attributes: &function.attrs,
             signature: &function.sig,
             body: &function.block,
             item,
             rival,
-            is_generic,
+            outer: &outer,
             overlays: quote!([]),
         };
         let (head, definition) = (
@@ -186,6 +174,8 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
     }
     let owner = quote!(<Self as #name #arguments>);
     let question = provided::question(&declaration);
+    let (mut outer, supertraits) = (declaration.generics.clone(), &declaration.supertraits);
+    outer.make_where_clause().predicates.push(parse_quote!(Self: #name + #supertraits));
     mirror_bounds(&mut declaration.supertraits, &parse_quote!(Self));
     let mut siblings = Vec::new();
     for item in &mut declaration.items {
@@ -205,7 +195,7 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
                     body,
                     item,
                     rival: Rival::Told(quote!(#owner::this_impl_needs_the_kernel_attribute(#text))),
-                    is_generic: true,
+                    outer: &outer,
                     overlays,
                 },
                 &options,

@@ -1,4 +1,4 @@
-//! Operators. std's traits cannot gain items, so each marked `impl` gets a mirror of forall's own.
+//! Operators, `Clone` and `Default`. std's traits cannot gain items, so each marked `impl` gets a mirror of forall's own.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -15,9 +15,9 @@ use crate::signature::{check, param_types, result_type};
 
 const ARITHMETIC: [&str; 10] =
     ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
-const UNARY: [&str; 2] = ["Neg", "Not"];
+const UNARY: [&str; 4] = ["Neg", "Not", "Clone", "Default"];
 /// Types have these without being marked, so bounds on them are not mirrored.
-const UNMIRRORED: [&str; 4] = ["Index", "IndexMut", "PartialEq", "PartialOrd"];
+const UNMIRRORED: [&str; 6] = ["Index", "IndexMut", "PartialEq", "PartialOrd", "Clone", "Default"];
 
 /// The mirror of an operator's trait, as `subject` implements it.
 pub fn mirror(path: &Path, subject: &Type) -> Option<(Ident, TokenStream)> {
@@ -114,13 +114,23 @@ pub fn operator_impl(
     }
 
     let (name, generics) = (&function.sig.ident, mirrored(&block.generics));
+    let module = match &*kind.to_string() {
+        "Clone" => quote!(clone),
+        "Default" => quote!(default),
+        "PartialEq" | "PartialOrd" => quote!(cmp),
+        _ => quote!(ops),
+    };
+    // Makes rustc refuse a user's trait that has the name of std's.
+    let is_stds = (!options.foreign).then(|| {
+        quote!(::forall::__private::Slot::of(&<Self as #path>::#name).put(<Self as ::core::#module::#kind #arguments>::#name);)
+    });
     let described = Function {
         attributes: &function.attrs,
         signature: &function.sig,
         body: &function.block,
         item: quote!(<Self as #path>::#name),
-        rival: Rival::None,
-        is_generic: generics.type_params().next().is_some(),
+        rival: if kind == "Clone" { Rival::Named(quote!(<Self>::clone)) } else { Rival::None },
+        outer: &block.generics,
         overlays: quote!([]),
     };
     let (definition, quiet, (params, result)) =
@@ -135,6 +145,7 @@ pub fn operator_impl(
         #quiet
         impl #generics #mirror for #subject #bounds {
             fn overload() -> ::forall::__private::Info {
+                #is_stds
                 let #params = (#(::forall::__private::Slot::<#types>::NEW,)*);
                 let #result = ::forall::__private::Slot::<#result_type>::NEW;
                 ::forall::__private::Info::Overload(::forall::__private::kernel_of({ #definition }))

@@ -22,7 +22,13 @@ pub fn is_blanket(block: &ItemImpl) -> bool {
     matches!(&*block.self_ty, Type::Path(ty) if block.generics.type_params().any(|param| ty.path.is_ident(&param.ident)))
 }
 
-/// The trait's macro. It gives the `Shadowing` of the method with a name.
+/// The `Shadowing` of every method of such a block.
+pub fn blanket(implemented: &Path) -> TokenStream {
+    let name = implemented.segments.last().expect("a segment").ident.to_string();
+    quote!(::forall::__private::Shadowing::Blanket(#name))
+}
+
+/// The trait's macro. It gives the `Shadowing` of the method with a name, and shows that the trait is marked.
 pub fn question(declaration: &ItemTrait) -> TokenStream {
     let provided = declaration.items.iter().filter_map(|item| match item {
         TraitItem::Fn(method) if method.default.is_some() && method.sig.receiver().is_some() => {
@@ -65,6 +71,7 @@ pub fn question(declaration: &ItemTrait) -> TokenStream {
         #[allow(non_local_definitions, unused_macros, unused_macro_rules)]
         #export
         macro_rules! #hidden {
+            (@sibling $sibling:expr) => { $sibling };
             ($name:expr, $path:path) => {
                 match $name { #(#of_any_type)* _ => ::forall::__private::Shadowing::Unknown }
             };
@@ -124,7 +131,7 @@ pub fn answered(mut block: ItemImpl, path: &Path, options: &Options) -> TokenStr
     let (subject, quiet) = (one_type(&block), quiet());
     let (answer, apart) = match subject {
         _ if options.foreign => (quote!(::forall::__private::Shadowing::No), None),
-        _ if is_blanket(&block) => (quote!(::forall::__private::Shadowing::Unknown), None),
+        _ if is_blanket(&block) => (blanket(path), None),
         Some(subject) => {
             (quote!(#question!(name, #path, apart)), Some(quote!(#question!(@apart #subject);)))
         }

@@ -132,10 +132,15 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
         quote!(__derive::Variant { name: #variant, discriminant: #discriminant, fields: &[#(#fields),*] })
     });
     let text = name.unraw().to_string();
+    let (impls, derived_clone) = if is_foreign {
+        (quote!(__derive::Impls::STD), quote!())
+    } else {
+        crate::derived::impls(item)
+    };
     let is_u128 = repr.integer.as_ref().is_some_and(|integer| integer == "u128");
     // A discriminant may mention `Self`, which a static could not.
     let adt = quote!(const {
-        &__derive::Adt { name: #text, is_std: #is_foreign, is_u128: #is_u128, variants: &[#(#names),*] }
+        &__derive::Adt { name: #text, impls: #impls, is_u128: #is_u128, variants: &[#(#names),*] }
     });
     let methods = if is_enum {
         enum_methods(&variants, adt, repr.tag())
@@ -171,6 +176,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
             }
 
             #marker
+            #derived_clone
         };
     })
 }
@@ -214,7 +220,7 @@ fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
 }
 
 fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> TokenStream {
-    let (count, numbers) = (variants.len(), 0..variants.len());
+    let numbers = 0..variants.len();
     let paths = variants.iter().map(|variant| &variant.path);
     let payloads = variants
         .iter()
@@ -244,7 +250,7 @@ fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> To
             }
         },
         quote! {
-            let (variant, mut value) = (decoder.variant(#count), None);
+            let (variant, mut value) = (decoder.variant(), None);
             #(#decodes)*
             value.expect("one of the variants")
         },

@@ -4,7 +4,7 @@ macro_rules! builtins {
     ($($name:ident)*) => {
         /// Named as in Rust.
         #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Builtin {
             $($name,)*
         }
@@ -23,7 +23,6 @@ macro_rules! builtins {
     };
 }
 
-// `owner` relies on the order.
 builtins! {
     len shape domain min max abs sqrt clone swap replace is_empty zeros_like full as_slice as_mut_slice
     new start end shrink grow contains wrap clamp
@@ -78,47 +77,5 @@ impl Builtin {
     /// Whether it would leave an iterator part of the way through.
     pub fn advances(self) -> bool {
         matches!(self, Self::next | Self::any | Self::all | Self::find | Self::position)
-    }
-}
-
-/// The types that have a built-in as a method of their own.
-#[derive(Clone, Copy, Debug)]
-pub enum Owner {
-    Slice,
-    /// They take `self` by value.
-    Number,
-    /// Integers have it through `Ord`.
-    Float,
-    /// `Option` or `Result`, by value.
-    Optional,
-    /// `Array` or `Domain`.
-    Grid,
-    /// Slices and `Array`.
-    Sequence,
-}
-
-impl Builtin {
-    /// `None` unless a receiver may be borrowed or dereferenced on the way to the method.
-    pub fn owner(self) -> Option<Owner> {
-        use Builtin as B;
-        let is_among = |earliest: Self, latest: Self| (earliest..=latest).contains(&self);
-        Some(match self {
-            B::len | B::is_empty => Owner::Sequence,
-            B::shape
-            | B::domain
-            | B::zeros_like
-            | B::start
-            | B::end
-            | B::shrink
-            | B::grow
-            | B::wrap => Owner::Grid,
-            B::min | B::max | B::clamp => Owner::Float,
-            B::swap | B::contains | B::iter | B::iter_mut => Owner::Slice,
-            _ if is_among(B::get, B::chunks_exact_mut) => Owner::Slice,
-            _ if is_among(B::is_some_and, B::ok_or_else) => Owner::Optional,
-            B::abs | B::sqrt => Owner::Number,
-            _ if is_among(B::recip, B::overflowing_add_signed) => Owner::Number,
-            _ => return None,
-        })
     }
 }

@@ -9,7 +9,9 @@
 #![forbid(unsafe_code)]
 
 mod builtins;
+mod families;
 mod tree;
 
-pub use builtins::{Builtin, Owner};
+pub use builtins::Builtin;
+pub use families::{Family, is_number_method};
 pub use tree::*;

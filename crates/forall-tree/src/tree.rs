@@ -35,7 +35,7 @@ pub enum Receiver {
     Mutable,
 }
 
-/// An operator's info is the kernel that overloads it, if one does.
+/// An operator's info is the kernel that overloads it, or else a way to run its `impl`, if it has one.
 #[derive(Clone, SerBin, DeBin)]
 pub enum Expr {
     /// The line and column of the operation inside.
@@ -48,6 +48,8 @@ pub enum Expr {
     Local(LocalId),
     /// One of several locals of the same name. The info says which, as rustc knows the macros' hygiene.
     Namesake(InfoId),
+    /// A local whose name an import may have taken. The info says whether it is still a local's.
+    UnlessHidden(InfoId, Child),
     /// `cfg!(debug_assertions)`.
     IsDebugBuild,
 
@@ -60,7 +62,7 @@ pub enum Expr {
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
     Repeat(Child, InfoId),
-    /// `vec![element; len]`.
+    /// `vec![element; len]`, with the info of the element's `Clone`.
     Scratch(Child, Child, InfoId),
     Range {
         start: Option<Child>,
@@ -74,7 +76,7 @@ pub enum Expr {
         args: Vec<Expr>,
     },
     Struct {
-        name: String,
+        name: Name,
         ty: InfoId,
         fields: Vec<(String, Expr)>,
         rest: Option<Child>,
@@ -165,7 +167,7 @@ pub struct Loop {
     pub body: Child,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, SerBin, DeBin)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
 pub enum Comparison {
     Eq,
     Ne,
@@ -195,7 +197,7 @@ pub enum Pattern {
     /// A tuple, an array or a slice: the patterns before a `..`, and those after it if there is one.
     Parts(Vec<Pattern>, Option<Vec<Pattern>>),
     /// A struct or a variant by name, with a `Parts` or a `Fields`.
-    Named(String, Box<Pattern>),
+    Named(Name, Box<Pattern>),
     Fields(Vec<(String, Pattern)>),
     Equal(Bound),
     Range {
@@ -203,6 +205,14 @@ pub enum Pattern {
         end: Option<Bound>,
         inclusive: bool,
     },
+}
+
+/// The name of a struct or a variant, as it is written.
+#[derive(Clone, SerBin, DeBin)]
+pub struct Name {
+    pub text: String,
+    /// Which variant it is, where an import may have renamed that.
+    pub variant: Option<InfoId>,
 }
 
 /// A value in a pattern.
@@ -225,6 +235,13 @@ pub enum Operator {
     Xor,
     Shl,
     Shr,
+}
+
+impl Operator {
+    pub fn trait_name(self) -> &'static str {
+        ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"]
+            [self as usize]
+    }
 }
 
 impl Body {
@@ -253,6 +270,7 @@ impl Expr {
             Self::At(_, _, inner) => inner.is_place(),
             Self::Local(_)
             | Self::Namesake(_)
+            | Self::UnlessHidden(..)
             | Self::Field(..)
             | Self::Index(..)
             | Self::Deref(_) => true,
@@ -269,6 +287,17 @@ impl Pattern {
             Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
             Self::Parts(first, last) => first.iter().chain(last.iter().flatten()).collect(),
             Self::Fields(fields) => fields.iter().map(|field| &field.1).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::Both(both) => both.iter_mut().collect(),
+            Self::Either(each) => each.iter_mut().collect(),
+            Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
+            Self::Parts(first, last) => first.iter_mut().chain(last.iter_mut().flatten()).collect(),
+            Self::Fields(fields) => fields.iter_mut().map(|field| &mut field.1).collect(),
             _ => Vec::new(),
         }
     }

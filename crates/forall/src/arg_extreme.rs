@@ -96,6 +96,7 @@ macro_rules! extreme {
             }
         }
 
+        #[kernel]
         impl<T: Ordered> Default for $name<T> {
             fn default() -> Self {
                 Self::new()

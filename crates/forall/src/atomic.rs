@@ -1,6 +1,18 @@
 //! Updates of one element that return what it held.
 
 use crate::Exact;
+use crate::private::takes::Mutable;
+use crate::private::{Builtin, dead};
+
+/// Shows a kernel that the trait is in scope.
+macro_rules! sibling {
+    ($name:ident($($params:tt)*)) => {
+        #[doc(hidden)]
+        fn $name(&mut self, _: impl Sized, $($params)*) -> Builtin<Mutable, true> {
+            dead()
+        }
+    };
+}
 
 /// Read-modify-write operations on an element of an array or a slice.
 ///
@@ -39,6 +51,11 @@ pub trait Atomic: Exact {
     /// # Errors
     /// If it has not. Either way, the result holds the old value.
     fn compare_exchange(&mut self, expected: Self, new: Self) -> Result<Self, Self>;
+
+    sibling!(__method1_fetch_add(_: Self));
+    sibling!(__method1_fetch_min(_: Self));
+    sibling!(__method1_fetch_max(_: Self));
+    sibling!(__method2_compare_exchange(_: Self, _: Self));
 }
 
 macro_rules! atomics {

@@ -214,7 +214,7 @@ pub mod __private {
     pub use crate::value::Decoder;
 
     pub mod derive {
-        pub use forall_lower::{Access, Adt, Literal, Ty, Variant};
+        pub use forall_lower::{Access, Adt, Impls, Literal, Trait, Ty, Variant};
 
         pub use crate::value::{Arguments, Contents, Decoder, Repr, address_of, enum_type, within};
     }

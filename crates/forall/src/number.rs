@@ -7,6 +7,8 @@ use std::iter::{Product, Sum};
 use forall_lower::messages;
 
 use crate::Value;
+use crate::private::takes::ByValue;
+use crate::private::{Builtin, Slot, dead};
 use sealed::Wide;
 
 /// `f32` or `f64`, for kernels that are generic over the precision.
@@ -57,6 +59,12 @@ pub trait Exact: sealed::Number {
         let converted = T::nearest(value);
         assert!(converted.widened().same(value), "{}", messages::inexact(self, type_name::<T>()));
         converted
+    }
+
+    /// Shows a kernel that this trait is in scope.
+    #[doc(hidden)]
+    fn __method0_exact<T>(&mut self, _: Slot<T>) -> Builtin<ByValue, true> {
+        dead()
     }
 }
 

@@ -1,4 +1,4 @@
-//! `Array`, scratch vectors, clones and atomics.
+//! `Array`, scratch vectors and atomics.
 
 use std::rc::Rc;
 
@@ -80,7 +80,10 @@ impl Lowerer<'_, '_> {
     }
 
     /// `vec![element; len]`
-    pub fn scratch(&mut self, element: Val, len: Value) -> Lowered {
+    pub fn scratch(&mut self, element: Val, len: Value, clone: &Info) -> Lowered {
+        let cloner = self.cloner(&element, clone).ok_or_else(|| {
+            self.refusal("this `Clone` is neither derived nor marked `#[kernel]`, and its type is not known to be a `Value` here")
+        })?;
         let ty = element.plain_type(&self.builder.values).ok_or_else(|| {
             self.refusal(
                 "in a kernel, a vector holds only plain values, not vectors, arrays or references",
@@ -88,54 +91,8 @@ impl Lowerer<'_, '_> {
         })?;
         let value = self.builder.value(Op::Scratch, &[len], ty.array(1).into());
         let vector = self.whole_slice(Handle { value, element: Rc::new(ty) }, len);
-        self.fill(&Place::Value(vector.clone()), len, &element)?;
+        self.fill(&Place::Value(vector.clone()), len, &element, cloner)?;
         Ok(vector)
-    }
-
-    /// Follows references as method lookup does: `&T` is `Clone` itself, and `&mut T` is not.
-    pub(super) fn clone_method(&mut self, mut receiver: Place, verdict: &Info) -> Lowered {
-        while let Some((target, _)) = self.referent(&receiver)? {
-            receiver = target;
-            if !matches!(self.referent(&receiver)?, Some((_, true))) {
-                break;
-            }
-        }
-        let value = self.read(&receiver)?;
-        if !matches!(value, Val::Ref { .. }) {
-            self.require_structural(
-                &value,
-                verdict,
-                "clone",
-                "build the copy field by field, or in a `#[kernel]` method of another name",
-            )?;
-        }
-        self.deep_copy(value)
-    }
-
-    pub fn deep_copy(&mut self, value: Val) -> Lowered {
-        Ok(match value {
-            Val::Array(handle) => {
-                let value = self.builder.value(
-                    Op::Duplicate,
-                    &[handle.value],
-                    self.builder.values.ty(handle.value).clone(),
-                );
-                Val::Array(Handle { value, ..handle })
-            }
-            Val::Group(Kind::Enum(_), _) if value.any(&|part| matches!(part, Val::Array(_))) => {
-                return self.refuse("a kernel cannot clone an enum that holds an `Array`: `match` on it, and clone the array");
-            }
-            Val::Slice(_) => {
-                return self.refuse(
-                    "a kernel cannot clone a vector or a slice: use `vec!` and `copy_from_slice`",
-                );
-            }
-            Val::Group(kind, parts) => Val::Group(
-                kind,
-                parts.into_iter().map(|part| self.deep_copy(part)).collect::<Lowered<_>>()?,
-            ),
-            value => value,
-        })
     }
 
     pub(super) fn atomic_method(

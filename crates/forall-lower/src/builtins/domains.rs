@@ -85,7 +85,9 @@ impl Lowerer<'_, '_> {
                 )
             }
             Builtin::wrap => Val::scalars(Kind::List, each_axis(self, library.wrap)?.concat()),
-            Builtin::clamp => Val::scalars(Kind::List, each_axis(self, library.clamp)?.concat()),
+            Builtin::clamp if args.len() == 2 => {
+                Val::scalars(Kind::List, each_axis(self, library.clamp)?.concat())
+            }
             Builtin::contains => {
                 let mut all = self.builder.constant(true);
                 for ((&start, &extent), &index) in starts.iter().zip(extents).zip(&args[0]) {
@@ -107,6 +109,11 @@ impl Lowerer<'_, '_> {
         args: Vec<Val>,
     ) -> Lowered<Option<Val>> {
         if bounds.iter().any(|bound| !matches!(bound, Val::Scalar(_) | Val::Absent)) {
+            return Ok(None);
+        }
+        if let Some(item) = args.first()
+            && !self.is_scalar(item)?
+        {
             return Ok(None);
         }
         let [start, end] =

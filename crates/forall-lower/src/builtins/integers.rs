@@ -27,6 +27,8 @@ impl Lowerer<'_, '_> {
         };
         let scalar = self.scalar_of(a);
         match (builtin, args) {
+            (Builtin::saturating_neg, _) if !scalar.is_signed() => return Ok(None),
+            _ if operation == "add_signed" && scalar.is_signed() => return Ok(None),
             (Builtin::saturating_sub, &[b]) if !scalar.is_signed() => {
                 return Ok(Some(Val::Scalar(self.builder.range_len(b, a))));
             }

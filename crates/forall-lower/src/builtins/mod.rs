@@ -42,18 +42,39 @@ pub fn library_function(path: &str) -> Option<&str> {
         }
     }
     let first = path[owner..].split([':', '>']).next()?;
-    let is_known = ["core", "std", "num_traits", "forall"].contains(&first)
+    // num-traits has other functions of the same names, which differ in their arguments or their edge cases.
+    let is_known = ["core", "std", "forall"].contains(&first)
+        || NUM_TRAITS.iter().any(|known| path[owner..].starts_with(known))
         || path[owner + first.len()..].starts_with('>');
     is_known.then(|| path[name..].split(['<', ':']).next())?
 }
 
+const NUM_TRAITS: [&str; 6] = [
+    "num_traits::float::Float>",
+    "num_traits::identities::",
+    "num_traits::cast::",
+    "num_traits::bounds::",
+    "num_traits::int::PrimInt>",
+    "num_traits::sign::Signed>::abs",
+];
+
 impl Lowerer<'_, '_> {
-    pub fn builtin_method(&mut self, name: &str, args: &'static [Expr], detail: &Info) -> Lowered {
-        let builtin = Builtin::named(name)
-            .ok_or_else(|| self.refusal(format!("a kernel cannot call `{name}`")))?;
-        let mut receiver = self.place_for(&args[0], builtin.mutates())?;
-        if builtin.advances() && (args[0].is_place() || self.referent(&receiver)?.is_some()) {
-            return self.refuse(format!("a kernel can call `{name}` only on an iterator that it has just made, not on one in a variable"));
+    /// `is_written` says that the method takes `&mut self`, if a plain call can stand in for it.
+    pub fn builtin_receiver(
+        &mut self,
+        builtin: Builtin,
+        args: &'static [Expr],
+        is_written: bool,
+    ) -> Lowered<Place> {
+        let mut receiver = self.place_for(&args[0], is_written || builtin.mutates())?;
+        if builtin.advances() {
+            let target = self.autoderef(receiver.clone())?;
+            if let Some((Kind::Struct(_) | Kind::Enum(_), _)) = self.aggregate(&target) {
+                return Ok(receiver);
+            }
+            if args[0].is_place() || self.referent(&receiver)?.is_some() {
+                return self.refuse(format!("a kernel can call `{}` only on an iterator that it has just made, not on one in a variable", builtin.name()));
+            }
         }
         // The receiver is evaluated before the arguments, which may change it.
         if let (Place::Cell(_), false) = (self.resolved(receiver.clone())?, builtin.mutates()) {
@@ -75,22 +96,28 @@ impl Lowerer<'_, '_> {
                 receiver = Place::Value(self.read(&target)?);
             }
         }
-        let args = self.exprs(&args[1..])?;
-        self.apply(builtin, receiver, args, detail)
+        Ok(receiver)
     }
 
-    pub fn builtin_function(&mut self, path: &str, mut args: Vec<Val>, detail: &Info) -> Lowered {
-        let unknown = |this: &Self| {
-            this.refusal(format!("a kernel cannot call `{path}`, which is not marked `#[kernel]`"))
+    /// `None` if the function with this path is no built-in for these arguments.
+    pub fn builtin_function(
+        &mut self,
+        path: &str,
+        mut args: Vec<Val>,
+        detail: &Info,
+    ) -> Lowered<Option<Val>> {
+        let Some(builtin) = library_function(path).and_then(Builtin::named) else {
+            return Ok(None);
         };
-        let builtin =
-            library_function(path).and_then(Builtin::named).ok_or_else(|| unknown(self))?;
-        match (builtin, &args[..], detail) {
-            (_, [], Info::Nullary(value)) => {
-                let (ty, literal) = value();
-                self.constant(&ty, &literal)
+        let value = match (builtin, &args[..], detail) {
+            (Builtin::default, [], _) if Self::knows_default(detail) => self.default_value(detail),
+            // Of a library's type, it is that library's `impl`.
+            (_, [], Info::Nullary(ty, value)) if !ty.has_users_type() => {
+                self.constant(ty, &value())
             }
-            (Builtin::swap, [Val::Ref { place: a, .. }, Val::Ref { place: b, .. }], _) => {
+            (Builtin::swap, [Val::Ref { place: a, .. }, Val::Ref { place: b, .. }], _)
+                if path.starts_with("core::mem::") =>
+            {
                 self.swap(a, b).map(|()| Val::UNIT)
             }
             (Builtin::replace, [Val::Ref { place, .. }, new], _)
@@ -107,12 +134,13 @@ impl Lowerer<'_, '_> {
             (Builtin::checkpointed, [steps, Val::Scalar(snapshots)], _) => {
                 self.checkpointed(steps.clone(), *snapshots)
             }
-            (_, [], _) => Err(unknown(self)),
+            (_, [], _) => return Ok(None),
             _ => {
                 let receiver = Place::Value(args.remove(0));
-                self.apply(builtin, receiver, args, detail)
+                return self.apply(builtin, receiver, args, detail);
             }
-        }
+        };
+        value.map(Some)
     }
 
     fn swap(&mut self, a: &Place, b: &Place) -> Lowered<()> {
@@ -120,26 +148,23 @@ impl Lowerer<'_, '_> {
         self.write(a, y).and_then(|()| self.write(b, x))
     }
 
-    /// Each receiver has just the built-ins that Rust gives it, so that a user's method of the
-    /// same name on another type is not mistaken for one.
-    fn apply(
+    /// `None`, with nothing done, if there is no such built-in for these values. A user's type may
+    /// implement one of std's traits, and a user's trait may fill a gap, such as `abs` for `u32`.
+    pub fn apply(
         &mut self,
         builtin: Builtin,
         receiver: Place,
         args: Vec<Val>,
         detail: &Info,
-    ) -> Lowered {
+    ) -> Lowered<Option<Val>> {
         if builtin == Builtin::clone {
             return self.clone_method(receiver, detail);
         }
         let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);
         let place = self.autoderef(receiver)?;
-        let value = match self.aggregate(&place) {
+        Ok(match self.aggregate(&place) {
             _ if self.sequence_len(&place).is_some() => {
-                if let (Builtin::fill, [value]) = (builtin, &args[..]) {
-                    self.require_structural(value, detail, "clone", "derive `Clone`")?;
-                }
-                self.sequence_method(builtin, &place, by_ref, args)?
+                self.sequence_method(builtin, &place, by_ref, args, detail)?
             }
             Some((Kind::Enum(adt), _)) if [&OPTION, &RESULT].contains(&adt) => {
                 self.option_method(builtin, adt, &place, args, detail)?
@@ -148,7 +173,14 @@ impl Lowerer<'_, '_> {
                 self.atomic_method(builtin, &place, args)?
             }
             _ => match self.read(&place)? {
-                Val::Scalar(number) => self.number_method(builtin, number, args, detail)?,
+                Val::Scalar(number) => {
+                    // `Ord` of two references gives one of them.
+                    let gives_reference =
+                        matches!(builtin, Builtin::min | Builtin::max | Builtin::clamp)
+                            && matches!(args.first(), Some(Val::Ref { .. }));
+                    let value = self.number_method(builtin, number, args, detail)?;
+                    value.map(|value| if gives_reference { value.borrowed() } else { value })
+                }
                 Val::Array(handle) => self.array_method(builtin, &handle)?,
                 domain @ Val::Group(Kind::Domain, _) => {
                     self.domain_method(builtin, &domain, args)?
@@ -166,14 +198,10 @@ impl Lowerer<'_, '_> {
                 }
                 _ => None,
             },
-        };
-        value.ok_or_else(|| {
-            let receiver = self.describe(&place);
-            self.refusal(format!("a kernel cannot call `{}` on {receiver}: it is no built-in there, and is not marked `#[kernel]`", builtin.name()))
         })
     }
 
-    fn describe(&mut self, place: &Place) -> String {
+    pub fn describe(&mut self, place: &Place) -> String {
         match (self.aggregate(place), self.read(place)) {
             (Some((Kind::Struct(adt) | Kind::Enum(adt), _)), _) => format!("`{}`", adt.name),
             (Some((kind, _)), _) => format!(

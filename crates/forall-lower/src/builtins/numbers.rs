@@ -33,6 +33,11 @@ impl Lowerer<'_, '_> {
             }
             _ => {}
         }
+        for arg in &args {
+            if !self.is_scalar(arg)? {
+                return Ok(None);
+            }
+        }
         let args =
             args.into_iter().map(|arg| self.as_scalar(arg)).collect::<Lowered<Vec<Value>>>()?;
         Ok(Some(match (builtin, &args[..], detail) {

@@ -3,8 +3,9 @@
 use forall_ir::{Constant, Message};
 
 use super::Builtin;
+use crate::impls::{Insight, Trait};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Place, Val};
+use crate::val::{Kind, Place, Val};
 use crate::{Adt, Info, OPTION, RESULT, text};
 
 impl Lowerer<'_, '_> {
@@ -21,23 +22,14 @@ impl Lowerer<'_, '_> {
         let (success, failure) = if is_option { (1, 0) } else { (0, 1) };
         let holds = self.is_variant(place, success)?;
         let is_known = match builtin {
+            B::is_some | B::is_none if !is_option => false,
+            B::is_ok | B::is_err if is_option => false,
             B::is_some | B::is_ok => return Ok(Some(Val::Scalar(holds))),
             B::is_none | B::is_err => return Ok(Some(Val::Scalar(self.builder.not(holds)))),
-            B::unwrap
-            | B::expect
-            | B::unwrap_or
-            | B::unwrap_or_else
-            | B::unwrap_or_default
-            | B::or
-            | B::or_else => true,
-            B::map
-            | B::map_or
-            | B::map_or_else
-            | B::and_then
-            | B::as_ref
-            | B::as_mut
-            | B::copied
-            | B::cloned => true,
+            B::unwrap_or_default => Self::knows_default(detail),
+            B::copied | B::cloned => self.can_copy_payload(place, success, builtin == B::cloned)?,
+            B::unwrap | B::expect | B::unwrap_or | B::unwrap_or_else | B::or | B::or_else => true,
+            B::map | B::map_or | B::map_or_else | B::and_then | B::as_ref | B::as_mut => true,
             B::is_some_and | B::is_none_or | B::ok_or | B::ok_or_else | B::filter => is_option,
             B::is_ok_and | B::ok | B::err | B::map_err => !is_option,
             _ => false,
@@ -61,6 +53,16 @@ impl Lowerer<'_, '_> {
             }
         };
         self.choose(holds, arm).map(Some)
+    }
+
+    /// Whether the payload is a reference, to something that needs no plain call to be cloned.
+    fn can_copy_payload(&mut self, place: &Place, variant: usize, clones: bool) -> Lowered<bool> {
+        let Val::Group(_, fields) = self.read_part(place, 1 + variant)? else {
+            return Ok(true);
+        };
+        let is_reference = matches!(fields[0], Val::Ref { .. } | Val::Group(Kind::Text, _));
+        Ok(is_reference
+            && (!clones || self.referent_insight(&fields[0], Trait::Clone) != Insight::None))
     }
 
     fn on_success(
@@ -120,13 +122,7 @@ impl Lowerer<'_, '_> {
             (B::unwrap_or_else | B::map_or_else | B::or_else, [function, ..], _) => {
                 return self.call(function, fields);
             }
-            (B::unwrap_or_default, _, Info::Nullary(default)) => {
-                let (ty, literal) = default();
-                return self.constant(&ty, &literal);
-            }
-            (B::unwrap_or_default, ..) => {
-                return self.refuse("a kernel cannot make a default of this type: use `unwrap_or`");
-            }
+            (B::unwrap_or_default, ..) => return self.default_value(detail),
             (B::is_some_and | B::is_ok_and | B::is_none_or, ..) => {
                 return Ok(Val::Scalar(self.builder.constant(builtin == B::is_none_or)));
             }

@@ -3,6 +3,7 @@
 use forall_ir::{BinaryOp, CompareOp, Constant, Message, Value};
 
 use super::Builtin;
+use crate::impls::{Insight, Trait};
 use crate::iterators::Iter;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
@@ -16,6 +17,7 @@ impl Lowerer<'_, '_> {
         sequence: &Place,
         by_ref: Option<bool>,
         args: Vec<Val>,
+        detail: &Info,
     ) -> Lowered<Option<Val>> {
         use Builtin as B;
         let (len, mutable) = (self.sequence_len(sequence).expect("a sequence"), builtin.mutates());
@@ -52,12 +54,16 @@ impl Lowerer<'_, '_> {
             }
             (B::contains, [wanted]) => {
                 let wanted = self.dereferenced(wanted.clone())?;
-                self.require_structural(&wanted, &Info::None, "comparison", "use `iter().any(…)`")?;
+                let elements = self
+                    .referent_insight(&Val::reference(sequence.clone(), false), Trait::PartialEq);
+                if elements.max(self.insight(&wanted, Trait::PartialEq)) == Insight::None {
+                    return Ok(None);
+                }
                 let end = self.new_target();
                 self.labelled(end, |this| {
                     this.count_up(len, true, &mut |this, index| {
                         let item = Val::reference(this.item(sequence.clone(), index)?, false);
-                        let is_found = this.compare(CompareOp::Eq, item, wanted.clone())?;
+                        let is_found = this.are_equal(item, wanted.clone())?;
                         this.when(is_found, |this| this.jump(end, Val::Scalar(is_found)))
                     })?;
                     Ok(Val::Scalar(this.builder.constant(false)))
@@ -70,7 +76,9 @@ impl Lowerer<'_, '_> {
                 );
                 self.swap(&a, &b).map(|()| Val::UNIT)?
             }
-            (B::fill, [value]) => self.fill(sequence, len, value).map(|()| Val::UNIT)?,
+            (B::fill, [value]) if let Some(cloner) = self.cloner(value, detail) => {
+                self.fill(sequence, len, value, cloner).map(|()| Val::UNIT)?
+            }
             (B::copy_from_slice, [source]) => {
                 let source = self.autoderef(Place::Value(source.clone()))?;
                 let source_len = self.sequence_len(&source).ok_or_else(|| self.mismatch())?;
@@ -149,15 +157,9 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    pub(super) fn fill(&mut self, sequence: &Place, len: Value, value: &Val) -> Lowered<()> {
-        self.count_up(len, false, &mut |this, index| {
-            this.item(sequence.clone(), index).and_then(|item| this.write(&item, value.clone()))
-        })
-    }
-
     /// The fixed-size array of what `item` gives for each index in turn. A short one is held scalar
     /// by scalar, so its items are spelled out.
-    pub(super) fn tabulate(
+    pub fn tabulate(
         &mut self,
         len: usize,
         item: &mut dyn FnMut(&mut Self, Value) -> Lowered,

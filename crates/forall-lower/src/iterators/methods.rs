@@ -194,7 +194,14 @@ impl Lowerer<'_, '_> {
 
     fn is_greater(&mut self, a: Val, b: Val) -> Lowered<Value> {
         let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
-        self.require_structural(&a, &Info::None, "comparison", "use `fold`")?;
+        if [&a, &b]
+            .iter()
+            .any(|side| self.insight(side, crate::Trait::Ord) != crate::impls::Insight::Derived)
+        {
+            return self.refuse(
+                "this `Ord` is not derived: use `min_by` or `max_by`, with `|a, b| a.cmp(b)`",
+            );
+        }
         self.compare(CompareOp::Lt, b, a)
     }
 

@@ -252,15 +252,17 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         self.check(fits, BinaryOp::Add.overflow_message());
     }
 
-    /// What a reference points to. `cloned` is a copy only for types without a `Clone` of their own.
+    /// What a reference points to.
     pub fn copied(&mut self, reference: Val, clones: bool) -> Lowered {
         let value =
             self.dereference(&Place::Value(reference)).and_then(|target| self.read(&target))?;
         if !clones {
             return Ok(value);
         }
-        self.require_structural(&value, &Info::None, "clone", "use `copied`")?;
-        self.deep_copy(value)
+        let cloner = self.cloner(&value, &Info::None).ok_or_else(|| {
+            self.refusal("this `Clone` is neither derived nor marked `#[kernel]`: write `map(|x| x.clone())`")
+        })?;
+        self.clone_with(cloner, value)
     }
 
     /// Builds the loop that gives `consume` each item. `leaves` says whether that may jump out.

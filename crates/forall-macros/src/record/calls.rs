@@ -1,44 +1,57 @@
-//! Calls of functions and methods, and closures.
+//! Calls by path, functions as values, and closures.
 
 use forall_tree::{Builtin, Callee, Closure, Expr as E};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprPath, Ident, PathArguments, parse_quote};
+use syn::{
+    AngleBracketedGenericArguments, Expr, ExprLit, ExprPath, GenericArgument, Ident, Lit,
+    PathArguments, Type, parse_quote,
+};
 
 use super::expr::bare;
-use super::operators::peeled;
-use super::patterns::last_name;
+use super::helpers::generic_fallback;
+use super::patterns::{is_constant, last_name};
 use super::{Recorder, located};
-use crate::methods::{method_sibling, path_sibling};
+use crate::methods::path_sibling;
+use crate::operators::mirror;
+use crate::source::declares_trait;
 
-/// Free functions that are built in, unless a kernel has the name.
+/// Free functions that may be built in. The item's own path tells lowering whether they are.
 const FREE_BUILTINS: [&str; 6] = ["swap", "replace", "min", "max", "from_fn", "checkpointed"];
-/// Paths through these lead to built-ins only. They cannot be probed: they are traits, or types
+/// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
-const BUILTIN_OWNERS: [&str; 18] = [
+const LIBRARY_OWNERS: [&str; 24] = [
     "Array",
     "Domain",
     "Option",
     "Result",
-    "Clone",
-    "Default",
     "From",
     "Into",
     "TryFrom",
+    "TryInto",
     "Ord",
-    "PartialOrd",
     "Iterator",
+    "IntoIterator",
     "Float",
+    "FloatConst",
     "Zero",
     "One",
     "NumCast",
+    "ToPrimitive",
+    "FromPrimitive",
+    "PrimInt",
+    "Signed",
+    "Bounded",
     "Exact",
     "Atomic",
+    "Erf",
 ];
-/// Methods that return whatever type the context asks for.
-const CONVERSIONS: [&str; 7] = ["exact", "into", "try_into", "sum", "product", "to_f32", "to_f64"];
+
+fn is_operator(name: &Ident) -> bool {
+    mirror(&name.clone().into(), &parse_quote!(())).is_some()
+}
 
 fn is_one_of(name: &Ident, names: &[&str]) -> bool {
     names.iter().any(|known| name == known)
@@ -71,117 +84,147 @@ fn is_associated(path: &ExprPath) -> bool {
         || path.path.segments.iter().nth_back(1).is_some_and(|owner| is_type(&owner.ident))
 }
 
-/// What a probe gives where no kernel has the name.
-fn fallback(name: &Ident) -> TokenStream {
-    let is_builtin = Builtin::named(&name.unraw().to_string()).is_some();
-    quote!(::forall::__private::Fallback<#is_builtin>)
-}
-
-/// Calls `sibling` on a `&mut` of `subject`'s type. Lookup reaches the fallback only after the
-/// type's own methods and those of its traits.
-fn probe_sibling(
-    subject: TokenStream,
-    name: &Ident,
-    sibling: &Ident,
-    generics: impl quote::ToTokens,
-    args: &[TokenStream],
-) -> TokenStream {
-    let (params, fallback) =
-        (args.iter().map(|_| quote!(_: impl ::core::marker::Sized)), fallback(name));
-    quote!({
-        trait __Fallback {
-            fn #sibling(&mut self, #(#params),*) -> #fallback { ::forall::__private::Fallback }
-        }
-        impl<T: ?::core::marker::Sized> __Fallback for &mut T {}
-        #subject.probe().#sibling #generics(#(#args),*)
-    })
-}
-
-/// Makes rustc refuse the call if an unmarked trait takes it from the built-in: see `forall`'s `guards`.
-fn guard(name: &Ident, callee: &Ident, receiver: &Ident, args: &[Ident]) -> Option<TokenStream> {
-    let owner =
-        format_ident!("{}", format!("{:?}", Builtin::named(&name.unraw().to_string())?.owner()?));
-    let params = args.iter().map(|_| quote!(_: impl ::core::marker::Sized));
-    Some(quote_spanned!(Span::call_site().located_at(name.span())=>
-        use ::forall::__private::guards as __guards;
-        trait __Guard: ::core::marker::Sized {
-            fn #name(self, #(#params),*) -> __guards::Reached { __guards::Reached }
-        }
-        impl<T: __guards::Guarded> __Guard for T {}
-        __guards::require_builtin((&&__guards::call(__guards::#owner, #callee, #receiver)).lookup_start().#name(#(#args.get()),*));
-    ))
-}
-
 impl Recorder {
-    /// Errors about the callee point at its name.
-    fn callee(
+    /// The generic parameters of a stand-in for a function that is called with these arguments.
+    /// rustc knows whether a name is a type's or a constant's, and here that is told by its form.
+    fn params_for(&self, generics: &AngleBracketedGenericArguments) -> TokenStream {
+        let params = generics.args.iter().enumerate().filter_map(|(number, argument)| {
+            let constant = match argument {
+                GenericArgument::Lifetime(_) => return None,
+                GenericArgument::Const(Expr::Lit(ExprLit { lit: Lit::Bool(_), .. })) => {
+                    Some(quote!(bool))
+                }
+                GenericArgument::Const(Expr::Lit(ExprLit { lit: Lit::Int(number), .. }))
+                    if !number.suffix().is_empty() =>
+                {
+                    number.suffix().parse().ok()
+                }
+                GenericArgument::Const(_) => Some(quote!(usize)),
+                GenericArgument::Type(Type::Path(ty)) if let Some(name) = ty.path.get_ident() => {
+                    let param = self.const_params.iter().find(|param| param.0 == *name);
+                    let is_item = is_constant(name)
+                        && name.to_string().chars().filter(|c| c.is_alphabetic()).count() > 2;
+                    param.map(|(_, ty)| quote!(#ty)).or(is_item.then(|| quote!(usize)))
+                }
+                _ => None,
+            };
+            let name = format_ident!("P{number}");
+            Some(
+                constant
+                    .map_or(quote!(#name: ?::core::marker::Sized), |ty| quote!(const #name: #ty)),
+            )
+        });
+        quote!(<#(#params),*>)
+    }
+
+    /// Calls `sibling` on a `&mut` of the type of the slot `subject`, or else a fallback.
+    pub(super) fn probe_sibling(
         &mut self,
-        name: &Ident,
-        info: impl FnOnce(&Ident) -> TokenStream,
-        detail: Option<TokenStream>,
-    ) -> (Ident, Callee) {
-        let slot = self.slot(name.span());
-        let (info, detail) = (self.info(info(&slot)), detail.map(|detail| self.info(detail)));
-        (slot, Callee { info, detail })
+        subject: TokenStream,
+        sibling: &Ident,
+        generics: Option<AngleBracketedGenericArguments>,
+        args: &[TokenStream],
+    ) -> TokenStream {
+        let Some(generics) = generics else {
+            self.helpers.add_sibling(sibling, args.len());
+            return quote!(#subject.probe().#sibling(#(#args),*));
+        };
+        let fallback = generic_fallback(sibling, &self.params_for(&generics), args.len());
+        quote!({ #fallback #subject.probe().#sibling #generics(#(#args),*) })
+    }
+
+    /// Looks for the kernel that goes by a path. `args` are the slots of the parameters and of the result.
+    fn probe_path(
+        &mut self,
+        path: &ExprPath,
+        args: [TokenStream; 2],
+        owner_slot: &mut Option<Ident>,
+    ) -> TokenStream {
+        let (name, [slots, result]) = (last_name(&path.path), &args);
+        let span = Span::call_site().located_at(name.span());
+        let mut renamed = path.clone();
+        let last = renamed.path.segments.last_mut().expect("a segment");
+        let generics = match std::mem::take(&mut last.arguments) {
+            PathArguments::AngleBracketed(generics) => Some(generics),
+            _ => None,
+        };
+        let owner = path.path.segments.iter().nth_back(1).map(|owner| &owner.ident);
+        let names_trait = path.qself.as_ref().is_some_and(|qself| qself.as_token.is_some());
+
+        // Each inner `use` hides the outer only if what it imports is marked.
+        if !is_associated(path) {
+            let stand_in = match generics.as_ref().map(|generics| self.params_for(generics)) {
+                Some(params) => quote! {
+                    enum __callee {}
+                    impl __callee {
+                        fn __kernel #params(_: impl ::core::marker::Sized, _: impl ::core::marker::Sized) -> __forall::Unmarked { __forall::Unmarked }
+                    }
+                },
+                None => quote!(
+                    use ::forall::__private::Unmarked as __callee;
+                ),
+            };
+            quote!({ #stand_in { use #renamed as __callee; __callee::__kernel #generics(#slots, #result) } })
+        } else if owner.is_some_and(|owner| is_one_of(owner, &LIBRARY_OWNERS) || is_operator(owner))
+            || name == "default"
+        {
+            quote!(__forall::Unmarked)
+        } else if names_trait || owner.is_some_and(declares_trait) {
+            last.ident = path_sibling(name);
+            let root = &path.path.leading_colon;
+            let owners = path.path.segments.iter().rev().skip(1).rev().map(|owner| &owner.ident);
+            quote!({
+                use ::forall::__private::unmarked_trait as __trait;
+                { use #root #(#owners)::* as __trait; __trait!(@sibling #renamed #generics(__forall::Slot::NEW.probe(), #slots, #result)) }
+            })
+        } else {
+            last.ident = Ident::new("__owner", span);
+            let owner = owner_slot.insert(self.slot(span));
+            self.probe_sibling(
+                quote!(#owner.same(#renamed())),
+                &path_sibling(name),
+                generics,
+                &args,
+            )
+        }
     }
 
     /// A function by name, with the number of its arguments if it is called.
     pub(super) fn function(&mut self, expr: &mut Expr, path: &ExprPath, arity: Option<usize>) -> E {
-        let (name, span) =
-            (last_name(&path.path), Span::call_site().located_at(last_name(&path.path).span()));
-        let (item, result, function) = (self.slot(span), self.slot(span), self.temporary());
+        let name = last_name(&path.path);
+        let span = Span::call_site().located_at(name.span());
+        let [item, signature, result, kernel] = [(); 4].map(|()| self.slot(span));
+        let function = self.temporary();
         // Slots that are passed as arguments take on the types of the parameters, before any coercion.
-        let params: Vec<Ident> = (0..arity.unwrap_or(1)).map(|_| self.temporary()).collect();
-        let (link, slots) = match arity {
-            Some(_) => (quote!(#result.put(#function(#(#params.get()),*))), quote!((#(#params,)*))),
-            None => {
-                (quote!(__forall::link(#function, #(#params)*, #result)), quote!(#(#params)*.get()))
+        let params: Vec<Ident> = (0..arity.unwrap_or(0)).map(|_| self.temporary()).collect();
+        let link = match arity {
+            Some(_) => {
+                quote!(#result.put(#function(#(#params.get()),*)); #signature.put((#(#params,)*)))
             }
+            None => quote!(__forall::link(#function, #signature, #result)),
         };
+        let mut owner = None;
+        let probe = self.probe_path(path, [quote!(#signature.get()), quote!(#result)], &mut owner);
 
-        let mut renamed = path.clone();
-        let last = renamed.path.segments.last_mut().expect("a segment");
-        let generics = std::mem::replace(&mut last.arguments, PathArguments::None);
-        let owner = path.path.segments.iter().nth_back(1).map(|owner| &owner.ident);
-        let may_be_builtin = is_associated(path) || is_one_of(name, &FREE_BUILTINS);
-        let mut origin = quote!(__forall::Other);
-        let probe = if !is_associated(path) {
-            // The inner `use` hides the outer only if the function has a companion.
-            let fallback =
-                if may_be_builtin { quote!(BuiltinFunction) } else { quote!(PlainFunction) };
-            quote!({ use ::forall::__private::#fallback as __callee; { use #renamed as __callee; __callee::__kernel #generics(#slots, #result) } })
-        } else if owner.is_some_and(|owner| is_one_of(owner, &BUILTIN_OWNERS)) || name == "default"
-        {
-            let fallback = fallback(name);
-            quote!({ let fallback: #fallback = ::forall::__private::Fallback; fallback })
-        } else if path.qself.as_ref().is_some_and(|qself| qself.as_token.is_some()) {
-            last.ident = path_sibling(name);
-            quote!(#renamed #generics(__forall::Slot::NEW.probe(), #slots, #result))
-        } else {
-            last.ident = Ident::new("__owner", span);
-            let owner = self.slot(span);
-            origin = quote!((&&&#owner).origin());
-            probe_sibling(
-                quote!(#owner.same(#renamed())),
-                name,
-                &path_sibling(name),
-                generics,
-                &[slots, quote!(#result)],
-            )
-        };
-
-        let detail = may_be_builtin.then(|| {
-            if arity == Some(0) {
-                quote!((&&#item).nullary())
-            } else {
-                quote!((&&#result).optional_type())
-            }
+        // Where no sibling settles the owner's generic arguments, it is most likely in the signature.
+        let mentions = (0..params.len()).map(syn::Index::from).map(|k| quote!(#signature.get().#k));
+        let unifications = owner.iter().flat_map(|owner| {
+            let slots = std::iter::once(quote!(#result)).chain(mentions.clone());
+            slots.map(move |slot| quote!((&&&&__forall::pair(#owner, #slot.peel())).__unify();))
         });
-        let (callee, tree) = self.callee(
-            name,
-            |callee| quote_spanned!(span=> __forall::function(__forall::here(#callee, #origin), #item)),
-            detail,
-        );
+        let is_builtin = Builtin::named(&name.unraw().to_string()).is_some()
+            && (is_associated(path) || is_one_of(name, &FREE_BUILTINS));
+        let info = self.info(quote_spanned!(span=> {
+            #(#unifications)*
+            __forall::function::<#is_builtin, _, _>(__forall::here(#kernel, (&&__forall::by_path(#item, #signature, #result)).__plain()), #item)
+        }));
+        let detail = match arity {
+            _ if !is_builtin => None,
+            None | Some(0) if name == "default" => Some(quote!((&&&#result).__default_impl())),
+            Some(0) => Some(quote!((&&#item).nullary())),
+            _ => Some(quote!((&&#result).optional_type())),
+        };
+        let detail = detail.map(|detail| self.info(detail));
         // A `let` parts a function's type from its bounds, which give a closure among the arguments
         // its signature. As a generic argument, the type has them again.
         *expr = Expr::Verbatim(quote!(::core::convert::identity({
@@ -189,10 +232,10 @@ impl Recorder {
             #(let #params = __forall::Slot::NEW;)*
             #item.put(#function);
             #link;
-            #callee.put(#probe);
+            #kernel.put(#probe);
             #function
         })));
-        E::Function(tree)
+        E::Function(Callee { info, detail })
     }
 
     pub(super) fn call(&mut self, expr: &mut Expr) -> E {
@@ -227,55 +270,6 @@ impl Recorder {
     pub(super) fn optional_type(&mut self, expr: &mut Expr) -> usize {
         let slot = self.tie(expr);
         self.info(quote!((&&#slot).optional_type()))
-    }
-
-    pub(super) fn method_call(&mut self, expr: &mut Expr) -> E {
-        let Expr::MethodCall(call) = expr else {
-            unreachable!("not a method call");
-        };
-        let args = self.exprs(std::iter::once(&mut *call.receiver).chain(&mut call.args));
-        let (name, receiver) = (call.method.clone(), self.tie_place(&mut call.receiver));
-        // A closure's parameters take their types from what is expected of it.
-        let tie = |arg: &mut Expr| {
-            if matches!(bare(arg), Expr::Closure(_)) {
-                self.tie_expecting(arg)
-            } else {
-                self.tie(arg)
-            }
-        };
-        let slots: Vec<Ident> = call.args.iter_mut().map(tie).collect();
-        let generics = call.turbofish.clone().filter(|_| !is_one_of(&name, &CONVERSIONS));
-        let (result, subject) = (self.tie(expr), peeled(&receiver));
-
-        let detail = match &*name.to_string() {
-            "clone" => Some(quote!((&&#subject).clone_verdict())),
-            "fill" => slots.first().map(|value| quote!((&&#value).clone_verdict())),
-            "unwrap" | "expect" => Some(quote!((&&#subject).error_format())),
-            "unwrap_or_default" => Some(quote!((&&#result).default_value())),
-            _ => is_one_of(&name, &CONVERSIONS).then(|| quote!((&&#result).optional_type())),
-        };
-        // Users' types have no built-in methods but `clone`.
-        let origin = if name == "clone" {
-            quote!(__forall::Primitive)
-        } else {
-            quote!((&&&#subject).origin())
-        };
-        let (span, is_generic) = (Span::call_site().located_at(name.span()), self.is_generic);
-        let (callee, tree) = self.callee(&name, |callee| quote_spanned!(span=> __forall::method::<#is_generic, _>(__forall::here(#callee, #origin))), detail);
-        let sibling_args: Vec<TokenStream> = std::iter::once(quote!(#result))
-            .chain(slots.iter().map(|slot| quote!(#slot.get())))
-            .collect();
-        let probe = probe_sibling(
-            subject,
-            &name,
-            &method_sibling(&name, slots.len()),
-            generics,
-            &sibling_args,
-        );
-        let guard = guard(&name, &callee, &receiver, &slots);
-        *expr = Expr::Verbatim(quote!(__forall::first(#expr, { #callee.put(#probe); #guard })));
-        let text = name.unraw().to_string();
-        located(name.span(), E::Method(text, tree, args))
     }
 
     pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> E {

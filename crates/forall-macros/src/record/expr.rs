@@ -168,11 +168,11 @@ impl Recorder {
             field.colon_token.get_or_insert_default();
             (member_name(&field.member), self.expr(&mut field.expr))
         });
-        let (name, fields): (_, Vec<_>) =
-            (last_name(&literal.path).unraw().to_string(), fields.collect());
+        let (fields, path): (Vec<_>, _) = (fields.collect(), literal.path.clone());
         let rest = literal.rest.as_deref_mut().map(|rest| self.child(rest));
         let slot = self.tie(expr);
         let ty = self.type_info(&slot);
+        let name = self.name_in_literal(&path, &slot, expr);
         E::Struct { name, ty, fields, rest }
     }
 
@@ -185,9 +185,11 @@ impl Recorder {
     }
 
     pub(super) fn block(&mut self, block: &mut Block, is_cast: bool) -> E {
-        let (outer, count) = (self.scope.len(), block.stmts.len());
+        let count = block.stmts.len();
+        let (scope, hidden) = (self.scope.clone(), self.hidden.len());
         let (mut statements, mut value) = (Vec::new(), E::UNIT);
         let earlier_constants = std::mem::take(&mut self.pattern_constants);
+        self.hide_locals(block);
         for (number, statement) in block.stmts.iter_mut().enumerate() {
             if let Stmt::Macro(call) = statement {
                 *statement = Stmt::Expr(
@@ -208,7 +210,8 @@ impl Recorder {
                 Stmt::Item(_) | Stmt::Macro(_) => {}
             }
         }
-        self.scope.truncate(outer);
+        self.scope = scope;
+        self.hidden.truncate(hidden);
         block.stmts.splice(..0, std::mem::replace(&mut self.pattern_constants, earlier_constants));
         if statements.is_empty() { value } else { E::Block(statements, value.into()) }
     }
@@ -220,7 +223,11 @@ impl Recorder {
             .as_mut()
             .and_then(|init| init.diverge.as_mut())
             .map(|(_, otherwise)| self.expr(otherwise));
+        let written = local.pat.clone();
         let pattern = self.pattern(&mut local.pat, otherwise.is_some());
+        if let Some(init) = &mut local.init {
+            self.tie_variants(&written, &mut init.expr);
+        }
         let tree = match (value, otherwise) {
             (Some(value), Some(otherwise)) => E::LetElse(pattern, value, otherwise.into()),
             (value, _) => E::Let(pattern, value),

@@ -114,7 +114,12 @@ impl Recorder {
             };
             let (element, len) = (self.expr(&mut repeat.expr), self.expr(&mut repeat.len));
             let slot = self.tie(&mut repeat.expr);
-            let clone = self.info(quote!((&&#slot).clone_verdict()));
+            let clone = self.overload(
+                "Clone",
+                mac.span(),
+                quote!(#slot),
+                quote!(__forall::Slot::<()>::NEW),
+            );
             *expr = Expr::Verbatim(quote!(::std::vec! #repeat));
             return E::Scratch(element.into(), len.into(), clone);
         }

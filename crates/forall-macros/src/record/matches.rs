@@ -1,6 +1,6 @@
 //! `match` and `if let`, as a series of tests of which the first to pass jumps out with its value.
 
-use forall_tree::{Expr as E, Pattern as P};
+use forall_tree::{Bound, Expr as E, Pattern as P};
 use quote::ToTokens;
 use syn::{BinOp, Expr, Pat};
 
@@ -16,6 +16,56 @@ pub fn guarded(tests: &[Test], body: E) -> E {
         Some(pattern) => E::When(pattern.clone(), value.clone().into(), body.into()),
         None => E::If(value.clone().into(), body.into(), E::UNIT.into()),
     })
+}
+
+const MOST_ALTERNATIVES: usize = 64;
+
+/// Whether no value can match both.
+fn are_disjoint(a: &P, b: &P) -> bool {
+    let number = |bound: &Bound| {
+        if let Bound::Number(digits) = bound { digits.parse::<i128>().ok() } else { None }
+    };
+    let span = |pattern: &P| match pattern {
+        P::Equal(bound) => number(bound).map(|number| (number, number)),
+        P::Range { start: Some(start), end: Some(end), inclusive } => {
+            Some((number(start)?, number(end)?.saturating_sub(i128::from(!inclusive))))
+        }
+        _ => None,
+    };
+    match (a, b, span(a).zip(span(b))) {
+        (.., Some((a, b))) => a.1 < b.0 || b.1 < a.0,
+        (P::Named(a, _), P::Named(b, _), _) => {
+            a.variant.or(b.variant).is_none() && a.text != b.text
+        }
+        _ => false,
+    }
+}
+
+/// Patterns of which as many match a value as there are ways in which `pattern` does. There may be
+/// fewer, if they are more than `MOST_ALTERNATIVES`.
+fn overlapping_alternatives(mut pattern: P) -> Vec<P> {
+    if let P::Either(each) = &pattern {
+        let all: Vec<P> = each.iter().cloned().flat_map(overlapping_alternatives).collect();
+        let overlap =
+            (0..all.len()).any(|k| all[..k].iter().any(|other| !are_disjoint(other, &all[k])));
+        return if overlap { all } else { vec![pattern] };
+    }
+    let choices: Vec<Vec<P>> = pattern
+        .children_mut()
+        .into_iter()
+        .map(|child| overlapping_alternatives(child.clone()))
+        .collect();
+    let mut all = vec![pattern];
+    for (position, choices) in choices.iter().enumerate() {
+        let with = |(whole, choice): (&P, &P)| {
+            let mut whole = whole.clone();
+            *whole.children_mut().swap_remove(position) = choice.clone();
+            whole
+        };
+        let pairs = all.iter().flat_map(|whole| choices.iter().map(move |choice| (whole, choice)));
+        all = pairs.take(MOST_ALTERNATIVES + 1).map(with).collect();
+    }
+    all
 }
 
 pub fn has_let(condition: &Expr) -> bool {
@@ -37,8 +87,10 @@ impl Recorder {
                 .chain(self.condition(&mut both.right))
                 .collect(),
             (true, Expr::Let(test)) => {
-                let value = self.expr(&mut test.expr);
-                vec![Test(Some(self.pattern(&mut test.pat, true)), value)]
+                let (value, written) = (self.expr(&mut test.expr), Pat::clone(&test.pat));
+                let pattern = self.pattern(&mut test.pat, true);
+                self.tie_variants(&written, &mut test.expr);
+                vec![Test(Some(pattern), value)]
             }
             (_, condition) => vec![Test(None, self.expr(condition))],
         }
@@ -72,6 +124,7 @@ impl Recorder {
         let mut cases = Vec::new();
         for arm in &mut choice.arms {
             let outer = self.scope.len();
+            let written = arm.pat.clone();
             self.alternative_of = Some(outer);
             let mut patterns: Vec<P> = match &mut arm.pat {
                 Pat::Or(alternatives) => {
@@ -80,8 +133,16 @@ impl Recorder {
                 pattern => vec![self.pattern(pattern, true)],
             };
             self.alternative_of = None;
+            self.tie_variants(&written, &mut choice.expr);
             if self.scope.len() == outer && patterns.len() > 1 {
                 patterns = vec![P::Either(patterns)];
+            }
+            // Rust tries the guard again for each alternative that matches.
+            if arm.guard.is_some() {
+                patterns = patterns.into_iter().flat_map(overlapping_alternatives).collect();
+                if patterns.len() > MOST_ALTERNATIVES {
+                    self.refuse(&arm.pat, format!("in a kernel, an arm with a guard has at most {MOST_ALTERNATIVES} alternatives that may overlap"));
+                }
             }
             let guard = arm.guard.as_mut().map_or(Vec::new(), |(_, guard)| self.condition(guard));
             let body = self.operand(&mut arm.body, is_cast);

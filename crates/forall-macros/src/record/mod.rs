@@ -6,8 +6,11 @@
 mod calls;
 mod control;
 mod expr;
+mod helpers;
 mod macros;
 mod matches;
+mod methods;
+mod names;
 mod operators;
 mod patterns;
 
@@ -21,7 +24,7 @@ use syn::{Block, Expr, FnArg, Ident, Pat, Stmt, Type, parse_quote};
 
 use crate::definition::{Function, slot_names};
 use crate::options::Options;
-use crate::signature::param_types;
+use crate::signature::{has_type_params, param_types};
 
 pub struct Recording {
     pub tree: Body,
@@ -29,6 +32,8 @@ pub struct Recording {
     pub infos: Vec<TokenStream>,
     pub patterns: Vec<Pat>,
     pub body: Block,
+    /// The items that the copy needs.
+    pub helpers: TokenStream,
 }
 
 #[derive(Default)]
@@ -47,6 +52,13 @@ struct Recorder {
     alternative_of: Option<usize>,
     /// Ties for the constants in the current block's patterns, where no expression can stand.
     pattern_constants: Vec<Stmt>,
+    /// For each local in scope that an import may hide, the info that tells whether one does.
+    hidden: Vec<(usize, usize)>,
+    /// The paths in the latest pattern that may be a variant under another name.
+    imported_variants: Vec<names::ImportedVariant>,
+    helpers: helpers::Helpers,
+    /// The const parameters in scope, with their types.
+    const_params: Vec<(Ident, Type)>,
     is_generic: bool,
     errors: Vec<syn::Error>,
 }
@@ -58,7 +70,14 @@ fn self_name(span: Span) -> Ident {
 
 pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> {
     let signature = function.signature;
-    let mut recorder = Recorder { is_generic: function.is_generic, ..Recorder::default() };
+    let const_params = function.outer.const_params().chain(signature.generics.const_params());
+    let mut recorder = Recorder {
+        const_params: const_params.map(|param| (param.ident.clone(), param.ty.clone())).collect(),
+        is_generic: has_type_params(signature)
+            || function.outer.type_params().next().is_some()
+            || function.outer.where_clause.is_some(),
+        ..Recorder::default()
+    };
     signature.inputs.iter().for_each(|input| recorder.visit_fn_arg(input));
     let patterns = signature.inputs.iter().map(|input| match input {
         // Its name is for messages.
@@ -92,7 +111,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         recorder.block(&mut body, false)
     };
 
-    let Recorder { slots, infos, locals, errors, .. } = recorder;
+    let Recorder { slots, infos, locals, errors, helpers, .. } = recorder;
     if let Some(error) = errors.into_iter().reduce(|mut all, error| {
         all.combine(error);
         all
@@ -120,7 +139,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         params,
         value: value.into(),
     };
-    Ok(Recording { tree, slots, infos, patterns, body })
+    Ok(Recording { tree, slots, infos, patterns, body, helpers: helpers.items() })
 }
 
 /// Counted from 1, as in rustc's messages.

@@ -10,13 +10,15 @@ use super::{Recorder, position};
 
 impl Recorder {
     /// `kind` is the name of std's trait.
-    fn overload(&mut self, kind: &str, span: Span, left: TokenStream, right: TokenStream) -> usize {
+    pub(super) fn overload(
+        &mut self,
+        kind: &str,
+        span: Span,
+        left: TokenStream,
+        right: TokenStream,
+    ) -> usize {
         let (kind, span) = (format_ident!("{kind}"), Span::call_site().located_at(span));
-        let operands = quote!(__forall::operands(__forall::operators::#kind, #left, #right));
-        self.info(match kind.to_string().starts_with("Partial") {
-            true => quote!(__forall::operator((&&&#operands).comparison())),
-            false => quote_spanned!(span=> __forall::operator((&&&&#operands).overload())),
-        })
+        self.info(quote_spanned!(span=> (&&&__forall::operands(__forall::operators::#kind, #left, #right)).__overload()))
     }
 
     pub(super) fn unary(&mut self, unary: &mut syn::ExprUnary, is_cast: bool) -> E {
@@ -55,7 +57,7 @@ impl Recorder {
         match tree {
             E::At(_, _, base) | E::Field(base, _) => self.only_read(base),
             E::Index(base, _, [_, mutable], _) => {
-                self.infos[*mutable] = quote!(__forall::operators::Unknown);
+                self.infos[*mutable] = quote!(__forall::operators::Unneeded);
                 self.only_read(base);
             }
             _ => {}
@@ -72,26 +74,33 @@ impl Recorder {
         if !assigns {
             self.only_read(&left);
         }
-        let (kind, op) = match binary.op {
+        let op = match binary.op {
             B::And(_) => return E::If(left, right, E::Bool(false).into()),
             B::Or(_) => return E::If(left, E::Bool(true).into(), right),
-            other if let Some((kind, op)) = comparison(other) => {
-                let [a, b] =
-                    [&mut binary.left, &mut binary.right].map(|side| peeled(&self.tie_place(side)));
-                return E::Compare(op, left, right, self.overload(kind, span, a, b));
+            other if let Some(op) = comparison(other) => {
+                let [a, b] = [&mut binary.left, &mut binary.right].map(|side| self.tie_place(side));
+                let kind = format_ident!("{}", format!("{op:?}"));
+                let operands = quote!(__forall::operands(__forall::operators::#kind, #a, #b).peel().peel().peel());
+                return E::Compare(
+                    op,
+                    left,
+                    right,
+                    self.info(quote!((&&&#operands).__comparison())),
+                );
             }
-            B::Add(_) | B::AddAssign(_) => ("Add", Operator::Add),
-            B::Sub(_) | B::SubAssign(_) => ("Sub", Operator::Sub),
-            B::Mul(_) | B::MulAssign(_) => ("Mul", Operator::Mul),
-            B::Div(_) | B::DivAssign(_) => ("Div", Operator::Div),
-            B::Rem(_) | B::RemAssign(_) => ("Rem", Operator::Rem),
-            B::BitAnd(_) | B::BitAndAssign(_) => ("BitAnd", Operator::And),
-            B::BitOr(_) | B::BitOrAssign(_) => ("BitOr", Operator::Or),
-            B::BitXor(_) | B::BitXorAssign(_) => ("BitXor", Operator::Xor),
-            B::Shl(_) | B::ShlAssign(_) => ("Shl", Operator::Shl),
-            B::Shr(_) | B::ShrAssign(_) => ("Shr", Operator::Shr),
+            B::Add(_) | B::AddAssign(_) => Operator::Add,
+            B::Sub(_) | B::SubAssign(_) => Operator::Sub,
+            B::Mul(_) | B::MulAssign(_) => Operator::Mul,
+            B::Div(_) | B::DivAssign(_) => Operator::Div,
+            B::Rem(_) | B::RemAssign(_) => Operator::Rem,
+            B::BitAnd(_) | B::BitAndAssign(_) => Operator::And,
+            B::BitOr(_) | B::BitOrAssign(_) => Operator::Or,
+            B::BitXor(_) | B::BitXorAssign(_) => Operator::Xor,
+            B::Shl(_) | B::ShlAssign(_) => Operator::Shl,
+            B::Shr(_) | B::ShrAssign(_) => Operator::Shr,
             other => return self.refuse(other, "this operator cannot be used in a kernel"),
         };
+        let kind = op.trait_name();
         if !assigns {
             let [a, b] = [&mut binary.left, &mut binary.right]
                 .map(|side| self.tie(side).into_token_stream());
@@ -100,20 +109,19 @@ impl Recorder {
         let (a, b) = (self.tie_place(&mut binary.left), self.tie(&mut binary.right));
         let overload = self.overload(&format!("{kind}Assign"), span, quote!(#a), quote!(#b));
         let is_call =
-            self.is_generic.then(|| self.info(quote!(__forall::is_generic((&&&#b).origin()))));
+            self.is_generic.then(|| self.info(quote!(__forall::is_generic((&&&&#b).__origin()))));
         E::Update { op, place: left, value: right, overload, is_call }
     }
 }
 
-/// With the name of std's trait.
-fn comparison(op: BinOp) -> Option<(&'static str, Comparison)> {
+fn comparison(op: BinOp) -> Option<Comparison> {
     Some(match op {
-        BinOp::Eq(_) => ("PartialEq", Comparison::Eq),
-        BinOp::Ne(_) => ("PartialEq", Comparison::Ne),
-        BinOp::Lt(_) => ("PartialOrd", Comparison::Lt),
-        BinOp::Le(_) => ("PartialOrd", Comparison::Le),
-        BinOp::Gt(_) => ("PartialOrd", Comparison::Gt),
-        BinOp::Ge(_) => ("PartialOrd", Comparison::Ge),
+        BinOp::Eq(_) => Comparison::Eq,
+        BinOp::Ne(_) => Comparison::Ne,
+        BinOp::Lt(_) => Comparison::Lt,
+        BinOp::Le(_) => Comparison::Le,
+        BinOp::Gt(_) => Comparison::Gt,
+        BinOp::Ge(_) => Comparison::Ge,
         _ => return None,
     })
 }

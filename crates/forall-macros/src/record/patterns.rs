@@ -1,6 +1,6 @@
 //! Patterns, and the locals that they bind.
 
-use forall_tree::{Bound, Expr as E, Pattern as P};
+use forall_tree::{Bound, Pattern as P};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -11,7 +11,7 @@ use super::Recorder;
 use super::expr::digits;
 
 /// In a pattern that can fail, capitalization says what a name is.
-fn is_constant(name: &Ident) -> bool {
+pub fn is_constant(name: &Ident) -> bool {
     let name = name.unraw().to_string();
     name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase)
 }
@@ -57,8 +57,12 @@ impl Recorder {
             }
             Pat::Tuple(tuple) => self.parts(&mut tuple.elems, can_fail),
             Pat::Slice(slice) => self.parts(&mut slice.elems, can_fail),
-            Pat::TupleStruct(tuple) => named(&tuple.path, self.parts(&mut tuple.elems, can_fail)),
+            Pat::TupleStruct(tuple) => {
+                let name = self.name_in_pattern(&tuple.path, can_fail);
+                P::Named(name, self.parts(&mut tuple.elems, can_fail).into())
+            }
             Pat::Struct(record) => {
+                let name = self.name_in_pattern(&record.path, can_fail);
                 let fields = record.fields.iter_mut().map(|field| {
                     field.colon_token.get_or_insert_default();
                     (
@@ -66,7 +70,7 @@ impl Recorder {
                         self.pattern(&mut field.pat, can_fail),
                     )
                 });
-                named(&record.path, P::Fields(fields.collect()))
+                P::Named(name, P::Fields(fields.collect()).into())
             }
             Pat::Rest(_) => {
                 self.refuse(
@@ -111,7 +115,10 @@ impl Recorder {
 
     fn path_pattern(&mut self, path: syn::ExprPath) -> P {
         if !is_constant(last_name(&path.path)) {
-            return named(&path.path, P::Parts(Vec::new(), None));
+            return P::Named(
+                self.name_in_pattern(&path.path, true),
+                P::Parts(Vec::new(), None).into(),
+            );
         }
         P::Equal(self.bound(Expr::Path(path)))
     }
@@ -138,25 +145,6 @@ impl Recorder {
             }
         }
         P::Parts(first, last)
-    }
-
-    /// The tree of the local that `name` refers to, if it is one.
-    pub(super) fn local(&mut self, name: &Ident) -> Option<E> {
-        let (names, numbers): (Vec<&Ident>, Vec<usize>) = self
-            .scope
-            .iter()
-            .filter(|(local, _)| local.unraw() == name.unraw())
-            .map(|(local, number)| (local, number))
-            .unzip();
-        self.used.extend(&numbers);
-        match numbers[..] {
-            [] => None,
-            [number] => Some(E::Local(number)),
-            // Out of a `macro_rules!`, equal names need not be the same. rustc knows which is meant.
-            _ => Some(E::Namesake(
-                self.info(quote!({ #(let #names = __forall::local::<#numbers>;)* #name })),
-            )),
-        }
     }
 
     /// `(a, b) = value` as Rust defines it: `{ let (x, y) = value; a = x; b = y; }`.
@@ -202,10 +190,6 @@ impl Recorder {
             }
         }
     }
-}
-
-fn named(path: &syn::Path, fields: P) -> P {
-    P::Named(last_name(path).unraw().to_string(), fields.into())
 }
 
 pub fn is_destructuring(assignee: &Expr) -> bool {

@@ -18,73 +18,64 @@ pub trait Binary<T>: Value + Copy {
     fn apply(x: T, y: T) -> Self::Output;
 }
 
-/// Integers and floats have these methods from different traits. Kernels have them built in.
+/// Integers and floats have `min` and `max` from different traits.
+#[kernel]
 pub trait Number: Value + Copy {
     /// What `min` and `max` with any number leave that number.
     fn neutral_for_min() -> Self;
     fn neutral_for_max() -> Self;
-    fn min(self, other: Self) -> Self;
-    fn max(self, other: Self) -> Self;
+    fn lesser(self, other: Self) -> Self;
+    fn greater(self, other: Self) -> Self;
 }
 
+#[kernel]
 pub trait Signed: Value + Copy {
-    fn abs(self) -> Self;
+    fn magnitude(self) -> Self;
 }
 
-impl<T: Float> Number for T {
-    fn neutral_for_min() -> T {
-        T::nan()
-    }
-
-    fn neutral_for_max() -> T {
-        T::nan()
-    }
-
-    fn min(self, other: T) -> T {
-        num_traits::Float::min(self, other)
-    }
-
-    fn max(self, other: T) -> T {
-        num_traits::Float::max(self, other)
-    }
-}
-
-impl<T: Float> Signed for T {
-    fn abs(self) -> T {
-        num_traits::Float::abs(self)
-    }
-}
-
-macro_rules! integers {
-    ($($signed:ident $unsigned:ident)*) => {$(
-        integers!(@number $signed);
-        integers!(@number $unsigned);
-
-        impl Signed for $signed {
-            fn abs(self) -> Self {
-                <$signed>::abs(self)
-            }
-        }
-    )*};
-    (@number $integer:ident) => {
-        impl Number for $integer {
+macro_rules! number {
+    ($number:ident $(: $bound:ident)?, $for_min:expr, $for_max:expr) => {
+        #[kernel]
+        impl$(<$number: $bound>)? Number for $number {
             fn neutral_for_min() -> Self {
-                Self::MAX
+                $for_min
             }
 
             fn neutral_for_max() -> Self {
-                Self::MIN
+                $for_max
             }
 
-            fn min(self, other: Self) -> Self {
-                Ord::min(self, other)
+            fn lesser(self, other: Self) -> Self {
+                self.min(other)
             }
 
-            fn max(self, other: Self) -> Self {
-                Ord::max(self, other)
+            fn greater(self, other: Self) -> Self {
+                self.max(other)
             }
         }
     };
+}
+
+macro_rules! signed {
+    ($number:ident $(: $bound:ident)?) => {
+        #[kernel]
+        impl$(<$number: $bound>)? Signed for $number {
+            fn magnitude(self) -> Self {
+                self.abs()
+            }
+        }
+    };
+}
+
+number!(T: Float, T::nan(), T::nan());
+signed!(T: Float);
+
+macro_rules! integers {
+    ($($signed:ident $unsigned:ident)*) => {$(
+        number!($signed, Self::MAX, Self::MIN);
+        number!($unsigned, Self::MAX, Self::MIN);
+        signed!($signed);
+    )*};
 }
 
 integers!(i8 u8 i16 u16 i32 u32 i64 u64 i128 u128 isize usize);
@@ -119,8 +110,8 @@ functions! {
     Ge [PartialOrd] (x, y) -> bool { x >= y }
     Equal [PartialEq] (x, y) -> bool { x == y }
     NotEqual [PartialEq] (x, y) -> bool { x != y }
-    Min [Number] (x, y) -> T { x.min(y) }
-    Max [Number] (x, y) -> T { x.max(y) }
+    Min [Number] (x, y) -> T { x.lesser(y) }
+    Max [Number] (x, y) -> T { x.greater(y) }
     Powf [Float] (x, y) -> T { x.powf(y) }
     Atan2 [Float] (x, y) -> T { x.atan2(y) }
     Hypot [Float] (x, y) -> T { x.hypot(y) }
@@ -130,7 +121,7 @@ functions! {
     Unary:
     Neg [ops::Neg<Output = T>] (x) -> T { -x }
     Not [ops::Not<Output = T>] (x) -> T { !x }
-    Abs [Signed] (x) -> T { x.abs() }
+    Abs [Signed] (x) -> T { x.magnitude() }
     Floor [Float] (x) -> T { x.floor() }
     Ceil [Float] (x) -> T { x.ceil() }
     Round [Float] (x) -> T { x.round() }

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use forall_lower::{Access, Definition, Literal, Ty};
 
 use super::functions::Unary;
-use crate::private::{Slot, dead};
+use crate::private::takes::ByValue;
+use crate::private::{Marked, Slot, dead};
 use crate::value::{Arguments, Contents, Decoder};
 use crate::{Value, kernel};
 
@@ -49,8 +50,8 @@ trait Through: Sized {
     fn __method0_through<F: Mapping<Self>>(
         &mut self,
         _: Slot<F::Output>,
-    ) -> impl Fn() -> Definition {
-        F::describe()
+    ) -> Marked<ByValue, impl Fn() -> Definition> {
+        Marked::new(F::describe())
     }
 }
 

@@ -11,6 +11,8 @@ use forall_ir::{Fault, Function, MathOp, Scalar, passes};
 use forall_lower::{Kernel, Ty};
 
 use crate::library::library;
+use crate::private::takes::ByValue;
+use crate::private::{Builtin, Slot, dead};
 use crate::{Float, kernel};
 
 mod coefficients;
@@ -76,6 +78,11 @@ pub fn erf<T: Float>(x: T) -> T {
 #[doc(hidden)]
 pub trait Erf: sealed::Sealed {
     fn erf(self) -> Self;
+
+    /// Shows a kernel that this trait is in scope.
+    fn __method0_erf(&mut self, _: Slot<Self>) -> Builtin<ByValue, true> {
+        dead()
+    }
 }
 
 impl Erf for f32 {

@@ -4,11 +4,11 @@ use std::any::{TypeId, type_name};
 use std::fmt::Debug;
 
 use forall_ir::Constant;
-use forall_lower::{Definition, Info, Kernel, Overlay, Shadowing, body_of};
+use forall_lower::{Bounded, Definition, Info, Kernel, Overlay, Shadowing, body_of};
 
 use super::Slot;
 use crate::Value;
-use crate::value::{Decoder, samples};
+use crate::value::{Decoder, with_blank};
 
 /// The value of a function's or a closure's type. The macro's closures capture only slots.
 pub const fn conjure<F>() -> F {
@@ -85,16 +85,33 @@ pub fn list_of<S: Sources>(_: Slot<S>) -> &'static SourceList {
 }
 
 pub fn definition(
-    (tree, file, checks_overflow): (&'static [u8], &'static str, bool),
+    (tree, file, [checks_overflow, is_debug_build]): (&'static [u8], &'static str, [bool; 2]),
     item: TypeId,
     shadowing: Shadowing,
     sources: &SourceList,
     overlays: &[Option<Overlay>],
+    bounded: &[Bounded],
 ) -> Definition {
     let mut infos = Vec::new();
     sources.add_to(&mut infos);
     let overlays = overlays.iter().flatten().copied().collect();
-    Definition { body: body_of(tree), file, checks_overflow, item, shadowing, infos, overlays }
+    let (body, bounded) = (body_of(tree), bounded.to_vec());
+    Definition {
+        body,
+        file,
+        checks_overflow,
+        is_debug_build,
+        item,
+        shadowing,
+        infos,
+        overlays,
+        bounded,
+    }
+}
+
+/// A type parameter, with the names of the user's traits among its bounds.
+pub fn bounded<T: ?Sized>(_: Slot<T>, traits: &'static [&'static str]) -> Bounded {
+    Bounded { ty: typeid::of::<T>(), traits }
 }
 
 pub fn item_of<F>(_: Slot<F>) -> TypeId {
@@ -111,9 +128,39 @@ pub fn kernel_of<F: Fn() -> Definition>(_: F) -> Kernel {
     Kernel { id: typeid::of::<F>(), define: result_of::<F, _> }
 }
 
-pub fn local<const ID: usize>() -> Info {
-    Info::Local(ID)
+/// Stands for a local, where the macro asks rustc what a name means.
+#[derive(Clone, Copy)]
+pub struct Local<const ID: usize>;
+
+impl<const ID: usize> Source for Local<ID> {
+    fn info() -> Info {
+        Info::Local(ID)
+    }
 }
+
+// An import may have given the name another meaning.
+probe!(HiddenLocal::__local {
+    [const ID: usize] &Slot<Local<ID>> => Local<ID>;
+    [T] Slot<T> => super::operators::Unneeded;
+});
+
+/// A closure that tells whether a value is of the variant that a path names.
+pub struct Test<T, F>(T, F);
+
+pub fn variant_test<T, F: Fn(&T) -> bool>(_: Slot<T>, _: F) -> Test<T, F> {
+    super::dead()
+}
+
+impl<T: Value, F: Fn(&T) -> bool> Source for Test<T, F> {
+    fn info() -> Info {
+        Info::IsVariant(|number| with_blank(number, conjure::<F>()))
+    }
+}
+
+probe!(VariantTest::__variant {
+    [T: Value, F] &Test<T, F> => Test<T, F>;
+    [T, F] Test<T, F> => super::operators::Unneeded;
+});
 
 /// These stand apart from the probes, because rustc reports a failed bound again for each type that
 /// the result is part of.
@@ -159,13 +206,11 @@ macro_rules! optional_infos {
 
 optional_infos! {
     OptionalType::optional_type for [T: Value] T => Slot::<T>::info();
-    Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(|| (R::ty(), conjure::<F>()().literal()));
+    Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(R::ty(), || conjure::<F>()().literal());
     ConstantValue::constant_value for [T: Value, F: Fn() -> T] F => Info::Constant(T::ty(), result_of::<F, T>().literal());
     HostCall::host_call for [R: Value, F: Fn(&mut Decoder) -> R] F => {
         Info::Host { run: |values| Decoder::with(values, conjure::<F>()).literal(), result: R::ty() }
     };
-    DefaultValue::default_value for [T: Value + Default] T => Info::Nullary(|| (T::ty(), T::default().literal()));
-    CloneVerdict::clone_verdict for [T: Value + Clone] T => Info::IsStructural(samples::clones_part_by_part::<T>);
     ErrorFormat::error_format for [T, E: Value + Debug] Result<T, E> => {
         Info::Format(|values| Decoder::with(values, |decoder| format!("{:?}", decoder.take(Slot::<E>::NEW))))
     };

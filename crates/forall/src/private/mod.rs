@@ -1,14 +1,42 @@
 //! What the macros' output calls, so that rustc tells a body's types and callees.
 
+/// Declares a trait whose method has the type that is listed for the first subject that fits.
+///
+/// A call such as `(&&slot).probe()` tries the impl for `&Slot` first, then the one for `Slot`. So it
+/// chooses by what rustc can prove of a type where the kernel is written.
+macro_rules! probe {
+    ($probe:ident :: $method:ident { $([$($generics:tt)*] $subject:ty $(where [$($bounds:tt)*])? => $found:ty;)* }) => {
+        pub trait $probe {
+            type Found;
+
+            fn $method(&self) -> Self::Found {
+                $crate::private::dead()
+            }
+        }
+
+        $(impl<$($generics)*> $probe for $subject $(where $($bounds)*)? {
+            type Found = $found;
+        })*
+    };
+}
+
 mod callees;
-pub mod guards;
+pub mod families;
 mod infos;
+mod methods;
 pub mod operators;
+mod overlays;
+mod plain;
+pub mod rivals;
 mod slot;
 
 pub use callees::*;
 pub use infos::*;
-pub use operators::{Operator, operands, operator};
+pub use methods::*;
+pub use operators::{Operator, operands};
+pub use overlays::*;
+pub use plain::*;
+pub use rivals::takes;
 pub use slot::*;
 
 /// Those that a kernel can use.
@@ -20,17 +48,20 @@ pub mod std_macros {
 }
 
 /// The traits that the copy of a body has in scope.
-///
-/// Most choose between impls by what rustc can prove of a type where the kernel is written: a call
-/// such as `(&&slot).probe()` tries the impl for `&Slot` first, then the one for `Slot`.
 pub mod probes {
-    pub use super::callees::{NoOverlay as _, Origin as _, Owner as _};
-    pub use super::guards::Lookup as _;
+    pub use super::callees::{Owner as _, Unify as _};
+    pub use super::families::Membership as _;
     pub use super::infos::{
-        CloneVerdict as _, ConstantValue as _, DefaultValue as _, ErrorFormat as _, HostCall as _,
-        Nullary as _, OptionalType as _,
+        ConstantValue as _, ErrorFormat as _, HiddenLocal as _, HostCall as _, Nullary as _,
+        OptionalType as _, VariantTest as _,
     };
-    pub use super::operators::{Comparison as _, Overload as _};
+    pub use super::methods::{Holding as _, NumberTest as _, Origin as _};
+    pub use super::operators::{
+        CloneImpl as _, Comparison as _, DefaultImpl as _, Marking as _, Overload as _,
+    };
+    pub use super::overlays::NoOverlay as _;
+    pub use super::plain::{PlainFunction as _, PlainMethod as _};
+    pub use super::rivals::Verdict as _;
     pub use super::slot::Peel as _;
     #[cfg(feature = "complex")]
     pub use crate::complex::ComplexMethods as _;

@@ -1,16 +1,17 @@
-//! Finds the marked `impl` behind an operator. The types here are named after std's traits.
+//! Finds the `impl` behind an operator, `Clone` or `Default`. The types here are named after std's traits.
 
 use std::marker::PhantomData;
+use std::{cmp, ops};
 
-use forall_lower::Info;
+use forall_lower::{Info, Kernel, Literal, PlainSignature, Shadowing};
 
-use super::{Slot, Source, UserType, dead};
+use super::{Apply, Call, NoPlain, Params, Peel, PlainSource, Runs, Slot, Source, UserType};
 use crate::Value;
-use crate::value::samples;
+use crate::value::Decoder;
 
 /// The mirror of std's trait `Kind`, with the right operand `R`.
 #[diagnostic::on_unimplemented(
-    message = "a kernel cannot use this operator on `{Self}`",
+    message = "a generic kernel cannot use this operator on `{Self}`",
     note = "put `#[kernel]` on its `impl` block"
 )]
 pub trait Operator<Kind, R: ?Sized> {
@@ -31,24 +32,6 @@ impl<Kind, L: Operand, R: Operand> Operator<Kind, R> for L {
     }
 }
 
-/// The kinds that a user's type cannot have without a mark.
-pub trait NeedsMark {}
-
-macro_rules! kinds {
-    ($($kind:ident)*) => {$(
-        pub struct $kind;
-
-        impl NeedsMark for $kind {}
-    )*};
-}
-
-kinds!(Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not Index);
-kinds!(AddAssign SubAssign MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign);
-
-pub struct IndexMut;
-pub struct PartialEq;
-pub struct PartialOrd;
-
 pub struct Operands<Kind, L: ?Sized, R: ?Sized>(PhantomData<(Kind, Slot<L>, Slot<R>)>);
 
 pub fn operands<Kind, L: ?Sized, R: ?Sized>(
@@ -59,74 +42,132 @@ pub fn operands<Kind, L: ?Sized, R: ?Sized>(
     Operands(PhantomData)
 }
 
-/// The mirror of an operator that `L` has.
-pub struct Mirror<Kind, L: ?Sized, R: ?Sized>(Operands<Kind, L, R>);
-
-/// Lowering sees the values, and refuses all but those that it knows the operator for.
-pub struct Unknown;
-
-pub struct Unmarked;
-
-/// A comparison of `T`s that is not marked, and so must be the derived one.
-pub struct Derived<Kind, T>(PhantomData<(Kind, T)>);
-
-/// What each probe finds, for the first of these types that has it.
-macro_rules! probe {
-    ($probe:ident :: $method:ident { $([$($generics:tt)*] $subject:ty => $found:ty;)* }) => {
-        pub trait $probe {
-            type Found;
-
-            fn $method(&self) -> Self::Found {
-                dead()
+/// Two references compare as what they point to. With a reference on one side only, it is another `impl`.
+macro_rules! peels {
+    ($($left:ty, $right:ty;)*) => {$(
+        impl<Kind, L: ?Sized, R: ?Sized> Operands<Kind, $left, $right> {
+            pub fn peel(self) -> Operands<Kind, L, R> {
+                Operands(PhantomData)
             }
         }
+    )*};
+}
 
-        $(impl<$($generics)*> $probe for $subject {
-            type Found = $found;
-        })*
+peels! {
+    &L, &R;
+    &L, &mut R;
+    &mut L, &R;
+    &mut L, &mut R;
+}
+
+impl<Kind, L: ?Sized, R: ?Sized> Peel for Operands<Kind, L, R> {}
+
+/// A kind of operator, with the bounds, the parameters and the result of a plain call of it.
+macro_rules! kind {
+    ($kind:ident [$($bounds:tt)*] ($($param:ty),*) -> $result:ty = $function:path) => {
+        pub struct $kind;
+
+        impl<'a, L: ?Sized + 'a, R: ?Sized + 'a> Call for Operands<$kind, L, R>
+        where
+            $($bounds)*,
+            $($param: Value,)*
+            $result: Value,
+        {
+            const CAN_CROSS: bool = <($(Slot<$param>,)* Slot<$result>,)>::CAN_CROSS;
+
+            fn signature() -> PlainSignature {
+                let params = <($(Slot<$param>,)*)>::types();
+                PlainSignature { params, result: <$result>::ty(), keeps_receiver: false }
+            }
+
+            unsafe fn call(decoder: &mut Decoder) -> Literal {
+                // SAFETY: the caller's promise.
+                unsafe { Apply::<($(Slot<$param>,)*), $result>::apply($function, decoder) }.literal()
+            }
+        }
     };
 }
 
-probe!(Overload::overload {
-    [Kind, L: Operator<Kind, R> + ?Sized, R] &&&Operands<Kind, L, R> => Mirror<Kind, L, R>;
-    [Kind: NeedsMark, L: UserType + ?Sized, R] &&Operands<Kind, L, R> => Unmarked;
-    [Kind: NeedsMark, L: ?Sized, R: UserType] &Operands<Kind, L, R> => Unmarked;
-    [Kind, L: ?Sized, R] Operands<Kind, L, R> => Unknown;
+macro_rules! arithmetic {
+    ($($kind:ident $name:ident, $assign:ident $assign_name:ident;)*) => {$(
+        kind!($kind [L: Sized + ops::$kind<R>, R: Sized] (L, R) -> L::Output = ops::$kind::$name);
+        kind!($assign [L: Sized + ops::$assign<R>, R: Sized] (&'a mut L, R) -> () = ops::$assign::$assign_name);
+    )*};
+}
+
+arithmetic! {
+    Add add, AddAssign add_assign;
+    Sub sub, SubAssign sub_assign;
+    Mul mul, MulAssign mul_assign;
+    Div div, DivAssign div_assign;
+    Rem rem, RemAssign rem_assign;
+    BitAnd bitand, BitAndAssign bitand_assign;
+    BitOr bitor, BitOrAssign bitor_assign;
+    BitXor bitxor, BitXorAssign bitxor_assign;
+    Shl shl, ShlAssign shl_assign;
+    Shr shr, ShrAssign shr_assign;
+}
+
+kind!(Neg [L: Sized + ops::Neg] (L) -> L::Output = ops::Neg::neg);
+kind!(Not [L: Sized + ops::Not] (L) -> L::Output = ops::Not::not);
+kind!(Index [L: ops::Index<R, Output: 'a>, R: Sized] (&'a L, R) -> &'a L::Output = ops::Index::index);
+kind!(IndexMut [L: ops::IndexMut<R, Output: 'a>, R: Sized] (&'a mut L, R) -> &'a mut L::Output = ops::IndexMut::index_mut);
+kind!(Clone [L: Sized + std::clone::Clone] (&'a L) -> L = std::clone::Clone::clone);
+
+pub struct Default;
+pub struct PartialEq;
+pub struct PartialOrd;
+
+/// One of the six comparisons.
+pub trait Compares {
+    type Trait;
+}
+
+macro_rules! comparisons {
+    ($($owner:ident: $($kind:ident $name:ident),*;)*) => {$($(
+        kind!($kind [L: cmp::$owner<R>] (&'a L, &'a R) -> bool = cmp::$owner::$name);
+
+        impl Compares for $kind {
+            type Trait = $owner;
+        }
+    )*)*};
+}
+
+comparisons! {
+    PartialEq: Eq eq, Ne ne;
+    PartialOrd: Lt lt, Le le, Gt gt, Ge ge;
+}
+
+/// The mirror of an operator that `L` has.
+pub struct Mirror<Kind, L: ?Sized, R: ?Sized>(Operands<Kind, L, R>);
+
+/// An operator that is not known to be marked. Lowering sees the values, and decides.
+pub struct Unknown<P, L: ?Sized, R: ?Sized>(Operands<P, L, R>);
+
+/// There is nothing to find.
+pub struct Unneeded;
+
+probe!(Overload::__overload {
+    [Kind, L: Operator<Kind, R> + ?Sized, R] &&Operands<Kind, L, R> => Mirror<Kind, L, R>;
+    [Kind, L: ?Sized, R] &Operands<Kind, L, R> where [Operands<Kind, L, R>: Call] => Unknown<Runs<Operands<Kind, L, R>>, L, R>;
+    [Kind, L: ?Sized, R] Operands<Kind, L, R> => Unneeded;
 });
 
-probe!(Comparison::comparison {
-    [Kind, L: Operator<Kind, R> + ?Sized, R: ?Sized] &&Operands<Kind, L, R> => Mirror<Kind, L, R>;
-    [T: Value + std::cmp::PartialEq] &Operands<PartialEq, T, T> => Derived<PartialEq, T>;
-    [T: Value + std::cmp::PartialOrd] &Operands<PartialOrd, T, T> => Derived<PartialOrd, T>;
-    [Kind, L: ?Sized, R: ?Sized] Operands<Kind, L, R> => Unknown;
+probe!(Comparison::__comparison {
+    [Kind: Compares, L: Operator<Kind::Trait, R> + ?Sized, R: ?Sized] &&Operands<Kind, L, R> => Mirror<Kind::Trait, L, R>;
+    [Kind, L: ?Sized, R: ?Sized] &Operands<Kind, L, R> where [Operands<Kind, L, R>: Call] => Unknown<Runs<Operands<Kind, L, R>>, L, R>;
+    [Kind, L: ?Sized, R: ?Sized] Operands<Kind, L, R> => Unknown<NoPlain, L, R>;
 });
 
-#[diagnostic::on_unimplemented(
-    message = "a kernel can only use operators whose `impl` is marked `#[kernel]`",
-    label = "this one is not",
-    note = "put `#[kernel]` on the `impl` block"
-)]
-pub trait Marked {}
-
-#[diagnostic::do_not_recommend]
-impl Marked for Unknown {}
-
-#[diagnostic::do_not_recommend]
-impl<Kind, L: ?Sized, R: ?Sized> Marked for Mirror<Kind, L, R> {}
-
-#[diagnostic::do_not_recommend]
-impl<Kind, T> Marked for Derived<Kind, T> {}
-
-/// So that only `Marked` fails.
-impl Source for Unmarked {
+impl Source for Unneeded {
     fn info() -> Info {
         Info::None
     }
 }
 
-impl Source for Unknown {
+impl<P: PlainSource, L: ?Sized, R: ?Sized> Source for Unknown<P, L, R> {
     fn info() -> Info {
-        Info::None
+        Info::Unmarked { plain: P::PLAIN, is_one_type: typeid::of::<L>() == typeid::of::<R>() }
     }
 }
 
@@ -136,18 +177,47 @@ impl<Kind, L: Operator<Kind, R> + ?Sized, R: ?Sized> Source for Mirror<Kind, L, 
     }
 }
 
-impl<T: Value + std::cmp::PartialEq> Source for Derived<PartialEq, T> {
+// For the derive, which asks for the marked `impl`s of a type and needs no plain call.
+probe!(Marking::__marking {
+    [Kind, L: Operator<Kind, R>, R] &Operands<Kind, L, R> => Mirror<Kind, L, R>;
+    [Kind, L, R] Operands<Kind, L, R> => Unneeded;
+});
+
+/// `probe` is not called.
+pub fn marked<S: Source>(_probe: impl FnOnce() -> S) -> Option<Kernel> {
+    if let Info::Overload(kernel) = S::info() { Some(kernel) } else { None }
+}
+
+/// A type that derives `Clone`.
+pub trait DerivedClone {
+    /// Whether it has a method `clone` of its own too.
+    fn shadowing() -> Shadowing;
+}
+
+pub struct OwnClone<T>(T);
+
+impl<T: DerivedClone> Source for OwnClone<T> {
     fn info() -> Info {
-        Info::IsStructural(samples::equates_part_by_part::<T>)
+        Info::Flag(T::shadowing() == Shadowing::Yes)
     }
 }
 
-impl<T: Value + std::cmp::PartialOrd> Source for Derived<PartialOrd, T> {
+probe!(CloneImpl::__clone_impl {
+    [T: Operator<Clone, ()>] &&Slot<T> => Mirror<Clone, T, ()>;
+    [T: DerivedClone] &Slot<T> => OwnClone<T>;
+    [T: ?Sized] Slot<T> => Unneeded;
+});
+
+pub struct RealDefault<T>(T);
+
+impl<T: Value + std::default::Default> Source for RealDefault<T> {
     fn info() -> Info {
-        Info::IsStructural(samples::orders_part_by_part::<T>)
+        Info::Nullary(T::ty(), || T::default().literal())
     }
 }
 
-pub fn operator<Found: Marked>(found: Found) -> Found {
-    found
-}
+probe!(DefaultImpl::__default_impl {
+    [T: UserType + Operator<Default, ()>] &&Slot<T> => Mirror<Default, T, ()>;
+    [T: Value + std::default::Default] &Slot<T> => RealDefault<T>;
+    [T: ?Sized] Slot<T> => Unneeded;
+});

@@ -1,45 +1,73 @@
-//! Builds Rust values from a kernel's words, or out of thin air.
+//! Builds Rust values from a kernel's words, or out of zeros.
 
 use forall_ir::{Constant, Scalar};
-use forall_lower::{Access, Ty, lies_in_memory, parts_of};
+use forall_lower::{Access, Literal, Returned, Ty, lies_in_memory, parts_of};
 use forall_runtime::{ArrayWords, Buffer, Frame, Words, push_scalar, take_scalar};
 
-use super::samples::Sampler;
+use super::referents::Referents;
 use crate::private::Slot;
 use crate::{Device, Domain, Value};
 
 pub struct Decoder<'a> {
+    words: &'a [u64],
     source: Source<'a>,
+    referents: Referents,
 }
 
+/// Where arrays come from.
 enum Source<'a> {
-    /// With where arrays come from. The arguments of a message or a host function have none.
-    Words(&'a [u64], Option<(&'a mut Frame, &'a Device)>),
-    Samples(Sampler<'a>),
-    /// Zeros, with the number of the next variant.
+    /// The arguments of a message or a host function have none.
+    Scalars,
+    Results(&'a mut Frame, &'a Device),
+    /// The addresses of those that a plain call borrows. Its words have positions in this list.
+    Lent(&'a [u64]),
+    /// There are no words either: all is zeros, but for the number of the next variant.
     Blank(usize),
 }
 
-/// Zeros and first variants, but for the outermost enum, which has `variant`. `T` is plain.
+/// Looks at a value of zeros and first variants. The outermost enum has `variant`.
+pub fn with_blank<T: Value, R>(variant: usize, look: impl FnOnce(&T) -> R) -> R {
+    let mut decoder = Decoder::new(&[], Source::Blank(variant));
+    // SAFETY: zero is a value of each scalar, and the decoder keeps what references point to.
+    look(&unsafe { T::decode(&mut decoder) })
+}
+
+/// The value itself, of a plain type.
 pub fn blank<T: Value>(variant: usize) -> T {
     // SAFETY: zero is a value of each scalar.
-    unsafe { T::decode(&mut Decoder { source: Source::Blank(variant) }) }
+    unsafe { T::decode(&mut Decoder::new(&[], Source::Blank(variant))) }
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn of_results(words: &'a [u64], frame: &'a mut Frame, device: &'a Device) -> Self {
-        Self { source: Source::Words(words, Some((frame, device))) }
+    #[inline]
+    fn new(words: &'a [u64], source: Source<'a>) -> Self {
+        Self { words, source, referents: Referents::default() }
     }
 
-    pub(super) fn of_samples(sampler: Sampler<'a>) -> Self {
-        Self { source: Source::Samples(sampler) }
+    #[inline]
+    pub(super) fn of_results(words: &'a [u64], frame: &'a mut Frame, device: &'a Device) -> Self {
+        Self::new(words, Source::Results(frame, device))
     }
 
     /// Runs `decode` on the arguments of a message or a host function.
     pub(crate) fn with<R>(values: &[Constant], decode: impl Fn(&mut Decoder) -> R) -> R {
         let mut words = Words::new();
         values.iter().for_each(|&value| push_scalar(&mut words, value));
-        decode(&mut Decoder { source: Source::Words(&words, None) })
+        decode(&mut Decoder::new(&words, Source::Scalars))
+    }
+
+    /// Makes a plain call. `forall_lower`'s `plain` is the other side of its convention.
+    ///
+    /// # Safety
+    /// The addresses and the words are the arguments that `call` decodes.
+    pub(crate) unsafe fn lending(
+        addresses: &[u64],
+        words: &[u64],
+        call: unsafe fn(&mut Decoder) -> Literal,
+    ) -> Returned {
+        let mut decoder = Decoder::new(words, Source::Lent(addresses));
+        // SAFETY: the caller's promise. The call has ended when its referents are read.
+        unsafe { Returned { value: call(&mut decoder), changed: decoder.referents.changed() } }
     }
 
     /// The next of those arguments.
@@ -48,50 +76,97 @@ impl<'a> Decoder<'a> {
         unsafe { T::decode(self) }
     }
 
-    pub(super) fn is_sampling(&self) -> bool {
-        !matches!(self.source, Source::Words(..))
+    pub(super) fn is_blank(&self) -> bool {
+        matches!(self.source, Source::Blank(_))
     }
 
     #[inline]
     pub(super) fn scalar(&mut self, scalar: Scalar) -> Constant {
-        match &mut self.source {
-            Source::Words(words, _) => take_scalar(words, scalar),
-            Source::Samples(sampler) => sampler.scalar(scalar),
-            Source::Blank(_) => Constant::of(scalar, 0),
-        }
+        if self.is_blank() { Constant::of(scalar, 0) } else { take_scalar(&mut self.words, scalar) }
     }
 
-    /// The number of the variant of an enum that has `count`.
-    pub fn variant(&mut self, count: usize) -> usize {
+    fn index(&mut self) -> usize {
+        self.scalar(Scalar::U64).bits() as usize
+    }
+
+    /// The number of an enum's variant.
+    pub fn variant(&mut self) -> usize {
         match &mut self.source {
-            Source::Words(words, _) => take_scalar(words, Scalar::U32).bits() as usize,
-            Source::Samples(sampler) => sampler.pick(count),
             Source::Blank(variant) => std::mem::take(variant),
+            _ => self.scalar(Scalar::U32).bits() as usize,
         }
     }
 
     /// Passes over a field of another variant.
     pub fn skip<T: Value>(&mut self) {
-        fn word_count(ty: &Ty) -> usize {
-            match ty {
-                Ty::Scalar(scalar) => forall_runtime::word_count(&(*scalar).into()),
-                Ty::Array { rank, .. } => 2 + 2 * rank,
-                _ if lies_in_memory(ty, Access::Owned) => 2,
-                _ => parts_of(ty).map_or(0, |(_, parts)| parts.into_iter().map(word_count).sum()),
-            }
-        }
-        if let Source::Words(words, _) = &mut self.source {
-            *words = &words[word_count(&T::ty())..];
+        if !self.is_blank() {
+            self.words = &self.words[word_count(&T::ty())..];
         }
     }
 
-    pub(super) fn array<const N: usize>(&mut self) -> (Buffer, Domain<N>, &Device) {
-        let Source::Words(words, Some((frame, device))) = &mut self.source else {
-            unreachable!("only results have arrays");
+    /// The address of an array that a plain call borrows.
+    fn lent<T>(&self, number: usize) -> *mut T {
+        let Source::Lent(addresses) = self.source else {
+            unreachable!("only a plain call borrows arrays");
         };
-        let words = ArrayWords::take(words, N);
-        let [start, shape] =
+        let address = std::ptr::with_exposed_provenance_mut::<T>(addresses[number] as usize);
+        let address = if size_of::<T>() == 0 { std::ptr::dangling_mut() } else { address };
+        assert!(address.is_aligned(), "a kernel cannot lend values of this alignment");
+        address
+    }
+
+    pub(super) fn slice<T>(&mut self) -> *mut [T] {
+        let [number, offset, len] = [(); 3].map(|()| self.index());
+        let first = if len == 0 {
+            std::ptr::dangling_mut()
+        } else {
+            self.lent::<T>(number).wrapping_add(offset)
+        };
+        std::ptr::slice_from_raw_parts_mut(first, len)
+    }
+
+    /// What a reference points to. It lives as long as the decoder.
+    ///
+    /// # Safety
+    /// As `Value::decode`.
+    pub(super) unsafe fn referent<T: Value>(&mut self, is_mutable: bool) -> *mut T {
+        let is_written = is_mutable && self.scalar(Scalar::Bool).is_true();
+        if T::CONTENTS.is_large() && !self.is_blank() {
+            let number = self.index();
+            return self.lent(number);
+        }
+        // SAFETY: the caller's promise.
+        let value = unsafe { T::decode(self) };
+        self.referents.add(value, is_written)
+    }
+
+    /// # Safety
+    /// The next words are those of an array of `T`s.
+    pub(super) unsafe fn array<T, const N: usize>(&mut self) -> (Buffer, Domain<N>, Device) {
+        let words = ArrayWords::take(&mut self.words, N);
+        let [start, shape]: [[usize; N]; 2] =
             [words.starts, words.extents].map(|list| std::array::from_fn(|k| list[k] as usize));
-        (frame.take(words.slot), Domain { start, shape }, device)
+        if let Source::Results(frame, device) = &mut self.source {
+            return (frame.take(words.slot), Domain { start, shape }, device.clone());
+        }
+        let len = shape.iter().fold(1, |len: usize, &extent| len.saturating_mul(extent));
+        let first =
+            if len == 0 { std::ptr::dangling_mut() } else { self.lent::<T>(words.slot as usize) };
+        // SAFETY: the array has these elements, and lowering lets a plain call only read it while it runs.
+        let buffer = unsafe { Buffer::borrowing(std::slice::from_raw_parts(first, len)) };
+        (buffer, Domain { start, shape }, Device::cpu())
+    }
+}
+
+fn word_count(ty: &Ty) -> usize {
+    match ty {
+        Ty::Scalar(scalar) => forall_runtime::word_count(&(*scalar).into()),
+        Ty::Array { rank, .. } => 2 + 2 * rank,
+        Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
+        Ty::Ref { target, mutable } => {
+            usize::from(*mutable) + if target.is_large() { 1 } else { word_count(target) }
+        }
+        _ if lies_in_memory(ty, Access::Owned) => 2,
+        _ => parts_of(ty).map_or(0, |(_, parts)| parts.into_iter().map(word_count).sum()),
     }
 }

@@ -7,7 +7,7 @@ use std::num::TryFromIntError;
 use std::ops::Range;
 
 use forall_ir::{Constant, Scalar};
-use forall_lower::{Access, Literal, SMALL_AGGREGATE, Ty, text};
+use forall_lower::{Access, Literal, Ty, text};
 use forall_macros::foreign_value;
 use forall_runtime::Buffer;
 
@@ -116,8 +116,11 @@ unsafe fn pass_each<T: Value>(
 
 // SAFETY: the elements lie side by side.
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
-    const CONTENTS: Contents =
-        Contents { scalars: T::CONTENTS.scalars.saturating_mul(N), ..T::CONTENTS };
+    const CONTENTS: Contents = Contents {
+        scalars: T::CONTENTS.scalars.saturating_mul(N),
+        is_reference: false,
+        ..T::CONTENTS
+    };
 
     fn ty() -> Ty {
         Ty::List(Box::new(T::ty()), N)
@@ -126,7 +129,7 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
         if Self::CONTENTS.is_plain && access != Access::Owned {
             arguments.frame.push_array(this.cast(), &[], &[]);
-        } else if Self::CONTENTS.is_plain && Self::CONTENTS.scalars > SMALL_AGGREGATE {
+        } else if Self::CONTENTS.is_large() {
             // SAFETY: the caller gives up the value.
             arguments.owned(Buffer::from_vec(vec![unsafe { this.read() }]), &[]);
         } else {
@@ -136,13 +139,9 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
-        if Self::CONTENTS.is_plain
-            && Self::CONTENTS.scalars > SMALL_AGGREGATE
-            && !decoder.is_sampling()
-        {
-            let (buffer, Domain::<0> { .. }, _) = decoder.array();
+        if Self::CONTENTS.is_large() && !decoder.is_blank() {
             // SAFETY: a large array comes back as the one element of an array of rank 0.
-            return unsafe { buffer.data().cast::<Self>().read() };
+            return unsafe { decoder.array::<Self, 0>().0.data().cast::<Self>().read() };
         }
         // SAFETY: any other comes back element by element.
         std::array::from_fn(|_| unsafe { T::decode(decoder) })
@@ -155,7 +154,7 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
 
 // SAFETY: it is not plain, and goes as its two bounds.
 unsafe impl<T: Value> Value for Range<T> {
-    const CONTENTS: Contents = Contents::NOT_PLAIN;
+    const CONTENTS: Contents = Contents::NOT_PLAIN.and(T::CONTENTS);
 
     fn ty() -> Ty {
         Ty::Range(Box::new(T::ty()))
@@ -201,8 +200,7 @@ unsafe impl<const N: usize> Value for Domain<N> {
         // SAFETY: the caller's promise.
         let [start, shape]: [[usize; N]; 2] =
             unsafe { [Value::decode(decoder), Value::decode(decoder)] };
-        // Only a sample can end past `usize::MAX`.
-        Self { start, shape: std::array::from_fn(|k| shape[k].min(!start[k])) }
+        Self { start, shape }
     }
 
     fn literal(&self) -> Literal {
@@ -212,7 +210,7 @@ unsafe impl<const N: usize> Value for Domain<N> {
 
 // SAFETY: it is not plain, and its buffer matches its domain.
 unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
-    const CONTENTS: Contents = Contents::NOT_PLAIN;
+    const CONTENTS: Contents = Contents { can_cross: T::CONTENTS.is_plain, ..Contents::NOT_PLAIN };
 
     fn ty() -> Ty {
         Ty::Array { element: element_type::<T>(), rank: N }
@@ -225,14 +223,16 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
-        if decoder.is_sampling() {
+        if decoder.is_blank() {
             // SAFETY: the caller's promise.
             return Self::from_fn(&Device::cpu(), [1; N], |_| unsafe { T::decode(decoder) })
                 .expect("room for one element");
         }
-        let (buffer, domain, device) = decoder.array();
-        // SAFETY: the kernel has returned an array of this type and domain.
-        unsafe { Self::from_parts(buffer, domain, device) }
+        // SAFETY: the kernel has returned or lent an array of this type and domain.
+        unsafe {
+            let (buffer, domain, device) = decoder.array::<T, N>();
+            Self::from_parts(buffer, domain, &device)
+        }
     }
 
     fn literal(&self) -> Literal {
@@ -251,10 +251,10 @@ fn element_type<T: Value>() -> Box<Ty> {
 }
 
 macro_rules! references {
-    ($($reference:ty => $pointee:ty, $mutable:literal, $target:expr, |$this:ident, $access:ident, $arguments:ident| $pass:expr, $literal:expr;)*) => {$(
+    ($($reference:ty => $pointee:ty, $mutable:literal, $target:expr, $can_cross:expr, $decode:expr, |$this:ident, $access:ident, $arguments:ident| $pass:expr, $literal:expr;)*) => {$(
         // SAFETY: it is not plain, and goes as what it points to.
         unsafe impl<T: Value> Value for $reference {
-            const CONTENTS: Contents = Contents::NOT_PLAIN;
+            const CONTENTS: Contents = Contents { is_reference: true, can_cross: $can_cross, ..Contents::NOT_PLAIN };
 
             fn ty() -> Ty {
                 Ty::Ref { target: Box::new($target), mutable: $mutable }
@@ -271,8 +271,12 @@ macro_rules! references {
                 }
             }
 
-            unsafe fn decode(_: &mut Decoder) -> Self {
-                unreachable!("lowering refuses references in results and messages")
+            unsafe fn decode(decoder: &mut Decoder) -> Self {
+                // SAFETY: only a plain call gets references, and their targets last until it has returned.
+                unsafe {
+                    let target: *mut $pointee = $decode(decoder);
+                    std::mem::transmute_copy(&target)
+                }
             }
 
             fn literal(&self) -> Literal {
@@ -292,10 +296,10 @@ fn slice_literal<T: Value>(slice: &[T]) -> Literal {
 }
 
 references! {
-    &T => T, false, T::ty(), |target, access, arguments| T::pass(target, access, arguments), T::literal;
-    &mut T => T, true, T::ty(), |target, access, arguments| T::pass(target, access, arguments), T::literal;
-    &[T] => [T], false, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
-    &mut [T] => [T], true, Ty::Slice(element_type::<T>()), |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
+    &T => T, false, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, false), |target, access, arguments| T::pass(target, access, arguments), T::literal;
+    &mut T => T, true, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, true), |target, access, arguments| T::pass(target, access, arguments), T::literal;
+    &[T] => [T], false, Ty::Slice(element_type::<T>()), T::CONTENTS.is_plain, Decoder::slice, |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
+    &mut [T] => [T], true, Ty::Slice(element_type::<T>()), T::CONTENTS.is_plain, Decoder::slice, |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
 }
 
 // SAFETY: it is not plain, and goes as its words.
@@ -312,7 +316,7 @@ unsafe impl Value for &str {
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
-        if decoder.is_sampling() {
+        if decoder.is_blank() {
             return "";
         }
         let words = std::array::from_fn(|_| decoder.scalar(Scalar::U64).bits() as u64);

@@ -6,15 +6,16 @@ mod arguments;
 mod decoder;
 mod enums;
 mod impls;
-pub(crate) mod samples;
+mod referents;
 pub(crate) mod texts;
 
-use forall_lower::{Access, Literal, Ty};
+use forall_lower::{Access, Literal, SMALL_AGGREGATE, Ty};
 
 pub use arguments::Arguments;
 pub use decoder::Decoder;
-pub(crate) use decoder::blank;
+pub(crate) use decoder::{blank, with_blank};
 pub use enums::{Repr, address_of, enum_type, within};
+pub(crate) use referents::literal_at;
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
@@ -59,10 +60,14 @@ pub struct Contents {
     pub(crate) has_enum: bool,
     /// Of a plain type.
     pub(crate) scalars: usize,
+    pub(crate) is_reference: bool,
+    /// Whether its slices and arrays have plain elements. If not, its `ty` does not compile.
+    pub(crate) can_cross: bool,
 }
 
 impl Contents {
-    pub const NOTHING: Self = Self { is_plain: true, has_enum: false, scalars: 0 };
+    pub const NOTHING: Self =
+        Self { is_plain: true, has_enum: false, scalars: 0, is_reference: false, can_cross: true };
     pub const TAG: Self = Self { has_enum: true, ..Self::SCALAR };
     const SCALAR: Self = Self { scalars: 1, ..Self::NOTHING };
     const NOT_PLAIN: Self = Self { is_plain: false, ..Self::NOTHING };
@@ -73,6 +78,13 @@ impl Contents {
             is_plain: self.is_plain && other.is_plain,
             has_enum: self.has_enum || other.has_enum,
             scalars,
+            is_reference: false,
+            can_cross: self.can_cross && other.can_cross,
         }
+    }
+
+    /// As `Ty::is_large`.
+    pub(crate) const fn is_large(self) -> bool {
+        self.is_plain && self.scalars > SMALL_AGGREGATE
     }
 }

@@ -1,0 +1,177 @@
+//! `Clone` and `Default`.
+
+use forall_ir::{BinaryOp, CompareOp, Op, Value};
+
+use crate::impls::{Insight, Trait};
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Handle, Kind, Place, Val};
+use crate::{Info, SMALL_AGGREGATE, Shadowing, Ty};
+
+/// A way to clone the values of one type.
+#[derive(Clone, Copy)]
+pub enum Cloner {
+    /// Part by part, through any marked `impl`s.
+    Parts,
+    Marked(crate::Kernel),
+    Plain(crate::Plain),
+}
+
+impl Lowerer<'_, '_> {
+    /// `None` if only the call that Rust makes can tell. `found` is what rustc knows of the `impl`.
+    pub fn cloner(&self, value: &Val, found: &Info) -> Option<Cloner> {
+        match found {
+            &Info::Overload(kernel) => Some(Cloner::Marked(kernel)),
+            _ if self.insight(value, Trait::Clone) != Insight::None => Some(Cloner::Parts),
+            &Info::Unmarked { plain, .. } => plain.map(Cloner::Plain),
+            _ => None,
+        }
+    }
+
+    pub fn clone_with(&mut self, cloner: Cloner, value: Val) -> Lowered {
+        match cloner {
+            Cloner::Parts => self.cloned(value),
+            Cloner::Marked(kernel) => self.call_kernel(kernel, vec![value.borrowed()]),
+            Cloner::Plain(plain) => self.plain_call("clone", plain, vec![value.borrowed()]),
+        }
+    }
+
+    /// Follows references as method lookup does: `&T` is `Clone` itself, and `&mut T` is not.
+    pub fn clone_method(&mut self, mut receiver: Place, found: &Info) -> Lowered<Option<Val>> {
+        while let Some((target, _)) = self.referent(&receiver)? {
+            receiver = target;
+            if !matches!(self.referent(&receiver)?, Some((_, true))) {
+                break;
+            }
+        }
+        let value = self.read(&receiver)?;
+        let has_own_method = match found {
+            _ if matches!(value, Val::Ref { .. }) => return Ok(Some(value)),
+            Info::Overload(kernel) => (kernel.define)().shadowing != Shadowing::No,
+            _ => matches!(found, Info::Flag(true)),
+        };
+        let cloner = self.cloner(&value, found).filter(|_| !has_own_method);
+        cloner.map(|cloner| self.clone_with(cloner, value)).transpose()
+    }
+
+    /// Of a value whose every `impl` is derived or marked.
+    pub fn cloned(&mut self, value: Val) -> Lowered {
+        let calls_marked = self.insight(&value, Trait::Clone) == Insight::Marked;
+        Ok(match value {
+            Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _)
+                if calls_marked && let Some(kernel) = adt.marked(Trait::Clone) =>
+            {
+                self.call_kernel(kernel, vec![value.borrowed()])?
+            }
+            Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _) if adt.impls.clones_by_copy => value,
+            Val::Array(handle) => {
+                let ty = self.builder.values.ty(handle.value).clone();
+                Val::Array(Handle {
+                    value: self.builder.value(Op::Duplicate, &[handle.value], ty),
+                    ..handle
+                })
+            }
+            Val::Group(Kind::Enum(_), _) if value.any(&|part| matches!(part, Val::Array(_))) => {
+                return self.refuse("a kernel cannot clone an enum that holds an `Array`: `match` on it, and clone the array");
+            }
+            Val::Slice(_) => {
+                return self.refuse(
+                    "a kernel cannot clone a vector or a slice: use `vec!` and `copy_from_slice`",
+                );
+            }
+            Val::Group(kind @ Kind::Enum(_), mut parts) if calls_marked => {
+                let variant = self.as_scalar(parts[0].clone())?;
+                for (number, payload) in (0..).zip(&mut parts[1..]) {
+                    let is_this = self.builder.compare_with(CompareOp::Eq, variant, number);
+                    *payload = self.choose(is_this, |this, is_this| {
+                        if is_this { this.cloned(payload.clone()) } else { Ok(payload.clone()) }
+                    })?;
+                }
+                Val::Group(kind, parts)
+            }
+            Val::Group(kind, parts) => Val::Group(
+                kind,
+                parts.into_iter().map(|part| self.cloned(part)).collect::<Lowered<_>>()?,
+            ),
+            Val::Repeat(..) | Val::Stored(_) if calls_marked => {
+                let list = Place::Value(value);
+                let (_, len) = self.aggregate(&list).expect("a list");
+                self.tabulate(len, &mut |this, index| {
+                    let item = this.item(list.clone(), index).and_then(|item| this.read(&item))?;
+                    this.cloned(item)
+                })?
+            }
+            value => value,
+        })
+    }
+
+    /// As std does it: the last element is `value` itself, and the others are its clones.
+    pub fn fill(
+        &mut self,
+        sequence: &Place,
+        len: Value,
+        value: &Val,
+        cloner: Cloner,
+    ) -> Lowered<()> {
+        let is_copy = matches!(cloner, Cloner::Parts)
+            && self.insight(value, Trait::Clone) == Insight::Derived;
+        let last = self.builder.binary_with(BinaryOp::Sub, len, 1);
+        self.count_up(len, false, &mut |this, index| {
+            let is_last = if is_copy {
+                this.builder.constant(true)
+            } else {
+                this.builder.compare(CompareOp::Eq, index, last)
+            };
+            let element = this.choose(is_last, |this, is_last| {
+                if is_last { Ok(value.clone()) } else { this.clone_with(cloner, value.clone()) }
+            })?;
+            this.item(sequence.clone(), index).and_then(|item| this.write(&item, element))
+        })
+    }
+
+    /// Whether `default_value` can do without a plain call.
+    pub fn knows_default(found: &Info) -> bool {
+        match found {
+            Info::Overload(_) => true,
+            Info::Nullary(ty, _) => {
+                ty.insight(Trait::Default) != Insight::None && !hides_marked_default(ty)
+            }
+            _ => false,
+        }
+    }
+
+    /// A default that is derived through and through runs no code of the user's, so it is a constant.
+    pub fn default_value(&mut self, found: &Info) -> Lowered {
+        match found {
+            &Info::Overload(kernel) => self.call_kernel(kernel, Vec::new()),
+            Info::Nullary(ty, value) if ty.insight(Trait::Default) == Insight::Derived => {
+                self.constant(ty, &value())
+            }
+            Info::Nullary(ty, _) => self.default_by_parts(ty),
+            _ => unreachable!("the default is known"),
+        }
+    }
+
+    fn default_by_parts(&mut self, ty: &Ty) -> Lowered {
+        if let Some(kernel) = ty.adt().and_then(|adt| adt.marked(Trait::Default)) {
+            return self.call_kernel(kernel, Vec::new());
+        }
+        match crate::parts_of(ty) {
+            Some((kind @ (Kind::Struct(_) | Kind::Tuple | Kind::List), parts)) => {
+                let parts = parts.into_iter().map(|part| self.default_by_parts(part));
+                Ok(Val::Group(kind, parts.collect::<Lowered<_>>()?))
+            }
+            _ => Ok(self.zero_of(ty)),
+        }
+    }
+}
+
+/// Whether a type has a marked default inside, beside one that is neither marked nor zeros.
+fn hides_marked_default(ty: &Ty) -> bool {
+    let is_hard = |ty: &Ty| match ty {
+        Ty::Enum(each) => !each.adt.is_std() && each.adt.marked(Trait::Default).is_none(),
+        Ty::List(_, len) => *len > SMALL_AGGREGATE || ty.is_large(),
+        _ => matches!(ty, Ty::Ref { .. } | Ty::Range(_)),
+    };
+    let is_marked = ty.adt().is_some_and(|adt| adt.marked(Trait::Default).is_some());
+    !is_marked && ty.insight(Trait::Default) == Insight::Marked && ty.any(&is_hard)
+}

@@ -1,0 +1,298 @@
+//! `PartialEq`, `PartialOrd` and `Ord`: part by part where they are derived, and else through their `impl`s.
+
+use forall_ir::{CompareOp, Scalar, Type, Value};
+use forall_tree::{Comparison, Expr, InfoId};
+
+use crate::impls::{Insight, Trait};
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Kind, Place, Val};
+use crate::{Adt, Info, Kernel, text};
+
+/// The outcomes of `partial_cmp`, as `u32`s. The first three are the variants of `Ordering`.
+const LESS: usize = 0;
+const EQUAL: usize = 1;
+const GREATER: usize = 2;
+const UNORDERED: usize = 3;
+
+fn is_sequence(value: &Val) -> bool {
+    matches!(value, Val::Slice(_) | Val::Stored(_) | Val::Repeat(..))
+}
+
+impl Lowerer<'_, '_> {
+    pub fn compare_expr(
+        &mut self,
+        op: Comparison,
+        a: &'static Expr,
+        b: &'static Expr,
+        found: InfoId,
+    ) -> Lowered<Value> {
+        let (a, b) = (self.expr(a)?, self.expr(b)?);
+        let is_order = !matches!(op, Comparison::Eq | Comparison::Ne);
+        let which = if is_order { Trait::PartialOrd } else { Trait::PartialEq };
+        let (plain, is_one_type) = match *self.info(found) {
+            Info::Overload(kernel) => {
+                let operands = self.peeled_together([a, b])?;
+                let outcome = self.marked_outcome(which, kernel, operands)?;
+                return Ok(self.holds(op, outcome));
+            }
+            Info::Unmarked { plain, is_one_type } => (plain, is_one_type),
+            _ => (None, false),
+        };
+        let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
+        // A derived `impl` compares a type only with itself.
+        let insight = match [&a, &b].map(|side| self.insight(side, which)) {
+            _ if !is_one_type && (self.has_users_type(&a) || self.has_users_type(&b)) => {
+                Insight::None
+            }
+            [a, b] => a.max(b),
+        };
+        let has_no_order =
+            |value: &Val| is_sequence(value) || matches!(value, Val::Group(Kind::Text, _));
+        match (insight, plain) {
+            (_, Some(plain)) if insight == Insight::None || is_order && [&a, &b].iter().any(|side| side.any(&has_no_order)) => {
+                let name = format!("{which:?}::{}", format!("{op:?}").to_lowercase());
+                self.plain_call(&name, plain, vec![a.borrowed(), b.borrowed()]).and_then(|holds| self.as_scalar(holds))
+            }
+            (Insight::None, _) => self.refuse(format!(
+                "this `{which:?}` is neither derived nor marked `#[kernel]`, and its type is not known to be a `Value` here"
+            )),
+            (Insight::Marked, _) => self.outcome(which, a, b).map(|outcome| self.holds(op, outcome)),
+            (Insight::Derived, _) => match op {
+                Comparison::Eq => self.compare(CompareOp::Eq, a, b),
+                Comparison::Ne if matches!(a, Val::Scalar(_)) => self.compare(CompareOp::Ne, a, b),
+                Comparison::Ne => self.compare(CompareOp::Eq, a, b).map(|equal| self.builder.not(equal)),
+                Comparison::Lt => self.compare(CompareOp::Lt, a, b),
+                Comparison::Le => self.compare(CompareOp::Le, a, b),
+                Comparison::Gt => self.compare(CompareOp::Lt, b, a),
+                Comparison::Ge => self.compare(CompareOp::Le, b, a),
+            },
+        }
+    }
+
+    /// Takes references off for as long as both have one, as std's `impl`s for references do.
+    fn peeled_together(&mut self, sides: [Val; 2]) -> Lowered<[Val; 2]> {
+        let [mut a, mut b] = sides.map(Place::Value);
+        while let (Some(left), Some(right)) = (self.referent(&a)?, self.referent(&b)?) {
+            (a, b) = (left.0, right.0);
+        }
+        Ok([self.read(&a)?, self.read(&b)?])
+    }
+
+    /// `a == b`, for values whose every `impl` is derived or marked.
+    pub fn are_equal(&mut self, a: Val, b: Val) -> Lowered<Value> {
+        self.outcome(Trait::PartialEq, a, b).map(|outcome| self.holds(Comparison::Eq, outcome))
+    }
+
+    fn holds(&mut self, op: Comparison, outcome: Value) -> Value {
+        let mut is =
+            |wanted: usize| self.builder.compare_with(CompareOp::Eq, outcome, wanted as i128);
+        let [first, second] = match op {
+            Comparison::Eq => return is(EQUAL),
+            Comparison::Ne => {
+                return self.builder.compare_with(CompareOp::Ne, outcome, EQUAL as i128);
+            }
+            Comparison::Lt => return is(LESS),
+            Comparison::Gt => return is(GREATER),
+            Comparison::Le => [LESS, EQUAL].map(is),
+            Comparison::Ge => [GREATER, EQUAL].map(is),
+        };
+        self.builder.or(first, second)
+    }
+
+    /// Calls `eq` or `partial_cmp`. For the first, what is not `EQUAL` is `LESS`.
+    fn marked_outcome(
+        &mut self,
+        which: Trait,
+        kernel: Kernel,
+        operands: [Val; 2],
+    ) -> Lowered<Value> {
+        let returned = self.call_kernel(kernel, operands.map(Val::borrowed).into())?;
+        if which == Trait::PartialEq {
+            return self
+                .as_scalar(returned)
+                .map(|is_equal| self.builder.cast(is_equal, Scalar::U32));
+        }
+        let order = Place::Value(returned);
+        let is_ordered = self.is_variant(&order, 1)?;
+        let outcome = self.choose(is_ordered, |this, is_ordered| match is_ordered {
+            true => this.payload(&order, 1).and_then(|order| this.read_part(&order, 0)),
+            false => Ok(Val::Scalar(this.variant_number(UNORDERED))),
+        })?;
+        self.as_scalar(outcome)
+    }
+
+    /// Compares parts only until two differ, since a marked `impl` may panic or print.
+    fn outcome(&mut self, which: Trait, a: Val, b: Val) -> Lowered<Value> {
+        let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
+        match (&a, &b) {
+            _ if [&a, &b].iter().all(|side| self.insight(side, which) == Insight::Derived) => {
+                self.derived_outcome(which, a, b)
+            }
+            (Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _), _)
+                if let Some(kernel) = adt.marked(which) =>
+            {
+                self.marked_outcome(which, kernel, [a, b])
+            }
+            (Val::Absent, _) | (_, Val::Absent) => Ok(self.variant_number(EQUAL)),
+            (&Val::Group(kind, ref a), Val::Group(_, b)) if a.len() == b.len() => {
+                let mut pairs: Vec<(usize, (&Val, &Val))> = a.iter().zip(b).enumerate().collect();
+                // The derived `eq` starts with the numbers.
+                if which == Trait::PartialEq && matches!(kind, Kind::Struct(_)) {
+                    pairs.sort_by_key(|(_, (a, _))| !matches!(a, Val::Scalar(_)));
+                }
+                let mut outcome = self.variant_number(EQUAL);
+                for (number, (part, other)) in pairs {
+                    let mut counts = self.holds(Comparison::Eq, outcome);
+                    let [part, other] = match kind {
+                        Kind::Enum(adt) if number == 0 => {
+                            [self.rank(adt, part)?, self.rank(adt, other)?]
+                        }
+                        _ => [part.clone(), other.clone()],
+                    };
+                    if let (Kind::Enum(_), 1.., &Val::Scalar(variant)) = (kind, number, &a[0]) {
+                        let is_this =
+                            self.builder.compare_with(CompareOp::Eq, variant, number as i128 - 1);
+                        counts = self.builder.and(counts, is_this);
+                    }
+                    let next = self.choose(counts, |this, counts| {
+                        Ok(Val::Scalar(if counts {
+                            this.outcome(which, part.clone(), other.clone())?
+                        } else {
+                            outcome
+                        }))
+                    })?;
+                    outcome = self.as_scalar(next)?;
+                }
+                Ok(outcome)
+            }
+            _ if which == Trait::PartialEq => {
+                let equal = self.sequences_equal([a, b], Self::are_equal)?;
+                Ok(self.builder.cast(equal, Scalar::U32))
+            }
+            _ => self.refuse("a kernel cannot compare these values"),
+        }
+    }
+
+    fn derived_outcome(&mut self, which: Trait, a: Val, b: Val) -> Lowered<Value> {
+        let equal = self.compare(CompareOp::Eq, a.clone(), b.clone())?;
+        if which == Trait::PartialEq {
+            return Ok(self.builder.cast(equal, Scalar::U32));
+        }
+        let tests = [
+            (equal, EQUAL),
+            (self.compare(CompareOp::Lt, a.clone(), b.clone())?, LESS),
+            (self.compare(CompareOp::Lt, b, a)?, GREATER),
+        ];
+        Ok(tests.into_iter().fold(self.variant_number(UNORDERED), |otherwise, (holds, outcome)| {
+            let outcome = self.variant_number(outcome);
+            self.builder.select(holds, outcome, otherwise)
+        }))
+    }
+
+    /// A variant's place in the order of the discriminants.
+    fn rank(&mut self, adt: &Adt, variant: &Val) -> Lowered {
+        let variant = self.as_scalar(variant.clone())?;
+        let moved = adt.ranks().into_iter().enumerate().filter(|(number, rank)| number != rank);
+        Ok(Val::Scalar(moved.fold(variant, |otherwise, (number, rank)| {
+            let (is_this, rank) = (
+                self.builder.compare_with(CompareOp::Eq, variant, number as i128),
+                self.variant_number(rank),
+            );
+            self.builder.select(is_this, rank, otherwise)
+        })))
+    }
+
+    /// As the derived `impl`s do. Aggregates compare lexicographically: the first parts that differ decide.
+    pub fn compare(&mut self, op: CompareOp, a: Val, b: Val) -> Lowered<Value> {
+        match (self.dereferenced(a)?, self.dereferenced(b)?) {
+            (Val::Scalar(a), Val::Scalar(b)) => Ok(self.builder.compare(op, a, b)),
+            // The variants differ, and have decided.
+            (Val::Absent, _) | (_, Val::Absent) => Ok(self.builder.constant(op != CompareOp::Lt)),
+            (Val::Group(kind, mut a), Val::Group(_, mut b))
+                if kind != Kind::Text || op == CompareOp::Eq =>
+            {
+                if kind == Kind::Text {
+                    [&mut a, &mut b].into_iter().for_each(|words| words.truncate(text::COMPARED));
+                }
+                let (a_len, b_len) = (self.builder.index(a.len()), self.builder.index(b.len()));
+                let mut outcome = self.builder.compare(op, a_len, b_len);
+                let variant = matches!(kind, Kind::Enum(_))
+                    .then(|| self.as_scalar(a[0].clone()))
+                    .transpose()?;
+                if let (Kind::Enum(adt), CompareOp::Lt | CompareOp::Le) = (kind, op) {
+                    (a[0], b[0]) = (self.rank(adt, &a[0])?, self.rank(adt, &b[0])?);
+                }
+                for (number, (a, b)) in a.into_iter().zip(b).enumerate().rev() {
+                    let counts = match variant.filter(|_| number > 0) {
+                        Some(variant) => {
+                            self.builder.compare_with(CompareOp::Eq, variant, number as i128 - 1)
+                        }
+                        None => self.builder.constant(true),
+                    };
+                    outcome = self.compare_parts(op, counts, [a, b], outcome)?;
+                }
+                Ok(outcome)
+            }
+            (a, b) if op == CompareOp::Eq && (is_sequence(&a) || is_sequence(&b)) => {
+                self.sequences_equal([a, b], |this, a, b| this.compare(CompareOp::Eq, a, b))
+            }
+            _ => self.refuse("a kernel cannot compare these values"),
+        }
+    }
+
+    /// The outcome if these parts count and differ, and else `later`.
+    fn compare_parts(
+        &mut self,
+        op: CompareOp,
+        counts: Value,
+        [a, b]: [Val; 2],
+        later: Value,
+    ) -> Lowered<Value> {
+        // The payload of another variant may hold references to nothing.
+        if [&a, &b].iter().any(|side| side.any(&|part| matches!(part, Val::Ref { .. })))
+            && self.builder.outcome(counts).is_none()
+        {
+            return self.refuse(
+                "a kernel cannot compare enums that hold references: use `copied`, or `match`",
+            );
+        }
+        let equal = self.compare(CompareOp::Eq, a.clone(), b.clone())?;
+        let decided = if op == CompareOp::Eq {
+            self.builder.constant(false)
+        } else {
+            self.compare(op, a, b)?
+        };
+        let outcome = self.builder.select(equal, later, decided);
+        Ok(self.builder.select(counts, outcome, later))
+    }
+
+    fn sequences_equal(
+        &mut self,
+        sides: [Val; 2],
+        are_equal: fn(&mut Self, Val, Val) -> Lowered<Value>,
+    ) -> Lowered<Value> {
+        let has_effects =
+            sides.iter().any(|side| self.insight(side, Trait::PartialEq) != Insight::Derived);
+        let [a, b] = sides.map(Place::Value);
+        let [len, other] = [&a, &b].map(|side| self.sequence_len(side).expect("a sequence"));
+        let same_len = self.builder.compare(CompareOp::Eq, len, other);
+        self.and_then(same_len, |this| {
+            let all = this.builder.variable("a comparison", Type::BOOL);
+            this.builder.set(all, same_len);
+            this.count_up(len, false, &mut |this, index| {
+                let so_far = this.builder.get(all);
+                let goes_on = if has_effects { so_far } else { this.builder.constant(true) };
+                let equal = this.and_then(goes_on, |this| {
+                    let [a, b] = [&a, &b].map(|side| {
+                        this.item(side.clone(), index).and_then(|item| this.read(&item))
+                    });
+                    are_equal(this, a?, b?)
+                })?;
+                let both = this.builder.and(so_far, equal);
+                this.builder.set(all, both);
+                Ok(())
+            })?;
+            Ok(this.builder.get(all))
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! Method calls: a marked body or a built-in where Rust surely picks that, and else a plain call.
+
+use forall_tree::{Callee, Expr, Family, is_number_method};
+
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Place, Val};
+use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing};
+
+impl Lowerer<'_, '_> {
+    pub fn method(&mut self, name: &str, callee: Callee, args: &'static [Expr]) -> Lowered {
+        let caller = self.activation.definition.clone();
+        let Info::Method(method) = caller.infos[callee.info] else {
+            unreachable!("the macro records a method here");
+        };
+        let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
+        let family = Family::of(name, args.len() - 1);
+        let marked = match method.candidate {
+            Some(Candidate::Marked(kernel)) => Some((kernel, (kernel.define)())),
+            _ => None,
+        };
+        // An integer has `min` from `Ord` either way. For a float, see below.
+        let is_of_ord = family == Some(Family::Extreme) && marked.is_none();
+        if method.is_unsettled && !is_of_ord {
+            return self.refuse_unsettled(name);
+        }
+        let mut is_builtin = matches!(method.candidate, Some(Candidate::Builtin));
+        if let Some((kernel, definition)) = marked {
+            if self.is_unhidden(name, method.receiver, &definition) {
+                let values = self.method_arguments(definition.body.receiver, args)?;
+                return self.call_attached(kernel, definition, values);
+            }
+            // A number's own method stands in the same place, and Rust prefers it.
+            is_builtin = method.receiver == Receiver::Primitive
+                && definition.shadowing == Shadowing::Yes
+                && definition.body.receiver == forall_tree::Receiver::Value
+                && family.is_some();
+        }
+
+        let signature = method.plain.map(|plain| (plain.signature)());
+        let is_written = signature.as_ref().is_some_and(|signature| !signature.keeps_receiver);
+        let is_borrowed = self.is_behind_reference(&args[0])?;
+        let builtin = crate::builtins::Builtin::named(name).filter(|_| is_builtin);
+        let receiver = match builtin {
+            Some(builtin) => self.builtin_receiver(builtin, args, is_written)?,
+            None => self.place_for(&args[0], is_written)?,
+        };
+        if method.is_unsettled && (!is_builtin || self.is_float(&receiver)?) {
+            return self.refuse_unsettled(name);
+        }
+        // The arguments can change only a receiver that is copied, and Rust copies it before them.
+        let is_copied = !is_written && builtin.is_none() && args[1..].iter().any(may_assign);
+        let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };
+        let values = self.exprs(&args[1..])?;
+        if let Some(builtin) = builtin
+            && let Some(value) = self.apply(builtin, receiver.clone(), values.clone(), detail)?
+        {
+            return Ok(value);
+        }
+        self.plain_method(name, method, receiver, is_written || is_borrowed, values)
+    }
+
+    fn plain_method(
+        &mut self,
+        name: &str,
+        method: Method,
+        receiver: Place,
+        is_borrowed: bool,
+        args: Vec<Val>,
+    ) -> Lowered {
+        let Some(plain) = method.plain else {
+            let receiver = self.autoderef(receiver).map(|place| self.describe(&place))?;
+            return self.refuse(format!(
+                "a kernel cannot call this `{name}` on {receiver}: it is not known to be a built-in or marked `#[kernel]`, \
+                 and it takes or returns something that is not known to be a `Value`"
+            ));
+        };
+        // Nothing can move a value out of a parallel loop's surroundings.
+        let receiver = if is_borrowed || self.parallel_depth > 0 {
+            Val::reference(receiver, false)
+        } else {
+            self.read(&receiver)?
+        };
+        self.plain_call(name, plain, std::iter::once(receiver).chain(args).collect())
+    }
+
+    fn refuse_unsettled(&self, name: &str) -> Lowered {
+        self.refuse(format!(
+            "which `{name}` this is depends on a type that rustc has not inferred here: give the number its type, as in `2.0_f64`"
+        ))
+    }
+
+    fn is_float(&mut self, place: &Place) -> Lowered<bool> {
+        let value = self.dereferenced(Val::reference(place.clone(), false))?;
+        Ok(matches!(value, Val::Scalar(number) if self.scalar_of(number).is_float()))
+    }
+
+    /// Whether Rust surely prefers no method of the type's own, or of a bound's, to a marked trait's.
+    fn is_unhidden(&self, name: &str, receiver: Receiver, definition: &Definition) -> bool {
+        match (definition.shadowing, receiver) {
+            (Shadowing::No, _) => true,
+            (Shadowing::Unknown | Shadowing::Blanket(_), Receiver::Primitive) => {
+                !is_number_method(name)
+            }
+            (Shadowing::Blanket(marked), Receiver::Other(ty)) => {
+                let mut bounds = self
+                    .activation
+                    .definition
+                    .bounded
+                    .iter()
+                    .filter(|param| param.ty == ty)
+                    .peekable();
+                // With the marked trait among a parameter's bounds, any other that had the method would make it ambiguous.
+                let is_bound = bounds.peek().is_some();
+                bounds.all(|param| param.traits.contains(&marked))
+                    && (is_bound || !is_number_method(name))
+            }
+            (_, receiver) => matches!(receiver, Receiver::Other(_)),
+        }
+    }
+
+    fn method_arguments(
+        &mut self,
+        takes: forall_tree::Receiver,
+        args: &'static [Expr],
+    ) -> Lowered<Vec<Val>> {
+        let is_mutable = takes == forall_tree::Receiver::Mutable;
+        let place = self.base(&args[0], is_mutable)?;
+        let mut values = vec![match takes {
+            forall_tree::Receiver::Value => self.read(&place)?,
+            _ => Val::reference(place, is_mutable),
+        }];
+        values.extend(self.exprs(&args[1..])?);
+        Ok(values)
+    }
+
+    /// Whether no method can move the value out of this place.
+    fn is_behind_reference(&mut self, place: &'static Expr) -> Lowered<bool> {
+        match place {
+            Expr::At(_, _, inner) | Expr::Field(inner, _) => self.is_behind_reference(inner),
+            Expr::Deref(_) | Expr::Index(..) => Ok(true),
+            _ if place.is_place() => {
+                Ok(self.place(place).and_then(|local| self.referent(&local))?.is_some())
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+/// False only if the expression surely changes no variable.
+fn may_assign(expr: &Expr) -> bool {
+    match expr {
+        Expr::At(_, _, inner)
+        | Expr::Field(inner, _)
+        | Expr::Cast(inner, _)
+        | Expr::Deref(inner) => may_assign(inner),
+        Expr::Negate(inner, _) | Expr::Borrow { place: inner, mutable: false } => may_assign(inner),
+        Expr::Binary(_, a, b, _) | Expr::Index(a, b, ..) => may_assign(a) || may_assign(b),
+        Expr::Tuple(parts) | Expr::List(parts) => parts.iter().any(may_assign),
+        Expr::Bool(_)
+        | Expr::Number(..)
+        | Expr::Text(_)
+        | Expr::Constant(_)
+        | Expr::Local(_)
+        | Expr::Namesake(_) => false,
+        _ => true,
+    }
+}

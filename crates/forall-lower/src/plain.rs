@@ -1,0 +1,306 @@
+//! Plain calls: the real Rust runs, on values that it rebuilds from the kernel's.
+//!
+//! `forall`'s `Decoder` is the other side of this convention. A value goes part by part, and a
+//! reference as what it points to, which comes back among the results if the call may write it. A
+//! `&mut` has a flag for that in front. What lies in an array is lent instead, and goes as its
+//! position in the list of borrows:
+//!
+//! | Type | Words |
+//! |---|---|
+//! | a reference to a slice | the position, the offset of the first element, the length |
+//! | a reference to a large plain value | the position |
+//! | an `Array`, or a large fixed-size array by value | the position, a zero, the starts, the extents |
+
+use std::rc::Rc;
+
+use forall_ir::{Borrow, Constant, Op, PlainFunction, Shared, Type, Value};
+
+use crate::host::{assemble, flatten};
+use crate::lowerer::{Lowered, Lowerer};
+use crate::panics::located;
+use crate::val::{Memory, Place, Slice, Val};
+use crate::{Access, Plain, Ty, lies_in_memory, parts_of};
+
+#[derive(Default)]
+struct Passed {
+    borrows: Vec<Borrow>,
+    /// The arguments that those describe.
+    borrowed: Vec<Value>,
+    words: Vec<Value>,
+    /// The places that the results after the call's own go to.
+    changed: Vec<(Place, Ty)>,
+    /// Copies that were lent in place of what may be written: from where, to where, and how many elements.
+    copies: Vec<(Place, Place, Option<Value>)>,
+}
+
+impl Lowerer<'_, '_> {
+    /// `name` is for messages.
+    pub fn plain_call(&mut self, name: &str, plain: Plain, args: Vec<Val>) -> Lowered {
+        let (signature, mut passed) = ((plain.signature)(), Passed::default());
+        let refuse = |this: &Self, what: &str| {
+            this.refuse(format!("`{name}` is not marked `#[kernel]`, and so it cannot {what}: mark it, or its `impl` block"))
+        };
+        let result = &signature.result;
+        if result.any(&|ty| {
+            matches!(ty, Ty::Array { .. } | Ty::Slice(_) | Ty::Ref { mutable: true, .. })
+        }) {
+            return refuse(self, "return an `Array`, a slice or a `&mut`");
+        }
+        for (number, (ty, arg)) in signature.params.iter().zip(args).enumerate() {
+            let is_kept = number == 0 && signature.keeps_receiver;
+            let is_borrowed =
+                is_kept && matches!(arg, Val::Ref { .. }) && !matches!(ty, Ty::Ref { .. });
+            if let Err(what) = admit(ty, Access::Owned, is_kept, is_borrowed) {
+                return refuse(self, what);
+            }
+            self.pass(ty, Place::Value(arg), Access::Owned, is_kept, &mut passed)?;
+        }
+
+        let Passed { borrows, borrowed, words, changed, copies } = passed;
+        let types: Vec<Ty> =
+            std::iter::once(result).chain(changed.iter().map(|each| &each.1)).cloned().collect();
+        let mut scalars: Vec<Type> = Vec::new();
+        types
+            .iter()
+            .for_each(|ty| flatten(ty, None, &mut |zero| scalars.push(zero.scalar().into())));
+        let (borrow_count, returned_types) = (borrows.len(), types.clone());
+        let function_name = crate::panics::interned(name);
+        let run = move |words: &[u64], results: &mut [u64]| {
+            let (addresses, words) = words.split_at(borrow_count);
+            let returned = located(function_name, || (plain.run)(addresses, words))?;
+            let mut results = results.iter_mut();
+            let mut write = |value: Constant| {
+                for (k, word) in
+                    results.by_ref().take(value.scalar().bytes().div_ceil(8)).enumerate()
+                {
+                    *word = (value.bits() >> (64 * k)) as u64;
+                }
+            };
+            for (ty, literal) in
+                returned_types.iter().zip(std::iter::once(&returned.value).chain(&returned.changed))
+            {
+                flatten(ty, Some(literal), &mut write);
+            }
+            Ok(())
+        };
+        let function = PlainFunction { name: name.to_owned(), borrows, run: Box::new(run) };
+        let results = self.builder.emit(
+            Op::Plain(Shared::new(function)),
+            &[borrowed, words].concat(),
+            &scalars,
+        );
+
+        let mut results = results.into_iter();
+        let value = assemble(result, &mut results);
+        for (place, ty) in changed {
+            self.write(&place, assemble(&ty, &mut results))?;
+        }
+        for (copy, original, len) in copies {
+            match len {
+                Some(len) => self.copy_items(&copy, &original, len)?,
+                None => self.read(&copy).and_then(|value| self.write(&original, value))?,
+            }
+        }
+        Ok(value)
+    }
+
+    /// The type says where the references are, since coercions leave no trace in a value.
+    /// With `is_kept`, the references around the value are only read through.
+    fn pass(
+        &mut self,
+        ty: &Ty,
+        place: Place,
+        access: Access,
+        is_kept: bool,
+        passed: &mut Passed,
+    ) -> Lowered<()> {
+        let place = self.autoderef(place)?;
+        if place == Place::Value(Val::Absent) {
+            self.pass_nothing(ty, passed);
+            return Ok(());
+        }
+        match ty {
+            Ty::Ref { target, mutable } => {
+                let access = access.through(*mutable && !is_kept);
+                let is_written = access == Access::Mutable;
+                if let Ty::Slice(element) = &**target {
+                    return self.lend_slice(element, place, is_written, passed);
+                }
+                passed.words.extend(mutable.then(|| self.builder.constant(is_written)));
+                if target.is_large() {
+                    return self.lend_value(target, place, is_written, passed);
+                }
+                self.pass(target, place.clone(), access, is_kept, passed)?;
+                if is_written && !matches!(**target, Ty::Ref { .. }) {
+                    passed.changed.push((place, Ty::clone(target)));
+                }
+            }
+            Ty::Array { .. } => {
+                let Val::Array(handle) = self.read(&place)? else {
+                    return Err(self.mismatch());
+                };
+                self.lend(handle.value, None, false, passed);
+                let domain = self.domain_of(&handle)?.leaves().expect("a domain");
+                passed.words.extend([self.builder.index(0)].into_iter().chain(domain));
+            }
+            _ if lies_in_memory(ty, Access::Owned) => {
+                self.lend_value(ty, place, false, passed)?;
+                passed.words.push(self.builder.index(0));
+            }
+            Ty::Scalar(_) => {
+                passed.words.push(self.read(&place).and_then(|value| self.as_scalar(value))?)
+            }
+            _ => {
+                for (number, part) in parts_of(ty).expect("an aggregate").1.into_iter().enumerate()
+                {
+                    let place = self.part(place.clone(), number)?;
+                    self.pass(part, place, access, false, passed)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For the payload of a variant that the value surely is not.
+    fn pass_nothing(&mut self, ty: &Ty, passed: &mut Passed) {
+        let count = match ty {
+            &Ty::Scalar(scalar) => return passed.words.push(self.builder.zero(&scalar.into())),
+            Ty::Array { rank, .. } => 2 + 2 * rank,
+            Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
+            Ty::Ref { target, mutable } if target.is_large() => 1 + usize::from(*mutable),
+            Ty::Ref { target, mutable } => {
+                self.pass_nothing(target, passed);
+                usize::from(*mutable)
+            }
+            _ if lies_in_memory(ty, Access::Owned) => 2,
+            _ => {
+                let parts = parts_of(ty).expect("an aggregate").1;
+                return parts.into_iter().for_each(|part| self.pass_nothing(part, passed));
+            }
+        };
+        passed.words.extend(vec![self.builder.index(0); count]);
+    }
+
+    /// Adds a borrow, and the word that has its position.
+    fn lend(
+        &mut self,
+        array: Value,
+        window: Option<[Value; 2]>,
+        is_mutable: bool,
+        passed: &mut Passed,
+    ) {
+        passed.words.push(self.builder.index(passed.borrows.len()));
+        passed.borrows.push(Borrow { is_window: window.is_some(), is_mutable });
+        passed.borrowed.extend([array].into_iter().chain(window.into_iter().flatten()));
+    }
+
+    /// Whether the memory is a whole element of its array, or all of them, and has Rust's layout.
+    fn is_whole(&self, memory: &Memory, ty: &Ty, rank: usize) -> bool {
+        *self.builder.values.array(memory.array) == ty.array(rank) && *memory.ty == *ty
+    }
+
+    /// Lends a plain value where it is, or else a copy in Rust's layout.
+    fn lend_value(
+        &mut self,
+        ty: &Ty,
+        place: Place,
+        is_written: bool,
+        passed: &mut Passed,
+    ) -> Lowered<()> {
+        if let Place::Memory(memory) | Place::Value(Val::Stored(memory)) = &place {
+            let window = match memory.indices[..] {
+                [] if self.is_whole(memory, ty, 0) => Some(None),
+                [index] if self.is_whole(memory, ty, 1) => {
+                    Some(Some([index, self.builder.index(1)]))
+                }
+                _ => None,
+            };
+            if let Some(window) = window {
+                self.lend(memory.array, window, is_written, passed);
+                return Ok(());
+            }
+        }
+        self.require_layout(ty)?;
+        let (copy, value) =
+            (self.local("an argument", ty.clone(), self.builder.depth())?, self.read(&place)?);
+        self.lend(copy.array, None, is_written, passed);
+        self.store(&copy, value)?;
+        passed.copies.extend(is_written.then_some((Place::Memory(copy), place, None)));
+        Ok(())
+    }
+
+    fn lend_slice(
+        &mut self,
+        element: &Ty,
+        place: Place,
+        is_written: bool,
+        passed: &mut Passed,
+    ) -> Lowered<()> {
+        let zero = self.builder.index(0);
+        if let Some((_, len)) = self.aggregate(&place) {
+            self.lend_value(&Ty::List(Box::new(element.clone()), len), place, is_written, passed)?;
+            passed.words.extend([zero, self.builder.index(len)]);
+            return Ok(());
+        }
+        let Place::Value(Val::Slice(Slice { row, offset, len })) = &place else {
+            return self.refuse("a function that is not marked `#[kernel]` cannot take a slice that is chosen at run time: call it in each branch");
+        };
+        if row.indices.is_empty() && self.is_whole(row, element, 1) {
+            self.lend(row.array, Some([*offset, *len]), is_written, passed);
+            passed.words.extend([zero, *len]);
+            return Ok(());
+        }
+        let bounds = self.builder.index_bounds(row.array, row.first_field);
+        let room = bounds[row.indices.len()];
+        let list = self
+            .builder
+            .values
+            .constant(room)
+            .map(|room| Ty::List(Box::new(element.clone()), room.bits() as usize));
+        if list.is_some_and(|list| *self.builder.values.array(row.array) == list.array(0))
+            && *row.ty == *element
+        {
+            self.lend(row.array, None, is_written, passed);
+            passed.words.extend([*offset, *len]);
+            return Ok(());
+        }
+        // It lies inside an element, or has the layout of a local.
+        self.require_layout(element)?;
+        let array = self.builder.value(Op::Scratch, &[room], element.array(1).into());
+        let row = Memory::element(array, Rc::new(element.clone()), Vec::new());
+        let (len, copy) = (*len, Place::Value(Val::Slice(Slice { row, offset: zero, len: *len })));
+        self.copy_items(&place, &copy, len)?;
+        self.lend(array, Some([zero, len]), is_written, passed);
+        passed.words.extend([zero, len]);
+        passed.copies.extend(is_written.then_some((copy, place, Some(len))));
+        Ok(())
+    }
+}
+
+/// Fails with what the call would need to do. With `is_borrowed`, the value is surely not moved.
+fn admit(ty: &Ty, access: Access, is_kept: bool, is_borrowed: bool) -> Result<(), &'static str> {
+    let has_mutable = |ty: &Ty| matches!(ty, Ty::Ref { mutable: true, .. });
+    match ty {
+        Ty::Array { .. } if access == Access::Shared || access == Access::Owned && is_borrowed => {
+            Ok(())
+        }
+        Ty::Array { .. } => {
+            Err("own an `Array` or take it by `&mut`, though it can take `as_mut_slice()`")
+        }
+        Ty::Ref { target, mutable } => {
+            let access = access.through(*mutable && !is_kept);
+            let is_pointer = |ty: &Ty| matches!(ty, Ty::Ref { .. });
+            let has_pointer = !has_mutable(target)
+                && !matches!(**target, Ty::Slice(_))
+                && target.any(&is_pointer);
+            if access == Access::Mutable && has_pointer {
+                return Err("take a `&mut` to something that holds references");
+            }
+            admit(target, access, is_kept, false)
+        }
+        Ty::Enum(_) if access != Access::Shared && ty.any(&has_mutable) => {
+            Err("take an enum that holds a `&mut`")
+        }
+        _ => ty.children().into_iter().try_for_each(|part| admit(part, access, false, is_borrowed)),
+    }
+}

@@ -1,0 +1,144 @@
+//! Method calls. `forall`'s `methods` and `rivals` say what the probes find.
+
+use forall_tree::{Callee, Expr as E, Family, is_number_method};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprMethodCall, Ident};
+
+use super::expr::bare;
+use super::{Recorder, located};
+use crate::methods::method_sibling;
+
+/// Built-ins that return whatever type the context asks for.
+const CONVERSIONS: [&str; 7] = ["exact", "into", "try_into", "sum", "product", "to_f32", "to_f64"];
+
+/// The slots of a call's types.
+struct Slots {
+    /// Behind its references.
+    subject: Ident,
+    args: Vec<Ident>,
+    result: Ident,
+}
+
+impl Recorder {
+    pub(super) fn method_call(&mut self, expr: &mut Expr) -> E {
+        let Expr::MethodCall(call) = expr else {
+            unreachable!("not a method call");
+        };
+        let args = self.exprs(std::iter::once(&mut *call.receiver).chain(&mut call.args));
+        let has_closure = call.args.iter_mut().any(|arg| matches!(bare(arg), Expr::Closure(_)));
+        // A closure's parameters take their types from what is expected of it.
+        let tie = |arg: &mut Expr| {
+            if matches!(bare(arg), Expr::Closure(_)) {
+                self.tie_expecting(arg)
+            } else {
+                self.tie(arg)
+            }
+        };
+        let arg_slots = call.args.iter_mut().map(tie).collect();
+        let (name, text) = (call.method.clone(), call.method.unraw().to_string());
+        let span = Span::call_site().located_at(name.span());
+        let [subject, result, candidate, facts] = [(); 4].map(|()| self.slot(span));
+        let slots = Slots { subject, args: arg_slots, result };
+        let Slots { subject, result, .. } = &slots;
+        let [receiver, peeled, origin, number, starts, holder] = [(); 6].map(|()| self.temporary());
+
+        let sibling_args = std::iter::once(quote!(#result))
+            .chain(slots.args.iter().map(|slot| quote!(#slot.get())));
+        let generics = call.turbofish.clone();
+        let sibling = method_sibling(&name, slots.args.len());
+        let sibling = self.probe_sibling(
+            quote!(#subject),
+            &sibling,
+            generics,
+            &sibling_args.collect::<Vec<_>>(),
+        );
+        let builtin = Family::of(&text, slots.args.len()).map_or(quote!(__forall::Nothing), |family| {
+            let family = format_ident!("{}", format!("{family:?}"));
+            quote!((&&&&__forall::families::question(__forall::families::#family, #subject)).__builtin())
+        });
+        let guards = self.helpers.add_guards(&name, slots.args.len());
+        let [first, last] = [(quote!(First), quote!(0)), (quote!(Last), quote!(1))].map(|(guard, which)| {
+            let args = &slots.args;
+            quote_spanned!(span=> ({ use #guards::#guard as _; #starts.#which.#name(#(#args.get()),*) }).__verdict())
+        });
+        // The call itself may settle the type of a number, so this comes before it.
+        let number_test = is_number_method(&text)
+            .then(|| quote!(__forall::Knowledge::number(&#origin).to_ne_bytes()));
+        let number_test = number_test.unwrap_or(quote!(()));
+        // No plain call takes a closure.
+        let plain = (!has_closure).then(|| self.slot(span));
+        let closure = plain.as_ref().map(|plain| self.plain_closure(call, &slots, &holder, plain));
+        let way =
+            plain.map_or(quote!(__forall::NoPlain), |plain| quote!((&&#plain.get()).__plain()));
+
+        let detail = self.method_detail(&text, &slots);
+        let info = self.info(
+            quote_spanned!(span=> __forall::method(__forall::here(#candidate, #way), #facts)),
+        );
+        let place = std::mem::replace(&mut *call.receiver, Expr::Verbatim(quote!((*#receiver))));
+        let place = quote_spanned!(place.span()=> &(#place));
+        *expr = Expr::Verbatim(quote!(({
+            let #receiver = __forall::receiver(#place);
+            let #peeled = #receiver.peeled().peel().peel().peel();
+            let #origin = (&&&&#subject.same(#peeled.slot())).__origin();
+            let #number = #number_test;
+            __forall::first(__forall::tie(#result, #call), {
+                let #starts = #peeled.starts(__forall::choose(#candidate, #sibling, #builtin), #guards::Skip);
+                #facts.put((#first, #last, #origin, #number));
+                let #holder = (&&&__forall::usage(&#receiver)).__holder();
+                #closure
+            })
+        })));
+        located(name.span(), E::Method(text, Callee { info, detail }, args))
+    }
+
+    /// What the built-in of this name needs to know.
+    fn method_detail(
+        &mut self,
+        name: &str,
+        Slots { subject, args, result }: &Slots,
+    ) -> Option<usize> {
+        let detail = match name {
+            "clone" => quote!((&&&#subject).__clone_impl()),
+            "fill" => args.first().map(|value| quote!((&&&#value).__clone_impl()))?,
+            "unwrap" | "expect" => quote!((&&#subject).error_format()),
+            "unwrap_or_default" => quote!((&&&#result).__default_impl()),
+            _ => CONVERSIONS.contains(&name).then(|| quote!((&&#result).optional_type()))?,
+        };
+        Some(self.info(detail))
+    }
+
+    /// Fills `plain` with a closure that makes the same call on values that it is handed. Unlike the
+    /// rest of the copy it is borrow-checked, so its types are tied where nothing runs.
+    fn plain_closure(
+        &mut self,
+        call: &ExprMethodCall,
+        slots: &Slots,
+        holder: &Ident,
+        plain: &Ident,
+    ) -> TokenStream {
+        let (name, generics, Slots { args, result, .. }) = (&call.method, &call.turbofish, slots);
+        let [invocation, held, value] = [(); 3].map(|()| self.temporary());
+        let values: Vec<Ident> = args.iter().map(|_| self.temporary()).collect();
+        let takes = args.iter().map(|_| quote!(#invocation.take()));
+        quote! {
+            #plain.put(__forall::by_closure(#holder, (#(#args,)*), #result, move |#invocation| {
+                let (mut #held, #(#values,)*) = if false {
+                    __forall::dead();
+                    (#holder.get(), #(#args.get()),*)
+                } else {
+                    (#invocation.take(), #(#takes),*)
+                };
+                let #value = #held.0.#name #generics(#(#values),*);
+                if false {
+                    __forall::dead();
+                    #result.put(#value);
+                }
+                #invocation.finish(#value);
+            }));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Reads the file around a token, for what rustc does not show a macro.
+//!
+//! Wherever there is no file, or it does not have the token where the span says, nothing is known.
+
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use syn::Ident;
+
+/// Stands before the token that is being looked for.
+const MARK: &str = "__forall_here";
+
+fn text_around(span: Span) -> Option<String> {
+    std::fs::read_to_string(span.local_file()?).ok()
+}
+
+/// rustc would print an error of its own for text that it cannot take apart, but it has read this file.
+fn tokens(text: &str) -> Option<TokenStream> {
+    text.trim_start_matches('\u{feff}').parse().ok()
+}
+
+/// Whether some list of tokens in the stream, at any depth, passes `test`.
+fn any_list(stream: TokenStream, test: &mut impl FnMut(&[TokenTree]) -> bool) -> bool {
+    let list: Vec<TokenTree> = stream.into_iter().collect();
+    test(&list)
+        || list
+            .iter()
+            .any(|tree| matches!(tree, TokenTree::Group(group) if any_list(group.stream(), test)))
+}
+
+fn is_word(tree: &TokenTree, word: &str) -> bool {
+    matches!(tree, TokenTree::Ident(name) if name == word)
+}
+
+fn has_word(trees: &[TokenTree], word: &str) -> bool {
+    any_list(trees.iter().cloned().collect(), &mut |list| {
+        list.iter().any(|tree| is_word(tree, word))
+    })
+}
+
+/// Whether the file that has this name declares a trait with it.
+pub fn declares_trait(name: &Ident) -> bool {
+    let word = name.to_string();
+    let Some(text) =
+        text_around(name.span()).filter(|text| text.contains(&format!("trait {word}")))
+    else {
+        return false;
+    };
+    let declares = |pair: &[TokenTree]| is_word(&pair[0], "trait") && is_word(&pair[1], &word);
+    tokens(&text).is_some_and(|file| any_list(file, &mut |list| list.windows(2).any(declares)))
+}
+
+/// The attributes of the item that a derive is running on.
+pub struct Attributes {
+    /// What each has between its brackets.
+    pub all: Vec<TokenStream>,
+    file: TokenStream,
+}
+
+impl Attributes {
+    /// A derive is not shown the list that names it, nor those before.
+    pub fn of_derive() -> Option<Self> {
+        let span = Span::call_site();
+        let (mut text, start) = (text_around(span)?, span.start());
+        let line: usize =
+            text.split_inclusive('\n').take(start.line.checked_sub(1)?).map(str::len).sum();
+        let at =
+            line + text[line..].trim_start_matches('\u{feff}').char_indices().nth(start.column)?.0;
+        let at = at + usize::from(text[line..].starts_with('\u{feff}')) * '\u{feff}'.len_utf8();
+        text[at..].starts_with(&span.source_text()?).then_some(())?;
+        text.insert_str(at, &format!("{MARK}::"));
+
+        let (file, mut found) = (tokens(&text)?, None);
+        any_list(file.clone(), &mut |list| {
+            found = run_with_mark(list);
+            found.is_some()
+        });
+        found.map(|all| Self { all, file })
+    }
+
+    /// Whether a `use` may give the name of one of std's derives to another crate's.
+    pub fn is_imported(&self, name: &str) -> bool {
+        let is_end =
+            |tree: &TokenTree| matches!(tree, TokenTree::Punct(mark) if mark.as_char() == ';');
+        any_list(self.file.clone(), &mut |list| {
+            list.split(is_end).any(|statement| {
+                let path = statement
+                    .iter()
+                    .rposition(|tree| is_word(tree, "use"))
+                    .map(|at| &statement[at + 1..]);
+                path.is_some_and(|path| {
+                    let root = path.iter().find(|tree| matches!(tree, TokenTree::Ident(_)));
+                    has_word(path, name)
+                        && !root.is_some_and(|root| is_word(root, "std") || is_word(root, "core"))
+                })
+            })
+        })
+    }
+}
+
+/// The attributes that follow one another in `list`, if one of them has the mark.
+fn run_with_mark(list: &[TokenTree]) -> Option<Vec<TokenStream>> {
+    let attribute = |at: usize| match list.get(at..at + 2)? {
+        [TokenTree::Punct(hash), TokenTree::Group(group)]
+            if hash.as_char() == '#' && group.delimiter() == Delimiter::Bracket =>
+        {
+            Some(group.stream())
+        }
+        _ => None,
+    };
+    let own = (0..list.len())
+        .find(|&at| attribute(at).is_some() && has_word(&list[at + 1..at + 2], MARK))?;
+    let before = (1..=own / 2).take_while(|back| attribute(own - 2 * back).is_some()).count();
+    Some((own - 2 * before..).step_by(2).map_while(attribute).collect())
+}

@@ -1,0 +1,121 @@
+//! Which types have which built-in methods, and how those take `self`.
+//!
+//! The families are named as the variants of `forall_tree::Family`. A type belongs to one if it has
+//! the methods as its own, or else if it is known to implement the trait that declares them. Lowering
+//! looks at the values too, and makes a plain call of whatever it has no built-in for.
+
+use std::marker::PhantomData;
+use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
+
+use super::methods::{Builtin, Nothing};
+use super::rivals::takes::{
+    Anything, ByValue, Forwarded, Mutable, Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
+};
+use super::{Slot, dead};
+
+macro_rules! families {
+    ($($family:ident)*) => {$(
+        pub struct $family;
+    )*};
+}
+
+families!(Float FloatOnly ToFloat Sign Number Bits IntegerOnly Bool Extreme Cmp PartialCmp Clone Conversion);
+families!(Optional OptionalRef OptionalMut Map Filter);
+families!(Len IsEmpty Contains AsSlice AsMutSlice Slice SliceMut Last IntoIter Iterator IteratorMut Array Domain Shape);
+
+/// A number's type may be `{float}` or `{integer}` yet, and one `impl` for all gives rustc the answer even then.
+macro_rules! classes {
+    ($($class:ident: $($number:ty)*;)*) => {$(
+        pub trait $class {}
+
+        $(impl $class for $number {})*
+    )*};
+}
+
+classes! {
+    AnyFloat: f32 f64;
+    AnyInteger: i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize;
+    AnyNumber: f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize;
+}
+
+/// The three ways to belong to a family, in the order in which they are tried.
+pub struct Own;
+pub struct FirstBound;
+pub struct SecondBound;
+
+pub trait Member<Way, Family> {
+    type Candidate;
+}
+
+/// The `true` says that lowering surely has the built-in, so that no plain call need be compiled.
+macro_rules! members {
+    ($($way:ident { $($generics:tt $ty:ty: $($($family:ident)|+ => $takes:ident $($is_sure:literal)?),+;)* })*) => {
+        $($($(members!(@ $way $generics $ty, [$($family)+] Builtin<$takes, { false $(|| $is_sure)? }>);)+)*)*
+    };
+    (@ $way:ident $generics:tt $ty:ty, [] $candidate:ty) => {};
+    (@ $way:ident [$($generics:tt)*] $ty:ty, [$family:ident $($others:ident)*] $candidate:ty) => {
+        impl<$($generics)*> Member<$way, $family> for $ty {
+            type Candidate = $candidate;
+        }
+
+        members!(@ $way [$($generics)*] $ty, [$($others)*] $candidate);
+    };
+}
+
+members! {
+    Own {
+        [T: AnyFloat] T: Float | FloatOnly | Extreme => ByValue true;
+        [T: AnyInteger] T: Bits => ByValue true, IntegerOnly => ByValue;
+        [T: AnyNumber] T: Sign | Number => ByValue;
+        [] bool: Bool => ByValue;
+        [T] Option<T>: Optional | Map | Filter => ByValue, OptionalRef => Shared, OptionalMut => Mutable;
+        [T, E] Result<T, E>: Optional | Map | Filter => ByValue, OptionalRef => Shared, OptionalMut => Mutable;
+        [T] [T]: Len | IsEmpty => Unsized true, Contains | Slice | Last => Unsized, SliceMut => UnsizedMut, IntoIter => Anything;
+        [T, const N: usize] [T; N]:
+            Len | IsEmpty => Unsizing true, Contains | Slice | Last => Unsizing, SliceMut => UnsizingMut,
+            Map => ByValue, AsSlice => Shared, AsMutSlice => Mutable, IntoIter => Anything;
+        [T] Vec<T>:
+            Len | IsEmpty | AsSlice => Shared, Contains | Slice | Last => Unsizing, SliceMut => UnsizingMut,
+            AsMutSlice => Mutable, IntoIter => Anything;
+        [T] Range<T>: Contains | IsEmpty => Shared;
+        [T] RangeInclusive<T>: Contains | IsEmpty => Shared;
+        [T] RangeFrom<T>: Contains => Shared;
+        [T] RangeTo<T>: Contains => Shared;
+        [T] RangeToInclusive<T>: Contains => Shared;
+        [T, const N: usize] crate::Array<T, N>: Len | IsEmpty | AsSlice | Array | Shape => Shared true, AsMutSlice => Mutable true;
+        [const N: usize] crate::Domain<N>: Domain | Shape | Contains => ByValue true, Extreme => ByValue;
+    }
+    FirstBound {
+        [T: num_traits::Float] T: Float | Sign | Extreme => ByValue, ToFloat => Shared;
+        [T: num_traits::PrimInt] T: Bits => ByValue;
+        [T: Ord] T: Cmp => Forwarded;
+        [T: PartialOrd] T: PartialCmp => Forwarded;
+        [T: std::clone::Clone] T: Clone => Forwarded;
+        [T] T: Conversion => Anything;
+        [T: std::iter::Iterator] T: Iterator | Map | Filter | Last => ByValue, IteratorMut => Mutable;
+        [T: IntoIterator] T: IntoIter => Anything;
+        [T: ExactSizeIterator] T: Len => Shared;
+    }
+    SecondBound {
+        [T: Ord] T: Extreme => Anything;
+        [T: num_traits::Signed] T: Sign => Shared;
+    }
+}
+
+/// A float has these only if `ToPrimitive` is in scope, and a user's trait is the likelier source.
+impl<T: AnyFloat> Member<Own, ToFloat> for T {
+    type Candidate = Nothing;
+}
+
+pub struct Question<Family, T: ?Sized>(PhantomData<(Family, Slot<T>)>);
+
+pub fn question<Family, T: ?Sized>(_: Family, _: Slot<T>) -> Question<Family, T> {
+    dead()
+}
+
+probe!(Membership::__builtin {
+    [F, T: Member<Own, F> + ?Sized] &&&Question<F, T> => T::Candidate;
+    [F, T: Member<FirstBound, F> + ?Sized] &&Question<F, T> => T::Candidate;
+    [F, T: Member<SecondBound, F> + ?Sized] &Question<F, T> => T::Candidate;
+    [F, T: ?Sized] Question<F, T> => Nothing;
+});

@@ -1,0 +1,44 @@
+//! Finds what is attached to a kernel: its overlays and its rules.
+
+use std::any::TypeId;
+
+use forall_lower::{Kernel, Overlay};
+
+/// A generic overlay hides one of these with a function of its target's companion.
+pub trait NoOverlay {
+    fn __overlay_all<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
+    fn __overlay_derivative<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
+    fn __overlay_adjoint<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
+    fn __overlay_cpu<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
+    fn __overlay_cuda<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+
+    fn __overlay_wgpu<Params>(_: Params) -> Option<Overlay> {
+        None
+    }
+}
+
+impl<T> NoOverlay for T {}
+
+/// Any other overlay, with its target.
+pub struct Registration(pub fn() -> (Kernel, Overlay));
+
+inventory::collect!(Registration);
+
+pub(crate) fn registered_overlays(target: TypeId) -> Vec<Overlay> {
+    let all = inventory::iter::<Registration>().map(|registration| registration.0());
+    all.filter(|(kernel, _)| kernel.id == target).map(|(_, overlay)| overlay).collect()
+}

@@ -1,0 +1,180 @@
+//! Finds out whether Rust prefers another method to the one that a kernel would call.
+//!
+//! For `x.f()`, Rust tries a list of types for `self`, and stops at the first that has an `f`. If `x`
+//! is a `&mut T`, the list starts `&mut T`, `&&mut T`, `&mut &mut T`, `T`, `&T`. The kernel's
+//! *candidate* has its place in that list, and any method in an earlier place is a *rival*.
+//!
+//! The macro declares two *guard* traits, each with an `f` of its own, and looks `f` up twice more,
+//! so that the guards stop the search before the candidate's place:
+//!
+//! - `First` is for every type. It notices a type's own method, or a bound's, in the place where the
+//!   search starts. A trait's method in that place makes rustc report an ambiguity.
+//! - `Last` is for `&mut X`, where `X` is a reference, an array or a vector. It notices any method for `X` or `&X`.
+//!
+//! If both searches reach their guards, there is no rival. One that is not needed starts at a type
+//! of the macro's, which answers itself.
+
+use std::marker::PhantomData;
+
+use super::{Slot, dead};
+
+/// How a candidate takes `self`.
+pub mod takes {
+    pub struct ByValue;
+    pub struct Shared;
+    pub struct Mutable;
+    /// Shared, of a trait that references implement too.
+    pub struct Forwarded;
+    /// By value, of a trait that the receiver has whatever its references are.
+    pub struct Anything;
+    /// A slice's `&self` and `&mut self`.
+    pub struct Unsized;
+    pub struct UnsizedMut;
+    /// The same, from a fixed-size array or a vector.
+    pub struct Unsizing;
+    pub struct UnsizingMut;
+}
+
+use takes::{
+    Anything, ByValue, Forwarded, Mutable, Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
+};
+
+/// What a guard's method returns.
+pub struct Reached;
+/// Stands for what any other method does.
+pub struct Rivalled;
+
+impl Reached {
+    pub fn __verdict(self) -> Self {
+        self
+    }
+}
+
+pub trait Verdict: Sized {
+    fn __verdict(self) -> Rivalled {
+        Rivalled
+    }
+}
+
+impl<T> Verdict for T {}
+
+pub trait Outcome {
+    const IS_REACHED: bool;
+}
+
+impl Outcome for Reached {
+    const IS_REACHED: bool = true;
+}
+
+impl Outcome for Rivalled {
+    const IS_REACHED: bool = false;
+}
+
+/// The types that have the guard `Last`.
+pub trait LastOfStep {}
+
+impl<T: ?Sized> LastOfStep for &mut &T {}
+impl<T: ?Sized> LastOfStep for &mut &mut T {}
+impl<T, const N: usize> LastOfStep for &mut [T; N] {}
+impl<T> LastOfStep for &mut Vec<T> {}
+
+/// The kinds of reference around a type.
+pub struct Bare;
+pub struct Ref;
+pub struct Mut;
+
+/// A receiver, as a `T` inside references of which these are the innermost two.
+pub struct Peeled<T: ?Sized, Inner = Bare, Outer = Bare>(PhantomData<(Slot<T>, Inner, Outer)>);
+
+impl<T: ?Sized, Inner, Outer> Peeled<T, Inner, Outer> {
+    pub const NEW: Self = Self(PhantomData);
+
+    pub fn slot(&self) -> Slot<T> {
+        Slot::NEW
+    }
+
+    /// Where the two searches start. `Skip` answers itself.
+    pub fn starts<'a, Takes, Skip>(&self, _: Slot<Takes>, _: Skip) -> (Takes::First, Takes::Last)
+    where
+        Takes: Starts<'a, T, Inner, Outer, Skip>,
+    {
+        dead()
+    }
+}
+
+impl<T: ?Sized, Inner, Outer> Peeled<&T, Inner, Outer> {
+    pub fn peel(self) -> Peeled<T, Ref, Inner> {
+        Peeled::NEW
+    }
+}
+
+impl<T: ?Sized, Inner, Outer> Peeled<&mut T, Inner, Outer> {
+    pub fn peel(self) -> Peeled<T, Mut, Inner> {
+        Peeled::NEW
+    }
+}
+
+impl<T: ?Sized, Inner, Outer> super::Peel for Peeled<T, Inner, Outer> {}
+
+pub trait Starts<'a, T: ?Sized, Inner, Outer, Skip> {
+    type First;
+    type Last;
+}
+
+/// A fixed-size array or a vector.
+pub trait Sequence {
+    type Slice: ?Sized;
+}
+
+impl<T, const N: usize> Sequence for [T; N] {
+    type Slice = [T];
+}
+
+impl<T> Sequence for Vec<T> {
+    type Slice = [T];
+}
+
+macro_rules! starts {
+    ($($($takes:ident)|+: $generics:tt $inner:ty, $outer:ty => $first:ty, $last:ty;)*) => {
+        $($(starts!(@ $takes $generics $inner, $outer => $first, $last);)+)*
+    };
+    (@ $takes:ident [$($generics:tt)*] $inner:ty, $outer:ty => $first:ty, $last:ty) => {
+        impl<'a, Skip, $($generics)*> Starts<'a, T, $inner, $outer, Skip> for $takes
+        where
+            T: 'a,
+        {
+            type First = $first;
+            type Last = $last;
+        }
+    };
+}
+
+starts! {
+    Anything: [T: ?Sized, I, O] I, O => Skip, Skip;
+
+    ByValue: [T, O] Bare, O => Skip, Skip;
+    ByValue: [T, O] Ref, O => Skip, &'a T;
+    ByValue: [T, O] Mut, O => Skip, &'a mut T;
+
+    Shared | Forwarded: [T, O] Bare, O => T, Skip;
+    Shared | Forwarded: [T, O] Mut, O => T, &'a mut T;
+    Forwarded: [T, O] Ref, O => Skip, Skip;
+    Unsized: [T: ?Sized, O] Bare, O => Skip, Skip;
+    Unsized: [T: ?Sized, O] Mut, O => Skip, &'a mut T;
+    Shared | Unsized: [T: ?Sized] Ref, Bare => Skip, Skip;
+    Shared | Unsized: [T: ?Sized] Ref, Ref => Skip, &'a &'a T;
+    Shared | Unsized: [T: ?Sized] Ref, Mut => &'a mut &'a T, Skip;
+
+    Mutable: [T, O] Bare, O => T, &'a T;
+    Mutable: [T, O] Ref, O => T, &'a T;
+    UnsizedMut: [T: ?Sized, O] Bare, O => Skip, &'a T;
+    UnsizedMut: [T: ?Sized, O] Ref, O => Skip, &'a T;
+    Mutable | UnsizedMut: [T: ?Sized] Mut, Bare => Skip, Skip;
+    Mutable | UnsizedMut: [T: ?Sized] Mut, Ref => Skip, &'a &'a mut T;
+    Mutable | UnsizedMut: [T: ?Sized] Mut, Mut => &'a mut &'a mut T, Skip;
+
+    Unsizing: [T, O] Bare, O => Skip, T;
+    Unsizing: [T, O] Ref, O => &'a &'a T, T;
+    Unsizing: [T, O] Mut, O => &'a &'a mut T, T;
+    UnsizingMut: [T: Sequence<Slice: 'a>, I, O] I, O => &'a T::Slice, T;
+}
