@@ -2,12 +2,14 @@
 
 use std::ffi::c_void;
 
-use forall_ir::{HostFunction, Launch, Loc, Message, Scalar, Shared, TapeSite, Type};
+use forall_ir::{
+    HostFunction, Launch, Loc, Message, PlainFunction, Scalar, Shared, TapeSite, Type,
+};
 use forall_runtime::{take_scalar, word_count};
 
 /// A host program or a task. `context` is the caller's own for a host program, and for a task is
-/// the words of its block. `workspace` starts with room for a failure record, then holds the locals
-/// that are too large for the stack.
+/// the words of its block. `workspace` starts with the address of the run's plain calls and room
+/// for a failure record, then holds the locals that are too large for the stack.
 pub type Entry = unsafe extern "C" fn(
     arguments: *mut u64,
     results: *mut u64,
@@ -34,6 +36,15 @@ pub const PRINT_SYMBOL: &str = "forall_print";
 
 /// `(context, number of the request, words) -> status`. The outputs follow the inputs in the words.
 pub const REQUEST_SYMBOL: &str = "forall_request";
+
+/// `(workspace, number of the site, words) -> status`. The outputs follow the inputs in the words.
+pub const PLAIN_SYMBOL: &str = "forall_plain";
+
+pub struct PlainSite {
+    pub function: Shared<PlainFunction>,
+    pub input_words: usize,
+    pub output_words: usize,
+}
 
 /// Something that a host program asks of Rust.
 pub enum Request {
@@ -88,7 +99,8 @@ impl MessageSite {
 
 /// A place that can panic. Its failure record is the message's arguments, then the iteration.
 pub struct PanicSite {
-    pub message: MessageSite,
+    /// `None` for a plain call, which has left its own fault.
+    pub message: Option<MessageSite>,
     pub loc: Loc,
     pub indices: usize,
 }
@@ -106,5 +118,8 @@ pub enum ScratchLen {
     Captured(usize),
 }
 
-/// The word of a failure record at which its values start. Vector code keeps the status before them.
-pub const RECORD_VALUES: usize = 1;
+/// A workspace's words: the address of what serves its plain calls, the status that vector code
+/// keeps for its failure record, then that record's values.
+pub const PLAIN_CALLS: usize = 0;
+pub const RECORD_STATUS: usize = 1;
+pub const RECORD_VALUES: usize = 2;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Fault, Inst, Loc, Op, Value};
+use crate::{Fault, Function, Inst, Loc, Op, Value};
 
 type PlainCode = dyn Fn(&[u64], &mut [u64]) -> Result<(), Fault> + Send + Sync;
 
@@ -107,5 +107,24 @@ impl Inst {
     pub fn changed_arrays(&self) -> impl Iterator<Item = Value> {
         let lent = self.borrows().filter(|borrowed| borrowed.is_mutable);
         self.written_array().into_iter().chain(lent.map(|borrowed| borrowed.array))
+    }
+}
+
+impl Function {
+    /// A line for each place with a plain call, for a user to read.
+    pub fn list_plain_calls(&self) -> String {
+        let mut lines = Vec::new();
+        self.body.walk(&mut |inst| {
+            if let Some(PlainFunction { name, .. }) = inst.plain() {
+                let at = &inst.loc;
+                let line = format!("plain call of `{name}` at {at} in `{}`\n", at.function);
+                lines.extend((!lines.contains(&line)).then_some(line));
+            }
+        });
+        if lines.is_empty() {
+            return String::new();
+        }
+        let heading = "Each of these runs as plain Rust, on the CPU, once for each iteration that reaches it:";
+        format!("\n{heading}\n{}", lines.concat())
     }
 }

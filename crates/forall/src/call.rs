@@ -255,7 +255,8 @@ impl<R> Call<'_, R> {
     }
 
     /// Says how each loop runs on the call's device, without running it: its line, its vectors or
-    /// workgroups, the checks that remain in it, and its gathers and atomics. The text is for reading, and may change.
+    /// workgroups, the checks that remain in it, its gathers and atomics, and the plain calls.
+    /// The text is for reading, and may change.
     ///
     /// It describes the version of a loop that runs when its arrays are large and cover its indices.
     ///
@@ -289,7 +290,9 @@ impl<R> Call<'_, R> {
             Kind::Wgpu(abilities) => forall_gpu::explain(function, &abilities.limits),
         };
         with_deep_stack(|| {
-            self.program.prepared(device.overlay_name()).and_then(math::expand).and_then(describe)
+            let function = math::expand(self.program.prepared(device.overlay_name())?)?;
+            let plain_calls = function.list_plain_calls();
+            Ok(describe(function)? + &plain_calls)
         })
         .map_err(Error::from_fault)
     }

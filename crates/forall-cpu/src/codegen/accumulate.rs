@@ -28,7 +28,7 @@ impl Codegen<'_> {
             if inst.op.is_repeatable() && inst.args.iter().all(|arg| !changing.contains(arg)) {
                 changing.remove(&inst.results[0]);
             }
-            accesses.extend(inst.access().map(|_| inst));
+            accesses.extend(inst.touched_arrays().next().map(|_| inst));
         });
         for inst in &accesses {
             let Op::Accumulate(accumulation) = inst.op else {
@@ -37,8 +37,9 @@ impl Codegen<'_> {
             // Nothing else in the row may see the element before it has its total.
             let is_alike = |other: &Inst| matches!(other.op, Op::Accumulate(a) if a.op.combiner() == accumulation.op.combiner());
             let may_see = |other: &Inst| {
-                other.args[0] == inst.args[0]
-                    || self.is_chosen_handle(other.args[0])
+                other
+                    .touched_arrays()
+                    .any(|array| array == inst.args[0] || self.is_chosen_handle(array))
                     || self.is_chosen_handle(inst.args[0])
             };
             if accumulation.mode != Mode::Checked

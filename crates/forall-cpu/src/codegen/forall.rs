@@ -32,6 +32,7 @@ fn is_worth_unrolling(body: &Region) -> bool {
                 Op::Atomic(..)
                     | Op::Accumulate(Accumulation { atomic: true, .. })
                     | Op::Print(_)
+                    | Op::Plain(_)
                     | Op::Local(_)
                     | Op::Scratch
             )

@@ -29,10 +29,13 @@ impl Codegen<'_> {
         let pointer = if let Op::Table(table) = &inst.op {
             self.machine(MachineOp::Address(table.clone()), &[], Type::Pointer)
         } else {
-            // Each scalar is followed by its copies for the other lanes.
+            // Each scalar is followed by its copies for the other lanes, unless a plain call borrows it.
             let bytes =
                 self.old.values.array(inst.results[0]).element_bytes * self.width() as usize;
-            self.scratch(bytes)
+            match self.lent.contains(&inst.results[0]) {
+                true => self.aligned_scratch(bytes),
+                false => self.scratch(bytes),
+            }
         };
         let no_slot = self.builder.index(usize::MAX);
         self.bind(&inst.results, &[no_slot, pointer]);
@@ -92,8 +95,10 @@ impl Codegen<'_> {
         let (array, field, indices) = access.access().expect("an access");
         let (ty, parts) = (self.old.values.array(array), self.parts(array));
         let field = &ty.fields[field];
-        let is_private = self.lanes.as_ref().is_some_and(|lanes| lanes.shapes.is_private(array));
-        let spread = if is_private { self.width() as usize } else { 1 };
+        let apart = self.spacing_of_lanes(array);
+        let is_interleaved = apart.is_none()
+            && self.lanes.as_ref().is_some_and(|lanes| lanes.shapes.is_private(array));
+        let spread = if is_interleaved { self.width() as usize } else { 1 };
 
         let mut strides: Vec<Value> =
             field.inner.iter().rev().map(|axis| self.builder.index(axis.stride * spread)).collect();
@@ -141,11 +146,17 @@ impl Codegen<'_> {
         }
 
         let iota = self.iota(Scalar::U64);
-        let mut offsets = match is_private {
-            true => self.builder.binary_with(BinaryOp::Mul, iota, field.scalar.bytes() as i128),
-            false => self.builder.number_like(iota, 0),
+        let mut offsets = match apart {
+            Some(apart) => {
+                let apart = self.splat(apart);
+                self.builder.mul(iota, apart)
+            }
+            None if is_interleaved => {
+                self.builder.binary_with(BinaryOp::Mul, iota, field.scalar.bytes() as i128)
+            }
+            None => self.builder.number_like(iota, 0),
         };
-        let mut spacing = (!is_private).then(|| self.builder.index(0));
+        let mut spacing = apart.or_else(|| (!is_interleaved).then(|| self.builder.index(0)));
         for (index, stride) in terms {
             let steps = match self.shape(index) {
                 Shape::Uniform => continue,

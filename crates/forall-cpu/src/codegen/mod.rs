@@ -10,6 +10,7 @@ mod lanes;
 mod masks;
 mod memory;
 mod panics;
+mod plain;
 mod roots;
 mod traffic;
 mod words;
@@ -22,7 +23,7 @@ use forall_ir::{
 use forall_llvm::Effort;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi::{BLOCK_PARAMS, FINISHED, MessageSite, PanicSite, Request, Scratch};
+use crate::abi::{BLOCK_PARAMS, FINISHED, MessageSite, PanicSite, PlainSite, Request, Scratch};
 use crate::plan::{Refined, Shape};
 use lanes::Lanes;
 
@@ -33,6 +34,7 @@ pub struct Lowered {
     pub workspace_bytes: usize,
     pub sites: Vec<PanicSite>,
     pub requests: Vec<Request>,
+    pub plain_calls: Vec<PlainSite>,
     /// These two are a task's.
     pub prints: Vec<MessageSite>,
     pub scratch: Vec<Scratch>,
@@ -115,6 +117,9 @@ struct Codegen<'f> {
     workspace_bytes: usize,
     sites: Vec<PanicSite>,
     requests: Vec<Request>,
+    plain_calls: Vec<PlainSite>,
+    /// The arrays that a plain call may borrow.
+    lent: FxHashSet<Value>,
 }
 
 impl<'f> Codegen<'f> {
@@ -137,6 +142,8 @@ impl<'f> Codegen<'f> {
             workspace_bytes: panics::record_bytes(old),
             sites: Vec::new(),
             requests: Vec::new(),
+            plain_calls: Vec::new(),
+            lent: plain::lent_arrays(old),
         }
     }
 
@@ -155,6 +162,7 @@ impl<'f> Codegen<'f> {
             workspace_bytes: self.workspace_bytes,
             sites: self.sites,
             requests: self.requests,
+            plain_calls: self.plain_calls,
         }
     }
 
@@ -267,6 +275,7 @@ impl<'f> Codegen<'f> {
             Op::Forall(forall) => self.forall(inst, forall),
             Op::Allocate | Op::Duplicate => self.allocate(inst),
             Op::Host(function) => self.host_call(inst, function),
+            Op::Plain(function) => self.plain_call(inst, function),
             Op::Launch(launch) => self.launch(inst, launch),
             &Op::Publish(param) => self.publish(inst, param),
             Op::Push(site) => self.push(inst, site),
@@ -278,7 +287,6 @@ impl<'f> Codegen<'f> {
             | Op::Set
             | Op::Call(_)
             | Op::Foreign(_)
-            | Op::Plain(_)
             | Op::IsConstant
             | Op::Math(_)
             | Op::Gpu(_)

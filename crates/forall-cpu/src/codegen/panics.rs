@@ -9,7 +9,8 @@ use forall_ir::{
 
 use super::Codegen;
 use crate::abi::{
-    BLOCK_NUMBER, FINISHED, FIRST_FAILED, FIRST_SITE, MessageSite, PanicSite, RECORD_VALUES,
+    BLOCK_NUMBER, FINISHED, FIRST_FAILED, FIRST_SITE, MessageSite, PanicSite, RECORD_STATUS,
+    RECORD_VALUES,
 };
 
 /// Room for the largest failure record of a function.
@@ -39,7 +40,12 @@ impl Codegen<'_> {
     }
 
     pub(super) fn leave_with_recorded_panic(&mut self) {
-        let status = self.read_word(self.entry.workspace, 0, Scalar::U32.into(), ReadKind::Private);
+        let status = self.read_word(
+            self.entry.workspace,
+            RECORD_STATUS,
+            Scalar::U32.into(),
+            ReadKind::Private,
+        );
         self.leave(status);
     }
 
@@ -56,8 +62,17 @@ impl Codegen<'_> {
 
     /// `fails` is a scalar or a mask, and `arguments` are old values.
     pub(super) fn panic_if(&mut self, fails: Value, message: Shared<Message>, arguments: &[Value]) {
+        self.fail_if(fails, Some(self.message_site(message, arguments)), arguments);
+    }
+
+    /// As `panic_if`, with the message of a `PanicSite`.
+    pub(super) fn fail_if(
+        &mut self,
+        fails: Value,
+        message: Option<MessageSite>,
+        arguments: &[Value],
+    ) {
         let status = self.status(FIRST_SITE + self.sites.len() as u32);
-        let message = self.message_site(message, arguments);
         self.sites.push(PanicSite {
             message,
             loc: self.builder.loc.clone(),
@@ -86,7 +101,11 @@ impl Codegen<'_> {
             this.when(is_real, |this| {
                 let values = recorded.iter().map(|&old| this.in_lane(old, lane));
                 let values: Vec<Value> = values.collect();
-                this.write_words(this.entry.workspace, 0, &[&[status], &values[..]].concat());
+                this.write_words(
+                    this.entry.workspace,
+                    RECORD_STATUS,
+                    &[&[status], &values[..]].concat(),
+                );
                 this.builder.set(alive, lane);
                 let is_last = this.builder.compare_with(CompareOp::Eq, lane, 0);
                 this.when(is_last, |this| this.leave(status));

@@ -8,7 +8,7 @@ use forall_ir::{
 };
 
 use super::privatize::{Copies, Sharing, Strategy};
-use super::work::{estimate, workers_for};
+use super::work::{LONG_CALL, SHORT_CALL, estimate, workers_for};
 use crate::Cpu;
 
 pub fn outline_loops(function: &Function, cpu: &Cpu) -> Function {
@@ -31,10 +31,14 @@ impl<'f> Rewrite<'f> for Outliner<'_, 'f> {
             return rewriter.copy(inst, self);
         };
         // Every strategy gets the same estimate, and so the same blocks and the same sums.
-        let work =
-            if self.cpu.eager { rewriter.builder.index(1 << 40) } else { estimate(rewriter, inst) };
+        let mut work_with = |call: f64| match self.cpu.eager {
+            true => rewriter.builder.index(1 << 40),
+            false => estimate(rewriter, inst, call),
+        };
+        let work = work_with(LONG_CALL);
+        let least_work = if inst.has_plain_call() { work_with(SHORT_CALL) } else { work };
         let sharing = Sharing::new(&self.affine, &self.aliases, inst);
-        let mut site = Site { rewriter, inst, forall, sharing: &sharing, work };
+        let mut site = Site { rewriter, inst, forall, sharing: &sharing, work, least_work };
         let results = if sharing.is_contended() {
             site.launch_by_contention(self.cpu)
         } else {
@@ -51,6 +55,8 @@ struct Site<'a, 'f> {
     forall: &'f Forall,
     sharing: &'a Sharing,
     work: Value,
+    /// If its plain calls are quick.
+    least_work: Value,
 }
 
 impl Site<'_, '_> {
@@ -73,7 +79,8 @@ impl Site<'_, '_> {
 
         let alone = self.arm(|site| site.launch(workers, Strategy::Alone));
         let together = self.arm(|site| {
-            let Some(pays) = site.sharing.copies_pay(site.rewriter, workers, site.work) else {
+            let Some(pays) = site.sharing.copies_pay(site.rewriter, workers, site.least_work)
+            else {
                 return site.launch(workers, Strategy::Atomic);
             };
             let privatized = site.arm(|site| {

@@ -17,6 +17,8 @@ pub struct Shapes<'f> {
     shapes: FxHashMap<Value, Shape>,
     /// The locals of which each lane has its own.
     private: FxHashSet<Value>,
+    /// The handles that a plain call borrows through.
+    lent: FxHashSet<Value>,
     changed: bool,
 }
 
@@ -30,7 +32,10 @@ impl<'f> Shapes<'f> {
     /// As if the lanes differed in this index of the loop.
     pub fn along(function: &'f Function, root: &Inst, index: Value) -> Self {
         let shapes = FxHashMap::from_iter([(index, Shape::Linear(1))]);
-        let mut this = Self { function, shapes, private: FxHashSet::default(), changed: true };
+        let mut lent = FxHashSet::default();
+        root.walk(&mut |inst| lent.extend(inst.borrows().map(|borrowed| borrowed.array)));
+        let mut this =
+            Self { function, shapes, private: FxHashSet::default(), lent, changed: true };
         while std::mem::take(&mut this.changed) {
             this.region(&root.regions[0]);
         }
@@ -49,11 +54,17 @@ impl<'f> Shapes<'f> {
         self.private.contains(&array)
     }
 
+    /// Whether the lanes' own arrays follow one another whole, as a plain call needs them. Those of
+    /// any other private array are interleaved, scalar by scalar.
+    pub fn is_in_one_piece(&self, array: Value) -> bool {
+        self.is_private(array) && self.lent.contains(&array)
+    }
+
     /// Whether the lanes of an access lie side by side in memory.
     pub fn is_contiguous(&self, access: &Inst) -> bool {
         let (array, field, indices) = access.access().expect("an access");
         if self.is_private(array) {
-            return self.are_uniform(indices);
+            return !self.is_in_one_piece(array) && self.are_uniform(indices);
         }
         let ty = self.function.values.array(array);
         let field = &ty.fields[field];
@@ -83,7 +94,8 @@ impl<'f> Shapes<'f> {
     /// Whether the lanes of an access lie equally far apart.
     pub fn is_strided(&self, access: &Inst) -> bool {
         let (array, _, indices) = access.access().expect("an access");
-        !self.is_private(array) && indices.iter().all(|&index| self.step(index).is_some())
+        (!self.is_private(array) || self.is_in_one_piece(array))
+            && indices.iter().all(|&index| self.step(index).is_some())
     }
 
     /// Whether all lanes of an access touch one place.
@@ -121,6 +133,8 @@ impl<'f> Shapes<'f> {
             }
             Op::While => !self.are_uniform(&inst.regions[0].yields[..1]),
             Op::Local(_) | Op::Scratch => return self.private.extend(&inst.results),
+            // Each lane makes its own call, whatever the arguments are.
+            Op::Plain(_) => return self.set(&inst.results, Shape::Varying),
             Op::Load(_) if !self.is_one_place(inst) => {
                 return self.set(&inst.results, Shape::Varying);
             }

@@ -69,9 +69,9 @@ impl Traffic {
 
         let is_alone = |store: &Inst| {
             !inst.any(&|other| {
-                other.access().is_some_and(|(array, ..)| {
-                    array == store.args[0] && !matches!(other.op, Op::Store(_))
-                })
+                other
+                    .touched_arrays()
+                    .any(|array| array == store.args[0] && !matches!(other.op, Op::Store(_)))
             })
         };
         let stores: Vec<&Inst> = by_array

@@ -12,23 +12,28 @@ pub const BLOCK_WORK: u64 = 1 << 13;
 /// For a loop whose length depends on the iteration. It errs high, because a needless wake-up costs
 /// microseconds and a missed one may cost minutes.
 const UNKNOWN_TRIPS: f64 = 4096.0;
+/// A plain call may take any time, so two of them are worth another thread.
+pub const LONG_CALL: f64 = (PARALLEL_WORK / 2) as f64;
+/// What it takes at least, for a choice that is costly where it errs high.
+pub const SHORT_CALL: f64 = 16.0;
 
 pub fn workers_for(work: u64) -> usize {
     if work < PARALLEL_WORK { 1 } else { rayon::current_num_threads() }
 }
 
-/// Builds the estimate, ahead of the loop.
-pub fn estimate(rewriter: &mut Rewriter, forall: &Inst) -> Value {
-    let work = of_loop(rewriter, forall, &forall.inner_values());
+/// Builds the estimate, ahead of the loop. Each plain call counts for `call`.
+pub fn estimate(rewriter: &mut Rewriter, forall: &Inst, call: f64) -> Value {
+    let work = of_loop(rewriter, forall, &forall.inner_values(), call);
     rewriter.builder.cast(work, Scalar::U64)
 }
 
-fn of_loop(rewriter: &mut Rewriter, inst: &Inst, inside: &FxHashSet<Value>) -> Value {
-    let mut work = of_regions(rewriter, &inst.regions, inside);
+fn of_loop(rewriter: &mut Rewriter, inst: &Inst, inside: &FxHashSet<Value>, call: f64) -> Value {
+    // The lanes of a vector share no call.
+    let lanes = if let Op::Forall(forall) = &inst.op { forall.lanes[1] } else { 1 };
+    let mut work = of_regions(rewriter, &inst.regions, inside, call * f64::from(lanes));
     let mut scale = match &inst.op {
-        Op::Forall(forall) => 1.0 / f64::from(forall.lanes[1]),
         Op::While => UNKNOWN_TRIPS,
-        _ => 1.0,
+        _ => 1.0 / f64::from(lanes),
     };
     for [_, start, end] in inst.axes() {
         if inside.contains(&start) || inside.contains(&end) {
@@ -49,16 +54,26 @@ fn trip_count(builder: &mut Builder, start: Value, end: Value) -> Value {
     builder.cast(len, Scalar::F64)
 }
 
-fn of_regions(rewriter: &mut Rewriter, regions: &[Region], inside: &FxHashSet<Value>) -> Value {
+fn of_regions(
+    rewriter: &mut Rewriter,
+    regions: &[Region],
+    inside: &FxHashSet<Value>,
+    call: f64,
+) -> Value {
     let insts = || regions.iter().flat_map(|region| &region.body);
-    // Memory is slower than arithmetic.
-    let own: f64 = insts().map(|inst| if inst.access().is_some() { 4.0 } else { 1.0 }).sum();
+    let of_inst = |inst: &Inst| match inst.op {
+        Op::Plain(_) => call,
+        // Memory is slower than arithmetic.
+        _ if inst.access().is_some() => 4.0,
+        _ => 1.0,
+    };
+    let own: f64 = insts().map(of_inst).sum();
     let mut work = rewriter.builder.constant(own + 1.0);
     for inst in insts().filter(|inst| !inst.regions.is_empty()) {
         let inner = if inst.op.is_loop() {
-            of_loop(rewriter, inst, inside)
+            of_loop(rewriter, inst, inside, call)
         } else {
-            of_regions(rewriter, &inst.regions, inside)
+            of_regions(rewriter, &inst.regions, inside, call)
         };
         work = rewriter.builder.add(work, inner);
     }

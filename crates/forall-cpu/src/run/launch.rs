@@ -35,6 +35,8 @@ pub struct Task {
     launch: Shared<Launch>,
     totals: Vec<Scalar>,
     total_words: usize,
+    /// What the length of a block's rows is a multiple of, in a long domain and in a short one.
+    grains: [u32; 2],
     /// Made when first needed: most versions of a loop never are.
     refined: OnceLock<Result<Refined, Fault>>,
     /// The second streams its stores.
@@ -61,8 +63,12 @@ impl Task {
         let totals: Vec<Scalar> =
             task.body.yields.iter().map(|&total| task.values.scalar(total)).collect();
         let total_words = totals.iter().map(|&scalar| word_count(&scalar.into())).sum();
+        // A few plain calls may be all the work that there is to share.
+        let [bulk, narrow] = launch.shape.lanes;
+        let grains = [bulk, if task.body.any(&|inst| inst.plain().is_some()) { 1 } else { narrow }];
         Self {
             cpu,
+            grains,
             launch,
             totals,
             total_words,
@@ -82,7 +88,7 @@ impl Task {
     pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
         let compile = || {
             let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
-            Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, &[print_symbol()])
+            Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, print_symbol())
         };
         self.routines[usize::from(streams)]
             .get_or_init(|| with_deep_stack(compile))
@@ -170,7 +176,7 @@ impl Task {
             }
         };
         let Some(blocks) =
-            Blocks::new(starts, ends, (work / BLOCK_WORK).clamp(1, most_blocks), shape.lanes)
+            Blocks::new(starts, ends, (work / BLOCK_WORK).clamp(1, most_blocks), self.grains)
         else {
             outputs.extend_from_slice(initial);
             return Ok(());

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod launch;
+mod plain;
 mod printing;
 mod queue;
 mod routine;
@@ -60,7 +61,7 @@ impl Program {
         let symbol = Symbol { name: REQUEST_SYMBOL, address: serve_request as *const () };
         let result_words =
             function.values.types(&function.body.yields).iter().map(word_count).sum();
-        let routine = beside_tasks(&first_tasks, || Routine::new(lowered, cpu.isa, &[symbol]))?;
+        let routine = beside_tasks(&first_tasks, || Routine::new(lowered, cpu.isa, symbol))?;
         Ok(Self { routine, services, result_words })
     }
 }

@@ -1,14 +1,18 @@
 //! One compiled function, and how to call it.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use forall_ir::{Fault, verify};
+use forall_ir::{Fault, PlainFunction, verify};
 use forall_llvm::Symbol;
-use forall_runtime::Buffer;
+use forall_runtime::{Buffer, with_room_for_plain_calls};
 
+use super::plain::{PlainCalls, plain_symbol};
 use crate::Isa;
-use crate::abi::{Entry, FIRST_SITE, MessageSite, PanicSite, RECORD_VALUES, Scratch};
+use crate::abi::{
+    Entry, FIRST_SITE, MessageSite, PLAIN_CALLS, PanicSite, PlainSite, RECORD_VALUES, Scratch,
+};
 use crate::codegen::Lowered;
 use crate::generator::{Code, Generator};
 
@@ -16,21 +20,24 @@ pub struct Routine {
     code: Code,
     workspace_bytes: usize,
     sites: Vec<PanicSite>,
+    plain_calls: Vec<PlainSite>,
     pub prints: Vec<MessageSite>,
     pub scratch: Vec<Scratch>,
 }
 
 impl Routine {
-    pub fn new(lowered: Lowered, isa: Isa, symbols: &[Symbol]) -> Result<Self, Fault> {
+    /// `service` is the other function that it may call, beside that of plain calls.
+    pub fn new(lowered: Lowered, isa: Isa, service: Symbol) -> Result<Self, Fault> {
         let code = Generator::for_isa(isa)?.load(
             verify(&lowered.function, "codegen")?,
             lowered.effort,
-            symbols,
+            &[service, plain_symbol()],
         )?;
         Ok(Self {
             code,
             workspace_bytes: lowered.workspace_bytes,
             sites: lowered.sites,
+            plain_calls: lowered.plain_calls,
             prints: lowered.prints,
             scratch: lowered.scratch,
         })
@@ -64,31 +71,54 @@ impl Routine {
         workspace: *mut u8,
     ) -> Result<(), Fault> {
         // SAFETY: `codegen` makes functions of this signature, and the caller vouches for the rest.
-        let status = unsafe {
+        let run = || unsafe {
             std::mem::transmute::<*const (), Entry>(self.code.address())(
                 arguments, results, context, workspace,
             )
         };
+        let (status, left) = match self.plain_calls.is_empty() {
+            true => (run(), None),
+            // SAFETY: the caller's promise.
+            false => unsafe { self.serve_plain_calls(workspace, run) },
+        };
         match status.checked_sub(FIRST_SITE) {
             None => Ok(()),
             // SAFETY: the code has written this site's record.
-            Some(site) => Err(unsafe { read_record(&self.sites[site as usize], workspace.cast()) }),
+            Some(site) => {
+                Err(unsafe { read_record(&self.sites[site as usize], workspace.cast(), left) })
+            }
         }
+    }
+
+    /// Gives the status of `run`, and the fault that a plain call has left.
+    ///
+    /// # Safety
+    /// `workspace` is that of `run`.
+    #[inline(never)]
+    unsafe fn serve_plain_calls(
+        &self,
+        workspace: *mut u8,
+        run: impl FnOnce() -> u32,
+    ) -> (u32, Option<Box<Fault>>) {
+        let calls = PlainCalls { sites: &self.plain_calls, fault: Cell::new(None) };
+        // SAFETY: every workspace has this word.
+        unsafe { workspace.cast::<*const PlainCalls>().add(PLAIN_CALLS).write(&raw const calls) };
+        (with_room_for_plain_calls(run), calls.fault.take().map(Box::new))
     }
 }
 
 /// # Safety
 /// `record` is a failure record of `site`.
 #[cold]
-unsafe fn read_record(site: &PanicSite, record: *const u64) -> Fault {
-    let count = site.message.word_count();
+unsafe fn read_record(site: &PanicSite, record: *const u64, left: Option<Box<Fault>>) -> Fault {
+    let count = site.message.as_ref().map_or(0, MessageSite::word_count);
     // SAFETY: the caller's promise.
     let (values, iteration) =
         unsafe { std::slice::from_raw_parts(record.add(RECORD_VALUES), count + site.indices) }
             .split_at(count);
-    Fault::panic(
-        site.message.render(values),
-        &site.loc,
-        iteration.iter().map(|&index| index as usize).collect(),
-    )
+    let iteration = iteration.iter().map(|&index| index as usize).collect();
+    match &site.message {
+        Some(message) => Fault::panic(message.render(values), &site.loc, iteration),
+        None => PlainFunction::blame(*left.expect("the call has failed"), &site.loc, iteration),
+    }
 }

@@ -57,18 +57,23 @@ pub fn is_in_a_series() -> bool {
 }
 
 /// Runs `own` here, and `work(k)` for each other worker that starts before that has returned.
-/// Neither may call this again, and `work` must not panic.
+/// `work` must not panic. If `own` calls this again, as a plain call may, it gets no helpers.
 pub fn with_helpers<T>(workers: usize, work: &Work, own: impl FnOnce() -> T) -> T {
     // A thread that is ending has no team.
     let Ok(team) = TEAM.try_with(Arc::as_ptr) else {
         return own();
     };
-    // SAFETY: this thread keeps its team alive until it ends. No job is open or has a helper inside.
-    // Only the work's lifetime changes, and `Closing` waits for every helper that uses the pointer.
-    let team = unsafe {
-        *(*team).job.get() = (std::mem::transmute::<&Work, *const Work<'static>>(work), workers);
-        &*team
-    };
+    // SAFETY: this thread keeps its team alive until it ends.
+    let team = unsafe { &*team };
+    // Only this thread opens and closes the job.
+    if team.state.load(Relaxed) & OPEN != 0 {
+        return own();
+    }
+    // SAFETY: no job is open or has a helper inside. Only the work's lifetime changes, and `Closing`
+    // waits for every helper that uses the pointer.
+    unsafe {
+        *team.job.get() = (std::mem::transmute::<&Work, *const Work<'static>>(work), workers);
+    }
     team.state.fetch_add(NEXT_JOB | OPEN, SeqCst);
     let _closing = Closing(team);
     for (worker, is_hired) in team.is_hired.iter().enumerate().take(workers).skip(1) {

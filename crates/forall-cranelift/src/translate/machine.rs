@@ -11,9 +11,21 @@ use forall_ir::{Inst, MachineOp, Op, ReadKind, Scalar};
 use super::{Translator, machine_type, scalar_type};
 use crate::helpers::{Arithmetic, compare_exchange, evaluate};
 
-/// It promises no alignment, since a table has none.
+/// It promises no alignment, since a packed struct has none.
 const ACCESS: MemFlagsData = MemFlagsData::new().with_notrap();
 const CELL_BYTES: usize = size_of::<u128>();
+
+/// A part of a table. A plain call may borrow that, as a type of any alignment up to this.
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+impl Line {
+    fn of(bytes: &[u8]) -> Self {
+        let mut line = Self([0; 64]);
+        line.0[..bytes.len()].copy_from_slice(bytes);
+        line
+    }
+}
 
 impl Translator<'_> {
     pub(super) fn machine(&mut self, op: &MachineOp, inst: &Inst) -> Option<Value> {
@@ -27,8 +39,11 @@ impl Translator<'_> {
                 self.ins().stack_addr(types::I64, slot, 0)
             }
             (MachineOp::Address(table), []) => {
-                self.pinned.push(Arc::new(table.clone()));
-                self.address(table.bytes.as_ptr())
+                let lines: Vec<Line> =
+                    table.bytes.chunks(size_of::<Line>()).map(Line::of).collect();
+                let address = self.address(lines.as_ptr());
+                self.pinned.push(Arc::new(lines));
+                address
             }
             (MachineOp::Read(ReadKind::Atomic), &[pointer]) => {
                 self.ins().atomic_load(ty?, ACCESS, pointer)

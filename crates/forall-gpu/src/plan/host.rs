@@ -10,10 +10,27 @@ const UNKNOWN_TRIPS: u64 = u64::MAX;
 
 pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault> {
     let function = lighten_loops(function)?;
+    refuse_plain_calls(&function)?;
     if !limits.has_f64 {
         refuse_f64(&function)?;
     }
     blame("outline", remove_dead_code(Rewriter::run(&function, &mut Outliner)))
+}
+
+/// The host program may have any.
+fn refuse_plain_calls(function: &Function) -> Result<(), Fault> {
+    let mut refusal = None;
+    function.body.walk(&mut |forall| {
+        if let Op::Forall(_) = forall.op {
+            forall.walk(&mut |inst| {
+                if let (Some(plain), None) = (inst.plain(), &refusal) {
+                    refusal =
+                        Some(plain.refusal("it cannot run in a `forall` on a GPU", &inst.loc));
+                }
+            });
+        }
+    });
+    refusal.map_or(Ok(()), Err)
 }
 
 /// The host program may have any.

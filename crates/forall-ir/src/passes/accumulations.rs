@@ -48,7 +48,10 @@ impl<'f> Recognizer<'_, 'f> {
                     && !self.surely_differ(indices, other_indices)
             })
         };
-        let interferes = |inst: &Inst| inst.written_array().is_some() && may_touch(inst);
+        let interferes = |inst: &Inst| match inst.plain() {
+            Some(_) => self.may_change(inst, array),
+            None => inst.written_array().is_some() && may_touch(inst),
+        };
         let same_indices = |inst: &Inst| {
             inst.op == Op::Load(field) && inst.args[..] == store.args[..store.args.len() - 1]
         };
@@ -62,16 +65,17 @@ impl<'f> Recognizer<'_, 'f> {
         })
     }
 
+    fn may_change(&self, inst: &Inst, array: Value) -> bool {
+        inst.changed_arrays().any(|changed| self.aliases.may_alias(changed, array))
+    }
+
     /// Whether a load with other indices than `store` gives the same value if it is done there.
     fn can_move(&self, load: &Inst, store: &Inst) -> bool {
         let mut between = false;
         let mut clobbered = false;
         self.affine.definitions.function.body.walk(&mut |inst| {
             between = (between || std::ptr::eq(inst, load)) && !std::ptr::eq(inst, store);
-            clobbered |= between
-                && inst
-                    .written_array()
-                    .is_some_and(|array| self.aliases.may_alias(array, load.args[0]));
+            clobbered |= between && self.may_change(inst, load.args[0]);
         });
         !clobbered
     }

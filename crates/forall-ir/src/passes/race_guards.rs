@@ -59,8 +59,10 @@ impl<'f> Rewrite<'f> for Guard<'_, 'f> {
 fn conflict(a: &Access, b: &Access) -> bool {
     (a.array, a.field) == (b.array, b.field)
         && match (&a.inst.op, &b.inst.op) {
-            (Op::Load(_), Op::Load(_))
-            | (Op::Atomic(..), Op::Atomic(..) | Op::Accumulate(_))
+            _ if a.is_read() && b.is_read() => false,
+            // Two borrows meet in all fields or in none.
+            (Op::Plain(_), Op::Plain(_)) => a.field == 0,
+            (Op::Atomic(..), Op::Atomic(..) | Op::Accumulate(_))
             | (Op::Accumulate(_), Op::Atomic(..)) => false,
             (Op::Accumulate(a), Op::Accumulate(b)) => a.op.combiner() != b.op.combiner(),
             _ => true,
@@ -73,12 +75,13 @@ fn emit_guard(rewriter: &mut Rewriter, collision: Collision, a: &Access, b: &Acc
             Unknown::Shared(value) | Unknown::Private(_, value) => return rewriter.value(value),
             Unknown::Start(axis) => Op::Start(axis),
             Unknown::Extent(axis) => Op::Extent(axis),
+            Unknown::Index(_) => unreachable!("the search finds it"),
         };
         let array = rewriter.value(a.array);
         rewriter.builder.value(op, &[array], Type::INDEX)
     });
     let inputs: Vec<_> = inputs.collect();
-    let accesses = [a, b].map(|access| (access.inst.op.verb(), access.inst.loc.clone()));
+    let accesses = [a, b].map(|access| (access.verb(), access.inst.loc.clone()));
     // A time loop asks about the same sizes at every step.
     let last_harmless = Mutex::new(None);
     let run = move |inputs: &[Constant]| {

@@ -50,7 +50,7 @@ pub fn split_locals(function: &Function, shared: SharedLocals) -> Option<Functio
 fn outer_arrays_written_in(inst: &Inst) -> Vec<Value> {
     let (declared, mut written) = (inst.inner_values(), Vec::new());
     inst.walk(&mut |inner| {
-        written.extend(inner.written_array().filter(|array| !declared.contains(array)));
+        written.extend(inner.changed_arrays().filter(|array| !declared.contains(array)));
     });
     written
 }

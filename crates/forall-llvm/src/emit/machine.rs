@@ -98,9 +98,10 @@ impl Emitter<'_> {
                 let name = self.fresh("@table");
                 let escaped: String =
                     table.bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
-                let len = table.bytes.len();
+                // A plain call may borrow it, as a type of any alignment up to a cache line's.
+                let (len, align) = (table.bytes.len(), if self.is_ptx { 16 } else { 64 });
                 self.globals.insert(format!(
-                    "{name} = private unnamed_addr constant [{len} x i8] c\"{escaped}\", align 16"
+                    "{name} = private unnamed_addr constant [{len} x i8] c\"{escaped}\", align {align}"
                 ));
                 format!("bitcast ptr {name} to ptr")
             }

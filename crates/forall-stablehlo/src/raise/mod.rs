@@ -280,6 +280,10 @@ impl<'a> Raiser<'a> {
             Op::Push(site) => self.push(inst, site)?,
             Op::Pop(site) => self.pop(inst, site),
             Op::Iteration => {}
+            Op::Plain(function) => {
+                let refusal = function.refusal("StableHLO cannot express it", &inst.loc);
+                return Err(Stop::Refused(Box::new(refusal)));
+            }
             Op::Print(_) => return self.refuse("printing"),
             Op::Select if self.function.values.ty(results[0]).array().is_some() => {
                 let chosen = self.either(

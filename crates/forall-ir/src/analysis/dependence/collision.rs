@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::strided::Strided;
-use super::{Access, Form, LoopAccesses, Unknown};
+use super::{Access, Form, LoopAccesses, Reach, Unknown};
 use crate::analysis::solver::{Outcome, System, evaluate};
 use crate::analysis::{Conjunct, Enclosing, Linear, comparisons};
 use crate::{CompareOp, Op};
@@ -21,15 +21,16 @@ impl LoopAccesses<'_, '_> {
         self.require_reached(1, b, &mut system, &mut nonzero)?;
         let array = definitions.function.values.array(a.array);
         let mut element = Vec::new();
-        for (axis, (&x, &y)) in a.indices.iter().zip(b.indices).enumerate() {
+        for axis in 0..array.index_count(a.field) {
             let [start, extent] = match axis.checked_sub(array.rank) {
                 None => [Unknown::Start(axis), Unknown::Extent(axis)].map(Linear::term),
                 Some(inner) => {
                     [0, array.fields[a.field].inner[inner].len as i128].map(Linear::constant)
                 }
             };
-            let offset = self.form(0, x)?;
-            system.zero.push(offset.minus(&self.form(1, y)?)?);
+            let offset = self.index(0, a, axis, &extent, &mut system)?;
+            let other = self.index(1, b, axis, &extent, &mut system)?;
+            system.zero.push(offset.minus(&other)?);
             element.push(offset.plus_times(1, &start)?);
             system.nonnegative.extend([extent.minus(&offset)?.offset(-1)?, offset]);
         }
@@ -62,11 +63,36 @@ impl LoopAccesses<'_, '_> {
                 Unknown::Start(_) | Unknown::Extent(_) if outermost.inside.contains(&a.array) => {
                     return None;
                 }
+                Unknown::Index(_) => {}
                 _ if collision.inputs.contains(&unknown) => {}
                 _ => collision.inputs.push(unknown),
             }
         }
         Some(collision)
+    }
+
+    /// An index at which `access` touches an axis. For a borrow it is any one that lies within.
+    fn index(
+        &self,
+        side: u8,
+        access: &Access,
+        axis: usize,
+        extent: &Form,
+        system: &mut System<Unknown>,
+    ) -> Option<Form> {
+        let window = match access.reach {
+            Reach::Indices(indices) => return self.form(side, indices[axis]),
+            Reach::Borrowed(borrowed) => borrowed.window.filter(|_| axis == 0),
+        };
+        let index = Linear::term(Unknown::Index(axis));
+        if let Some([first, len]) = window {
+            let first = self.form(side, first)?;
+            let end = first.plus_times(1, &self.form(side, len)?)?;
+            let within = [index.minus(&first)?, end.minus(&index)?.offset(-1)?];
+            // Out of bounds, it would panic first.
+            system.nonnegative.extend(within.into_iter().chain([extent.minus(&end)?, first]));
+        }
+        Some(index)
     }
 
     /// Adds constraints under which `access` surely runs, unless something panics first.

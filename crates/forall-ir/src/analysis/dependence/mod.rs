@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::solver::System;
 use super::{Affine, Enclosing, Linear, walk_nested};
-use crate::{BinaryOp, Inst, Op, Value};
+use crate::{BinaryOp, Borrowed, Inst, Op, Value};
 pub use collision::Collision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +23,8 @@ pub enum Unknown {
     /// Of an axis of the array.
     Start(usize),
     Extent(usize),
+    /// Of the element that both touch.
+    Index(usize),
 }
 
 type Form = Linear<Unknown>;
@@ -31,9 +33,34 @@ pub struct Access<'f> {
     pub inst: &'f Inst,
     pub array: Value,
     pub field: usize,
-    indices: &'f [Value],
+    reach: Reach<'f>,
     /// From the outermost parallel loop inwards.
     around: Vec<Enclosing<'f>>,
+}
+
+#[derive(Clone, Copy)]
+enum Reach<'f> {
+    /// One element.
+    Indices(&'f [Value]),
+    /// A plain call has an access for each field of what it borrows.
+    Borrowed(Borrowed),
+}
+
+impl Access<'_> {
+    pub fn is_read(&self) -> bool {
+        match self.reach {
+            Reach::Indices(_) => matches!(self.inst.op, Op::Load(_)),
+            Reach::Borrowed(borrowed) => !borrowed.is_mutable,
+        }
+    }
+
+    /// What it does, for a race report.
+    pub fn verb(&self) -> &'static str {
+        match self.reach {
+            Reach::Indices(_) => self.inst.op.verb(),
+            Reach::Borrowed(borrowed) => borrowed.verb(),
+        }
+    }
 }
 
 /// The accesses of one parallel loop to arrays that outlive its iterations.
@@ -65,24 +92,30 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
                 });
             }
         });
+        let values = &affine.definitions.function.values;
         walk_nested(root, &mut |inst, around| {
-            let Some((array, field, indices)) = inst.access() else {
-                return;
-            };
-            let is_local =
-                matches!(affine.definitions.op(array), Some((Op::Local(_) | Op::Scratch, _)));
-            for each in &mut loops {
-                let encloses = around
-                    .iter()
-                    .any(|e| matches!(e, Enclosing::Loop(l) if std::ptr::eq(*l, each.forall)));
-                if encloses && !(is_local && each.inside.contains(&array)) {
-                    each.accesses.push(Access {
-                        inst,
-                        array,
-                        field,
-                        indices,
-                        around: around.to_vec(),
-                    });
+            let accessed =
+                inst.access().map(|(array, field, at)| (array, field, Reach::Indices(at)));
+            let borrowed = inst.borrows().flat_map(|borrowed| {
+                let fields = 0..values.array(borrowed.array).fields.len();
+                fields.map(move |field| (borrowed.array, field, Reach::Borrowed(borrowed)))
+            });
+            for (array, field, reach) in accessed.into_iter().chain(borrowed) {
+                let is_local =
+                    matches!(affine.definitions.op(array), Some((Op::Local(_) | Op::Scratch, _)));
+                for each in &mut loops {
+                    let encloses = around
+                        .iter()
+                        .any(|e| matches!(e, Enclosing::Loop(l) if std::ptr::eq(*l, each.forall)));
+                    if encloses && !(is_local && each.inside.contains(&array)) {
+                        each.accesses.push(Access {
+                            inst,
+                            array,
+                            field,
+                            reach,
+                            around: around.to_vec(),
+                        });
+                    }
                 }
             }
         });
@@ -164,12 +197,15 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
 
     /// Whether `a` in one iteration and `b` in another may have the same indices.
     pub fn may_collide(&self, a: &Access, b: &Access) -> bool {
+        let (Reach::Indices(at_a), Reach::Indices(at_b)) = (a.reach, b.reach) else {
+            return true;
+        };
         let never = || {
             let mut system = System::new();
             self.bound_indices(0, a, &mut system)?;
             self.bound_indices(1, b, &mut system)?;
             let ranges = system.clone();
-            for (&x, &y) in a.indices.iter().zip(b.indices) {
+            for (&x, &y) in at_a.iter().zip(at_b) {
                 equate_necessarily(
                     &self.subscript(0, x)?,
                     &self.subscript(1, y)?,
@@ -182,7 +218,7 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             Some(differences.all(|difference| system.with(difference).is_impossible()))
         };
         // One may be through a flattened handle.
-        a.indices.len() != b.indices.len() || never() != Some(true)
+        at_a.len() != at_b.len() || never() != Some(true)
     }
 }
 

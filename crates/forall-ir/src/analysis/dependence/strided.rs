@@ -26,7 +26,7 @@ impl LoopAccesses<'_, '_> {
             Unknown::Private(_, atom) | Unknown::Shared(atom) => {
                 outermost.inside.contains(&atom).then_some(atom)
             }
-            Unknown::Start(_) | Unknown::Extent(_) => None,
+            Unknown::Start(_) | Unknown::Extent(_) | Unknown::Index(_) => None,
         };
         let mut strided = Strided { rest: form.clone(), products: Vec::new() };
         for &(unknown, coefficient) in form.terms() {
