@@ -42,7 +42,7 @@ pub fn duplicate(builder: &mut Builder, array: Value) -> Value {
 }
 
 /// Serial loops from 0 to each of `bounds`. `body` gets `outer`, then their indices.
-fn nest(
+pub fn nest(
     builder: &mut Builder,
     outer: &[Value],
     bounds: &[Value],

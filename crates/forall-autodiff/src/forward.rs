@@ -207,6 +207,8 @@ impl<'f> Forward<'_, 'f> {
         let (ty, value) = (shadow_type(rewriter.old.values.ty(result)), rewriter.value(result));
         let tangent = match &inst.op {
             Op::Select | Op::Flatten => return self.tangents.follow(rewriter, inst),
+            // It stems from a plain call, which is refused if its result has a tangent that matters.
+            Op::Recall(_) => return,
             Op::Duplicate if self.is_active(inst.args[0]) => {
                 let source = self.tangents.of(rewriter, inst.args[0]);
                 duplicate(&mut rewriter.builder, source)

@@ -57,7 +57,7 @@ impl<'f> Structure<'f> {
         for inst in &region.body {
             self.places.insert(InstId::of(inst), (self.insts.len(), scope));
             self.insts.push(inst);
-            self.writes.extend(inst.written_array().map(|array| (inst, array)));
+            self.writes.extend(inst.changed_arrays().map(|array| (inst, array)));
             if let Op::Derivative(DerivativeOp::Opaque(call)) = &inst.op {
                 self.writes.extend(
                     inst.args
@@ -112,6 +112,13 @@ impl<'f> Structure<'f> {
         self.around(inst).filter(|outer| matches!(outer.op, Op::Forall(_)))
     }
 
+    /// The loop that a `Checkpoint` marks. In a parallel loop it marks none.
+    pub fn checkpointed_by(&self, inst: &Inst) -> Option<&'f Inst> {
+        let marks = inst.op == Op::Derivative(DerivativeOp::Checkpoint)
+            && self.foralls_around(inst).next().is_none();
+        marks.then(|| self.around(inst).find(|outer| outer.op.is_loop()))?
+    }
+
     pub fn contains(&self, outer: &Inst, inst: &Inst) -> bool {
         self.around(inst).any(|each| std::ptr::eq(each, outer))
     }
@@ -155,7 +162,7 @@ impl<'f> Structure<'f> {
             return Vec::new();
         };
         if inst.regions.is_empty() {
-            return inst.args.to_vec();
+            return inputs(inst).to_vec();
         }
         if let Some(flow) = inst.flows().into_iter().find(|flow| flow.targets.contains(&value)) {
             return flow.sources.to_vec();
@@ -184,6 +191,14 @@ impl<'f> Structure<'f> {
             });
         }
         found
+    }
+}
+
+/// What an instruction without regions needs, to be run again.
+pub fn inputs(inst: &Inst) -> &[Value] {
+    match inst.op {
+        Op::Derivative(DerivativeOp::Noted(site)) => &inst.args[..site.keys],
+        _ => &inst.args,
     }
 }
 

@@ -2,9 +2,7 @@
 
 use std::ffi::c_void;
 
-use forall_ir::{
-    HostFunction, Launch, Loc, Message, PlainFunction, Scalar, Shared, TapeSite, Type,
-};
+use forall_ir::{HostFunction, Launch, Loc, Message, Op, Scalar, Shared, TapeSite, Type};
 use forall_runtime::{take_scalar, word_count};
 
 /// A host program or a task. `context` is the caller's own for a host program, and for a task is
@@ -41,7 +39,8 @@ pub const REQUEST_SYMBOL: &str = "forall_request";
 pub const PLAIN_SYMBOL: &str = "forall_plain";
 
 pub struct PlainSite {
-    pub function: Shared<PlainFunction>,
+    /// One that `calls_rust`.
+    pub op: Op,
     pub input_words: usize,
     pub output_words: usize,
 }

@@ -1,6 +1,6 @@
 //! What a function carries from the front end to differentiation, which leaves none of it.
 
-use crate::{Function, Shared};
+use crate::{Function, NoteSite, Shared};
 
 /// Each variant is described as `(arguments) -> results`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +12,9 @@ pub enum DerivativeOp {
     Opaque(Shared<OpaqueCall>),
     /// `(snapshots)`, in the body of a serial loop.
     Checkpoint,
+    /// `(keys.., values..) -> values..` that a plain call has just given. Where the code runs again,
+    /// they come from the tape.
+    Noted(NoteSite),
     /// `(value, argument, slope, argument, slope, ..) -> value`, which has just these slopes.
     Sloped,
     /// `(factor, product) -> product`, or zero if the factor is. Unlike a `Select`, it has the

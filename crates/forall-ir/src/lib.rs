@@ -39,7 +39,7 @@ pub use location::{Loc, Location};
 pub use math::MathOp;
 pub use op::{
     Accumulation, Atomic, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message,
-    Mode, Op, ReadKind, Shared, Table, TapeSite, UnaryOp,
+    Mode, NoteSite, Op, ReadKind, Shared, Table, TapeSite, UnaryOp,
 };
 pub use parameter::Parameter;
 pub use plain::{Borrow, Borrowed, PlainFunction};

@@ -92,6 +92,10 @@ pub enum Op {
     Push(Shared<TapeSite>),
     /// `() -> values..` of the record on top, which was pushed by the same site.
     Pop(Shared<TapeSite>),
+    /// `(keys.., values..)`: leaves scalars with the call's tape, anywhere, under keys of type `u64`.
+    Note(NoteSite),
+    /// `(keys..) -> values..` that the same site has noted under these keys. They stay there.
+    Recall(NoteSite),
     /// `(indices..)`: for the rest of its region, a panic's iteration has these too. It stands in a
     /// parallel loop that has been made serial.
     Iteration,
@@ -403,6 +407,14 @@ pub struct TapeSite {
     pub copies: Vec<bool>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NoteSite {
+    /// The sweeps may be two functions, which agree on it.
+    pub number: usize,
+    /// How many keys it has: one or more. Notes lie densely where the last counts from 0.
+    pub keys: usize,
+}
+
 /// Constant data, in the host's byte order.
 #[derive(Debug)]
 pub struct Table {
@@ -494,6 +506,8 @@ impl Op {
                 | Self::Call(_)
                 | Self::Foreign(_)
                 | Self::Plain(_)
+                | Self::Note(_)
+                | Self::Recall(_)
                 | Self::Binary(_, Mode::Checked)
                 | Self::Reduce(_, Mode::Checked)
                 | Self::Accumulate(Accumulation { mode: Mode::Checked, .. })
@@ -520,6 +534,11 @@ impl Op {
             }
             _ => self.can_panic() || !self.is_repeatable(),
         }
+    }
+
+    /// Whether Rust code does it, even in a parallel loop, once for each iteration that reaches it.
+    pub fn calls_rust(&self) -> bool {
+        matches!(self, Self::Plain(_) | Self::Note(_) | Self::Recall(_))
     }
 
     /// What an access does to its element, for a race report.

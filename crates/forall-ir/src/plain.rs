@@ -32,22 +32,10 @@ impl Borrow {
 }
 
 impl PlainFunction {
-    /// How many arguments stand before the scalars.
-    pub fn borrowed_count(&self) -> usize {
-        self.borrows.iter().map(|borrow| borrow.argument_count()).sum()
-    }
-
     /// What `run` has given, as the fault of the call at `call`.
     pub fn blame(fault: Fault, call: &Loc, iteration: Vec<usize>) -> Fault {
         let location = fault.location.as_ref().map_or(call.clone(), |own| own.called_from(call));
         Fault { iteration, ..fault.at(&location) }
-    }
-
-    /// Refuses the call at `call`. `limit` goes on from "so", as in "it cannot be exported".
-    pub fn refusal(&self, limit: &str, call: &Loc) -> Fault {
-        Fault::unsupported(format!("`{}` is called as plain Rust, so {limit}", self.name), call).note(
-            "mark the function or its impl with `#[kernel]`, or the function with `#[kernel(host)]` and give it an `#[overlay]`",
-        )
     }
 }
 
@@ -82,6 +70,15 @@ impl Inst {
         }
     }
 
+    /// Refuses an instruction that `calls_rust`. `limit` goes on from "so", as in "it cannot be exported".
+    pub fn refuse_plain_call(&self, limit: &str) -> Fault {
+        let callee =
+            self.plain().map_or("a function".to_owned(), |plain| format!("`{}`", plain.name));
+        Fault::unsupported(format!("{callee} is called as plain Rust, so {limit}"), &self.loc).note(
+            "mark the function or its impl with `#[kernel]`, or mark the function with `#[kernel(host)]` and give it an `#[overlay]`",
+        )
+    }
+
     /// Whether this instruction or one inside it is a `Plain`.
     pub fn has_plain_call(&self) -> bool {
         self.any(&|inst| inst.plain().is_some())
@@ -95,6 +92,12 @@ impl Inst {
             let window = borrow.is_window.then(|| [own[1], own[2]]);
             Some(Borrowed { array: own[0], window, is_mutable: borrow.is_mutable })
         })
+    }
+
+    /// The arguments after those of its borrows.
+    pub fn unborrowed_args(&self) -> &[Value] {
+        let borrows = self.plain().into_iter().flat_map(|function| &function.borrows);
+        &self.args[borrows.map(|borrow| borrow.argument_count()).sum::<usize>()..]
     }
 
     /// The arrays whose elements an access or a plain call may read or write.

@@ -162,6 +162,9 @@ impl fmt::Display for Op {
             }
             Self::Push(_) => f.write_str("push"),
             Self::Pop(_) => f.write_str("pop"),
+            Self::Note(site) => write!(f, "note.{}", site.number),
+            Self::Recall(site) => write!(f, "recall.{}", site.number),
+            Self::Derivative(DerivativeOp::Noted(site)) => write!(f, "noted.{}", site.number),
             Self::Derivative(DerivativeOp::Rule(rule)) => write!(f, "rule {}", rule.name()),
             Self::Derivative(DerivativeOp::Opaque(call)) => {
                 write!(f, "opaque {}", call.primal.name())

@@ -254,6 +254,17 @@ impl Verifier<'_> {
             (Op::Push(site), values, []) | (Op::Pop(site), [], values) => {
                 site.copies.len() == values.len()
             }
+            (Op::Note(site) | Op::Recall(site) | Op::Derivative(DerivativeOp::Noted(site)), ..) => {
+                let (keys, noted) = args.split_at_checked(site.keys)?;
+                let fits = match inst.op {
+                    Op::Note(_) => results.is_empty(),
+                    Op::Recall(_) => noted.is_empty(),
+                    _ => noted == results,
+                };
+                fits && site.keys > 0
+                    && keys.iter().all(is_index)
+                    && noted.iter().chain(&results).all(is_scalar)
+            }
             (Op::Iteration | Op::Derivative(DerivativeOp::Checkpoint), _, []) => {
                 args.iter().all(is_index)
             }

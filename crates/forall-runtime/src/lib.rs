@@ -9,9 +9,10 @@ mod frame;
 mod interpreter;
 mod loan;
 mod mirror;
+mod notes;
 mod output;
+mod plain;
 mod spares;
-mod stack;
 mod tape;
 
 pub use buffer::{ALIGNMENT, Buffer, byte_size, copying};
@@ -22,7 +23,7 @@ pub use interpreter::{Argument, Check, Grid, Interpreter, Offload, simulate};
 pub use loan::{Loan, Visit};
 pub use mirror::{Memory, Mirror, Newest, Remote};
 pub use output::{MOST_PRINTS, Output};
-pub use stack::with_room_for_plain_calls;
+pub use plain::{call_rust, with_room_for_plain_calls};
 pub use tape::Tape;
 
 /// Runs a compilation. Passes recurse on regions, of which the stack of a spawned thread would hold too few.

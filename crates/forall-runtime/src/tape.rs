@@ -1,11 +1,13 @@
 //! The stack on which a forward sweep leaves what the reverse sweep needs.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use forall_ir::{Fault, FaultKind, TapeSite, Type};
 use rustc_hash::FxHashMap;
 use sysinfo::System;
 
+use crate::notes::Notes;
 use crate::{ArrayWords, Buffer, Frame, Words, byte_size, word_count};
 
 /// The system is asked for its free memory each time a tape grows by this much, and must have twice
@@ -20,17 +22,18 @@ pub struct Tape {
     /// How often each of those stands in `arrays`, by address.
     counts: FxHashMap<u64, usize>,
     array_bytes: usize,
+    pub(crate) notes: Notes,
     /// The size at which the system was last asked.
-    approved: usize,
+    approved: AtomicUsize,
     pub limit: Option<usize>,
 }
 
 impl Tape {
     pub fn bytes(&self) -> usize {
-        8 * self.words.len() + self.array_bytes
+        8 * self.words.len() + self.array_bytes + self.notes.bytes()
     }
 
-    fn make_room(&mut self, more: usize) -> Result<(), Fault> {
+    pub(crate) fn make_room(&self, more: usize) -> Result<(), Fault> {
         let wanted = self.bytes().saturating_add(more);
         let refusal = |reason: String| {
             Fault::new(FaultKind::Memory, format!("the tape needs {wanted} bytes or more, {reason}"))
@@ -39,11 +42,11 @@ impl Tape {
         if let Some(limit) = self.limit.filter(|&limit| wanted > limit) {
             return Err(refusal(format!("and its limit is {limit}")));
         }
-        if wanted > self.approved + STEP && sysinfo::IS_SUPPORTED_SYSTEM {
+        if wanted > self.approved.load(Ordering::Relaxed) + STEP && sysinfo::IS_SUPPORTED_SYSTEM {
             if free_memory() < more.saturating_add(2 * STEP) as u64 {
                 return Err(refusal("and the machine is running out of memory".to_owned()));
             }
-            self.approved = wanted;
+            self.approved.store(wanted, Ordering::Relaxed);
         }
         Ok(())
     }

@@ -91,7 +91,10 @@ impl<'f> Nest<'_, 'f> {
         };
         let sees_it = |other: &Access| {
             !is_float_sum(structure.function, other.inst)
-                && self.may_meet(site, other.inst)
+                && match other.inst.plain() {
+                    Some(_) => structure.may_alias_in(self.forall, site.args[0], other.array),
+                    None => self.may_meet(site, other.inst),
+                }
                 && may_follow(other.inst)
         };
         is_float_sum(structure.function, site)

@@ -23,8 +23,8 @@ pub fn sum_in_variables(structure: &Structure) -> Option<Function> {
         let looks = |other: &Inst| {
             !is_float_sum(structure.function, other)
                 && other
-                    .access()
-                    .is_some_and(|(array, ..)| structure.may_alias_in(outermost, array, place[0]))
+                    .touched_arrays()
+                    .any(|array| structure.may_alias_in(outermost, array, place[0]))
         };
         let loops = structure.around(site).filter(|each| {
             each.op.is_loop()

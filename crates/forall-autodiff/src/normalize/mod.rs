@@ -1,6 +1,7 @@
 //! Rewrites a function, with the same meaning, until each active operation has a direct rule.
 
 mod handles;
+mod notes;
 mod order;
 mod rules;
 mod steering;
@@ -10,6 +11,7 @@ use forall_ir::passes::{blame, inline_calls, prepare, simplify};
 use forall_ir::{Fault, Function, Inst, Op, Rewrite, Rewriter, Value, Wrt};
 use rustc_hash::FxHashMap;
 
+pub use notes::note_plain_calls;
 pub use order::Serial;
 pub use steering::steering_values;
 

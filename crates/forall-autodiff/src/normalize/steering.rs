@@ -45,7 +45,10 @@ fn writes_before<'a, 'f>(
 ) -> impl Iterator<Item = &'f Inst> + 'a {
     let load = structure.definitions.inst(loaded).filter(|inst| inst.access().is_some());
     let outermost = load.and_then(|load| Some((load, structure.foralls_around(load).last()?)));
-    outermost.into_iter().flat_map(move |(load, forall)| structure.writes_in(forall, load.args[0]))
+    let writes = outermost
+        .into_iter()
+        .flat_map(move |(load, forall)| structure.writes_in(forall, load.args[0]));
+    writes.filter(|write| write.plain().is_none())
 }
 
 /// `None` if it is so already.

@@ -56,20 +56,10 @@ impl<'f> Facts<'f> {
             pending.extend(
                 inst.flows().iter().flat_map(|flow| flow.sources.iter().chain(&flow.targets)),
             );
-            match inst.op {
-                Op::Publish(_) => escaping.push(inst.args[0]),
-                Op::Derivative(DerivativeOp::Checkpoint)
-                    if structure.foralls_around(inst).next().is_none() =>
-                {
-                    checkpoints.extend(
-                        structure
-                            .around(inst)
-                            .find(|outer| outer.op.is_loop())
-                            .map(|each| (structure.body_of(each), inst.args[0])),
-                    );
-                }
-                _ => {}
-            }
+            escaping.extend(matches!(inst.op, Op::Publish(_)).then(|| inst.args[0]));
+            checkpoints.extend(
+                structure.checkpointed_by(inst).map(|each| (structure.body_of(each), inst.args[0])),
+            );
         }
         while let Some(value) = pending.pop() {
             if active.has(value)

@@ -5,6 +5,7 @@
 //!
 //! A parallel loop leaves nothing but copies of the arrays that are overwritten later. Each
 //! iteration of its mirror first *replays* what it needs of the original, with a tape of its own.
+//! A plain call is never run again: what it gave is noted on the tape, and recalled.
 //!
 //! The reverse sweep is built twice. The first time, it only notes what it asks for, and from that
 //! comes the plan of what each region keeps.
@@ -17,6 +18,7 @@ mod frames;
 mod parallel;
 mod plan;
 mod replay;
+mod runs;
 mod slice;
 mod storage;
 mod sweep;
@@ -41,7 +43,7 @@ pub enum Sweeps {
 }
 
 pub fn differentiate(problem: Problem, sweeps: Sweeps, names: &[&str]) -> Result<Function, Fault> {
-    let mut problem = normalize::for_either_mode(problem)?;
+    let mut problem = normalize::note_plain_calls(normalize::for_either_mode(problem)?)?;
     loop {
         problem = normalize::for_reverse_mode(problem)?;
         let facts = Facts::new(&problem, sweeps, names)?;

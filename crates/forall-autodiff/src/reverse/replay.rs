@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::facts::Facts;
 use super::frames::{from_corner, unchecked};
 use super::plan::{Key, Plan};
+use super::runs::Run;
 use super::slice::Slice;
 use super::storage::{Storage, count};
 use crate::structure::ScopeId;
@@ -94,6 +95,9 @@ impl<'f> Rewrite<'f> for Replay<'_, 'f> {
         }
         if !inst.regions.is_empty() {
             return self.control_flow(rewriter, inst);
+        }
+        if Run::Again.rewrites(rewriter, inst) {
+            return;
         }
         let mut args = rewriter.values(&inst.args);
         if let Some(corner) = inst.args.first().and_then(|array| self.corners.get(array)) {

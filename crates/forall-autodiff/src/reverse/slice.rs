@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
 use super::plan::Key;
-use crate::structure::controls;
+use crate::structure::{controls, inputs};
 
 /// The part of a parallel loop's body that some of its values depend on.
 pub struct Slice {
@@ -53,13 +53,17 @@ impl Slice {
 
 impl<'f> Slicer<'_, 'f> {
     fn add(&mut self, inst: &'f Inst) {
+        // The stores that follow it write again what it has written.
+        if inst.plain().is_some() {
+            return;
+        }
         let around = self.facts.structure.around(inst);
         for each in
             [inst].into_iter().chain(around).take_while(|each| !std::ptr::eq(*each, self.forall))
         {
             if self.slice.insts.insert(InstId::of(each)) {
                 self.pending.extend(if each.regions.is_empty() {
-                    &each.args
+                    inputs(each)
                 } else {
                     controls(each)
                 });

@@ -1,13 +1,13 @@
 //! The forward sweep of the host program: the function itself, and what it leaves on the tape.
 
 use forall_ir::{
-    BinaryOp, DerivativeOp, Function, Inst, Mode, Op, Region, Rewrite, Rewriter, Shared, Type,
-    Value, ValueList,
+    BinaryOp, DerivativeOp, Inst, Mode, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
 use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
+use super::runs::Run;
 use super::storage::count;
 use crate::arrays::{domain, duplicate, each_scalar, zeros_for};
 use crate::intervals::Intervals;
@@ -186,15 +186,14 @@ impl<'a, 'f> Sweep<'a, 'f> {
 
 impl<'f> Rewrite<'f> for Sweep<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let run = Run::of(self.facts, self.plan, inst, self.is_repeated);
         match &inst.op {
-            Op::Print(_) | Op::Publish(_) if self.is_repeated => return,
+            _ if run.rewrites(rewriter, inst) => return,
             Op::Derivative(DerivativeOp::Checkpoint) => return,
             Op::If | Op::For { .. } | Op::While => return self.control_flow(rewriter, inst),
             Op::Forall(_) => return self.parallel_loop(rewriter, inst),
             Op::Derivative(DerivativeOp::Opaque(call)) => {
-                let primal =
-                    if self.is_repeated { silenced(&call.primal) } else { call.primal.clone() };
-                rewriter.copy_as(Op::Call(primal), inst, self);
+                rewriter.copy_as(Op::Call(run.function(&call.primal)), inst, self);
                 if self.records {
                     self.copy_whole(rewriter, inst);
                 }
@@ -212,23 +211,6 @@ impl<'f> Rewrite<'f> for Sweep<'_, 'f> {
     }
 }
 
-/// The same function, but that it prints nothing.
-fn silenced(function: &Function) -> Shared<Function> {
-    struct Silencer;
-
-    impl<'f> Rewrite<'f> for Silencer {
-        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-            match &inst.op {
-                Op::Print(_) => {}
-                Op::Call(callee) => rewriter.copy_as(Op::Call(silenced(callee)), inst, self),
-                _ => rewriter.copy(inst, self),
-            }
-        }
-    }
-
-    Shared::new(Rewriter::run(function, &mut Silencer))
-}
-
 /// Copies a parallel loop, and finds how much room the tape of an iteration needs.
 struct Measure<'a, 'f> {
     facts: &'a Facts<'f>,
@@ -241,7 +223,7 @@ struct Measure<'a, 'f> {
 
 impl<'f> Rewrite<'f> for Measure<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        if self.is_repeated && matches!(inst.op, Op::Print(_))
+        if Run::of(self.facts, self.plan, inst, self.is_repeated).rewrites(rewriter, inst)
             || inst.op == Op::Derivative(DerivativeOp::Checkpoint)
         {
             return;

@@ -27,12 +27,12 @@ enum Part {
 fn is_worth_unrolling(body: &Region) -> bool {
     let is_quick = |inst: &Inst| {
         inst.regions.is_empty()
+            && !inst.op.calls_rust()
             && !matches!(
                 inst.op,
                 Op::Atomic(..)
                     | Op::Accumulate(Accumulation { atomic: true, .. })
                     | Op::Print(_)
-                    | Op::Plain(_)
                     | Op::Local(_)
                     | Op::Scratch
             )

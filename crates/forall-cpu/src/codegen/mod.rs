@@ -275,7 +275,7 @@ impl<'f> Codegen<'f> {
             Op::Forall(forall) => self.forall(inst, forall),
             Op::Allocate | Op::Duplicate => self.allocate(inst),
             Op::Host(function) => self.host_call(inst, function),
-            Op::Plain(function) => self.plain_call(inst, function),
+            Op::Plain(_) | Op::Note(_) | Op::Recall(_) => self.plain_call(inst),
             Op::Launch(launch) => self.launch(inst, launch),
             &Op::Publish(param) => self.publish(inst, param),
             Op::Push(site) => self.push(inst, site),

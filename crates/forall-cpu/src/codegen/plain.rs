@@ -2,8 +2,7 @@
 
 use forall_ir::analysis::Aliases;
 use forall_ir::{
-    BinaryOp, Borrowed, CompareOp, Function, Inst, MachineOp, Op, PlainFunction, ReadKind, Scalar,
-    Shared, Type, Value,
+    BinaryOp, Borrowed, CompareOp, Function, Inst, MachineOp, Op, ReadKind, Scalar, Type, Value,
 };
 use forall_runtime::{ALIGNMENT, word_count};
 use rustc_hash::FxHashSet;
@@ -28,12 +27,13 @@ fn stored(scalar: Scalar) -> Scalar {
 }
 
 impl Codegen<'_> {
-    pub(super) fn plain_call(&mut self, inst: &Inst, function: &Shared<PlainFunction>) {
+    /// Or anything else that `calls_rust`.
+    pub(super) fn plain_call(&mut self, inst: &Inst) {
         let (fails, results) = match self.lanes {
-            Some(_) => self.call_for_each_lane(inst, function),
+            Some(_) => self.call_for_each_lane(inst),
             None => {
                 let lane = self.lane_number(0);
-                self.call_for_lane(inst, function, lane)
+                self.call_for_lane(inst, lane)
             }
         };
         self.fail_if(fails, None, &[]);
@@ -41,11 +41,7 @@ impl Codegen<'_> {
     }
 
     /// Returns the mask of the lane that has failed, if one has, and the results as vectors.
-    fn call_for_each_lane(
-        &mut self,
-        inst: &Inst,
-        function: &Shared<PlainFunction>,
-    ) -> (Value, Vec<Value>) {
+    fn call_for_each_lane(&mut self, inst: &Inst) -> (Value, Vec<Value>) {
         let scalars: Vec<Scalar> =
             inst.results.iter().map(|&result| self.old.values.scalar(result)).collect();
         let mut places = Vec::new();
@@ -64,7 +60,7 @@ impl Codegen<'_> {
             let none_failed = this.builder.compare(CompareOp::Eq, first, width);
             let runs = this.both(is_active, none_failed);
             this.when(runs, |this| {
-                let (fails, results) = this.call_for_lane(inst, function, lane);
+                let (fails, results) = this.call_for_lane(inst, lane);
                 this.when(fails, |this| this.builder.set(failed, lane));
                 for ((&place, &scalar), result) in places.iter().zip(&scalars).zip(results) {
                     let size = this.builder.index(scalar.bytes());
@@ -89,15 +85,10 @@ impl Codegen<'_> {
     }
 
     /// Returns whether the call has failed, and its results.
-    fn call_for_lane(
-        &mut self,
-        inst: &Inst,
-        function: &Shared<PlainFunction>,
-        lane: Value,
-    ) -> (Value, Vec<Value>) {
+    fn call_for_lane(&mut self, inst: &Inst, lane: Value) -> (Value, Vec<Value>) {
         let mut inputs: Vec<Value> =
             inst.borrows().map(|borrowed| self.borrowed_address(&borrowed, lane)).collect();
-        let scalars = &inst.args[function.borrowed_count()..];
+        let scalars = inst.unborrowed_args();
         inputs.extend(scalars.iter().map(|&scalar| self.in_lane(scalar, lane)));
         let (mut contents, types) = (self.words(&inputs), self.old.values.types(&inst.results));
         let (input_words, output_words) = (contents.len(), types.iter().map(word_count).sum());
@@ -107,7 +98,7 @@ impl Codegen<'_> {
         self.write_words(words, 0, &contents);
 
         let number = self.builder.index(self.plain_calls.len());
-        self.plain_calls.push(PlainSite { function: function.clone(), input_words, output_words });
+        self.plain_calls.push(PlainSite { op: inst.op.clone(), input_words, output_words });
         let args = [self.entry.workspace, number, words];
         let status = self.machine(MachineOp::Extern(PLAIN_SYMBOL), &args, Scalar::U32.into());
         let fails = self.builder.compare_with(CompareOp::Ne, status, FINISHED.into());

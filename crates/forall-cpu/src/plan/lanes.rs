@@ -118,11 +118,11 @@ impl<'a> Candidate<'a> {
         let is_split_handle = |&value: &Value| {
             values.ty(value).array().is_some() && self.shapes.of(value) != Shape::Uniform
         };
-        let touching = inst
-            .plain()
-            .map_or(usize::from(inst.access().is_some()), |plain| plain.borrowed_count());
-        let passed_on =
-            inst.regions.iter().flat_map(|region| &region.yields).chain(&inst.args[touching..]);
+        let passed_on = inst
+            .regions
+            .iter()
+            .flat_map(|region| &region.yields)
+            .chain(&inst.unborrowed_args()[usize::from(inst.access().is_some())..]);
         matches!(inst.op, Op::Atomic(..) | Op::Print(_))
             || inst.results.iter().any(is_split_handle)
             || passed_on.into_iter().any(|&value| self.shapes.is_private(value))
@@ -136,7 +136,7 @@ impl<'a> Candidate<'a> {
         let values = &self.function.values;
         if inst.access().is_some() {
             return self.shapes.is_gather(inst);
-        } else if inst.plain().is_some() {
+        } else if inst.op.calls_rust() {
             return false;
         }
         let is_wide = |&value: &Value| self.varying_bits(value) == Some(128);
@@ -201,7 +201,7 @@ impl<'a> Candidate<'a> {
         let body = &self.forall.regions[0];
         let hottest = hottest_regions(body);
         if hottest.iter().any(|region| region.any(&|inst| self.goes_lane_by_lane(inst)))
-            || body.any(&|inst| matches!(inst.op, Op::Local(_) | Op::Plain(_)))
+            || body.any(&|inst| matches!(inst.op, Op::Local(_)) || inst.op.calls_rust())
         {
             return 1;
         }

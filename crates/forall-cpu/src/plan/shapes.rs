@@ -134,7 +134,7 @@ impl<'f> Shapes<'f> {
             Op::While => !self.are_uniform(&inst.regions[0].yields[..1]),
             Op::Local(_) | Op::Scratch => return self.private.extend(&inst.results),
             // Each lane makes its own call, whatever the arguments are.
-            Op::Plain(_) => return self.set(&inst.results, Shape::Varying),
+            _ if inst.op.calls_rust() => return self.set(&inst.results, Shape::Varying),
             Op::Load(_) if !self.is_one_place(inst) => {
                 return self.set(&inst.results, Shape::Varying);
             }

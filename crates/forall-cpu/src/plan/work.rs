@@ -16,6 +16,8 @@ const UNKNOWN_TRIPS: f64 = 4096.0;
 pub const LONG_CALL: f64 = (PARALLEL_WORK / 2) as f64;
 /// What it takes at least, for a choice that is costly where it errs high.
 pub const SHORT_CALL: f64 = 16.0;
+/// A look-up in a map, for each lane of a vector.
+const NOTE: f64 = 256.0;
 
 pub fn workers_for(work: u64) -> usize {
     if work < PARALLEL_WORK { 1 } else { rayon::current_num_threads() }
@@ -63,6 +65,7 @@ fn of_regions(
     let insts = || regions.iter().flat_map(|region| &region.body);
     let of_inst = |inst: &Inst| match inst.op {
         Op::Plain(_) => call,
+        Op::Note(_) | Op::Recall(_) => NOTE,
         // Memory is slower than arithmetic.
         _ if inst.access().is_some() => 4.0,
         _ => 1.0,

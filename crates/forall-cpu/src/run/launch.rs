@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock};
 
 use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
 use forall_runtime::{
-    Buffer, Output, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
+    Buffer, Output, Tape, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
 };
 use smallvec::SmallVec;
 
@@ -55,6 +55,7 @@ struct Run<'a> {
     total_words: usize,
     first_failed: AtomicU64,
     printer: Printer<'a>,
+    tape: &'a Tape,
 }
 
 impl Task {
@@ -118,6 +119,7 @@ impl Task {
         inputs: &[u64],
         outputs: &mut Words,
         printed: &mut Output,
+        tape: &Tape,
     ) -> Result<(), Fault> {
         const BOUNDS: usize = BLOCK_PARAMS + 1;
         let (mut words, count) = ([0; BOUNDS + 8], 2 * self.launch.shape.rank);
@@ -139,11 +141,12 @@ impl Task {
                     null_mut(),
                     words.as_mut_ptr().cast(),
                     workspace,
+                    tape,
                 )
             });
         }
         // SAFETY: the caller's promise.
-        unsafe { self.launch_blocks(inputs, outputs, printed) }
+        unsafe { self.launch_blocks(inputs, outputs, printed, tape) }
     }
 
     /// # Safety
@@ -154,6 +157,7 @@ impl Task {
         inputs: &[u64],
         outputs: &mut Words,
         printed: &mut Output,
+        tape: &Tape,
     ) -> Result<(), Fault> {
         let shape = &self.launch.shape;
         let (work, most_workers) = (inputs[0], inputs[1] as usize);
@@ -196,6 +200,7 @@ impl Task {
             partials: &partials,
             total_words: self.total_words,
             first_failed,
+            tape,
             printer: Printer { sites: &routine.prints, output: Mutex::default() },
         };
         // SAFETY: the caller's promise.
@@ -302,6 +307,7 @@ impl Run<'_> {
                         results,
                         words.as_mut_ptr().cast(),
                         workspace,
+                        self.tape,
                     )
                 }?;
             }

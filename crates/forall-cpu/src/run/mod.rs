@@ -103,6 +103,7 @@ impl Executable for Program {
                     (*frame).results.as_mut_ptr(),
                     (&raw mut context).cast(),
                     workspace,
+                    &raw const (*frame).tape,
                 )
             })
         };
@@ -151,7 +152,7 @@ impl Service {
                 let input_words = task.input_words();
                 let serve = move |frame: &mut Frame, inputs: &[u64], outputs: &mut Words| {
                     // SAFETY: these are the arguments of the `Launch`, from the program that has it.
-                    unsafe { task.launch(inputs, outputs, &mut frame.output) }
+                    unsafe { task.launch(inputs, outputs, &mut frame.output, &frame.tape) }
                 };
                 Self { input_words, serve: Box::new(serve) }
             }

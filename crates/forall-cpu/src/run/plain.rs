@@ -4,11 +4,14 @@ use std::cell::Cell;
 
 use forall_ir::Fault;
 use forall_llvm::Symbol;
+use forall_runtime::{Tape, call_rust};
 
 use crate::abi::{FINISHED, PLAIN_CALLS, PLAIN_SYMBOL, PlainSite, REQUEST_FAILED};
 
 pub struct PlainCalls<'a> {
     pub sites: &'a [PlainSite],
+    /// A host program's requests change it, so there is a reference to it only during a call.
+    pub tape: *const Tape,
     /// Of the latest call that has failed. In vector code that is the earliest lane's.
     pub fault: Cell<Option<Fault>>,
 }
@@ -27,7 +30,8 @@ unsafe extern "C" fn call(workspace: *const u64, site: usize, words: *mut u64) -
     let words =
         unsafe { std::slice::from_raw_parts_mut(words, site.input_words + site.output_words) };
     let (inputs, outputs) = words.split_at_mut(site.input_words);
-    match (site.function.run)(inputs, outputs) {
+    // SAFETY: the tape outlives the routine, and no request is served while this call runs.
+    match call_rust(&site.op, unsafe { &*calls.tape }, inputs, outputs) {
         Ok(()) => FINISHED,
         Err(fault) => {
             calls.fault.set(Some(fault));

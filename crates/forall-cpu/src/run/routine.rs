@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use forall_ir::{Fault, PlainFunction, verify};
 use forall_llvm::Symbol;
-use forall_runtime::{Buffer, with_room_for_plain_calls};
+use forall_runtime::{Buffer, Tape, with_room_for_plain_calls};
 
 use super::plain::{PlainCalls, plain_symbol};
 use crate::Isa;
@@ -62,6 +62,7 @@ impl Routine {
     ///
     /// # Safety
     /// The pointers are as `abi::Entry` describes them, with the workspace from `with_workspace`.
+    /// `tape` is the call's, which only the routine's own requests change.
     #[inline]
     pub unsafe fn call(
         &self,
@@ -69,6 +70,7 @@ impl Routine {
         results: *mut u64,
         context: *mut c_void,
         workspace: *mut u8,
+        tape: *const Tape,
     ) -> Result<(), Fault> {
         // SAFETY: `codegen` makes functions of this signature, and the caller vouches for the rest.
         let run = || unsafe {
@@ -79,7 +81,7 @@ impl Routine {
         let (status, left) = match self.plain_calls.is_empty() {
             true => (run(), None),
             // SAFETY: the caller's promise.
-            false => unsafe { self.serve_plain_calls(workspace, run) },
+            false => unsafe { self.serve_plain_calls(workspace, tape, run) },
         };
         match status.checked_sub(FIRST_SITE) {
             None => Ok(()),
@@ -98,9 +100,10 @@ impl Routine {
     unsafe fn serve_plain_calls(
         &self,
         workspace: *mut u8,
+        tape: *const Tape,
         run: impl FnOnce() -> u32,
     ) -> (u32, Option<Box<Fault>>) {
-        let calls = PlainCalls { sites: &self.plain_calls, fault: Cell::new(None) };
+        let calls = PlainCalls { sites: &self.plain_calls, tape, fault: Cell::new(None) };
         // SAFETY: every workspace has this word.
         unsafe { workspace.cast::<*const PlainCalls>().add(PLAIN_CALLS).write(&raw const calls) };
         (with_room_for_plain_calls(run), calls.fault.take().map(Box::new))

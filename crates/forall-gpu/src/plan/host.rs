@@ -23,9 +23,8 @@ fn refuse_plain_calls(function: &Function) -> Result<(), Fault> {
     function.body.walk(&mut |forall| {
         if let Op::Forall(_) = forall.op {
             forall.walk(&mut |inst| {
-                if let (Some(plain), None) = (inst.plain(), &refusal) {
-                    refusal =
-                        Some(plain.refusal("it cannot run in a `forall` on a GPU", &inst.loc));
+                if inst.op.calls_rust() && refusal.is_none() {
+                    refusal = Some(inst.refuse_plain_call("it cannot run in a `forall` on a GPU"));
                 }
             });
         }

@@ -286,7 +286,7 @@ impl<'f> Machine<'f> {
                 let outputs = (function.run)(&self.scalars(args))?;
                 self.write(results, outputs.into_iter().map(Datum::Scalar));
             }
-            Op::Plain(function) => self.plain_call(inst, function)?,
+            Op::Plain(_) | Op::Note(_) | Op::Recall(_) => self.plain_call(inst)?,
             &Op::Publish(param) => {
                 let before = self.function.body.params[..param].iter();
                 let at: usize =

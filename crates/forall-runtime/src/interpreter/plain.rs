@@ -7,21 +7,23 @@ use forall_ir::{Borrowed, Inst, PlainFunction};
 use super::machine::{Machine, Step, internal};
 use super::races::Touch;
 use super::view::View;
-use crate::{Words, take_scalar, with_room_for_plain_calls, word_count};
+use crate::{Words, call_rust, take_scalar, with_room_for_plain_calls, word_count};
 
 impl<'f> Machine<'f> {
-    pub fn plain_call(&mut self, inst: &'f Inst, function: &PlainFunction) -> Step {
+    /// Or anything else that `calls_rust`.
+    pub fn plain_call(&mut self, inst: &'f Inst) -> Step {
         // Its effects must not come after a launch that has failed.
         self.settle()?;
         let mut arguments: Words =
             inst.borrows().map(|borrowed| self.lend(inst, &borrowed)).collect::<Step<_>>()?;
-        arguments.extend(self.words(&inst.args[function.borrowed_count()..]));
+        arguments.extend(self.words(inst.unborrowed_args()));
         let values = &self.function.values;
         let count = inst.results.iter().map(|&result| word_count(values.ty(result))).sum();
         let mut results = Words::from_elem(0, count);
-        with_room_for_plain_calls(|| (function.run)(&arguments, &mut results)).map_err(
-            |fault| PlainFunction::blame(fault, &inst.loc, self.nest.current().indices.clone()),
-        )?;
+        let call = || call_rust(&inst.op, &self.frame.tape, &arguments, &mut results);
+        with_room_for_plain_calls(call).map_err(|fault| {
+            PlainFunction::blame(fault, &inst.loc, self.nest.current().indices.clone())
+        })?;
         let mut words = &results[..];
         for &result in &inst.results {
             self.put(result, take_scalar(&mut words, values.scalar(result)));

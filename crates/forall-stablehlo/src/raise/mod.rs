@@ -280,8 +280,8 @@ impl<'a> Raiser<'a> {
             Op::Push(site) => self.push(inst, site)?,
             Op::Pop(site) => self.pop(inst, site),
             Op::Iteration => {}
-            Op::Plain(function) => {
-                let refusal = function.refusal("StableHLO cannot express it", &inst.loc);
+            op if op.calls_rust() => {
+                let refusal = inst.refuse_plain_call("StableHLO cannot express it");
                 return Err(Stop::Refused(Box::new(refusal)));
             }
             Op::Print(_) => return self.refuse("printing"),

@@ -132,7 +132,7 @@ impl<'f> Slopes<'f> {
             is_probed |= is_reached
                 && inst.op.can_panic()
                 && inst.access().is_none()
-                && inst.plain().is_none()
+                && !inst.op.calls_rust()
                 && operands.iter().chain(&inst.results).all(|&value| self.step(value).is_some());
             if is_probed {
                 self.probed.insert(InstId::of(inst));

@@ -3,8 +3,11 @@
 //! A value is *varied* if it depends on an input, *useful* if an output depends on it, and *active*
 //! if it is both. All handles that may be of one array count as one value, at every point in time.
 
+mod plain;
+
 use forall_ir::{
-    DerivativeOp, Fault, Function, Inst, Op, Scalar, Shared, TapeSite, UnaryOp, Value,
+    DerivativeOp, Fault, Function, Inst, NoteSite, Op, Scalar, Shared, TapeSite, Type, UnaryOp,
+    Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -22,20 +25,24 @@ pub struct Graph<'f> {
     edges: Vec<(Node, Node)>,
 }
 
-/// Pairs each argument of a `Push` with each result of a `Pop` that may be it.
+/// Pairs each argument of a `Push` or a `Note` with each result of a `Pop` or a `Recall` that may be it.
 fn through_tape(function: &Function) -> Vec<(Value, Value)> {
     let mut popped: FxHashMap<&Shared<TapeSite>, Vec<&Inst>> = FxHashMap::default();
-    function.body.walk(&mut |inst| {
-        if let Op::Pop(site) = &inst.op {
-            popped.entry(site).or_default().push(inst);
-        }
+    let mut recalled: FxHashMap<NoteSite, Vec<&Inst>> = FxHashMap::default();
+    function.body.walk(&mut |inst| match &inst.op {
+        Op::Pop(site) => popped.entry(site).or_default().push(inst),
+        Op::Recall(site) => recalled.entry(*site).or_default().push(inst),
+        _ => {}
     });
     let mut pairs = Vec::new();
     function.body.walk(&mut |inst| {
-        if let Op::Push(site) = &inst.op {
-            for pop in popped.get(site).into_iter().flatten() {
-                pairs.extend(inst.args.iter().copied().zip(pop.results.iter().copied()));
-            }
+        let (values, takers) = match &inst.op {
+            Op::Push(site) => (&inst.args[..], popped.get(site)),
+            Op::Note(site) => (&inst.args[site.keys..], recalled.get(site)),
+            _ => return,
+        };
+        for taker in takers.into_iter().flatten() {
+            pairs.extend(values.iter().copied().zip(taker.results.iter().copied()));
         }
     });
     pairs
@@ -137,6 +144,15 @@ impl<'f> Graph<'f> {
             Op::Host(_) | Op::Foreign(_) | Op::Derivative(DerivativeOp::Rule(_)) => {
                 self.link(&floats(&inst.args), &floats(&inst.results))
             }
+            Op::Plain(_) => {
+                let (outputs, args) = (plain::outputs(inst), inst.unborrowed_args());
+                self.link(&floats(args), &floats(&outputs));
+                // An integer is varied only if it has a float's bits, which it may pass on as it likes.
+                let bits = args.iter().copied().filter(|&arg| !values.ty(arg).has_floats());
+                let numbers =
+                    outputs.into_iter().filter(|&output| *values.ty(output) != Type::BOOL);
+                self.link(&bits.collect::<Vec<_>>(), &numbers.collect::<Vec<_>>());
+            }
             Op::Derivative(DerivativeOp::Gate) => self.link(&inst.args[1..], &inst.results),
             Op::Derivative(DerivativeOp::Sloped) => {
                 inst.args[1..].chunks(2).for_each(|pair| self.link(&pair[..1], &inst.results))
@@ -174,7 +190,7 @@ impl<'f> Graph<'f> {
     }
 
     pub fn varied_by(&self, inputs: &[Value]) -> Marks {
-        self.reach(inputs, self.edges.iter().copied())
+        self.variation(inputs).values
     }
 
     fn useful_to(&self, outputs: &[Value]) -> Marks {
@@ -207,8 +223,10 @@ impl Problem<'_> {
     /// Refuses a function whose derivative leads through something that has none.
     pub fn active_values(&self) -> Result<Marks, Fault> {
         let (function, graph) = (&self.function, Graph::new(&self.function));
-        let (varied, useful) =
-            (graph.varied_by(&self.inputs()), graph.useful_to(&function.body.yields));
+        let (variation, useful) =
+            (graph.variation(&self.inputs()), graph.useful_to(&function.body.yields));
+        graph.refuse_plain_calls(&variation, &useful)?;
+        let varied = variation.values;
         let is_float = |value: Value| function.values.ty(value).has_floats();
         let active = Marks::of(function, |value| varied.has(value) && useful.has(value));
         let mut refusal = None;

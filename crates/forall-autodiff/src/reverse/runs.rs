@@ -1,0 +1,73 @@
+//! Code that runs more than once has its effects the first time, and its plain calls too.
+
+use forall_ir::{DerivativeOp, Function, Inst, Op, Rewrite, Rewriter, Shared};
+
+use super::facts::Facts;
+use super::plan::Plan;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Run {
+    Only,
+    /// The first of several.
+    First,
+    Again,
+}
+
+impl Run {
+    /// That of `inst` in a forward sweep, which may be repeated for a checkpointed loop.
+    pub fn of(facts: &Facts, plan: &Plan, inst: &Inst, is_repeated: bool) -> Self {
+        let repeats_it = |each: &Inst| {
+            let body = facts.structure.body_of(each);
+            plan.states.contains_key(&body)
+                || plan.slices.get(&body).is_some_and(|slice| slice.has(inst))
+        };
+        match is_repeated {
+            true => Self::Again,
+            false if facts.structure.around(inst).any(repeats_it) => Self::First,
+            false => Self::Only,
+        }
+    }
+
+    /// Builds what stands for `inst`, and says so, if that differs from run to run.
+    pub fn rewrites(self, rewriter: &mut Rewriter, inst: &Inst) -> bool {
+        match inst.op {
+            // Only a `Noted` uses the results.
+            Op::Print(_) | Op::Publish(_) | Op::Plain(_) if self == Self::Again => {
+                rewriter.bind_zeros(&inst.results);
+            }
+            Op::Derivative(DerivativeOp::Noted(site)) if self == Self::Again => {
+                let keys = rewriter.values(&inst.args[..site.keys]);
+                let types = rewriter.old.values.types(&inst.results);
+                let values = rewriter.builder.emit(Op::Recall(site), &keys, &types);
+                rewriter.bind(&inst.results, &values);
+            }
+            Op::Derivative(DerivativeOp::Noted(site)) => {
+                let args = rewriter.values(&inst.args);
+                if self == Self::First {
+                    rewriter.builder.effect(Op::Note(site), &args);
+                }
+                rewriter.bind(&inst.results, &args[site.keys..]);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// The same function, for this run.
+    pub fn function(mut self, function: &Function) -> Shared<Function> {
+        Shared::new(Rewriter::run(function, &mut self))
+    }
+}
+
+impl<'f> Rewrite<'f> for Run {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match &inst.op {
+            _ if self.rewrites(rewriter, inst) => {}
+            // What has notes has been inlined.
+            Op::Call(callee) if *self == Self::Again => {
+                rewriter.copy_as(Op::Call(self.function(callee)), inst, self)
+            }
+            _ => rewriter.copy(inst, self),
+        }
+    }
+}
