@@ -3,12 +3,17 @@
 use fastrand::Rng;
 use forall_autodiff::{Derivative, differentiate};
 use forall_cpu::{Cpu, Isa};
-use forall_ir::{Access, Constant, Fault, FaultKind, Function, Scalar, Shadow, Type, Wrt, passes};
+use forall_ir::{
+    Access, Constant, DerivativeOp, Fault, FaultKind, Function, Inst, Op, Region, Scalar, Shadow,
+    Type, Value, Wrt, passes,
+};
 use forall_runtime::{Backend, Check, Executable, Interpreter, Tape};
 
-use crate::generate::{Program, Purpose};
+use crate::generate::{Calls, Program, Purpose, Recipe};
 use crate::inputs::{self, Argument};
-use crate::outcome::{Outcome, describe_fault, difference, run, run_with_tape};
+use crate::outcome::{
+    Outcome, describe_fault, difference, difference_in_calls, run, run_with_tape,
+};
 use crate::{INVALID, for_each_program, seeds};
 
 const STEP: f64 = 1e-7;
@@ -65,13 +70,34 @@ fn with_shadows(mut function: Function) -> (Function, Vec<Wrt>) {
     (function, wrt)
 }
 
+/// Marks the serial loops of the host program that have plain calls.
+fn add_checkpoints(region: &mut Region, snapshots: Value) {
+    for inst in region.body.iter_mut().filter(|inst| !matches!(inst.op, Op::Forall(_))) {
+        inst.regions.iter_mut().for_each(|inner| add_checkpoints(inner, snapshots));
+        if inst.op.is_loop() && inst.has_plain_call() {
+            let mark = Inst {
+                op: Op::Derivative(DerivativeOp::Checkpoint),
+                args: [snapshots].into_iter().collect(),
+                results: Default::default(),
+                regions: Vec::new(),
+                loc: inst.loc.clone(),
+            };
+            inst.regions.last_mut().expect("a body").body.insert(0, mark);
+        }
+    }
+}
+
 struct Compiled(Function, Box<dyn Executable>);
 
 impl Compiled {
     /// Every pass runs twice before the derivative is taken, and twice after.
     fn new(function: &Function, kind: Derivative, backend: &dyn Backend) -> Result<Self, Fault> {
         let twice = |function: &Function| passes::prepare(&passes::prepare(function)?);
-        let (function, wrt) = with_shadows(twice(function)?);
+        let (mut function, wrt) = with_shadows(twice(function)?);
+        if kind != Derivative::Jvp && function.body.size().is_multiple_of(2) {
+            let snapshots = function.values.intern(Type::INDEX, 2_usize.into());
+            add_checkpoints(&mut function.body, snapshots);
+        }
         let names = vec![""; function.body.params.len()];
         let made = twice(&differentiate(&function, &wrt, &names, kind)?)?;
         Ok(Self(made.clone(), backend.compile(made)?))
@@ -88,6 +114,10 @@ struct Tally {
     panics: usize,
     transposes: usize,
     differences: usize,
+    /// The programs whose derivative leads through a plain call.
+    refused: usize,
+    /// Those whose reverse sweep recalls what one gave.
+    recalling: usize,
 }
 
 fn compare(
@@ -105,8 +135,13 @@ fn compare(
     };
     let [jvp, record, reverse] = [Derivative::Jvp, Derivative::Record, Derivative::Reverse]
         .map(|kind| compile(function, kind));
+    if jvp.as_ref().is_err_and(|refusal| refusal.contains("this one leads through it")) {
+        tally.refused += 1;
+        return Ok(());
+    }
     let (jvp, record, reverse, grad) =
         (jvp?, record?, reverse?, compile(&summed, Derivative::Grad)?);
+    tally.recalling += usize::from(reverse.0.body.any(&|inst| matches!(inst.op, Op::Recall(_))));
     let (oracle, count) = (Interpreter::new(function.clone()), function.body.yields.len());
 
     for _ in 0..2 {
@@ -114,13 +149,18 @@ fn compare(
         let (v, zeros) =
             (map_floats(&x, |_| inputs::moderate(rng).as_f64()), map_floats(&x, |_| 0.0));
         let mut tape = Tape::default();
+        program.log.take();
+        let (expected, calls) = (run(&oracle, function, &x), program.log.take());
+        let with_the_same_calls = |actual: Outcome| {
+            difference_in_calls(program, [&expected, &actual], calls).map_or(Ok(actual), Err)
+        };
         let outcomes = [
-            jvp.run(&[&x, &v], &mut Tape::default()),
-            record.run(&[&x, &zeros], &mut tape),
-            grad.run(&[&x, &zeros], &mut Tape::default()),
+            with_the_same_calls(jvp.run(&[&x, &v], &mut Tape::default()))?,
+            with_the_same_calls(record.run(&[&x, &zeros], &mut tape))?,
+            with_the_same_calls(grad.run(&[&x, &zeros], &mut Tape::default()))?,
         ];
         tally.runs += 1;
-        let y = match run(&oracle, function, &x) {
+        let y = match expected {
             Ok(outputs) => outputs[..count].to_vec(),
             Err(fault) if fault.kind != FaultKind::Panic => return Err(INVALID.to_owned()),
             expected => {
@@ -146,6 +186,9 @@ fn compare(
             map_floats(&y, |y| if y.abs() < 1e9 { inputs::moderate(rng).as_f64() } else { 0.0 });
         let backward =
             reverse.run(&[&x, &zeros, &w], &mut tape).map_err(|fault| describe_fault(&fault))?;
+        if program.log.take()[0] > 0 {
+            return Err("the reverse sweep has made a plain call".to_owned());
+        }
         let agree = |what: &str, [a, size]: [f64; 2], [b, other]: [f64; 2]| match (a - b).abs()
             > 1e-9 * (1.0 + size + other)
         {
@@ -181,9 +224,9 @@ fn compare(
     Ok(())
 }
 
-fn hold_together(programs: u64, backend: &dyn Backend) {
+pub fn hold_together(programs: u64, calls: Calls, backend: &dyn Backend) {
     let mut tally = Tally::default();
-    for_each_program(seeds(programs), Purpose::Derivatives, |program, rng| {
+    for_each_program(seeds(programs), Recipe(Purpose::Derivatives, calls), |program, rng| {
         compare(program, backend, rng, &mut tally)
     });
     eprintln!("{tally:?}");
@@ -194,15 +237,20 @@ fn hold_together(programs: u64, backend: &dyn Backend) {
             "too few slopes: {tally:?}"
         );
         assert!(tally.panics >= tally.runs / 10, "too few panics: {tally:?}");
+        assert!(tally.refused <= tally.runs / 6, "too many refusals: {tally:?}");
+        assert!(
+            calls == Calls::Nowhere || tally.recalling >= tally.runs / 10,
+            "too few notes: {tally:?}"
+        );
     }
 }
 
 #[test]
 fn derivatives_agree_in_the_interpreter() {
-    hold_together(60, &Check);
+    hold_together(60, Calls::Nowhere, &Check);
 }
 
 #[test]
 fn derivatives_agree_on_the_cpu() {
-    hold_together(6, &Cpu { isa: Isa::host(), eager: true });
+    hold_together(6, Calls::Nowhere, &Cpu { isa: Isa::host(), eager: true });
 }

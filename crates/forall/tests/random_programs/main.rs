@@ -11,6 +11,7 @@ mod generate;
 mod gpus;
 mod inputs;
 mod outcome;
+mod plain_calls;
 mod regressions;
 mod shrink;
 mod subnormals;
@@ -24,8 +25,8 @@ use forall_cpu::{Cpu, Isa};
 use forall_ir::{Fault, FaultKind, Function, passes, verify};
 use forall_runtime::{Backend, Check, Executable, Interpreter};
 
-use crate::generate::{Program, Purpose, generate};
-use crate::outcome::{describe_fault, difference, run};
+use crate::generate::{Calls, Program, Purpose, Recipe, generate};
+use crate::outcome::{describe_fault, difference, difference_in_calls, run};
 use crate::shrink::shrink;
 use crate::subnormals::computes_with_a_subnormal;
 
@@ -44,17 +45,17 @@ fn seeds(default_count: u64) -> Range<u64> {
 /// Tries every seed, then lists those that failed, and shrinks and prints the shortest of them.
 fn for_each_program(
     seeds: impl IntoIterator<Item = u64>,
-    purpose: Purpose,
+    recipe: impl Into<Recipe>,
     mut test: impl FnMut(&Program, &mut Rng) -> Result<(), String>,
 ) {
     let mut problem_of = |program: &Program, seed: u64| {
         let result = catch_unwind(AssertUnwindSafe(|| test(program, &mut Rng::with_seed(!seed))));
         result.unwrap_or_else(|_| Err("the test panicked".to_owned())).err()
     };
-    let mut failures = Vec::new();
+    let (recipe, mut failures) = (recipe.into(), Vec::new());
     for seed in seeds {
         eprint!("seed {seed}\r");
-        let program = generate(seed, purpose);
+        let program = generate(seed, recipe);
         if let Some(problem) = problem_of(&program, seed) {
             eprintln!("seed {seed} failed: {problem}");
             failures.push((seed, program));
@@ -85,6 +86,8 @@ struct Tally {
     panics: usize,
     panics_in_parallel_loops: usize,
     flushed: usize,
+    /// The runs whose plain calls were compared, and that made some.
+    with_calls: usize,
 }
 
 fn compare(
@@ -100,7 +103,8 @@ fn compare(
     let oracle = Interpreter::new(function.clone());
     for _ in 0..INPUTS_PER_PROGRAM {
         let arguments = inputs::arguments(rng, program);
-        let expected = run(&oracle, function, &arguments);
+        let (expected, calls) = (run(&oracle, function, &arguments), program.log.take());
+        tally.with_calls += usize::from(expected.is_ok() && calls[0] > 0);
         match &expected {
             Ok(_) => tally.successes += 1,
             Err(fault) if fault.kind != FaultKind::Panic => return Err(INVALID.to_owned()),
@@ -111,7 +115,10 @@ fn compare(
         }
         for (name, subject) in &subjects {
             let actual = run(&**subject, function, &arguments);
-            let Some(difference) = difference(program, &expected, &actual) else { continue };
+            let in_calls = difference_in_calls(program, [&expected, &actual], calls);
+            let Some(difference) = difference(program, &expected, &actual).or(in_calls) else {
+                continue;
+            };
             if !(name.starts_with("wgpu") && computes_with_a_subnormal(function, &arguments)) {
                 return Err(format!("{name}: {difference}\n  on {arguments:?}"));
             }
@@ -121,9 +128,9 @@ fn compare(
     Ok(())
 }
 
-fn hold_against_oracle(seeds: Range<u64>, purpose: Purpose, compiler: Compiler) {
-    let mut tally = Tally::default();
-    for_each_program(seeds, purpose, |program, rng| compare(program, compiler, rng, &mut tally));
+fn hold_against_oracle(seeds: Range<u64>, recipe: impl Into<Recipe>, compiler: Compiler) {
+    let (mut tally, recipe @ Recipe(purpose, calls)) = (Tally::default(), recipe.into());
+    for_each_program(seeds, recipe, |program, rng| compare(program, compiler, rng, &mut tally));
     eprintln!("{tally:?}");
     let runs = tally.successes + tally.panics;
     // A few programs are no sample.
@@ -131,30 +138,36 @@ fn hold_against_oracle(seeds: Range<u64>, purpose: Purpose, compiler: Compiler) 
         assert!(tally.successes >= runs / 3, "too few successes: {tally:?}");
         assert!(tally.panics_in_parallel_loops >= runs / 10, "too few panics: {tally:?}");
         assert!(tally.flushed <= runs / 20, "too many differences are excused: {tally:?}");
+        assert!(
+            calls == Calls::Nowhere || tally.with_calls >= runs / 5,
+            "too few calls: {tally:?}"
+        );
     }
+}
+
+fn after_each_pass(prepared: Function, _: &mut Rng) -> Result<Subjects, Fault> {
+    let twice = passes::prepare(&prepared)?;
+    let versioned = passes::version_checks(&passes::uncheck_reductions(&prepared));
+    let versioned = passes::simplify(passes::blame("version_checks", versioned)?)?;
+    let unrolled = passes::unroll_short_loops(&prepared).map(passes::simplify).transpose()?;
+    Ok(vec![
+        ("unrolled".to_owned(), Check.compile(unrolled.unwrap_or_else(|| prepared.clone()))?),
+        ("prepared".to_owned(), Check.compile(prepared)?),
+        ("prepared twice".to_owned(), Check.compile(twice)?),
+        ("with checks proved".to_owned(), Check.compile(versioned)?),
+    ])
 }
 
 /// With no code to generate, this gets through many more programs.
 #[test]
 fn passes_keep_the_meaning() {
-    hold_against_oracle(seeds(200), Purpose::Values, &|prepared, _| {
-        let twice = passes::prepare(&prepared)?;
-        let versioned = passes::version_checks(&passes::uncheck_reductions(&prepared));
-        let versioned = passes::simplify(passes::blame("version_checks", versioned)?)?;
-        let unrolled = passes::unroll_short_loops(&prepared).map(passes::simplify).transpose()?;
-        Ok(vec![
-            ("unrolled".to_owned(), Check.compile(unrolled.unwrap_or_else(|| prepared.clone()))?),
-            ("prepared".to_owned(), Check.compile(prepared)?),
-            ("prepared twice".to_owned(), Check.compile(twice)?),
-            ("with checks proved".to_owned(), Check.compile(versioned)?),
-        ])
-    });
+    hold_against_oracle(seeds(200), Purpose::Values, &after_each_pass);
 }
 
 /// The plans must show each of `remarks`, so that the programs are known to reach those transformations.
-fn hold_the_cpu(programs: u64, purpose: Purpose, remarks: &[&str]) {
+fn hold_the_cpu(programs: u64, recipe: impl Into<Recipe>, remarks: &[&str]) {
     let (seeds, plans) = (seeds(programs), RefCell::new(Vec::new()));
-    hold_against_oracle(seeds.clone(), purpose, &|prepared, rng| {
+    hold_against_oracle(seeds.clone(), recipe, &|prepared, rng| {
         let isa = Isa::host().with_vector_bits(128 << rng.u32(..3));
         let cpu = Cpu { isa, eager: rng.u32(..5) > 0 };
         plans.borrow_mut().push(cpu.explain(prepared.clone())?);

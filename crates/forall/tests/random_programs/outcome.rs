@@ -124,6 +124,22 @@ pub fn difference(program: &Program, expected: &Outcome, actual: &Outcome) -> Op
     (!agree).then(|| format!("expected {}, got {}", describe(expected), describe(actual)))
 }
 
+/// Empties the log of the run that has just ended, and holds it against the oracle's `calls`. After a
+/// panic in a parallel loop, later iterations may have made theirs.
+pub fn difference_in_calls(
+    program: &Program,
+    outcomes: [&Outcome; 2],
+    calls: [u64; 2],
+) -> Option<String> {
+    let made = program.log.take();
+    let is_exact = |outcome: &&Outcome| match outcome {
+        Ok(_) => true,
+        Err(fault) => fault.iteration.is_empty() && program.checked_updates.is_empty(),
+    };
+    (outcomes.iter().all(is_exact) && made != calls)
+        .then(|| format!("expected the count and checksum {calls:?} of plain calls, got {made:?}"))
+}
+
 fn mismatch(expected: &Argument, actual: &Argument) -> Option<String> {
     match (expected, actual) {
         (Argument::Scalar(a), Argument::Scalar(b)) if a == b => None,

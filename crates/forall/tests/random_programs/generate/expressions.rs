@@ -37,7 +37,9 @@ impl Generator {
                 Some(this.convert(value, scalar))
             }),
         ];
-        if depth == 0 || self.chance(20) {
+        if self.wants_call(5) {
+            self.call_expression(scalar)
+        } else if depth == 0 || self.chance(20) {
             self.choose(LEAVES, (scalar, 0))
         } else {
             self.choose(BRANCHES, (scalar, depth - 1))

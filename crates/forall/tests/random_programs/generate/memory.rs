@@ -46,12 +46,20 @@ impl Generator {
     }
 
     pub(super) fn declare_local(&mut self) -> Option<()> {
+        self.declare_local_with(Self::content)
+    }
+
+    /// `content` takes a field's type, and whether its floats are whole.
+    pub(super) fn declare_local_with(
+        &mut self,
+        content: fn(&mut Self, Scalar, bool) -> Value,
+    ) -> Option<()> {
         let lens = self.one_of(&[&[2][..], &[3], &[4], &[7], &[19], &[40], &[2, 3], &[4, 5]]);
         if self.scope.trips * lens.iter().product::<usize>() > 20_000 {
             return None;
         }
         let (ty, whole) = (self.layout(0, lens), self.has_whole_floats(30));
-        let fill: Vec<_> = ty.fields.iter().map(|f| self.content(f.scalar, whole)).collect();
+        let fill: Vec<_> = ty.fields.iter().map(|f| content(self, f.scalar, whole)).collect();
         let root = self.builder.value(Op::Local("local".into()), &[], ty.into());
         self.essential(|this| this.fill(root, lens, &[], &fill));
         self.scope.arrays.push(Place::new(root, whole));

@@ -5,6 +5,7 @@
 //!
 //! To cover a new operation, add a row to the table in `expression` or in `statement`.
 
+mod calls;
 mod expressions;
 mod loops;
 mod memory;
@@ -17,6 +18,8 @@ use fastrand::Rng;
 use forall_ir::{BinaryOp, Builder, Function, Location, Mode, Scalar, Type, Value};
 
 use crate::inputs::{self, Parameter};
+pub use calls::Calls;
+use calls::Log;
 
 /// The function name of the instructions without which a program may have no defined end or result.
 pub const ESSENTIAL: &str = "essential";
@@ -28,6 +31,7 @@ pub struct Program {
     pub size: usize,
     /// The lines of checked reductions and accumulations.
     pub checked_updates: HashMap<u32, Overflow>,
+    pub log: Arc<Log>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,6 +108,8 @@ struct Generator {
     statements_left: usize,
     checked_updates: HashMap<u32, Overflow>,
     purpose: Purpose,
+    calls: Calls,
+    log: Arc<Log>,
 }
 
 /// Ways to make a `T` from an `A`, with their weights. One that does not apply gives `None`.
@@ -119,7 +125,16 @@ pub enum Purpose {
     Derivatives,
 }
 
-pub fn generate(seed: u64, purpose: Purpose) -> Program {
+#[derive(Clone, Copy)]
+pub struct Recipe(pub Purpose, pub Calls);
+
+impl From<Purpose> for Recipe {
+    fn from(purpose: Purpose) -> Self {
+        Self(purpose, Calls::Nowhere)
+    }
+}
+
+pub fn generate(seed: u64, Recipe(purpose, calls): Recipe) -> Program {
     let mut rng = Rng::with_seed(seed);
     let mut builder = Builder::for_source(line(0));
     let common = [(); 2].map(|()| builder.param(Type::INDEX));
@@ -134,12 +149,14 @@ pub fn generate(seed: u64, purpose: Purpose) -> Program {
         statements_left: rng.usize(..if purpose == Purpose::Nests { 1 } else { 14 }),
         checked_updates: HashMap::new(),
         purpose,
+        calls,
+        log: Arc::default(),
         rng,
     };
     let parameters = generator.parameters();
     let results = generator.host_program();
-    let Generator { builder, size, checked_updates, .. } = generator;
-    Program { function: builder.finish(&results), parameters, size, checked_updates }
+    let Generator { builder, size, checked_updates, log, .. } = generator;
+    Program { function: builder.finish(&results), parameters, size, checked_updates, log }
 }
 
 fn line(line: u32) -> Arc<Location> {

@@ -23,6 +23,9 @@ impl Generator {
             (4, |this, ()| (!this.scope.is_parallel).then(|| this.move_arrays())?),
         ];
         self.statements_left = self.statements_left.saturating_sub(1);
+        if self.wants_call(25) {
+            self.call_statement();
+        }
         self.choose(STATEMENTS, ());
     }
 
