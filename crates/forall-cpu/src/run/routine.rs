@@ -85,8 +85,8 @@ impl Routine {
         };
         match status.checked_sub(FIRST_SITE) {
             None => Ok(()),
-            // SAFETY: the code has written this site's record.
             Some(site) => {
+                // SAFETY: the code has written this site's record.
                 Err(unsafe { read_record(&self.sites[site as usize], workspace.cast(), left) })
             }
         }

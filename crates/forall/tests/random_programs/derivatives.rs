@@ -74,7 +74,16 @@ fn with_shadows(mut function: Function) -> (Function, Vec<Wrt>) {
 fn add_checkpoints(region: &mut Region, snapshots: Value) {
     for inst in region.body.iter_mut().filter(|inst| !matches!(inst.op, Op::Forall(_))) {
         inst.regions.iter_mut().for_each(|inner| add_checkpoints(inner, snapshots));
-        if inst.op.is_loop() && inst.has_plain_call() {
+        // The test of a checkpointed loop only looks at its state.
+        let is_passive = |test: &Region| {
+            test.yields[1..] == test.params[..]
+                && test.body.iter().all(|each| each.op.is_repeatable())
+        };
+        let can_be_marked = match inst.op {
+            Op::While => is_passive(&inst.regions[0]),
+            _ => inst.op.is_loop(),
+        };
+        if can_be_marked && inst.has_plain_call() {
             let mark = Inst {
                 op: Op::Derivative(DerivativeOp::Checkpoint),
                 args: [snapshots].into_iter().collect(),
