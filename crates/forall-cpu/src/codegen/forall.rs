@@ -27,6 +27,7 @@ enum Part {
 fn is_worth_unrolling(body: &Region) -> bool {
     let is_quick = |inst: &Inst| {
         inst.regions.is_empty()
+            && !inst.op.calls_rust()
             && !matches!(
                 inst.op,
                 Op::Atomic(..)

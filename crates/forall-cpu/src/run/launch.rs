@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock};
 
 use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
 use forall_runtime::{
-    Buffer, Output, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
+    Buffer, Output, Tape, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
 };
 use smallvec::SmallVec;
 
@@ -35,6 +35,8 @@ pub struct Task {
     launch: Shared<Launch>,
     totals: Vec<Scalar>,
     total_words: usize,
+    /// What the length of a block's rows is a multiple of, in a long domain and in a short one.
+    grains: [u32; 2],
     /// Made when first needed: most versions of a loop never are.
     refined: OnceLock<Result<Refined, Fault>>,
     /// The second streams its stores.
@@ -53,6 +55,7 @@ struct Run<'a> {
     total_words: usize,
     first_failed: AtomicU64,
     printer: Printer<'a>,
+    tape: &'a Tape,
 }
 
 impl Task {
@@ -61,8 +64,12 @@ impl Task {
         let totals: Vec<Scalar> =
             task.body.yields.iter().map(|&total| task.values.scalar(total)).collect();
         let total_words = totals.iter().map(|&scalar| word_count(&scalar.into())).sum();
+        // A few plain calls may be all the work that there is to share.
+        let [bulk, narrow] = launch.shape.lanes;
+        let grains = [bulk, if task.body.any(&|inst| inst.plain().is_some()) { 1 } else { narrow }];
         Self {
             cpu,
+            grains,
             launch,
             totals,
             total_words,
@@ -82,7 +89,7 @@ impl Task {
     pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
         let compile = || {
             let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
-            Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, &[print_symbol()])
+            Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, print_symbol())
         };
         self.routines[usize::from(streams)]
             .get_or_init(|| with_deep_stack(compile))
@@ -112,6 +119,7 @@ impl Task {
         inputs: &[u64],
         outputs: &mut Words,
         printed: &mut Output,
+        tape: &Tape,
     ) -> Result<(), Fault> {
         const BOUNDS: usize = BLOCK_PARAMS + 1;
         let (mut words, count) = ([0; BOUNDS + 8], 2 * self.launch.shape.rank);
@@ -133,11 +141,12 @@ impl Task {
                     null_mut(),
                     words.as_mut_ptr().cast(),
                     workspace,
+                    tape,
                 )
             });
         }
         // SAFETY: the caller's promise.
-        unsafe { self.launch_blocks(inputs, outputs, printed) }
+        unsafe { self.launch_blocks(inputs, outputs, printed, tape) }
     }
 
     /// # Safety
@@ -148,6 +157,7 @@ impl Task {
         inputs: &[u64],
         outputs: &mut Words,
         printed: &mut Output,
+        tape: &Tape,
     ) -> Result<(), Fault> {
         let shape = &self.launch.shape;
         let (work, most_workers) = (inputs[0], inputs[1] as usize);
@@ -170,7 +180,7 @@ impl Task {
             }
         };
         let Some(blocks) =
-            Blocks::new(starts, ends, (work / BLOCK_WORK).clamp(1, most_blocks), shape.lanes)
+            Blocks::new(starts, ends, (work / BLOCK_WORK).clamp(1, most_blocks), self.grains)
         else {
             outputs.extend_from_slice(initial);
             return Ok(());
@@ -190,6 +200,7 @@ impl Task {
             partials: &partials,
             total_words: self.total_words,
             first_failed,
+            tape,
             printer: Printer { sites: &routine.prints, output: Mutex::default() },
         };
         // SAFETY: the caller's promise.
@@ -296,6 +307,7 @@ impl Run<'_> {
                         results,
                         words.as_mut_ptr().cast(),
                         workspace,
+                        self.tape,
                     )
                 }?;
             }

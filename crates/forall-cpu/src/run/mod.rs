@@ -2,6 +2,7 @@
 
 mod blocks;
 mod launch;
+mod plain;
 mod printing;
 mod queue;
 mod routine;
@@ -60,7 +61,7 @@ impl Program {
         let symbol = Symbol { name: REQUEST_SYMBOL, address: serve_request as *const () };
         let result_words =
             function.values.types(&function.body.yields).iter().map(word_count).sum();
-        let routine = beside_tasks(&first_tasks, || Routine::new(lowered, cpu.isa, &[symbol]))?;
+        let routine = beside_tasks(&first_tasks, || Routine::new(lowered, cpu.isa, symbol))?;
         Ok(Self { routine, services, result_words })
     }
 }
@@ -102,6 +103,7 @@ impl Executable for Program {
                     (*frame).results.as_mut_ptr(),
                     (&raw mut context).cast(),
                     workspace,
+                    &raw const (*frame).tape,
                 )
             })
         };
@@ -150,7 +152,7 @@ impl Service {
                 let input_words = task.input_words();
                 let serve = move |frame: &mut Frame, inputs: &[u64], outputs: &mut Words| {
                     // SAFETY: these are the arguments of the `Launch`, from the program that has it.
-                    unsafe { task.launch(inputs, outputs, &mut frame.output) }
+                    unsafe { task.launch(inputs, outputs, &mut frame.output, &frame.tape) }
                 };
                 Self { input_words, serve: Box::new(serve) }
             }
