@@ -92,6 +92,7 @@ pub fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut dyn FnMut(Const
     let parts = || parts_of(ty).expect("an aggregate").1.into_iter().enumerate();
     match (ty, literal) {
         (_, Some(Literal::Scalar(constant))) => scalars(*constant),
+        (Ty::Array { .. }, _) | (_, Some(Literal::Array { .. } | Literal::Address(_))) => {}
         (Ty::Ref { target, .. }, _) => flatten(target, literal, scalars),
         (&Ty::Scalar(scalar), _) => scalars(Constant::of(scalar, 0)),
         (_, Some(Literal::Variant(number, fields))) => {

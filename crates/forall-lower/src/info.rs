@@ -129,8 +129,8 @@ pub enum Candidate {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Receiver {
     Primitive,
-    /// Rust sees its own methods.
-    Named,
+    /// Rust sees its own methods. This is its `type_name`.
+    Named(&'static str),
     /// A type parameter, or a type that has no methods of its own.
     Other(TypeId),
 }
@@ -151,17 +151,22 @@ pub struct PlainSignature {
 }
 
 pub struct Returned {
+    /// For a `&mut`, its offset in bytes from the start of the first argument.
     pub value: Literal,
     /// What it has left behind each `&mut` that was passed as a copy.
     pub changed: Vec<Literal>,
 }
 
-/// A value on the host, whose meaning depends on its [`Ty`]. References are left out.
+/// A value on the host, whose meaning depends on its [`Ty`]. Shared references are left out.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Scalar(Constant),
     Parts(Vec<Literal>),
     Variant(usize, Vec<Literal>),
+    /// Where an `Array` has its elements, and its starts and extents.
+    Array { address: usize, domain: Vec<usize> },
+    /// Of what a `&mut` points to.
+    Address(usize),
 }
 
 /// What lowering needs from outside a kernel's own calls.

@@ -2,6 +2,7 @@
 
 use forall_tree::{Callee, Expr, Family, is_number_method};
 
+use crate::builtins::{Builtin, without_generics};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Place, Val};
 use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing};
@@ -39,7 +40,7 @@ impl Lowerer<'_, '_> {
         let signature = method.plain.map(|plain| (plain.signature)());
         let is_written = signature.as_ref().is_some_and(|signature| !signature.keeps_receiver);
         let is_borrowed = self.is_behind_reference(&args[0])?;
-        let builtin = crate::builtins::Builtin::named(name).filter(|_| is_builtin);
+        let builtin = Builtin::named(name).filter(|_| is_builtin);
         let receiver = match builtin {
             Some(builtin) => self.builtin_receiver(builtin, args, is_written)?,
             None => self.place_for(&args[0], is_written)?,
@@ -97,6 +98,10 @@ impl Lowerer<'_, '_> {
     /// Whether Rust surely prefers no method of the type's own, or of a bound's, to a marked trait's.
     fn is_unhidden(&self, name: &str, receiver: Receiver, definition: &Definition) -> bool {
         match (definition.shadowing, receiver) {
+            (Shadowing::No, Receiver::Named(path)) => {
+                let (path, owners) = (without_generics(path), &self.activation.definition.body.private_methods[name]);
+                !owners.iter().any(|owner| path.rsplit("::").next() == Some(owner))
+            }
             (Shadowing::No, _) => true,
             (Shadowing::Unknown | Shadowing::Blanket(_), Receiver::Primitive) => {
                 !is_number_method(name)

@@ -41,6 +41,9 @@ pub fn quietly<T>(run: impl FnOnce() -> T) -> Result<T, Fault> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
     IS_QUIET.set(outer);
     outcome.map_err(|payload| {
+        if let Some(fault) = payload.downcast_ref::<Fault>() {
+            return fault.clone();
+        }
         let text = payload
             .downcast_ref::<String>()
             .map(String::as_str)
@@ -71,7 +74,6 @@ fn is_a_librarys(file: &str) -> bool {
         "library/std/src/",
         "library/alloc/src/",
         "/src/private/plain.rs",
-        "/src/value/",
     ]
     .iter()
     .any(|part| file.contains(part))

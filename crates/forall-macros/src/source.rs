@@ -30,6 +30,10 @@ fn is_word(tree: &TokenTree, word: &str) -> bool {
     matches!(tree, TokenTree::Ident(name) if name == word)
 }
 
+fn is_semicolon(tree: &TokenTree) -> bool {
+    matches!(tree, TokenTree::Punct(mark) if mark.as_char() == ';')
+}
+
 fn has_word(trees: &[TokenTree], word: &str) -> bool {
     any_list(trees.iter().cloned().collect(), &mut |list| {
         list.iter().any(|tree| is_word(tree, word))
@@ -46,6 +50,47 @@ pub fn declares_trait(name: &Ident) -> bool {
     };
     let declares = |pair: &[TokenTree]| is_word(&pair[0], "trait") && is_word(&pair[1], &word);
     tokens(&text).is_some_and(|file| any_list(file, &mut |list| list.windows(2).any(declares)))
+}
+
+/// The types that have an unmarked method of this name that is not `pub`, in this file and in those
+/// of the modules around it. A trait's `impl` elsewhere cannot see that such a method hides its own.
+pub fn types_with_private_method(name: &Ident) -> Vec<String> {
+    let Some(file) = name.span().local_file() else {
+        return Vec::new();
+    };
+    let folders = file.ancestors().skip(1).take_while(|folder| !folder.join("Cargo.toml").exists());
+    let around = folders.flat_map(|folder| {
+        ["mod.rs", "lib.rs", "main.rs"].map(|root| folder.join(root)).into_iter().chain([folder.with_extension("rs")])
+    });
+    let texts = std::iter::once(file.clone()).chain(around).filter_map(|path| std::fs::read_to_string(path).ok());
+    let (heading, mut types) = (format!("fn {name}"), Vec::new());
+    for file in texts.filter(|text| text.contains(&heading)).filter_map(|text| tokens(&text)) {
+        any_list(file, &mut |list| {
+            let is_braced = |tree: &TokenTree| matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
+            types.extend(list.split_inclusive(is_braced).filter_map(|item| owner_of_private(item, name)));
+            false
+        });
+    }
+    types
+}
+
+/// `item` ends with a block, which may be that of an `impl`.
+fn owner_of_private(item: &[TokenTree], name: &Ident) -> Option<String> {
+    let start = item.iter().position(|tree| is_word(tree, "impl"))?;
+    let attributes = item[..start].rsplit(is_semicolon).next()?;
+    if has_word(attributes, "kernel") || !has_word(&item[start..], &name.to_string()) {
+        return None;
+    }
+    let block: syn::ItemImpl = syn::parse2(item[start..].iter().cloned().collect()).ok()?;
+    let is_private = |item: &syn::ImplItem| {
+        matches!(item, syn::ImplItem::Fn(method) if method.sig.ident == *name && !matches!(method.vis, syn::Visibility::Public(_)))
+    };
+    match &*block.self_ty {
+        syn::Type::Path(ty) if block.trait_.is_none() && block.items.iter().any(is_private) => {
+            Some(ty.path.segments.last()?.ident.to_string())
+        }
+        _ => None,
+    }
 }
 
 /// The attributes of the item that a derive is running on.
@@ -78,10 +123,8 @@ impl Attributes {
 
     /// Whether a `use` may give the name of one of std's derives to another crate's.
     pub fn is_imported(&self, name: &str) -> bool {
-        let is_end =
-            |tree: &TokenTree| matches!(tree, TokenTree::Punct(mark) if mark.as_char() == ';');
         any_list(self.file.clone(), &mut |list| {
-            list.split(is_end).any(|statement| {
+            list.split(is_semicolon).any(|statement| {
                 let path = statement
                     .iter()
                     .rposition(|tree| is_word(tree, "use"))

@@ -1,5 +1,7 @@
 //! The nodes of the tree.
 
+use std::collections::BTreeMap;
+
 use nanoserde::{DeBin, SerBin};
 
 /// A position in the table of infos.
@@ -24,6 +26,8 @@ pub struct Body {
     /// How a method takes `self`, which is then the first of the parameters.
     pub receiver: Receiver,
     pub locals: Vec<String>,
+    /// For each method that it calls, the types that have a private, unmarked one of that name nearby.
+    pub private_methods: BTreeMap<String, Vec<String>>,
     pub params: Vec<Pattern>,
     pub value: Child,
 }

@@ -151,6 +151,10 @@ impl Recorder {
         let owner = path.path.segments.iter().nth_back(1).map(|owner| &owner.ident);
         let names_trait = path.qself.as_ref().is_some_and(|qself| qself.as_token.is_some());
 
+        // rustc does not let a `use` name an item that hides a local.
+        if path.path.get_ident().is_some_and(|name| self.hiding.contains(name)) {
+            return quote!(__forall::Unmarked);
+        }
         // Each inner `use` hides the outer only if what it imports is marked.
         if !is_associated(path) {
             let stand_in = match generics.as_ref().map(|generics| self.params_for(generics)) {

@@ -10,6 +10,7 @@ use syn::{Expr, ExprMethodCall, Ident};
 use super::expr::bare;
 use super::{Recorder, located};
 use crate::methods::method_sibling;
+use crate::source::types_with_private_method;
 
 /// Built-ins that return whatever type the context asks for.
 const CONVERSIONS: [&str; 7] = ["exact", "into", "try_into", "sum", "product", "to_f32", "to_f64"];
@@ -39,6 +40,7 @@ impl Recorder {
         };
         let arg_slots = call.args.iter_mut().map(tie).collect();
         let (name, text) = (call.method.clone(), call.method.unraw().to_string());
+        self.private_methods.entry(text.clone()).or_insert_with(|| types_with_private_method(&name));
         let span = Span::call_site().located_at(name.span());
         let [subject, result, candidate, facts] = [(); 4].map(|()| self.slot(span));
         let slots = Slots { subject, args: arg_slots, result };

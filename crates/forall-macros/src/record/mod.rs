@@ -14,6 +14,8 @@ mod names;
 mod operators;
 mod patterns;
 
+use std::collections::BTreeMap;
+
 use forall_tree::{Body, Expr as E, Receiver};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -54,9 +56,12 @@ struct Recorder {
     pattern_constants: Vec<Stmt>,
     /// For each local in scope that an import may hide, the info that tells whether one does.
     hidden: Vec<(usize, usize)>,
+    /// The items that have hidden a local.
+    hiding: Vec<Ident>,
     /// The paths in the latest pattern that may be a variant under another name.
     imported_variants: Vec<names::ImportedVariant>,
     helpers: helpers::Helpers,
+    private_methods: BTreeMap<String, Vec<String>>,
     /// The const parameters in scope, with their types.
     const_params: Vec<(Ident, Type)>,
     is_generic: bool,
@@ -111,7 +116,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         recorder.block(&mut body, false)
     };
 
-    let Recorder { slots, infos, locals, errors, helpers, .. } = recorder;
+    let Recorder { slots, infos, locals, errors, helpers, private_methods, .. } = recorder;
     if let Some(error) = errors.into_iter().reduce(|mut all, error| {
         all.combine(error);
         all
@@ -136,6 +141,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         tracks_caller,
         receiver,
         locals,
+        private_methods,
         params,
         value: value.into(),
     };

@@ -122,7 +122,8 @@ impl Recorder {
                 }
                 _ => continue,
             };
-            self.scope.retain(|(local, _)| local.unraw() != name.unraw());
+            let hidden = self.scope.extract_if(.., |(local, _)| local.unraw() == name.unraw());
+            self.hiding.extend(hidden.map(|(local, _)| local));
         }
     }
 

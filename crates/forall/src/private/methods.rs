@@ -110,14 +110,14 @@ impl<T, const N: usize> LibraryType for crate::Array<T, N> {}
 impl<const N: usize> LibraryType for crate::Domain<N> {}
 
 // How a type is known where the kernel is written. A type parameter is `Other`.
-pub struct Named;
+pub struct Named<T>(T);
 pub struct Primitive<T>(T);
 pub struct Other<T: ?Sized>(Slot<T>);
 
 probe!(Origin::__origin {
     [T: PrimitiveType] &&&Slot<T> => Primitive<T>;
-    [T: UserType] &&Slot<T> => Named;
-    [T: LibraryType] &Slot<T> => Named;
+    [T: UserType] &&Slot<T> => Named<T>;
+    [T: LibraryType] &Slot<T> => Named<T>;
     [T: ?Sized] Slot<T> => Other<T>;
 });
 
@@ -132,11 +132,11 @@ pub trait Knowledge {
     }
 }
 
-impl Knowledge for Named {
+impl<T> Knowledge for Named<T> {
     type Number = u8;
 
     fn known() -> Known {
-        Known::Named
+        Known::Named(std::any::type_name::<T>())
     }
 }
 

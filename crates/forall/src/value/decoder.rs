@@ -4,7 +4,7 @@ use forall_ir::{Constant, Scalar};
 use forall_lower::{Access, Literal, Returned, Ty, lies_in_memory, parts_of};
 use forall_runtime::{ArrayWords, Buffer, Frame, Words, push_scalar, take_scalar};
 
-use super::referents::Referents;
+use super::referents::{Referents, refuse};
 use crate::private::Slot;
 use crate::{Device, Domain, Value};
 
@@ -67,7 +67,12 @@ impl<'a> Decoder<'a> {
     ) -> Returned {
         let mut decoder = Decoder::new(words, Source::Lent(addresses));
         // SAFETY: the caller's promise. The call has ended when its referents are read.
-        unsafe { Returned { value: call(&mut decoder), changed: decoder.referents.changed() } }
+        let (value, changed) = unsafe { (call(&mut decoder), decoder.referents.hand_back()) };
+        let value = match value {
+            Literal::Address(address) => address.wrapping_sub(decoder.referents.first_written()).literal(),
+            value => value,
+        };
+        Returned { value, changed }
     }
 
     /// The next of those arguments.
@@ -111,7 +116,9 @@ impl<'a> Decoder<'a> {
         };
         let address = std::ptr::with_exposed_provenance_mut::<T>(addresses[number] as usize);
         let address = if size_of::<T>() == 0 { std::ptr::dangling_mut() } else { address };
-        assert!(address.is_aligned(), "a kernel cannot lend values of this alignment");
+        if !address.is_aligned() {
+            refuse("borrow local values of this alignment");
+        }
         address
     }
 
@@ -133,7 +140,7 @@ impl<'a> Decoder<'a> {
         let is_written = is_mutable && self.scalar(Scalar::Bool).is_true();
         if T::CONTENTS.is_large() && !self.is_blank() {
             let number = self.index();
-            return self.lent(number);
+            return self.referents.note(self.lent(number), is_written);
         }
         // SAFETY: the caller's promise.
         let value = unsafe { T::decode(self) };
@@ -152,8 +159,19 @@ impl<'a> Decoder<'a> {
         let len = shape.iter().fold(1, |len: usize, &extent| len.saturating_mul(extent));
         let first =
             if len == 0 { std::ptr::dangling_mut() } else { self.lent::<T>(words.slot as usize) };
-        // SAFETY: the array has these elements, and lowering lets a plain call only read it while it runs.
-        let buffer = unsafe { Buffer::borrowing(std::slice::from_raw_parts(first, len)) };
+        // SAFETY: the array has these elements, until the call has returned.
+        let elements = unsafe { std::slice::from_raw_parts(first, len) };
+        if words.address == Access::Mutable as u64 {
+            self.referents.add_array(first.cast(), size_of_val(elements), [start, shape].concat());
+        }
+        // Safe code can keep an array that it owns or has by `&mut`, so that one must own its memory.
+        let buffer = match words.address == Access::Shared as u64 {
+            // SAFETY: it is only read, and does not outlast the call.
+            true => unsafe { Buffer::borrowing(elements) },
+            // SAFETY: the slice has these bytes.
+            false => unsafe { Buffer::copy_for(align_of::<T>(), first.cast(), size_of_val(elements)) }
+                .unwrap_or_else(|fault| std::panic::resume_unwind(Box::new(fault))),
+        };
         (buffer, Domain { start, shape }, Device::cpu())
     }
 }

@@ -236,7 +236,8 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
     }
 
     fn literal(&self) -> Literal {
-        Literal::Parts(vec![self.domain.literal(), slice_literal(self.as_slice())])
+        let domain = [self.domain.start, self.domain.shape].concat();
+        Literal::Array { address: self.as_slice().as_ptr().expose_provenance(), domain }
     }
 }
 
@@ -291,13 +292,17 @@ fn pass_slice<T>(slice: *mut [T], arguments: &mut Arguments) {
     arguments.frame.push_array(slice.cast(), &[0], &[slice.len()]);
 }
 
+fn address_literal<T>(target: &T) -> Literal {
+    Literal::Address(super::address_of(target))
+}
+
 fn slice_literal<T: Value>(slice: &[T]) -> Literal {
     Literal::Parts(slice.iter().map(T::literal).collect())
 }
 
 references! {
     &T => T, false, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, false), |target, access, arguments| T::pass(target, access, arguments), T::literal;
-    &mut T => T, true, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, true), |target, access, arguments| T::pass(target, access, arguments), T::literal;
+    &mut T => T, true, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, true), |target, access, arguments| T::pass(target, access, arguments), address_literal;
     &[T] => [T], false, Ty::Slice(element_type::<T>()), T::CONTENTS.is_plain, Decoder::slice, |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
     &mut [T] => [T], true, Ty::Slice(element_type::<T>()), T::CONTENTS.is_plain, Decoder::slice, |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
 }

@@ -1,5 +1,8 @@
-//! Keeps the copies that the references of a plain call point to.
+//! Keeps the copies that the references of a plain call point to, and hands back what it has written.
 
+use std::panic::resume_unwind;
+
+use forall_ir::{Fault, FaultKind};
 use forall_lower::Literal;
 use smallvec::SmallVec;
 
@@ -15,8 +18,20 @@ struct Referent {
     pointer: SmallVec<[usize; 2]>,
 }
 
+/// An array of the kernel's, of which the call has a copy that it may write.
+struct Original {
+    data: *mut u8,
+    bytes: usize,
+    domain: Vec<usize>,
+}
+
 #[derive(Default)]
-pub struct Referents(Vec<Referent>);
+pub struct Referents {
+    copies: Vec<Referent>,
+    arrays: Vec<Original>,
+    /// The address of the first plain value that may be written.
+    first_written: Option<usize>,
+}
 
 /// # Safety
 /// `value` points to a `T`.
@@ -32,37 +47,69 @@ unsafe fn free<T>(value: *mut ()) {
     drop(unsafe { Box::from_raw(value.cast::<T>()) });
 }
 
+/// Ends the call, as a panic would, with an error of its own kind.
+pub fn refuse(what: &str) -> ! {
+    let message = format!("in a kernel, a function that is not marked `#[kernel]` cannot {what}");
+    resume_unwind(Box::new(Fault::new(FaultKind::Unsupported, message)))
+}
+
 impl Referents {
     pub fn add<T: Value>(&mut self, value: T, is_written: bool) -> *mut T {
         let value = Box::into_raw(Box::new(value));
         let is_pointer = is_written && T::CONTENTS.is_reference;
         let words = if is_pointer { size_of::<T>() / size_of::<usize>() } else { 0 };
-        self.0.push(Referent {
+        self.copies.push(Referent {
             value: value.cast(),
             free: free::<T>,
             read: (is_written && !is_pointer).then_some(literal_at::<T>),
             // SAFETY: a reference is an address, and perhaps a length.
             pointer: (0..words).map(|k| unsafe { value.cast::<usize>().add(k).read() }).collect(),
         });
-        value
+        self.note(value, is_written && !is_pointer)
     }
 
+    pub fn note<T>(&mut self, target: *mut T, is_written: bool) -> *mut T {
+        self.first_written = self.first_written.or(is_written.then_some(target.addr()));
+        target
+    }
+
+    pub fn first_written(&self) -> usize {
+        self.first_written.unwrap_or_default()
+    }
+
+    pub fn add_array(&mut self, data: *mut u8, bytes: usize, domain: Vec<usize>) {
+        self.arrays.push(Original { data, bytes, domain });
+    }
+
+    /// Writes the arrays back, and gives the other values that may have changed.
+    ///
     /// # Safety
-    /// Nothing borrows them any more.
-    pub unsafe fn changed(&self) -> Vec<Literal> {
+    /// Nothing borrows the copies any more, and the arrays are still lent.
+    pub unsafe fn hand_back(&self) -> Vec<Literal> {
         let read = |each: &Referent| {
-            // SAFETY: it has these words, and the type that `read` is for.
-            unsafe {
-                let is_same =
-                    |(k, &word): (usize, &usize)| each.value.cast::<usize>().add(k).read() == word;
-                assert!(
-                    each.pointer.iter().enumerate().all(is_same),
-                    "in a kernel, a function that is not marked `#[kernel]` cannot make a reference point elsewhere"
-                );
-                each.read.map(|read| read(each.value))
+            // SAFETY: it has these words.
+            let is_same = |(k, &word): (usize, &usize)| unsafe { each.value.cast::<usize>().add(k).read() } == word;
+            if !each.pointer.iter().enumerate().all(is_same) {
+                refuse("make a reference point elsewhere");
             }
+            // SAFETY: it has the type that `read` is for.
+            each.read.map(|read| unsafe { read(each.value) })
         };
-        self.0.iter().filter_map(read).collect()
+        let changed: Vec<Literal> = self.copies.iter().filter_map(read).collect();
+        let (mut pending, mut originals): (Vec<&Literal>, _) = (changed.iter().rev().collect(), self.arrays.iter());
+        while let Some(literal) = pending.pop().filter(|_| originals.len() > 0) {
+            match literal {
+                Literal::Parts(parts) => pending.extend(parts.iter().rev()),
+                Literal::Array { address, domain } => {
+                    let original = originals.next().filter(|original| original.domain == *domain);
+                    let original = original.unwrap_or_else(|| refuse("give an `Array` another domain"));
+                    // SAFETY: both have the same type and domain, and the copy is still in its place.
+                    unsafe { original.data.copy_from(std::ptr::with_exposed_provenance(*address), original.bytes) };
+                }
+                _ => {}
+            }
+        }
+        changed
     }
 }
 

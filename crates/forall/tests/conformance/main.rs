@@ -15,18 +15,22 @@ mod oracle;
 #[macro_use]
 mod minimal;
 
+mod calls;
 mod control;
 mod depth;
 mod enums;
 mod grids;
 mod host_functions;
 mod host_programs;
+mod impls;
 mod iterators;
 mod loops;
 mod memory;
+mod names;
 mod numbers;
 mod panics;
 mod patterns;
+mod plain_calls;
 mod plans;
 mod programs;
 mod races;

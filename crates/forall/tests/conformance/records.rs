@@ -279,20 +279,16 @@ fn best(x: &[Backwards]) -> usize {
 fn hand_written_impls_are_not_taken_for_derived_ones(device: &Device) {
     let (a, b) = (Near(1.0), Near(1.0 + 1e-12));
     let parent = || Lineage { generation: 1 };
-    let outcomes = [
-        same::call(a, b).on(device).run().map(drop),
-        same::call(Degrees(10), Degrees(370)).on(device).run().map(drop),
-        same_references::call(a, b).on(device).run().map(drop),
-        listed::call(&[a], b).on(device).run().map(drop),
-        best::call(&[Backwards(1), Backwards(2)]).on(device).run().map(drop),
-        child::call(&parent()).on(device).run().map(drop),
-        child::call(&Some(parent())).on(device).run().map(drop),
-        children::call(&parent()).on(device).run().map(drop),
-        refill::call(&mut [parent(), parent()]).on(device).run(),
-    ];
-    for outcome in outcomes {
-        assert_refused(outcome, ErrorKind::Unsupported, &["not known to be the derived one"]);
-    }
+    agree!(device, same(a, b));
+    agree!(device, same(Degrees(10), Degrees(370)));
+    agree!(device, same_references(a, b));
+    agree!(device, listed(&[a], b));
+    agree!(device, child(&parent()));
+    agree!(device, child(&Some(parent())));
+    agree!(device, children(&parent()));
+    agree!(device, refill(&mut all), all = [parent(), parent(), parent()]);
+    let best = best::call(&[Backwards(1), Backwards(2)]).on(device).run();
+    assert_refused(best, ErrorKind::Unsupported, &["`Ord` is not derived", "max_by"]);
 }
 
 #[derive(Value)]

@@ -142,11 +142,7 @@ fn operators_call_their_impls(device: &Device) {
     }
     agree!(device, triples(v, 85));
     agree!(device, by_name(v, v));
-    assert_refused(
-        generic_less::call(v, Vector([0.0, 9.0, 0.0])).on(device).run(),
-        ErrorKind::Unsupported,
-        &["derived"],
-    );
+    agree!(device, generic_less(v, Vector([0.0, 9.0, 0.0])));
 }
 
 #[kernel]
@@ -272,22 +268,10 @@ fn converted(kelvin: f32) -> Celsius {
 }
 
 fn unmarked_code_is_never_mistaken_for_marked(device: &Device) {
-    assert_refused(hides_required::call(Wall).on(device).run(), ErrorKind::Unsupported, &["hides"]);
-    assert_refused(
-        hides_by_path::call(Wall).on(device).run(),
-        ErrorKind::Unsupported,
-        &["not marked"],
-    );
-    assert_refused(
-        hides_in_generic_code::call(1.0_f32, Wall).on(device).run(),
-        ErrorKind::Unsupported,
-        &["hides"],
-    );
-    assert_refused(
-        converted::call(300.0).on(device).run(),
-        ErrorKind::Unsupported,
-        &["not marked"],
-    );
+    agree!(device, hides_required(Wall));
+    agree!(device, hides_by_path(Wall));
+    agree!(device, hides_in_generic_code(1.0_f32, Wall));
+    agree!(device, converted(300.0));
 }
 
 #[kernel]
@@ -383,14 +367,11 @@ fn std_hides_blanket(x: f32) -> f32 {
 
 fn provided_methods_may_be_hidden_too(device: &Device) {
     agree!(device, provided(1.5));
-    for call in [
-        hides_provided::call(1.0),
-        hides_generic::call(1.0),
-        std_hides_provided::call(1.0),
-        std_hides_blanket::call(1.0),
-    ] {
-        assert_refused(call.on(device).run(), ErrorKind::Unsupported, &["hides"]);
-    }
+    agree!(device, hides_provided(1.0));
+    agree!(device, std_hides_provided(1.0));
+    agree!(device, std_hides_blanket(1.5));
+    let with_a_function = hides_generic::call(1.0).on(device).run();
+    assert_refused(with_a_function, ErrorKind::Unsupported, &["`scaled`", "`Value`"]);
 }
 
 mod units {

@@ -1,112 +1,40 @@
-//! Plain calls: the real Rust runs, on values that it rebuilds from the kernel's.
+//! The arguments of a plain call. `forall`'s `Decoder` is the other side of this convention.
 //!
-//! `forall`'s `Decoder` is the other side of this convention. A value goes part by part, and a
-//! reference as what it points to, which comes back among the results if the call may write it. A
-//! `&mut` has a flag for that in front. What lies in an array is lent instead, and goes as its
-//! position in the list of borrows:
+//! A value goes part by part, and a reference as what it points to, which comes back among the
+//! results if the call may write it. A `&mut` has a flag for that in front. What lies in an array is
+//! lent instead, and goes as its position in the list of borrows:
 //!
 //! | Type | Words |
 //! |---|---|
 //! | a reference to a slice | the position, the offset of the first element, the length |
 //! | a reference to a large plain value | the position |
-//! | an `Array`, or a large fixed-size array by value | the position, a zero, the starts, the extents |
+//! | an `Array`, or a large fixed-size array by value | the position, its `Access`, the starts, the extents |
 
 use std::rc::Rc;
 
-use forall_ir::{Borrow, Constant, Op, PlainFunction, Shared, Type, Value};
+use forall_ir::{Borrow, Op, Value};
 
-use crate::host::{assemble, flatten};
+use super::is_mutable_reference;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::panics::located;
 use crate::val::{Memory, Place, Slice, Val};
-use crate::{Access, Plain, Ty, lies_in_memory, parts_of};
+use crate::{Access, Ty, lies_in_memory, parts_of};
 
 #[derive(Default)]
-struct Passed {
-    borrows: Vec<Borrow>,
+pub struct Passed {
+    pub borrows: Vec<Borrow>,
     /// The arguments that those describe.
-    borrowed: Vec<Value>,
-    words: Vec<Value>,
+    pub borrowed: Vec<Value>,
+    pub words: Vec<Value>,
     /// The places that the results after the call's own go to.
-    changed: Vec<(Place, Ty)>,
+    pub changed: Vec<(Place, Ty)>,
     /// Copies that were lent in place of what may be written: from where, to where, and how many elements.
-    copies: Vec<(Place, Place, Option<Value>)>,
+    pub copies: Vec<(Place, Place, Option<Value>)>,
 }
 
 impl Lowerer<'_, '_> {
-    /// `name` is for messages.
-    pub fn plain_call(&mut self, name: &str, plain: Plain, args: Vec<Val>) -> Lowered {
-        let (signature, mut passed) = ((plain.signature)(), Passed::default());
-        let refuse = |this: &Self, what: &str| {
-            this.refuse(format!("`{name}` is not marked `#[kernel]`, and so it cannot {what}: mark it, or its `impl` block"))
-        };
-        let result = &signature.result;
-        if result.any(&|ty| {
-            matches!(ty, Ty::Array { .. } | Ty::Slice(_) | Ty::Ref { mutable: true, .. })
-        }) {
-            return refuse(self, "return an `Array`, a slice or a `&mut`");
-        }
-        for (number, (ty, arg)) in signature.params.iter().zip(args).enumerate() {
-            let is_kept = number == 0 && signature.keeps_receiver;
-            let is_borrowed =
-                is_kept && matches!(arg, Val::Ref { .. }) && !matches!(ty, Ty::Ref { .. });
-            if let Err(what) = admit(ty, Access::Owned, is_kept, is_borrowed) {
-                return refuse(self, what);
-            }
-            self.pass(ty, Place::Value(arg), Access::Owned, is_kept, &mut passed)?;
-        }
-
-        let Passed { borrows, borrowed, words, changed, copies } = passed;
-        let types: Vec<Ty> =
-            std::iter::once(result).chain(changed.iter().map(|each| &each.1)).cloned().collect();
-        let mut scalars: Vec<Type> = Vec::new();
-        types
-            .iter()
-            .for_each(|ty| flatten(ty, None, &mut |zero| scalars.push(zero.scalar().into())));
-        let (borrow_count, returned_types) = (borrows.len(), types.clone());
-        let function_name = crate::panics::interned(name);
-        let run = move |words: &[u64], results: &mut [u64]| {
-            let (addresses, words) = words.split_at(borrow_count);
-            let returned = located(function_name, || (plain.run)(addresses, words))?;
-            let mut results = results.iter_mut();
-            let mut write = |value: Constant| {
-                for (k, word) in
-                    results.by_ref().take(value.scalar().bytes().div_ceil(8)).enumerate()
-                {
-                    *word = (value.bits() >> (64 * k)) as u64;
-                }
-            };
-            for (ty, literal) in
-                returned_types.iter().zip(std::iter::once(&returned.value).chain(&returned.changed))
-            {
-                flatten(ty, Some(literal), &mut write);
-            }
-            Ok(())
-        };
-        let function = PlainFunction { name: name.to_owned(), borrows, run: Box::new(run) };
-        let results = self.builder.emit(
-            Op::Plain(Shared::new(function)),
-            &[borrowed, words].concat(),
-            &scalars,
-        );
-
-        let mut results = results.into_iter();
-        let value = assemble(result, &mut results);
-        for (place, ty) in changed {
-            self.write(&place, assemble(&ty, &mut results))?;
-        }
-        for (copy, original, len) in copies {
-            match len {
-                Some(len) => self.copy_items(&copy, &original, len)?,
-                None => self.read(&copy).and_then(|value| self.write(&original, value))?,
-            }
-        }
-        Ok(value)
-    }
-
     /// The type says where the references are, since coercions leave no trace in a value.
     /// With `is_kept`, the references around the value are only read through.
-    fn pass(
+    pub(super) fn pass(
         &mut self,
         ty: &Ty,
         place: Place,
@@ -139,13 +67,13 @@ impl Lowerer<'_, '_> {
                 let Val::Array(handle) = self.read(&place)? else {
                     return Err(self.mismatch());
                 };
-                self.lend(handle.value, None, false, passed);
+                self.lend(handle.value, None, access == Access::Mutable, passed);
                 let domain = self.domain_of(&handle)?.leaves().expect("a domain");
-                passed.words.extend([self.builder.index(0)].into_iter().chain(domain));
+                passed.words.extend([self.builder.index(access as usize)].into_iter().chain(domain));
             }
             _ if lies_in_memory(ty, Access::Owned) => {
                 self.lend_value(ty, place, false, passed)?;
-                passed.words.push(self.builder.index(0));
+                passed.words.push(self.builder.index(Access::Shared as usize));
             }
             Ty::Scalar(_) => {
                 passed.words.push(self.read(&place).and_then(|value| self.as_scalar(value))?)
@@ -277,30 +205,21 @@ impl Lowerer<'_, '_> {
     }
 }
 
-/// Fails with what the call would need to do. With `is_borrowed`, the value is surely not moved.
-fn admit(ty: &Ty, access: Access, is_kept: bool, is_borrowed: bool) -> Result<(), &'static str> {
-    let has_mutable = |ty: &Ty| matches!(ty, Ty::Ref { mutable: true, .. });
+/// Fails with what the call would need to do.
+pub(super) fn admit(ty: &Ty, access: Access, is_kept: bool) -> Result<(), &'static str> {
     match ty {
-        Ty::Array { .. } if access == Access::Shared || access == Access::Owned && is_borrowed => {
-            Ok(())
-        }
-        Ty::Array { .. } => {
-            Err("own an `Array` or take it by `&mut`, though it can take `as_mut_slice()`")
-        }
         Ty::Ref { target, mutable } => {
             let access = access.through(*mutable && !is_kept);
-            let is_pointer = |ty: &Ty| matches!(ty, Ty::Ref { .. });
-            let has_pointer = !has_mutable(target)
-                && !matches!(**target, Ty::Slice(_))
-                && target.any(&is_pointer);
-            if access == Access::Mutable && has_pointer {
+            let is_direct = is_mutable_reference(target) || matches!(**target, Ty::Slice(_));
+            if access == Access::Mutable && !is_direct && target.any(&|ty| matches!(ty, Ty::Ref { .. })) {
                 return Err("take a `&mut` to something that holds references");
             }
-            admit(target, access, is_kept, false)
+            admit(target, access, is_kept)
         }
-        Ty::Enum(_) if access != Access::Shared && ty.any(&has_mutable) => {
-            Err("take an enum that holds a `&mut`")
+        Ty::Enum(_) if access != Access::Shared && ty.any(&is_mutable_reference) => Err("take an enum that holds a `&mut`"),
+        Ty::Enum(_) if access == Access::Mutable && ty.any(&|ty| matches!(ty, Ty::Array { .. })) => {
+            Err("take a `&mut` to an enum that holds an `Array`")
         }
-        _ => ty.children().into_iter().try_for_each(|part| admit(part, access, false, is_borrowed)),
+        _ => ty.children().into_iter().try_for_each(|part| admit(part, access, false)),
     }
 }

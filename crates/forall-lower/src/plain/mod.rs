@@ -1,0 +1,104 @@
+//! Plain calls: the real Rust runs, on values that it rebuilds from the kernel's.
+
+mod arguments;
+mod pointers;
+
+use forall_ir::{Constant, Op, PlainFunction, Scalar, Shared, Type};
+
+use crate::host::{assemble, flatten};
+use crate::lowerer::{Lowered, Lowerer};
+use crate::panics::{interned, located};
+use crate::val::{Place, Val};
+use crate::{Access, Plain, PlainSignature, Ty, parts_of};
+use arguments::{Passed, admit};
+
+impl Lowerer<'_, '_> {
+    /// `name` is for messages.
+    pub fn plain_call(&mut self, name: &str, plain: Plain, args: Vec<Val>) -> Lowered {
+        let (signature, mut passed) = ((plain.signature)(), Passed::default());
+        let refusal = |this: &Self, what: &str| {
+            this.refusal(format!("`{name}` is not marked `#[kernel]`, and so it cannot {what}: mark it, or its `impl` block"))
+        };
+        let pointee = pointee(&signature).map_err(|what| refusal(self, what))?;
+        let first = args.first().cloned();
+        for (number, (ty, arg)) in signature.params.iter().zip(args).enumerate() {
+            let is_kept = number == 0 && signature.keeps_receiver;
+            // A receiver that comes borrowed is surely not moved, whatever its type says.
+            let is_borrowed = is_kept && matches!(arg, Val::Ref { .. }) && !ty.any(&is_mutable_reference);
+            let access = if is_borrowed { Access::Shared } else { Access::Owned };
+            admit(ty, access, is_kept).map_err(|what| refusal(self, what))?;
+            self.pass(ty, Place::Value(arg), access, is_kept, &mut passed)?;
+        }
+
+        let Passed { borrows, borrowed, words, changed, copies } = passed;
+        let result = if pointee.is_some() { Ty::Scalar(Scalar::U64) } else { signature.result.clone() };
+        let types: Vec<Ty> = std::iter::once(&result).chain(changed.iter().map(|each| &each.1)).cloned().collect();
+        let mut scalars: Vec<Type> = Vec::new();
+        types.iter().for_each(|ty| flatten(ty, None, &mut |zero| scalars.push(zero.scalar().into())));
+        let (borrow_count, function) = (borrows.len(), interned(name));
+        let run = move |words: &[u64], results: &mut [u64]| {
+            let (addresses, words) = words.split_at(borrow_count);
+            let returned = located(function, || (plain.run)(addresses, words))?;
+            let mut results = results.iter_mut();
+            let mut write = |value: Constant| {
+                let own = results.by_ref().take(value.scalar().bytes().div_ceil(8));
+                own.zip([0, 64]).for_each(|(word, shift)| *word = (value.bits() >> shift) as u64);
+            };
+            let literals = std::iter::once(&returned.value).chain(&returned.changed);
+            types.iter().zip(literals).for_each(|(ty, literal)| flatten(ty, Some(literal), &mut write));
+            Ok(())
+        };
+        let function = PlainFunction { name: name.to_owned(), borrows, run: Box::new(run) };
+        let results = self.builder.emit(Op::Plain(Shared::new(function)), &[borrowed, words].concat(), &scalars);
+
+        let mut results = results.into_iter();
+        let value = assemble(&result, &mut results);
+        for (place, ty) in changed {
+            self.write_back(&place, &ty, &mut results)?;
+        }
+        for (copy, original, len) in copies {
+            match len {
+                Some(len) => self.copy_items(&copy, &original, len)?,
+                None => self.read(&copy).and_then(|value| self.write(&original, value))?,
+            }
+        }
+        match pointee.zip(first) {
+            Some(([whole, part], first)) => self.pointer_into(first, whole, part, value),
+            None => Ok(value),
+        }
+    }
+
+    /// The call has written any `Array`s in the place itself.
+    fn write_back(&mut self, place: &Place, ty: &Ty, results: &mut impl Iterator<Item = forall_ir::Value>) -> Lowered<()> {
+        match parts_of(ty) {
+            _ if !ty.any(&|ty| matches!(ty, Ty::Array { .. })) => self.write(place, assemble(ty, results)),
+            Some((_, parts)) => parts.into_iter().enumerate().try_for_each(|(number, part)| {
+                self.part(place.clone(), number).and_then(|place| self.write_back(&place, part, results))
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_mutable_reference(ty: &Ty) -> bool {
+    matches!(ty, Ty::Ref { mutable: true, .. })
+}
+
+/// If the result is a `&mut`, the types that the first parameter and the result point to. It fails with
+/// what the call would need to do.
+fn pointee(signature: &PlainSignature) -> Result<Option<[&Ty; 2]>, &'static str> {
+    let mut first = signature.params.first().filter(|&ty| is_mutable_reference(ty));
+    while let Some(Ty::Ref { target, .. }) = first {
+        first = Some(target);
+    }
+    match (&signature.result, first) {
+        (Ty::Ref { target, mutable: true }, Some(whole)) if whole.is_plain() && target.is_plain() => {
+            Ok(Some([whole, target]))
+        }
+        (result, _) if result.any(&is_mutable_reference) => {
+            Err("return a `&mut`, but to a part of its first argument, where that holds no `Array`")
+        }
+        (result, _) if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Slice(_))) => Err("return an `Array` or a slice"),
+        _ => Ok(None),
+    }
+}
