@@ -11,6 +11,7 @@ mod explain;
 mod generator;
 mod isa;
 mod plan;
+mod pool;
 mod run;
 
 use std::fmt;
@@ -101,7 +102,7 @@ impl Backend for Cpu {
 
 impl fmt::Display for Cpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let threads = rayon::current_num_threads();
+        let threads = pool::threads();
         let threads = format!("{threads} thread{}", if threads == 1 { "" } else { "s" });
         match Generator::for_isa(self.isa) {
             Ok(generator) => write!(f, "cpu ({}, {threads}, {generator})", generator.isa(self.isa)),

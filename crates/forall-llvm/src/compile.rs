@@ -3,9 +3,9 @@
 use std::ffi::{CStr, CString, c_int};
 use std::fmt;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
 use forall_ir::{Fault, FaultKind};
+use forall_runtime::{Memo, Room};
 
 use crate::api::{Api, Ref};
 use crate::discover::{Missing, find_llvm};
@@ -25,7 +25,7 @@ const OPTIMIZING_PASSES: &CStr = c"function(sroa,early-cse<memssa>,simplifycfg,\
 
 pub struct Llvm {
     pub(crate) api: Api,
-    pub(crate) jit: OnceLock<Result<Jit, String>>,
+    pub(crate) jit: Memo<Jit>,
     host: Machine,
 }
 
@@ -49,20 +49,19 @@ pub enum Effort {
 
 impl Llvm {
     pub fn get() -> Result<&'static Self, Fault> {
-        Self::loaded().as_ref().map_err(|missing| missing.fault.clone())
+        Self::loaded()?.as_ref().map_err(|missing| missing.fault.clone())
     }
 
-    /// Why there is none, unless the user has named one that does not load.
+    /// Why there is none, unless the user has named one that does not load, or memory is short.
     pub fn absence() -> Option<&'static Fault> {
-        let missing = Self::loaded().as_ref().err()?;
+        let missing = Self::loaded().ok()?.as_ref().err()?;
         (!missing.was_named).then_some(&missing.fault)
     }
 
     /// Loads the library on first use. It stays loaded.
-    fn loaded() -> &'static Result<Self, Missing> {
-        static LLVM: OnceLock<Result<Llvm, Missing>> = OnceLock::new();
-        let load = || {
-            let api = find_llvm()?;
+    fn loaded() -> Result<&'static Result<Self, Missing>, Fault> {
+        static LLVM: Memo<Result<Llvm, Missing>> = Memo::new();
+        let start = |api: Api| {
             ["X86", "AArch64", "NVPTX"]
                 .into_iter()
                 .for_each(|target| api.initialize_target(target));
@@ -73,9 +72,9 @@ impl Llvm {
             ]
             // SAFETY: each takes nothing, and returns a message for the caller to free.
             .map(|query| unsafe { api.take_message(query()) });
-            Ok(Self { api, jit: OnceLock::new(), host: Machine { triple, cpu, features } })
+            Self { api, jit: Memo::new(), host: Machine { triple, cpu, features } }
         };
-        LLVM.get_or_init(load)
+        LLVM.get_or_make(|| Ok(find_llvm()?.map(start)))
     }
 
     pub fn host(&self) -> &Machine {
@@ -114,6 +113,11 @@ pub(crate) fn failure(problem: impl fmt::Display) -> Fault {
     Fault::new(FaultKind::Internal, format!("LLVM failed: {problem}"))
 }
 
+/// For LLVM's work on a module of this many bytes. It ends the process if it runs out of memory.
+pub(crate) fn room_for(bytes: usize) -> Result<Room, Fault> {
+    Room::reserve((16 << 20) + 128 * bytes, "generate code")
+}
+
 pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text).expect("the compiler's own names have no NUL")
 }
@@ -125,6 +129,7 @@ struct Unit<'a> {
     context: Ref,
     module: Ref,
     machine: Ref,
+    _room: Room,
 }
 
 impl<'a> Unit<'a> {
@@ -132,6 +137,7 @@ impl<'a> Unit<'a> {
     fn new(api: &'a Api, text: &str, machine: &Machine, effort: Effort) -> Result<Self, Fault> {
         let [triple, cpu, features] =
             [&machine.triple, &machine.cpu, &machine.features].map(|text| c_string(text));
+        let _room = room_for(text.len())?;
         let level = if effort == Effort::Quick { 0 } else { 2 };
         let (mut target, mut message) = (null_mut(), null_mut());
         // SAFETY: each reference comes from LLVM and is used before the unit's `Drop` frees it.
@@ -152,8 +158,13 @@ impl<'a> Unit<'a> {
                 RELOC_PIC,
                 CODE_MODEL_DEFAULT,
             );
-            let mut unit =
-                Self { api, context: (api.LLVMContextCreate)(), module: null_mut(), machine };
+            let mut unit = Self {
+                api,
+                context: (api.LLVMContextCreate)(),
+                module: null_mut(),
+                machine,
+                _room,
+            };
 
             let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
                 text.as_ptr().cast(),

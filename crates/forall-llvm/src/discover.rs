@@ -5,12 +5,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use forall_ir::{Fault, FaultKind};
+use forall_runtime::Room;
 use glob::glob;
 
 use crate::api::Api;
 
 /// The emitter writes this version's syntax.
 const OLDEST_VERSION: u32 = 19;
+
+/// Of a library that the loader is to find by its name.
+const USUAL_BYTES: usize = 192 << 20;
+/// For the libraries that it needs, such as Z3 and ICU, and for what its initializers allocate.
+const DEPENDENCY_BYTES: usize = 96 << 20;
 
 /// Where packages put it. Versions that are installed side by side have a directory each.
 const SYSTEM_DIRECTORIES: &[&str] = if cfg!(windows) {
@@ -35,15 +41,17 @@ pub struct Missing {
 }
 
 /// Tries `FORALL_LLVM` alone if it is set. Else the Rust toolchain, then the system.
-pub fn find_llvm() -> Result<Api, Missing> {
+///
+/// The outer error is a lack of memory, which says nothing of whether there is a library.
+pub fn find_llvm() -> Result<Result<Api, Missing>, Fault> {
     match std::env::var_os("FORALL_LLVM").filter(|setting| !setting.is_empty()) {
         Some(setting) if setting == "none" => {
-            Err(missing(vec!["FORALL_LLVM is `none`".to_owned()]))
+            Ok(Err(missing(vec!["FORALL_LLVM is `none`".to_owned()])))
         }
-        Some(path) => open(path.as_ref()).map_err(|problem| Missing {
+        Some(path) => Ok(open(path.as_ref())?.map_err(|problem| Missing {
             was_named: true,
             ..missing(vec![format!("FORALL_LLVM names {}: {problem}", path.display())])
-        }),
+        })),
         None => search(toolchain_directories().chain(system_directories())),
     }
 }
@@ -64,12 +72,12 @@ fn current_sysroot() -> Option<PathBuf> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-fn search(directories: impl Iterator<Item = PathBuf>) -> Result<Api, Missing> {
+fn search(directories: impl Iterator<Item = PathBuf>) -> Result<Result<Api, Missing>, Fault> {
     let (mut looked, mut notes) = (Vec::new(), Vec::new());
     for directory in directories {
         for library in libraries_in(&directory) {
-            match open(&library) {
-                Ok(api) => return Ok(api),
+            match open(&library)? {
+                Ok(api) => return Ok(Ok(api)),
                 Err(problem) => notes.push(format!("{}: {problem}", library.display())),
             }
         }
@@ -77,7 +85,7 @@ fn search(directories: impl Iterator<Item = PathBuf>) -> Result<Api, Missing> {
     }
     looked.dedup();
     notes.insert(0, format!("looked in {}", looked.join(", ")));
-    Err(missing(notes))
+    Ok(Err(missing(notes)))
 }
 
 /// Newest first, by the first number in the name. Those that are too old by their name are left
@@ -106,12 +114,14 @@ fn first_number(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }
 
-fn open(path: &Path) -> Result<Api, String> {
-    let api = Api::open(path)?;
-    match api.version() {
+/// The loader's own message does not tell a lack of memory from a broken library.
+fn open(path: &Path) -> Result<Result<Api, String>, Fault> {
+    let size = std::fs::metadata(path).map_or(USUAL_BYTES, |metadata| metadata.len() as usize);
+    let _room = Room::reserve(size + DEPENDENCY_BYTES, "load LLVM")?;
+    Ok(Api::open(path).and_then(|api| match api.version() {
         [major, ..] if major < OLDEST_VERSION => Err(format!("it is LLVM {major}")),
         _ => Ok(api),
-    }
+    }))
 }
 
 fn missing(notes: Vec<String>) -> Missing {
@@ -132,7 +142,7 @@ mod tests {
     #[test]
     fn a_failed_search_says_where_it_looked_and_what_to_do() {
         let directories = ["/nowhere/first", "/nowhere/second"].map(PathBuf::from);
-        let fault = search(directories.into_iter()).err().unwrap().fault;
+        let fault = search(directories.into_iter()).unwrap().err().unwrap().fault;
         assert_eq!(fault.kind, FaultKind::Device);
         assert_eq!(fault.notes[0], "looked in /nowhere/first, /nowhere/second");
         assert!(fault.notes[1].contains("apt install") && fault.notes[1].contains("FORALL_LLVM"));

@@ -2,13 +2,14 @@
 
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use forall_ir::{Fault, Verified};
+use forall_runtime::Memo;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::api::{Api, Ref, SymbolPair};
-use crate::compile::{c_string, failure};
+use crate::compile::{c_string, failure, room_for};
 use crate::helpers::helpers;
 use crate::{Convention, Effort, Llvm, emit};
 
@@ -37,7 +38,7 @@ unsafe impl Sync for Jit {}
 /// Stands for a function's name while its text is compared with others.
 const NAMELESS: &str = "nameless";
 
-type Slot = OnceLock<Result<Linked, Fault>>;
+type Slot = Memo<Linked>;
 
 /// A function in executable memory, which is unmapped when its last `Code` is dropped.
 pub struct Code {
@@ -96,8 +97,8 @@ impl Llvm {
             slot
         });
         drop(known);
-        let linked = slot.get_or_init(|| self.link(&text, effort, symbols));
-        Ok(Code { address: linked.as_ref().map_err(Clone::clone)?.address, _slot: slot })
+        let address = slot.get_or_make(|| self.link(&text, effort, symbols))?.address;
+        Ok(Code { address, _slot: slot })
     }
 
     fn link(
@@ -111,7 +112,8 @@ impl Llvm {
         let object = self.object(&text.replacen(NAMELESS, &name, 1), effort)?;
 
         let api = &self.api;
-        let jit = self.jit.get_or_init(|| Jit::new(api)).as_ref().map_err(failure)?;
+        let _room = room_for(object.len())?;
+        let jit = self.jit.get_or_make(|| Jit::new(api).map_err(failure))?;
         let mut defined = jit.defined.lock().expect("linking does not panic");
         jit.define(
             api,

@@ -8,9 +8,12 @@ mod far;
 mod frame;
 mod interpreter;
 mod loan;
+mod memo;
 mod mirror;
 mod output;
+mod room;
 mod spares;
+mod stack;
 mod tape;
 
 pub use buffer::{ALIGNMENT, Buffer, byte_size, copying};
@@ -19,11 +22,9 @@ pub use far::Published;
 pub use frame::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
 pub use interpreter::{Argument, Check, Grid, Interpreter, Offload, simulate};
 pub use loan::{Loan, Visit};
+pub use memo::Memo;
 pub use mirror::{Memory, Mirror, Newest, Remote};
 pub use output::{MOST_PRINTS, Output};
+pub use room::{HEAP_BYTES, Room};
+pub use stack::with_deep_stack;
 pub use tape::Tape;
-
-/// Runs a compilation. Passes recurse on regions, of which the stack of a spawned thread would hold too few.
-pub fn with_deep_stack<R>(work: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(32 << 20, 256 << 20, work)
-}

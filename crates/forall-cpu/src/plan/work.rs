@@ -14,7 +14,7 @@ pub const BLOCK_WORK: u64 = 1 << 13;
 const UNKNOWN_TRIPS: f64 = 4096.0;
 
 pub fn workers_for(work: u64) -> usize {
-    if work < PARALLEL_WORK { 1 } else { rayon::current_num_threads() }
+    if work < PARALLEL_WORK { 1 } else { crate::pool::threads() }
 }
 
 /// Builds the estimate, ahead of the loop.

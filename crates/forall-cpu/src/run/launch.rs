@@ -1,12 +1,12 @@
 //! Runs one parallel loop, block by block.
 
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, OnceLock};
 
 use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
 use forall_runtime::{
-    Buffer, Output, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
+    Buffer, Memo, Output, Words, byte_size, push_scalar, take_scalar, with_deep_stack, word_count,
 };
 use smallvec::SmallVec;
 
@@ -36,9 +36,9 @@ pub struct Task {
     totals: Vec<Scalar>,
     total_words: usize,
     /// Made when first needed: most versions of a loop never are.
-    refined: OnceLock<Result<Refined, Fault>>,
+    refined: Memo<Refined>,
     /// The second streams its stores.
-    routines: [OnceLock<Result<Routine, Fault>>; 2],
+    routines: [Memo<Routine>; 2],
 }
 
 /// What the threads of one launch share.
@@ -66,16 +66,13 @@ impl Task {
             launch,
             totals,
             total_words,
-            refined: OnceLock::new(),
+            refined: Memo::new(),
             routines: Default::default(),
         }
     }
 
     fn refined(&self) -> Result<&Refined, Fault> {
-        self.refined
-            .get_or_init(|| with_deep_stack(|| refine(&self.launch, &self.cpu)))
-            .as_ref()
-            .map_err(Clone::clone)
+        self.refined.get_or_make(|| with_deep_stack(|| refine(&self.launch, &self.cpu)))
     }
 
     #[inline]
@@ -84,10 +81,7 @@ impl Task {
             let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
             Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, &[print_symbol()])
         };
-        self.routines[usize::from(streams)]
-            .get_or_init(|| with_deep_stack(compile))
-            .as_ref()
-            .map_err(Clone::clone)
+        self.routines[usize::from(streams)].get_or_make(|| with_deep_stack(compile))
     }
 
     fn should_stream(&self, starts: &[u64], ends: &[u64]) -> Result<bool, Fault> {
@@ -156,7 +150,7 @@ impl Task {
         let (initial, captured) = rest.split_at(self.total_words);
 
         let workers = match workers_for(work) {
-            1 if work >= SERIES_WORK && is_in_a_series() => rayon::current_num_threads(),
+            1 if work >= SERIES_WORK && is_in_a_series() => crate::pool::threads(),
             workers => workers,
         };
         let workers = workers.min(most_workers);

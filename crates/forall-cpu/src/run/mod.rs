@@ -77,7 +77,7 @@ fn beside_tasks<T>(tasks: &[Arc<Task>], own: impl FnOnce() -> T) -> T {
             let _ = catch_unwind(AssertUnwindSafe(|| task.routine(false).is_ok()));
         }
     };
-    with_helpers(rayon::current_num_threads().min(1 + tasks.len()), &compile, || {
+    with_helpers(crate::pool::threads().min(1 + tasks.len()), &compile, || {
         let result = own();
         // With no helper in sight, the tasks can as well wait until they are needed.
         if next.load(Ordering::Relaxed) > 0 {

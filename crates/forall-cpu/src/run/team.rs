@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use crate::pool;
+
 /// How long a helper waits for another loop before it goes back to its pool.
 const LINGER: Duration = Duration::from_micros(100);
 /// Helpers finish their last item at about the time the caller does, so it waits awake at first.
@@ -44,7 +46,7 @@ thread_local! {
         state: AtomicU64::new(0),
         job: UnsafeCell::new((&|_| (), 0)),
         caller: thread::current(),
-        is_hired: (0..rayon::current_num_threads()).map(|_| AtomicBool::new(false)).collect(),
+        is_hired: (0..pool::threads()).map(|_| AtomicBool::new(false)).collect(),
     });
     static LAST_ASKED: Cell<Option<Instant>> = const { Cell::new(None) };
 }
@@ -59,8 +61,8 @@ pub fn is_in_a_series() -> bool {
 /// Runs `own` here, and `work(k)` for each other worker that starts before that has returned.
 /// Neither may call this again, and `work` must not panic.
 pub fn with_helpers<T>(workers: usize, work: &Work, own: impl FnOnce() -> T) -> T {
-    // A thread that is ending has no team.
-    let Ok(team) = TEAM.try_with(Arc::as_ptr) else {
+    // A thread that is ending has no team. Nor is one made before there is a pool, whose size it takes.
+    let Some(Ok(team)) = (workers > 1).then(|| TEAM.try_with(Arc::as_ptr)) else {
         return own();
     };
     // SAFETY: this thread keeps its team alive until it ends. No job is open or has a helper inside.
@@ -74,7 +76,7 @@ pub fn with_helpers<T>(workers: usize, work: &Work, own: impl FnOnce() -> T) -> 
     for (worker, is_hired) in team.is_hired.iter().enumerate().take(workers).skip(1) {
         if !is_hired.load(SeqCst) && !is_hired.swap(true, SeqCst) {
             let team = TEAM.with(Arc::clone);
-            rayon::spawn(move || team.help(worker));
+            pool::spawn(move || team.help(worker));
         }
     }
     own()

@@ -166,9 +166,9 @@ impl<'f> Machine<'f> {
 
     pub fn body(&mut self, region: &'f Region) -> Step {
         let depth = self.nest.depth();
-        stacker::maybe_grow(256 << 10, 16 << 20, || {
+        crate::stack::with_region_stack(|| {
             region.body.iter().try_for_each(|inst| self.inst(inst))
-        })?;
+        })??;
         self.nest.finish(depth);
         Ok(())
     }

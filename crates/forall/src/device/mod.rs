@@ -8,12 +8,12 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::str::FromStr;
-use std::sync::{LazyLock, OnceLock, RwLock};
+use std::sync::{LazyLock, RwLock};
 
 use forall_cpu::{Cpu, Isa};
 use forall_gpu::{GpuBackend, Limits, Simulator};
 use forall_ir::{Fault, FaultKind, Function};
-use forall_runtime::{Backend, Check, Executable, Memory, with_deep_stack};
+use forall_runtime::{Backend, Check, Executable, Memo, Memory, with_deep_stack};
 use rustc_hash::FxHashMap;
 
 use crate::program::ProgramId;
@@ -36,7 +36,7 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Device(&'static State);
 
-type Compiled = OnceLock<Result<Box<dyn Executable>, Fault>>;
+type Compiled = Memo<Box<dyn Executable>>;
 
 struct State {
     name: String,
@@ -193,7 +193,7 @@ impl Device {
                 .entry(id)
                 .or_insert_with(|| Box::leak(Box::default()))
         });
-        let compiled = entry.get_or_init(|| {
+        let compiled = entry.get_or_make(|| {
             let (kernel, device) = (tracing::field::Empty, self.name());
             let span = tracing::info_span!(target: "forall", "compile", kernel, device).entered();
             with_deep_stack(|| {
@@ -202,7 +202,7 @@ impl Device {
                 self.0.backend.compile(function)
             })
         });
-        compiled.as_deref().map_err(|fault| Error::from_fault(fault.clone()))
+        compiled.map(Box::as_ref).map_err(Error::from_fault)
     }
 }
 

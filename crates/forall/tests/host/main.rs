@@ -1,5 +1,7 @@
 //! The host's side: bad input, the environment, threads and listings.
 
+#[cfg(target_os = "linux")]
+mod address_space;
 mod bad_input;
 #[cfg(feature = "cuda")]
 mod cuda;
