@@ -37,6 +37,7 @@ impl Card {
             team_size: 128,
             most_groups: i32::MAX as u32,
             most_iterations: 1 << 30,
+            most_steps: None,
             filling_threads: self.resident_threads,
             // Of static shared memory, on every architecture.
             shared_bytes: 48 << 10,

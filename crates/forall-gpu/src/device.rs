@@ -58,6 +58,8 @@ pub struct Limits {
     pub most_groups: u32,
     /// Of one dispatch. At most 2^30.
     pub most_iterations: u32,
+    /// Of one dispatch, by an estimate of the instructions of all its threads, if the driver ends a long one.
+    pub most_steps: Option<u64>,
     /// About how many threads keep the device busy.
     pub filling_threads: u32,
     pub shared_bytes: usize,

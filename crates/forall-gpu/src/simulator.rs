@@ -24,6 +24,7 @@ impl Simulator {
         team_size: 4,
         most_groups: 3,
         most_iterations: 1000,
+        most_steps: None,
         filling_threads: 24,
         shared_bytes: 4096,
         has_subgroups: true,

@@ -10,7 +10,7 @@ pub struct Abilities {
     pub has_f32_atomics: bool,
     /// Whether `fma` rounds only once, for `f32` and for `f64`. WGSL does not promise it.
     pub fuses: [bool; 2],
-    /// Of storage buffers.
+    /// Of storage buffers, less the one that counts finished groups.
     pub bindings: usize,
 }
 
@@ -22,6 +22,8 @@ impl Abilities {
             team_size: 64,
             most_groups: 65535,
             most_iterations: 1 << 30,
+            // A small GPU should take tens of milliseconds for these, and Metal may end it after hundreds.
+            most_steps: Some(1 << 34),
             filling_threads: 1 << 15,
             shared_bytes: 16 << 10,
             has_subgroups: false,
@@ -32,7 +34,7 @@ impl Abilities {
         has_int64: false,
         has_f32_atomics: false,
         fuses: [true; 2],
-        bindings: 8,
+        bindings: 7,
     };
 
     /// For listings that no adapter stands behind.
@@ -40,7 +42,7 @@ impl Abilities {
         limits: Limits { has_subgroups: true, ..Self::MINIMAL.limits },
         has_int64: true,
         has_f32_atomics: true,
-        bindings: 28,
+        bindings: 27,
         ..Self::MINIMAL
     };
     pub const FULL: Self = Self {

@@ -12,5 +12,5 @@ mod listing;
 mod wgsl;
 
 pub use abilities::Abilities;
-pub use device::{Wgpu, adapter_count};
+pub use device::{Wgpu, adapter_count, cut_a_dispatch_short};
 pub use listing::{msl_listing, wgsl_listing};

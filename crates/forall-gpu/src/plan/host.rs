@@ -3,6 +3,7 @@
 use forall_ir::passes::{blame, launch, lighten_loops, remove_dead_code};
 use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
 
+use super::steps::steps;
 use crate::Limits;
 
 /// A launch's `work` is how many iterations its longest inner loop has, or this if that varies.
@@ -13,7 +14,8 @@ pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault>
     if !limits.has_f64 {
         refuse_f64(&function)?;
     }
-    blame("outline", remove_dead_code(Rewriter::run(&function, &mut Outliner)))
+    let mut outliner = Outliner { counts_steps: limits.most_steps.is_some() };
+    blame("outline", remove_dead_code(Rewriter::run(&function, &mut outliner)))
 }
 
 /// The host program may have any.
@@ -39,7 +41,10 @@ fn refuse_f64(function: &Function) -> Result<(), Fault> {
     .note("use `f32`, or another device: forall never narrows a type by itself"))
 }
 
-struct Outliner;
+struct Outliner {
+    /// Then a launch has an estimate of the steps of one iteration, in place of its workers.
+    counts_steps: bool,
+}
 
 impl<'f> Rewrite<'f> for Outliner {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
@@ -54,10 +59,13 @@ impl<'f> Rewrite<'f> for Outliner {
             }
             Op::Forall(forall) => {
                 let free = inst.free_values(&old.values);
-                let (captured, head) = (
-                    rewriter.values(&free),
-                    [inner_trips(rewriter, inst), rewriter.builder.index(0)],
-                );
+                let steps = if self.counts_steps {
+                    steps(rewriter, inst)
+                } else {
+                    rewriter.builder.index(0)
+                };
+                let (captured, head) =
+                    (rewriter.values(&free), [inner_trips(rewriter, inst), steps]);
                 launch(
                     &mut rewriter.builder,
                     forall,

@@ -8,6 +8,7 @@ mod host;
 mod iteration;
 mod locals;
 mod runs;
+mod steps;
 mod task;
 mod teams;
 

@@ -6,7 +6,7 @@ use forall_runtime::{Argument, Frame, MOST_PRINTS, Offload, Output, Remote, byte
 use super::boxes::Block;
 use super::entries::{entries, read_words, take};
 use super::session::Session;
-use super::sizes::{Sizes, number, scalar};
+use super::sizes::{Sizes, most_iterations, number, scalar};
 use super::{Compiled, Loop};
 use crate::plan::{Extra, Layout, RECORD_WORDS};
 use crate::{Dispatch, Input, Kernel, Usage};
@@ -68,7 +68,8 @@ impl<'p> Session<'p> {
         };
         let sizes =
             Sizes { iterations: domain.count(), inner_trips: number(&arguments[0]), captured };
-        let (layout, most) = (self.choose(each, &sizes)?, u64::from(limits.most_iterations));
+        let layout = self.choose(each, &sizes)?;
+        let most = most_iterations(layout, number(&arguments[1]), &limits);
         let most = match layout {
             Layout::Alone => most.min(MOST_LONE_ITERATIONS),
             _ if each.task.may_hang => {

@@ -34,6 +34,17 @@ pub fn scalar(argument: &Argument) -> Constant {
     }
 }
 
+/// Of a dispatch whose iterations take `steps` each. Fewer than fill the device would end no sooner.
+pub fn most_iterations(layout: Layout, steps: u64, limits: &Limits) -> u64 {
+    let filling = match layout {
+        Layout::Alone => 1,
+        Layout::Teams => limits.filling_threads.div_ceil(limits.team_size),
+        Layout::Threads | Layout::Copies => limits.filling_threads,
+    };
+    let brief = limits.most_steps.map_or(u64::MAX, |most| most / steps.max(1));
+    brief.max(filling.into()).min(limits.most_iterations.into())
+}
+
 impl Sizes<'_> {
     /// The most scalars in a field that the loop accumulates into.
     fn copied_len(&self, task: &Task) -> u64 {

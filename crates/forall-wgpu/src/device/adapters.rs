@@ -9,7 +9,7 @@ use wgpu::{
     InstanceFlags,
 };
 
-use super::{ARGUMENT_BYTES, Wgpu};
+use super::{ARGUMENT_BYTES, Receipts, Wgpu};
 use crate::Abilities;
 
 /// Metal takes the arguments and the lengths of buffers out of the same 31 bindings.
@@ -112,6 +112,7 @@ impl Wgpu {
                 mapped_at_creation: false,
             }),
             abilities: abilities(&device, adapter.get_info().subgroup_max_size),
+            receipts: Receipts::new(&device),
             device,
             queue,
             name,
@@ -163,7 +164,7 @@ fn abilities(device: &wgpu::Device, largest_subgroup: u32) -> Abilities {
         },
         has_int64,
         has_f32_atomics: has(Features::SHADER_FLOAT32_ATOMIC),
-        bindings: MOST_BINDINGS.min(limits.max_storage_buffers_per_shader_stage as usize),
+        bindings: MOST_BINDINGS.min(limits.max_storage_buffers_per_shader_stage as usize) - 1,
         ..base
     }
 }

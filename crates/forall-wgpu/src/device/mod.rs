@@ -3,6 +3,7 @@
 mod adapters;
 mod pipeline;
 mod probe;
+mod receipts;
 mod transfers;
 
 use std::fmt;
@@ -15,9 +16,11 @@ use rustc_hash::FxHashMap;
 use wgpu::{ErrorFilter, PollType};
 
 pub use adapters::adapter_count;
+pub use receipts::cut_a_dispatch_short;
 
 use crate::Abilities;
 use pipeline::{Compiled, ShaderPipeline};
+use receipts::{Ledger, Receipts};
 
 /// The device starts on the dispatches of a time loop when there are this many.
 const BATCH: usize = 32;
@@ -32,6 +35,7 @@ pub struct Wgpu {
     abilities: Abilities,
     arguments: wgpu::Buffer,
     batch: Mutex<Batch>,
+    receipts: Receipts,
     /// By source, so that equal loops of different kernels and versions are compiled once.
     pipelines: Mutex<FxHashMap<String, Arc<Compiled>>>,
     /// Why the device is of no more use.
@@ -44,6 +48,9 @@ struct Batch {
     encoder: Option<wgpu::CommandEncoder>,
     arguments: Vec<u8>,
     dispatches: usize,
+    /// Whether there are any since the last dispatch.
+    has_copies: bool,
+    ledger: Ledger,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -90,22 +97,41 @@ impl Wgpu {
         }
     }
 
-    fn encoder<'b>(&self, batch: &'b mut Batch) -> &'b mut wgpu::CommandEncoder {
-        batch.encoder.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
+    fn encoder<'b>(
+        &self,
+        slot: &'b mut Option<wgpu::CommandEncoder>,
+    ) -> &'b mut wgpu::CommandEncoder {
+        slot.get_or_insert_with(|| self.device.create_command_encoder(&Default::default()))
+    }
+
+    fn copier<'b>(&self, batch: &'b mut Batch) -> &'b mut wgpu::CommandEncoder {
+        batch.has_copies = true;
+        self.encoder(&mut batch.encoder)
+    }
+
+    /// A pass starts another command buffer, so the copies before it need a mark of their own.
+    fn begin_pass<'b>(&self, batch: &'b mut Batch) -> wgpu::ComputePass<'b> {
+        let encoder = self.encoder(&mut batch.encoder);
+        if std::mem::take(&mut batch.has_copies) {
+            self.receipts.mark(encoder, &mut batch.ledger);
+        }
+        encoder.begin_compute_pass(&Default::default())
     }
 
     /// A batch has the work of other threads too. So if it fails, nothing can be trusted any more.
     fn submit(&self, batch: &mut Batch) -> Result<(), Fault> {
-        let Batch { encoder, arguments, .. } = std::mem::take(batch);
+        let Batch { encoder, arguments, ledger, .. } = std::mem::take(batch);
+        batch.ledger = ledger;
         let submitted = self.guarded(|| {
             if let Some(encoder) = encoder {
                 if !arguments.is_empty() {
                     self.queue.write_buffer(&self.arguments, 0, &arguments);
                 }
-                self.queue.submit([encoder.finish()]);
+                self.submit_with_receipt(encoder, &mut batch.ledger);
             }
         });
-        submitted.map_err(|fault| self.lost(fault.message))
+        submitted.map_err(|fault| self.lost(fault.message))?;
+        self.read_receipts(0)
     }
 }
 
@@ -119,10 +145,13 @@ impl Gpu for Wgpu {
     }
 
     fn finish(&self) -> Result<(), Fault> {
-        self.submit(&mut locked(&self.batch))?;
+        let mut batch = locked(&self.batch);
+        self.submit(&mut batch)?;
+        let awaited = batch.ledger.submission;
+        drop(batch);
         self.guarded(|| self.device.poll(PollType::wait_indefinitely()))?
-            .map(drop)
-            .map_err(|error| self.lost(error))
+            .map_err(|error| self.lost(error))?;
+        self.read_receipts(awaited)
     }
 }
 
@@ -150,6 +179,27 @@ mod tests {
                 fault.kind == FaultKind::Device && fault.message.contains("is lost"),
                 "{fault:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_copy_that_the_driver_drops_is_an_error() {
+        for is_dropped in [false, true] {
+            let gpu = Wgpu::open(0, false).unwrap();
+            let ([from, to], mut bytes) = ([8; 2].map(|len| gpu.allocate(len).unwrap()), [7_u8; 8]);
+            // SAFETY: there are 8 bytes.
+            unsafe { gpu.upload(bytes.as_ptr(), &from, 0..8) }.unwrap();
+            gpu.copy(&from, &to, 8).unwrap();
+            let mut batch = locked(&gpu.batch);
+            drop(gpu.begin_pass(&mut batch));
+            batch.encoder.take_if(|_| is_dropped);
+            drop(batch);
+            bytes.fill(1);
+            // SAFETY: as above.
+            let read = unsafe { gpu.download(&to, 0..8, bytes.as_mut_ptr()) };
+            let expected =
+                if is_dropped { (Err(FaultKind::Device), [1; 8]) } else { (Ok(()), [7; 8]) };
+            assert_eq!((read.map_err(|fault| fault.kind), bytes), expected);
         }
     }
 }

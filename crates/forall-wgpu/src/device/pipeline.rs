@@ -9,6 +9,7 @@ use forall_ir::{Fault, FaultKind};
 use forall_runtime::{Memory, Remote};
 use wgpu::{BindGroupEntry, BindingResource, BindingType, Buffer, BufferBindingType, ShaderStages};
 
+use super::receipts::groups_to_run;
 use super::transfers::buffer;
 use super::{ARGUMENT_BYTES, BATCH, Wgpu, locked};
 use crate::legalize::pack_arguments;
@@ -44,11 +45,10 @@ impl Wgpu {
                 ),
             ));
         }
+        // The counter of finished groups comes last.
+        let are_written = shader.buffers.iter().map(|each| each.is_written).chain([true]);
         let kinds = std::iter::once(BufferBindingType::Uniform).chain(
-            shader
-                .buffers
-                .iter()
-                .map(|each| BufferBindingType::Storage { read_only: !each.is_written }),
+            are_written.map(|is_written| BufferBindingType::Storage { read_only: !is_written }),
         );
         let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
             binding,
@@ -110,7 +110,8 @@ impl Wgpu {
             size: NonZero::new(compiled.argument_bytes as u64),
         };
         let resources = std::iter::once(BindingResource::Buffer(arguments))
-            .chain(buffers.iter().map(|each| buffer(each).as_entire_binding()));
+            .chain(buffers.iter().map(|each| buffer(each).as_entire_binding()))
+            .chain([self.receipts.counter.as_entire_binding()]);
         let entries: Vec<_> = (0..)
             .zip(resources)
             .map(|(binding, resource)| BindGroupEntry { binding, resource })
@@ -128,9 +129,8 @@ impl Wgpu {
         batch.arguments.resize(offset + compiled.argument_bytes, 0);
         batch.dispatches += 1;
 
-        let encoder = self.encoder(&mut batch);
         for guest in guests {
-            encoder.copy_buffer_to_buffer(
+            self.copier(&mut batch).copy_buffer_to_buffer(
                 guest.own,
                 0,
                 buffer(&guest.host),
@@ -138,13 +138,14 @@ impl Wgpu {
                 guest.own.size(),
             );
         }
-        let mut pass = encoder.begin_compute_pass(&Default::default());
+        let mut pass = self.begin_pass(&mut batch);
         pass.set_pipeline(&compiled.pipeline);
         pass.set_bind_group(0, &group, &[]);
-        pass.dispatch_workgroups(groups, 1, 1);
+        pass.dispatch_workgroups(groups_to_run(groups), 1, 1);
         drop(pass);
+        batch.ledger.groups += groups;
         for guest in guests.iter().filter(|guest| guest.goes_back) {
-            encoder.copy_buffer_to_buffer(
+            self.copier(&mut batch).copy_buffer_to_buffer(
                 buffer(&guest.host),
                 guest.offset,
                 guest.own,

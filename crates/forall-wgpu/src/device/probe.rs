@@ -4,7 +4,7 @@ use forall_ir::{Fault, FaultKind};
 use forall_runtime::Memory;
 
 use super::Wgpu;
-use crate::wgsl::{Binding, Shader};
+use crate::wgsl::{Binding, COUNT_GROUP, Shader, counter_declaration};
 
 /// Mesa's lavapipe 22.3 leaves a loop after 65,535 trips, and says nothing.
 const TRIPS: u32 = 70_000;
@@ -16,8 +16,10 @@ const DECLARATIONS: &str = "
 impl Wgpu {
     /// Runs `body` in one thread, and gives the first word that it has found.
     fn try_out(&self, head: &str, body: &str, given: [u32; 4]) -> Result<u32, Fault> {
-        let source =
-            format!("{head}{DECLARATIONS}\n@compute @workgroup_size(1) fn main() {{ {body} }}");
+        let source = format!(
+            "{head}{DECLARATIONS}\n{}\n@compute @workgroup_size(1) fn main() {{ {body} {COUNT_GROUP} }}",
+            counter_declaration(1)
+        );
         let shader = Shader {
             source,
             buffers: vec![Binding { params: Vec::new(), is_written: true }],

@@ -55,7 +55,7 @@ impl Memory for Wgpu {
 
     fn copy(&self, from: &Remote, to: &Remote, bytes: usize) -> Result<(), Fault> {
         self.guarded(|| {
-            self.encoder(&mut locked(&self.batch)).copy_buffer_to_buffer(
+            self.copier(&mut locked(&self.batch)).copy_buffer_to_buffer(
                 buffer(from),
                 0,
                 buffer(to),
@@ -90,7 +90,7 @@ impl Memory for Wgpu {
                         .copy_from_nonoverlapping(from, range.len())
                 };
             }
-            self.encoder(&mut batch);
+            self.copier(&mut batch);
         })
     }
 
@@ -108,7 +108,7 @@ impl Memory for Wgpu {
         let (sender, receiver) = mpsc::channel();
         self.guarded(|| {
             let mut batch = locked(&self.batch);
-            let encoder = self.encoder(&mut batch);
+            let encoder = self.copier(&mut batch);
             encoder.copy_buffer_to_buffer(
                 buffer(from),
                 range.start as u64,

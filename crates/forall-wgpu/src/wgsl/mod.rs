@@ -15,7 +15,7 @@ use crate::Abilities;
 use crate::legalize::{Home, Legal, Space, legalize};
 use expressions::{expression, literal, type_name};
 
-/// Binding 0 has the arguments, and the buffers follow.
+/// Binding 0 has the arguments. The buffers follow, and then the counter of finished groups.
 pub struct Shader {
     pub source: String,
     pub buffers: Vec<Binding>,
@@ -27,6 +27,13 @@ pub struct Shader {
 pub struct Binding {
     pub params: Vec<usize>,
     pub is_written: bool,
+}
+
+/// What one thread of each group does last, so that the host can tell a dispatch that was cut short.
+pub const COUNT_GROUP: &str = "atomicAdd(&finished, 1u);";
+
+pub fn counter_declaration(buffers: usize) -> String {
+    format!("@group(0) @binding({}) var<storage, read_write> finished: atomic<u32>;", buffers + 1)
 }
 
 pub fn shader(kernel: &Kernel, abilities: &Abilities) -> Result<Shader, Fault> {
@@ -116,7 +123,7 @@ impl Printer<'_> {
     }
 
     fn module(&mut self, argument_vectors: usize, group_size: u32) {
-        let (function, mut ids) = (self.function, Vec::new());
+        let (function, mut ids) = (self.function, vec![GpuId::Thread]);
         let mut has_f64 = false;
         function.body.walk(&mut |inst| {
             let is_f64 = |&value: &Value| {
@@ -158,6 +165,8 @@ impl Printer<'_> {
                 Home::Thread(bytes) => own.push(format!("var {}", sized(bytes))),
             }
         }
+        let buffers = self.spaces.iter().filter(|space| matches!(space.home, Home::Buffer { .. }));
+        self.line(counter_declaration(buffers.count()));
         let ids = ids.into_iter().map(|id| {
             format!(
                 "@builtin({}) {}: {}",
@@ -170,6 +179,8 @@ impl Printer<'_> {
         self.line(format!("fn main({}) {{", ids.collect::<Vec<_>>().join(", ")));
         own.into_iter().for_each(|line| self.line(line));
         self.region(&function.body);
+        self.line("workgroupBarrier();");
+        self.line(format!("if {} == 0u {{ {COUNT_GROUP} }}", id_names(GpuId::Thread).0));
         self.line("}");
     }
 

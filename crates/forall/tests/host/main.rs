@@ -14,6 +14,8 @@ mod printing;
 mod reports;
 mod threads;
 #[cfg(feature = "wgpu")]
+mod watchdog;
+#[cfg(feature = "wgpu")]
 mod wgpu;
 
 use forall::prelude::*;
