@@ -8,8 +8,8 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-# Without fused multiply-add, floats round as in Rust, and so a comparison or a cast
-# of one has the same outcome.
+# Without fused multiply-add, floats round as in Rust under `fast_math` too, and so a
+# comparison or a cast of one has the same outcome.
 os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX"
 # Most modules run once, so compiling is what takes the time. XLA's own passes still run.
 os.environ["XLA_FLAGS"] += " --xla_backend_optimization_level=0"

@@ -1,6 +1,7 @@
 """FORALL_RECORD names the folder of the modules. .ci/xla has Rust write them."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -131,6 +132,37 @@ def test_a_zero_cotangent_counts_for_nothing_in_a_dot(b, expected):
     kernel, a = load("matmul"), jnp.ones((2, 2))
     _, pull = jax.vjp(lambda a: kernel(jnp.zeros((2, 2)), a, jnp.float32(b)), a)
     assert_close(pull(jnp.float32([[1, 0], [1, -1]])), np.float32(expected))
+
+
+def as_on_a_gpu(text):
+    """XLA's GPU pipeline removes a `reduce_precision` that changes nothing."""
+    guard = r"stablehlo.reduce_precision (%\w+), format = \w+"
+    return re.sub(guard, r"stablehlo.convert \1", text)
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize("bits", [32, 64])
+def test_floats_round_as_in_rust(bits, is_known):
+    real = np.dtype(f"float{bits}").type
+    a, b = np.random.default_rng(0).standard_normal((2, 1000)).astype(real)
+    s, large, three, seven = map(real, [0.7, 1e16, 3, 7])
+    expected = [
+        (a + large) - large,
+        (a + s) + s,
+        a * three * seven,
+        a * s * s,
+        a * b + a,
+        a / b / a,
+        a / three,
+        a / s,
+        a / np.sqrt(b * b),
+    ]
+    kernel = forall_jax.load(as_on_a_gpu((FOLDER / f"traps_f{bits}.mlir").read_text()))
+    with jax.enable_x64():
+        # Under `jit`, XLA folds with the arguments that are constants there.
+        run = jax.jit(kernel, static_argnums=[3] if is_known else [])
+        found = run(np.zeros((1000, 9), real), a, b, s)
+    np.testing.assert_array_equal(found, np.stack(expected, axis=1))
 
 
 def test_the_example_finds_its_rate():

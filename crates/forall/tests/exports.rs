@@ -250,6 +250,16 @@ fn write_modules() -> Result<()> {
         "steep_ramp",
         ramp::diff::<5>(wrt(&near, &mut near.clone())).grad().code(Target::StableHlo)?,
     );
+    let x = [0.0; 1000];
+    write(
+        "traps_f32",
+        traps::call(&mut [[0.0_f32; 9]; 1000], &x, &x, 0.0).code(Target::StableHlo)?,
+    );
+    let x = [0.0; 1000];
+    write(
+        "traps_f64",
+        traps::call(&mut [[0.0_f64; 9]; 1000], &x, &x, 0.0).code(Target::StableHlo)?,
+    );
     let [mut out, mut seed, a, mut da, b] = [(); 5].map(|()| zeros([2, 2]));
     write("matmul", matmul::call(&mut out, &a, &b).code(Target::StableHlo)?);
     write(
@@ -259,6 +269,26 @@ fn write_modules() -> Result<()> {
             .code(Target::StableHlo)?,
     );
     Ok(())
+}
+
+/// XLA would round each of these in another way.
+#[kernel]
+fn traps<T: Float>(out: &mut [[T; 9]], x: &[T], y: &[T], s: T) {
+    let (large, three, seven) = (T::of(1e16), T::of(3.0), T::of(7.0));
+    for i in forall(0..out.len()) {
+        let (a, b) = (x[i], y[i]);
+        out[i] = [
+            (a + large) - large,
+            (a + s) + s,
+            a * three * seven,
+            a * s * s,
+            a * b + a,
+            a / b / a,
+            a / three,
+            a / s,
+            a / (b * b).sqrt(),
+        ];
+    }
 }
 
 #[kernel]

@@ -181,25 +181,6 @@ impl<'h> Tensor<'h> {
         swapped.bitcast(self.scalar())
     }
 
-    /// The same floats, through an operation that XLA's algebra does not look through.
-    pub fn rounded(self) -> Self {
-        let format = if self.scalar() == Scalar::F32 { "e8m23" } else { "e11m52" };
-        self.hlo.operation(
-            self.ty(),
-            format!("stablehlo.reduce_precision {self}, format = {format} : {}", self.ty()),
-        )
-    }
-
-    /// The same, if XLA must not even know a constant.
-    pub fn hidden(self) -> Self {
-        self.constant().map_or(self, |constant| {
-            self.hlo
-                .splat(constant, &[])
-                .plain("optimization_barrier", &[])
-                .broadcast(&[], &self.shape())
-        })
-    }
-
     pub(super) fn copysign(self, sign: Self) -> Self {
         let top = 1 << (self.scalar().bits() - 1);
         (self.bits() & (top - 1) | sign.bits() & top).bitcast(self.scalar())

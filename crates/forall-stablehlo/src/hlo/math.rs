@@ -24,9 +24,9 @@ impl Tensor<'_> {
         let ([a_high, a_low], [b_high, b_low]) = (self.halves(), b.halves());
         let terms = [a_high * b_high, a_high * b_low, a_low * b_high, a_low * b_low];
         let (sum, lost) = terms.into_iter().fold((c, 0.like(c)), |(sum, lost), term| {
-            let next = sum + term;
-            let taken = next - sum;
-            (next, lost + ((sum - (next - taken)) + (term - taken)))
+            let next = (sum + term).rounded();
+            let taken = (next - sum).rounded();
+            (next, lost + ((sum - (next - taken).rounded()) + (term - taken)))
         });
         // The product alone may overflow, and an infinity has no halves.
         (sum + lost)

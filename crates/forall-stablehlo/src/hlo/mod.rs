@@ -1,6 +1,7 @@
 //! Writes StableHLO. It shares equal operations, and leaves out those that nothing uses.
 
 mod elementwise;
+mod guards;
 mod math;
 mod shapes;
 

@@ -97,8 +97,9 @@ impl<'a> Raiser<'a> {
         let (a, b) = (tensors[0], tensors[tensors.len().min(2) - 1]);
         let is_exact = result.is_float() && !matches!(op, Op::Binary(_, Mode::Fast));
         let tensor = match *op {
-            // XLA would multiply by the reciprocal, and drop a term of zero with its sign.
-            Op::Binary(op @ BinaryOp::Div, _) if is_exact => a.binary(op, b.hidden()),
+            Op::Binary(BinaryOp::Div, _) if is_exact => a.exactly_divided(b),
+            Op::Binary(BinaryOp::Mul, _) if is_exact => (a * b).rounded_product(),
+            // XLA would drop a term of zero with its sign.
             Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), _) if is_exact => {
                 let [a, b] = [a, b].map(|term| {
                     if term.constant().is_some_and(|term| term.as_f64() == 0.0) {
@@ -124,7 +125,8 @@ impl<'a> Raiser<'a> {
         // Or XLA would make `a / (b * c)` of `a / b / c`.
         let rounds = matches!(
             op,
-            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div, _)
+            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Div, _)
+                | Op::MulAdd
                 | Op::Unary(UnaryOp::Sqrt)
                 | Op::Math(_)
                 | Op::Cast
