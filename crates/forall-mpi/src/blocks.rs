@@ -112,11 +112,12 @@ impl<'r, const N: usize> Blocks<'r, N> {
     /// # Errors
     /// If a rank cannot have the memory.
     pub fn zeros<T: Value + Copy>(&self, device: &Device) -> Result<Array<T, N>> {
-        self.ranks.together(Array::zeros(device, self.with_halo()))
+        self.adopt(Array::zeros(device, self.with_halo()))
     }
 
     /// An array over [`with_halo`](Self::with_halo), of what `element` gives for each index of the whole domain.
-    /// That fills the halo as an exchange does, so its shadow needs a last [`reverse_exchange`](Self::reverse_exchange).
+    /// That fills the halo as an exchange does, so its shadow can be read only after a last
+    /// [`reverse_exchange`](Self::reverse_exchange).
     ///
     /// # Errors
     /// If a rank cannot have the memory.
@@ -135,7 +136,18 @@ impl<'r, const N: usize> Blocks<'r, N> {
                 }
             })
         };
-        self.ranks.together(Array::from_fn(device, self.with_halo(), |at| element(wrapped(at))))
+        self.adopt(Array::from_fn(device, self.with_halo(), |at| element(wrapped(at))))
+    }
+
+    fn adopt<T: Value + Copy>(&self, made: forall::Result<Array<T, N>>) -> Result<Array<T, N>> {
+        let mut array = self.ranks.together(made)?;
+        self.declare_halo(&mut array);
+        Ok(array)
+    }
+
+    /// After a reverse sweep, forall then refuses to read the array's shadow until this is called on that.
+    pub(crate) fn declare_halo<T: Value + Copy>(&self, array: &mut Array<T, N>) {
+        array.__set_halo(from_fn(|axis| self.widths(axis)));
     }
 
     /// After it, all ranks are known to be in this call, on these blocks and with this type of element.

@@ -109,11 +109,14 @@ impl<const N: usize> Blocks<'_, N> {
     }
 
     /// The adjoint of [`exchange`](Self::exchange), for a reverse sweep: adds the halo of `shadow` into the cells
-    /// that it is a copy of, and clears it.
+    /// that it is a copy of, and clears it. Until then, whatever would read the shadow as a gradient fails.
     ///
     /// # Errors
     /// As that.
     pub fn reverse_exchange<T: Float>(&self, shadow: &mut Array<T, N>) -> Result<()> {
+        if self.require_own(shadow).is_ok() {
+            self.declare_halo(shadow);
+        }
         let packets = self.start("`reverse_exchange`", shadow, |border| border.halo)?.finish();
         let added = self.borders().into_iter().zip(packets).try_for_each(|(border, elements)| {
             clear(shadow, border.halo)?;
@@ -156,6 +159,7 @@ impl<T: Value + Copy, const N: usize> Exchange<'_, T, N> {
     pub fn finish(self, array: &mut Array<T, N>) -> Result<()> {
         let mut arrived = self.blocks.borders().into_iter().zip(self.messages.finish());
         let filled = self.blocks.require_own(array).and_then(|()| {
+            self.blocks.declare_halo(array);
             arrived.try_for_each(|(border, elements)| unpack(array, border.halo, elements))
         });
         self.blocks.meet::<T, _>("the end of `exchange`", filled)

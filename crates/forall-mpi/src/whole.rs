@@ -29,7 +29,7 @@ impl<const N: usize> Blocks<'_, N> {
     }
 
     /// Gives each rank its block of the root's array, with the halo filled. The others' `whole` is ignored.
-    /// As with [`from_fn`](Self::from_fn), its shadow needs a last [`reverse_exchange`](Self::reverse_exchange).
+    /// As with [`from_fn`](Self::from_fn), its shadow can be read only after a last [`reverse_exchange`](Self::reverse_exchange).
     ///
     /// # Errors
     /// If a rank has failed, or the root has no array over the whole domain.
@@ -62,7 +62,8 @@ impl<const N: usize> Blocks<'_, N> {
     /// Gives the root an array of all the blocks, on the CPU, and the other ranks `None`.
     ///
     /// # Errors
-    /// As [`exchange`](Self::exchange), and if the root cannot have the memory.
+    /// As [`exchange`](Self::exchange), if the root cannot have the memory, and if the array is a shadow
+    /// that awaits its [`reverse_exchange`](Self::reverse_exchange).
     pub fn gather<T: Value + Copy>(
         &self,
         root: usize,

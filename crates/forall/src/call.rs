@@ -181,6 +181,8 @@ impl<R> Call<'_, R> {
     fn run_in_place(&mut self) -> Result<R> {
         let device = self.device()?;
         let executable = self.program.compiled(&device)?;
+        // SAFETY: the arguments are borrowed for as long as the call lives.
+        unsafe { self.arguments.pass_halos_on(&self.program) }?;
         let _span = tracing::debug_span!(
             target: "forall",
             "launch",

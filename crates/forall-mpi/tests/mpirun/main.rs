@@ -3,6 +3,7 @@
 mod failures;
 mod gradients;
 mod halos;
+mod shadows;
 
 use std::process::Command;
 

@@ -34,7 +34,7 @@ fn shown_counts<const N: usize>(shape: [usize; N]) -> [usize; N] {
 
 impl<T, const N: usize> Array<T, N> {
     /// The element at a position in row-major order. From a GPU, only the memory around it is copied.
-    fn fetch(&self, position: usize) -> Result<&T> {
+    pub(super) fn fetch(&self, position: usize) -> Result<&T> {
         assert!(position < count(self.domain), "the position is outside the array");
         if let Some(mirror) = self.buffer.mirror() {
             let size = size_of::<T>();

@@ -1,6 +1,7 @@
 //! Arrays on a device.
 
 mod format;
+pub(crate) mod halo;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 
@@ -12,6 +13,7 @@ use forall_ir::{Fault, FaultKind};
 use forall_lower::messages;
 use forall_runtime::{Buffer, byte_size, copying};
 
+use self::halo::Halo;
 #[cfg(feature = "ndarray")]
 pub use self::ndarray::BorrowedArray;
 use crate::value::samples::sample;
@@ -34,6 +36,7 @@ pub struct Array<T, const N: usize> {
     pub(crate) buffer: Buffer,
     pub(crate) domain: Domain<N>,
     pub(crate) device: Device,
+    pub(crate) halo: Halo,
     element: PhantomData<T>,
 }
 
@@ -51,6 +54,7 @@ fn measure<T: Value, const N: usize>(domain: impl IntoDomain<N>) -> Result<(Doma
 }
 
 /// For the functions that kernels share with plain Rust, which cannot return an error.
+#[inline]
 #[track_caller]
 fn or_panic<T>(result: Result<T>) -> T {
     match result {
@@ -63,7 +67,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// # Safety
     /// `buffer` holds an initialized `T` for each index of `domain`.
     pub(crate) unsafe fn from_parts(buffer: Buffer, domain: Domain<N>, device: &Device) -> Self {
-        Self { buffer, domain, device: device.clone(), element: PhantomData }
+        Self { buffer, domain, device: device.clone(), halo: Halo::default(), element: PhantomData }
     }
 
     /// An array of zeros. A `bool` is `false`, and an enum has its first variant.
@@ -153,7 +157,10 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     #[must_use]
     #[track_caller]
     pub fn zeros_like(&self) -> Self {
-        or_panic(Self::zeros(&self.device, self.domain))
+        Self {
+            halo: Halo::closed(self.halo.widths),
+            ..or_panic(Self::zeros(&self.device, self.domain))
+        }
     }
 
     /// A copy on `device`.
@@ -161,6 +168,10 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// # Errors
     /// If the memory cannot be had.
     pub fn to(&self, device: &Device) -> Result<Self> {
+        Ok(Self { halo: self.halo.clone(), ..self.elements_to(device)? })
+    }
+
+    fn elements_to(&self, device: &Device) -> Result<Self> {
         let (data, bytes) = (self.buffer.data(), self.len() * size_of::<T>());
         let buffer = match (self.buffer.mirror(), device.memory()) {
             // SAFETY: without a mirror, the bytes are those of the elements.
@@ -170,7 +181,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
             (Some(mirror), Some(memory)) if *device == self.device => {
                 Buffer::mirrored_copy(memory, mirror, bytes)
             }
-            (Some(_), _) => return Self::from_vec(device, self.domain, self.to_vec()?),
+            (Some(_), _) => return Self::from_vec(device, self.domain, self.copy_out()?),
         };
         // SAFETY: it is a copy of the elements.
         Ok(unsafe { Self::from_parts(buffer.map_err(Error::from_fault)?, self.domain, device) })
@@ -181,6 +192,11 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// # Errors
     /// If the memory cannot be had.
     pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.require_closed()?;
+        self.copy_out()
+    }
+
+    fn copy_out(&self) -> Result<Vec<T>> {
         let mut elements = Vec::<T>::new();
         elements
             .try_reserve_exact(self.len())
@@ -230,10 +246,12 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// The elements in row-major order. It works in kernels too, on any device.
     ///
     /// # Panics
-    /// In plain Rust, if the array is on a GPU. So does indexing.
+    /// In plain Rust, if the array is on a GPU, or is a shadow on a cluster that awaits its
+    /// `reverse_exchange`. So does indexing.
     #[inline]
     #[track_caller]
     pub fn as_slice(&self) -> &[T] {
+        or_panic(self.require_closed());
         // SAFETY: the buffer's invariant.
         unsafe { std::slice::from_raw_parts(self.host_data(), self.len()) }
     }
@@ -241,7 +259,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// The elements in row-major order. It works in kernels too, on any device.
     ///
     /// # Panics
-    /// As [`Array::as_slice`].
+    /// In plain Rust, if the array is on a GPU.
     #[inline]
     #[track_caller]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
@@ -303,6 +321,7 @@ impl<T: Value + Copy, const N: usize> Index<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
+        or_panic(self.require_closed());
         // SAFETY: it is one of the buffer's elements, on the host.
         unsafe { &*self.element(index) }
     }

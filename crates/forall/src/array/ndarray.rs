@@ -70,6 +70,7 @@ where
     /// # Errors
     /// If the memory cannot be had, or the array is empty and has an axis too long for `ndarray`.
     pub fn into_ndarray(self) -> Result<ndarray::Array<T, Dim<[usize; N]>>> {
+        self.require_closed()?;
         let (dim, len) = (self.dim(), self.len());
         // SAFETY: the array owns the buffer, which has its elements.
         let (elements, first) = match unsafe { self.buffer.into_vec(len) } {

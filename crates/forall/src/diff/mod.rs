@@ -112,12 +112,13 @@ impl<'a, R> Diff<'a, R> {
         let (primal, shadow) = argument.split();
         let number = self.details().types.len();
         self.details().types.push(P::ty);
+        let place = self.call.arguments.frame.arguments.len();
         // SAFETY: the call does not outlive `'a`.
         let own = self.call.arguments.device_of(|arguments| unsafe { primal.add_to(arguments) });
         if let Some(shadow) = shadow {
             // SAFETY: as above. It is a `&mut` of the argument's type, which is what lowering expects.
-            let other =
-                self.call.arguments.device_of(|arguments| unsafe { shadow.add_to(arguments) });
+            let add = |arguments: &mut Arguments| unsafe { shadow.add_to(arguments) };
+            let other = self.call.arguments.device_of(|arguments| arguments.add_shadow(place, add));
             self.add_shadow(number, own.zip(other));
         }
         self
@@ -262,8 +263,9 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
         let limit = self.call.arguments.frame.tape.limit.or(tape.records.limit);
         self.call.arguments.frame.tape = tape.records;
         self.call.arguments.frame.tape.limit = limit;
+        let place = self.call.arguments.frame.arguments.len();
         // SAFETY: the call does not outlive `'a`.
-        unsafe { seed.add_to(&mut self.call.arguments) };
+        self.call.arguments.add_shadow(place, |arguments| unsafe { seed.add_to(arguments) });
         self.call.placed = self.call.arguments.devices[0].is_none().then(|| tape.device.clone());
         self.details().tape_device = Some(tape.device);
         self.into_call(Derivative::Reverse, |_, _, _| ())

@@ -4,6 +4,7 @@ use super::Operand;
 use super::extent::{Extent, shape_error};
 use super::functions::Binary;
 use super::nodes::{Node, Shaped};
+use crate::array::halo::Halo;
 use crate::{Array, Diff, Domain, Float, Result, Value, forall, kernel};
 
 #[kernel]
@@ -141,6 +142,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     pub fn assign(&mut self, source: impl Operand<T>) -> Result<()> {
         let node = source.into_node();
         let is_flat = node.extent()?.stretch_to(Extent::of(self))?.is_flat;
+        // Nothing that was in the halo stays.
+        self.halo = Halo::closed(self.halo.widths);
         store(self, node, is_flat)
     }
 }

@@ -8,6 +8,8 @@ use forall_runtime::{ArrayWords, Buffer, Frame, Loan, Visit, push_scalar};
 use smallvec::SmallVec;
 
 use super::Decoder;
+use super::halos::Halos;
+use crate::array::halo::Halo;
 use crate::{Array, Device, Value};
 
 #[derive(Default)]
@@ -19,11 +21,22 @@ pub struct Arguments {
     lent: SmallVec<[(usize, Lent); 2]>,
     /// Those of borrowed arrays, each with the place of the array's address in the frame's arguments.
     loans: Vec<(usize, Arc<Loan>)>,
+    pub(super) halos: Halos,
 }
 
 enum Lent {
-    Scalar { place: *mut u8, bytes: usize },
-    Array { slot: u64, buffer: *mut Buffer, starts: *mut usize, extents: *mut usize, rank: usize },
+    Scalar {
+        place: *mut u8,
+        bytes: usize,
+    },
+    Array {
+        slot: u64,
+        buffer: *mut Buffer,
+        starts: *mut usize,
+        extents: *mut usize,
+        rank: usize,
+        halo: *mut Halo,
+    },
 }
 
 impl Arguments {
@@ -41,15 +54,16 @@ impl Arguments {
     /// # Safety
     /// As `Value::pass`.
     #[inline]
-    pub(super) unsafe fn array<T, const N: usize>(
+    pub(super) unsafe fn array<T: Value + Copy, const N: usize>(
         &mut self,
         this: *mut Array<T, N>,
         access: Access,
     ) {
         // SAFETY: the caller's promise. The reference ends before the pointers below are made.
-        let Array { buffer, domain, device, .. } = unsafe { &*this };
+        let array @ Array { buffer, domain, device, .. } = unsafe { &*this };
         self.note_device(device);
         let at = self.frame.arguments.len();
+        self.halos.note(at, array);
         let slot = self.frame.push_array(buffer.unsettled_data(), &domain.start, &domain.shape);
         if let Some(loan) = buffer.loan() {
             self.note_loan(at, loan, access);
@@ -66,10 +80,30 @@ impl Arguments {
                 Access::Owned => self.frame.own(slot, buffer.read()),
                 Access::Shared => {}
                 Access::Mutable => {
-                    self.lent.push((at, Lent::Array { slot, buffer, starts, extents, rank: N }))
+                    let halo = &raw mut (*this).halo;
+                    self.lent
+                        .push((at, Lent::Array { slot, buffer, starts, extents, rank: N, halo }))
                 }
             }
         }
+    }
+
+    /// The place, the starts and extents, and the halo of each array that is borrowed mutably.
+    ///
+    /// # Safety
+    /// The arguments are still borrowed.
+    pub(super) unsafe fn lent_arrays(
+        &self,
+    ) -> impl Iterator<Item = (usize, [&[usize]; 2], *mut Halo)> {
+        self.lent.iter().filter_map(|(at, lent)| {
+            let &Lent::Array { starts, extents, rank, halo, .. } = lent else { return None };
+            // SAFETY: the caller's promise.
+            Some((
+                *at,
+                [starts, extents].map(|axes| unsafe { std::slice::from_raw_parts(axes, rank) }),
+                halo,
+            ))
+        })
     }
 
     #[cold]
@@ -177,7 +211,7 @@ impl Arguments {
             }
         }
         for &(at, ref lent) in &self.lent {
-            if let Lent::Array { slot, buffer, starts, extents, rank } = *lent
+            if let Lent::Array { slot, buffer, starts, extents, rank, .. } = *lent
                 && frame.arguments[at] != slot
             {
                 let now = frame.take(frame.arguments[at]);

@@ -5,6 +5,7 @@
 mod arguments;
 mod decoder;
 mod enums;
+mod halos;
 mod impls;
 pub(crate) mod samples;
 
