@@ -164,7 +164,10 @@ pub enum Literal {
     Parts(Vec<Literal>),
     Variant(usize, Vec<Literal>),
     /// Where an `Array` has its elements, and its starts and extents.
-    Array { address: usize, domain: Vec<usize> },
+    Array {
+        address: usize,
+        domain: Vec<usize>,
+    },
     /// Of what a `&mut` points to.
     Address(usize),
 }

@@ -69,12 +69,7 @@ pub fn located<T>(function: &'static str, run: impl FnOnce() -> T) -> Result<T, 
 
 fn is_a_librarys(file: &str) -> bool {
     let file = file.replace('\\', "/");
-    [
-        "library/core/src/",
-        "library/std/src/",
-        "library/alloc/src/",
-        "/src/private/plain.rs",
-    ]
-    .iter()
-    .any(|part| file.contains(part))
+    ["library/core/src/", "library/std/src/", "library/alloc/src/", "/src/private/plain.rs"]
+        .iter()
+        .any(|part| file.contains(part))
 }

@@ -60,14 +60,21 @@ pub fn types_with_private_method(name: &Ident) -> Vec<String> {
     };
     let folders = file.ancestors().skip(1).take_while(|folder| !folder.join("Cargo.toml").exists());
     let around = folders.flat_map(|folder| {
-        ["mod.rs", "lib.rs", "main.rs"].map(|root| folder.join(root)).into_iter().chain([folder.with_extension("rs")])
+        ["mod.rs", "lib.rs", "main.rs"]
+            .map(|root| folder.join(root))
+            .into_iter()
+            .chain([folder.with_extension("rs")])
     });
-    let texts = std::iter::once(file.clone()).chain(around).filter_map(|path| std::fs::read_to_string(path).ok());
+    let texts = std::iter::once(file.clone())
+        .chain(around)
+        .filter_map(|path| std::fs::read_to_string(path).ok());
     let (heading, mut types) = (format!("fn {name}"), Vec::new());
     for file in texts.filter(|text| text.contains(&heading)).filter_map(|text| tokens(&text)) {
         any_list(file, &mut |list| {
             let is_braced = |tree: &TokenTree| matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
-            types.extend(list.split_inclusive(is_braced).filter_map(|item| owner_of_private(item, name)));
+            types.extend(
+                list.split_inclusive(is_braced).filter_map(|item| owner_of_private(item, name)),
+            );
             false
         });
     }
@@ -82,9 +89,7 @@ fn owner_of_private(item: &[TokenTree], name: &Ident) -> Option<String> {
         return None;
     }
     let block: syn::ItemImpl = syn::parse2(item[start..].iter().cloned().collect()).ok()?;
-    let is_private = |item: &syn::ImplItem| {
-        matches!(item, syn::ImplItem::Fn(method) if method.sig.ident == *name && !matches!(method.vis, syn::Visibility::Public(_)))
-    };
+    let is_private = |item: &syn::ImplItem| matches!(item, syn::ImplItem::Fn(method) if method.sig.ident == *name && !matches!(method.vis, syn::Visibility::Public(_)));
     match &*block.self_ty {
         syn::Type::Path(ty) if block.trait_.is_none() && block.items.iter().any(is_private) => {
             Some(ty.path.segments.last()?.ident.to_string())

@@ -20,7 +20,7 @@ pub const SHORT_CALL: f64 = 16.0;
 const NOTE: f64 = 256.0;
 
 pub fn workers_for(work: u64) -> usize {
-    if work < PARALLEL_WORK { 1 } else { rayon::current_num_threads() }
+    if work < PARALLEL_WORK { 1 } else { crate::pool::threads() }
 }
 
 /// Builds the estimate, ahead of the loop. Each plain call counts for `call`.

@@ -69,7 +69,9 @@ impl Lowerer<'_, '_> {
                 };
                 self.lend(handle.value, None, access == Access::Mutable, passed);
                 let domain = self.domain_of(&handle)?.leaves().expect("a domain");
-                passed.words.extend([self.builder.index(access as usize)].into_iter().chain(domain));
+                passed
+                    .words
+                    .extend([self.builder.index(access as usize)].into_iter().chain(domain));
             }
             _ if lies_in_memory(ty, Access::Owned) => {
                 self.lend_value(ty, place, false, passed)?;
@@ -211,13 +213,20 @@ pub(super) fn admit(ty: &Ty, access: Access, is_kept: bool) -> Result<(), &'stat
         Ty::Ref { target, mutable } => {
             let access = access.through(*mutable && !is_kept);
             let is_direct = is_mutable_reference(target) || matches!(**target, Ty::Slice(_));
-            if access == Access::Mutable && !is_direct && target.any(&|ty| matches!(ty, Ty::Ref { .. })) {
+            if access == Access::Mutable
+                && !is_direct
+                && target.any(&|ty| matches!(ty, Ty::Ref { .. }))
+            {
                 return Err("take a `&mut` to something that holds references");
             }
             admit(target, access, is_kept)
         }
-        Ty::Enum(_) if access != Access::Shared && ty.any(&is_mutable_reference) => Err("take an enum that holds a `&mut`"),
-        Ty::Enum(_) if access == Access::Mutable && ty.any(&|ty| matches!(ty, Ty::Array { .. })) => {
+        Ty::Enum(_) if access != Access::Shared && ty.any(&is_mutable_reference) => {
+            Err("take an enum that holds a `&mut`")
+        }
+        Ty::Enum(_)
+            if access == Access::Mutable && ty.any(&|ty| matches!(ty, Ty::Array { .. })) =>
+        {
             Err("take a `&mut` to an enum that holds an `Array`")
         }
         _ => ty.children().into_iter().try_for_each(|part| admit(part, access, false)),

@@ -24,17 +24,22 @@ impl Lowerer<'_, '_> {
         for (number, (ty, arg)) in signature.params.iter().zip(args).enumerate() {
             let is_kept = number == 0 && signature.keeps_receiver;
             // A receiver that comes borrowed is surely not moved, whatever its type says.
-            let is_borrowed = is_kept && matches!(arg, Val::Ref { .. }) && !ty.any(&is_mutable_reference);
+            let is_borrowed =
+                is_kept && matches!(arg, Val::Ref { .. }) && !ty.any(&is_mutable_reference);
             let access = if is_borrowed { Access::Shared } else { Access::Owned };
             admit(ty, access, is_kept).map_err(|what| refusal(self, what))?;
             self.pass(ty, Place::Value(arg), access, is_kept, &mut passed)?;
         }
 
         let Passed { borrows, borrowed, words, changed, copies } = passed;
-        let result = if pointee.is_some() { Ty::Scalar(Scalar::U64) } else { signature.result.clone() };
-        let types: Vec<Ty> = std::iter::once(&result).chain(changed.iter().map(|each| &each.1)).cloned().collect();
+        let result =
+            if pointee.is_some() { Ty::Scalar(Scalar::U64) } else { signature.result.clone() };
+        let types: Vec<Ty> =
+            std::iter::once(&result).chain(changed.iter().map(|each| &each.1)).cloned().collect();
         let mut scalars: Vec<Type> = Vec::new();
-        types.iter().for_each(|ty| flatten(ty, None, &mut |zero| scalars.push(zero.scalar().into())));
+        types
+            .iter()
+            .for_each(|ty| flatten(ty, None, &mut |zero| scalars.push(zero.scalar().into())));
         let (borrow_count, function) = (borrows.len(), interned(name));
         let run = move |words: &[u64], results: &mut [u64]| {
             let (addresses, words) = words.split_at(borrow_count);
@@ -45,11 +50,18 @@ impl Lowerer<'_, '_> {
                 own.zip([0, 64]).for_each(|(word, shift)| *word = (value.bits() >> shift) as u64);
             };
             let literals = std::iter::once(&returned.value).chain(&returned.changed);
-            types.iter().zip(literals).for_each(|(ty, literal)| flatten(ty, Some(literal), &mut write));
+            types
+                .iter()
+                .zip(literals)
+                .for_each(|(ty, literal)| flatten(ty, Some(literal), &mut write));
             Ok(())
         };
         let function = PlainFunction { name: name.to_owned(), borrows, run: Box::new(run) };
-        let results = self.builder.emit(Op::Plain(Shared::new(function)), &[borrowed, words].concat(), &scalars);
+        let results = self.builder.emit(
+            Op::Plain(Shared::new(function)),
+            &[borrowed, words].concat(),
+            &scalars,
+        );
 
         let mut results = results.into_iter();
         let value = assemble(&result, &mut results);
@@ -69,11 +81,19 @@ impl Lowerer<'_, '_> {
     }
 
     /// The call has written any `Array`s in the place itself.
-    fn write_back(&mut self, place: &Place, ty: &Ty, results: &mut impl Iterator<Item = forall_ir::Value>) -> Lowered<()> {
+    fn write_back(
+        &mut self,
+        place: &Place,
+        ty: &Ty,
+        results: &mut impl Iterator<Item = forall_ir::Value>,
+    ) -> Lowered<()> {
         match parts_of(ty) {
-            _ if !ty.any(&|ty| matches!(ty, Ty::Array { .. })) => self.write(place, assemble(ty, results)),
+            _ if !ty.any(&|ty| matches!(ty, Ty::Array { .. })) => {
+                self.write(place, assemble(ty, results))
+            }
             Some((_, parts)) => parts.into_iter().enumerate().try_for_each(|(number, part)| {
-                self.part(place.clone(), number).and_then(|place| self.write_back(&place, part, results))
+                self.part(place.clone(), number)
+                    .and_then(|place| self.write_back(&place, part, results))
             }),
             None => Ok(()),
         }
@@ -92,13 +112,17 @@ fn pointee(signature: &PlainSignature) -> Result<Option<[&Ty; 2]>, &'static str>
         first = Some(target);
     }
     match (&signature.result, first) {
-        (Ty::Ref { target, mutable: true }, Some(whole)) if whole.is_plain() && target.is_plain() => {
+        (Ty::Ref { target, mutable: true }, Some(whole))
+            if whole.is_plain() && target.is_plain() =>
+        {
             Ok(Some([whole, target]))
         }
         (result, _) if result.any(&is_mutable_reference) => {
             Err("return a `&mut`, but to a part of its first argument, where that holds no `Array`")
         }
-        (result, _) if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Slice(_))) => Err("return an `Array` or a slice"),
+        (result, _) if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Slice(_))) => {
+            Err("return an `Array` or a slice")
+        }
         _ => Ok(None),
     }
 }

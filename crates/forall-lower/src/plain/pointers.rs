@@ -9,21 +9,31 @@ use crate::val::{Place, Val};
 
 impl Lowerer<'_, '_> {
     /// `first` is a reference to a `whole`, and the result one to a `part` of that.
-    pub(super) fn pointer_into(&mut self, first: Val, whole: &Ty, part: &Ty, offset: Val) -> Lowered {
+    pub(super) fn pointer_into(
+        &mut self,
+        first: Val,
+        whole: &Ty,
+        part: &Ty,
+        offset: Val,
+    ) -> Lowered {
         let (place, offset) = (self.autoderef(Place::Value(first))?, self.as_scalar(offset)?);
         let (always, mut found) = (self.builder.constant(true), Vec::new());
         self.find_parts(place, whole, part, [always, offset], &mut found)?;
         let (mut is_found, mut which) = (self.builder.constant(false), self.variant_number(0));
         for (number, &(is_this, _)) in found.iter().enumerate() {
             let number = self.variant_number(number);
-            (is_found, which) = (self.builder.or(is_found, is_this), self.builder.select(is_this, number, which));
+            (is_found, which) =
+                (self.builder.or(is_found, is_this), self.builder.select(is_this, number, which));
         }
         let mut places: Vec<Place> = found.into_iter().map(|(_, place)| place).collect();
         if places.is_empty() {
             return self.refuse("a function that is not marked `#[kernel]` can return a `&mut` only to a field or an element of its first argument");
         }
         self.check(is_found, "a function that is not marked `#[kernel]` has returned a `&mut` from outside its first argument");
-        Ok(Val::reference(if places.len() == 1 { places.remove(0) } else { Place::Choice(which, places) }, true))
+        Ok(Val::reference(
+            if places.len() == 1 { places.remove(0) } else { Place::Choice(which, places) },
+            true,
+        ))
     }
 
     /// Adds each place of the type `part`, with the condition under which it is the one at `offset`.
@@ -48,11 +58,12 @@ impl Lowerer<'_, '_> {
                 }
             }
             &Ty::List(ref element, len) if ty.bytes() > 0 => {
-                let [index, offset] =
-                    [BinaryOp::Div, BinaryOp::Rem].map(|op| self.builder.binary_with(op, offset, element.bytes() as i128));
+                let [index, offset] = [BinaryOp::Div, BinaryOp::Rem]
+                    .map(|op| self.builder.binary_with(op, offset, element.bytes() as i128));
                 let fits = self.builder.compare_with(CompareOp::Lt, index, len as i128);
                 let index = self.builder.binary_with(BinaryOp::Min, index, len as i128 - 1);
-                let (is_inside, place) = (self.builder.and(is_inside, fits), self.item(place, index)?);
+                let (is_inside, place) =
+                    (self.builder.and(is_inside, fits), self.item(place, index)?);
                 self.find_parts(place, element, part, [is_inside, offset], found)?;
             }
             _ => {}

@@ -40,7 +40,9 @@ impl Recorder {
         };
         let arg_slots = call.args.iter_mut().map(tie).collect();
         let (name, text) = (call.method.clone(), call.method.unraw().to_string());
-        self.private_methods.entry(text.clone()).or_insert_with(|| types_with_private_method(&name));
+        self.private_methods
+            .entry(text.clone())
+            .or_insert_with(|| types_with_private_method(&name));
         let span = Span::call_site().located_at(name.span());
         let [subject, result, candidate, facts] = [(); 4].map(|()| self.slot(span));
         let slots = Slots { subject, args: arg_slots, result };

@@ -8,7 +8,9 @@ use forall_runtime::{ArrayWords, Buffer, Frame, Loan, Visit, push_scalar};
 use smallvec::SmallVec;
 
 use super::Decoder;
+use super::halos::Halos;
 use super::texts::{Departed, Recorded};
+use crate::array::halo::Halo;
 use crate::{Array, Device, Value};
 
 #[derive(Default)]
@@ -23,11 +25,22 @@ pub struct Arguments {
     texts: SmallVec<[*const str; 2]>,
     /// The texts on the tape that are not among those.
     departed: Vec<Departed>,
+    pub(super) halos: Halos,
 }
 
 enum Lent {
-    Scalar { place: *mut u8, bytes: usize },
-    Array { slot: u64, buffer: *mut Buffer, starts: *mut usize, extents: *mut usize, rank: usize },
+    Scalar {
+        place: *mut u8,
+        bytes: usize,
+    },
+    Array {
+        slot: u64,
+        buffer: *mut Buffer,
+        starts: *mut usize,
+        extents: *mut usize,
+        rank: usize,
+        halo: *mut Halo,
+    },
 }
 
 impl Arguments {
@@ -69,15 +82,16 @@ impl Arguments {
     /// # Safety
     /// As `Value::pass`.
     #[inline]
-    pub(super) unsafe fn array<T, const N: usize>(
+    pub(super) unsafe fn array<T: Value + Copy, const N: usize>(
         &mut self,
         this: *mut Array<T, N>,
         access: Access,
     ) {
         // SAFETY: the caller's promise. The reference ends before the pointers below are made.
-        let Array { buffer, domain, device, .. } = unsafe { &*this };
+        let array @ Array { buffer, domain, device, .. } = unsafe { &*this };
         self.note_device(device);
         let at = self.frame.arguments.len();
+        self.halos.note(at, array);
         let slot = self.frame.push_array(buffer.unsettled_data(), &domain.start, &domain.shape);
         if let Some(loan) = buffer.loan() {
             self.note_loan(at, loan, access);
@@ -94,10 +108,30 @@ impl Arguments {
                 Access::Owned => self.frame.own(slot, buffer.read()),
                 Access::Shared => {}
                 Access::Mutable => {
-                    self.lent.push((at, Lent::Array { slot, buffer, starts, extents, rank: N }))
+                    let halo = &raw mut (*this).halo;
+                    self.lent
+                        .push((at, Lent::Array { slot, buffer, starts, extents, rank: N, halo }))
                 }
             }
         }
+    }
+
+    /// The place, the starts and extents, and the halo of each array that is borrowed mutably.
+    ///
+    /// # Safety
+    /// The arguments are still borrowed.
+    pub(super) unsafe fn lent_arrays(
+        &self,
+    ) -> impl Iterator<Item = (usize, [&[usize]; 2], *mut Halo)> {
+        self.lent.iter().filter_map(|(at, lent)| {
+            let &Lent::Array { starts, extents, rank, halo, .. } = lent else { return None };
+            // SAFETY: the caller's promise.
+            Some((
+                *at,
+                [starts, extents].map(|axes| unsafe { std::slice::from_raw_parts(axes, rank) }),
+                halo,
+            ))
+        })
     }
 
     #[cold]
@@ -205,7 +239,7 @@ impl Arguments {
             }
         }
         for &(at, ref lent) in &self.lent {
-            if let Lent::Array { slot, buffer, starts, extents, rank } = *lent
+            if let Lent::Array { slot, buffer, starts, extents, rank, .. } = *lent
                 && frame.arguments[at] != slot
             {
                 let now = frame.take(frame.arguments[at]);

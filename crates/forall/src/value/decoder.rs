@@ -69,7 +69,9 @@ impl<'a> Decoder<'a> {
         // SAFETY: the caller's promise. The call has ended when its referents are read.
         let (value, changed) = unsafe { (call(&mut decoder), decoder.referents.hand_back()) };
         let value = match value {
-            Literal::Address(address) => address.wrapping_sub(decoder.referents.first_written()).literal(),
+            Literal::Address(address) => {
+                address.wrapping_sub(decoder.referents.first_written()).literal()
+            }
             value => value,
         };
         Returned { value, changed }
@@ -169,8 +171,10 @@ impl<'a> Decoder<'a> {
             // SAFETY: it is only read, and does not outlast the call.
             true => unsafe { Buffer::borrowing(elements) },
             // SAFETY: the slice has these bytes.
-            false => unsafe { Buffer::copy_for(align_of::<T>(), first.cast(), size_of_val(elements)) }
-                .unwrap_or_else(|fault| std::panic::resume_unwind(Box::new(fault))),
+            false => {
+                unsafe { Buffer::copy_for(align_of::<T>(), first.cast(), size_of_val(elements)) }
+                    .unwrap_or_else(|fault| std::panic::resume_unwind(Box::new(fault)))
+            }
         };
         (buffer, Domain { start, shape }, Device::cpu())
     }

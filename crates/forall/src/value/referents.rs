@@ -96,15 +96,21 @@ impl Referents {
             each.read.map(|read| unsafe { read(each.value) })
         };
         let changed: Vec<Literal> = self.copies.iter().filter_map(read).collect();
-        let (mut pending, mut originals): (Vec<&Literal>, _) = (changed.iter().rev().collect(), self.arrays.iter());
+        let (mut pending, mut originals): (Vec<&Literal>, _) =
+            (changed.iter().rev().collect(), self.arrays.iter());
         while let Some(literal) = pending.pop().filter(|_| originals.len() > 0) {
             match literal {
                 Literal::Parts(parts) => pending.extend(parts.iter().rev()),
                 Literal::Array { address, domain } => {
                     let original = originals.next().filter(|original| original.domain == *domain);
-                    let original = original.unwrap_or_else(|| refuse("give an `Array` another domain"));
+                    let original =
+                        original.unwrap_or_else(|| refuse("give an `Array` another domain"));
                     // SAFETY: both have the same type and domain, and the copy is still in its place.
-                    unsafe { original.data.copy_from(std::ptr::with_exposed_provenance(*address), original.bytes) };
+                    unsafe {
+                        original
+                            .data
+                            .copy_from(std::ptr::with_exposed_provenance(*address), original.bytes)
+                    };
                 }
                 _ => {}
             }

@@ -95,7 +95,17 @@ impl Padded for Array<i32, 1> {
 fn namesakes(mut v: [f32; 3], x: &f32, n: u32) -> [f32; 9] {
     v.fill(4.0);
     let gaps = (n.abs() + n.saturating_neg()) as f32;
-    [v.len(), (&v).len(), v[..].len() as f32, x.floor(), (*x).floor(), (&x).floor(), x.erf(), gaps, v[1]]
+    [
+        v.len(),
+        (&v).len(),
+        v[..].len() as f32,
+        x.floor(),
+        (*x).floor(),
+        (&x).floor(),
+        x.erf(),
+        gaps,
+        v[1],
+    ]
 }
 
 #[kernel]
@@ -219,7 +229,11 @@ fn of_a_literal(x: f32) -> f32 {
 
 fn a_number_without_a_type_is_not_guessed_at(device: &Device) {
     assert_eq!(of_a_literal(3.0), 0.0);
-    assert_refused(of_a_literal::call(3.0).on(device).run(), ErrorKind::Unsupported, &["`powf`", "its type"]);
+    assert_refused(
+        of_a_literal::call(3.0).on(device).run(),
+        ErrorKind::Unsupported,
+        &["`powf`", "its type"],
+    );
 }
 
 #[kernel]
@@ -239,7 +253,9 @@ fn unrivalled<T: Float>(out: &mut [T], x: &[T], n: &[i32]) {
         let most = n.iter().reduce(|a, b| a.max(b)).copied().unwrap_or_default();
         let least = x.iter().min_by(|a, b| a.partial_cmp(b).unwrap()).cloned().unwrap();
         let roots: T = x.iter().filter(|x| x.is_finite()).map(|x| x.abs().ceil()).sum();
-        let sizes = Length(0.max(most).clone() as f32).norm() + Area::area(&Circle) + <Circle as Area>::area(&Circle);
+        let sizes = Length(0.max(most).clone() as f32).norm()
+            + Area::area(&Circle)
+            + <Circle as Area>::area(&Circle);
         out[i] = least.cubed() + roots + T::from(sizes).unwrap() + n[i].abs().exact::<T>();
     }
 }

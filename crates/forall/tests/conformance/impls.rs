@@ -23,8 +23,7 @@ impl PartialOrd for Close {
     }
 }
 
-#[derive(Debug, PartialEq)]
-#[derive(Value)]
+#[derive(Debug, PartialEq, Value)]
 #[cfg_attr(all(), derive(std::cmp::PartialOrd))]
 #[derive(Clone, Copy)]
 enum Place {
@@ -52,7 +51,10 @@ fn nested(out: &mut [[[bool; 6]; 4]], x: &[Close]) -> u32 {
         let ranks = [Rank::First, Rank::Second, Rank::Third];
         out[i] = [
             order(Some(a), Some(b)),
-            order(Place::Near { at: [a, b] }, if i == 1 { Place::Far(1, a) } else { Place::Near { at: [b, b] } }),
+            order(
+                Place::Near { at: [a, b] },
+                if i == 1 { Place::Far(1, a) } else { Place::Near { at: [b, b] } },
+            ),
             order((i, Close(13.0)), (i + 1, b)),
             order(ranks[i % 3], ranks[i / 3 % 3]),
         ];
@@ -147,8 +149,13 @@ fn albums(out: &mut [u32]) {
         let mut shelf = vec![album.cover.clone(); 3];
         shelf[1..].fill(Copies(30));
         let mode = (i > 1).then_some(Mode::Slow).unwrap_or_default();
-        out[i] = shelf.iter().cloned().fold(album.rest.unwrap_or_default().0, |sum, copy| 7 * sum + copy.0);
-        out[i] += mode as u32 + u32::from(album.pages.0) + ArgMin::<f32>::default().get().is_none() as u32;
+        out[i] = shelf
+            .iter()
+            .cloned()
+            .fold(album.rest.unwrap_or_default().0, |sum, copy| 7 * sum + copy.0);
+        out[i] += mode as u32
+            + u32::from(album.pages.0)
+            + ArgMin::<f32>::default().get().is_none() as u32;
     }
 }
 

@@ -113,4 +113,8 @@ fn a_guard_runs_for_each_alternative_that_matches(device: &Device) {
     }
 }
 
-cases!(an_item_hides_a_local, a_variant_may_be_renamed, a_guard_runs_for_each_alternative_that_matches);
+cases!(
+    an_item_hides_a_local,
+    a_variant_may_be_renamed,
+    a_guard_runs_for_each_alternative_that_matches
+);

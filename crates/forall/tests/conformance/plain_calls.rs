@@ -36,7 +36,11 @@ fn elementwise(out: &mut [i32], x: &[i32]) -> f32 {
 fn a_loop_may_call_anything_on_the_cpu(device: &Device) {
     if !has_rust_in_loops(device) {
         let outcome = elementwise::call(&mut [0], &[1]).on(device).run();
-        return assert_refused(outcome, ErrorKind::Unsupported, &["digits", "#[kernel]", "plain_calls.rs"]);
+        return assert_refused(
+            outcome,
+            ErrorKind::Unsupported,
+            &["digits", "#[kernel]", "plain_calls.rs"],
+        );
     }
     agree!(device, elementwise(&mut out, &noise(3001)), out = vec![0; 3001]);
     let mut x = noise(3001);
@@ -61,7 +65,8 @@ fn counted(x: &[i32], counter: usize) {
 
 fn each_call_that_is_reached_runs_once(device: &Device) {
     let (x, counter) = (noise(5000), AtomicUsize::new(0));
-    let outcome = counted::call(&x, std::ptr::from_ref(&counter).expose_provenance()).on(device).run();
+    let outcome =
+        counted::call(&x, std::ptr::from_ref(&counter).expose_provenance()).on(device).run();
     let expected: i32 = x.iter().map(|x| (x % 4).max(0)).sum();
     assert_eq!(outcome.is_ok(), has_rust_in_loops(device));
     assert_eq!(counter.into_inner(), if outcome.is_ok() { expected as usize } else { 0 });
@@ -158,7 +163,12 @@ fn parallel_algebra(pairs: &mut [Pair<i32>], shared: &mut Pair<i32>) {
 fn methods_and_operators_need_no_mark(device: &Device) {
     agree!(device, serial_algebra(&mut pairs), pairs = [Pair::new(2); 4]);
     if has_rust_in_loops(device) {
-        agree!(device, parallel_algebra(&mut pairs, &mut shared), pairs = [Pair::new(2); 37], shared = Pair::new(1));
+        agree!(
+            device,
+            parallel_algebra(&mut pairs, &mut shared),
+            pairs = [Pair::new(2); 37],
+            shared = Pair::new(1)
+        );
     }
 }
 
@@ -185,8 +195,15 @@ fn row(own: &mut [i32], all: &[i32], grids: &[[i32; 40]], k: usize) {
     let mut pairs = vec![Pair::new(own[1]); 3];
     pairs[2].x = 5;
     flip(&mut pairs[1..], (k > 0).then_some(&grids[k % 2]));
-    own[0] = spread(all) + spread(&all[k..]) + spread(&local) + spread(&grids[1][k..]) + spread(&TABLE[k..]);
-    own[1] = pairs[1].x + local[2] + ends(grids[k % 2], "four") + all.binary_search(&3).unwrap_or_else(|at| at) as i32;
+    own[0] = spread(all)
+        + spread(&all[k..])
+        + spread(&local)
+        + spread(&grids[1][k..])
+        + spread(&TABLE[k..]);
+    own[1] = pairs[1].x
+        + local[2]
+        + ends(grids[k % 2], "four")
+        + all.binary_search(&3).unwrap_or_else(|at| at) as i32;
 }
 
 #[kernel]
@@ -204,7 +221,8 @@ fn parallel_rows(out: &mut [i32], all: &[i32], grids: &[[i32; 40]]) {
 }
 
 fn slices_are_lent(device: &Device) {
-    let (all, grids) = (Vec::from_iter(-9..30), [0, 1].map(|k| std::array::from_fn(|i| noise(80)[2 * i + k])));
+    let (all, grids) =
+        (Vec::from_iter(-9..30), [0, 1].map(|k| std::array::from_fn(|i| noise(80)[2 * i + k])));
     agree!(device, serial_rows(&mut out, &all, &grids), out = noise(12));
     if has_rust_in_loops(device) {
         agree!(device, parallel_rows(&mut out, &all, &grids), out = noise(140));
@@ -265,8 +283,16 @@ fn copies(a: &Array<i32, 2>) -> Array<i32, 2> {
 fn the_host_program_lends_arrays_on_every_device(device: &Device) {
     agree!(device, simulate(&mut a), a = grid(device, [1..4, 0..5]));
     let mut a = grid(device, [2, 2]);
-    assert_refused(reshapes::call(&mut a).on(device).run(), ErrorKind::Unsupported, &["another domain"]);
-    assert_refused(copies::call(&a).on(device).run(), ErrorKind::Unsupported, &["copy_of", "return an `Array`"]);
+    assert_refused(
+        reshapes::call(&mut a).on(device).run(),
+        ErrorKind::Unsupported,
+        &["another domain"],
+    );
+    assert_refused(
+        copies::call(&a).on(device).run(),
+        ErrorKind::Unsupported,
+        &["copy_of", "return an `Array`"],
+    );
 }
 
 cases! {

@@ -1,5 +1,7 @@
 //! The host's side: bad input, the environment, threads and listings.
 
+#[cfg(target_os = "linux")]
+mod address_space;
 mod bad_input;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -11,6 +13,8 @@ mod limits;
 mod printing;
 mod reports;
 mod threads;
+#[cfg(feature = "wgpu")]
+mod watchdog;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
