@@ -2,6 +2,7 @@
 
 use forall_ir::{BinaryOp, CompareOp, Forall, Op, Region, Type, Value};
 
+use crate::iterators::Demand;
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::val::{Kind, Memory, Place, Val};
 use crate::{Info, builtins};
@@ -37,6 +38,15 @@ impl Lowerer<'_, '_> {
         let lowered = lower(self);
         self.loop_starts.pop();
         lowered
+    }
+
+    /// The body of a loop over positions, which goes into no function.
+    pub fn trial(&mut self, body: impl FnOnce(&mut Self, Value) -> Lowered<()>) -> Lowered<Region> {
+        self.in_loop(|this| {
+            this.loop_region(&[Type::INDEX], |this, index| {
+                this.scope(|this| body(this, index[0])).map(|_| Vec::new())
+            })
+        })
     }
 
     /// Builds a `While` that also ends on a jump.
@@ -98,8 +108,10 @@ impl Lowerer<'_, '_> {
         let mut trip = |this: &mut Self, item: Val| {
             this.bind_value(pattern, item).and_then(|()| this.trip(each))
         };
-        self.labelled(each.whole, |this| this.drive(&items, leaves, &mut trip).map(|()| Val::UNIT))
-            .map(drop)
+        self.labelled(each.whole, |this| {
+            this.drive(&items, leaves, Demand::Next, &mut trip).map(|()| Val::UNIT)
+        })
+        .map(drop)
     }
 
     /// A loop over `0..len`.

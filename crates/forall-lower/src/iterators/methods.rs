@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, Scalar, Value};
 
-use super::{Adaptor, Iter};
+use super::{Adaptor, Demand, Iter, Length};
 use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Opaque, Place, Val};
@@ -30,7 +30,11 @@ impl Lowerer<'_, '_> {
             })?,
             (Builtin::enumerate, []) => Iter::Enumerate(items),
             (Builtin::copied | Builtin::cloned, []) => {
-                Iter::Copied(items, builtin == Builtin::cloned)
+                let copies = Iter::Copied(items, builtin == Builtin::cloned);
+                let is_calling = builtin == Builtin::cloned
+                    && copies.is_indexed(false)
+                    && self.acts(|this, number| this.nth(&copies, number).map(drop))?;
+                if is_calling { Iter::Calling(copies.into()) } else { copies }
             }
             (Builtin::skip, &[Val::Scalar(count)]) => Iter::Skip(items, count),
             (Builtin::take, &[Val::Scalar(count)]) => Iter::Take(items, count),
@@ -48,6 +52,9 @@ impl Lowerer<'_, '_> {
             (Builtin::take_while, [function]) => apply(Adaptor::TakeWhile, function),
             _ => return self.consume(builtin, &items, &args, detail),
         };
+        if let Iter::Skip(..) | Iter::StepBy(..) = adapted {
+            self.require_passable(&adapted)?;
+        }
         Ok(Some(adapted.into_val()))
     }
 
@@ -59,7 +66,7 @@ impl Lowerer<'_, '_> {
         detail: &Info,
     ) -> Lowered<Option<Val>> {
         Ok(Some(match (builtin, args) {
-            (Builtin::len, []) if items.is_indexed(true) => Val::Scalar(self.iterator_len(items)),
+            (Builtin::len, []) if items.has_length() => Val::Scalar(self.iterator_len(items)),
             (Builtin::for_each, [function]) => {
                 self.fold(items, Val::UNIT, |this, _, item| this.call(function, vec![item]))?
             }
@@ -68,6 +75,7 @@ impl Lowerer<'_, '_> {
                     this.call(function, vec![total, item])
                 })?
             }
+            (Builtin::count, []) if let Some(count) = self.known_count(items) => Val::Scalar(count),
             (Builtin::count, []) => {
                 let zero = Val::Scalar(self.builder.index(0));
                 self.fold(items, zero, |this, count, _| {
@@ -90,9 +98,21 @@ impl Lowerer<'_, '_> {
                 })?
             }
             (Builtin::reduce, [function]) => {
-                self.reduce(items, |this, a, b| this.call(function, vec![a, b]))?
+                self.reduce(items, true, |this, a, b| this.call(function, vec![a, b]))?
             }
-            (Builtin::last, []) => self.reduce(items, |_, _, item| Ok(item))?,
+            (Builtin::min, []) if matches!(**items, Iter::Range { .. }) => self.first(items)?,
+            (Builtin::max, []) if matches!(**items, Iter::Range { .. }) => {
+                self.first(&Iter::Rev(items.clone()))?
+            }
+            (Builtin::last, [])
+                if self.is_inert(items)
+                    && let Some(reversed) = items
+                        .reversed()
+                        .filter(|_| !items.any(&|part| matches!(part, Iter::From(_)))) =>
+            {
+                self.first(&reversed)?
+            }
+            (Builtin::last, []) => self.reduce(items, false, |_, _, item| Ok(item))?,
             (Builtin::min | Builtin::max, []) => {
                 self.extreme(items, builtin == Builtin::min, Self::is_greater)?
             }
@@ -109,18 +129,41 @@ impl Lowerer<'_, '_> {
             (Builtin::any | Builtin::all | Builtin::find | Builtin::position, [function]) => {
                 self.search(builtin, items, function)?
             }
-            (Builtin::next, []) => {
-                let end = self.new_target();
-                self.labelled(end, |this| {
-                    this.drive(items, true, &mut |this, item| {
-                        let first = this.some(item);
-                        this.jump(end, first)
-                    })?;
-                    Ok(this.none())
-                })?
-            }
+            (Builtin::next, []) => self.first(items)?,
             _ => return Ok(None),
         }))
+    }
+
+    fn first(&mut self, items: &Iter) -> Lowered {
+        let end = self.new_target();
+        self.labelled(end, |this| {
+            this.drive(items, true, Demand::Next, &mut |this, item| {
+                let first = this.some(item);
+                this.jump(end, first)
+            })?;
+            Ok(this.none())
+        })
+    }
+
+    /// `count` without a loop, which a long range would never leave.
+    fn known_count(&mut self, items: &Iter) -> Option<Value> {
+        fn parts(items: &Iter) -> Vec<&Iter> {
+            if let Iter::Chain(a, b) = items { [parts(a), parts(b)].concat() } else { vec![items] }
+        }
+        let is_known = |part: &&Iter| part.has_length() && !part.is_endless();
+        let parts = Some(parts(items))
+            .filter(|parts| self.is_inert(items) && parts.iter().all(is_known))?;
+        let mut total = self.builder.index(0);
+        for part in parts {
+            let length = self.length(part);
+            if let Length::Long { last, .. } = length {
+                let fits = self.builder.compare_with(CompareOp::Lt, last, u64::MAX.into());
+                self.check(fits, "count overflowed usize");
+            }
+            let count = self.saturated(length, Scalar::U64);
+            total = self.binary(BinaryOp::Add, total, count);
+        }
+        Some(total)
     }
 
     fn fold(
@@ -130,21 +173,24 @@ impl Lowerer<'_, '_> {
         mut step: impl FnMut(&mut Self, Val, Val) -> Lowered,
     ) -> Lowered {
         let total = self.variable("an iterator's total", initial)?;
-        self.drive(items, false, &mut |this, item| {
+        self.drive(items, false, Demand::Fold, &mut |this, item| {
             let next = this.read(&total).and_then(|so_far| step(this, so_far, item))?;
             this.write(&total, next)
         })?;
         self.read(&total)
     }
 
+    /// `first_apart` says whether std takes the first item before it folds.
     fn reduce(
         &mut self,
         items: &Iter,
+        first_apart: bool,
         mut step: impl FnMut(&mut Self, Val, Val) -> Lowered,
     ) -> Lowered {
         let none = self.none();
         let total = self.variable("an iterator's total", none)?;
-        self.drive(items, false, &mut |this, item| {
+        let demand = if first_apart { Demand::Reduce(&total) } else { Demand::Fold };
+        self.drive(items, false, demand, &mut |this, item| {
             let variant = this.read_part(&total, 0).and_then(|variant| this.as_scalar(variant))?;
             let is_first = this.builder.compare_with(CompareOp::Eq, variant, 0);
             // The first item comes first here too, so that the total has a type when it is read.
@@ -170,7 +216,7 @@ impl Lowerer<'_, '_> {
         is_min: bool,
         is_greater: impl Fn(&mut Self, Val, Val) -> Lowered<Value>,
     ) -> Lowered {
-        self.reduce(items, |this, best, item| {
+        self.reduce(items, true, |this, best, item| {
             let falls = is_greater(this, best.clone(), item.clone())?;
             this.choose(falls, |_, falls| Ok(if falls == is_min { &item } else { &best }.clone()))
         })
@@ -202,7 +248,8 @@ impl Lowerer<'_, '_> {
     fn search(&mut self, builtin: Builtin, items: &Iter, function: &Val) -> Lowered {
         let end = self.new_target();
         self.labelled(end, |this| {
-            this.numbered(items, true, &mut |this, number, item| {
+            let counter = this.counter();
+            this.numbered(items, counter, true, Demand::Next, &mut |this, number, item| {
                 let argument =
                     if builtin == Builtin::find { item.clone().borrowed() } else { item.clone() };
                 let holds =

@@ -3,12 +3,18 @@
 //! One that knows its length and can give any item is *indexed*, and becomes one counted loop.
 //! Any other pushes its items through its adaptors.
 
+mod effects;
+mod endings;
+mod lengths;
 mod methods;
+mod zips;
 
 use std::rc::Rc;
 
 use forall_ir::{BinaryOp, CompareOp, DerivativeOp, Op, Scalar, Type, Value};
 
+pub use self::endings::Demand;
+use self::lengths::Length;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Slice, Val};
 use crate::{Direction, Info, OPTION, messages};
@@ -43,6 +49,8 @@ pub enum Iter {
     Enumerate(Rc<Iter>),
     /// With true, it is `cloned`.
     Copied(Rc<Iter>, bool),
+    /// Marks a `cloned` whose clones have effects, so that items are passed over as those of `map` are.
+    Calling(Rc<Iter>),
     Zip(Rc<Iter>, Rc<Iter>),
     Chain(Rc<Iter>, Rc<Iter>),
     Apply(Adaptor, Rc<Iter>, Val),
@@ -69,6 +77,46 @@ impl Iter {
         Val::Iterator(Opaque(Rc::new(self)))
     }
 
+    /// The iterators that it adapts.
+    fn sources(&self) -> Vec<&Self> {
+        match self {
+            Self::Range { .. } | Self::From(_) | Self::Elements { .. } | Self::Pieces { .. } => {
+                Vec::new()
+            }
+            Self::Rev(inner)
+            | Self::Skip(inner, _)
+            | Self::Take(inner, _)
+            | Self::StepBy(inner, _)
+            | Self::Enumerate(inner)
+            | Self::Copied(inner, _)
+            | Self::Calling(inner)
+            | Self::Apply(_, inner, _)
+            | Self::Checkpointed(inner, _) => vec![inner],
+            Self::Zip(a, b) | Self::Chain(a, b) => vec![a, b],
+        }
+    }
+
+    /// Whether this iterator or one that it adapts passes `test`.
+    fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.sources().into_iter().any(|source| source.any(test))
+    }
+
+    fn has_length(&self) -> bool {
+        !self.any(&|part| match part {
+            Self::Apply(adaptor, ..) => *adaptor != Adaptor::Map,
+            _ => matches!(part, Self::Chain(..)),
+        })
+    }
+
+    /// Of an iterator that `has_length`.
+    fn is_endless(&self) -> bool {
+        match self {
+            Self::From(_) => true,
+            Self::Take(..) => false,
+            _ => self.sources().into_iter().map(Self::is_endless).min().unwrap_or(false),
+        }
+    }
+
     /// `may_call` is false where items are passed over, since Rust would call `map`'s function on them.
     fn is_indexed(&self, may_call: bool) -> bool {
         match self {
@@ -81,7 +129,9 @@ impl Iter {
             | Self::Copied(inner, _) => inner.is_indexed(may_call),
             Self::Skip(inner, _) | Self::StepBy(inner, _) => inner.is_indexed(false),
             Self::Zip(a, b) => a.is_indexed(may_call) && b.is_indexed(may_call),
-            Self::Apply(Adaptor::Map, inner, _) => may_call && inner.is_indexed(true),
+            Self::Apply(Adaptor::Map, inner, _) | Self::Calling(inner) => {
+                may_call && inner.is_indexed(true)
+            }
             Self::Apply(..) | Self::Chain(..) | Self::Checkpointed(..) => false,
         }
     }
@@ -93,6 +143,7 @@ impl Iter {
             Self::Rev(inner)
             | Self::Enumerate(inner)
             | Self::Copied(inner, _)
+            | Self::Calling(inner)
             | Self::Apply(_, inner, _) => inner.calls_beyond_the_end(),
             _ => false,
         }
@@ -150,50 +201,13 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         Ok(Iter::Checkpointed(steps, snapshots).into_val())
     }
 
-    /// Of an indexed iterator. It stops at `usize::MAX`, which no loop reaches.
-    fn iterator_len(&mut self, iterator: &Iter) -> Value {
-        match iterator {
-            &Iter::Range { start, end, inclusive } => {
-                let span = self.builder.range_len(start, end);
-                let mut span = self.builder.cast(span, self.scalar_of(start).unsigned());
-                if self.scalar_of(span).bits() > 64
-                    || inclusive && self.scalar_of(span).bits() == 64
-                {
-                    span = self.builder.binary_with(BinaryOp::Min, span, (u64::MAX - 1).into());
-                }
-                let has_last = if inclusive {
-                    self.builder.compare(CompareOp::Le, start, end)
-                } else {
-                    self.builder.constant(false)
-                };
-                let [span, last] =
-                    [span, has_last].map(|count| self.builder.cast(count, Scalar::U64));
-                self.builder.add(span, last)
-            }
-            Iter::From(_) => self.builder.index(usize::MAX),
-            Iter::Elements { len, .. } | Iter::Pieces { len, .. } => *len,
-            Iter::Rev(inner)
-            | Iter::Enumerate(inner)
-            | Iter::Copied(inner, _)
-            | Iter::Apply(_, inner, _) => self.iterator_len(inner),
-            Iter::Skip(inner, count) | Iter::Take(inner, count) | Iter::StepBy(inner, count) => {
-                let len = self.iterator_len(inner);
-                match iterator {
-                    Iter::Skip(..) => self.builder.range_len(*count, len),
-                    Iter::Take(..) => self.builder.binary(BinaryOp::Min, len, *count),
-                    _ => self.div_ceil(len, *count),
-                }
-            }
-            Iter::Zip(a, b) => {
-                let (a, b) = (self.iterator_len(a), self.iterator_len(b));
-                self.builder.binary(BinaryOp::Min, a, b)
-            }
-            Iter::Chain(..) | Iter::Checkpointed(..) => unreachable!("not indexed"),
-        }
-    }
-
     /// Of an indexed iterator.
     fn nth(&mut self, iterator: &Iter, number: Value) -> Lowered {
+        self.item_at(iterator, number, false)
+    }
+
+    /// `has_leapt` says whether earlier items have been passed over.
+    fn item_at(&mut self, iterator: &Iter, number: Value, has_leapt: bool) -> Lowered {
         Ok(match iterator {
             &Iter::Range { start, .. } | &Iter::From(start) => {
                 if matches!(iterator, Iter::From(_)) && self.checks_overflow() {
@@ -203,12 +217,14 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 Val::Scalar(self.builder.add(start, offset))
             }
             Iter::Elements { sequence, by_ref, .. } => {
+                let number = self.builder.cast(number, Scalar::U64);
                 match (self.item(sequence.clone(), number)?, by_ref) {
                     (item, Some(mutable)) => Val::reference(item, *mutable),
                     (item, None) => self.read(&item)?,
                 }
             }
             &Iter::Pieces { ref slice, size, step, mutable, is_exact, .. } => {
+                let number = self.builder.cast(number, Scalar::U64);
                 let start = self.builder.mul(number, step);
                 let rest = self.builder.sub(slice.len, start);
                 let len =
@@ -216,26 +232,42 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 Val::reference(self.window(slice, start, len), mutable)
             }
             Iter::Rev(inner) => {
-                let len = self.iterator_len(inner);
-                let last = self.builder.binary_with(BinaryOp::Sub, len, 1);
+                let length = self.length(inner);
+                let last = self.last_position(length);
+                let [last, number] = self.alike([last, number]);
                 let mirrored = self.builder.sub(last, number);
-                self.nth(inner, mirrored)?
+                self.item_at(inner, mirrored, has_leapt)?
             }
             Iter::Skip(inner, count) | Iter::StepBy(inner, count) => {
                 let op =
                     if matches!(iterator, Iter::Skip(..)) { BinaryOp::Add } else { BinaryOp::Mul };
-                let further = self.builder.binary(op, number, *count);
-                self.nth(inner, further)?
+                let further = self.further(inner, op, [number, *count]);
+                self.item_at(inner, further, true)?
             }
-            Iter::Take(inner, _) => self.nth(inner, number)?,
-            Iter::Enumerate(inner) => Val::pair(Val::Scalar(number), self.nth(inner, number)?),
-            Iter::Copied(inner, clones) => {
-                self.nth(inner, number).and_then(|item| self.copied(item, *clones))?
+            Iter::Take(inner, _) | Iter::Calling(inner) => {
+                self.item_at(inner, number, has_leapt)?
             }
-            Iter::Zip(a, b) => Val::pair(self.nth(a, number)?, self.nth(b, number)?),
-            Iter::Apply(_, inner, function) => {
-                self.nth(inner, number).and_then(|item| self.call(function, vec![item]))?
+            Iter::Enumerate(inner) => {
+                let item = self.item_at(inner, number, has_leapt)?;
+                // Only `skip` and `step_by` get that far, and only in a long range.
+                if has_leapt
+                    && self.checks_overflow()
+                    && !matches!(self.length(inner), Length::Count(_))
+                {
+                    let fits = self.builder.compare_with(CompareOp::Lt, number, u64::MAX.into());
+                    self.check(fits, BinaryOp::Add.overflow_message());
+                }
+                Val::pair(Val::Scalar(self.builder.cast(number, Scalar::U64)), item)
             }
+            Iter::Copied(inner, clones) => self
+                .item_at(inner, number, has_leapt)
+                .and_then(|item| self.copied(item, *clones))?,
+            Iter::Zip(a, b) => {
+                Val::pair(self.item_at(a, number, has_leapt)?, self.item_at(b, number, has_leapt)?)
+            }
+            Iter::Apply(_, inner, function) => self
+                .item_at(inner, number, has_leapt)
+                .and_then(|item| self.call(function, vec![item]))?,
             Iter::Chain(..) | Iter::Checkpointed(..) => unreachable!("not indexed"),
         })
     }
@@ -246,8 +278,8 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         let greatest = self.builder.constant(scalar.max());
         let room = self.builder.sub(greatest, start);
         let room = self.builder.cast(room, scalar.unsigned());
-        let wide = if scalar.bits() > 64 { Scalar::U128 } else { Scalar::U64 };
-        let [number, room] = [number, room].map(|count| self.builder.cast(count, wide));
+        let room = if scalar.bits() < 64 { self.builder.cast(room, Scalar::U64) } else { room };
+        let [number, room] = self.alike([number, room]);
         let fits = self.builder.compare(CompareOp::Lt, number, room);
         self.check(fits, BinaryOp::Add.overflow_message());
     }
@@ -268,6 +300,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         &mut self,
         iterator: &Iter,
         leaves: bool,
+        demand: Demand,
         consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
         match iterator {
@@ -280,28 +313,47 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 let len = self.iterator_len(iterator);
                 self.count_up(len, leaves, &mut |this, number| {
                     this.nth(iterator, number).and_then(|item| consume(this, item))
-                })
+                })?;
+                self.finish(iterator, demand)
             }
-            Iter::Copied(inner, clones) => self.drive(inner, leaves, &mut |this, item| {
+            Iter::Calling(inner) => self.drive(inner, leaves, demand, consume),
+            Iter::Copied(inner, clones) => self.drive(inner, leaves, demand, &mut |this, item| {
                 this.copied(item, *clones).and_then(|item| consume(this, item))
             }),
             &Iter::Checkpointed(ref inner, snapshots) => {
-                self.drive(inner, leaves, &mut |this, item| {
+                self.drive(inner, leaves, demand, &mut |this, item| {
                     if let [Direction::Reverse, ..] = this.session.directions {
                         this.builder.effect(Op::Derivative(DerivativeOp::Checkpoint), &[snapshots]);
                     }
                     consume(this, item)
                 })
             }
-            Iter::Chain(a, b) => {
-                self.drive(a, leaves, consume).and_then(|()| self.drive(b, leaves, consume))
+            Iter::Chain(a, b) => self
+                .drive(a, leaves, demand, consume)
+                .and_then(|()| self.drive(b, leaves, demand, consume)),
+            Iter::Enumerate(inner) => {
+                let counter = self.counter();
+                self.numbered(inner, counter, leaves, demand, &mut |this, number, item| {
+                    consume(this, Val::pair(Val::Scalar(number), item))
+                })
             }
-            Iter::Enumerate(inner) => self.numbered(inner, leaves, &mut |this, number, item| {
-                consume(this, Val::pair(Val::Scalar(number), item))
-            }),
+            // A long range is passed over at once, as in std.
+            &Iter::Skip(ref chain, count)
+                if let Iter::Chain(a, b) = &**chain
+                    && a.is_indexed(false)
+                    && self.is_inert(chain) =>
+            {
+                let len = self.iterator_len(a);
+                let rest = self.builder.range_len(len, count);
+                let [a, b] = [(a, count), (b, rest)].map(|(part, n)| Iter::Skip(part.clone(), n));
+                self.drive(&Iter::Chain(a.into(), b.into()), leaves, demand, consume)
+            }
             &(Iter::Skip(ref inner, count) | Iter::StepBy(ref inner, count)) => {
-                self.numbered(inner, leaves, &mut |this, number, item| {
-                    let is_kept = if let Iter::Skip(..) = iterator {
+                let (counter, is_skip) = (self.counter(), matches!(iterator, Iter::Skip(..)));
+                let skipping = Demand::Skip { counter, count, rest: &demand };
+                let demand = if is_skip { skipping } else { Demand::Next };
+                self.numbered(inner, counter, leaves, demand, &mut |this, number, item| {
+                    let is_kept = if is_skip {
                         this.builder.compare(CompareOp::Le, count, number)
                     } else {
                         let rest = this.builder.binary(BinaryOp::Rem, number, count);
@@ -310,26 +362,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     this.when(is_kept, |this| consume(this, item.clone()))
                 })
             }
-            Iter::Take(inner, count) => {
-                self.first_items(inner, *count, &mut |this, _, item| consume(this, item))
-            }
-            Iter::Zip(a, b) => {
-                let (pushed, indexed, is_swapped) =
-                    if b.is_indexed(true) { (a, b, false) } else { (b, a, true) };
-                if !indexed.is_indexed(true) {
-                    return self.refuse("in a kernel, one side of a `zip` must have a known length, so no `filter` or the like");
-                }
-                let len = self.iterator_len(indexed);
-                self.first_items(pushed, len, &mut |this, number, item| {
-                    let other = this.nth(indexed, number)?;
-                    consume(
-                        this,
-                        if is_swapped { Val::pair(other, item) } else { Val::pair(item, other) },
-                    )
-                })
-            }
+            Iter::Take(inner, count) => self.drive_take(iterator, inner, *count, demand, consume),
+            Iter::Zip(a, b) => self.drive_zip(iterator, [a, b], demand, consume),
             Iter::Apply(adaptor, inner, function) => {
-                self.drive_through(*adaptor, inner, function, leaves, consume)
+                self.drive_through(*adaptor, inner, function, leaves, demand, consume)
             }
             Iter::From(_) | Iter::Elements { .. } | Iter::Pieces { .. } | Iter::Rev(_) => {
                 unreachable!("indexed")
@@ -343,6 +379,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         inner: &Iter,
         function: &Val,
         leaves: bool,
+        demand: Demand,
         consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
         let end = self.new_target();
@@ -364,7 +401,8 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                         .and_then(|()| consume(this, item))
                 }
                 Adaptor::FlatMap if !matches!(outcome, Val::Group(Kind::Enum(adt), _) if *adt == OPTION) => {
-                    this.iterator(outcome).and_then(|items| this.drive(&items, leaves, consume))
+                    this.iterator(outcome)
+                        .and_then(|items| this.drive(&items, leaves, demand, consume))
                 }
                 Adaptor::FlatMap | Adaptor::FilterMap => {
                     let option = Place::Value(outcome);
@@ -375,20 +413,26 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 }
             }
         };
-        let leaves = leaves || adaptor == Adaptor::TakeWhile;
-        self.labelled(end, |this| this.drive(inner, leaves, &mut step).map(|()| Val::UNIT))
+        let (leaves, demand) =
+            if adaptor == Adaptor::TakeWhile { (true, Demand::Next) } else { (leaves, demand) };
+        self.labelled(end, |this| this.drive(inner, leaves, demand, &mut step).map(|()| Val::UNIT))
             .map(drop)
     }
 
-    /// As `drive`, with the number of each item.
+    fn counter(&mut self) -> Value {
+        self.builder.variable("an iterator's count", Type::INDEX)
+    }
+
+    /// As `drive`, with the number of each item. By then `counter` has counted it.
     fn numbered(
         &mut self,
         iterator: &Iter,
+        counter: Value,
         leaves: bool,
+        demand: Demand,
         consume: &mut dyn FnMut(&mut Self, Value, Val) -> Lowered<()>,
     ) -> Lowered<()> {
-        let counter = self.builder.variable("an iterator's count", Type::INDEX);
-        self.drive(iterator, leaves, &mut |this, item| {
+        self.drive(iterator, leaves, demand, &mut |this, item| {
             let number = this.builder.get(counter);
             let next = this.builder.binary_with(BinaryOp::Add, number, 1);
             this.builder.set(counter, next);
@@ -397,23 +441,31 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     /// Stops without asking for an item beyond the first `count`.
-    fn first_items(
+    fn drive_take(
         &mut self,
-        iterator: &Iter,
+        take: &Iter,
+        inner: &Iter,
         count: Value,
-        consume: &mut dyn FnMut(&mut Self, Value, Val) -> Lowered<()>,
+        demand: Demand,
+        consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
-        let (end, has_items) =
-            (self.new_target(), self.builder.compare_with(CompareOp::Ne, count, 0));
-        let mut step = |this: &mut Self, number: Value, item: Val| {
-            consume(this, number, item)?;
-            let taken = this.builder.binary_with(BinaryOp::Add, number, 1);
+        let (end, counter, counting) =
+            (self.new_target(), self.counter(), self.counting(take, demand)?);
+        let end_after = |this: &mut Self, taken: Value| {
             let is_last = this.builder.compare(CompareOp::Eq, taken, count);
-            this.when(is_last, |this| this.jump(end, Val::UNIT))
+            let ends =
+                this.has_all(counting, demand, taken).map(|all| this.builder.or(is_last, all))?;
+            this.when(ends, |this| this.jump(end, Val::UNIT))
+        };
+        let mut step = |this: &mut Self, number: Value, item: Val| {
+            consume(this, item)?;
+            let taken = this.builder.binary_with(BinaryOp::Add, number, 1);
+            end_after(this, taken)
         };
         self.labelled(end, |this| {
-            this.when(has_items, |this| this.numbered(iterator, true, &mut step))
-                .map(|()| Val::UNIT)
+            let none = this.builder.index(0);
+            end_after(this, none)?;
+            this.numbered(inner, counter, true, Demand::Next, &mut step).map(|()| Val::UNIT)
         })
         .map(drop)
     }
