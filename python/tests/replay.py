@@ -25,6 +25,7 @@ REFUSALS = [
     "an array of enums whose variants share bytes",
     "printing",
     "a call of the host function",
+    "is called as plain Rust",
     "a tape with no static bound",
     "whose shape is not known at export",
     "a choice at run time between arrays of different ranks, or of different loops",

@@ -25,5 +25,6 @@ mod loops;
 mod math;
 mod memory;
 mod pitfalls;
+mod plain_calls;
 mod reductions;
 mod rules;
