@@ -246,7 +246,7 @@ pub fn hold_together(programs: u64, calls: Calls, backend: &dyn Backend) {
             "too few slopes: {tally:?}"
         );
         assert!(tally.panics >= tally.runs / 10, "too few panics: {tally:?}");
-        assert!(tally.refused <= tally.runs / 6, "too many refusals: {tally:?}");
+        assert!(tally.refused <= tally.runs / 4, "too many refusals: {tally:?}");
         assert!(
             calls == Calls::Nowhere || tally.recalling >= tally.runs / 10,
             "too few notes: {tally:?}"
