@@ -145,7 +145,7 @@ fn weight(text: &str) -> f32 {
 }
 
 #[kernel]
-fn weighed<'a>(x: f32, mode: Option<&'a str>, fails: bool) -> (f32, &'a str) {
+fn weighed(x: f32, mode: Option<&str>, fails: bool) -> (f32, &str) {
     let mode = mode.unwrap_or("none");
     assert!(!fails, "in the mode {mode}");
     (if mode == "fast" { x } else { x * x * weight(mode) }, trimmed(mode))
@@ -159,8 +159,9 @@ fn texts_leave_nothing_behind() {
         assert_eq!(weighed::run(1.0, mode, false).unwrap(), (100.0, &*k.to_string()));
         assert!(weighed::run(1.0, mode, true).unwrap_err().to_string().contains(&text));
         drop(weighed::call(1.0, mode, false));
-        let mut record = || weighed::diff(wrt(1.0, &mut slope), mode, false).record().run();
-        let [_, tape] = [(); 2].map(|()| record().unwrap().1);
+        let mut record =
+            || weighed::diff(wrt(1.0, &mut slope), mode, false).record().run().unwrap().1;
+        let [_, tape] = [record(), record()];
         weighed::diff(wrt(1.0, &mut slope), None, false).reverse(tape, (1.0, "")).run().unwrap();
         assert_eq!(slope, 200.0);
     });

@@ -104,6 +104,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 refuse(self, "take")
             }
             Iter::Skip(inner, _) => self.pass_over(inner, passing),
+            // Its `nth(0)` asks twice for the first iterator.
+            Iter::Apply(Adaptor::FlatMap, inner, _) if self.acts_after_its_end(inner, true)? => {
+                refuse(self, "zip")
+            }
             Iter::Apply(Adaptor::FlatMap, inner, function) => {
                 self.try_results(inner, function, &mut |this, items| match items {
                     Val::Iterator(items) => this.pass_over(&items.0, advancing),
@@ -134,11 +138,11 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     && matches!(**a, Iter::From(start) if self.builder.values.constant(start).is_some_and(has_room));
                 !is_safe && self.may_act(a)? || self.acts_after_its_end(b, is_unused)?
             }
-            Iter::Apply(Adaptor::FlatMap, ..) => false,
             _ => {
                 let drops = matches!(
                     iterator,
-                    Iter::Skip(..) | Iter::Apply(Adaptor::Filter | Adaptor::FilterMap, ..)
+                    Iter::Skip(..)
+                        | Iter::Apply(Adaptor::Filter | Adaptor::FilterMap | Adaptor::FlatMap, ..)
                 );
                 let last = iterator.sources().pop();
                 last.map_or(Ok(false), |last| self.acts_after_its_end(last, is_unused && !drops))?

@@ -93,6 +93,11 @@ fn asked_twice(x: &[u32], n: usize) -> usize {
 }
 
 #[kernel]
+fn flattened_twice(x: &[u32], n: usize) -> usize {
+    x.iter().map(|x| 10 / x).zip(1..=n).flat_map(|pair| 0..pair.1).step_by(2).count()
+}
+
+#[kernel]
 fn advanced_by_nothing(x: &[u32], n: usize) -> usize {
     x.iter().map(|x| 10 / x).skip(1).take(n).chain(0..2).skip(1).count()
 }
@@ -104,7 +109,11 @@ fn harmless(x: &[u32], n: usize) -> usize {
 }
 
 fn calls_that_only_skipping_makes_are_refused(device: &Device) {
-    for call in [asked_twice::call(&[1, 0], 0), advanced_by_nothing::call(&[0], 0)] {
+    for call in [
+        asked_twice::call(&[1, 0], 0),
+        flattened_twice::call(&[1, 0], 0),
+        advanced_by_nothing::call(&[0], 0),
+    ] {
         assert_refused(call.on(device).run(), ErrorKind::Unsupported, &["`skip`", "empty"]);
     }
     agree!(device, harmless(&[1, 2, 3], 1));
