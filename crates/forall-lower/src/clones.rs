@@ -37,13 +37,39 @@ impl Lowerer<'_, '_> {
 
     /// Follows references as method lookup does: `&T` is `Clone` itself, and `&mut T` is not.
     pub fn clone_method(&mut self, mut receiver: Place, found: &Info) -> Lowered<Option<Val>> {
-        while let Some((target, _)) = self.referent(&receiver)? {
+        while let Some((target, is_mutable)) = self.referent(&receiver)? {
+            let points_to_mutable = matches!(self.referent(&target)?, Some((_, true)));
+            if !is_mutable && points_to_mutable {
+                break;
+            }
             receiver = target;
-            if !matches!(self.referent(&receiver)?, Some((_, true))) {
+            if !is_mutable {
                 break;
             }
         }
-        let value = self.read(&receiver)?;
+        self.clone_place(&receiver, found)
+    }
+
+    /// The same where the result's type is known, which is surer: a `&mut` may have been coerced to a `&`.
+    pub fn clone_to(
+        &mut self,
+        mut result: &Ty,
+        receiver: Place,
+        found: &Info,
+    ) -> Lowered<Option<Val>> {
+        let mut places = vec![receiver];
+        while let Some((target, _)) = self.referent(&places[places.len() - 1])? {
+            places.push(target);
+        }
+        while let (Ty::Ref { target, .. }, 2..) = (result, places.len()) {
+            places.pop();
+            result = target;
+        }
+        self.clone_place(&places[places.len() - 1], found)
+    }
+
+    fn clone_place(&mut self, receiver: &Place, found: &Info) -> Lowered<Option<Val>> {
+        let value = self.read(receiver)?;
         let has_own_method = match found {
             _ if matches!(value, Val::Ref { .. }) => return Ok(Some(value)),
             Info::Overload(kernel) => (kernel.define)().shadowing != Shadowing::No,

@@ -56,7 +56,7 @@ impl Lowerer<'_, '_> {
             (Insight::None, _) => self.refuse(format!(
                 "this `{which:?}` is neither derived nor marked `#[kernel]`, and its type is not known to be a `Value` here"
             )),
-            (Insight::Marked, _) => self.outcome(which, a, b).map(|outcome| self.holds(op, outcome)),
+            (Insight::Marked, _) => self.outcome(which, [a, b], false).map(|outcome| self.holds(op, outcome)),
             (Insight::Derived, _) => match op {
                 Comparison::Eq => self.compare(CompareOp::Eq, a, b),
                 Comparison::Ne if matches!(a, Val::Scalar(_)) => self.compare(CompareOp::Ne, a, b),
@@ -80,7 +80,8 @@ impl Lowerer<'_, '_> {
 
     /// `a == b`, for values whose every `impl` is derived or marked.
     pub fn are_equal(&mut self, a: Val, b: Val) -> Lowered<Value> {
-        self.outcome(Trait::PartialEq, a, b).map(|outcome| self.holds(Comparison::Eq, outcome))
+        self.outcome(Trait::PartialEq, [a, b], false)
+            .map(|outcome| self.holds(Comparison::Eq, outcome))
     }
 
     fn holds(&mut self, op: Comparison, outcome: Value) -> Value {
@@ -122,7 +123,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// Compares parts only until two differ, since a marked `impl` may panic or print.
-    fn outcome(&mut self, which: Trait, a: Val, b: Val) -> Lowered<Value> {
+    fn outcome(&mut self, which: Trait, [a, b]: [Val; 2], is_payload: bool) -> Lowered<Value> {
         let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
         match (&a, &b) {
             _ if [&a, &b].iter().all(|side| self.insight(side, which) == Insight::Derived) => {
@@ -137,7 +138,7 @@ impl Lowerer<'_, '_> {
             (&Val::Group(kind, ref a), Val::Group(_, b)) if a.len() == b.len() => {
                 let mut pairs: Vec<(usize, (&Val, &Val))> = a.iter().zip(b).enumerate().collect();
                 // The derived `eq` starts with the numbers.
-                if which == Trait::PartialEq && matches!(kind, Kind::Struct(_)) {
+                if which == Trait::PartialEq && (is_payload || matches!(kind, Kind::Struct(_))) {
                     pairs.sort_by_key(|(_, (a, _))| !matches!(a, Val::Scalar(_)));
                 }
                 let mut outcome = self.variant_number(EQUAL);
@@ -156,7 +157,11 @@ impl Lowerer<'_, '_> {
                     }
                     let next = self.choose(counts, |this, counts| {
                         Ok(Val::Scalar(if counts {
-                            this.outcome(which, part.clone(), other.clone())?
+                            this.outcome(
+                                which,
+                                [part.clone(), other.clone()],
+                                matches!(kind, Kind::Enum(_)),
+                            )?
                         } else {
                             outcome
                         }))

@@ -52,7 +52,13 @@ impl Lowerer<'_, '_> {
         let is_copied = !is_written && builtin.is_none() && args[1..].iter().any(may_assign);
         let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };
         let values = self.exprs(&args[1..])?;
-        if let Some(builtin) = builtin
+        if let (Some(Builtin::clone), Some(signature)) = (builtin, &signature)
+            && let Some(value) = self.clone_to(&signature.result, receiver.clone(), detail)?
+        {
+            return Ok(value);
+        }
+        if let Some(builtin) =
+            builtin.filter(|&builtin| builtin != Builtin::clone || signature.is_none())
             && let Some(value) = self.apply(builtin, receiver.clone(), values.clone(), detail)?
         {
             return Ok(value);

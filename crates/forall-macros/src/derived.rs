@@ -8,7 +8,7 @@ use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::{DeriveInput, Meta, Path, Token, parse_quote};
 
-use crate::source::Attributes;
+use crate::source::Surroundings;
 
 /// A derive of std's, under the conditions of any `cfg_attr` around it.
 struct Derive {
@@ -22,7 +22,7 @@ fn collect(
     meta: &Meta,
     conditions: &[Meta],
     position: usize,
-    file: &Attributes,
+    file: &Surroundings,
     found: &mut Vec<Derive>,
 ) -> Option<()> {
     let list = meta.require_list().ok()?;
@@ -55,12 +55,12 @@ fn collect(
 const TRAITS: [&str; 6] = ["Clone", "Copy", "Default", "PartialEq", "PartialOrd", "Ord"];
 
 /// An expression for the type's `Impls`, and the items that go with it.
-pub fn impls(item: &DeriveInput) -> (TokenStream, TokenStream) {
+pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream, TokenStream) {
     let mut derives = Vec::new();
-    if let Some(attributes) = Attributes::of_derive() {
-        for (position, attribute) in attributes.all.iter().enumerate() {
+    if let Some(source) = source {
+        for (position, attribute) in source.attributes.iter().enumerate() {
             if let Ok(meta) = syn::parse2(attribute.clone()) {
-                collect(&meta, &[], position, &attributes, &mut derives);
+                collect(&meta, &[], position, source, &mut derives);
             }
         }
     }

@@ -11,7 +11,7 @@ use syn::{
 
 use crate::definition::{Function, Rival, definition, quiet, slot_names};
 use crate::options::Options;
-use crate::signature::{check, param_types, result_type};
+use crate::signature::{check, is_primitive, param_types, result_type};
 
 const ARITHMETIC: [&str; 10] =
     ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
@@ -23,27 +23,32 @@ const UNMIRRORED: [&str; 6] = ["Index", "IndexMut", "PartialEq", "PartialOrd", "
 pub fn mirror(path: &Path, subject: &Type) -> Option<(Ident, TokenStream)> {
     let last = path.segments.last()?;
     let name = last.ident.to_string();
-    let is_unary = UNARY.contains(&&*name);
-    if !is_unary
+    if !UNARY.contains(&&*name)
         && !UNMIRRORED.contains(&&*name)
         && !ARITHMETIC.contains(&name.trim_end_matches("Assign"))
     {
         return None;
     }
-    let right = match &last.arguments {
-        _ if is_unary => parse_quote!(()),
+    let right = right_operand(path, subject)?;
+    let kind = &last.ident;
+    Some((
+        kind.clone(),
+        quote!(::forall::__private::Operator<::forall::__private::operators::#kind, #right>),
+    ))
+}
+
+/// It is `()` for an operator with one operand.
+fn right_operand(path: &Path, subject: &Type) -> Option<Type> {
+    let last = path.segments.last()?;
+    Some(match &last.arguments {
+        _ if UNARY.iter().any(|name| last.ident == name) => parse_quote!(()),
         PathArguments::AngleBracketed(arguments)
             if let Some(GenericArgument::Type(right)) = arguments.args.first() =>
         {
             right.clone()
         }
         _ => subject.clone(),
-    };
-    let kind = &last.ident;
-    Some((
-        kind.clone(),
-        quote!(::forall::__private::Operator<::forall::__private::operators::#kind, #right>),
-    ))
+    })
 }
 
 pub fn mirror_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>, subject: &Type) {
@@ -149,6 +154,37 @@ pub fn operator_impl(
                 let #params = (#(::forall::__private::Slot::<#types>::NEW,)*);
                 let #result = ::forall::__private::Slot::<#result_type>::NEW;
                 ::forall::__private::Info::Overload(::forall::__private::kernel_of({ #definition }))
+            }
+        }
+    })
+}
+
+/// A mirror for an operator of the type `owner` that is not marked, so that it meets the bounds of
+/// generic kernels. Of two types in one `impl`, the left one makes it, unless that is a number.
+pub fn unmarked_mirror(block: &ItemImpl, owner: &Ident) -> Option<TokenStream> {
+    fn name_of(ty: &Type) -> Option<&Ident> {
+        match ty {
+            Type::Reference(reference) => name_of(&reference.elem),
+            Type::Path(ty) if ty.path.segments.len() == 1 => Some(&ty.path.segments[0].ident),
+            _ => None,
+        }
+    }
+    let ((_, path, _), left) = (block.trait_.as_ref()?, &*block.self_ty);
+    let (kind, mirror) =
+        mirror(path, left).filter(|(kind, _)| !UNMIRRORED.iter().any(|name| kind == name))?;
+    let right = right_operand(path, left)?;
+    let subject = name_of(left).filter(|name| !is_primitive(name)).or(name_of(&right))?;
+    if subject != owner || block.generics.type_params().any(|param| param.ident == *owner) {
+        return None;
+    }
+    let mut generics = block.generics.clone();
+    generics.type_params_mut().for_each(|param| param.bounds.push(parse_quote!(::forall::Value)));
+    let bounds = &generics.where_clause;
+    Some(quote! {
+        impl #generics #mirror for #left #bounds {
+            fn overload() -> ::forall::__private::Info {
+                use ::forall::__private::{Slot, operands, operators::{self, Unmarking as _}};
+                operators::info_of(|| (&&operands(operators::#kind, Slot::<Self>::NEW, Slot::<#right>::NEW)).__unmarked())
             }
         }
     })

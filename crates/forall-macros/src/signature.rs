@@ -67,3 +67,9 @@ pub fn turbofish(generics: &Generics) -> TokenStream {
     });
     quote!(::<#(#names),*>)
 }
+
+/// Whether it is the name of a number's type, or `bool`.
+pub fn is_primitive(name: &syn::Ident) -> bool {
+    let bits = name.to_string().strip_prefix(['i', 'u', 'f']).map(str::to_owned);
+    name == "bool" || bits.is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+}

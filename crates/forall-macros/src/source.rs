@@ -34,6 +34,10 @@ fn is_semicolon(tree: &TokenTree) -> bool {
     matches!(tree, TokenTree::Punct(mark) if mark.as_char() == ';')
 }
 
+fn is_braced(tree: &TokenTree) -> bool {
+    matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
+}
+
 fn has_word(trees: &[TokenTree], word: &str) -> bool {
     any_list(trees.iter().cloned().collect(), &mut |list| {
         list.iter().any(|tree| is_word(tree, word))
@@ -71,7 +75,6 @@ pub fn types_with_private_method(name: &Ident) -> Vec<String> {
     let (heading, mut types) = (format!("fn {name}"), Vec::new());
     for file in texts.filter(|text| text.contains(&heading)).filter_map(|text| tokens(&text)) {
         any_list(file, &mut |list| {
-            let is_braced = |tree: &TokenTree| matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
             types.extend(
                 list.split_inclusive(is_braced).filter_map(|item| owner_of_private(item, name)),
             );
@@ -98,14 +101,16 @@ fn owner_of_private(item: &[TokenTree], name: &Ident) -> Option<String> {
     }
 }
 
-/// The attributes of the item that a derive is running on.
-pub struct Attributes {
-    /// What each has between its brackets.
-    pub all: Vec<TokenStream>,
+/// What stands around the item that a derive is running on.
+pub struct Surroundings {
+    /// What each of its attributes has between its brackets.
+    pub attributes: Vec<TokenStream>,
+    /// The tokens of its module or block.
+    siblings: Vec<TokenTree>,
     file: TokenStream,
 }
 
-impl Attributes {
+impl Surroundings {
     /// A derive is not shown the list that names it, nor those before.
     pub fn of_derive() -> Option<Self> {
         let span = Span::call_site();
@@ -120,10 +125,22 @@ impl Attributes {
 
         let (file, mut found) = (tokens(&text)?, None);
         any_list(file.clone(), &mut |list| {
-            found = run_with_mark(list);
+            found = run_with_mark(list).map(|all| (all, list.to_vec()));
             found.is_some()
         });
-        found.map(|all| Self { all, file })
+        found.map(|(attributes, siblings)| Self { attributes, siblings, file })
+    }
+
+    /// The `impl` blocks of traits in the item's own scope that surely are as they are written.
+    pub fn plain_impls(&self) -> impl Iterator<Item = syn::ItemImpl> {
+        let is_inert = |attribute: &syn::Attribute| {
+            ["doc", "allow", "expect"].iter().any(|name| attribute.path().is_ident(name))
+        };
+        let items = self.siblings.split_inclusive(|tree| is_braced(tree) || is_semicolon(tree));
+        items
+            .filter(|item| item.iter().any(|tree| is_word(tree, "for")))
+            .filter_map(|item| syn::parse2::<syn::ItemImpl>(item.iter().cloned().collect()).ok())
+            .filter(move |block| block.attrs.iter().all(is_inert))
     }
 
     /// Whether a `use` may give the name of one of std's derives to another crate's.

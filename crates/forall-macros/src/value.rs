@@ -8,6 +8,8 @@ use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Fields, Member, Meta, Token, Type, parse_quote};
 
 use crate::definition::quiet;
+use crate::operators::unmarked_mirror;
+use crate::source::Surroundings;
 
 /// A struct has one.
 struct Variant<'a> {
@@ -132,10 +134,15 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
         quote!(__derive::Variant { name: #variant, discriminant: #discriminant, fields: &[#(#fields),*] })
     });
     let text = name.unraw().to_string();
+    let source = Surroundings::of_derive().filter(|_| !is_foreign);
+    let unmarked = source
+        .iter()
+        .flat_map(Surroundings::plain_impls)
+        .filter_map(|block| unmarked_mirror(&block, name));
     let (impls, derived_clone) = if is_foreign {
         (quote!(__derive::Impls::STD), quote!())
     } else {
-        crate::derived::impls(item)
+        crate::derived::impls(item, source.as_ref())
     };
     let is_u128 = repr.integer.as_ref().is_some_and(|integer| integer == "u128");
     // A discriminant may mention `Self`, which a static could not.
@@ -177,6 +184,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
 
             #marker
             #derived_clone
+            #(#unmarked)*
         };
     })
 }

@@ -16,6 +16,7 @@ use super::patterns::{is_constant, last_name};
 use super::{Recorder, located};
 use crate::methods::path_sibling;
 use crate::operators::mirror;
+use crate::signature::is_primitive;
 use crate::source::declares_trait;
 
 /// Free functions that may be built in. The item's own path tells lowering whether they are.
@@ -73,13 +74,7 @@ pub fn forall_call(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
 
 /// Whether a path names something in a type or a trait, rather than in a module.
 fn is_associated(path: &ExprPath) -> bool {
-    let is_type = |name: &Ident| {
-        let text = name.to_string();
-        let is_number = text
-            .strip_prefix(['i', 'u', 'f'])
-            .is_some_and(|rest| rest == "size" || rest.parse::<u8>().is_ok());
-        is_number || name == "bool" || is_capitalized(name)
-    };
+    let is_type = |name: &Ident| is_primitive(name) || is_capitalized(name);
     path.qself.is_some()
         || path.path.segments.iter().nth_back(1).is_some_and(|owner| is_type(&owner.ident))
 }

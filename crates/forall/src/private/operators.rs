@@ -12,7 +12,7 @@ use crate::value::Decoder;
 /// The mirror of std's trait `Kind`, with the right operand `R`.
 #[diagnostic::on_unimplemented(
     message = "a generic kernel cannot use this operator on `{Self}`",
-    note = "put `#[kernel]` on its `impl` block"
+    note = "put `#[kernel]` on its `impl` block, or move that block next to the type's `#[derive(Value)]`"
 )]
 pub trait Operator<Kind, R: ?Sized> {
     fn overload() -> Info;
@@ -183,9 +183,19 @@ probe!(Marking::__marking {
     [Kind, L, R] Operands<Kind, L, R> => Unneeded;
 });
 
+// For the mirror that the derive gives an operator that is not marked.
+probe!(Unmarking::__unmarked {
+    [Kind, L, R] &Operands<Kind, L, R> where [Operands<Kind, L, R>: Call] => Unknown<Runs<Operands<Kind, L, R>>, L, R>;
+    [Kind, L, R] Operands<Kind, L, R> => Unneeded;
+});
+
 /// `probe` is not called.
-pub fn marked<S: Source>(_probe: impl FnOnce() -> S) -> Option<Kernel> {
-    if let Info::Overload(kernel) = S::info() { Some(kernel) } else { None }
+pub fn info_of<S: Source>(_probe: impl FnOnce() -> S) -> Info {
+    S::info()
+}
+
+pub fn marked<S: Source>(probe: impl FnOnce() -> S) -> Option<Kernel> {
+    if let Info::Overload(kernel) = info_of(probe) { Some(kernel) } else { None }
 }
 
 /// A type that derives `Clone`.

@@ -137,12 +137,23 @@ impl IndexMut<usize> for Pair<i32> {
 }
 
 #[kernel]
+fn thrice<T: Value + Copy + Add<Output = T>>(x: T) -> T {
+    x + x + x
+}
+
+#[kernel]
+fn product<A: Value + Mul<B, Output = i32>, B: Value>(a: A, b: B) -> i32 {
+    a * b
+}
+
+#[kernel]
 fn algebra(pair: &mut Pair<i32>, k: usize) -> Option<i32> {
     let mut own = Pair::new(k as i32) + *pair;
     own += *pair.grow(&3);
     own[k % 3] += 2 * &own;
     pair[(k + 1) % 3] = own[0] + own[1] + own.sum();
     own.grow(&1);
+    own.x += product(3, &thrice(own)) + product(2, 3);
     -own
 }
 
