@@ -17,9 +17,9 @@ mod intervals;
 mod normalize;
 mod reverse;
 mod slopes;
-mod structure;
 mod twins;
 
+use forall_ir::analysis::structure;
 use forall_ir::passes::{blame, prepare};
 use forall_ir::{Access, Fault, Function, Value, Wrt};
 

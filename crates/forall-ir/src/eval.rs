@@ -106,7 +106,7 @@ pub fn binary(op: BinaryOp, mode: Mode, a: Constant, b: Constant) -> Option<Cons
     Some(Constant::from_bits(scalar, bits))
 }
 
-fn overflows(op: BinaryOp, a: Constant, b: Constant) -> bool {
+pub(crate) fn overflows(op: BinaryOp, a: Constant, b: Constant) -> bool {
     let scalar = a.scalar();
     macro_rules! outside_range {
         ($read:ident) => {{

@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::{
-    BinaryOp, Builder, CompareOp, Constant, HostFunction, MachineOp, Message, Mode, Op, Scalar,
-    Type, UnaryOp, Value, ValueList, eval,
+    BinaryOp, Builder, CompareOp, Constant, MachineOp, Mode, Op, Scalar, Type, UnaryOp, Value, eval,
 };
 
 /// How far back a comparison with a constant looks for a bound, as in `table[i.min(4)]`.
@@ -24,6 +23,8 @@ impl Builder {
                     | MachineOp::Any
                     | MachineOp::All,
                 ) => Some(constants[0]),
+                // The choice depends on the branches around it, in all callers too.
+                Op::IsConstant => None,
                 _ => eval::apply(op, &constants, scalar),
             };
             if let Some(constant) = folded {
@@ -56,40 +57,13 @@ impl Builder {
         }
     }
 
-    /// A host function that panics on these arguments does so only if the call is reached.
-    pub(crate) fn fold_foreign(
-        &mut self,
-        function: &HostFunction,
-        args: &[Value],
-        results: &[Type],
-    ) -> Option<ValueList> {
-        let args: Vec<Constant> =
-            args.iter().map(|&arg| self.values.constant(arg)).collect::<Option<_>>()?;
-        Some(match (function.run)(&args) {
-            Ok(values) => values.into_iter().map(|value| self.constant(value)).collect(),
-            Err(fault) => {
-                let never = self.constant(false);
-                self.check(
-                    never,
-                    Message::new(fault.message.clone(), move |_| fault.message.clone()),
-                    &[],
-                );
-                results.iter().map(|ty| self.zero(ty)).collect()
-            }
-        })
-    }
-
     /// What a `Load` gives, if it reads a table at constant indices.
     pub(crate) fn table_entry(&self, args: &[Value], field: usize) -> Option<Constant> {
         let (Op::Table(table), _) = self.definition(args[0])? else {
             return None;
         };
+        let offset = self.values.constant_offset(args[0], field, &args[1..])?;
         let field = &self.values.array(args[0]).fields[field];
-        let mut offset = field.offset;
-        for (&index, axis) in args[1..].iter().zip(&field.inner) {
-            let index = self.values.constant(index)?.bits() as usize;
-            offset += (index < axis.len).then(|| index * axis.stride)?;
-        }
         let (mut bytes, len) = ([0; 16], field.scalar.bytes());
         bytes[..len].copy_from_slice(&table.bytes[offset..][..len]);
         Some(Constant::from_bits(field.scalar, u128::from_le_bytes(bytes)))

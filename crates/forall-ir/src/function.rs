@@ -71,6 +71,15 @@ impl ValueTable {
         self.ty(value).array().expect("an array")
     }
 
+    /// In bytes, of a scalar in an array of rank 0, if its indices are constant and in bounds.
+    pub fn constant_offset(&self, array: Value, field: usize, indices: &[Value]) -> Option<usize> {
+        let field = &self.array(array).fields[field];
+        indices.iter().zip(&field.inner).try_fold(field.offset, |offset, (&index, axis)| {
+            let index = self.constant(index)?.bits() as usize;
+            (index < axis.len).then(|| offset + index * axis.stride)
+        })
+    }
+
     /// Whether the operation may run where the program would not have run it.
     pub fn can_speculate(&self, op: &Op, args: &[Value]) -> bool {
         match op {

@@ -76,7 +76,8 @@ pub enum Op {
     Call(Shared<Function>),
     /// Runs Rust code on scalar arguments. Outside parallel loops only.
     Host(Shared<HostFunction>),
-    /// A call of a pure host function, anywhere. It folds, and `prepare` turns what is left into `Host`.
+    /// A call of a pure host function, anywhere. `prepare` folds it, or turns it into a `Host` that
+    /// runs only if the call is reached.
     Foreign(Shared<HostFunction>),
     /// `(borrowed.., scalars..) -> scalars..`: runs Rust code that may have effects, anywhere. It
     /// runs just once each time it is reached, so no pass may fold, share, move, repeat or drop it.
@@ -371,7 +372,11 @@ impl Message {
     }
 
     pub fn fixed(text: &'static str) -> Shared<Self> {
-        Self::new(text, move |_| text.to_owned())
+        Self::owned(text.to_owned())
+    }
+
+    pub fn owned(text: String) -> Shared<Self> {
+        Self::new(text.clone(), move |_| text.clone())
     }
 }
 
@@ -387,6 +392,7 @@ pub struct HostFunction {
     pub name: &'static str,
     pub run: Box<HostCode>,
     /// Whether it runs a user's code, which may never end on what an earlier panic would have kept from it.
+    /// Then its last argument is whether the checks on the way to the call pass, and it does nothing if not.
     pub is_users: bool,
 }
 

@@ -133,6 +133,22 @@ impl Constant {
         self.bits
     }
 
+    /// The form in which it crosses to a device or a plain call, least significant first.
+    #[inline]
+    pub fn words(self) -> impl Iterator<Item = u64> {
+        (0..self.scalar.bits().div_ceil(64)).map(move |k| (self.bits >> (64 * k)) as u64)
+    }
+
+    /// Reads one off the front of `words`.
+    #[inline]
+    pub fn take(words: &mut &[u64], scalar: Scalar) -> Self {
+        let own = words.split_off(..scalar.bytes().div_ceil(8)).expect("a word for each value");
+        Self::from_bits(
+            scalar,
+            own.iter().rev().fold(0, |bits, &word| bits << 64 | u128::from(word)),
+        )
+    }
+
     #[inline]
     pub fn is_true(self) -> bool {
         self.bits != 0

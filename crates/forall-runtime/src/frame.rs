@@ -25,20 +25,13 @@ pub fn word_count(ty: &Type) -> usize {
 
 #[inline]
 pub fn push_scalar(words: &mut Words, value: Constant) {
-    words.push(value.bits() as u64);
-    if value.scalar().bits() > 64 {
-        words.push((value.bits() >> 64) as u64);
-    }
+    value.words().for_each(|word| words.push(word));
 }
 
 /// Reads a scalar off the front of `words`.
 #[inline]
 pub fn take_scalar(words: &mut &[u64], scalar: Scalar) -> Constant {
-    let own = words.split_off(..scalar.bytes().div_ceil(8)).expect("a word for each value");
-    Constant::from_bits(
-        scalar,
-        own.iter().rev().fold(0, |bits, &word| bits << 64 | u128::from(word)),
-    )
+    Constant::take(words, scalar)
 }
 
 #[derive(Clone, Copy)]

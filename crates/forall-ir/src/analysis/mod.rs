@@ -9,6 +9,7 @@ mod floats;
 mod liveness;
 mod nesting;
 mod solver;
+pub mod structure;
 mod updates;
 
 pub use affine::{Affine, Linear};

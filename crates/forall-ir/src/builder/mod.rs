@@ -205,11 +205,6 @@ impl Builder {
             }
             return ValueList::new();
         }
-        if let Op::Foreign(function) = &op
-            && let Some(folded) = self.fold_foreign(function, &args, results)
-        {
-            return folded;
-        }
         if let Op::Load(field) = op
             && let Some(constant) = self.table_entry(&args, field)
         {
@@ -318,6 +313,24 @@ impl Builder {
         then(self);
         let then = self.close(&[]);
         self.branch(condition, then, Region::default());
+    }
+
+    /// Builds `if condition { then } else { zeros }`.
+    pub fn or_zeros(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> ValueList,
+    ) -> ValueList {
+        self.open_arm(condition, true);
+        let results = then(self);
+        self.close_or_zeros(condition, &results)
+    }
+
+    /// The second half of `or_zeros`, after `open_arm`.
+    pub fn close_or_zeros(&mut self, condition: Value, results: &[Value]) -> ValueList {
+        let then = self.close(results);
+        let yields = self.values.types(results).iter().map(|ty| self.zero(ty)).collect();
+        self.branch(condition, then, Region { yields, ..Region::default() })
     }
 
     /// Builds a `Forall` without reductions, over `(starts.., ends..)`.

@@ -80,6 +80,15 @@ impl Builder {
         absorbing.unwrap_or_else(|| self.binary(BinaryOp::Or, a, b))
     }
 
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = Value>) -> Value {
+        conditions.into_iter().fold(self.constant(true), |all, holds| self.and(all, holds))
+    }
+
+    /// Whether a range is not empty.
+    pub fn has_trips(&mut self, [start, end]: [Value; 2], inclusive: bool) -> Value {
+        self.compare(if inclusive { CompareOp::Le } else { CompareOp::Lt }, start, end)
+    }
+
     pub fn compare(&mut self, op: CompareOp, a: Value, b: Value) -> Value {
         self.value(Op::Compare(op), &[a, b], self.type_like(a, Scalar::Bool))
     }

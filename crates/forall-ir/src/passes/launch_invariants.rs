@@ -1,318 +1,199 @@
-//! Host calls and scratch sizes inside a parallel loop are computed ahead of it, or refused.
+//! Computes ahead of a parallel loop what is the same in all its iterations.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Aliases, Definitions};
-use crate::{
-    BinaryOp, CompareOp, Constant, Fault, Function, HostFunction, Inst, Message, Mode, Op, Region,
-    Rewrite, Rewriter, Shared, Type, Value,
-};
+use crate::analysis::structure::Structure;
+use crate::{BinaryOp, CompareOp, Inst, Mode, Op, Region, Rewriter, Value};
 
-/// Whatever `IsConstant` has not folded by now never will.
-pub fn decide_constants(function: &Function) -> Function {
-    struct Decider;
-
-    impl<'f> Rewrite<'f> for Decider {
-        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-            if inst.op != Op::IsConstant {
-                return rewriter.copy(inst, self);
-            }
-            let never = rewriter.builder.constant(false);
-            rewriter.bind(&inst.results, &[never]);
-        }
-    }
-
-    Rewriter::run(function, &mut Decider)
+/// An instruction around another, with its region that holds the other.
+pub struct Step<'f> {
+    pub outer: &'f Inst,
+    pub region: &'f Region,
+    /// What stands in that region before the other, or before what holds it.
+    pub before: &'f [Inst],
 }
 
-pub fn lift_launch_invariants(function: &Function) -> Result<Function, Fault> {
-    let mut pass = Lifter {
-        definitions: Definitions::new(function),
-        aliases: Aliases::new(function),
-        launch: None,
-        around: Vec::new(),
-        refusal: None,
-    };
-    let lifted = Rewriter::run(function, &mut pass);
-    pass.refusal.map_or(Ok(lifted), Err)
+/// The result of a host call, as a new value.
+#[derive(Clone, Copy)]
+pub struct Lifted {
+    pub value: Value,
+    /// Whether the call has run, and has not panicked.
+    pub is_valid: Value,
 }
 
-/// The outermost parallel loop around the current instruction.
-struct Launch {
-    /// Of the region that holds it.
-    depth: usize,
-    written: FxHashSet<Value>,
+pub struct Invariants<'s, 'f> {
+    pub structure: &'s Structure<'f>,
+    /// An outermost parallel loop.
+    pub forall: &'f Inst,
+    pub inside: FxHashSet<Value>,
+    /// By the old results of the loop's host calls.
+    pub lifted: FxHashMap<Value, Lifted>,
+    /// The values inside the loop that are the same in all iterations.
+    invariant: FxHashSet<Value>,
 }
 
-struct Lifter<'f> {
-    definitions: Definitions<'f>,
-    aliases: Aliases,
-    launch: Option<Launch>,
-    /// The loops and branches from that loop inwards, and the checks that have passed in them.
-    around: Vec<&'f Inst>,
-    refusal: Option<Fault>,
+/// Some values that are being built together.
+struct Lifting {
+    built: FxHashMap<Value, Value>,
+    /// False where computing them in their place would have panicked.
+    is_valid: Value,
 }
 
-impl<'f> Rewrite<'f> for Lifter<'f> {
-    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let outcome = match &inst.op {
-            Op::Foreign(function) => self.host_call(rewriter, inst, function),
-            Op::Scratch => self.scratch(rewriter, inst),
-            _ => {
-                let (is_outermost, outer) = (self.launch.is_none(), self.around.len());
-                if is_outermost && matches!(inst.op, Op::Forall(_)) {
-                    self.launch = Some(Launch {
-                        depth: rewriter.builder.depth(),
-                        written: self.aliases.written_in(inst),
-                    });
-                }
-                if self.launch.is_some()
-                    && (!inst.regions.is_empty() || matches!(inst.op, Op::Check(_)))
-                {
-                    self.around.push(inst);
-                }
-                rewriter.copy(inst, self);
-                if !inst.regions.is_empty() {
-                    self.around.truncate(outer);
-                }
-                if is_outermost {
-                    self.launch = None;
-                }
-                Ok(())
-            }
-        };
-        if let Err(refusal) = outcome {
-            self.refusal.get_or_insert(refusal);
-            crate::Identity.inst(rewriter, inst);
-        }
+impl Lifting {
+    fn new(rewriter: &mut Rewriter) -> Self {
+        Self { built: FxHashMap::default(), is_valid: rewriter.builder.constant(true) }
     }
 }
 
-impl<'f> Lifter<'f> {
-    /// Builds `values` ahead of the loop, with a condition that is false if `inst` surely never
-    /// runs. Then they may be nonsense. `None` if they differ between iterations.
-    fn ahead(
+impl<'s, 'f> Invariants<'s, 'f> {
+    pub fn new(structure: &'s Structure<'f>, forall: &'f Inst) -> Self {
+        let (inside, written) = (forall.inner_values(), structure.aliases.written_in(forall));
+        let mut invariant = FxHashSet::default();
+        forall.walk(&mut |inst| {
+            let is_fixed = match inst.op {
+                Op::Load(_) => !written.contains(&inst.args[0]),
+                Op::Foreign(_) => true,
+                _ => inst.op.is_repeatable(),
+            };
+            if is_fixed && inst.args.iter().all(|a| !inside.contains(a) || invariant.contains(a)) {
+                invariant.extend(&inst.results);
+            }
+        });
+        Self { structure, forall, inside, lifted: FxHashMap::default(), invariant }
+    }
+
+    pub fn are_invariant(&self, values: &[Value]) -> bool {
+        values.iter().all(|value| !self.inside.contains(value) || self.invariant.contains(value))
+    }
+
+    /// From the loop inwards.
+    pub fn way_to(&self, mut inst: &'f Inst) -> Vec<Step<'f>> {
+        let mut steps = Vec::new();
+        while !std::ptr::eq(inst, self.forall) {
+            let scope = &self.structure.scopes[self.structure.scope_of(inst)];
+            let (outer, region) = (scope.owner.expect("it is in the loop"), scope.region);
+            let count = region.body.iter().take_while(|each| !std::ptr::eq(*each, inst)).count();
+            steps.push(Step { outer, region, before: &region.body[..count] });
+            inst = outer;
+        }
+        steps.reverse();
+        steps
+    }
+
+    /// Builds the arguments of `inst`, with a condition that is false if that would have panicked.
+    /// Then they are nonsense. `None` if they vary, or need a host call that has not been lifted.
+    pub fn arguments(
         &self,
         rewriter: &mut Rewriter<'f>,
         inst: &Inst,
-        values: &[Value],
     ) -> Option<(Vec<Value>, Value)> {
-        let mut is_reached = rewriter.builder.constant(true);
-        let lifted = values
-            .iter()
-            .map(|&value| self.lift(rewriter, value, &mut is_reached))
-            .collect::<Option<_>>()?;
-        for &outer in &self.around {
-            let mut requirements = Vec::new();
-            let holds = |region: &Region| region.any(&|inner| std::ptr::eq(inner, inst));
-            let lift = |rewriter: &mut Rewriter<'f>, value: Value| {
-                let mut is_valid = rewriter.builder.constant(true);
-                self.lift(rewriter, value, &mut is_valid)
-            };
-            match outer.op {
-                Op::If => requirements.extend(lift(rewriter, outer.args[0]).map(|taken| {
-                    if holds(&outer.regions[0]) { taken } else { rewriter.builder.not(taken) }
-                })),
-                // One in the other arm of a branch has not run.
-                Op::Check(_)
-                    if self.around.iter().flat_map(|each| &each.regions).any(|region| {
-                        holds(region) && region.body.iter().any(|each| std::ptr::eq(each, outer))
-                    }) =>
-                {
-                    requirements.extend(lift(rewriter, outer.args[0]));
-                }
-                _ => {
-                    for [_, start, end] in outer.axes() {
-                        let op = if outer.op == (Op::For { inclusive: true }) {
-                            CompareOp::Le
-                        } else {
-                            CompareOp::Lt
-                        };
-                        requirements.extend(
-                            lift(rewriter, start)
-                                .zip(lift(rewriter, end))
-                                .map(|(start, end)| rewriter.builder.compare(op, start, end)),
-                        );
-                    }
-                }
-            }
-            is_reached = requirements
-                .into_iter()
-                .fold(is_reached, |all, holds| rewriter.builder.and(all, holds));
-        }
-        Some((lifted, is_reached))
+        let mut lifting = Lifting::new(rewriter);
+        let args = inst.args.iter().map(|&arg| self.lift(rewriter, arg, &mut lifting));
+        Some((args.collect::<Option<_>>()?, lifting.is_valid))
     }
 
-    /// Where computing `value` in its place would have panicked, this clears `is_valid` instead.
+    /// Builds a condition that is false if a branch or a loop keeps all iterations from `inst` alike.
+    pub fn may_lead_to(&self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> Value {
+        // Where a condition is nonsense, an earlier panic keeps all iterations away anyway.
+        let mut lifting = Lifting::new(rewriter);
+        let mut lift =
+            |rewriter: &mut Rewriter<'f>, value| self.lift(rewriter, value, &mut lifting);
+        let mut requirements = Vec::new();
+        for Step { outer, region, .. } in self.way_to(inst) {
+            if outer.op == Op::If
+                && let Some(taken) = lift(rewriter, outer.args[0])
+            {
+                let is_first = std::ptr::eq(region, &outer.regions[0]);
+                requirements.push(if is_first { taken } else { rewriter.builder.not(taken) });
+            }
+            for [_, start, end] in outer.axes() {
+                if let Some((start, end)) = lift(rewriter, start).zip(lift(rewriter, end)) {
+                    let is_inclusive = outer.op == Op::For { inclusive: true };
+                    requirements.push(rewriter.builder.has_trips([start, end], is_inclusive));
+                }
+            }
+        }
+        rewriter.builder.all(requirements)
+    }
+
+    /// Builds the length of a `Scratch`, or zero if surely no iteration makes it.
+    pub fn scratch_len(&self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> Option<Value> {
+        let (len, is_valid) = self.arguments(rewriter, inst)?;
+        let mut requirements = vec![is_valid, self.may_lead_to(rewriter, inst)];
+        let (before, mut lifting) =
+            (self.way_to(inst).into_iter().flat_map(|step| step.before), Lifting::new(rewriter));
+        for check in before.filter(|each| matches!(each.op, Op::Check(_))) {
+            requirements.extend(self.lift(rewriter, check.args[0], &mut lifting));
+        }
+        let (is_made, zero) = (rewriter.builder.all(requirements), rewriter.builder.index(0));
+        Some(rewriter.builder.select(is_made, len[0], zero))
+    }
+
     fn lift(
         &self,
         rewriter: &mut Rewriter<'f>,
         value: Value,
-        is_valid: &mut Value,
+        lifting: &mut Lifting,
     ) -> Option<Value> {
-        let new = rewriter.value(value);
-        if rewriter.builder.is_visible(new) {
-            return Some(new);
+        if !self.inside.contains(&value) {
+            return Some(rewriter.value(value));
         }
-        let inst = self.definitions.inst(value)?;
-        let is_fixed_load = matches!(inst.op, Op::Load(_))
-            && !self.launch.as_ref()?.written.contains(&inst.args[0]);
-        if !inst.op.is_repeatable() && !is_fixed_load {
-            return None;
+        if let Some(&built) = lifting.built.get(&value) {
+            return Some(built);
         }
-        let mut args = inst
-            .args
-            .iter()
-            .map(|&arg| self.lift(rewriter, arg, is_valid))
-            .collect::<Option<Vec<Value>>>()?;
-        let (ty, builder) = (rewriter.old.values.ty(value).clone(), &mut rewriter.builder);
-        let mut op = inst.op.clone();
-        match op {
-            Op::Load(field) => {
-                for (bound, &index) in
-                    builder.index_bounds(args[0], field).into_iter().zip(&args[1..])
-                {
-                    let is_inside = builder.compare(CompareOp::Lt, index, bound);
-                    *is_valid = builder.and(*is_valid, is_inside);
-                }
-                return Some(only_if(rewriter, *is_valid, op, &args, &[ty])[0]);
-            }
-            Op::Binary(binary, Mode::Checked) => {
-                let overflows = builder.overflows(binary, args[0], args[1]);
-                let fits = builder.not(overflows);
-                (*is_valid, op) = (builder.and(*is_valid, fits), Op::Binary(binary, Mode::Plain));
-            }
-            Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
-                if !builder.values.can_speculate(&op, &args) =>
-            {
-                let scalar = builder.values.scalar(args[1]);
-                let [is_nonzero, not_minus_one] =
-                    [0, -1].map(|bad| builder.compare_with(CompareOp::Ne, args[1], bad));
-                let not_least =
-                    builder.compare_with(CompareOp::Ne, args[0], scalar.min().as_i128());
-                let fits = if scalar.is_signed() {
-                    builder.or(not_least, not_minus_one)
-                } else {
-                    is_nonzero
-                };
-                let (is_defined, one) =
-                    (builder.and(is_nonzero, fits), builder.number_like(args[1], 1));
-                (*is_valid, args[1]) =
-                    (builder.and(*is_valid, is_defined), builder.select(is_defined, args[1], one));
-            }
-            _ => {}
+        let inst = self.structure.definitions.inst(*self.invariant.get(&value)?)?;
+        if let Op::Foreign(_) = inst.op {
+            let lifted = self.lifted.get(&value)?;
+            lifting.is_valid = rewriter.builder.and(lifting.is_valid, lifted.is_valid);
+            return Some(lifted.value);
         }
-        Some(builder.value(op, &args, ty))
-    }
-
-    /// Builds where the loop's launch-invariant values are: ahead of it, or here if there is none.
-    fn before_launch<R>(
-        &self,
-        rewriter: &mut Rewriter<'f>,
-        build: impl FnOnce(&mut Rewriter<'f>) -> R,
-    ) -> R {
-        let inner = rewriter
-            .builder
-            .suspend(self.launch.as_ref().map_or(rewriter.builder.depth(), |launch| launch.depth));
-        let result = build(rewriter);
-        rewriter.builder.resume(inner);
-        result
-    }
-
-    /// The call says whether it has succeeded. If not, its panic is raised where it stood.
-    fn host_call(
-        &self,
-        rewriter: &mut Rewriter<'f>,
-        inst: &Inst,
-        function: &Shared<HostFunction>,
-    ) -> Result<(), Fault> {
-        let mut types = rewriter.old.values.types(&inst.results);
-        let zeros: Vec<Constant> =
-            types.iter().filter_map(Type::scalar).map(|scalar| Constant::of(scalar, 0)).collect();
-        types.push(Type::BOOL);
-        let (name, [attempted, repeated]) = (function.name, [function.clone(), function.clone()]);
-        let run = move |args: &[Constant]| {
-            let results = (attempted.run)(args).ok();
-            Ok([results.as_ref().unwrap_or(&zeros), &[results.is_some().into()][..]].concat())
-        };
-        let call = Op::Host(Shared::new(HostFunction { name, run: Box::new(run), is_users: true }));
-        let results = self.before_launch(rewriter, |rewriter| {
-            let (args, is_reached) = self.ahead(rewriter, inst, &inst.args)?;
-            Some(only_if(rewriter, is_reached, call, &args, &types))
-        });
-        let mut results = results.ok_or_else(|| {
-            let message = format!("`{name}` is a host function, and here its arguments are not known to be the same for the whole `forall`");
-            Fault::unsupported(message, &inst.loc).note(format!("give it a body for devices, in a function marked `#[overlay({name})]`"))
-        })?;
-        let (has_succeeded, args) =
-            (results.pop().expect("the last result"), rewriter.values(&inst.args));
-        let render = move |args: &[Constant]| {
-            (repeated.run)(args)
-                .err()
-                .map_or(format!("`{name}` panicked, but not again"), |fault| fault.message)
-        };
-        rewriter.builder.check(
-            has_succeeded,
-            Message::new("a host function's panic", render),
-            &args,
-        );
-        rewriter.bind(&inst.results, &results);
-        Ok(())
-    }
-
-    fn scratch(&self, rewriter: &mut Rewriter<'f>, inst: &Inst) -> Result<(), Fault> {
-        let (array, zero) = (inst.results[0], rewriter.builder.index(0));
-        let ty = rewriter.old.values.ty(array).clone();
-        if self.launch.is_none() {
-            let len = rewriter.value(inst.args[0]);
-            let allocated = rewriter.builder.value(Op::Allocate, &[zero, len], ty);
-            rewriter.bind(&[array], &[allocated]);
-            return Ok(());
-        }
-        // The next trip gets the same memory.
-        let mut carried = self
-            .around
-            .iter()
-            .filter(|outer| outer.op.is_loop())
-            .flat_map(|outer| outer.flows())
-            .flat_map(|flow| flow.sources);
-        if carried.any(|source| self.aliases.may_alias(source, array)) {
-            return Err(Fault::unsupported(
-                "inside a `forall`, a vector cannot outlive the trip of the loop that makes it",
-                &inst.loc,
-            )
-            .note("make it before the loop, and overwrite it"));
-        }
-        let len = self.before_launch(rewriter, |rewriter| {
-            let (len, is_reached) = self.ahead(rewriter, inst, &inst.args)?;
-            Some(rewriter.builder.select(is_reached, len[0], zero))
-        });
-        let len = len.ok_or_else(|| {
-            Fault::unsupported(
-                "inside a `forall`, the length of a vector must be the same for the whole loop",
-                &inst.loc,
-            )
-            .note("make it as long as any iteration needs, and use a subslice")
-        })?;
-        let scratch = rewriter.builder.value(Op::Scratch, &[len], ty);
-        rewriter.bind(&[array], &[scratch]);
-        Ok(())
+        let args = inst.args.iter().map(|&arg| self.lift(rewriter, arg, lifting));
+        let args = args.collect::<Option<_>>()?;
+        let built = without_panic(rewriter, inst, args, &mut lifting.is_valid);
+        lifting.built.insert(value, built);
+        Some(built)
     }
 }
 
-/// The results are zeros if `condition` is false.
-fn only_if(
+/// Where `inst` would panic or lack its check, this clears `is_valid` instead.
+fn without_panic(
     rewriter: &mut Rewriter,
-    condition: Value,
-    op: Op,
-    args: &[Value],
-    types: &[Type],
-) -> Vec<Value> {
-    let builder = &mut rewriter.builder;
-    builder.open(&[]);
-    let results = builder.emit(op, args, types);
-    let then = builder.close(&results);
-    let otherwise =
-        Region { yields: types.iter().map(|ty| builder.zero(ty)).collect(), ..Region::default() };
-    builder.branch(condition, then, otherwise).to_vec()
+    inst: &Inst,
+    mut args: Vec<Value>,
+    is_valid: &mut Value,
+) -> Value {
+    let (ty, builder) = (rewriter.old.values.ty(inst.results[0]).clone(), &mut rewriter.builder);
+    let mut op = inst.op.clone();
+    match op {
+        Op::Load(field) => {
+            let bounds = builder.index_bounds(args[0], field).into_iter().zip(&args[1..]);
+            let bounds: Vec<Value> = bounds
+                .map(|(bound, &index)| builder.compare(CompareOp::Lt, index, bound))
+                .collect();
+            let is_inside = builder.all(bounds);
+            *is_valid = builder.and(*is_valid, is_inside);
+            return builder.or_zeros(is_inside, |builder| builder.emit(op, &args, &[ty]))[0];
+        }
+        Op::Binary(binary, Mode::Checked) => {
+            let overflows = builder.overflows(binary, args[0], args[1]);
+            let fits = builder.not(overflows);
+            (*is_valid, op) = (builder.and(*is_valid, fits), Op::Binary(binary, Mode::Plain));
+        }
+        Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
+            if !builder.values.can_speculate(&op, &args) =>
+        {
+            let scalar = builder.values.scalar(args[1]);
+            let [is_nonzero, not_minus_one] =
+                [0, -1].map(|bad| builder.compare_with(CompareOp::Ne, args[1], bad));
+            let not_least = builder.compare_with(CompareOp::Ne, args[0], scalar.min().as_i128());
+            let fits =
+                if scalar.is_signed() { builder.or(not_least, not_minus_one) } else { is_nonzero };
+            let (is_defined, one) =
+                (builder.and(is_nonzero, fits), builder.number_like(args[1], 1));
+            (*is_valid, args[1]) =
+                (builder.and(*is_valid, is_defined), builder.select(is_defined, args[1], one));
+        }
+        _ => {}
+    }
+    builder.value(op, &args, ty)
 }

@@ -7,6 +7,7 @@ mod exact_reductions;
 mod expand_math;
 mod fold_loops;
 mod hoist;
+mod host_calls;
 mod inline;
 mod launch_invariants;
 mod outline;
@@ -15,6 +16,7 @@ mod prover;
 mod race_guards;
 mod reductions;
 mod reuse_loads;
+mod scratch;
 mod split_locals;
 mod unroll;
 mod version_checks;
@@ -37,15 +39,18 @@ use crate::{Fault, Function, Op, verify};
 /// variables, reductions and accumulations explicit, and loops that may race guarded.
 pub fn prepare(function: &Function) -> Result<Function, Fault> {
     let function = blame("inline", inline::inline_calls(function)?)?;
-    let mut function = simplify(function)?;
+    let calls_the_host = function.body.any(&|inst| matches!(inst.op, Op::Foreign(_)));
+    let mut function = host_calls::fold_all(simplify(function)?, simplify)?;
     if function.body.any(&|inst| inst.op == Op::IsConstant) {
-        function =
-            simplify(blame("decide_constants", launch_invariants::decide_constants(&function))?)?;
+        let decided = blame("decide_constants", host_calls::decide_constants(&function))?;
+        function = host_calls::fold_all(simplify(decided)?, simplify)?;
     }
     let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
-    let function = simplify_with(function, SharedLocals::Keep)?;
-    let function =
-        blame("launch_invariants", launch_invariants::lift_launch_invariants(&function)?)?;
+    let mut function = simplify_with(function, SharedLocals::Keep)?;
+    if calls_the_host {
+        function = host_calls::lift_all(function)?;
+    }
+    let function = blame("scratch", scratch::size_scratch(function)?)?;
     let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
     let function = blame("reuse_loads", reuse_loads(&function))?;
     let function = blame("collapse", collapse_nests(&simplify(function)?))?;
@@ -81,7 +86,7 @@ fn simplify_with(mut function: Function, shared: SharedLocals) -> Result<Functio
         function = blame("hoist", hoist::hoist_invariants(&function))?;
         if let Some(split) = split_locals::split_locals(&function, shared) {
             function = blame("split_locals", split)?;
-        } else if let Some(folded) = fold_loops::fold_loops(&function) {
+        } else if let Some(folded) = fold_loops::fold_loops(&function, |_| false) {
             function = blame("fold_loops", folded)?;
         } else {
             return blame("dead_code", remove_dead_code(function));

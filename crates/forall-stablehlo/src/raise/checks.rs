@@ -1,5 +1,6 @@
 //! Panics become the status, and host functions run at export or not at all.
 
+use forall_ir::analysis::InstId;
 use forall_ir::passes::is_race_guard;
 use forall_ir::{BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar};
 
@@ -51,6 +52,9 @@ impl<'a> Raiser<'a> {
     }
 
     pub(super) fn host_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
+        if function.is_users {
+            return self.users_call(inst, function);
+        }
         let args: Option<Vec<Constant>> = self.scalars(&inst.args).iter().map(Val::known).collect();
         match args.map(|args| (function.run)(&args)) {
             Some(Ok(results)) => self.bind(&inst.results, results.into_iter().map(Val::Known)),
@@ -67,14 +71,36 @@ impl<'a> Raiser<'a> {
             }
             // Then it is a race that was not proved.
             None if is_race_guard(function) => {}
-            None if function.is_users => {
-                return self.refuse(format_args!(
-                    "a call of the host function `{}` with arguments that are not known at export",
-                    function.name
-                ));
-            }
             None => return self.refuse("a shadow whose shape is not known at export"),
         }
+        Ok(())
+    }
+
+    /// Its arguments are constants here, so the rule for those holds: it runs unless a branch may keep
+    /// the program from it, or a check surely does.
+    fn users_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
+        let (name, mut args) = (function.name, self.scalars(&inst.args));
+        let passes = args.pop().expect("the outcome of the checks");
+        let Some(mut args) = args.iter().map(Val::known).collect::<Option<Vec<Constant>>>() else {
+            return self.refuse(format_args!(
+                "a call of the host function `{name}` with arguments that are not known at export"
+            ));
+        };
+        let runs = !passes.is(false) && !self.is_unharmed().is(false);
+        args.push(runs.into());
+        // A loop is raised again once its first trip has shown what changes.
+        let key = (InstId::of(inst), args);
+        if !self.lessons.host_results.contains_key(&key) {
+            if runs && !self.mask.is(true) {
+                return self.refuse(format_args!(
+                    "a call of the host function `{name}` under a condition that is not known at export"
+                ));
+            }
+            let results = (function.run)(&key.1).map_err(|fault| Stop::Refused(Box::new(fault)))?;
+            self.lessons.host_results.insert(key.clone(), results);
+        }
+        let results = self.lessons.host_results[&key].clone();
+        self.bind(&inst.results, results.into_iter().map(Val::Known));
         Ok(())
     }
 }

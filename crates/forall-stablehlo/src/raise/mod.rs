@@ -77,6 +77,8 @@ pub struct Lessons {
     stacks: tape::Stacks,
     /// By loop and by its depth: the parts of cells that it changes, and the lanes along which they vary.
     carried: FxHashMap<(InstId, usize), BTreeMap<(Cell, usize), Lanes>>,
+    /// By call and by its arguments.
+    host_results: FxHashMap<(InstId, Vec<Constant>), Vec<Constant>>,
 }
 
 pub struct Raiser<'a> {

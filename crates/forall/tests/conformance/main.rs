@@ -20,6 +20,7 @@ mod depth;
 mod grids;
 mod host_functions;
 mod host_programs;
+mod host_reach;
 mod iterators;
 mod loops;
 mod memory;

@@ -1,8 +1,9 @@
 //! Which region holds what, and in which order.
 
-use forall_ir::analysis::{Aliases, Definitions, InstId};
-use forall_ir::{DerivativeOp, Function, Inst, Op, Region, Value};
 use rustc_hash::FxHashMap;
+
+use super::{Aliases, Definitions, InstId};
+use crate::{DerivativeOp, Function, Inst, Op, Region, Value};
 
 /// Regions are numbered in program order.
 pub type ScopeId = usize;

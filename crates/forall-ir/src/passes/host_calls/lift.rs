@@ -1,0 +1,104 @@
+//! Chooses how each host call finds out that it is reached, and leaves a check in its place.
+
+use rustc_hash::FxHashSet;
+
+use super::first::call_if_first_reaches;
+use super::inspector::call_those_reached;
+use super::is_host_call;
+use super::rehearsal::Outcomes;
+use super::site::Site;
+use super::slice::Slice;
+use crate::analysis::structure::Structure;
+use crate::passes::launch_invariants::Invariants;
+use crate::{Fault, Function, Inst, Mode, Op, Rewrite, Rewriter};
+
+/// Which calls in parallel loops are lifted.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    /// Those to which all iterations take the same branches.
+    Shared,
+    Any,
+}
+
+pub fn lift_host_calls(function: &Function, reach: Reach) -> Result<Function, Fault> {
+    let structure = Structure::new(function);
+    let mut pass = Lifter { structure: &structure, reach, refusal: None };
+    let lifted = Rewriter::run(function, &mut pass);
+    pass.refusal.map_or(Ok(lifted), Err)
+}
+
+struct Lifter<'s, 'f> {
+    structure: &'s Structure<'f>,
+    reach: Reach,
+    refusal: Option<Fault>,
+}
+
+impl<'f> Rewrite<'f> for Lifter<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        if let Some(site) = Site::new(rewriter, inst) {
+            let (args, passes) = (rewriter.values(&inst.args), rewriter.builder.constant(true));
+            let outcome = site.call(&mut rewriter.builder, &args, passes);
+            site.conclude(rewriter, &outcome);
+        } else if matches!(inst.op, Op::Forall(_)) && inst.any(&is_host_call) {
+            self.launch(rewriter, inst);
+        } else {
+            rewriter.copy(inst, self);
+        }
+    }
+}
+
+impl<'f> Lifter<'_, 'f> {
+    fn launch(&mut self, rewriter: &mut Rewriter<'f>, forall: &'f Inst) {
+        let (mut invariants, mut sites) = (Invariants::new(self.structure, forall), Vec::new());
+        forall.walk(&mut |inst| sites.extend(Site::new(rewriter, inst)));
+        let (mut outcomes, mut slice, mut are_plain) = (Outcomes::default(), None, false);
+        match (sites.iter().find(|site| !invariants.are_invariant(&site.inst.args)), self.reach) {
+            (Some(varying), _) => drop(self.refusal.get_or_insert(varying.refusal())),
+            (None, Reach::Shared) => {
+                for site in &sites {
+                    rewriter.locate(site.inst);
+                    if let Some(values) =
+                        call_if_first_reaches(rewriter, &invariants, &outcomes, site)
+                    {
+                        outcomes.add(&mut rewriter.builder, &mut invariants, site.inst, values);
+                    }
+                }
+            }
+            // Any of them may panic, and none may run twice.
+            (None, Reach::Any) if forall.has_plain_call() => are_plain = true,
+            (None, Reach::Any) => {
+                let slice = slice.insert(Slice::new(&invariants, usize::MAX, FxHashSet::default()));
+                outcomes = call_those_reached(rewriter, &mut invariants, &sites, slice);
+            }
+        }
+        rewriter.copy(forall, &mut RealLoop { sites: &sites, outcomes, slice, are_plain });
+    }
+}
+
+struct RealLoop<'a, 'f> {
+    sites: &'a [Site<'f>],
+    outcomes: Outcomes,
+    /// What an inspector has computed before.
+    slice: Option<Slice<'f>>,
+    are_plain: bool,
+}
+
+impl<'f> Rewrite<'f> for RealLoop<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let site = || self.sites.iter().find(|site| std::ptr::eq(site.inst, inst)).expect("a call");
+        let op = match inst.op {
+            Op::Foreign(_) if let Some(outcome) = self.outcomes.of(inst) => {
+                return site().conclude(rewriter, outcome);
+            }
+            Op::Foreign(_) if self.are_plain => site().plain_call(rewriter),
+            // It must round as it has in the inspector.
+            Op::Binary(op, Mode::Fast)
+                if self.slice.as_ref().is_some_and(|each| each.has(inst)) =>
+            {
+                Op::Binary(op, Mode::Plain)
+            }
+            _ => inst.op.clone(),
+        };
+        rewriter.copy_as(op, inst, self);
+    }
+}

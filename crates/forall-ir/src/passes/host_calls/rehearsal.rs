@@ -1,0 +1,290 @@
+//! A copy of a slice that nobody can see run: it writes to copies, and notes why it stops instead of panicking.
+//!
+//! ```text
+//! check i < len                  if stop == RUNNING && !(i < len) { stop = FAILED }
+//! a = load x[i]            =>    a = if stop == RUNNING { load x[i] } else { 0 }
+//! b = foreign prime(k)           if stop == RUNNING && status == PENDING { stop = FIRST_CALL }
+//! ```
+//!
+//! What follows a stop computes with nonsense, but touches no memory and makes no trips.
+
+use rustc_hash::FxHashMap;
+
+use super::site::{PENDING, SUCCEEDED};
+use super::slice::Slice;
+use super::tables::fixed_offset;
+use crate::analysis::InstId;
+use crate::analysis::structure::Structure;
+use crate::passes::launch_invariants::{Invariants, Lifted};
+use crate::{
+    Accumulation, BinaryOp, Builder, CompareOp, Inst, Mode, Op, Rewrite, Rewriter, Type, Value,
+    ValueList,
+};
+
+/// Why an iteration has stopped, as a `u64`.
+pub const RUNNING: usize = 0;
+pub const FAILED: usize = 1;
+pub const OUT_OF_TRIPS: usize = 2;
+pub const OUT_OF_DOMAIN: usize = 3;
+/// From here on, it is the number of a call that has not run yet.
+pub const FIRST_CALL: usize = 4;
+
+/// For each host call, its stop, and its results and then its status as new values.
+#[derive(Default)]
+pub struct Outcomes(FxHashMap<InstId, (usize, ValueList)>);
+
+impl Outcomes {
+    /// The calls get their stops in the order in which they are added.
+    pub fn add(
+        &mut self,
+        builder: &mut Builder,
+        invariants: &mut Invariants,
+        call: &Inst,
+        values: ValueList,
+    ) {
+        let is_valid =
+            builder.compare_with(CompareOp::Eq, values[values.len() - 1], SUCCEEDED.into());
+        for (&result, &value) in call.results.iter().zip(&values) {
+            invariants.lifted.insert(result, Lifted { value, is_valid });
+        }
+        self.0.insert(InstId::of(call), (FIRST_CALL + self.len(), values));
+    }
+
+    pub fn of(&self, call: &Inst) -> Option<&[Value]> {
+        self.0.get(&InstId::of(call)).map(|(_, values)| &values[..])
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// What a slice needs from ahead of the loop.
+pub struct Stage {
+    lens: FxHashMap<InstId, Value>,
+    /// Each old handle that now stands for a copy, with its new value before that.
+    originals: Vec<(Value, Value)>,
+}
+
+impl Stage {
+    pub fn set<'f>(
+        rewriter: &mut Rewriter<'f>,
+        invariants: &Invariants<'_, 'f>,
+        slice: &Slice<'f>,
+    ) -> Self {
+        let (mut lens, mut originals) = (FxHashMap::default(), Vec::new());
+        for &inst in slice.insts.iter().filter(|inst| inst.op == Op::Scratch) {
+            // A length that varies is refused later.
+            let len = invariants.scratch_len(rewriter, inst);
+            lens.insert(InstId::of(inst), len.unwrap_or_else(|| rewriter.builder.index(0)));
+        }
+        let written: Vec<Value> =
+            slice.insts.iter().filter_map(|each| each.written_array()).collect();
+        let (aliases, values) = (&invariants.structure.aliases, &rewriter.old.values);
+        for array in invariants.forall.free_values(values) {
+            if written
+                .iter()
+                .any(|&each| aliases.may_alias_in_loop(&invariants.inside, array, each))
+            {
+                let original = rewriter.value(array);
+                let copy =
+                    rewriter.builder.value(Op::Duplicate, &[original], values.ty(array).clone());
+                rewriter.bind(&[array], &[copy]);
+                originals.push((array, original));
+            }
+        }
+        Self { lens, originals }
+    }
+
+    pub fn strike(self, rewriter: &mut Rewriter) {
+        self.originals
+            .into_iter()
+            .for_each(|(array, original)| rewriter.bind(&[array], &[original]));
+    }
+}
+
+pub struct Rehearsal<'a, 'f> {
+    pub structure: &'a Structure<'f>,
+    pub slice: &'a Slice<'f>,
+    pub stage: &'a Stage,
+    pub outcomes: &'a Outcomes,
+    /// A variable.
+    pub stop: Value,
+    /// Of each loop, each time it runs.
+    pub most_trips: Option<Value>,
+}
+
+impl<'f> Rewrite<'f> for Rehearsal<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        if !self.slice.has(inst) {
+            return rewriter.bind_zeros(&inst.results);
+        }
+        let (mut args, types) =
+            (rewriter.values(&inst.args), rewriter.old.values.types(&inst.results));
+        let builder = &mut rewriter.builder;
+        let op = match inst.op {
+            Op::Check(_) => {
+                let fails = builder.not(args[0]);
+                return self.stop_if(builder, fails, FAILED);
+            }
+            Op::Foreign(_) => return self.host_call(rewriter, inst),
+            Op::Reduce(op, _) => return builder.update(args[0], op, Mode::Plain, args[1]),
+            Op::For { .. } | Op::Forall(_) => return self.counted_loop(rewriter, inst),
+            Op::While => return self.while_loop(rewriter, inst),
+            Op::If => return rewriter.copy(inst, self),
+            Op::Binary(op, mode) => {
+                if mode == Mode::Checked && !self.slice.is_proved(inst) {
+                    let overflows = builder.overflows(op, args[0], args[1]);
+                    self.stop_if(builder, overflows, FAILED);
+                }
+                Op::Binary(op, Mode::Plain)
+            }
+            Op::Accumulate(each) => Op::Accumulate(Accumulation { mode: Mode::Plain, ..each }),
+            Op::Scratch => {
+                args[0] = self.stage.lens[&InstId::of(inst)];
+                Op::Scratch
+            }
+            _ => inst.op.clone(),
+        };
+        let needs_checks = inst.access().is_some() && fixed_offset(self.structure, inst).is_none()
+            || op.is_repeatable() && !builder.values.can_speculate(&op, &args);
+        let runs = if needs_checks { self.is_running(builder) } else { builder.constant(true) };
+        let results = builder.or_zeros(runs, |builder| builder.emit(op, &args, &types));
+        rewriter.bind(&inst.results, &results);
+    }
+}
+
+impl<'f> Rehearsal<'_, 'f> {
+    pub fn is_running(&self, builder: &mut Builder) -> Value {
+        let stop = builder.get(self.stop);
+        builder.compare_with(CompareOp::Eq, stop, RUNNING as i128)
+    }
+
+    /// Only the first stop counts.
+    pub fn stop_if(&self, builder: &mut Builder, condition: Value, stop: usize) {
+        let is_running = self.is_running(builder);
+        let stops = builder.and(is_running, condition);
+        let (new, old) = (builder.index(stop), builder.get(self.stop));
+        let stop = builder.select(stops, new, old);
+        builder.set(self.stop, stop);
+    }
+
+    fn host_call(&self, rewriter: &mut Rewriter<'f>, inst: &Inst) {
+        let (stop, values) = &self.outcomes.0[&InstId::of(inst)];
+        let (builder, status) = (&mut rewriter.builder, values[values.len() - 1]);
+        let is_pending = builder.compare_with(CompareOp::Eq, status, PENDING.into());
+        self.stop_if(builder, is_pending, *stop);
+        let has_failed = builder.compare_with(CompareOp::Ne, status, SUCCEEDED.into());
+        self.stop_if(builder, has_failed, FAILED);
+        rewriter.bind(&inst.results, values);
+    }
+
+    /// Builds a `While` that ends on a stop.
+    fn repeat(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        test: impl FnOnce(&mut Self, &mut Rewriter<'f>) -> Value,
+        body: impl FnOnce(&mut Self, &mut Rewriter<'f>),
+    ) {
+        let trips = rewriter.builder.variable("trips", Type::INDEX);
+        rewriter.builder.open(&[]);
+        let has_more = test(self, rewriter);
+        let builder = &mut rewriter.builder;
+        if let Some(most) = self.most_trips {
+            let made = builder.get(trips);
+            let is_spent = builder.compare(CompareOp::Eq, made, most);
+            let is_cut = builder.and(has_more, is_spent);
+            self.stop_if(builder, is_cut, OUT_OF_TRIPS);
+        }
+        let is_running = self.is_running(builder);
+        let goes_on = builder.and(has_more, is_running);
+        let test = builder.close(&[goes_on]);
+        builder.open(&[]);
+        let one = builder.index(1);
+        builder.update(trips, BinaryOp::Add, Mode::Plain, one);
+        body(self, rewriter);
+        let body = rewriter.builder.close(&[]);
+        rewriter.builder.append(Op::While, &[], vec![test, body], &[]);
+    }
+
+    fn while_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let state = variables(rewriter, &inst.args);
+        let run = |this: &mut Self, rewriter: &mut Rewriter<'f>, k: usize| {
+            bind_to_variables(rewriter, &inst.regions[k].params, &state);
+            let yields = rewriter.contents(&inst.regions[k], this);
+            set_all(&mut rewriter.builder, &state, &yields[yields.len() - state.len()..]);
+            yields
+        };
+        self.repeat(
+            rewriter,
+            |this, rewriter| run(this, rewriter, 0)[0],
+            |this, rewriter| drop(run(this, rewriter, 1)),
+        );
+        bind_to_variables(rewriter, &inst.results, &state);
+    }
+
+    /// An inner parallel loop runs in serial order too, which says where the iteration stops first.
+    fn counted_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let axes: Vec<[Value; 3]> = inst.axes().collect();
+        let state = variables(rewriter, &inst.args[2 * axes.len()..]);
+        let has_trips = axes.iter().map(|axis| {
+            let bounds = [axis[1], axis[2]].map(|bound| rewriter.value(bound));
+            rewriter.builder.has_trips(bounds, inst.op == Op::For { inclusive: true })
+        });
+        let has_trips: Vec<Value> = has_trips.collect();
+        let has_trips = rewriter.builder.all(has_trips);
+        self.axes(rewriter, inst, &axes, has_trips, &state);
+        bind_to_variables(rewriter, &inst.results, &state);
+    }
+
+    fn axes(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        inst: &'f Inst,
+        axes: &[[Value; 3]],
+        has_trips: Value,
+        state: &[Value],
+    ) {
+        let Some((&[index, start, end], inner)) = axes.split_first() else {
+            let body = &inst.regions[0];
+            let params = &body.params[body.params.len() - state.len()..];
+            match inst.op {
+                Op::Forall(_) => rewriter.bind(params, state),
+                _ => bind_to_variables(rewriter, params, state),
+            }
+            let yields = rewriter.contents(body, self);
+            return set_all(&mut rewriter.builder, state, &yields);
+        };
+        let (next, end) = (variables(rewriter, &[start])[0], rewriter.value(end));
+        let has_more = rewriter.builder.variable_of(has_trips);
+        self.repeat(
+            rewriter,
+            |_, rewriter| rewriter.builder.get(has_more),
+            |this, rewriter| {
+                let builder = &mut rewriter.builder;
+                let at = builder.get(next);
+                let after = builder.binary_with(BinaryOp::Add, at, 1);
+                let is_inclusive = inst.op == Op::For { inclusive: true };
+                let more =
+                    builder.compare(CompareOp::Ne, if is_inclusive { at } else { after }, end);
+                set_all(builder, &[next, has_more], &[after, more]);
+                rewriter.bind(&[index], &[at]);
+                this.axes(rewriter, inst, inner, has_trips, state);
+            },
+        );
+    }
+}
+
+/// A variable for each old value, which starts as that.
+fn variables(rewriter: &mut Rewriter, initial: &[Value]) -> ValueList {
+    rewriter.values(initial).into_iter().map(|each| rewriter.builder.variable_of(each)).collect()
+}
+
+fn bind_to_variables(rewriter: &mut Rewriter, old: &[Value], variables: &[Value]) {
+    let values: ValueList = variables.iter().map(|&each| rewriter.builder.get(each)).collect();
+    rewriter.bind(old, &values);
+}
+
+pub fn set_all(builder: &mut Builder, variables: &[Value], values: &[Value]) {
+    variables.iter().zip(values).for_each(|(&variable, &value)| builder.set(variable, value));
+}

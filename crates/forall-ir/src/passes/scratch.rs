@@ -1,0 +1,92 @@
+//! Gives each vector in a parallel loop a length from ahead of it, and allocates those outside one.
+//!
+//! ```text
+//!                                    len = if 0 < n { 2 * m } else { 0 }
+//! forall i in 0..n {                 forall i in 0..n {
+//!     row = scratch(2 * m)     =>        row = scratch(len)
+//! }                                  }
+//! ```
+
+use rustc_hash::FxHashMap;
+
+use super::launch_invariants::Invariants;
+use crate::analysis::InstId;
+use crate::analysis::structure::Structure;
+use crate::{Fault, Function, Inst, Op, Rewrite, Rewriter, Value};
+
+pub fn size_scratch(function: Function) -> Result<Function, Fault> {
+    if !function.body.any(&|inst| inst.op == Op::Scratch) {
+        return Ok(function);
+    }
+    let structure = Structure::new(&function);
+    let mut pass = Sizer { structure: &structure, lens: None, refusal: None };
+    let sized = Rewriter::run(&function, &mut pass);
+    pass.refusal.map_or(Ok(sized), Err)
+}
+
+struct Sizer<'s, 'f> {
+    structure: &'s Structure<'f>,
+    /// `None` outside parallel loops.
+    lens: Option<FxHashMap<InstId, Value>>,
+    refusal: Option<Fault>,
+}
+
+impl<'f> Rewrite<'f> for Sizer<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let (op, args) = match (&inst.op, &self.lens) {
+            (Op::Forall(_), None) => return self.launch(rewriter, inst),
+            (Op::Scratch, None) => {
+                (Op::Allocate, vec![rewriter.builder.index(0), rewriter.value(inst.args[0])])
+            }
+            (Op::Scratch, Some(lens)) if let Some(&len) = lens.get(&InstId::of(inst)) => {
+                (Op::Scratch, vec![len])
+            }
+            _ => return rewriter.copy(inst, self),
+        };
+        let array = rewriter.builder.emit(op, &args, &rewriter.old.values.types(&inst.results));
+        rewriter.bind(&inst.results, &array);
+    }
+}
+
+impl<'f> Sizer<'_, 'f> {
+    fn launch(&mut self, rewriter: &mut Rewriter<'f>, forall: &'f Inst) {
+        let (invariants, mut lens) =
+            (Invariants::new(self.structure, forall), FxHashMap::default());
+        forall.walk(&mut |inst| {
+            if inst.op == Op::Scratch {
+                rewriter.locate(inst);
+                match len_ahead(rewriter, &invariants, inst) {
+                    Ok(len) => drop(lens.insert(InstId::of(inst), len)),
+                    Err(refusal) => drop(self.refusal.get_or_insert(refusal)),
+                }
+            }
+        });
+        self.lens = Some(lens);
+        rewriter.copy(forall, self);
+        self.lens = None;
+    }
+}
+
+fn len_ahead<'f>(
+    rewriter: &mut Rewriter<'f>,
+    invariants: &Invariants<'_, 'f>,
+    inst: &'f Inst,
+) -> Result<Value, Fault> {
+    // The next trip gets the same memory.
+    let loops = invariants.way_to(inst).into_iter().filter(|step| step.outer.op.is_loop());
+    let mut carried = loops.flat_map(|step| step.outer.flows()).flat_map(|flow| flow.sources);
+    if carried.any(|source| invariants.structure.aliases.may_alias(source, inst.results[0])) {
+        return Err(Fault::unsupported(
+            "inside a `forall`, a vector cannot outlive the trip of the loop that makes it",
+            &inst.loc,
+        )
+        .note("make it before the loop, and overwrite it"));
+    }
+    invariants.scratch_len(rewriter, inst).ok_or_else(|| {
+        Fault::unsupported(
+            "inside a `forall`, the length of a vector must be the same for the whole loop",
+            &inst.loc,
+        )
+        .note("make it as long as any iteration needs, and use a subslice")
+    })
+}
