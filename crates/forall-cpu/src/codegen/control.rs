@@ -1,6 +1,7 @@
 //! Branches and serial loops. Where lanes part ways, they run under masks.
 
-use forall_ir::{BinaryOp, CompareOp, Inst, Op, Region, Scalar, Type, Value};
+use forall_ir::analysis::Pace;
+use forall_ir::{BinaryOp, CompareOp, Inst, Op, Region, Scalar, Type, Value, ValueList};
 
 use super::Codegen;
 use crate::plan::Shape;
@@ -43,7 +44,11 @@ impl<'f> Codegen<'f> {
     /// Whether all the lanes that enter a loop may be dead before it ends, while others live on.
     fn may_outlast_its_lanes(&self, inst: &Inst) -> bool {
         let mask = self.mask();
-        mask.may_be_empty || mask.lanes.is_some() && inst.any(&|inner| inner.op.can_panic())
+        mask.may_be_empty || mask.lanes.is_some() && self.may_stop_lanes(inst)
+    }
+
+    fn may_stop_lanes(&self, inst: &Inst) -> bool {
+        inst.any(&|inner| inner.op.can_panic() || self.may_put_off(inner))
     }
 
     pub(super) fn counted_loop(&mut self, inst: &'f Inst, inclusive: bool) {
@@ -52,13 +57,40 @@ impl<'f> Codegen<'f> {
         }
         let body = &inst.regions[0];
         let args = self.parts_for(&inst.args, &[&body.params[..1], &body.params[..]].concat());
+        let pace = self.paces.of(body.params[0]);
+        let results = self.paced_loop(pace, inclusive, &args, |this, params| {
+            this.bind(&body.params, params);
+            this.run(body, &inst.results)
+        });
+        self.bind(&inst.results, &results);
+    }
+
+    /// Builds a `For` with these arguments, which polls at this pace.
+    fn paced_loop(
+        &mut self,
+        pace: Pace,
+        inclusive: bool,
+        args: &[Value],
+        body: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>,
+    ) -> ValueList {
+        let stretches =
+            (pace == Pace::Stretches).then(|| self.builder.open_stretches(args, inclusive));
+        if let Some(stretches) = &stretches {
+            self.when(stretches.is_later, Self::poll);
+        }
+        let args = stretches.as_ref().map_or(args, |stretches| &stretches.inner);
         let types = self.builder.values.types(&args[1..]);
         let params = self.builder.open(&types);
-        self.bind(&body.params, &params);
-        let next = self.run(body, &inst.results);
+        if pace == Pace::EachTrip {
+            self.poll();
+        }
+        let next = body(self, &params);
         let region = self.builder.close(&next);
-        let results = self.builder.append(Op::For { inclusive }, &args, vec![region], &types[1..]);
-        self.bind(&inst.results, &results);
+        let results = self.builder.append(Op::For { inclusive }, args, vec![region], &types[1..]);
+        match stretches {
+            Some(stretches) => self.builder.close_stretches(stretches, &results),
+            None => results,
+        }
     }
 
     /// Counts trips in a scalar, so that the index keeps the shape of its start.
@@ -67,8 +99,7 @@ impl<'f> Codegen<'f> {
         let (index, scalar) = (body.params[0], self.old.values.scalar(body.params[0]));
         let diverges = !self.are_uniform(&inst.args[..2]);
         let [start, end] = [0, 1].map(|k| self.vector(inst.args[k]));
-        let runs =
-            self.builder.compare(if inclusive { CompareOp::Le } else { CompareOp::Lt }, start, end);
+        let runs = self.builder.has_trips([start, end], inclusive);
         let span = self.builder.sub(end, start);
         let last_trip = self.builder.binary_with(BinaryOp::Sub, span, i128::from(!inclusive));
 
@@ -78,6 +109,9 @@ impl<'f> Codegen<'f> {
         let test = |this: &mut Self, state: &[Value]| (this.any_alive_in(state[0]), state.to_vec());
         let results = self.repeat(&initial, test, |this, state| {
             let (mask, trip, carried) = (state[0], state[1], &state[2..]);
+            if this.paces.may_be_endless(inst) {
+                this.poll();
+            }
             let first = this.parts(inst.args[0])[0];
             let offset = if this.shape(index) == Shape::Varying { this.splat(trip) } else { trip };
             let current = this.builder.add(first, offset);
@@ -90,6 +124,7 @@ impl<'f> Codegen<'f> {
                     .map(|(new, &old)| this.builder.select(mask, new, old))
                     .collect();
             }
+            this.count_wait(inst, mask);
             let trips = this.splat(trip);
             let more = this.builder.compare(CompareOp::Ne, trips, last_trip);
             [
@@ -140,7 +175,7 @@ impl<'f> Codegen<'f> {
             let mask = state[0];
             this.bind(&test.params, &state[1..split]);
             // The test needs a lane too, and a panic in the body may have left none.
-            let can_stop = inst.any(&|inner| inner.op.can_panic()) || this.mask().may_be_empty;
+            let can_stop = this.may_stop_lanes(inst) || this.mask().may_be_empty;
             let is_wanted = can_stop.then(|| this.any_alive_in(mask));
             let types = [this.builder.values.types(state), vec![Type::BOOL]].concat();
             let next = this.only_if(is_wanted, &types, |this| {
@@ -169,6 +204,7 @@ impl<'f> Codegen<'f> {
             this.poll();
             this.bind(&body.params, &state[1..split]);
             let next = this.under(state[0], |this| this.run(body, &test.params));
+            this.count_wait(inst, state[0]);
             [&state[..1], &next, &state[split..]].concat()
         });
         self.bind(&inst.results, &results[split..]);
@@ -210,5 +246,19 @@ impl<'f> Codegen<'f> {
         body(self, index);
         let region = self.builder.close(&[]);
         self.builder.append(Op::For { inclusive: false }, &[start, end], vec![region], &[]);
+    }
+
+    /// As `count`, for the loop that stands for the old `index`.
+    pub(super) fn count_for(
+        &mut self,
+        index: Value,
+        start: Value,
+        end: Value,
+        body: impl FnOnce(&mut Self, Value),
+    ) {
+        self.paced_loop(self.paces.of(index), false, &[start, end], |this, params| {
+            body(this, params[0]);
+            Vec::new()
+        });
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Codegen;
 use super::lanes::{Lanes, Mask};
 use super::masks::WideMasks;
-use crate::plan::{Shapes, is_heavy};
+use crate::plan::{Shapes, Waits, is_heavy};
 
 const UNROLLED: i128 = 8;
 
@@ -76,10 +76,12 @@ impl<'f> Codegen<'f> {
             [] => self.body(&inst.regions[0]),
             [last] if forall.lanes[0] > 1 => self.row(inst, forall.lanes, last),
             [last] if is_worth_unrolling(&inst.regions[0]) => self.unrolled_row(inst, last),
-            [[index, start, end], ref rest @ ..] => self.count(start, end, |this, at| {
-                this.bind(&[index], &[at]);
-                this.axes(inst, forall, rest);
-            }),
+            [[index, start, end], ref rest @ ..] => {
+                self.count_for(index, start, end, |this, at| {
+                    this.bind(&[index], &[at]);
+                    this.axes(inst, forall, rest);
+                })
+            }
         }
     }
 
@@ -93,7 +95,7 @@ impl<'f> Codegen<'f> {
             this.body(&inst.regions[0]);
             this.leads = true;
         };
-        self.count(zero, trips, |this, trip| {
+        self.count_for(index, zero, trips, |this, trip| {
             let skipped = this.builder.binary_with(BinaryOp::Mul, trip, UNROLLED);
             let first = this.builder.add(start, skipped);
             for number in 0..UNROLLED {
@@ -181,7 +183,8 @@ impl<'f> Codegen<'f> {
             if is_whole { 0 } else { i128::from(self.width() - 1) },
         );
         let count = self.builder.binary(BinaryOp::Div, rounded, width);
-        self.count(zero, count, |this, number| {
+        let waits = Waits::new(self.old, inst, &self.lanes.as_ref().expect("vector code").shapes);
+        self.count_for(index, zero, count, |this, number| {
             let skipped = this.builder.mul(number, width);
             let first = this.builder.add(from, skipped);
             this.bind(&[index], &[first]);
@@ -189,6 +192,9 @@ impl<'f> Codegen<'f> {
             let present =
                 if is_whole { width } else { this.builder.binary(BinaryOp::Min, remaining, width) };
             let present = this.builder.cast(present, Scalar::U32);
+            if !waits.repeatable.is_empty() {
+                return this.patient_vector(inst, waits.repeatable, [index, first, present]);
+            }
             let alive = (can_panic || !is_whole).then(|| this.builder.variable_of(present));
             this.vector_state().alive = alive;
             this.body(body);

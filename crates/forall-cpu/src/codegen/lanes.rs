@@ -185,7 +185,8 @@ impl<'f> Codegen<'f> {
         let (outer, sites) = (self.mask(), self.sites.len());
         self.vector_state().mask = Mask { lanes: Some(mask), may_be_empty: false };
         let result = build(self);
-        let may_be_empty = outer.may_be_empty || outer.lanes.is_some() && self.sites.len() > sites;
+        let has_stopped_some = self.sites.len() > sites || self.mask().may_be_empty;
+        let may_be_empty = outer.may_be_empty || outer.lanes.is_some() && has_stopped_some;
         self.vector_state().mask = Mask { may_be_empty, ..outer };
         result
     }

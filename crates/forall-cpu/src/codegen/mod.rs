@@ -10,11 +10,12 @@ mod lanes;
 mod masks;
 mod memory;
 mod panics;
+mod patience;
 mod roots;
 mod traffic;
 mod words;
 
-use forall_ir::analysis::{Definitions, InstId, live_arrays_at_allocations};
+use forall_ir::analysis::{Definitions, InstId, Paces, live_arrays_at_allocations};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
     BinaryOp, Builder, Function, Inst, Message, Mode, Op, Region, Scalar, Type, Value, ValueList,
@@ -25,6 +26,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::abi::{BLOCK_PARAMS, FINISHED, MessageSite, PanicSite, Request, Scratch};
 use crate::plan::{Refined, Shape};
 use lanes::Lanes;
+use patience::Patience;
 
 /// A function with the signature of `abi::Entry`, and what its runner must know.
 pub struct Lowered {
@@ -106,6 +108,9 @@ struct Codegen<'f> {
     parts: Vec<ValueList>,
     /// `None` in scalar code.
     lanes: Option<Lanes<'f>>,
+    /// `None` unless the lanes may be put off.
+    patience: Option<Patience>,
+    paces: Paces,
     /// False in the later copies of an unrolled body, which need not prefetch.
     leads: bool,
     /// The old indices that a panic reports.
@@ -127,9 +132,11 @@ impl<'f> Codegen<'f> {
             definitions: Definitions::new(old),
             builder,
             entry: EntryParams { arguments, results, context, workspace },
+            paces: if task.is_some() { Paces::new(old) } else { Paces::default() },
             task,
             parts: vec![ValueList::new(); old.values.count()],
             lanes: None,
+            patience: None,
             leads: true,
             iteration: Vec::new(),
             live_arrays: live_arrays_at_allocations(old),

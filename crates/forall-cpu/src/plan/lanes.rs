@@ -1,9 +1,9 @@
 //! Chooses whether to vectorize each innermost parallel loop, and how wide.
 
-use forall_ir::analysis::Definitions;
+use forall_ir::analysis::{Definitions, InstId};
 use forall_ir::{BinaryOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
-use super::{Shape, Shapes, estimated_square, is_heavy};
+use super::{Shape, Shapes, Waits, estimated_square, is_heavy};
 use crate::Cpu;
 
 /// What an inner loop's body counts for, against the code around it.
@@ -33,6 +33,9 @@ pub fn hindrance<'a>(function: &'a Function, forall: &'a Inst) -> Option<(&'stat
         Op::Atomic(..) => ("an atomic", inst),
         Op::Print(_) => ("printing", inst),
         Op::Local(_) => ("a large local array", inst),
+        _ if candidate.waits.unrepeatable.contains(&InstId::of(inst)) => {
+            ("a loop that may never end, between a write and a check,", inst)
+        }
         _ => ("iterations that choose different arrays", inst),
     });
     forbidden.or(slow.map(|inst| match inst.access() {
@@ -70,11 +73,13 @@ struct Candidate<'a> {
     function: &'a Function,
     forall: &'a Inst,
     shapes: Shapes<'a>,
+    waits: Waits,
 }
 
 impl<'a> Candidate<'a> {
     fn new(function: &'a Function, forall: &'a Inst) -> Self {
-        Self { function, forall, shapes: Shapes::new(function, forall) }
+        let shapes = Shapes::new(function, forall);
+        Self { function, forall, waits: Waits::new(function, forall, &shapes), shapes }
     }
 
     fn lanes(&self, definitions: &Definitions, cpu: &Cpu) -> [u32; 2] {
@@ -124,6 +129,7 @@ impl<'a> Candidate<'a> {
             .flat_map(|region| &region.yields)
             .chain(&inst.args[usize::from(inst.access().is_some())..]);
         matches!(inst.op, Op::Atomic(..) | Op::Print(_))
+            || self.waits.unrepeatable.contains(&InstId::of(inst))
             || inst.results.iter().any(is_split_handle)
             || passed_on.into_iter().any(|&value| self.shapes.is_private(value))
             || matches!(inst.op, Op::Local(_))

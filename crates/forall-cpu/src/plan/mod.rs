@@ -15,6 +15,7 @@ mod sums;
 mod tile;
 mod traffic;
 mod versions;
+mod waits;
 mod work;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
@@ -25,6 +26,7 @@ pub use lanes::hindrance;
 pub use roots::estimated_square;
 pub use shapes::{Shape, Shapes};
 pub use traffic::Traffic;
+pub use waits::Waits;
 pub use work::{BLOCK_WORK, SERIES_WORK, workers_for};
 
 use crate::{Cpu, Isa};

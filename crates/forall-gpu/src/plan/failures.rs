@@ -19,7 +19,7 @@ const EARLIEST: usize = 1;
 pub const REPORT_COUNT: usize = 2;
 pub const REPORTS: usize = 4;
 
-/// How many iterations, or trips of `while` loops, a thread makes between two looks at the record.
+/// How many iterations, or trips of loops that may have no end, a thread makes between two looks at the record.
 const POLL_PERIOD: i128 = 256;
 
 pub struct Failures {

@@ -1,6 +1,6 @@
 //! What one thread runs by itself: checks become reports, reducers variables, and inner loops serial.
 
-use forall_ir::analysis::InstId;
+use forall_ir::analysis::{InstId, Pace};
 use forall_ir::{
     Accumulation, Atomic, BinaryOp, Builder, CompareOp, Forall, Inst, Message, Mode, Op, Region,
     Rewrite, Rewriter, Scalar, Shared, Terms, Value, ValueList,
@@ -58,8 +58,13 @@ impl<'f> Rewrite<'f> for Planner<'f> {
             Op::Iteration => self.inner_indices.extend(args),
             Op::Local(_) | Op::Scratch => self.local(rewriter, inst, false),
             Op::Forall(forall) => self.serial_loop(rewriter, inst, forall),
+            &Op::For { inclusive }
+                if self.task.paces.of(inst.regions[0].params[0]) == Pace::Stretches =>
+            {
+                self.loop_in_stretches(rewriter, inst, inclusive)
+            }
             _ => rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
-                if inst.op == Op::While && std::ptr::eq(region, &inst.regions[1]) {
+                if self.starts_an_endless_trip(inst, region) {
                     self.failures.poll_now_and_then(&Terms::new(&mut rewriter.builder));
                 }
                 self.thread_region(rewriter, region)
@@ -76,10 +81,35 @@ impl<'f> Planner<'f> {
         yields
     }
 
+    /// Whether `region` is the body of a loop that must give way to an earlier iteration's panic.
+    pub fn starts_an_endless_trip(&self, inst: &Inst, region: &Region) -> bool {
+        self.task.can_fail
+            && self.task.paces.may_be_endless(inst)
+            && inst.regions.last().is_some_and(|body| std::ptr::eq(body, region))
+    }
+
+    fn loop_in_stretches(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, inclusive: bool) {
+        let (args, types) = (rewriter.values(&inst.args), rewriter.old.values.types(&inst.results));
+        let stretches = rewriter.builder.open_stretches(&args, inclusive);
+        let terms = Terms::new(&mut rewriter.builder);
+        terms.when(terms.of(stretches.is_later), || self.failures.poll(&terms));
+        rewriter.open(&inst.regions[0]);
+        let next = self.thread_region(rewriter, &inst.regions[0]);
+        rewriter.locate(inst);
+        let builder = &mut rewriter.builder;
+        let body = builder.close(&next);
+        let results = builder.append(Op::For { inclusive }, &stretches.inner, vec![body], &types);
+        let results = builder.close_stretches(stretches, &results);
+        rewriter.bind(&inst.results, &results);
+    }
+
     /// Runs the body of an inner parallel loop at these indices.
     pub fn inner_iteration(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, at: &[Value]) {
         let depth = self.inner_indices.len();
         rewriter.bind(&inst.regions[0].params, at);
+        if self.starts_an_endless_trip(inst, &inst.regions[0]) {
+            self.failures.poll_now_and_then(&Terms::new(&mut rewriter.builder));
+        }
         if matches!(inst.op, Op::Forall(Forall { internal: false, .. })) {
             self.inner_indices.extend(at);
         }

@@ -1,6 +1,6 @@
 //! What decides how a parallel loop is laid over threads.
 
-use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId};
+use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId, Paces};
 use forall_ir::{
     Accumulation, BinaryOp, Function, Inst, Launch, Mode, Op, Region, Scalar, Shared, Value,
 };
@@ -31,6 +31,7 @@ pub struct Task {
     /// Whether an iteration that never ends may follow one that fails. Then no thread takes a second
     /// one, which could keep the failing one from ever starting.
     pub may_hang: bool,
+    pub paces: Paces,
     pub runs: Option<Runs>,
 }
 
@@ -78,7 +79,8 @@ impl Task {
             && !body.any(&hinders_teams)
             && !leader_chooses_arrays(function, body);
         let can_fail = forall.any(&|inst| inst.op.can_panic());
-        let may_hang = can_fail && forall.any(&|inst| inst.op == Op::While);
+        let paces = Paces::new(function);
+        let may_hang = can_fail && body.any(&|inst| paces.may_be_endless(inst));
         let runs = Runs::new(&affine, launch, &contention, limits).filter(|_| !runs_alone);
         Some(Self {
             launch: launch.clone(),
@@ -88,6 +90,7 @@ impl Task {
             can_fail,
             prints: forall.any(&|inst| matches!(inst.op, Op::Print(_))),
             may_hang,
+            paces,
             runs,
         })
     }

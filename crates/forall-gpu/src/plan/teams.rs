@@ -46,10 +46,7 @@ impl<'f> Planner<'f> {
                 (Op::Local(_) | Op::Scratch, _) => self.local(rewriter, inst, true),
                 _ if inst.regions.is_empty() => self.inst(rewriter, inst),
                 _ => rewriter.copy_with(inst.op.clone(), inst, |rewriter, inner| {
-                    if inst.op == Op::While
-                        && self.task.can_fail
-                        && std::ptr::eq(inner, &inst.regions[1])
-                    {
+                    if self.starts_an_endless_trip(inst, inner) {
                         self.phase(rewriter, true, &[], |this, rewriter| {
                             this.failures.poll(&Terms::new(&mut rewriter.builder))
                         });
@@ -64,7 +61,8 @@ impl<'f> Planner<'f> {
     }
 
     fn may_leave(&self, inst: &Inst) -> bool {
-        self.task.can_fail && inst.any(&|inner| inner.op.can_panic() || inner.op == Op::While)
+        self.task.can_fail
+            && inst.any(&|inner| inner.op.can_panic() || self.task.paces.may_be_endless(inner))
     }
 
     /// Gives what the leader's `variables` hold at its end.

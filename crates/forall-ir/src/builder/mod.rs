@@ -1,6 +1,7 @@
 //! Builds functions. It folds constants and reuses common subexpressions as it goes.
 
 mod operations;
+mod stretches;
 
 use rustc_hash::FxHashMap;
 

@@ -1,18 +1,28 @@
 //! Runs the kernel of a GPU plan: the groups in a shuffled order, and in each the threads, shuffled
 //! again between any two barriers. It reports races, and barriers that only some threads come to.
+//!
+//! A thread that keeps asking whether another has failed may never end unless that one runs. So it
+//! steps aside, for the rest of its group and then for the other groups.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use fastrand::Rng;
+use forall_ir::analysis::InstId;
 use forall_ir::{
     BinaryOp, CompareOp, Constant, Fault, FaultKind, GpuId, GpuOp, Inst, Mode, Op, Region, Scalar,
     eval,
 };
+use rustc_hash::FxHashSet;
 
 use super::Interpreter;
 use super::machine::{Datum, Machine, Step, internal};
+use super::races::Bookmark;
 use super::view::View;
 use crate::Frame;
+
+/// How often a thread asks before it steps aside.
+const PEEKS_IN_A_TURN: u32 = 4;
 
 #[derive(Clone, Copy, Default)]
 pub struct Grid {
@@ -42,6 +52,24 @@ struct Thread<'f> {
     stack: Vec<Position<'f>>,
 }
 
+struct Group<'f> {
+    number: u32,
+    threads: Vec<Thread<'f>>,
+    /// The threads that are on their way to the next meeting, with a bookmark if they have set out.
+    unfinished: Vec<(u32, Option<Bookmark>)>,
+    /// Where the others are.
+    meetings: Vec<Option<&'f Inst>>,
+}
+
+enum Pause<'f> {
+    /// `None` if the thread has ended.
+    Meeting(Option<&'f Inst>),
+    StepsAside,
+}
+
+/// The instructions in which a thread may pause.
+type Pausing = FxHashSet<InstId>;
+
 /// # Safety
 /// As `Executable::run`.
 pub unsafe fn simulate(
@@ -53,17 +81,42 @@ pub unsafe fn simulate(
     // SAFETY: the same contract.
     let mut machine = unsafe { Machine::new(kernel, frame, None) };
     let arguments = machine.data.clone();
-    for group in shuffled(grid.groups, rng) {
-        machine.data = arguments.clone();
-        machine.thread = ThreadState { grid, group, ..ThreadState::default() };
-        machine.run_group(rng).map_err(|fault| match fault.kind {
-            FaultKind::Race => {
-                fault.note("on this device, an iteration is a group and a thread in it")
-            }
-            _ => *fault,
-        })?;
+    let (mut pausing, mut waiting) = (Pausing::default(), VecDeque::new());
+    find_pauses(&machine.function.body, &mut pausing);
+    let mut fresh = shuffled(grid.groups, rng).into_iter();
+    machine.thread.grid = grid;
+    loop {
+        let group = match fresh.next() {
+            Some(number) => machine.start_group(number, &arguments, rng).map_err(|fault| *fault)?,
+            None if let Some(group) = waiting.pop_front() => group,
+            None => return Ok(()),
+        };
+        waiting.extend(machine.run_group(group, &pausing, rng).map_err(
+            |fault| match fault.kind {
+                FaultKind::Race => {
+                    fault.note("on this device, an iteration is a group and a thread in it")
+                }
+                _ => *fault,
+            },
+        )?);
     }
-    Ok(())
+}
+
+/// Returns whether the region has any.
+fn find_pauses(region: &Region, pausing: &mut Pausing) -> bool {
+    let before = pausing.len();
+    for inst in &region.body {
+        let has_some =
+            inst.regions.iter().fold(false, |any, inner| find_pauses(inner, pausing) | any);
+        if has_some || is_meeting(inst) || inst.op == Op::Gpu(GpuOp::Peek) {
+            pausing.insert(InstId::of(inst));
+        }
+    }
+    pausing.len() > before
+}
+
+fn setting_out(size: u32, rng: &mut Rng) -> Vec<(u32, Option<Bookmark>)> {
+    shuffled(size, rng).into_iter().map(|number| (number, None)).collect()
 }
 
 fn shuffled(count: u32, rng: &mut Rng) -> Vec<u32> {
@@ -81,8 +134,14 @@ fn word(number: u32) -> Constant {
 }
 
 impl<'f> Machine<'f> {
-    fn run_group(&mut self, rng: &mut Rng) -> Step {
+    fn start_group(
+        &mut self,
+        number: u32,
+        arguments: &[Datum<'f>],
+        rng: &mut Rng,
+    ) -> Step<Group<'f>> {
         let (body, size) = (&self.function.body, self.thread.grid.group_size);
+        self.data = arguments.to_vec();
         for shared in body.body.iter().filter(|inst| inst.op == Op::Gpu(GpuOp::Shared)) {
             let ty = self.function.values.ty(shared.results[0]).array().expect("an array");
             let view = View::local(ty, &[], &vec![0xa5; ty.element_bytes])?;
@@ -92,41 +151,75 @@ impl<'f> Machine<'f> {
             data: self.data.clone(),
             stack: vec![Position { owner: None, region: body, next: 0 }],
         };
-        let mut threads: Vec<Thread> = (0..size).map(thread).collect();
-        self.nest.start(0, &[self.thread.group as usize]);
+        let threads = (0..size).map(thread).collect();
+        self.nest.start(0, &[number as usize]);
+        Ok(Group { number, threads, unfinished: setting_out(size, rng), meetings: Vec::new() })
+    }
+
+    /// Gives the group back if a thread has stepped aside.
+    fn run_group(
+        &mut self,
+        mut group: Group<'f>,
+        pausing: &Pausing,
+        rng: &mut Rng,
+    ) -> Step<Option<Group<'f>>> {
+        self.thread.group = group.number;
         loop {
-            let mut meetings = Vec::new();
-            for number in shuffled(size, rng) {
-                let thread = &mut threads[number as usize];
+            for (number, bookmark) in std::mem::take(&mut group.unfinished) {
+                let thread = &mut group.threads[number as usize];
                 self.thread.number = number;
-                self.nest.start(1, &[number as usize]);
+                match bookmark {
+                    Some(bookmark) => self.nest.resume(bookmark),
+                    None => self.nest.start(1, &[number as usize]),
+                }
                 std::mem::swap(&mut self.data, &mut thread.data);
-                meetings.push(self.run_to_meeting(&mut thread.stack)?);
+                match self.run_to_pause(&mut thread.stack, pausing)? {
+                    Pause::Meeting(meeting) => group.meetings.push(meeting),
+                    Pause::StepsAside => {
+                        group.unfinished.push((number, Some(self.nest.bookmark())))
+                    }
+                }
                 std::mem::swap(&mut self.data, &mut thread.data);
             }
             self.nest.finish(1);
+            if !group.unfinished.is_empty() {
+                return Ok(Some(group));
+            }
+            let meetings = std::mem::take(&mut group.meetings);
             let Some(&meeting) = meetings.iter().flatten().next() else {
-                return Ok(());
+                return Ok(None);
             };
             if !meetings.iter().all(|other| other.is_some_and(|other| std::ptr::eq(other, meeting)))
             {
                 return Err(internal("is reached by only some threads of a group", meeting));
             }
             if meeting.op == Op::Gpu(GpuOp::Shuffle) {
-                shuffle(&mut threads, meeting);
+                shuffle(&mut group.threads, meeting);
             }
+            group.unfinished = setting_out(self.thread.grid.group_size, rng);
         }
     }
 
-    /// `None` if the thread has ended.
-    fn run_to_meeting(&mut self, stack: &mut Vec<Position<'f>>) -> Step<Option<&'f Inst>> {
+    fn run_to_pause(
+        &mut self,
+        stack: &mut Vec<Position<'f>>,
+        pausing: &Pausing,
+    ) -> Step<Pause<'f>> {
+        let mut peeks = 0;
         while let Some(position) = stack.last_mut() {
             let (owner, region) = (position.owner, position.region);
             position.next += 1;
             let entered = match region.body.get(position.next - 1) {
-                Some(inst) if is_meeting(inst) => return Ok(Some(inst)),
-                Some(inst) if inst.any(&is_meeting) => Some(inst).zip(self.enter(inst)),
+                Some(inst) if is_meeting(inst) => return Ok(Pause::Meeting(Some(inst))),
+                Some(inst) if !inst.regions.is_empty() && pausing.contains(&InstId::of(inst)) => {
+                    Some(inst).zip(self.enter(inst))
+                }
                 Some(inst) => {
+                    peeks += u32::from(matches!(inst.op, Op::Gpu(GpuOp::Peek)));
+                    if peeks > PEEKS_IN_A_TURN {
+                        position.next -= 1;
+                        return Ok(Pause::StepsAside);
+                    }
                     let outcome = self.inst(inst);
                     if !std::mem::take(&mut self.thread.is_leaving) {
                         outcome?;
@@ -151,7 +244,7 @@ impl<'f> Machine<'f> {
                 next: 0,
             }));
         }
-        Ok(None)
+        Ok(Pause::Meeting(None))
     }
 
     /// The region of `inst` that runs first, if any does.

@@ -23,6 +23,9 @@ pub struct Nest {
     outside: Rc<Iteration>,
 }
 
+/// The iterations that were running at some time.
+pub struct Bookmark(Vec<(u64, Rc<Iteration>)>);
+
 impl Nest {
     pub fn depth(&self) -> usize {
         self.loops.len()
@@ -43,6 +46,15 @@ impl Nest {
 
     pub fn finish(&mut self, depth: usize) {
         self.loops.truncate(depth);
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(self.loops.clone())
+    }
+
+    /// Goes on with iterations that were set aside. They miss races with those that have started since.
+    pub fn resume(&mut self, bookmark: Bookmark) {
+        self.loops = bookmark.0;
     }
 
     fn is_concurrent(&self, earlier: &Touch) -> bool {

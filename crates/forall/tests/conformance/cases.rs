@@ -17,27 +17,10 @@ macro_rules! cases {
     };
     ($module:ident = $device:literal: $($case:ident)*) => {
         mod $module {$(
-            case!($module, $case, $device, $case);
+            #[test]
+            fn $case() {
+                super::$case(&forall::Device::open($device).unwrap());
+            }
         )*}
-    };
-}
-
-/// The first rules list every test that is skipped, with its reason.
-macro_rules! case {
-    (check_gpu, a_later_endless_iteration_does_not_hide_a_panic, $($rest:tt)*) => {
-        case!(#[ignore = "the simulator runs one thread at a time, up to its next barrier"] $($rest)*);
-    };
-    (check_cuda, a_later_endless_iteration_does_not_hide_a_panic, $($rest:tt)*) => {
-        case!(check_gpu, a_later_endless_iteration_does_not_hide_a_panic, $($rest)*);
-    };
-    ($module:ident, $name:ident, $($rest:tt)*) => {
-        case!($($rest)*);
-    };
-    ($(#[$skipped:meta])? $device:literal, $case:ident) => {
-        #[test]
-        $(#[$skipped])?
-        fn $case() {
-            super::$case(&forall::Device::open($device).unwrap());
-        }
     };
 }

@@ -138,6 +138,131 @@ fn a_later_endless_iteration_does_not_hide_a_panic(device: &Device) {
 }
 
 #[kernel]
+fn count_after(out: &mut [u32], way: u32, failing: usize, end: u64) {
+    for i in forall(0..out.len()) {
+        assert!(i != failing, "stopped at {i}");
+        let mut k = out[i];
+        if way == 0 {
+            for trip in 0..if i > failing { end } else { 3 } {
+                k = k.wrapping_mul(k) ^ trip as u32;
+            }
+        } else if way == 1 && i > failing {
+            for trip in -1..=(end / 2) as i64 {
+                k = k.wrapping_mul(k) ^ trip as u32;
+            }
+        } else if way == 2 && i > failing {
+            for a in 0..end as u16 {
+                for b in 0..end as u16 {
+                    for c in 0..end as u8 {
+                        k = k.wrapping_mul(k) ^ u32::from(a ^ b) ^ u32::from(c);
+                    }
+                }
+            }
+        }
+        out[i] = k;
+    }
+}
+
+fn a_later_endless_for_does_not_hide_a_panic(device: &Device) {
+    for way in 0..3 {
+        for failing in [0, 21, 40_000] {
+            both_panic!(
+                device,
+                count_after(&mut out, way, failing, u64::MAX),
+                out = vec![3; 100_000]
+            );
+        }
+    }
+}
+
+#[kernel]
+fn sums(out: &mut [i32], start: i32, end: i32) {
+    for i in forall(0..out.len()) {
+        let mut sum = 60 / out[i];
+        for k in start..end {
+            sum = sum.wrapping_mul(3).wrapping_add(k);
+        }
+        for k in start..=end {
+            sum = sum.wrapping_mul(3).wrapping_add(k);
+        }
+        out[i] = sum;
+    }
+}
+
+fn a_loop_that_can_give_way_makes_all_its_trips(device: &Device) {
+    for (start, end) in [(1, 0), (0, 0), (-4095, 0), (-1, 4095), (i32::MAX - 8193, i32::MAX)] {
+        agree!(device, sums(&mut out, start, end), out = [1, 2, 3]);
+    }
+}
+
+#[kernel]
+fn spin_before(out: &mut [u32], failing: usize, trips: &[u64]) -> u32 {
+    let mut total = 0;
+    for i in forall(0..out.len()) {
+        let (mut k, mut left) = (out[i], trips[i]);
+        while left > 0 && i % 2 == 0 {
+            (k, left) = (k.wrapping_mul(k) ^ left as u32, left - 1);
+        }
+        if i % 2 == 1 {
+            for trip in 0..left {
+                k = k.wrapping_mul(k) ^ trip as u32;
+            }
+        }
+        assert!(i != failing, "stopped at {i}");
+        out[i] = k;
+        total ^= k;
+    }
+    total
+}
+
+#[kernel]
+fn write_and_spin_before(out: &mut [u32], failing: usize, trips: &[u64]) {
+    for i in forall(0..out.len()) {
+        out[i] += 1;
+        let mut k = 0_u32;
+        for trip in 0..trips[i] {
+            k = k.wrapping_mul(k) ^ trip as u32;
+        }
+        assert!(i != failing, "stopped at {i}");
+        out[i] ^= k;
+    }
+}
+
+#[kernel]
+fn search(rows: usize, columns: usize) -> u32 {
+    let mut total = 0;
+    for i in forall(0..rows) {
+        assert!(i != 5, "stopped at {i}");
+        for j in forall(0..if i > 5 { columns } else { 1 }) {
+            total ^= (j as u32).wrapping_mul(j as u32);
+        }
+    }
+    total
+}
+
+/// The threads of a real GPU may wait for one another after a loop, and so do the iterations of an export.
+#[test]
+fn an_endless_iteration_does_not_keep_an_earlier_one_from_its_panic() {
+    for name in ["cpu", "cpu-128", "cpu-512", "check-gpu"] {
+        let device = &Device::open(name).unwrap();
+        for failing in [0, 1, 2, 65] {
+            let mut trips = [2; 70];
+            trips[failing + 1..].fill(u64::MAX);
+            both_panic!(device, spin_before(&mut out, failing, &trips), out = [3; 70]);
+            both_panic!(device, write_and_spin_before(&mut out, failing, &trips), out = [3; 70]);
+        }
+        let mut trips = [2; 70];
+        (trips[1], trips[2], trips[63], trips[66]) = (70_000, 140_000, 70_000, 70_000);
+        for failing in [64, 70] {
+            outcome!(device, spin_before(&mut out, failing, &trips), out = [3; 70]);
+            outcome!(device, write_and_spin_before(&mut out, failing, &trips), out = [3; 70]);
+        }
+        both_panic!(device, search(100_000, usize::MAX));
+        both_panic!(device, search(usize::MAX, 1));
+    }
+}
+
+#[kernel]
 fn shift(a: &mut [i32], n: usize) {
     for i in forall(0..n) {
         a[2 * i + 1] = a[i + 50];
@@ -328,6 +453,7 @@ cases! {
     a_kernel_from_a_macro_blames_the_line_in_it, the_sides_of_an_assignment_fail_in_rusts_order,
     an_expression_over_several_lines_blames_the_same_one,
     the_first_failing_iteration_is_reported, a_later_endless_iteration_does_not_hide_a_panic,
+    a_later_endless_for_does_not_hide_a_panic, a_loop_that_can_give_way_makes_all_its_trips,
     a_race_beyond_the_array_is_a_panic,
     checks_are_neither_dropped_nor_hoisted, indices_that_overflow_are_not_proved_in_bounds,
     track_caller_blames_the_caller, an_error_lists_iterations_and_calls,

@@ -1,0 +1,96 @@
+//! How often a counted loop must ask whether an earlier iteration has panicked.
+//!
+//! Plain Rust would never have come to it then, so it may be `0..u64::MAX`. Most loops need not ask:
+//! they are short, or step through an array and so end with it.
+
+use rustc_hash::FxHashMap;
+
+use super::{Affine, Definitions};
+use crate::{Function, Inst, Op, Region, Value};
+
+/// The trips between two questions, in a loop of `Pace::Stretches`.
+pub const STRETCH: u128 = 1 << 12;
+/// A loop that makes no more trips, with those of its inner loops, is soon over.
+const FEW_TRIPS: u128 = 1 << 22;
+/// What a loop through an array counts for. One is soon over, but not one inside another.
+const ARRAY_TRIPS: u128 = 1 << 12;
+/// A trip with more inner trips costs far more than a question.
+const LIGHT_TRIP: u128 = 1 << 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Free,
+    EachTrip,
+    /// Between stretches of trips, which keep the code that the whole loop would have had.
+    Stretches,
+}
+
+/// By the index of a `For`, or of an axis of a `Forall`. By default, all are free.
+#[derive(Default)]
+pub struct Paces(FxHashMap<Value, Pace>);
+
+impl Paces {
+    /// All are free if nothing can panic.
+    pub fn new(function: &Function) -> Self {
+        let mut paces = Self::default();
+        if function.body.any(&|inst| inst.op.can_panic()) {
+            paces.add(&Affine::new(&Definitions::new(function)), &function.body);
+        }
+        paces
+    }
+
+    pub fn of(&self, index: Value) -> Pace {
+        self.0.get(&index).copied().unwrap_or(Pace::Free)
+    }
+
+    /// Whether `inst` is a loop that must ask, as every `While` does.
+    pub fn may_be_endless(&self, inst: &Inst) -> bool {
+        inst.op == Op::While || inst.axes().any(|[index, ..]| self.of(index) != Pace::Free)
+    }
+
+    /// Returns the most trips that a loop in `region` makes without asking.
+    fn add(&mut self, affine: &Affine, region: &Region) -> u128 {
+        let mut most = 1;
+        for inst in &region.body {
+            let inner = inst.regions.iter().map(|inner| self.add(affine, inner));
+            let mut trips = inner.max().filter(|_| inst.op != Op::While).unwrap_or(1);
+            for axis in inst.axes().collect::<Vec<_>>().into_iter().rev() {
+                let pace;
+                (pace, trips) = match trips.saturating_mul(most_trips(affine, inst, axis)) {
+                    all if all <= FEW_TRIPS => (Pace::Free, all),
+                    _ if trips > LIGHT_TRIP => (Pace::EachTrip, 1),
+                    _ => (Pace::Stretches, trips * STRETCH),
+                };
+                self.0.insert(axis[0], pace);
+            }
+            most = most.max(trips);
+        }
+        most
+    }
+}
+
+fn most_trips(affine: &Affine, inst: &Inst, [index, start, end]: [Value; 3]) -> u128 {
+    let (values, inside) = (&affine.definitions.function.values, inst.inner_values());
+    let scalar = values.scalar(index);
+    let [start, end] = [
+        values.constant(start).unwrap_or(scalar.min()),
+        values.constant(end).unwrap_or(scalar.max()),
+    ];
+    let span = (end.as_i128().wrapping_sub(start.as_i128()) as u128).saturating_add(1);
+
+    let is_fixed = |atom: Value| !inside.contains(&atom) || inst.axes().any(|axis| axis[0] == atom);
+    let moves = |&position: &Value| {
+        let form = affine.form(position);
+        let is_widened =
+            |atom| matches!(affine.definitions.op(atom), Some((Op::Cast, &[a])) if a == index);
+        let (own, others): (Vec<Value>, _) =
+            form.keys().partition(|&atom| atom == index || is_widened(atom));
+        own.len() == 1 && others.into_iter().all(is_fixed)
+    };
+    let mut accesses = inst.regions[0].body.iter().filter_map(Inst::access);
+    if accesses.any(|(.., indices)| indices.iter().any(moves)) {
+        span.min(ARRAY_TRIPS)
+    } else {
+        span
+    }
+}
