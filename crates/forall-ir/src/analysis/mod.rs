@@ -8,7 +8,9 @@ mod dependence;
 mod floats;
 mod liveness;
 mod nesting;
+mod paces;
 mod solver;
+pub mod structure;
 mod updates;
 
 pub use affine::{Affine, Linear};
@@ -19,4 +21,5 @@ pub use dependence::{Access, Collision, LoopAccesses, Unknown};
 pub use floats::cannot_be_tiny;
 pub use liveness::{live_arrays_at_allocations, live_results};
 pub use nesting::{Conjunct, Enclosing, comparisons, walk_nested};
+pub use paces::{Pace, Paces, STRETCH};
 pub use updates::{Step, Update, Updates};

@@ -22,6 +22,7 @@ mod enums;
 mod grids;
 mod host_functions;
 mod host_programs;
+mod host_reach;
 mod impls;
 mod iterators;
 mod long_ranges;
