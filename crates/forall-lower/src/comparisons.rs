@@ -1,12 +1,13 @@
 //! `PartialEq`, `PartialOrd` and `Ord`: part by part where they are derived, and else through their `impl`s.
 
-use forall_ir::{CompareOp, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Scalar, Type, Value};
 use forall_tree::{Comparison, Expr, InfoId};
 
+use crate::builtins::Builtin;
 use crate::impls::{Insight, Trait};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
-use crate::{Adt, Info, Kernel, text};
+use crate::{Adt, Info, Kernel, ORDERING, text};
 
 /// The outcomes of `partial_cmp`, as `u32`s. The first three are the variants of `Ordering`.
 const LESS: usize = 0;
@@ -16,6 +17,11 @@ const UNORDERED: usize = 3;
 
 fn is_sequence(value: &Val) -> bool {
     matches!(value, Val::Slice(_) | Val::Stored(_) | Val::Repeat(..))
+}
+
+/// Only `==` is built in for these.
+fn has_no_order(value: &Val) -> bool {
+    is_sequence(value) || matches!(value, Val::Group(Kind::Text, _))
 }
 
 impl Lowerer<'_, '_> {
@@ -46,8 +52,6 @@ impl Lowerer<'_, '_> {
             }
             [a, b] => a.max(b),
         };
-        let has_no_order =
-            |value: &Val| is_sequence(value) || matches!(value, Val::Group(Kind::Text, _));
         match (insight, plain) {
             (_, Some(plain)) if insight == Insight::None || is_order && [&a, &b].iter().any(|side| side.any(&has_no_order)) => {
                 let name = format!("{which:?}::{}", format!("{op:?}").to_lowercase());
@@ -56,7 +60,7 @@ impl Lowerer<'_, '_> {
             (Insight::None, _) => self.refuse(format!(
                 "this `{which:?}` is neither derived nor marked `#[kernel]`, and its type is not known to be a `Value` here"
             )),
-            (Insight::Marked, _) => self.outcome(which, [a, b], false).map(|outcome| self.holds(op, outcome)),
+            (Insight::Marked, _) => self.outcome(which, [a, b], &[]).map(|outcome| self.holds(op, outcome)),
             (Insight::Derived, _) => match op {
                 Comparison::Eq => self.compare(CompareOp::Eq, a, b),
                 Comparison::Ne if matches!(a, Val::Scalar(_)) => self.compare(CompareOp::Ne, a, b),
@@ -78,9 +82,67 @@ impl Lowerer<'_, '_> {
         Ok([self.read(&a)?, self.read(&b)?])
     }
 
+    /// The methods of `Ord` and `PartialOrd`, for all but numbers. `None` if an `impl` is not known.
+    pub fn order_method(
+        &mut self,
+        builtin: Builtin,
+        receiver: &Place,
+        args: &[Val],
+    ) -> Lowered<Option<Val>> {
+        use Builtin as B;
+        let (B::min | B::max | B::cmp | B::partial_cmp, [other]) = (builtin, args) else {
+            return Ok(None);
+        };
+        let (own, is_choice) = (self.read(receiver)?, !matches!(builtin, B::cmp | B::partial_cmp));
+        let (a, b) = (self.dereferenced(own.clone())?, self.dereferenced(other.clone())?);
+        let is_known = |side: &Val| {
+            !side.any(&has_no_order)
+                && self.insight(side, Trait::PartialOrd) != Insight::None
+                && (builtin == B::partial_cmp || self.insight(side, Trait::Ord) == Insight::Derived)
+        };
+        // `Ord` gives one of two references to numbers. `PartialOrd` may have another type on its right.
+        let applies = match (&a, &b) {
+            (Val::Scalar(_), Val::Scalar(_)) => is_choice && matches!(other, Val::Ref { .. }),
+            (Val::Group(Kind::Tuple | Kind::List, _), Val::Group(Kind::Tuple | Kind::List, _)) => {
+                true
+            }
+            (Val::Group(kind @ (Kind::Struct(_) | Kind::Enum(_)), _), Val::Group(other, _)) => {
+                kind == other
+            }
+            _ => false,
+        };
+        if !applies || !is_known(&a) || !is_known(&b) {
+            return Ok(None);
+        }
+        let own = if matches!(other, Val::Ref { .. }) { own } else { a.clone() };
+        let ordering = |outcome: Value| {
+            Val::Group(
+                Kind::Enum(&ORDERING),
+                vec![Val::Scalar(outcome), Val::UNIT, Val::UNIT, Val::UNIT],
+            )
+        };
+        Ok(Some(match builtin {
+            B::cmp => ordering(self.derived_outcome(Trait::Ord, a, b)?),
+            B::partial_cmp => {
+                let outcome = self.outcome(Trait::PartialOrd, [a, b], &[])?;
+                let is_ordered =
+                    self.builder.compare_with(CompareOp::Ne, outcome, UNORDERED as i128);
+                let outcome = self.builder.binary_with(BinaryOp::Min, outcome, GREATER as i128);
+                self.some_if(is_ordered, ordering(outcome))
+            }
+            _ => {
+                let outcome = self.outcome(Trait::PartialOrd, [b, a], &[])?;
+                let is_less = self.holds(Comparison::Lt, outcome);
+                self.choose(is_less, |_, is_less| {
+                    Ok(if is_less == (builtin == B::min) { other } else { &own }.clone())
+                })?
+            }
+        }))
+    }
+
     /// `a == b`, for values whose every `impl` is derived or marked.
     pub fn are_equal(&mut self, a: Val, b: Val) -> Lowered<Value> {
-        self.outcome(Trait::PartialEq, [a, b], false)
+        self.outcome(Trait::PartialEq, [a, b], &[])
             .map(|outcome| self.holds(Comparison::Eq, outcome))
     }
 
@@ -122,8 +184,9 @@ impl Lowerer<'_, '_> {
         self.as_scalar(outcome)
     }
 
-    /// Compares parts only until two differ, since a marked `impl` may panic or print.
-    fn outcome(&mut self, which: Trait, [a, b]: [Val; 2], is_payload: bool) -> Lowered<Value> {
+    /// Compares parts only until two differ, since a marked `impl` may panic or print. For the
+    /// payload of a variant, `numbers` are those of its `Impls`.
+    fn outcome(&mut self, which: Trait, [a, b]: [Val; 2], numbers: &[bool]) -> Lowered<Value> {
         let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
         match (&a, &b) {
             _ if [&a, &b].iter().all(|side| self.insight(side, which) == Insight::Derived) => {
@@ -137,9 +200,14 @@ impl Lowerer<'_, '_> {
             (Val::Absent, _) | (_, Val::Absent) => Ok(self.variant_number(EQUAL)),
             (&Val::Group(kind, ref a), Val::Group(_, b)) if a.len() == b.len() => {
                 let mut pairs: Vec<(usize, (&Val, &Val))> = a.iter().zip(b).enumerate().collect();
-                // The derived `eq` starts with the numbers.
-                if which == Trait::PartialEq && (is_payload || matches!(kind, Kind::Struct(_))) {
-                    pairs.sort_by_key(|(_, (a, _))| !matches!(a, Val::Scalar(_)));
+                let numbers_of = |variant: usize| match kind {
+                    Kind::Struct(adt) | Kind::Enum(adt) => {
+                        adt.impls.numbers.get(variant).copied().unwrap_or_default()
+                    }
+                    _ => numbers,
+                };
+                if which == Trait::PartialEq && !matches!(kind, Kind::Enum(_)) {
+                    pairs.sort_by_key(|&(field, _)| numbers_of(0).get(field) != Some(&true));
                 }
                 let mut outcome = self.variant_number(EQUAL);
                 for (number, (part, other)) in pairs {
@@ -160,7 +228,11 @@ impl Lowerer<'_, '_> {
                             this.outcome(
                                 which,
                                 [part.clone(), other.clone()],
-                                matches!(kind, Kind::Enum(_)),
+                                if matches!(kind, Kind::Enum(_)) {
+                                    numbers_of(number.saturating_sub(1))
+                                } else {
+                                    &[]
+                                },
                             )?
                         } else {
                             outcome

@@ -23,13 +23,20 @@ pub struct Impls {
     pub derived: [bool; 5],
     /// Whether the derived `clone` copies the whole, and calls no field's.
     pub clones_by_copy: bool,
+    /// By variant and field, whether its type is spelled as a number or `bool`. The derived `eq` starts with those.
+    pub numbers: &'static [&'static [bool]],
     pub marked: fn(Trait) -> Option<Kernel>,
 }
 
 impl Impls {
     /// Those of std and of num-complex work part by part.
-    pub const STD: Self =
-        Self { origin: None, derived: [true; 5], clones_by_copy: false, marked: |_| None };
+    pub const STD: Self = Self {
+        origin: None,
+        derived: [true; 5],
+        clones_by_copy: false,
+        numbers: &[],
+        marked: |_| None,
+    };
 }
 
 impl PartialEq for Impls {

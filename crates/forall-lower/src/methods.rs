@@ -4,7 +4,7 @@ use forall_tree::{Callee, Expr, Family, is_number_method};
 
 use crate::builtins::{Builtin, without_generics};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Place, Val};
+use crate::val::{Kind, Place, Val};
 use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing};
 
 impl Lowerer<'_, '_> {
@@ -48,6 +48,12 @@ impl Lowerer<'_, '_> {
         if method.is_unsettled && (!is_builtin || self.is_float(&receiver)?) {
             return self.refuse_unsettled(name);
         }
+        // Nothing shows whether a user's type has a method of its own in the place of `Ord`'s.
+        let is_users = self.autoderef(receiver.clone()).map(|place| {
+            matches!(self.aggregate(&place), Some((Kind::Struct(adt) | Kind::Enum(adt), _)) if !adt.is_std())
+        })?;
+        let may_be_own = is_users && matches!(method.receiver, Receiver::Named(_));
+        let builtin = builtin.filter(|&builtin| builtin == Builtin::clone || !may_be_own);
         // The arguments can change only a receiver that is copied, and Rust copies it before them.
         let is_copied = !is_written && builtin.is_none() && args[1..].iter().any(may_assign);
         let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };

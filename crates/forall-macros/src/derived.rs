@@ -6,8 +6,9 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
-use syn::{DeriveInput, Meta, Path, Token, parse_quote};
+use syn::{Data, DeriveInput, Fields, Meta, Path, Token, Type, parse_quote};
 
+use crate::signature::is_primitive;
 use crate::source::Surroundings;
 
 /// A derive of std's, under the conditions of any `cfg_attr` around it.
@@ -52,6 +53,14 @@ fn collect(
     Some(())
 }
 
+fn is_number(ty: &Type) -> bool {
+    match ty {
+        Type::Reference(reference) => is_number(&reference.elem),
+        Type::Group(group) => is_number(&group.elem),
+        _ => matches!(ty, Type::Path(ty) if ty.path.get_ident().is_some_and(is_primitive)),
+    }
+}
+
 const TRAITS: [&str; 6] = ["Clone", "Copy", "Default", "PartialEq", "PartialOrd", "Ord"];
 
 /// An expression for the type's `Impls`, and the items that go with it.
@@ -86,10 +95,19 @@ pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream,
         let kind = format_ident!("{kind}");
         quote!(__derive::Trait::#kind => marked(|| (&&operands(operators::#kind, Slot::<Self>::NEW, Slot::<#right>::NEW)).__marking()))
     });
+    let variants: Vec<&Fields> = match &item.data {
+        Data::Struct(data) => vec![&data.fields],
+        Data::Enum(data) => data.variants.iter().map(|variant| &variant.fields).collect(),
+        Data::Union(_) => Vec::new(),
+    };
+    let numbers = variants
+        .iter()
+        .map(|fields| fields.iter().map(|field| is_number(&field.ty)).collect::<Vec<_>>());
     let impls = quote!(__derive::Impls {
         origin: Some(::core::concat!(::core::module_path!(), ::core::line!())),
         derived: [::core::cfg!(#clone), ::core::cfg!(#default), ::core::cfg!(#eq), ::core::cfg!(#partial_ord), ::core::cfg!(#ord)],
         clones_by_copy: ::core::cfg!(all(#clone, #copy)),
+        numbers: &[#(&[#(#numbers),*]),*],
         marked: |which| {
             use ::forall::__private::{Slot, operands, operators::{self, Marking as _, marked}};
             match which { #(#arms,)* _ => None }

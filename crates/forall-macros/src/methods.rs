@@ -108,13 +108,18 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
                 "a `#[kernel]` trait cannot be implemented for a reference or a slice: wrap it in a struct",
             ).into_compile_error();
             // Or rustc would also ask for the attribute.
-            let block =
-                provided::answered(block.clone(), path, &Options { foreign: true, ..*options });
+            let block = provided::answered(
+                block.clone(),
+                path,
+                &Options { foreign: true, ..*options },
+                None,
+            );
             return Ok(quote!(#block #error));
         }
     }
     let outer = block.generics.clone();
-    let is_blanket = provided::is_blanket(&block);
+    let (is_blanket, one_type) = (provided::is_blanket(&block), provided::one_type(&block));
+    let (required, mut asked) = (format_ident!("__required"), Vec::new());
     // A trait's siblings stand in the same block, and need the mirrors of its bounds.
     if implemented.is_some() {
         block.generics = mirrored(&block.generics);
@@ -131,6 +136,10 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         let (item, rival) = match implemented.as_ref().filter(|_| !options.foreign) {
             Some(path) if is_blanket => {
                 (quote!(<Self as #path>::#name #arguments), Rival::Told(provided::blanket(path)))
+            }
+            Some(path) if one_type.is_some() && !provided::is_generic(&function.sig) => {
+                asked.push(name.clone());
+                (quote!(<Self as #path>::#name #arguments), Rival::Told(quote!(#required::#name())))
             }
             Some(path) => (quote!(<Self as #path>::#name #arguments), Rival::Named(own)),
             None => (own, Rival::None),
@@ -155,7 +164,11 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
     }
     if let Some(path) = &implemented {
         block.items.extend(siblings.into_iter().map(ImplItem::Verbatim));
-        return Ok(provided::answered(block, path, options));
+        asked.sort();
+        asked.dedup();
+        let beside = one_type
+            .map(|subject| provided::apart(&required, &Vec::from_iter(&asked), &quote!(#subject)));
+        return Ok(provided::answered(block, path, options, beside));
     }
     let (generics, subject) = (mirrored(&block.generics), &block.self_ty);
     let bounds = &generics.where_clause;

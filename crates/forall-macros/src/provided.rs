@@ -9,8 +9,8 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
 use syn::{
-    Generics, Ident, ItemImpl, ItemTrait, Lifetime, Path, PathArguments, TraitItem, Type,
-    Visibility, parse_quote,
+    Generics, Ident, ItemImpl, ItemTrait, Lifetime, Path, PathArguments, Signature, TraitItem,
+    Type, Visibility, parse_quote,
 };
 
 use crate::definition::quiet;
@@ -28,6 +28,31 @@ pub fn blanket(implemented: &Path) -> TokenStream {
     quote!(::forall::__private::Shadowing::Blanket(#name))
 }
 
+pub fn is_generic(signature: &Signature) -> bool {
+    has_type_params(signature)
+        || signature.generics.const_params().next().is_some()
+        || signature.generics.where_clause.is_some()
+}
+
+/// A module with a function for each name, which tells whether `subject` has a method of its own by that
+/// name. No trait is in scope there, so a path finds that method or else a constant.
+pub fn apart(module: &Ident, names: &[&Ident], subject: &TokenStream) -> TokenStream {
+    let quiet = quiet();
+    quote! {
+        #quiet
+        #[no_implicit_prelude]
+        mod #module {
+            use ::core::marker::Sized;
+            use ::forall::__private::{Shadowing, shadowing};
+            pub(super) trait Subject { type Is: ?Sized; }
+            trait Absent { #(const #names: () = ();)* }
+            impl<T: ?Sized> Absent for T {}
+            #(pub fn #names() -> Shadowing { shadowing(&<<() as Subject>::Is>::#names, &()) })*
+        }
+        impl #module::Subject for () { type Is = #subject; }
+    }
+}
+
 /// The trait's macro. It gives the `Shadowing` of the method with a name, and shows that the trait is marked.
 pub fn question(declaration: &ItemTrait) -> TokenStream {
     let provided = declaration.items.iter().filter_map(|item| match item {
@@ -36,35 +61,24 @@ pub fn question(declaration: &ItemTrait) -> TokenStream {
         }
         _ => None,
     });
-    let (mut of_any_type, mut of_one_type) = (Vec::new(), Vec::new());
-    let mut generic: Vec<&Ident> = Vec::new();
+    let (mut of_any_type, mut names) = (Vec::new(), Vec::new());
     for method in provided {
         let (name, text) = (&method.sig.ident, method.sig.ident.to_string());
-        let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        names.push(name);
         // Its item cannot be named without generic arguments, or where its bounds may fail.
-        let generics = &method.sig.generics;
-        if has_type_params(&method.sig)
-            || generics.const_params().next().is_some()
-            || generics.where_clause.is_some()
-            || conditions.count() > 0
+        if !is_generic(&method.sig)
+            && !method.attrs.iter().any(|attribute| attribute.path().is_ident("cfg"))
         {
-            generic.push(name);
-            of_one_type.push(quote!(#text => __apart::#name(),));
-        } else {
-            let case = quote!(#text => ::forall::__private::shadowing(&<Self>::#name, &<Self as $path>::#name),);
-            of_any_type.push(case.clone());
-            // A type may have several impls of a generic trait, and then a plain path is ambiguous.
-            if declaration.generics.params.is_empty() {
-                of_one_type.push(case);
-            } else {
-                generic.push(name);
-                of_one_type.push(quote!(#text => __apart::#name(),));
-            }
+            of_any_type.push(quote!(#text => ::forall::__private::shadowing(&<Self>::#name, &<Self as $path>::#name),));
         }
     }
+    let of_one_type = names.iter().map(|name| {
+        let text = name.to_string();
+        quote!(#text => __apart::#name(),)
+    });
+    let apart = apart(&format_ident!("__apart"), &names, &quote!($subject));
     let (name, visibility, hidden) =
         (&declaration.ident, &declaration.vis, unique_name(declaration));
-    let quiet = quiet();
     let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
     quote! {
         #[doc(hidden)]
@@ -78,19 +92,7 @@ pub fn question(declaration: &ItemTrait) -> TokenStream {
             ($name:expr, $path:path, apart) => {
                 match $name { #(#of_one_type)* _ => ::forall::__private::Shadowing::Unknown }
             };
-            (@apart $subject:ty) => {
-                // The trait is not in scope here, so a path finds the type's own method or else the constant.
-                #quiet
-                mod __apart {
-                    pub(super) trait Subject { type Is: ?::core::marker::Sized; }
-                    trait Absent { #(const #generic: () = ();)* }
-                    impl<T: ?::core::marker::Sized> Absent for T {}
-                    #(pub fn #generic() -> ::forall::__private::Shadowing {
-                        ::forall::__private::shadowing(&<<() as Subject>::Is>::#generic, &())
-                    })*
-                }
-                impl __apart::Subject for () { type Is = $subject; }
-            };
+            (@apart $subject:ty) => { #apart };
         }
         #[doc(hidden)]
         #[allow(unused_imports)]
@@ -105,7 +107,7 @@ fn unique_name(declaration: &ItemTrait) -> Ident {
 }
 
 /// The block's type as it can be named outside it, unless it has a parameter of the block in it.
-fn one_type(block: &ItemImpl) -> Option<Type> {
+pub fn one_type(block: &ItemImpl) -> Option<Type> {
     struct Closer<'g>(&'g Generics, bool);
 
     impl VisitMut for Closer<'_> {
@@ -124,8 +126,13 @@ fn one_type(block: &ItemImpl) -> Option<Type> {
     (!closer.1).then_some(subject)
 }
 
-/// Gives a trait's `impl` the function that tells the `Shadowing` of a provided method.
-pub fn answered(mut block: ItemImpl, path: &Path, options: &Options) -> TokenStream {
+/// Gives a trait's `impl` the function that tells the `Shadowing` of a provided method. The block can name the items `beside` it.
+pub fn answered(
+    mut block: ItemImpl,
+    path: &Path,
+    options: &Options,
+    beside: Option<TokenStream>,
+) -> TokenStream {
     let mut question = path.clone();
     question.segments.last_mut().expect("a segment").arguments = PathArguments::None;
     let (subject, quiet) = (one_type(&block), quiet());
@@ -141,5 +148,5 @@ pub fn answered(mut block: ItemImpl, path: &Path, options: &Options) -> TokenStr
         #quiet
         fn this_impl_needs_the_kernel_attribute(name: &str) -> ::forall::__private::Shadowing { #answer }
     });
-    quote!(const _: () = { #apart #block };)
+    quote!(const _: () = { #apart #beside #block };)
 }

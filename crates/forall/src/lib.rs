@@ -89,12 +89,15 @@ pub use value::Value;
 /// functions that take the same arguments: `run` gives the [`Result`], `call` gives a [`Call`] to
 /// place on a device, run or list, and `diff` gives a [`Diff`]. A kernel can call other kernels.
 ///
+/// Any other function, method or operator on [`Value`](trait@Value)s is a *plain call*: the real Rust runs,
+/// each time that it is reached. That works on the CPU, and outside parallel loops on every device.
+///
 /// `#[kernel(fast_math)]` allows fused multiply-add, reassociation and refined reciprocals, in the
 /// function and in those it calls. It drops no check, and never assumes that values are finite.
 ///
-/// `#[kernel(host)]` marks a pure function whose body is any Rust. With constant arguments it is
-/// evaluated while compiling, and with arguments that are the same for a whole `forall`, on the
-/// host before that. For other calls it needs an [`overlay`].
+/// `#[kernel(host)]` marks a pure function whose body is any Rust. With constant arguments and under no
+/// branch it is evaluated while compiling. With arguments that are the same for a whole `forall`, it runs
+/// on the host before that, if an iteration would call it. For other calls it needs an [`overlay`].
 pub use forall_macros::kernel;
 
 /// Replaces a kernel function on devices: `#[overlay(f)]` on a function with the signature of `f`.

@@ -25,7 +25,7 @@ const BLOCK: usize = 1000;
 /// ```
 ///
 /// # Panics
-/// With `debug_assertions`, if an integer sum does not fit. It may if that of any run of elements does not.
+/// With overflow checks, if an integer sum does not fit. It may if that of any run of elements does not.
 #[kernel]
 pub fn prefix_sum<T: Value + Copy + Default + Add<Output = T>>(values: &mut [T]) -> T {
     let len = values.len();

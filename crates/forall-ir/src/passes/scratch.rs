@@ -55,7 +55,9 @@ impl<'f> Sizer<'_, 'f> {
         forall.walk(&mut |inst| {
             if inst.op == Op::Scratch {
                 rewriter.locate(inst);
-                match len_ahead(rewriter, &invariants, inst) {
+                let like =
+                    self.model_of(inst).and_then(|model| lens.get(&InstId::of(model)).copied());
+                match like.map_or_else(|| len_ahead(rewriter, &invariants, inst), Ok) {
                     Ok(len) => drop(lens.insert(InstId::of(inst), len)),
                     Err(refusal) => drop(self.refusal.get_or_insert(refusal)),
                 }
@@ -64,6 +66,13 @@ impl<'f> Sizer<'_, 'f> {
         self.lens = Some(lens);
         rewriter.copy(forall, self);
         self.lens = None;
+    }
+
+    /// What makes the array that a vector is as long as.
+    fn model_of(&self, scratch: &Inst) -> Option<&'f Inst> {
+        let definitions = &self.structure.definitions;
+        let extent = definitions.inst(scratch.args[0]).filter(|inst| inst.op == Op::Extent(0))?;
+        definitions.inst(extent.args[0])
     }
 }
 

@@ -160,6 +160,9 @@ impl Lowerer<'_, '_> {
         if builtin == Builtin::clone {
             return self.clone_method(receiver, detail);
         }
+        if let Some(value) = self.order_method(builtin, &receiver, &args)? {
+            return Ok(Some(value));
+        }
         let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);
         let place = self.autoderef(receiver)?;
         Ok(match self.aggregate(&place) {
@@ -173,14 +176,7 @@ impl Lowerer<'_, '_> {
                 self.atomic_method(builtin, &place, args)?
             }
             _ => match self.read(&place)? {
-                Val::Scalar(number) => {
-                    // `Ord` of two references gives one of them.
-                    let gives_reference =
-                        matches!(builtin, Builtin::min | Builtin::max | Builtin::clamp)
-                            && matches!(args.first(), Some(Val::Ref { .. }));
-                    let value = self.number_method(builtin, number, args, detail)?;
-                    value.map(|value| if gives_reference { value.borrowed() } else { value })
-                }
+                Val::Scalar(number) => self.number_method(builtin, number, args, detail)?,
                 Val::Array(handle) => self.array_method(builtin, &handle)?,
                 domain @ Val::Group(Kind::Domain, _) => {
                     self.domain_method(builtin, &domain, args)?

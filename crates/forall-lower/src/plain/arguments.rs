@@ -212,7 +212,7 @@ pub(super) fn admit(ty: &Ty, access: Access, is_kept: bool) -> Result<(), &'stat
     match ty {
         Ty::Ref { target, mutable } => {
             let access = access.through(*mutable && !is_kept);
-            let is_direct = is_mutable_reference(target) || matches!(**target, Ty::Slice(_));
+            let is_direct = matches!(**target, Ty::Ref { .. } | Ty::Slice(_));
             if access == Access::Mutable
                 && !is_direct
                 && target.any(&|ty| matches!(ty, Ty::Ref { .. }))

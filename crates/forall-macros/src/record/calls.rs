@@ -165,7 +165,6 @@ impl Recorder {
             };
             quote!({ #stand_in { use #renamed as __callee; __callee::__kernel #generics(#slots, #result) } })
         } else if owner.is_some_and(|owner| is_one_of(owner, &LIBRARY_OWNERS) || is_operator(owner))
-            || name == "default"
         {
             quote!(__forall::Unmarked)
         } else if names_trait || owner.is_some_and(declares_trait) {

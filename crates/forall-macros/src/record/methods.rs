@@ -64,10 +64,11 @@ impl Recorder {
             quote!((&&&&__forall::families::question(__forall::families::#family, #subject)).__builtin())
         });
         let guards = self.helpers.add_guards(&name, slots.args.len());
-        let [first, last] = [(quote!(First), quote!(0)), (quote!(Last), quote!(1))].map(|(guard, which)| {
+        let [first, last, outer] = [0, 1, 2].map(syn::Index::from).map(|which| {
             let args = &slots.args;
-            quote_spanned!(span=> ({ use #guards::#guard as _; #starts.#which.#name(#(#args.get()),*) }).__verdict())
+            quote_spanned!(span=> #starts.#which.#name(#(#args.get()),*).__verdict())
         });
+        let searches = quote!(({ use #guards::First as _; #first }, { use #guards::Last as _; (#last, #outer) }));
         // The call itself may settle the type of a number, so this comes before it.
         let number_test = is_number_method(&text)
             .then(|| quote!(__forall::Knowledge::number(&#origin).to_ne_bytes()));
@@ -91,7 +92,7 @@ impl Recorder {
             let #number = #number_test;
             __forall::first(__forall::tie(#result, #call), {
                 let #starts = #peeled.starts(__forall::choose(#candidate, #sibling, #builtin), #guards::Skip);
-                #facts.put((#first, #last, #origin, #number));
+                #facts.put((#searches, #origin, #number));
                 let #holder = (&&&__forall::usage(&#receiver)).__holder();
                 #closure
             })

@@ -1,67 +1,49 @@
 use forall::prelude::*;
 
-fn unmarked(x: f32) -> f32 {
-    x
+fn integrate(f: impl Fn(f32) -> f32) -> f32 {
+    f(0.5)
 }
 
 #[kernel]
-fn calls_unmarked(x: f32) -> f32 {
-    unmarked(x)
+fn passes_a_closure(x: f32) -> f32 {
+    integrate(|y| x * y)
 }
 
 #[kernel]
-fn unknown_method(x: f32) -> f32 {
-    x.asinh()
+fn makes_a_string(x: f32) {
+    x.to_string();
+}
+
+trait Real {
+    fn sqrt(self) -> Self;
+}
+
+#[kernel]
+fn lacks_a_bound<T: Real>(x: T) -> T {
+    x.sqrt()
 }
 
 #[derive(Clone, Copy, Value)]
 struct Length(f32);
 
-impl Length {
-    fn new() -> Self {
-        Self(0.0)
-    }
+mod elsewhere {
+    impl std::ops::Add for super::Length {
+        type Output = Self;
 
-    fn doubled(self) -> Self {
-        Self(2.0 * self.0)
-    }
-
-    fn abs(self) -> Self {
-        Self(self.0.abs())
-    }
-}
-
-impl std::ops::Add for Length {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self(self.0 + other.0)
+        fn add(self, other: Self) -> Self {
+            Self(self.0 + other.0)
+        }
     }
 }
 
 #[kernel]
-fn associated_function() -> Length {
-    Length::new()
-}
-
-#[kernel]
-fn method(x: Length) -> Length {
-    x.doubled()
-}
-
-#[kernel]
-fn method_with_the_name_of_a_built_in(x: Length) -> Length {
-    x.abs()
-}
-
-#[kernel]
-fn operator(x: Length) -> Length {
+fn double<T: Value + Copy + std::ops::Add<Output = T>>(x: T) -> T {
     x + x
 }
 
 #[kernel]
-fn as_a_value(xs: [f32; 2]) -> [f32; 2] {
-    xs.map(unmarked)
+fn generic_operator(x: Length) -> Length {
+    double(x)
 }
 
 fn main() {}

@@ -9,7 +9,8 @@ use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
 use super::methods::{Builtin, Nothing};
 use super::rivals::takes::{
-    Anything, ByValue, Forwarded, Mutable, Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
+    Anything, ByValue, Forwarded, Innermost, Mutable, Shared, Unsized, UnsizedMut, Unsizing,
+    UnsizingMut,
 };
 use super::{Slot, dead};
 
@@ -70,13 +71,13 @@ members! {
         [] bool: Bool => ByValue;
         [T] Option<T>: Optional | Map | Filter => ByValue, OptionalRef => Shared, OptionalMut => Mutable;
         [T, E] Result<T, E>: Optional | Map | Filter => ByValue, OptionalRef => Shared, OptionalMut => Mutable;
-        [T] [T]: Len | IsEmpty => Unsized true, Contains | Slice | Last => Unsized, SliceMut => UnsizedMut, IntoIter => Anything;
+        [T] [T]: Len | IsEmpty => Unsized true, Contains | Slice | Last => Unsized, SliceMut => UnsizedMut, IntoIter => Innermost;
         [T, const N: usize] [T; N]:
             Len | IsEmpty => Unsizing true, Contains | Slice | Last => Unsizing, SliceMut => UnsizingMut,
-            Map => ByValue, AsSlice => Shared, AsMutSlice => Mutable, IntoIter => Anything;
+            Map => ByValue, AsSlice => Shared, AsMutSlice => Mutable, IntoIter => Innermost;
         [T] Vec<T>:
             Len | IsEmpty | AsSlice => Shared, Contains | Slice | Last => Unsizing, SliceMut => UnsizingMut,
-            AsMutSlice => Mutable, IntoIter => Anything;
+            AsMutSlice => Mutable, IntoIter => Innermost;
         [T] Range<T>: Contains | IsEmpty => Shared;
         [T] RangeInclusive<T>: Contains | IsEmpty => Shared;
         [T] RangeFrom<T>: Contains => Shared;
@@ -93,7 +94,7 @@ members! {
         [T: std::clone::Clone] T: Clone => Forwarded;
         [T] T: Conversion => Anything;
         [T: std::iter::Iterator] T: Iterator | Map | Filter | Last => ByValue, IteratorMut => Mutable;
-        [T: IntoIterator] T: IntoIter => Anything;
+        [T: IntoIterator] T: IntoIter => Innermost;
         [T: ExactSizeIterator] T: Len => Shared;
     }
     SecondBound {

@@ -260,28 +260,24 @@ pub fn choose<S: Or<B>, B>(
     dead()
 }
 
-/// `Facts` are the outcomes of the two searches, the receiver's `Knowledge`, and its `NumberTest`.
+/// `Facts` are the outcomes of the searches, the receiver's `Knowledge`, and its `NumberTest`.
 pub struct Method<Ways, Facts>(Ways, Facts);
 
-impl<C, P, First, Last, K, Number> Source for Method<(C, P), (First, Last, K, Number)>
+impl<C, P, Searches, K, Number> Source for Method<(C, P), (Searches, K, Number)>
 where
     C: Candidate,
     P: PlainSource,
-    First: Outcome,
-    Last: Outcome,
+    Searches: Outcome,
     K: Knowledge,
     Number: 'static,
 {
     fn info() -> Info {
-        let is_unrivalled = First::IS_REACHED && Last::IS_REACHED;
         Info::Method(MethodInfo {
-            candidate: C::found().filter(|_| is_unrivalled),
+            candidate: C::found().filter(|_| Searches::IS_REACHED),
             receiver: K::known(),
             is_unsettled: TypeId::of::<Number>() == TypeId::of::<Unsettled>(),
             // rustc compiles only what the arm that is taken names.
-            plain: const {
-                if C::IS_SURE && First::IS_REACHED && Last::IS_REACHED { None } else { P::PLAIN }
-            },
+            plain: const { if C::IS_SURE && Searches::IS_REACHED { None } else { P::PLAIN } },
         })
     }
 }

@@ -4,14 +4,15 @@
 //! is a `&mut T`, the list starts `&mut T`, `&&mut T`, `&mut &mut T`, `T`, `&T`. The kernel's
 //! *candidate* has its place in that list, and any method in an earlier place is a *rival*.
 //!
-//! The macro declares two *guard* traits, each with an `f` of its own, and looks `f` up twice more,
+//! The macro declares two *guard* traits, each with an `f` of its own, and looks `f` up three times more,
 //! so that the guards stop the search before the candidate's place:
 //!
 //! - `First` is for every type. It notices a type's own method, or a bound's, in the place where the
 //!   search starts. A trait's method in that place makes rustc report an ambiguity.
 //! - `Last` is for `&mut X`, where `X` is a reference, an array or a vector. It notices any method for `X` or `&X`.
 //!
-//! If both searches reach their guards, there is no rival. One that is not needed starts at a type
+//! `Last` searches at the innermost reference and at the one around it. If all searches reach their
+//! guards, there is no rival. One that is not needed starts at a type
 //! of the macro's, which answers itself.
 
 use std::marker::PhantomData;
@@ -27,6 +28,8 @@ pub mod takes {
     pub struct Forwarded;
     /// By value, of a trait that the receiver has whatever its references are.
     pub struct Anything;
+    /// By value, of a trait that the type has, and either kind of reference to it.
+    pub struct Innermost;
     /// A slice's `&self` and `&mut self`.
     pub struct Unsized;
     pub struct UnsizedMut;
@@ -36,7 +39,8 @@ pub mod takes {
 }
 
 use takes::{
-    Anything, ByValue, Forwarded, Mutable, Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
+    Anything, ByValue, Forwarded, Innermost, Mutable, Shared, Unsized, UnsizedMut, Unsizing,
+    UnsizingMut,
 };
 
 /// What a guard's method returns.
@@ -70,6 +74,10 @@ impl Outcome for Rivalled {
     const IS_REACHED: bool = false;
 }
 
+impl<A: Outcome, B: Outcome> Outcome for (A, B) {
+    const IS_REACHED: bool = A::IS_REACHED && B::IS_REACHED;
+}
+
 /// The types that have the guard `Last`.
 pub trait LastOfStep {}
 
@@ -93,10 +101,14 @@ impl<T: ?Sized, Inner, Outer> Peeled<T, Inner, Outer> {
         Slot::NEW
     }
 
-    /// Where the two searches start. `Skip` answers itself.
-    pub fn starts<'a, Takes, Skip>(&self, _: Slot<Takes>, _: Skip) -> (Takes::First, Takes::Last)
+    /// Where the searches start. `Skip` answers itself.
+    pub fn starts<'a, Takes, Skip>(
+        &self,
+        _: Slot<Takes>,
+        _: Skip,
+    ) -> (Takes::First, Takes::Last, Takes::Outer)
     where
-        Takes: Starts<'a, T, Inner, Outer, Skip>,
+        Takes: Starts<'a, T, Inner, Outer, Skip> + OuterStart<'a, T, Inner, Outer, Skip>,
     {
         dead()
     }
@@ -158,11 +170,13 @@ starts! {
 
     Shared | Forwarded: [T, O] Bare, O => T, Skip;
     Shared | Forwarded: [T, O] Mut, O => T, &'a mut T;
-    Forwarded: [T, O] Ref, O => Skip, Skip;
+    Forwarded: [T] Ref, Bare => Skip, Skip;
+    Forwarded: [T] Ref, Ref => Skip, Skip;
+    Forwarded: [T] Ref, Mut => &'a mut &'a T, Skip;
     Unsized: [T: ?Sized, O] Bare, O => Skip, Skip;
     Unsized: [T: ?Sized, O] Mut, O => Skip, &'a mut T;
     Shared | Unsized: [T: ?Sized] Ref, Bare => Skip, Skip;
-    Shared | Unsized: [T: ?Sized] Ref, Ref => Skip, &'a &'a T;
+    Shared | Unsized: [T: ?Sized] Ref, Ref => Skip, Skip;
     Shared | Unsized: [T: ?Sized] Ref, Mut => &'a mut &'a T, Skip;
 
     Mutable: [T, O] Bare, O => T, &'a T;
@@ -170,11 +184,44 @@ starts! {
     UnsizedMut: [T: ?Sized, O] Bare, O => Skip, &'a T;
     UnsizedMut: [T: ?Sized, O] Ref, O => Skip, &'a T;
     Mutable | UnsizedMut: [T: ?Sized] Mut, Bare => Skip, Skip;
-    Mutable | UnsizedMut: [T: ?Sized] Mut, Ref => Skip, &'a &'a mut T;
+    Mutable | UnsizedMut: [T: ?Sized] Mut, Ref => Skip, Skip;
     Mutable | UnsizedMut: [T: ?Sized] Mut, Mut => &'a mut &'a mut T, Skip;
+
+    Innermost: [T: ?Sized, I] I, Bare => Skip, Skip;
+    Innermost: [T: ?Sized, I] I, Ref => Skip, Skip;
+    Innermost: [T: ?Sized] Ref, Mut => &'a mut &'a T, Skip;
+    Innermost: [T: ?Sized] Mut, Mut => &'a mut &'a mut T, Skip;
 
     Unsizing: [T, O] Bare, O => Skip, T;
     Unsizing: [T, O] Ref, O => &'a &'a T, T;
     Unsizing: [T, O] Mut, O => &'a &'a mut T, T;
     UnsizingMut: [T: Sequence<Slice: 'a>, I, O] I, O => &'a T::Slice, T;
+}
+
+/// Where the search at the outer reference starts. A `&mut &T` has the guard itself, so that one starts a place later.
+pub trait OuterStart<'a, T: ?Sized, Inner, Outer, Skip> {
+    type Outer;
+}
+
+macro_rules! outer_starts {
+    ($($($takes:ident)|+: $inner:ty, $outer:ty => $start:ty;)*) => {$($(
+        impl<'a, T: ?Sized + 'a, Skip> OuterStart<'a, T, $inner, $outer, Skip> for $takes {
+            type Outer = $start;
+        }
+    )+)*};
+}
+
+impl<T: ?Sized, Inner, Skip, Takes> OuterStart<'_, T, Inner, Bare, Skip> for Takes {
+    type Outer = Skip;
+}
+
+outer_starts! {
+    Anything | Forwarded: Ref, Ref => Skip;
+    Anything: Mut, Ref => Skip;
+    Anything | Forwarded: Ref, Mut => Skip;
+    Anything: Mut, Mut => Skip;
+    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Ref => &'a &'a T;
+    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Ref => &'a &'a mut T;
+    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
+    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Mut => &'a &'a mut &'a mut T;
 }

@@ -113,7 +113,27 @@ fn padded(a: &mut Array<i32, 1>) -> (usize, [usize; 1]) {
     (a.domain(), Array::domain(a).end())
 }
 
+mod outer {
+    use forall::prelude::*;
+
+    trait Everywhere: Copy {
+        fn last(&self) -> Option<&i32> {
+            None
+        }
+    }
+
+    impl<T: Copy> Everywhere for T {}
+
+    #[kernel]
+    pub fn behind_two_references(x: &mut [i32]) -> [Option<i32>; 2] {
+        [(&x).last().copied(), (&&x).last().copied()]
+    }
+}
+
+use outer::behind_two_references;
+
 fn a_trait_may_come_before_a_built_in(device: &Device) {
+    agree!(device, behind_two_references(&mut x), x = [1, 2]);
     agree!(device, namesakes([1.5, 2.0, 3.0], &2.5, 7));
     agree!(device, padded(&mut a), a = crate::oracle::grid(device, [3]));
 }
@@ -205,10 +225,36 @@ mod shapes {
 
 use shapes::private_area;
 
+trait Surface {
+    fn area(&self) -> f32;
+}
+
+impl Surface for Circle {
+    fn area(&self) -> f32 {
+        -3.0
+    }
+}
+
+#[kernel]
+fn marked_area(shape: &impl Area) -> f32 {
+    shape.area()
+}
+
+#[kernel]
+fn unmarked_area(shape: &(impl Surface + Value)) -> f32 {
+    shape.area()
+}
+
+#[kernel]
+fn areas() -> [f32; 3] {
+    [marked_area(&Circle), unmarked_area(&Circle), Surface::area(&Circle)]
+}
+
 fn an_unmarked_method_may_come_before_a_marked_one(device: &Device) {
     agree!(device, norms(Length(1.0)));
     agree!(device, bound_before_blanket(1_u8));
     agree!(device, private_area(shapes::Square));
+    agree!(device, areas());
 }
 
 trait Raise {

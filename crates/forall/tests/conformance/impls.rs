@@ -59,6 +59,8 @@ fn nested(out: &mut [[[bool; 6]; 4]], x: &[Close]) -> u32 {
             order(ranks[i % 3], ranks[i / 3 % 3]),
         ];
         found += u32::from(x[1..].contains(&a)) + u32::from(x[..2] == x[2..]);
+        found += std::cmp::max((ranks[i % 3], i), (Rank::Third, 4)).1 as u32;
+        found += u32::from(Some(a).partial_cmp(&Some(b)).is_none());
         found += ranks[..=i % 3].iter().min().map_or(0, |&rank| (rank as i32 + 2) as u32);
     }
     found

@@ -11,6 +11,7 @@ mod environment;
 mod gpus;
 mod limits;
 mod printing;
+mod profiles;
 mod reports;
 mod threads;
 #[cfg(feature = "wgpu")]
