@@ -1,11 +1,17 @@
 //! Method calls: a marked body or a built-in where Rust surely picks that, and else a plain call.
 
+use std::any::TypeId;
+
 use forall_tree::{Callee, Expr, Family, is_number_method};
 
 use crate::builtins::{Builtin, without_generics};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
 use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing};
+
+/// The built-ins of traits that std implements for whole classes of types.
+const BLANKETS: [(&str, &str); 3] =
+    [("into", "Into"), ("try_into", "TryInto"), ("into_iter", "IntoIterator")];
 
 impl Lowerer<'_, '_> {
     pub fn method(&mut self, name: &str, callee: Callee, args: &'static [Expr]) -> Lowered {
@@ -25,6 +31,11 @@ impl Lowerer<'_, '_> {
             return self.refuse_unsettled(name);
         }
         let mut is_builtin = matches!(method.candidate, Some(Candidate::Builtin));
+        if let (Receiver::Other(ty), Some((_, blanket))) =
+            (method.receiver, BLANKETS.iter().find(|each| each.0 == name))
+        {
+            is_builtin &= self.no_bound_hides(ty, blanket);
+        }
         if let Some((kernel, definition)) = marked {
             if self.is_unhidden(name, method.receiver, &definition) {
                 let values = self.method_arguments(definition.body.receiver, args)?;
@@ -122,20 +133,26 @@ impl Lowerer<'_, '_> {
                 !is_number_method(name)
             }
             (Shadowing::Blanket(marked), Receiver::Other(ty)) => {
-                let mut bounds = self
-                    .activation
-                    .definition
-                    .bounded
-                    .iter()
-                    .filter(|param| param.ty == ty)
-                    .peekable();
-                // With the marked trait among a parameter's bounds, any other that had the method would make it ambiguous.
-                let is_bound = bounds.peek().is_some();
-                bounds.all(|param| param.traits.contains(&marked))
-                    && (is_bound || !is_number_method(name))
+                let is_bound = self.bounds_of(ty).any(|traits| traits.contains(&marked));
+                self.no_bound_hides(ty, marked) && (is_bound || !is_number_method(name))
             }
             (_, receiver) => matches!(receiver, Receiver::Other(_)),
         }
+    }
+
+    /// For each type parameter that may be `ty`, the traits among its bounds that may have any method.
+    fn bounds_of(&self, ty: TypeId) -> impl Iterator<Item = &'static [&'static str]> {
+        let params = self.activation.definition.bounded.iter();
+        params.filter(move |param| param.ty == ty).map(|param| param.traits)
+    }
+
+    /// Rust prefers a bound's method to that of a trait which every type has. If that trait is a
+    /// bound too, any other with the method would make the call ambiguous.
+    fn no_bound_hides(&self, ty: TypeId, blanket: &str) -> bool {
+        self.bounds_of(ty).all(|traits| {
+            traits.contains(&blanket)
+                || traits.iter().all(|name| BLANKETS.iter().any(|each| each.1 == *name))
+        })
     }
 
     fn method_arguments(

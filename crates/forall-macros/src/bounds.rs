@@ -10,10 +10,11 @@ use crate::definition::{Function, slot_names};
 use crate::operators::mirror;
 use crate::signature::param_types;
 
-/// The methods of these are std's, num-traits' or forall's.
+/// The methods of these are std's, num-traits' or forall's. `Into` is left out, since lowering looks for it.
 const KNOWN: [&str; 22] = [
     "Value", "Float", "Exact", "Atomic", "Copy", "Sized", "Send", "Sync", "Eq", "Ord", "Debug",
-    "Display", "Fn", "FnMut", "FnOnce", "Sum", "Product", "From", "Into", "Zero", "One", "PrimInt",
+    "Display", "Fn", "FnMut", "FnOnce", "Iterator", "Sum", "Product", "From", "Zero", "One",
+    "PrimInt",
 ];
 
 fn users_traits<'b>(bounds: impl IntoIterator<Item = &'b TypeParamBound>) -> Vec<String> {

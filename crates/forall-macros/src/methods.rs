@@ -41,13 +41,15 @@ fn sibling_attributes(attributes: &[Attribute]) -> TokenStream {
     quote!(#(#conditions)* #quiet #[doc(hidden)])
 }
 
-fn forwarder(signature: &Signature, owner: &TokenStream) -> Option<TokenStream> {
+fn forwarder(signature: &Signature, of_trait: Option<&TokenStream>) -> Option<TokenStream> {
     // Left to inference, its lifetime would be `'static` beside a second one.
     let (receiver, takes) = match signature.receiver()? {
         syn::Receiver { reference: None, .. } => (quote!(Self), quote!(ByValue)),
         syn::Receiver { mutability: None, .. } => (quote!(&'receiver Self), quote!(Shared)),
+        _ if of_trait.is_some() => (quote!(&'receiver mut Self), quote!(Blanketing)),
         _ => (quote!(&'receiver mut Self), quote!(Mutable)),
     };
+    let owner = of_trait.cloned().unwrap_or(quote!(Self));
     let types = param_types(signature).split_off(1);
     let names: Vec<Ident> = (0..types.len()).map(|k| format_ident!("argument{k}")).collect();
     let (name, target, (_, result)) = (
@@ -159,7 +161,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         );
         let (attributes, visibility) = (sibling_attributes(&function.attrs), &function.vis);
         siblings.push(quote!(#attributes #visibility #head { #definition }));
-        let forwarder = forwarder(&function.sig, &quote!(Self)).filter(|_| implemented.is_none());
+        let forwarder = forwarder(&function.sig, None).filter(|_| implemented.is_none());
         siblings.extend(forwarder.map(|forwarder| quote!(#attributes #visibility #forwarder)));
     }
     if let Some(path) = &implemented {
@@ -226,8 +228,9 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
             head(&path_sibling(name), quote!(&mut self,), &signature),
         );
         siblings.push(quote!(#attributes #head { #definition }));
-        siblings
-            .extend(forwarder(&signature, &owner).map(|forwarder| quote!(#attributes #forwarder)));
+        siblings.extend(
+            forwarder(&signature, Some(&owner)).map(|forwarder| quote!(#attributes #forwarder)),
+        );
     }
     declaration.items.extend(siblings.into_iter().map(TraitItem::Verbatim));
     declaration.items.push(parse_quote! {

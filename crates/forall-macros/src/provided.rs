@@ -47,7 +47,7 @@ pub fn apart(module: &Ident, names: &[&Ident], subject: &TokenStream) -> TokenSt
             pub(super) trait Subject { type Is: ?Sized; }
             trait Absent { #(const #names: () = ();)* }
             impl<T: ?Sized> Absent for T {}
-            #(pub fn #names() -> Shadowing { shadowing(&<<() as Subject>::Is>::#names, &()) })*
+            #(pub(super) fn #names() -> Shadowing { shadowing(&<<() as Subject>::Is>::#names, &()) })*
         }
         impl #module::Subject for () { type Is = #subject; }
     }

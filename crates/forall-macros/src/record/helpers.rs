@@ -68,11 +68,11 @@ impl Helpers {
                 .collect();
             quote!(mod #module {
                 use ::forall::__private::rivals::{LastOfStep, Reached};
-                pub struct Skip;
-                impl Skip { #(pub #methods)* }
-                pub trait First: ::core::marker::Sized { #(#methods)* }
+                pub(super) struct Skip;
+                impl Skip { #(pub(super) #methods)* }
+                pub(super) trait First: ::core::marker::Sized { #(#methods)* }
                 impl<T> First for T {}
-                pub trait Last: ::core::marker::Sized { #(#methods)* }
+                pub(super) trait Last: ::core::marker::Sized { #(#methods)* }
                 impl<T: LastOfStep> Last for T {}
             })
         });

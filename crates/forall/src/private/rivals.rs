@@ -4,7 +4,7 @@
 //! is a `&mut T`, the list starts `&mut T`, `&&mut T`, `&mut &mut T`, `T`, `&T`. The kernel's
 //! *candidate* has its place in that list, and any method in an earlier place is a *rival*.
 //!
-//! The macro declares two *guard* traits, each with an `f` of its own, and looks `f` up three times more,
+//! The macro declares two *guard* traits, each with an `f` of its own, and looks `f` up again from several places in the list,
 //! so that the guards stop the search before the candidate's place:
 //!
 //! - `First` is for every type. It notices a type's own method, or a bound's, in the place where the
@@ -24,6 +24,8 @@ pub mod takes {
     pub struct ByValue;
     pub struct Shared;
     pub struct Mutable;
+    /// Mutable, of a trait that references may implement too. Then `Last` would collide with it.
+    pub struct Blanketing;
     /// Shared, of a trait that references implement too.
     pub struct Forwarded;
     /// By value, of a trait that the receiver has whatever its references are.
@@ -39,8 +41,8 @@ pub mod takes {
 }
 
 use takes::{
-    Anything, ByValue, Forwarded, Innermost, Mutable, Shared, Unsized, UnsizedMut, Unsizing,
-    UnsizingMut,
+    Anything, Blanketing, ByValue, Forwarded, Innermost, Mutable, Shared, Unsized, UnsizedMut,
+    Unsizing, UnsizingMut,
 };
 
 /// What a guard's method returns.
@@ -106,7 +108,7 @@ impl<T: ?Sized, Inner, Outer> Peeled<T, Inner, Outer> {
         &self,
         _: Slot<Takes>,
         _: Skip,
-    ) -> (Takes::First, Takes::Last, Takes::Outer)
+    ) -> (Takes::First, Takes::Second, Takes::Last, Takes::Outer)
     where
         Takes: Starts<'a, T, Inner, Outer, Skip> + OuterStart<'a, T, Inner, Outer, Skip>,
     {
@@ -130,6 +132,8 @@ impl<T: ?Sized, Inner, Outer> super::Peel for Peeled<T, Inner, Outer> {}
 
 pub trait Starts<'a, T: ?Sized, Inner, Outer, Skip> {
     type First;
+    /// Of another search for `First`.
+    type Second;
     type Last;
 }
 
@@ -147,55 +151,58 @@ impl<T> Sequence for Vec<T> {
 }
 
 macro_rules! starts {
-    ($($($takes:ident)|+: $generics:tt $inner:ty, $outer:ty => $first:ty, $last:ty;)*) => {
-        $($(starts!(@ $takes $generics $inner, $outer => $first, $last);)+)*
+    ($($($takes:ident)|+: $generics:tt $inner:ty, $outer:ty => $starts:tt;)*) => {
+        $($(starts!(@ $takes $generics $inner, $outer => $starts);)+)*
     };
-    (@ $takes:ident [$($generics:tt)*] $inner:ty, $outer:ty => $first:ty, $last:ty) => {
+    (@ $takes:ident [$($generics:tt)*] $inner:ty, $outer:ty => ($first:ty, $second:ty, $last:ty)) => {
         impl<'a, Skip, $($generics)*> Starts<'a, T, $inner, $outer, Skip> for $takes
         where
             T: 'a,
         {
             type First = $first;
+            type Second = $second;
             type Last = $last;
         }
     };
 }
 
 starts! {
-    Anything: [T: ?Sized, I, O] I, O => Skip, Skip;
+    Anything: [T: ?Sized, I, O] I, O => (Skip, Skip, Skip);
 
-    ByValue: [T, O] Bare, O => Skip, Skip;
-    ByValue: [T, O] Ref, O => Skip, &'a T;
-    ByValue: [T, O] Mut, O => Skip, &'a mut T;
+    ByValue: [T, O] Bare, O => (Skip, Skip, Skip);
+    ByValue: [T, O] Ref, O => (Skip, Skip, &'a T);
+    ByValue: [T, O] Mut, O => (Skip, Skip, &'a mut T);
 
-    Shared | Forwarded: [T, O] Bare, O => T, Skip;
-    Shared | Forwarded: [T, O] Mut, O => T, &'a mut T;
-    Forwarded: [T] Ref, Bare => Skip, Skip;
-    Forwarded: [T] Ref, Ref => Skip, Skip;
-    Forwarded: [T] Ref, Mut => &'a mut &'a T, Skip;
-    Unsized: [T: ?Sized, O] Bare, O => Skip, Skip;
-    Unsized: [T: ?Sized, O] Mut, O => Skip, &'a mut T;
-    Shared | Unsized: [T: ?Sized] Ref, Bare => Skip, Skip;
-    Shared | Unsized: [T: ?Sized] Ref, Ref => Skip, Skip;
-    Shared | Unsized: [T: ?Sized] Ref, Mut => &'a mut &'a T, Skip;
+    Shared | Forwarded: [T, O] Bare, O => (T, Skip, Skip);
+    Shared | Forwarded: [T, O] Mut, O => (T, Skip, &'a mut T);
+    Forwarded: [T] Ref, Bare => (Skip, Skip, Skip);
+    Forwarded: [T] Ref, Ref => (Skip, Skip, Skip);
+    Forwarded: [T] Ref, Mut => (&'a mut &'a T, Skip, Skip);
+    Unsized: [T: ?Sized, O] Bare, O => (Skip, Skip, Skip);
+    Unsized: [T: ?Sized, O] Mut, O => (Skip, Skip, &'a mut T);
+    Shared | Unsized: [T: ?Sized] Ref, Bare => (Skip, Skip, Skip);
+    Shared | Unsized: [T: ?Sized] Ref, Ref => (Skip, Skip, Skip);
+    Shared | Unsized: [T: ?Sized] Ref, Mut => (&'a mut &'a T, Skip, Skip);
 
-    Mutable: [T, O] Bare, O => T, &'a T;
-    Mutable: [T, O] Ref, O => T, &'a T;
-    UnsizedMut: [T: ?Sized, O] Bare, O => Skip, &'a T;
-    UnsizedMut: [T: ?Sized, O] Ref, O => Skip, &'a T;
-    Mutable | UnsizedMut: [T: ?Sized] Mut, Bare => Skip, Skip;
-    Mutable | UnsizedMut: [T: ?Sized] Mut, Ref => Skip, Skip;
-    Mutable | UnsizedMut: [T: ?Sized] Mut, Mut => &'a mut &'a mut T, Skip;
+    Mutable: [T, O] Bare, O => (T, Skip, &'a T);
+    Mutable: [T, O] Ref, O => (T, Skip, &'a T);
+    Blanketing: [T, O] Bare, O => (T, &'a T, Skip);
+    Blanketing: [T, O] Ref, O => (T, Skip, &'a T);
+    UnsizedMut: [T: ?Sized, O] Bare, O => (Skip, Skip, &'a T);
+    UnsizedMut: [T: ?Sized, O] Ref, O => (Skip, Skip, &'a T);
+    Mutable | Blanketing | UnsizedMut: [T: ?Sized] Mut, Bare => (Skip, Skip, Skip);
+    Mutable | Blanketing | UnsizedMut: [T: ?Sized] Mut, Ref => (Skip, Skip, Skip);
+    Mutable | Blanketing | UnsizedMut: [T: ?Sized] Mut, Mut => (&'a mut &'a mut T, Skip, Skip);
 
-    Innermost: [T: ?Sized, I] I, Bare => Skip, Skip;
-    Innermost: [T: ?Sized, I] I, Ref => Skip, Skip;
-    Innermost: [T: ?Sized] Ref, Mut => &'a mut &'a T, Skip;
-    Innermost: [T: ?Sized] Mut, Mut => &'a mut &'a mut T, Skip;
+    Innermost: [T: ?Sized, I] I, Bare => (Skip, Skip, Skip);
+    Innermost: [T: ?Sized, I] I, Ref => (Skip, Skip, Skip);
+    Innermost: [T: ?Sized] Ref, Mut => (&'a mut &'a T, Skip, Skip);
+    Innermost: [T: ?Sized] Mut, Mut => (&'a mut &'a mut T, Skip, Skip);
 
-    Unsizing: [T, O] Bare, O => Skip, T;
-    Unsizing: [T, O] Ref, O => &'a &'a T, T;
-    Unsizing: [T, O] Mut, O => &'a &'a mut T, T;
-    UnsizingMut: [T: Sequence<Slice: 'a>, I, O] I, O => &'a T::Slice, T;
+    Unsizing: [T, O] Bare, O => (Skip, Skip, T);
+    Unsizing: [T, O] Ref, O => (&'a &'a T, Skip, T);
+    Unsizing: [T, O] Mut, O => (&'a &'a mut T, Skip, T);
+    UnsizingMut: [T: Sequence<Slice: 'a>, I, O] I, O => (&'a T::Slice, Skip, T);
 }
 
 /// Where the search at the outer reference starts. A `&mut &T` has the guard itself, so that one starts a place later.
@@ -219,9 +226,9 @@ outer_starts! {
     Anything | Forwarded: Ref, Ref => Skip;
     Anything: Mut, Ref => Skip;
     Anything | Forwarded: Ref, Mut => Skip;
-    Anything: Mut, Mut => Skip;
-    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Ref => &'a &'a T;
-    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Ref => &'a &'a mut T;
-    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
-    ByValue | Shared | Mutable | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Mut => &'a &'a mut &'a mut T;
+    Anything | Forwarded: Mut, Mut => Skip;
+    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Ref => &'a &'a T;
+    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Ref => &'a &'a mut T;
+    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
+    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Mut, Mut => &'a &'a mut &'a mut T;
 }

@@ -30,7 +30,27 @@ fn root_of_either<T: Real + Value>(x: [T; 2]) -> [T; 2] {
     x.map(T::sqrt)
 }
 
+mod conversions {
+    use forall::prelude::*;
+
+    pub trait Code: Sized {
+        fn into(self) -> u64 {
+            1000
+        }
+    }
+
+    impl Code for u8 {}
+
+    #[kernel]
+    pub fn code<T: Value + Code>(x: T) -> u64 {
+        x.into()
+    }
+}
+
+use conversions::code;
+
 fn a_bound_names_the_method(device: &Device) {
+    agree!(device, code(1_u8));
     agree!(device, roots(-1.0, -1.0));
     agree!(device, root_of_either([-1.0, 4.0]));
 }
@@ -292,6 +312,16 @@ trait Cubes: Float {
 #[kernel]
 impl<T: Float> Cubes for T {}
 
+#[kernel]
+trait Resets: Copy {
+    fn reset(&mut self, to: Self) {
+        *self = to;
+    }
+}
+
+#[kernel]
+impl<T: Copy> Resets for T {}
+
 /// Each call here has no rival, or one that comes later. A GPU would refuse a plain call.
 #[kernel]
 fn unrivalled<T: Float>(out: &mut [T], x: &[T], n: &[i32]) {
@@ -302,7 +332,13 @@ fn unrivalled<T: Float>(out: &mut [T], x: &[T], n: &[i32]) {
         let sizes = Length(0.max(most).clone() as f32).norm()
             + Area::area(&Circle)
             + <Circle as Area>::area(&Circle);
-        out[i] = least.cubed() + roots + T::from(sizes).unwrap() + n[i].abs().exact::<T>();
+        let mut spare = 0_u8;
+        spare.reset(2);
+        out[i] = spare.exact::<T>()
+            + least.cubed()
+            + roots
+            + T::from(sizes).unwrap()
+            + n[i].abs().exact::<T>();
     }
 }
 
