@@ -48,4 +48,4 @@ pub use info::{
     PlainSignature, Receiver, Returned, Role, Shadowing, body_of,
 };
 pub use records::parts_of;
-pub use ty::{Adt, EnumTy, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};
+pub use ty::{Adt, EnumTy, NEVER, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

@@ -82,6 +82,8 @@ pub static RESULT: Adt = Adt {
     is_u128: false,
     variants: &[variant("Ok", 0, &["0"]), variant("Err", 1, &["0"])],
 };
+pub static NEVER: Adt =
+    Adt { name: "!", impls: Impls::STD, is_u128: false, variants: &[variant("!", 0, &[])] };
 pub static ORDERING: Adt = Adt {
     name: "Ordering",
     impls: Impls::STD,

@@ -32,8 +32,10 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         outer: &Generics::default(),
         overlays: quote!([#(Self::#overlays(#params)),*]),
     };
-    let (head, definition) =
-        (head(&format_ident!("__kernel"), quote!(), signature), definition(&described, options));
+    let (head, definition) = (
+        head(&format_ident!("__kernel"), quote!(self,), signature),
+        definition(&described, options),
+    );
 
     let mut name = plain.clone();
     name.set_span(Span::call_site().located_at(name.span()));
@@ -44,7 +46,10 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         #[doc = #summary]
         #[allow(non_camel_case_types, dead_code)]
         #[derive(Debug)]
-        #visibility enum #name {}
+        #visibility enum #name {
+            #[doc(hidden)]
+            __Kernel,
+        }
 
         #quiet
         impl #name {
@@ -74,7 +79,7 @@ fn mapping(function: &ItemFn) -> Option<TokenStream> {
             -> (::forall::__private::Slot<#result>, impl ::core::ops::Fn() -> ::forall::__private::Definition) #bounds
         {
             let #slot = ::forall::__private::Slot::NEW;
-            (#slot, Self::__kernel #turbofish((#element,), #slot))
+            (#slot, Self::__Kernel.__kernel #turbofish((#element,), #slot))
         }
     })
 }
@@ -148,14 +153,14 @@ fn launchers(function: &ItemFn) -> TokenStream {
         #visibility fn diff #generics(#(#diff_params),*) -> ::forall::Diff<#call, #result> #bounds {
             use ::forall::__private::{Slot, kernel_of, prepare_diff};
             let #slot_list = (#(#slots,)*);
-            prepare_diff(kernel_of(Self::__kernel #turbofish(#slot_list, Slot::NEW)))#(.__add(#slot_list.#numbers, #names))*
+            prepare_diff(kernel_of(Self::__Kernel.__kernel #turbofish(#slot_list, Slot::NEW)))#(.__add(#slot_list.#numbers, #names))*
         }
 
         /// Prepares a call, which can then be placed on a device, run or listed.
         #[inline]
         #visibility fn call #generics(#(#names: #params),*) -> ::forall::Call<#call, #result> #bounds {
             use ::forall::__private::{Slot, kernel_of, prepare_call};
-            prepare_call(kernel_of(Self::__kernel #turbofish((#(Slot::of(&#names),)*), Slot::NEW)), #list)
+            prepare_call(kernel_of(Self::__Kernel.__kernel #turbofish((#(Slot::of(&#names),)*), Slot::NEW)), #list)
         }
 
         /// Runs the kernel on the device of its arrays, or else on the CPU, and waits for it.

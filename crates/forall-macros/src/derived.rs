@@ -23,7 +23,7 @@ fn collect(
     meta: &Meta,
     conditions: &[Meta],
     position: usize,
-    file: &Surroundings,
+    file: Option<&Surroundings>,
     found: &mut Vec<Derive>,
 ) -> Option<()> {
     let list = meta.require_list().ok()?;
@@ -40,7 +40,7 @@ fn collect(
             let (root, name) =
                 (&path.segments.first()?.ident, path.segments.last()?.ident.to_string());
             let is_stds = match path.segments.len() {
-                1 => TRAITS.contains(&&*name) && !file.is_imported(&name),
+                1 => TRAITS.contains(&&*name) && !file.is_some_and(|file| file.is_imported(&name)),
                 _ => root == "std" || root == "core",
             };
             found.extend(is_stds.then(|| Derive {
@@ -69,9 +69,14 @@ pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream,
     if let Some(source) = source {
         for (position, attribute) in source.attributes.iter().enumerate() {
             if let Ok(meta) = syn::parse2(attribute.clone()) {
-                collect(&meta, &[], position, source, &mut derives);
+                collect(&meta, &[], position, Some(source), &mut derives);
             }
         }
+    }
+    // Those after this derive are shown to it, even if a macro has put them there.
+    let later = source.map_or(0, |source| source.attributes.len());
+    for attribute in &item.attrs {
+        collect(&attribute.meta, &[], later, source, &mut derives);
     }
     let holds = |name: &str, up_to: usize| {
         let each = derives.iter().filter(|derive| derive.name == name && derive.position <= up_to);

@@ -99,8 +99,7 @@ pub fn attach(
     let (own_slots, slots) =
         (slots(&param_types(signature), &result_type(signature)), slots(params, result));
     let arguments = turbofish(&generics);
-    let overlay =
-        quote!(Overlay { kernel: kernel_of(#name::__kernel #arguments #own_slots), #fields });
+    let overlay = quote!(Overlay { kernel: kernel_of(#name::__Kernel.__kernel #arguments #own_slots), #fields });
     let imports = quote!(
         use ::forall::__private::{Overlay, Registration, Role, Slot, inventory, kernel_of};
     );
@@ -110,7 +109,7 @@ pub fn attach(
             #quiet
             const _: () = {
                 #imports
-                inventory::submit!(Registration(|| (kernel_of(#target::__kernel #slots), #overlay)));
+                inventory::submit!(Registration(|| (kernel_of(#target::__Kernel.__kernel #slots), #overlay)));
             };
         });
     }
@@ -122,7 +121,7 @@ pub fn attach(
             pub(crate) fn #hook #generics(_: (#(::forall::__private::Slot<#params>,)*)) -> Option<::forall::__private::Overlay> #bounds {
                 #imports
                 // It must have the signature of its target.
-                let _ = Self::__kernel #arguments #slots;
+                let _ = Self::__Kernel.__kernel #arguments #slots;
                 Some(#overlay)
             }
         }

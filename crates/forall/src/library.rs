@@ -11,15 +11,15 @@ pub(crate) fn library(device: &'static str) -> Library {
         device,
         overlays: registered_overlays,
         show_text: crate::value::texts::shown,
-        shrink: kernel_of(shrink_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
-        grow: kernel_of(grow_axis::__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
-        wrap: kernel_of(wrap_axis::__kernel(
-            (Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW),
-            Slot::NEW,
-        )),
-        clamp: kernel_of(clamp_axis::__kernel(
-            (Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW),
-            Slot::NEW,
-        )),
+        shrink: kernel_of(
+            shrink_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
+        ),
+        grow: kernel_of(grow_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
+        wrap: kernel_of(
+            wrap_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
+        ),
+        clamp: kernel_of(
+            clamp_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
+        ),
     }
 }

@@ -12,7 +12,6 @@ use forall_ir::{Fault, Function, Inst, Op, Rewrite, Rewriter, Value, Wrt};
 use rustc_hash::FxHashMap;
 
 pub use notes::note_plain_calls;
-pub use order::Serial;
 pub use steering::steering_values;
 
 use crate::Problem;
@@ -57,7 +56,7 @@ pub fn for_either_mode(mut problem: Problem) -> Result<Problem, Fault> {
     problem.function = prepare(&problem.function)?;
     loop {
         let (structure, active) = (Structure::new(&problem.function), problem.active_values()?);
-        let ordered = Serial::for_updates(&structure, &active).apply(&problem.function);
+        let ordered = order::order_updates(&structure, &active).apply(&problem.function);
         match ordered.or_else(|| tables::tabulate_reductions(&problem.function, &active)) {
             Some(function) => problem.function = prepare(&blame("normalize", function)?)?,
             None => return Ok(problem),

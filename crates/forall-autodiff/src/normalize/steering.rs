@@ -7,8 +7,8 @@ use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
 use rustc_hash::FxHashSet;
 
-use super::Serial;
 use crate::structure::{Structure, controls};
+use forall_ir::passes::Serial;
 
 /// The values that a branch, a loop, an index or an integer division depends on. Memory counts only
 /// inside one parallel loop, as nothing larger is computed again without its checks.

@@ -9,9 +9,9 @@ use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
 use super::storage::Storage;
 use crate::arrays::clear;
-use crate::normalize::Serial;
 use crate::slopes::Primals;
 use crate::structure::ScopeId;
+use forall_ir::passes::Serial;
 
 #[derive(Default)]
 pub struct Frame {

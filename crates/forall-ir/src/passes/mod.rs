@@ -11,12 +11,14 @@ mod host_calls;
 mod inline;
 mod launch_invariants;
 mod outline;
+mod plain_updates;
 mod promote;
 mod prover;
 mod race_guards;
 mod reductions;
 mod reuse_loads;
 mod scratch;
+mod serial;
 mod split_locals;
 mod unroll;
 mod version_checks;
@@ -29,6 +31,7 @@ pub use inline::inline_calls;
 pub use outline::launch;
 pub use race_guards::is_race_guard;
 use reuse_loads::reuse_loads;
+pub use serial::Serial;
 use split_locals::SharedLocals;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
@@ -47,6 +50,9 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     }
     let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
     let mut function = simplify_with(function, SharedLocals::Keep)?;
+    if let Some(ordered) = plain_updates::order_plain_updates(&function) {
+        function = simplify_with(blame("plain_updates", ordered)?, SharedLocals::Keep)?;
+    }
     if calls_the_host {
         function = host_calls::lift_all(function)?;
     }

@@ -141,6 +141,7 @@ fn not_a_reduction(name: &str, set: &Inst) -> Fault {
     );
     Fault::unsupported(message, &set.loc)
         .note("a reduction is `+=`, `-=`, `*=`, `&=`, `|=`, `^=`, `x = x.min(..)` or `x = x.max(..)`, and nothing else in the loop uses the old or the new value")
+        .note("a function or an operator that makes the update must be marked `#[kernel]`")
         .note("if each iteration needs its own, declare it inside the loop")
 }
 

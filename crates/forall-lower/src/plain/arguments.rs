@@ -21,6 +21,8 @@ use crate::{Access, Ty, lies_in_memory, parts_of};
 
 #[derive(Default)]
 pub struct Passed {
+    /// Inside an enum: whether it is of this variant. If not, its references point to nothing.
+    is_present: Option<Value>,
     pub borrows: Vec<Borrow>,
     /// The arguments that those describe.
     pub borrowed: Vec<Value>,
@@ -78,17 +80,45 @@ impl Lowerer<'_, '_> {
                 passed.words.push(self.builder.index(Access::Shared as usize));
             }
             Ty::Scalar(_) => {
-                passed.words.push(self.read(&place).and_then(|value| self.as_scalar(value))?)
+                let value = self.read_present(&place, ty, passed)?;
+                passed.words.push(self.as_scalar(value)?)
             }
             _ => {
                 for (number, part) in parts_of(ty).expect("an aggregate").1.into_iter().enumerate()
                 {
-                    let place = self.part(place.clone(), number)?;
+                    let outer = passed.is_present;
+                    if let (Ty::Enum(_), 1..) = (ty, number)
+                        && part.any(&|ty| matches!(ty, Ty::Ref { .. }))
+                    {
+                        let is_this = self.is_variant(&place, number - 1)?;
+                        passed.is_present =
+                            Some(outer.map_or(is_this, |outer| self.builder.and(outer, is_this)));
+                    }
+                    // A part of an enum in memory is its tag, which is read at once.
+                    let place = match (ty, number, passed.is_present) {
+                        (Ty::Enum(_), 0, Some(_)) => self
+                            .read_present(&place, ty, passed)
+                            .and_then(|whole| self.part(Place::Value(whole), 0))?,
+                        _ => self.part(place.clone(), number)?,
+                    };
                     self.pass(part, place, access, false, passed)?;
+                    passed.is_present = outer;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Zeros, if the place is behind a reference that may point to nothing.
+    fn read_present(&mut self, place: &Place, ty: &Ty, passed: &Passed) -> Lowered {
+        let is_present = passed
+            .is_present
+            .filter(|_| ty.is_plain())
+            .unwrap_or_else(|| self.builder.constant(true));
+        self.choose(
+            is_present,
+            |this, is_present| if is_present { this.read(place) } else { Ok(this.zero_of(ty)) },
+        )
     }
 
     /// For the payload of a variant that the value surely is not.
@@ -111,6 +141,11 @@ impl Lowerer<'_, '_> {
         passed.words.extend(vec![self.builder.index(0); count]);
     }
 
+    fn if_present(&mut self, count: Value, passed: &Passed) -> Value {
+        let zero = self.builder.index(0);
+        passed.is_present.map_or(count, |is_present| self.builder.select(is_present, count, zero))
+    }
+
     /// Adds a borrow, and the word that has its position.
     fn lend(
         &mut self,
@@ -119,6 +154,7 @@ impl Lowerer<'_, '_> {
         is_mutable: bool,
         passed: &mut Passed,
     ) {
+        let window = window.map(|window| window.map(|bound| self.if_present(bound, passed)));
         passed.words.push(self.builder.index(passed.borrows.len()));
         passed.borrows.push(Borrow { is_window: window.is_some(), is_mutable });
         passed.borrowed.extend([array].into_iter().chain(window.into_iter().flatten()));
@@ -151,8 +187,10 @@ impl Lowerer<'_, '_> {
             }
         }
         self.require_layout(ty)?;
-        let (copy, value) =
-            (self.local("an argument", ty.clone(), self.builder.depth())?, self.read(&place)?);
+        let (copy, value) = (
+            self.local("an argument", ty.clone(), self.builder.depth())?,
+            self.read_present(&place, ty, passed)?,
+        );
         self.lend(copy.array, None, is_written, passed);
         self.store(&copy, value)?;
         passed.copies.extend(is_written.then_some((Place::Memory(copy), place, None)));
@@ -199,7 +237,8 @@ impl Lowerer<'_, '_> {
         let array = self.builder.value(Op::Scratch, &[room], element.array(1).into());
         let row = Memory::element(array, Rc::new(element.clone()), Vec::new());
         let (len, copy) = (*len, Place::Value(Val::Slice(Slice { row, offset: zero, len: *len })));
-        self.copy_items(&place, &copy, len)?;
+        let present = self.if_present(len, passed);
+        self.copy_items(&place, &copy, present)?;
         self.lend(array, Some([zero, len]), is_written, passed);
         passed.words.extend([zero, len]);
         passed.copies.extend(is_written.then_some((copy, place, Some(len))));

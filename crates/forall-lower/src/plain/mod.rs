@@ -3,13 +3,13 @@
 mod arguments;
 mod pointers;
 
-use forall_ir::{Constant, Op, PlainFunction, Scalar, Shared, Type};
+use forall_ir::{Constant, Message, Op, PlainFunction, Scalar, Shared, Type};
 
 use crate::host::{assemble, flatten};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::panics::{interned, located};
 use crate::val::{Place, Val};
-use crate::{Access, Plain, PlainSignature, Ty, parts_of};
+use crate::{Access, NEVER, Plain, PlainSignature, Ty, parts_of};
 use arguments::{Passed, admit};
 
 impl Lowerer<'_, '_> {
@@ -17,7 +17,7 @@ impl Lowerer<'_, '_> {
     pub fn plain_call(&mut self, name: &str, plain: Plain, args: Vec<Val>) -> Lowered {
         let (signature, mut passed) = ((plain.signature)(), Passed::default());
         let refusal = |this: &Self, what: &str| {
-            this.refusal(format!("`{name}` is not marked `#[kernel]`, and so it cannot {what}: mark it, or its `impl` block"))
+            this.refusal(format!("`{name}` is no built-in and is not marked `#[kernel]`, so it is a plain call, which cannot {what}"))
         };
         let pointee = pointee(&signature).map_err(|what| refusal(self, what))?;
         let first = args.first().cloned();
@@ -31,7 +31,7 @@ impl Lowerer<'_, '_> {
             self.pass(ty, Place::Value(arg), access, is_kept, &mut passed)?;
         }
 
-        let Passed { borrows, borrowed, words, changed, copies } = passed;
+        let Passed { borrows, borrowed, words, changed, copies, .. } = passed;
         let result =
             if pointee.is_some() { Ty::Scalar(Scalar::U64) } else { signature.result.clone() };
         let types: Vec<Ty> =
@@ -63,6 +63,9 @@ impl Lowerer<'_, '_> {
             &scalars,
         );
 
+        if result.adt() == Some(&NEVER) {
+            return self.fail(Message::fixed("a function has returned that cannot"), &[]);
+        }
         let mut results = results.into_iter();
         let value = assemble(&result, &mut results);
         for (place, ty) in changed {

@@ -152,18 +152,23 @@ impl Recorder {
         }
         // Each inner `use` hides the outer only if what it imports is marked.
         if !is_associated(path) {
+            // The name may be a module's too, so the companion is known by its variant.
             let stand_in = match generics.as_ref().map(|generics| self.params_for(generics)) {
                 Some(params) => quote! {
-                    enum __callee {}
+                    enum __callee { __Kernel }
                     impl __callee {
-                        fn __kernel #params(_: impl ::core::marker::Sized, _: impl ::core::marker::Sized) -> __forall::Unmarked { __forall::Unmarked }
+                        fn __kernel #params(self, _: impl ::core::marker::Sized, _: impl ::core::marker::Sized) -> __forall::Unmarked { __forall::Unmarked }
                     }
                 },
                 None => quote!(
-                    use ::forall::__private::Unmarked as __callee;
+                    use ::forall::__private::NoCompanion as __callee;
                 ),
             };
-            quote!({ #stand_in { use #renamed as __callee; __callee::__kernel #generics(#slots, #result) } })
+            quote!({
+                #stand_in
+                let __companion = { use __callee::__Kernel; { use #renamed as __callee; { use __callee::*; __Kernel } } };
+                __companion.__kernel #generics(#slots, #result)
+            })
         } else if owner.is_some_and(|owner| is_one_of(owner, &LIBRARY_OWNERS) || is_operator(owner))
         {
             quote!(__forall::Unmarked)
@@ -214,7 +219,7 @@ impl Recorder {
             && (is_associated(path) || is_one_of(name, &FREE_BUILTINS));
         let info = self.info(quote_spanned!(span=> {
             #(#unifications)*
-            __forall::function::<#is_builtin, _, _>(__forall::here(#kernel, (&&__forall::by_path(#item, #signature, #result)).__plain()), #item)
+            __forall::function::<#is_builtin, _, _>(__forall::here(#kernel, (&&__forall::by_path(#item, #signature)).__plain()), #item)
         }));
         let detail = match arity {
             _ if !is_builtin => None,

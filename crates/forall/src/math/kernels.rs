@@ -11,12 +11,12 @@ use crate::__private::{Slot, kernel_of};
 pub fn of(op: MathOp) -> Kernel {
     macro_rules! unary {
         ($kernel:ty) => {
-            kernel_of(<$kernel>::__kernel((Slot::NEW,), Slot::NEW))
+            kernel_of(<$kernel>::__Kernel.__kernel((Slot::NEW,), Slot::NEW))
         };
     }
     macro_rules! binary {
         ($kernel:ty) => {
-            kernel_of(<$kernel>::__kernel((Slot::NEW, Slot::NEW), Slot::NEW))
+            kernel_of(<$kernel>::__Kernel.__kernel((Slot::NEW, Slot::NEW), Slot::NEW))
         };
     }
     match op {

@@ -12,9 +12,13 @@ use super::{NoPlain, PlainSource, Runs, Slot, Source, dead, kernel_of};
 pub struct Unmarked;
 
 /// What stands in for the companion of a function that has none.
-impl Unmarked {
-    pub fn __kernel<A, R>(_: A, _: R) -> Self {
-        Self
+pub enum NoCompanion {
+    __Kernel,
+}
+
+impl NoCompanion {
+    pub fn __kernel<A, R>(self, _: A, _: R) -> Unmarked {
+        Unmarked
     }
 }
 

@@ -82,7 +82,7 @@ macro_rules! kind {
 
             unsafe fn call(decoder: &mut Decoder) -> Literal {
                 // SAFETY: the caller's promise.
-                unsafe { Apply::<($(Slot<$param>,)*), $result>::apply($function, decoder) }.literal()
+                unsafe { Apply::<($(Slot<$param>,)*)>::apply($function, decoder) }.literal()
             }
         }
     };

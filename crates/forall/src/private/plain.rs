@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use forall_lower::{Literal, Plain, PlainSignature, Returned, Ty};
+use forall_lower::{Literal, NEVER, Plain, PlainSignature, Returned, Ty};
 
 use super::{Holder, Slot, conjure, dead};
 use crate::Value;
@@ -63,10 +63,12 @@ pub trait Params {
 }
 
 /// A function that takes these.
-pub trait Apply<P, R> {
+pub trait Apply<P> {
+    type Output;
+
     /// # Safety
     /// The decoder has the arguments.
-    unsafe fn apply(self, decoder: &mut Decoder) -> R;
+    unsafe fn apply(self, decoder: &mut Decoder) -> Self::Output;
 }
 
 macro_rules! arities {
@@ -81,7 +83,9 @@ macro_rules! arities {
         }
 
         #[allow(unused_variables, unused_unsafe)]
-        impl<Function: FnOnce($($param),*) -> R, $($param: Value,)* R> Apply<($(Slot<$param>,)*), R> for Function {
+        impl<Function: FnOnce($($param),*) -> R, $($param: Value,)* R> Apply<($(Slot<$param>,)*)> for Function {
+            type Output = R;
+
             unsafe fn apply(self, decoder: &mut Decoder) -> R {
                 // SAFETY: the caller's promise.
                 unsafe { self($($param::decode(decoder)),*) }
@@ -98,13 +102,13 @@ macro_rules! arities {
 arities!(A B C D E F G H I J K L M N O P Q S T U V W X Y);
 
 /// A call of the function item `F`.
-pub struct ByPath<F, P, R>(PhantomData<(F, P, Slot<R>)>);
+pub struct ByPath<F, P>(PhantomData<(F, P)>);
 
-pub fn by_path<F, P, R>(_: Slot<F>, _: Slot<P>, _: Slot<R>) -> ByPath<F, P, R> {
+pub fn by_path<F, P>(_: Slot<F>, _: Slot<P>) -> ByPath<F, P> {
     dead()
 }
 
-impl<F: Apply<P, R>, P: Params, R: Value> Call for ByPath<F, P, R> {
+impl<F: Apply<P, Output = R>, P: Params, R: Value> Call for ByPath<F, P> {
     const CAN_CROSS: bool = P::CAN_CROSS && R::CONTENTS.can_cross;
 
     fn signature() -> PlainSignature {
@@ -117,9 +121,38 @@ impl<F: Apply<P, R>, P: Params, R: Value> Call for ByPath<F, P, R> {
     }
 }
 
+pub trait Returns {
+    type Output;
+}
+
+impl<R> Returns for fn() -> R {
+    type Output = R;
+}
+
+/// `!`, which stable Rust cannot name here.
+type Never = <fn() -> ! as Returns>::Output;
+
+/// A call of the function item `F`, which never returns.
+pub struct Diverging<F, P>(PhantomData<(F, P)>);
+
+impl<F: Apply<P, Output = Never>, P: Params> Call for Diverging<F, P> {
+    const CAN_CROSS: bool = P::CAN_CROSS;
+
+    fn signature() -> PlainSignature {
+        let result = Ty::Record { adt: Some(&NEVER), bytes: 0, fields: Vec::new() };
+        PlainSignature { params: P::types(), result, keeps_receiver: false }
+    }
+
+    unsafe fn call(decoder: &mut Decoder) -> Literal {
+        // SAFETY: the caller's promise.
+        unsafe { conjure::<F>().apply(decoder) }
+    }
+}
+
 probe!(PlainFunction::__plain {
-    [F, P: Params, R: Value] &ByPath<F, P, R> => Runs<ByPath<F, P, R>>;
-    [F, P, R] ByPath<F, P, R> => NoPlain;
+    [F: Apply<P, Output: Value>, P: Params] &ByPath<F, P> => Runs<ByPath<F, P>>;
+    [F: Apply<P, Output = Never>, P: Params] &&ByPath<F, P> => Runs<Diverging<F, P>>;
+    [F, P] ByPath<F, P> => NoPlain;
 });
 
 /// A call of a method, by the closure `F`, on a receiver that it holds as an `H`.

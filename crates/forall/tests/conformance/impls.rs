@@ -31,12 +31,19 @@ enum Place {
     Near { at: [Close; 2] },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Value)]
-enum Rank {
-    First = 3,
-    Second = -2,
-    Third = 0,
+macro_rules! ranks {
+    ($(#[$derives:meta])*) => {
+        #[derive(Value)]
+        $(#[$derives])*
+        enum Rank {
+            First = 3,
+            Second = -2,
+            Third = 0,
+        }
+    };
 }
+
+ranks!(#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]);
 
 #[kernel]
 fn order<T: Value + PartialOrd>(a: T, b: T) -> [bool; 6] {

@@ -306,7 +306,59 @@ fn the_host_program_lends_arrays_on_every_device(device: &Device) {
     );
 }
 
+mod halve {
+    pub fn halve(x: Option<&i32>, rest: Option<&[i32]>) -> i32 {
+        x.unwrap_or(&8) / 2 + rest.map_or(0, |rest| rest.len() as i32)
+    }
+}
+
+use halve::halve;
+
+fn give_up(x: i32) -> ! {
+    panic!("{x} is too much")
+}
+
+#[kernel]
+fn shifted(out: &mut [i32], x: &[i32]) {
+    for i in 0..out.len() {
+        let half = halve(x.get(i + 2), (i < x.len()).then(|| &x[i..]));
+        out[i] = if half < 100 { half } else { give_up(half) };
+    }
+}
+
+fn a_reference_may_be_absent_and_a_call_need_not_return(device: &Device) {
+    agree!(device, shifted(&mut out, &[1, 2, 30]), out = [0; 5]);
+    both_panic!(device, shifted(&mut out, &[1, 2, 300]), out = [0; 5]);
+}
+
+fn deposit(total: &mut i32, x: i32) {
+    *total += x;
+}
+
+#[kernel]
+fn binned(bins: &mut [i32], pairs: &mut [Pair<i32>], rows: &mut [i32], x: &[i32]) {
+    for i in forall(0..x.len()) {
+        deposit(&mut bins[i % 2], x[i]);
+    }
+    for i in forall(0..x.len()) {
+        let k = x[i].unsigned_abs() as usize % 2;
+        pairs[k] += x[i];
+        rows[k..k + 2].rotate_left(1);
+    }
+}
+
+fn no_update_through_a_plain_call_is_lost(device: &Device) {
+    agree!(
+        device,
+        binned(&mut bins, &mut pairs, &mut rows, &noise(99)),
+        bins = [0; 2],
+        pairs = [Pair::new(1); 2],
+        rows = [1, 2, 3]
+    );
+}
+
 cases! {
+    a_reference_may_be_absent_and_a_call_need_not_return, no_update_through_a_plain_call_is_lost,
     a_loop_may_call_anything_on_the_cpu, each_call_that_is_reached_runs_once, methods_and_operators_need_no_mark,
     slices_are_lent, the_host_program_lends_arrays_on_every_device,
 }
