@@ -1,0 +1,1 @@
+"""Writes random Rust source, and checks that its kernels call what rustc calls."""
