@@ -19,10 +19,10 @@ pub enum Cloner {
 impl Lowerer<'_, '_> {
     /// `None` if only the call that Rust makes can tell. `found` is what rustc knows of the `impl`.
     pub fn cloner(&self, value: &Val, found: &Info) -> Option<Cloner> {
-        match found {
-            &Info::Overload(kernel) => Some(Cloner::Marked(kernel)),
+        match *found {
+            Info::Overload(kernel) => Some(Cloner::Marked(kernel)),
             _ if self.insight(value, Trait::Clone) != Insight::None => Some(Cloner::Parts),
-            &Info::Unmarked { plain, .. } => plain.map(Cloner::Plain),
+            Info::Unmarked { plain, .. } => plain.map(Cloner::Plain),
             _ => None,
         }
     }

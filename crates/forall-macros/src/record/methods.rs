@@ -64,11 +64,12 @@ impl Recorder {
             quote!((&&&&__forall::families::question(__forall::families::#family, #subject)).__builtin())
         });
         let guards = self.helpers.add_guards(&name, slots.args.len());
-        let [first, second, last, outer] = [0, 1, 2, 3].map(syn::Index::from).map(|which| {
-            let args = &slots.args;
-            quote_spanned!(span=> #starts.#which.#name(#(#args.get()),*).__verdict())
-        });
-        let searches = quote!(({ use #guards::First as _; (#first, #second) }, { use #guards::Last as _; (#last, #outer) }));
+        let [first, second, last, outer, third] =
+            [0, 1, 2, 3, 4].map(syn::Index::from).map(|which| {
+                let args = &slots.args;
+                quote_spanned!(span=> #starts.#which.#name(#(#args.get()),*).__verdict())
+            });
+        let searches = quote!(({ use #guards::First as _; (#first, #second) }, { use #guards::Last as _; ((#last, #outer), (#third, #starts.5)) }));
         // The call itself may settle the type of a number, so this comes before it.
         let number_test = is_number_method(&text)
             .then(|| quote!(__forall::Knowledge::number(&#origin).to_ne_bytes()));

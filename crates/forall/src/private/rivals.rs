@@ -11,9 +11,8 @@
 //!   search starts. A trait's method in that place makes rustc report an ambiguity.
 //! - `Last` is for `&mut X`, where `X` is a reference, an array or a vector. It notices any method for `X` or `&X`.
 //!
-//! `Last` searches at the innermost reference and at the one around it. If all searches reach their
-//! guards, there is no rival. One that is not needed starts at a type
-//! of the macro's, which answers itself.
+//! `Last` searches at each of the receiver's references. If all searches reach their guards, there is no rival.
+//! One that is not needed starts at a type of the macro's, which answers itself.
 
 use std::marker::PhantomData;
 
@@ -93,42 +92,47 @@ pub struct Bare;
 pub struct Ref;
 pub struct Mut;
 
-/// A receiver, as a `T` inside references of which these are the innermost two.
-pub struct Peeled<T: ?Sized, Inner = Bare, Outer = Bare>(PhantomData<(Slot<T>, Inner, Outer)>);
+/// A receiver, as a `T` inside up to three references.
+pub struct Peeled<T: ?Sized, Inner = Bare, Outer = Bare, Third = Bare>(
+    PhantomData<(Slot<T>, Inner, Outer, Third)>,
+);
 
-impl<T: ?Sized, Inner, Outer> Peeled<T, Inner, Outer> {
+impl<T: ?Sized, Inner, Outer, Third> Peeled<T, Inner, Outer, Third> {
     pub const NEW: Self = Self(PhantomData);
 
     pub fn slot(&self) -> Slot<T> {
         Slot::NEW
     }
 
-    /// Where the searches start. `Skip` answers itself.
+    /// Where the searches start, and whether they cover every place. `Skip` answers itself.
+    #[allow(clippy::type_complexity)]
     pub fn starts<'a, Takes, Skip>(
         &self,
         _: Slot<Takes>,
         _: Skip,
-    ) -> (Takes::First, Takes::Second, Takes::Last, Takes::Outer)
+    ) -> (Takes::First, Takes::Second, Takes::Last, Takes::Outer, Takes::Third, Takes::Covered)
     where
-        Takes: Starts<'a, T, Inner, Outer, Skip> + OuterStart<'a, T, Inner, Outer, Skip>,
+        Takes: Starts<'a, T, Inner, Outer, Skip>
+            + OuterStart<'a, T, Inner, Outer, Skip>
+            + ThirdStart<'a, T, (Inner, Outer), Third, Skip>,
     {
         dead()
     }
 }
 
 impl<T: ?Sized, Inner, Outer> Peeled<&T, Inner, Outer> {
-    pub fn peel(self) -> Peeled<T, Ref, Inner> {
+    pub fn peel(self) -> Peeled<T, Ref, Inner, Outer> {
         Peeled::NEW
     }
 }
 
 impl<T: ?Sized, Inner, Outer> Peeled<&mut T, Inner, Outer> {
-    pub fn peel(self) -> Peeled<T, Mut, Inner> {
+    pub fn peel(self) -> Peeled<T, Mut, Inner, Outer> {
         Peeled::NEW
     }
 }
 
-impl<T: ?Sized, Inner, Outer> super::Peel for Peeled<T, Inner, Outer> {}
+impl<T: ?Sized, Inner, Outer, Third> super::Peel for Peeled<T, Inner, Outer, Third> {}
 
 pub trait Starts<'a, T: ?Sized, Inner, Outer, Skip> {
     type First;
@@ -232,3 +236,30 @@ outer_starts! {
     ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
     ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Mut, Mut => &'a &'a mut &'a mut T;
 }
+
+/// Where the search at a third reference starts. Only three shared references are searched: others are too rare to be worth it.
+pub trait ThirdStart<'a, T: ?Sized, Within, Third, Skip> {
+    type Third;
+    type Covered: Outcome;
+}
+
+macro_rules! third_starts {
+    ($([$($generics:tt)*] $takes:ty: $within:ty, $third:ty => $start:ty, $covered:ty;)*) => {$(
+        impl<'a, T: ?Sized + 'a, Skip, $($generics)*> ThirdStart<'a, T, $within, $third, Skip> for $takes {
+            type Third = $start;
+            type Covered = $covered;
+        }
+    )*};
+    ($($takes:ident)|+ => $start:ty) => {
+        third_starts!($([] $takes: (Ref, Ref), Ref => $start, Reached;)+);
+    };
+}
+
+third_starts! {
+    [Takes, Within] Takes: Within, Bare => Skip, Reached;
+    [Takes, Within] Takes: Within, Mut => Skip, Rivalled;
+    [Takes, Outer] Takes: (Mut, Outer), Ref => Skip, Rivalled;
+    [Takes] Takes: (Ref, Mut), Ref => Skip, Rivalled;
+}
+third_starts!(Anything | Forwarded => Skip);
+third_starts!(ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut => &'a &'a &'a T);

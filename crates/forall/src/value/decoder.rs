@@ -170,8 +170,8 @@ impl<'a> Decoder<'a> {
         let buffer = match words.address == Access::Shared as u64 {
             // SAFETY: it is only read, and does not outlast the call.
             true => unsafe { Buffer::borrowing(elements) },
-            // SAFETY: the slice has these bytes.
             false => {
+                // SAFETY: the slice has these bytes.
                 unsafe { Buffer::copy_for(align_of::<T>(), first.cast(), size_of_val(elements)) }
                     .unwrap_or_else(|fault| std::panic::resume_unwind(Box::new(fault)))
             }

@@ -111,7 +111,7 @@ impl Padded for Array<i32, 1> {
 }
 
 #[kernel]
-#[allow(unstable_name_collisions)]
+#[allow(unstable_name_collisions, unused_mut)]
 fn namesakes(mut v: [f32; 3], x: &f32, n: u32) -> [f32; 9] {
     v.fill(4.0);
     let gaps = (n.abs() + n.saturating_neg()) as f32;
@@ -150,10 +150,37 @@ mod outer {
     }
 }
 
+mod third {
+    use forall::prelude::*;
+
+    trait Distant {
+        fn len(&self) -> usize {
+            1000
+        }
+    }
+
+    impl Distant for &&[i32] {}
+    impl Distant for &mut &mut [i32] {}
+
+    #[kernel]
+    pub fn behind_three_references(mut x: &mut [i32]) -> [usize; 3] {
+        [(&&*x).len(), (&&&*x).len(), (&&mut x).len()]
+    }
+
+    #[kernel]
+    pub fn filled(out: &mut [usize], x: &[f32], y: &[f32]) {
+        for i in 0..out.len() {
+            out[i] = [x, y].iter().filter(|v| v.len() > i).count();
+        }
+    }
+}
+
 use outer::behind_two_references;
+use third::{behind_three_references, filled};
 
 fn a_trait_may_come_before_a_built_in(device: &Device) {
     agree!(device, behind_two_references(&mut x), x = [1, 2]);
+    agree!(device, behind_three_references(&mut x), x = [1, 2]);
     agree!(device, namesakes([1.5, 2.0, 3.0], &2.5, 7));
     agree!(device, padded(&mut a), a = crate::oracle::grid(device, [3]));
 }
@@ -353,6 +380,7 @@ impl Area for Circle {
 }
 
 fn what_is_proved_reaches_every_device(device: &Device) {
+    agree!(device, filled(&mut out, &[1.0], &[2.0, 3.0]), out = [0_usize; 3]);
     agree!(device, unrivalled(&mut out, &[4.5, -2.0], &[3, -7]), out = [0.0_f32; 2]);
 }
 

@@ -72,7 +72,7 @@ use Side::{Down as Up, In as Out, Left as Right, Out as In, Right as Left, Up as
 
 #[kernel]
 fn mirrored(side: &(u8, Option<Side<i32>>), x: Result<i32, i32>) -> (i32, Side<i32>) {
-    use Result::{Err as Ok, Ok as Err};
+    use Result::Err as Ok;
     let number = match side {
         (_, Some(Left)) => 1,
         (0, Some(Right | Out { by: 0 })) => 2,

@@ -102,6 +102,7 @@ impl Add for Pair<i32> {
     }
 }
 
+#[allow(clippy::suspicious_op_assign_impl)]
 impl AddAssign<i32> for Pair<i32> {
     fn add_assign(&mut self, other: i32) {
         self.y[1] -= other;
@@ -203,6 +204,7 @@ fn row(own: &mut [i32], all: &[i32], grids: &[[i32; 40]], k: usize) {
     own.sort_unstable();
     let mut local = [own[0], all[k], 9];
     local[1..].rotate_left(1);
+    #[allow(clippy::useless_vec)]
     let mut pairs = vec![Pair::new(own[1]); 3];
     pairs[2].x = 5;
     flip(&mut pairs[1..], (k > 0).then_some(&grids[k % 2]));
