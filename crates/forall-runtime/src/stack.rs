@@ -11,6 +11,8 @@ use crate::room::{HEAP_BYTES, Room, can_map};
 const COMPILER_BYTES: usize = 32 << 20;
 /// One region of the interpreter takes less, with the functions that it calls.
 const REGION_BYTES: usize = 256 << 10;
+/// What a plain call can count on. A thread that Rust starts has twice as much in all.
+const PLAIN_CALL_BYTES: usize = 1 << 20;
 
 thread_local! {
     static IS_COMPILING: Cell<bool> = const { Cell::new(false) };
@@ -53,6 +55,12 @@ pub fn with_deep_stack<R>(work: impl FnOnce() -> Result<R, Fault>) -> Result<R, 
 #[inline]
 pub(crate) fn with_region_stack<R>(work: impl FnOnce() -> R) -> Result<R, Fault> {
     if has_left(REGION_BYTES) { Ok(work()) } else { on_new_stack(16 << 20, work) }
+}
+
+/// Runs code that makes plain calls. A new stack is as large as a main thread's.
+#[inline]
+pub fn with_room_for_plain_calls<R>(work: impl FnOnce() -> R) -> Result<R, Fault> {
+    if has_left(PLAIN_CALL_BYTES) { Ok(work()) } else { on_new_stack(8 << 20, work) }
 }
 
 #[inline]

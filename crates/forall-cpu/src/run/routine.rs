@@ -81,7 +81,7 @@ impl Routine {
         let (status, left) = match self.plain_calls.is_empty() {
             true => (run(), None),
             // SAFETY: the caller's promise.
-            false => unsafe { self.serve_plain_calls(workspace, tape, run) },
+            false => unsafe { self.serve_plain_calls(workspace, tape, run) }?,
         };
         match status.checked_sub(FIRST_SITE) {
             None => Ok(()),
@@ -102,11 +102,11 @@ impl Routine {
         workspace: *mut u8,
         tape: *const Tape,
         run: impl FnOnce() -> u32,
-    ) -> (u32, Option<Box<Fault>>) {
+    ) -> Result<(u32, Option<Box<Fault>>), Fault> {
         let calls = PlainCalls { sites: &self.plain_calls, tape, fault: Cell::new(None) };
         // SAFETY: every workspace has this word.
         unsafe { workspace.cast::<*const PlainCalls>().add(PLAIN_CALLS).write(&raw const calls) };
-        (with_room_for_plain_calls(run), calls.fault.take().map(Box::new))
+        Ok((with_room_for_plain_calls(run)?, calls.fault.take().map(Box::new)))
     }
 }
 

@@ -21,7 +21,7 @@ impl<'f> Machine<'f> {
         let count = inst.results.iter().map(|&result| word_count(values.ty(result))).sum();
         let mut results = Words::from_elem(0, count);
         let call = || call_rust(&inst.op, &self.frame.tape, &arguments, &mut results);
-        with_room_for_plain_calls(call).map_err(|fault| {
+        with_room_for_plain_calls(call).and_then(|outcome| outcome).map_err(|fault| {
             PlainFunction::blame(fault, &inst.loc, self.nest.current().indices.clone())
         })?;
         let mut words = &results[..];

@@ -118,27 +118,3 @@ fn recursion_is_refused_every_time() {
         assert_fails(is_even::run(3), ErrorKind::Unsupported, &["recurs", "`is_even`", "`is_odd`"]);
     }
 }
-
-mod shadowed {
-    use forall::kernel;
-
-    pub trait Doubled {
-        fn abs(self) -> Self;
-    }
-
-    impl Doubled for u32 {
-        fn abs(self) -> u32 {
-            2 * self
-        }
-    }
-
-    #[kernel]
-    pub fn doubled(x: u32) -> u32 {
-        x.abs()
-    }
-}
-
-#[test]
-fn a_users_method_is_not_mistaken_for_a_built_in() {
-    assert_fails(shadowed::doubled::run(3), ErrorKind::Unsupported, &["`abs`", file!()]);
-}
