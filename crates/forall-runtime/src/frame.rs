@@ -79,8 +79,12 @@ impl Frame {
     pub fn push_array(&mut self, data: *const u8, starts: &[usize], extents: &[usize]) -> u64 {
         let slot = self.handles.len() as u64;
         self.handles.push(self.arguments.len());
-        let domain = starts.iter().chain(extents).map(|&word| word as u64);
-        self.arguments.extend([slot, data.expose_provenance() as u64].into_iter().chain(domain));
+        // Pushes are inlined and unrolled, which `extend` of a chain is not.
+        self.arguments.push(slot);
+        self.arguments.push(data.expose_provenance() as u64);
+        for axes in [starts, extents] {
+            axes.iter().for_each(|&word| self.arguments.push(word as u64));
+        }
         slot
     }
 

@@ -27,7 +27,8 @@ pub(crate) struct Halo {
 impl Halo {
     #[inline]
     pub fn exists(&self) -> bool {
-        self.widths != Widths::default()
+        // Every call asks this of every array, and `!=` would call `memcmp`.
+        self.widths.as_flattened().iter().fold(0, |any, width| any | width) != 0
     }
 
     pub fn closed(widths: Widths) -> Self {

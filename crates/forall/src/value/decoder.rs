@@ -11,7 +11,8 @@ use crate::{Device, Domain, Value};
 pub struct Decoder<'a> {
     words: &'a [u64],
     source: Source<'a>,
-    referents: Referents,
+    /// Made when first needed, since the result of every call is decoded too.
+    referents: Option<Referents>,
 }
 
 /// Where arrays come from.
@@ -41,7 +42,11 @@ pub fn blank<T: Value>(variant: usize) -> T {
 impl<'a> Decoder<'a> {
     #[inline]
     fn new(words: &'a [u64], source: Source<'a>) -> Self {
-        Self { words, source, referents: Referents::default() }
+        Self { words, source, referents: None }
+    }
+
+    fn referents(&mut self) -> &mut Referents {
+        self.referents.get_or_insert_default()
     }
 
     #[inline]
@@ -67,10 +72,10 @@ impl<'a> Decoder<'a> {
     ) -> Returned {
         let mut decoder = Decoder::new(words, Source::Lent(addresses));
         // SAFETY: the caller's promise. The call has ended when its referents are read.
-        let (value, changed) = unsafe { (call(&mut decoder), decoder.referents.hand_back()) };
+        let (value, changed) = unsafe { (call(&mut decoder), decoder.referents().hand_back()) };
         let value = match value {
             Literal::Address(address) => {
-                address.wrapping_sub(decoder.referents.first_written()).literal()
+                address.wrapping_sub(decoder.referents().first_written()).literal()
             }
             value => value,
         };
@@ -142,11 +147,12 @@ impl<'a> Decoder<'a> {
         let is_written = is_mutable && self.scalar(Scalar::Bool).is_true();
         if T::CONTENTS.is_large() && !self.is_blank() {
             let number = self.index();
-            return self.referents.note(self.lent(number), is_written);
+            let lent = self.lent(number);
+            return self.referents().note(lent, is_written);
         }
         // SAFETY: the caller's promise.
         let value = unsafe { T::decode(self) };
-        self.referents.add(value, is_written)
+        self.referents().add(value, is_written)
     }
 
     /// # Safety
@@ -164,7 +170,11 @@ impl<'a> Decoder<'a> {
         // SAFETY: the array has these elements, until the call has returned.
         let elements = unsafe { std::slice::from_raw_parts(first, len) };
         if words.address == Access::Mutable as u64 {
-            self.referents.add_array(first.cast(), size_of_val(elements), [start, shape].concat());
+            self.referents().add_array(
+                first.cast(),
+                size_of_val(elements),
+                [start, shape].concat(),
+            );
         }
         // Safe code can keep an array that it owns or has by `&mut`, so that one must own its memory.
         let buffer = match words.address == Access::Shared as u64 {

@@ -127,9 +127,18 @@ fn spin_and_count(bins: &mut [u32; 2], x: &[u32]) {
     }
 }
 
+/// An interpreter takes each later thread up to its next look at the others, so it gets fewer of them.
+fn length_past(device: &Device, failing: usize) -> usize {
+    if device.name().starts_with("check") { failing + 600 } else { 100_000 }
+}
+
 fn a_later_endless_iteration_does_not_hide_a_panic(device: &Device) {
     for failing in [0, 2, 21, 40_000] {
-        both_panic!(device, spin_after(&mut out, failing, 2), out = vec![0; 100_000]);
+        both_panic!(
+            device,
+            spin_after(&mut out, failing, 2),
+            out = vec![0; length_past(device, failing)]
+        );
     }
     // The first thread of a group would come to the endless one next.
     let mut x = [2; 1000];
@@ -169,7 +178,7 @@ fn a_later_endless_for_does_not_hide_a_panic(device: &Device) {
             both_panic!(
                 device,
                 count_after(&mut out, way, failing, u64::MAX),
-                out = vec![3; 100_000]
+                out = vec![3; length_past(device, failing)]
             );
         }
     }
