@@ -36,7 +36,8 @@ macro_rules! long_ranges {
             for (a, b) in [(least, most), (least + 1, most), (0, most / 2), (most, most), (most, least)] {
                 for n in FAR {
                     agree!(device, $kernel(a, b, n));
-                    for way in 0..4 {
+                    // Without overflow checks, std leaves it open whether `a..` panics or wraps at its type's end.
+                    for way in 0..if cfg!(debug_assertions) { 4 } else { 3 } {
                         outcome!(device, $counter(way, a, b, n));
                     }
                 }
