@@ -47,5 +47,6 @@ pub use info::{
     Bounded, Candidate, Definition, Info, Kernel, Library, Literal, Method, Overlay, Plain,
     PlainSignature, Receiver, Returned, Role, Shadowing, body_of,
 };
+pub use panics::interned;
 pub use records::parts_of;
 pub use ty::{Adt, EnumTy, NEVER, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

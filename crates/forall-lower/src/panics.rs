@@ -13,7 +13,7 @@ thread_local! {
     static PLACE: Cell<Option<(&'static str, u32, u32)>> = const { Cell::new(None) };
 }
 
-/// For the names of a program's files and functions, of which there are only so many.
+/// Keeps one copy of each different text for ever, so it suits those of which there are only so many.
 pub fn interned(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);

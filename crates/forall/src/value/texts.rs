@@ -3,10 +3,10 @@
 //! A text comes back as the `&str` that went in, so rustc's check of the plain function's lifetimes
 //! holds for it. Only a tape outlives what its call has borrowed, and so it has copies.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use forall_ir::Constant;
+use forall_lower::interned;
 use forall_lower::text::{self, COMPARED, Words};
 
 /// An argument of a recording, with the address by which the tape knows it.
@@ -51,17 +51,6 @@ impl Drop for Departed {
     }
 }
 
-/// Whoever gets the text may take it for a `&'static str`, and nothing tells whether it was one.
-fn kept_for_ever(text: &str) -> &'static str {
-    static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-    kept.get(text).copied().unwrap_or_else(|| {
-        let text: &str = String::from(text).leak();
-        kept.insert(text);
-        text
-    })
-}
-
 /// # Safety
 /// The words are zeros, or those of a text that lives for `'a`, or of one that has departed.
 pub unsafe fn with_words<'a>(words @ [.., len, address]: Words) -> &'a str {
@@ -70,7 +59,8 @@ pub unsafe fn with_words<'a>(words @ [.., len, address]: Words) -> &'a str {
     }
     let departed = DEPARTED.read().unwrap_or_else(PoisonError::into_inner);
     if let Some(part) = departed.iter().find_map(|recorded| recorded.part(words)) {
-        return kept_for_ever(part);
+        // Whoever gets the text may take it for a `&'static str`, and nothing tells whether it was one.
+        return interned(part);
     }
     let first = std::ptr::with_exposed_provenance(address as usize);
     // SAFETY: the caller's promise.
