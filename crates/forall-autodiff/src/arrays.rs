@@ -1,8 +1,7 @@
 //! Loops over the elements of whole arrays.
 
 use forall_ir::{
-    ArrayType, Builder, CompareOp, Constant, Fault, FaultKind, Field, Forall, HostFunction,
-    InnerAxis, Op, Shared, Type, Value, ValueList,
+    ArrayType, Builder, CompareOp, Field, Forall, InnerAxis, Op, Service, Type, Value, ValueList,
 };
 
 /// The type of a shadow. Where an enum's variants share bytes, theirs do not.
@@ -124,26 +123,7 @@ pub fn require_domain(
         let here = builder.compare(CompareOp::Ne, a, b);
         differs = builder.or(differs, here);
     }
-    let loc = builder.loc.clone();
-    let run = move |both: &[Constant]| {
-        let [found, wanted] = [&both[..both.len() / 2], &both[both.len() / 2..]].map(|domain| {
-            let (starts, extents) = domain.split_at(domain.len() / 2);
-            starts
-                .iter()
-                .zip(extents)
-                .map(|(start, extent)| start.bits()..start.bits() + extent.bits())
-                .collect::<Vec<_>>()
-        });
-        Err(Fault::new(
-            FaultKind::Shape,
-            format!("{subject} has the domain {found:?}, but {standard} {wanted:?}"),
-        )
-        .at(&loc))
-    };
-    let refuse = Op::Host(Shared::new(HostFunction {
-        name: "refuse_domain",
-        run: Box::new(run),
-        is_users: false,
-    }));
+    let refuse =
+        Op::Service(Service::RefuseDomain { subject: subject.into(), standard: standard.into() });
     builder.when(differs, |builder| builder.effect(refuse, &[&found, wanted].concat()));
 }

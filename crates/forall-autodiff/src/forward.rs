@@ -219,8 +219,8 @@ impl<'f> Forward<'_, 'f> {
                 rewriter.builder.value(inst.op.clone(), &args, ty)
             }
             Op::Table(_) => {
-                let bytes = vec![0; ty.array().expect("an array").element_bytes];
-                rewriter.builder.value(Op::Table(Shared::new(Table { bytes })), &[], ty)
+                let zeros = Table::new(ty.array().expect("an array").element_bytes, |_| ());
+                rewriter.builder.value(Op::Table(Shared::new(zeros)), &[], ty)
             }
             Op::Derivative(DerivativeOp::Gate) => {
                 let (factor, tangents) = (

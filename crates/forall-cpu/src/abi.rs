@@ -2,12 +2,14 @@
 
 use std::ffi::c_void;
 
-use forall_ir::{HostFunction, Launch, Loc, Message, Op, Scalar, Shared, TapeSite, Type};
+use forall_ir::{
+    HostFunction, Loc, Message, Op, Scalar, Service, Shared, Table, TapeSite, Type, syntax,
+};
 use forall_runtime::{take_scalar, word_count};
 
 /// A host program or a task. `context` is the caller's own for a host program, and for a task is
-/// the words of its block. `workspace` starts with the address of the run's plain calls and room
-/// for a failure record, then holds the locals that are too large for the stack.
+/// the words of its block. `workspace` starts with the words from [`PLAIN_CALLS`] on, then
+/// holds the locals that are too large for the stack.
 pub type Entry = unsafe extern "C" fn(
     arguments: *mut u64,
     results: *mut u64,
@@ -38,6 +40,24 @@ pub const REQUEST_SYMBOL: &str = "forall_request";
 /// `(workspace, number of the site, words) -> status`. The outputs follow the inputs in the words.
 pub const PLAIN_SYMBOL: &str = "forall_plain";
 
+/// What the runner of a routine must know, beside its code.
+#[derive(Default)]
+pub struct Manifest {
+    pub workspace_bytes: usize,
+    pub sites: Vec<PanicSite>,
+    pub plain_calls: Vec<PlainSite>,
+    /// The large ones, which it finds through its workspace.
+    pub tables: Vec<Shared<Table>>,
+    /// These two are a host program's.
+    pub requests: Vec<Request>,
+    pub result_words: usize,
+    /// The rest are a task's.
+    pub prints: Vec<MessageSite>,
+    pub scratch: Vec<Scratch>,
+    /// How much new memory an iteration meets, if some of its stores could be streamed.
+    pub streamed_bytes: u64,
+}
+
 pub struct PlainSite {
     /// One that `calls_rust`.
     pub op: Op,
@@ -46,9 +66,10 @@ pub struct PlainSite {
 }
 
 /// Something that a host program asks of Rust.
+#[derive(Clone)]
 pub enum Request {
-    /// The arguments of the `Launch`, to its results.
-    Launch(Shared<Launch>),
+    /// The arguments of a `Launch`, to its results. The launches are numbered in program order.
+    Launch(usize),
     /// `(live slots.., source address or 0, extents..) -> (slot, address)`.
     Allocate {
         element_bytes: usize,
@@ -60,6 +81,11 @@ pub enum Request {
     Host {
         function: Shared<HostFunction>,
         inputs: Vec<Type>,
+    },
+    Service {
+        service: Service,
+        inputs: Vec<Type>,
+        loc: Loc,
     },
     Print(MessageSite),
     Push {
@@ -75,6 +101,7 @@ pub enum Request {
 }
 
 /// A message, and the types of its arguments.
+#[derive(Clone)]
 pub struct MessageSite {
     pub message: Shared<Message>,
     pub arguments: Vec<Scalar>,
@@ -86,7 +113,7 @@ impl MessageSite {
     }
 
     pub fn render(&self, mut words: &[u64]) -> String {
-        (self.message.render)(
+        self.message.render(
             &self
                 .arguments
                 .iter()
@@ -117,8 +144,25 @@ pub enum ScratchLen {
     Captured(usize),
 }
 
-/// A workspace's words: the address of what serves its plain calls, the status that vector code
-/// keeps for its failure record, then that record's values.
+/// A workspace's words: the address of what serves its plain calls, that of the addresses of its large
+/// tables, the status that vector code keeps for its failure record, then that record's values.
 pub const PLAIN_CALLS: usize = 0;
-pub const RECORD_STATUS: usize = 1;
-pub const RECORD_VALUES: usize = 2;
+pub const TABLES: usize = 1;
+pub const RECORD_STATUS: usize = 2;
+pub const RECORD_VALUES: usize = 3;
+
+syntax!(struct Manifest { workspace_bytes, sites, plain_calls, tables, requests, result_words, prints, scratch, streamed_bytes });
+syntax!(struct PlainSite { op, input_words, output_words });
+syntax!(struct MessageSite { message, arguments });
+syntax!(struct PanicSite { message, loc, indices });
+syntax!(struct Scratch { bytes_per_item, len, loc });
+syntax!(enum ScratchLen { "fixed"(len) => [Fixed(len)], "captured"(word) => [Captured(word)], });
+syntax!(enum Request {
+    "launch"(number) => [Launch(number)],
+    "allocate"(element_bytes, live, rank, copies, loc) => [Allocate { element_bytes, live, rank, copies, loc }],
+    "host"(function, inputs) => [Host { function, inputs }],
+    "service"(service, inputs, loc) => [Service { service, inputs, loc }],
+    "print"(site) => [Print(site)],
+    "push"(site, types, loc) => [Push { site, types, loc }],
+    "pop"(types, live) => [Pop { types, live }],
+});

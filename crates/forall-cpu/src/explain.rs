@@ -2,12 +2,12 @@
 
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
-use crate::plan::{Refined, Shapes, hindrance, likely_launches, refine, walk_likely};
+use crate::plan::{Refined, Shapes, hindrance, preferred_launches, refine};
 use crate::{Cpu, Isa};
 
 pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
     let mut paragraphs = Vec::new();
-    for launch in likely_launches(planned) {
+    for launch in preferred_launches(planned) {
         let maker = if launch.shape.internal { ", made by forall" } else { "" };
         let lines = describe(&refine(launch, cpu)?).join("\n  ");
         paragraphs.push(format!(
@@ -36,7 +36,7 @@ fn serial_loop(inst: &Inst) -> Option<String> {
 /// Without repetitions.
 fn lines_for(function: &Function, mut add: impl FnMut(&Inst, &mut Vec<String>)) -> Vec<String> {
     let (mut lines, mut found) = (Vec::new(), Vec::new());
-    walk_likely(&function.body, &mut |inst| add(inst, &mut found));
+    function.body.walk_preferred(&mut |inst| add(inst, &mut found));
     for line in found {
         if !lines.contains(&line) {
             lines.push(line);
@@ -96,7 +96,7 @@ fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
     let mut lines =
         vec![format!("vectors of {} lanes along the last axis at {}", forall.lanes[0], inst.loc)];
     let shapes = Shapes::new(function, inst);
-    walk_likely(&inst.regions[0], &mut |access| {
+    inst.regions[0].walk_preferred(&mut |access| {
         if shapes.is_gather(access) {
             let verb = if access.written_array().is_some() { "scatter" } else { "gather" };
             lines.push(format!(

@@ -40,6 +40,14 @@ impl Generator {
         Llvm::get().map(Self::Llvm)
     }
 
+    pub fn llvm(self) -> Option<&'static Llvm> {
+        match self {
+            Self::Llvm(llvm) => Some(llvm),
+            #[cfg(feature = "cranelift")]
+            Self::Cranelift => None,
+        }
+    }
+
     /// What it can make of `isa`.
     pub fn isa(self, isa: Isa) -> Isa {
         if matches!(self, Self::Llvm(_)) { isa } else { Isa::SCALAR }
@@ -66,6 +74,15 @@ impl Generator {
 }
 
 impl Code {
+    /// `None` if it cannot be loaded again.
+    pub fn object(&self) -> Option<&[u8]> {
+        match self {
+            Self::Llvm(code) => Some(code.object()),
+            #[cfg(feature = "cranelift")]
+            Self::Cranelift(_) => None,
+        }
+    }
+
     #[inline]
     pub fn address(&self) -> *const () {
         match self {

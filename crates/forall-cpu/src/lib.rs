@@ -16,16 +16,16 @@ mod run;
 
 use std::fmt;
 
-use forall_ir::{Fault, Function, verify};
+use forall_ir::{Fault, Function, Level, verify};
 use forall_llvm::{Convention, Llvm, Machine, emit};
+use forall_runtime::cache::Source;
 use forall_runtime::{Backend, Executable};
 
 pub use isa::Isa;
 
-use crate::abi::Request;
 use crate::generator::Generator;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Cpu {
     pub isa: Isa,
     /// For tests: transforms every loop that can be, whether or not it pays.
@@ -68,13 +68,11 @@ impl Cpu {
     ) -> Result<String, Fault> {
         let llvm = Llvm::get()?;
         let machine = machine.unwrap_or(llvm.host());
-        let host = codegen::host_program(&plan::plan(function, self)?);
-        let tasks = host.requests.iter().filter_map(|request| match request {
-            Request::Launch(launch) => {
-                Some(plan::refine(launch, self).map(|task| codegen::task(&task, self.eager)))
-            }
-            _ => None,
-        });
+        let planned = plan::plan(function, self)?;
+        let host = codegen::host_program(&planned);
+        let tasks = plan::launches(&planned)
+            .into_iter()
+            .map(|launch| plan::refine(launch, self).map(|task| codegen::task(&task, self.eager)));
         let tasks = tasks.collect::<Result<Vec<_>, Fault>>()?;
         let listings = std::iter::once(&host).chain(&tasks).enumerate().map(|(number, lowered)| {
             let loc = &lowered.function.loc;
@@ -83,7 +81,8 @@ impl Cpu {
             } else {
                 format!("loop{number}_line{}", loc.line)
             };
-            let text = emit(verify(&lowered.function, "codegen")?, &name, Convention::C);
+            let text =
+                emit(verify(&lowered.function, Level::Machine, "codegen")?, &name, Convention::C);
             match kind {
                 Listing::Llvm => llvm.optimized_text(&text, machine, lowered.effort),
                 Listing::Assembly => llvm.assembly(&text, machine, lowered.effort),
@@ -96,7 +95,21 @@ impl Cpu {
 impl Backend for Cpu {
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
         let cpu = self.attainable()?;
-        Ok(Box::new(run::Program::new(&plan::plan(function, &cpu)?, &cpu)?))
+        Ok(Box::new(run::Program::compile(&plan::plan(function, &cpu)?, &cpu, None)?))
+    }
+
+    fn compile_cached(&self, source: &Source) -> Result<Box<dyn Executable>, Fault> {
+        let Some(llvm) = Generator::for_isa(self.isa)?.llvm() else {
+            return self.compile(source.prepared()?);
+        };
+        let store = run::Store::new(source.cache, source.compiler, llvm, self);
+        if let Some(program) = run::Program::read(store, source, self) {
+            return Ok(Box::new(program));
+        }
+        let planned = plan::plan((source.prepare)()?, self)?;
+        let program = run::Program::compile(&planned, self, Some(store))?;
+        program.write(store, source);
+        Ok(Box::new(program))
     }
 }
 

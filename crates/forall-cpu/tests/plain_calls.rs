@@ -167,7 +167,7 @@ fn a_lane_lends_its_own_scratch() {
 fn locals_and_tables_are_aligned_for_any_type() {
     let function = sum(|builder, _, _| {
         let ty = Type::from(ArrayType { element_bytes: 64, ..ArrayType::of(Scalar::U64, 0) });
-        let table = Op::Table(Shared::new(Table { bytes: vec![0; 64] }));
+        let table = Op::Table(Shared::new(Table::of(&[0; 64])));
         let arrays = [Op::Local("a".into()), Op::Local("b".into()), table]
             .map(|op| builder.value(op, &[], ty.clone()));
         let borrows = [Borrow { is_mutable: false, ..WHOLE }; 3];

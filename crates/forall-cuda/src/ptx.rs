@@ -1,7 +1,7 @@
 //! From a kernel of the plan to PTX.
 
 use forall_gpu::Kernel;
-use forall_ir::{Fault, Function, verify};
+use forall_ir::{Fault, Function, Level, verify};
 use forall_llvm::{Convention, Effort, Llvm, Machine, emit};
 
 use crate::Card;
@@ -21,8 +21,11 @@ pub struct Module {
 pub fn module(kernel: &Kernel, card: Card, indices: Indices) -> Result<Module, Fault> {
     let (function, signature) = lower(kernel, indices)?;
     let name = format!("loop_at_line_{}", function.loc.line);
-    let text =
-        emit(verify(&function, "lower")?, &name, Convention::Ptx { group_size: kernel.group_size });
+    let text = emit(
+        verify(&function, Level::Machine, "lower")?,
+        &name,
+        Convention::Ptx { group_size: kernel.group_size },
+    );
     let machine = Machine {
         triple: "nvptx64-nvidia-cuda".to_owned(),
         cpu: format!("sm_{}", card.architecture),

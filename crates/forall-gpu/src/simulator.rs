@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use forall_ir::{Fault, verify};
+use forall_ir::{Fault, Level, verify};
 use forall_runtime::{Buffer, Frame, Grid, Interpreter, Memory, Remote, push_scalar, simulate};
 
 use crate::{Dispatch, Gpu, Input, Kernel, Limits, Pipeline};
@@ -77,7 +77,7 @@ impl Gpu for Simulator {
     }
 
     fn compile(&'static self, kernel: &Kernel) -> Result<Box<dyn Pipeline>, Fault> {
-        verify(&kernel.function, "gpu_plan")?;
+        verify(&kernel.function, Level::Thread, "gpu_plan")?;
         let interpreter = Interpreter::new(kernel.function.clone()).detecting_races_of_threads();
         Ok(Box::new(Simulation {
             interpreter,

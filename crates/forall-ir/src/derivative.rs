@@ -33,7 +33,7 @@ pub struct OpaqueCall {
 }
 
 /// A parameter that a derivative is taken with respect to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Wrt {
     pub param: usize,
     pub shadow: Shadow,
@@ -43,7 +43,7 @@ pub struct Wrt {
 }
 
 /// Where the shadow of a parameter is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Shadow {
     /// Another parameter of its type. A scalar one is published.
     Param(usize),
@@ -52,7 +52,7 @@ pub enum Shadow {
 }
 
 /// What a kernel may do with a part of an argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     Owned,
     Shared,

@@ -25,6 +25,11 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
                 b
             }
         }
+        (Op::Wrap, &[index, len, start, offset]) => {
+            let moved = index.as_i128() + offset.as_i128() - start.as_i128();
+            Constant::of(result, moved.rem_euclid(len.as_i128().max(1)))
+        }
+        (Op::Version, &[condition]) => condition,
         (Op::Cast, &[a]) => cast(a, result),
         (Op::Bitcast, &[a]) => Constant::from_bits(result, a.bits()),
         _ => return None,

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::{ArrayType, Atomic, BinaryOp, Constant, Loc, Op, Scalar, Type};
+use crate::{ArrayType, Atomic, BinaryOp, Constant, Launch, Loc, Op, Scalar, Shared, Type};
 
 /// Values are numbered as they are made, so an operand's number is below its user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -149,6 +149,10 @@ impl Inst {
         Some((self.args[0], field, &self.args[1..end]))
     }
 
+    pub fn launch(&self) -> Option<&Shared<Launch>> {
+        if let Op::Launch(launch) = &self.op { Some(launch) } else { None }
+    }
+
     /// The array that an access changes.
     pub fn written_array(&self) -> Option<Value> {
         matches!(self.op, Op::Store(_) | Op::Accumulate(_) | Op::Atomic(..)).then(|| self.args[0])
@@ -217,6 +221,20 @@ impl Region {
     /// Visits every instruction at any depth, in program order.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
         self.body.iter().for_each(|inst| inst.walk(visit));
+    }
+
+    /// As `walk`, but of the versions of a loop it visits only the preferred one.
+    pub fn walk_preferred<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        let mut version = None;
+        for inst in &self.body {
+            visit(inst);
+            if inst.op == Op::Version {
+                version = Some(inst.results[0]);
+            }
+            let has_versions = inst.op == Op::If && version == Some(inst.args[0]);
+            let regions = if has_versions { &inst.regions[..1] } else { &inst.regions };
+            regions.iter().for_each(|region| region.walk_preferred(visit));
+        }
     }
 
     /// Whether an instruction at any depth passes `test`.

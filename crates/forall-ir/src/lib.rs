@@ -17,16 +17,21 @@ mod fault;
 mod fold;
 mod function;
 mod gpu;
+mod host;
+mod level;
 mod location;
 mod math;
 mod op;
 mod parameter;
 pub mod passes;
 mod plain;
-mod print;
 mod rewrite;
 mod scalar;
+mod service;
+mod shared;
+mod table;
 mod term;
+pub mod text;
 mod types;
 mod verify;
 
@@ -35,16 +40,21 @@ pub use derivative::{Access, DerivativeOp, OpaqueCall, Shadow, Wrt};
 pub use fault::{Fault, FaultKind};
 pub use function::{Flow, Function, Inst, Region, Value, ValueList, ValueTable};
 pub use gpu::{GpuId, GpuOp, WordAccess};
-pub use location::{Loc, Location};
+pub use host::{HostFunction, Message};
+pub use level::Level;
+pub use location::{Loc, Location, interned};
 pub use math::MathOp;
 pub use op::{
-    Accumulation, Atomic, BinaryOp, CompareOp, Forall, HostFunction, Launch, MachineOp, Message,
-    Mode, NoteSite, Op, ReadKind, Shared, Table, TapeSite, UnaryOp,
+    Accumulation, Atomic, BinaryOp, CompareOp, Forall, Launch, MachineOp, Mode, NoteSite, Op,
+    ReadKind, TapeSite, UnaryOp,
 };
 pub use parameter::Parameter;
 pub use plain::{Borrow, Borrowed, PlainFunction};
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Constant, Scalar};
+pub use service::{RaceGuard, Service};
+pub use shared::Shared;
+pub use table::Table;
 pub use term::{Operand, Term, Terms};
 pub use types::{ArrayType, Field, InnerAxis, Type};
 pub use verify::{Verified, verify};

@@ -1,12 +1,10 @@
 //! The operations, and what each means.
 
-use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::{
-    Constant, DerivativeOp, Fault, Function, GpuOp, MathOp, PlainFunction, Scalar, WordAccess,
+    Constant, DerivativeOp, Function, GpuOp, HostFunction, MathOp, Message, PlainFunction, Scalar,
+    Service, Shared, Table, WordAccess,
 };
 
 /// Each variant is described as `(arguments) -> results`.
@@ -31,6 +29,9 @@ pub enum Op {
     Cast,
     /// The same bits, as the result's type.
     Bitcast,
+    /// `(index, len, start, offset: i64) -> u64`: `index + offset - start` over the integers, modulo `len`.
+    /// An earlier check has made sure that `len` is not 0. `passes::expand_wraps` spells it out.
+    Wrap,
 
     /// `(array) -> u64`: the first index of an axis of the domain.
     Start(usize),
@@ -74,8 +75,11 @@ pub enum Op {
     /// `(condition, message arguments..)`: panics unless the condition holds.
     Check(Shared<Message>),
     Call(Shared<Function>),
-    /// Runs Rust code on scalar arguments. Outside parallel loops only.
+    /// `(scalars.., checks pass) -> scalars..`: runs the user's code, outside parallel loops only. That
+    /// may never end on input that a check would have kept from it, so it is skipped if one fails.
     Host(Shared<HostFunction>),
+    /// Runs code of forall's own on scalars. Outside parallel loops only.
+    Service(Service),
     /// A call of a pure host function, anywhere. `prepare` folds it, or turns it into a `Host` that
     /// runs only if the call is reached.
     Foreign(Shared<HostFunction>),
@@ -104,6 +108,9 @@ pub enum Op {
 
     /// `(condition) -> yields` of the first region if it holds, else of the second.
     If,
+    /// `(condition) -> condition`, just ahead of an `If` whose arms are two versions of one loop. The
+    /// second is always right. The first is better, and right if the condition holds.
+    Version,
     /// `(start, end, initial..) -> final..`. The region maps `(index, carried..)` to `carried..`.
     For {
         inclusive: bool,
@@ -358,54 +365,6 @@ pub enum ReadKind {
     Atomic,
 }
 
-type Render = dyn Fn(&[Constant]) -> String + Send + Sync;
-
-/// The text of a panic. A device stores only the arguments, and the host renders them.
-pub struct Message {
-    /// For listings.
-    pub template: String,
-    pub render: Box<Render>,
-}
-
-impl Message {
-    pub fn new(
-        template: impl Into<String>,
-        render: impl Fn(&[Constant]) -> String + Send + Sync + 'static,
-    ) -> Shared<Self> {
-        Shared::new(Self { template: template.into(), render: Box::new(render) })
-    }
-
-    pub fn fixed(text: &'static str) -> Shared<Self> {
-        Self::owned(text.to_owned())
-    }
-
-    pub fn owned(text: String) -> Shared<Self> {
-        Self::new(text.clone(), move |_| text.clone())
-    }
-}
-
-impl fmt::Debug for Message {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.template.fmt(f)
-    }
-}
-
-type HostCode = dyn Fn(&[Constant]) -> Result<Vec<Constant>, Fault> + Send + Sync;
-
-pub struct HostFunction {
-    pub name: &'static str,
-    pub run: Box<HostCode>,
-    /// Whether it runs a user's code, which may never end on what an earlier panic would have kept from it.
-    /// Then its last argument is whether the checks on the way to the call pass, and it does nothing if not.
-    pub is_users: bool,
-}
-
-impl fmt::Debug for HostFunction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
-    }
-}
-
 #[derive(Debug)]
 pub struct TapeSite {
     /// For each value, whether it is an array of which the tape takes a copy. Two handles of one
@@ -419,50 +378,6 @@ pub struct NoteSite {
     pub number: usize,
     /// How many keys it has: one or more. Notes lie densely where the last counts from 0.
     pub keys: usize,
-}
-
-/// Constant data, in the host's byte order.
-#[derive(Debug)]
-pub struct Table {
-    pub bytes: Vec<u8>,
-}
-
-/// A payload that is compared by identity.
-#[derive(Debug)]
-pub struct Shared<T>(Arc<T>);
-
-impl<T> Shared<T> {
-    pub fn new(value: T) -> Self {
-        Self(Arc::new(value))
-    }
-}
-
-impl<T> Clone for Shared<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> Deref for Shared<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-impl<T> PartialEq for Shared<T> {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<T> Eq for Shared<T> {}
-
-impl<T> Hash for Shared<T> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.0).hash(state);
-    }
 }
 
 impl Op {
@@ -482,6 +397,7 @@ impl Op {
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast
+                | Self::Wrap
                 | Self::Start(_)
                 | Self::Extent(_)
                 | Self::Table(_)
@@ -532,6 +448,7 @@ impl Op {
             | Self::Get
             | Self::Derivative(DerivativeOp::Rule(_))
             | Self::If
+            | Self::Version
             | Self::For { .. }
             | Self::Forall(_)
             | Self::Gpu(GpuOp::Shared | GpuOp::Peek | GpuOp::Word(_, WordAccess::Read))

@@ -1,6 +1,5 @@
 //! The types of values.
 
-use std::fmt;
 use std::sync::Arc;
 
 use crate::Scalar;
@@ -116,6 +115,12 @@ impl ArrayType {
         })
     }
 
+    /// Of one element.
+    pub fn scalar_count(&self) -> usize {
+        let count = |field: &Field| field.inner.iter().map(|axis| axis.len).product::<usize>();
+        self.fields.iter().map(count).sum()
+    }
+
     /// An access has an index for each axis of the domain, then one for each inner axis.
     pub fn index_count(&self, field: usize) -> usize {
         self.rank + self.fields[field].inner.len()
@@ -154,29 +159,4 @@ pub struct InnerAxis {
     pub len: usize,
     /// In bytes.
     pub stride: usize,
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Scalar(scalar) => write!(f, "{scalar}"),
-            Self::Vector(scalar, lanes) => write!(f, "{scalar}x{lanes}"),
-            Self::Variable(content) => write!(f, "var<{content}>"),
-            Self::Pointer => f.write_str("ptr"),
-            Self::Array(array) => {
-                f.write_str("array<")?;
-                for field in &array.fields {
-                    write!(f, "{}", field.scalar)?;
-                    for axis in &field.inner {
-                        write!(f, "[{}]", axis.len)?;
-                    }
-                    if array.fields.len() > 1 {
-                        write!(f, "@{}", field.offset)?;
-                    }
-                    f.write_str(", ")?;
-                }
-                write!(f, "{}>", array.rank)
-            }
-        }
-    }
 }

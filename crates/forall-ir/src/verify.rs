@@ -1,6 +1,6 @@
 //! Checks that a function is well formed: every value is defined once and visible where it is
 //! used, every operation has the signature that [`Op`] gives it, reducers are only reduced, and
-//! host operations stand outside parallel loops.
+//! host operations stand outside parallel loops. At the end of a stage it also checks the [`Level`].
 //!
 //! It does not check that accesses and divisions are guarded.
 
@@ -9,8 +9,8 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    ArrayType, BinaryOp, DerivativeOp, Fault, FaultKind, Function, GpuOp, Inst, MachineOp, Mode,
-    Op, Region, Scalar, Type, UnaryOp, Value,
+    ArrayType, BinaryOp, DerivativeOp, Fault, FaultKind, Function, GpuOp, Inst, Level, MachineOp,
+    Mode, Op, Region, Scalar, Type, UnaryOp, Value,
 };
 
 /// A function that has passed [`verify`]. Code generators take nothing else.
@@ -26,15 +26,29 @@ impl Deref for Verified<'_> {
 }
 
 /// `stage` names whatever made the function, and is blamed if it is malformed.
-pub fn verify<'f>(function: &'f Function, stage: &str) -> Result<Verified<'f>, Fault> {
+pub fn verify<'f>(
+    function: &'f Function,
+    level: Level,
+    stage: &str,
+) -> Result<Verified<'f>, Fault> {
+    verify_at(function, Some(level), stage).map(|()| Verified(function))
+}
+
+/// With no level, any operation may stand in it, as between two passes that work on several levels.
+pub(crate) fn verify_at(
+    function: &Function,
+    level: Option<Level>,
+    stage: &str,
+) -> Result<(), Fault> {
     let mut verifier = Verifier {
         function,
+        level,
         states: vec![State::Undefined; function.values.count()],
         reducers: FxHashMap::default(),
         parallel_depth: 0,
     };
     match verifier.region(&function.body) {
-        Ok(()) => Ok(Verified(function)),
+        Ok(()) => Ok(()),
         Err(problem) => {
             let message = format!("`{stage}` made malformed IR: {problem}");
             Err(Fault::new(FaultKind::Internal, message)
@@ -53,6 +67,7 @@ enum State {
 
 struct Verifier<'f> {
     function: &'f Function,
+    level: Option<Level>,
     states: Vec<State>,
     reducers: FxHashMap<Value, BinaryOp>,
     parallel_depth: usize,
@@ -98,6 +113,9 @@ impl Verifier<'_> {
         if !self.visible(&inst.args) {
             return complain("uses a value that is not visible");
         }
+        if let Some(level) = self.level.filter(|level| !level.admits(&inst.op)) {
+            return complain(&format!("has no place at the level {level:?}"));
+        }
         if self.well_typed(inst) != Some(true) {
             return complain("has the wrong signature");
         }
@@ -106,6 +124,7 @@ impl Verifier<'_> {
             Op::Allocate
                 | Op::Duplicate
                 | Op::Host(_)
+                | Op::Service(_)
                 | Op::Publish(_)
                 | Op::Launch(_)
                 | Op::Push(_)
@@ -208,11 +227,15 @@ impl Verifier<'_> {
             (Op::Flatten, [a], [r]) => {
                 **r.array()? == ArrayType { rank: 1, ..ArrayType::clone(a.array()?) }
             }
+            (Op::Wrap, [operands @ .., offset], [r]) => {
+                operands == [Type::INDEX; 3] && *offset == Scalar::I64.into() && is_index(r)
+            }
+            (Op::Version, [a], [r]) => *a == Type::BOOL && a == r,
             (Op::IsConstant, _, [r]) => *r == Type::BOOL,
             (Op::Print(_), _, []) => args.iter().all(is_scalar),
             (Op::Local(_), [], [r]) => r.array()?.rank == 0,
             (Op::Table(table), [], [r]) => {
-                r.array()?.rank == 0 && r.array()?.element_bytes == table.bytes.len()
+                r.array()?.rank == 0 && r.array()?.element_bytes == table.bytes().len()
             }
             (Op::Variable(_), [], [r]) => r.content().is_some(),
             (Op::Get, [variable], [value]) | (Op::Set, [variable, value], []) => {
@@ -227,7 +250,9 @@ impl Verifier<'_> {
                 *condition == Type::BOOL && shown.iter().all(is_scalar)
             }
             (Op::Call(callee), ..) => is_signature_of(callee),
-            (Op::Host(_) | Op::Foreign(_), ..) => args.iter().chain(&results).all(is_scalar),
+            (Op::Host(_) | Op::Service(_) | Op::Foreign(_), ..) => {
+                args.iter().chain(&results).all(is_scalar)
+            }
             (Op::Plain(function), mut rest, _) => {
                 for borrow in &function.borrows {
                     let (array, window) =

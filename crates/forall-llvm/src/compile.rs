@@ -5,6 +5,7 @@ use std::fmt;
 use std::ptr::null_mut;
 
 use forall_ir::{Fault, FaultKind};
+use forall_runtime::cache::{Cache, Key};
 use forall_runtime::{Memo, Room};
 
 use crate::api::{Api, Ref};
@@ -30,14 +31,14 @@ pub struct Llvm {
 }
 
 /// What to generate code for, in LLVM's terms.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Machine {
     pub triple: String,
     pub cpu: String,
     pub features: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effort {
     /// For code that runs once in a call.
     Quick,
@@ -77,6 +78,10 @@ impl Llvm {
         LLVM.get_or_make(|| Ok(find_llvm()?.map(start)))
     }
 
+    pub fn version(&self) -> [u32; 3] {
+        self.api.version()
+    }
+
     pub fn host(&self) -> &Machine {
         &self.host
     }
@@ -92,8 +97,18 @@ impl Llvm {
         Ok(unsafe { self.api.take_message((self.api.LLVMPrintModuleToString)(unit.module)) })
     }
 
+    /// PTX is assembly, so this goes through the disk cache.
     pub fn assembly(&self, text: &str, machine: &Machine, effort: Effort) -> Result<String, Fault> {
+        // This file has all the settings that LLVM is run with.
+        let key = Key::of((include_str!("compile.rs"), self.version(), machine, effort, text));
+        let cache = Cache::get();
+        if let Some(assembly) = cache.and_then(|cache| Some(cache.read(key)?.text(0)?.to_owned())) {
+            return Ok(assembly);
+        }
         let bytes = Unit::new(&self.api, text, machine, effort)?.generate(ASSEMBLY_FILE)?;
+        if let Some(cache) = cache {
+            cache.write(key, &[&bytes]);
+        }
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use forall_ir::{Fault, Verified};
 use forall_runtime::Memo;
+use forall_runtime::cache::Key;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::api::{Api, Ref, SymbolPair};
@@ -35,21 +36,22 @@ unsafe impl Send for Jit {}
 // SAFETY: as above.
 unsafe impl Sync for Jit {}
 
-/// Stands for a function's name while its text is compared with others.
-const NAMELESS: &str = "nameless";
+/// Stands for a function's name until it is linked, and is as long as the name that it gets then.
+const NAMELESS: &str = "forall_not_named_as_yet";
 
 type Slot = Memo<Linked>;
 
 /// A function in executable memory, which is unmapped when its last `Code` is dropped.
 pub struct Code {
     address: u64,
-    _slot: Arc<Slot>,
+    slot: Arc<Slot>,
 }
 
 struct Linked {
     llvm: &'static Llvm,
     jit: &'static Jit,
     tracker: Ref,
+    object: Vec<u8>,
     address: u64,
 }
 
@@ -59,6 +61,16 @@ unsafe impl Send for Linked {}
 unsafe impl Sync for Linked {}
 
 impl Code {
+    fn new(slot: Arc<Slot>, link: impl FnOnce() -> Result<Linked, Fault>) -> Result<Self, Fault> {
+        let address = slot.get_or_make(link)?.address;
+        Ok(Self { address, slot })
+    }
+
+    /// The object file that it was linked from.
+    pub fn object(&self) -> &[u8] {
+        &self.slot.get().and_then(|linked| linked.as_ref().ok()).expect("it is linked").object
+    }
+
     #[inline]
     pub fn address(&self) -> *const () {
         std::ptr::with_exposed_provenance(self.address as usize)
@@ -86,30 +98,33 @@ impl Llvm {
         effort: Effort,
         symbols: &[Symbol],
     ) -> Result<Code, Fault> {
-        static KNOWN: LazyLock<Mutex<FxHashMap<String, Weak<Slot>>>> =
-            LazyLock::new(Mutex::default);
+        static KNOWN: LazyLock<Mutex<FxHashMap<Key, Weak<Slot>>>> = LazyLock::new(Mutex::default);
         let text = emit(function, NAMELESS, Convention::C);
+        let key = Key::of(&text);
         let mut known = KNOWN.lock().expect("nothing panics under this lock");
-        let slot = known.get(&text).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let slot = known.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let slot = Arc::default();
             known.retain(|_, slot| slot.strong_count() > 0);
-            known.insert(text.clone(), Arc::downgrade(&slot));
+            known.insert(key, Arc::downgrade(&slot));
             slot
         });
         drop(known);
-        let address = slot.get_or_make(|| self.link(&text, effort, symbols))?.address;
-        Ok(Code { address, _slot: slot })
+        Code::new(slot, || self.link(self.object(&text, effort)?, symbols))
     }
 
-    fn link(
-        &'static self,
-        text: &str,
-        effort: Effort,
-        symbols: &[Symbol],
-    ) -> Result<Linked, Fault> {
+    /// Takes what `Code::object` has given, with the same version of LLVM on the same kind of machine.
+    pub fn load_object(&'static self, object: &[u8], symbols: &[Symbol]) -> Result<Code, Fault> {
+        Code::new(Arc::default(), || self.link(object.to_vec(), symbols))
+    }
+
+    fn link(&'static self, nameless: Vec<u8>, symbols: &[Symbol]) -> Result<Linked, Fault> {
         static LOADED: AtomicU64 = AtomicU64::new(0);
-        let name = format!("forall_{}", LOADED.fetch_add(1, Ordering::Relaxed));
-        let object = self.object(&text.replacen(NAMELESS, &name, 1), effort)?;
+        // All code shares one namespace. ELF, Mach-O and COFF have their names after the data.
+        let name = format!("forall_{:016x}", LOADED.fetch_add(1, Ordering::Relaxed));
+        let at = nameless.windows(NAMELESS.len()).rposition(|bytes| bytes == NAMELESS.as_bytes());
+        let mut object = nameless.clone();
+        object[at.ok_or_else(|| failure("an object lacks its function"))?..][..name.len()]
+            .copy_from_slice(name.as_bytes());
 
         let api = &self.api;
         let _room = room_for(object.len())?;
@@ -140,7 +155,7 @@ impl Llvm {
             (tracker, linked.map(|()| address))
         };
         drop(defined);
-        let mut code = Linked { llvm: self, jit, tracker, address: 0 };
+        let mut code = Linked { llvm: self, jit, tracker, object: nameless, address: 0 };
         code.address = linked.map_err(failure)?;
         Ok(code)
     }

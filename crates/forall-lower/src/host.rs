@@ -80,8 +80,7 @@ impl Lowerer<'_, '_> {
         };
         let mut types = Vec::new();
         flatten(result, None, &mut |zero| types.push(zero.scalar().into()));
-        let function =
-            HostFunction { name: &definition.body.name, run: Box::new(run), is_users: true };
+        let function = HostFunction { name: &definition.body.name, run: Box::new(run) };
         let results = self.builder.emit(Op::Foreign(Shared::new(function)), &args, &types);
         Ok(assemble(result, &mut results.into_iter()))
     }
@@ -92,6 +91,9 @@ pub fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut dyn FnMut(Const
     let parts = || parts_of(ty).expect("an aggregate").1.into_iter().enumerate();
     match (ty, literal) {
         (_, Some(Literal::Scalar(constant))) => scalars(*constant),
+        (_, Some(Literal::Packed(ty, table))) => {
+            flatten(ty, Some(&Literal::unpack(ty, table.bytes())), scalars)
+        }
         (Ty::Array { .. }, _) | (_, Some(Literal::Array { .. } | Literal::Address(_))) => {}
         (Ty::Ref { target, .. }, _) => flatten(target, literal, scalars),
         (&Ty::Scalar(scalar), _) => scalars(Constant::of(scalar, 0)),

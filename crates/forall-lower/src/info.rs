@@ -5,6 +5,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use forall_ir::Constant;
 
+use crate::Literal;
 use crate::Ty;
 use forall_tree::{Body, LocalId};
 use rustc_hash::FxHashMap;
@@ -157,21 +158,6 @@ pub struct Returned {
     pub changed: Vec<Literal>,
 }
 
-/// A value on the host, whose meaning depends on its [`Ty`]. Shared references are left out.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Literal {
-    Scalar(Constant),
-    Parts(Vec<Literal>),
-    Variant(usize, Vec<Literal>),
-    /// Where an `Array` has its elements, and its starts and extents.
-    Array {
-        address: usize,
-        domain: Vec<usize>,
-    },
-    /// Of what a `&mut` points to.
-    Address(usize),
-}
-
 /// What lowering needs from outside a kernel's own calls.
 pub struct Library {
     /// The kind of device that the kernel is for, which chooses overlays.
@@ -184,6 +170,5 @@ pub struct Library {
     /// same code. Each takes the start and the length of one axis of a domain first.
     pub shrink: Kernel,
     pub grow: Kernel,
-    pub wrap: Kernel,
     pub clamp: Kernel,
 }

@@ -21,6 +21,7 @@ mod indexing;
 mod info;
 mod iterators;
 mod limits;
+mod literal;
 mod loops;
 mod lowerer;
 mod memory;
@@ -44,9 +45,9 @@ pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters
 pub use forall_ir::Access;
 pub use impls::{Impls, Trait};
 pub use info::{
-    Bounded, Candidate, Definition, Info, Kernel, Library, Literal, Method, Overlay, Plain,
-    PlainSignature, Receiver, Returned, Role, Shadowing, body_of,
+    Bounded, Candidate, Definition, Info, Kernel, Library, Method, Overlay, Plain, PlainSignature,
+    Receiver, Returned, Role, Shadowing, body_of,
 };
-pub use panics::interned;
+pub use literal::Literal;
 pub use records::parts_of;
 pub use ty::{Adt, EnumTy, NEVER, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{CompareOp, Constant, Op, Scalar, Shared, Table, Value};
+use forall_ir::{Builder, CompareOp, Constant, Op, Scalar, Shared, Table, Value};
 
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Memory, Place, Val};
@@ -38,12 +38,8 @@ impl Lowerer<'_, '_> {
         let (ty, leaves) = &key;
         let depth = leaves.iter().map(|&leaf| self.builder.depth_of(leaf)).max().unwrap_or(0);
         let memory = if leaves.iter().all(|&leaf| self.builder.values.constant(leaf).is_some()) {
-            let mut bytes = vec![0; ty.bytes()];
-            self.encode(&value, ty, &mut bytes);
-            let table = Op::Table(Shared::new(Table { bytes }));
-            let array =
-                self.builder.at_depth(0, |builder| builder.value(table, &[], ty.array(0).into()));
-            Memory::element(array, Rc::new(ty.clone()), Vec::new())
+            let table = Table::new(ty.bytes(), |bytes| self.encode(&value, ty, bytes));
+            self.table(Shared::new(table), ty.clone())
         } else {
             let memory = self.local("", ty.clone(), depth)?;
             let inner = self.builder.suspend(depth);
@@ -53,6 +49,12 @@ impl Lowerer<'_, '_> {
         };
         self.spills.insert(key, memory.clone());
         Ok(memory)
+    }
+
+    pub fn table(&mut self, table: Shared<Table>, ty: Ty) -> Memory {
+        let build =
+            |builder: &mut Builder| builder.value(Op::Table(table), &[], ty.array(0).into());
+        Memory::element(self.builder.at_depth(0, build), Rc::new(ty), Vec::new())
     }
 
     /// `ty` has the layout of a local.

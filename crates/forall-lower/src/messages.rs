@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 pub const AXIS_TOO_LONG: &str = "an axis must end below `usize::MAX`";
+pub const EMPTY_TORUS: &str = "cannot wrap an index into an empty domain";
 pub const NO_SNAPSHOTS: &str = "`checkpointed` needs at least one snapshot";
 
 pub fn out_of_bounds(starts: &[usize], extents: &[usize], index: &[usize]) -> String {

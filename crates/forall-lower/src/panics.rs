@@ -1,27 +1,15 @@
 //! Turns the panic of a user's function, which a kernel has called, into a fault.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Once};
 
-use forall_ir::{Fault, FaultKind, Location};
+use forall_ir::{Fault, FaultKind, Location, interned};
 
 thread_local! {
     static IS_QUIET: Cell<bool> = const { Cell::new(false) };
     /// The file, the line and the column of the latest quiet panic.
     static PLACE: Cell<Option<(&'static str, u32, u32)>> = const { Cell::new(None) };
-}
-
-/// Keeps one copy of each different text for ever, so it suits those of which there are only so many.
-pub fn interned(name: &str) -> &'static str {
-    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-    names.get(name).copied().unwrap_or_else(|| {
-        let name: &str = String::from(name).leak();
-        names.insert(name);
-        name
-    })
 }
 
 /// The panic comes back as an error, so it is kept from the process's hook, which would print it.

@@ -228,7 +228,9 @@ impl Lowerer<'_, '_> {
     pub fn constant(&mut self, ty: &Ty, literal: &Literal) -> Lowered {
         let value = self.literal(ty, literal)?;
         match value.plain_type(&self.builder.values) {
-            Some(ty @ Ty::List(..)) if !ty.is_small() => self.spill(value).map(Val::Stored),
+            Some(ty @ Ty::List(..)) if !ty.is_small() && !matches!(value, Val::Stored(_)) => {
+                self.spill(value).map(Val::Stored)
+            }
             _ => Ok(value),
         }
     }
@@ -240,6 +242,9 @@ impl Lowerer<'_, '_> {
         Ok(match (ty, literal, parts_of(ty)) {
             (Ty::Ref { target, .. }, ..) => self.literal(target, literal)?.borrowed(),
             (_, Literal::Scalar(constant), _) => Val::Scalar(self.builder.constant(*constant)),
+            (_, Literal::Packed(ty, table), _) => {
+                Val::Stored(self.table(table.clone(), Ty::clone(ty)))
+            }
             (Ty::Slice(element), Literal::Parts(parts), _) => {
                 Val::Group(Kind::List, each(vec![element; parts.len()], parts)?)
             }

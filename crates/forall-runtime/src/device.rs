@@ -4,11 +4,17 @@ use std::fmt::Display;
 
 use forall_ir::{Fault, Function};
 
+use crate::cache::Source;
 use crate::{Frame, Memory};
 
 pub trait Backend: Display + Send + Sync {
     /// Takes a function that has been through `passes::prepare`.
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault>;
+
+    /// As `compile`, with what the disk cache has of the work.
+    fn compile_cached(&self, source: &Source) -> Result<Box<dyn Executable>, Fault> {
+        self.compile(source.prepared()?)
+    }
 
     /// `None` if it works in the host's memory.
     fn memory(&self) -> Option<&'static dyn Memory> {

@@ -3,6 +3,7 @@
 //! This crate is not public API: depend on `forall`.
 
 mod buffer;
+pub mod cache;
 mod device;
 mod far;
 mod frame;

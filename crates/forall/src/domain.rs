@@ -216,38 +216,18 @@ pub(crate) fn grow_axis(start: usize, len: usize, width: usize) -> (usize, usize
     (start.wrapping_sub(width), len.wrapping_add(width).wrapping_add(width))
 }
 
-#[kernel]
+/// In a kernel, this is an operation of the IR.
+#[inline]
 #[track_caller]
-pub(crate) fn wrap_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
-    let (step, moved) = (offset.abs_diff(0), index.wrapping_add(offset as usize));
-    let fits = if offset < 0 { index >= step } else { index <= !step };
-    if fits & (moved.wrapping_sub(start) < len) {
-        moved
-    } else {
-        wrap_from_outside(start, len, index, offset)
+fn wrap_axis(start: usize, len: usize, index: usize, offset: isize) -> usize {
+    if let Some(moved) = index.checked_add_signed(offset)
+        && moved.wrapping_sub(start) < len
+    {
+        return moved;
     }
-}
-
-#[kernel]
-#[track_caller]
-fn wrap_from_outside(start: usize, len: usize, index: usize, offset: isize) -> usize {
-    assert!(len > 0, "cannot wrap an index into an empty domain");
-    let mut from = index.wrapping_sub(start);
-    if from >= len {
-        let rest = index.abs_diff(start) % len;
-        from = if index < start && rest > 0 { len.wrapping_sub(rest) } else { rest };
-    }
-    let mut step = offset.abs_diff(0);
-    if step >= len {
-        step %= len;
-    }
-    let forward = if offset < 0 { len.wrapping_sub(step) } else { step };
-    let room = len.wrapping_sub(forward);
-    start.wrapping_add(if from < room {
-        from.wrapping_add(forward)
-    } else {
-        from.wrapping_sub(room)
-    })
+    assert!(len > 0, "{}", forall_lower::messages::EMPTY_TORUS);
+    let from_start = index as i128 + offset as i128 - start as i128;
+    start + from_start.rem_euclid(len as i128) as usize
 }
 
 #[kernel]

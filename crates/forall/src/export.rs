@@ -53,7 +53,8 @@ impl Program {
             &mut WithoutCheckpoints,
         ))?;
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
-        let function = math::expand_only(program.prepare(entry)?, |op| op == MathOp::Erf)?;
+        let function = math::expand_only(program.prepare(&entry)?, |op| op == MathOp::Erf)?;
+        let function = forall_ir::passes::expand_wraps(function);
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
     }
 
@@ -68,7 +69,7 @@ impl Program {
             &library(OVERLAYS),
             Derivatives::default(),
         )?;
-        entry.function.to_string().hash(&mut hasher);
+        format!("{:#}", entry.function).hash(&mut hasher);
         Ok(hasher.finish())
     }
 

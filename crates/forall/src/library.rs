@@ -2,7 +2,7 @@
 
 use forall_lower::Library;
 
-use crate::domain::{clamp_axis, grow_axis, shrink_axis, wrap_axis};
+use crate::domain::{clamp_axis, grow_axis, shrink_axis};
 use crate::private::{Slot, kernel_of, registered_overlays};
 
 /// `device` is the kind that overlays name.
@@ -15,9 +15,6 @@ pub(crate) fn library(device: &'static str) -> Library {
             shrink_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
         ),
         grow: kernel_of(grow_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW)),
-        wrap: kernel_of(
-            wrap_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
-        ),
         clamp: kernel_of(
             clamp_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
         ),

@@ -3,9 +3,11 @@
 use std::any::TypeId;
 
 use forall_autodiff::{Derivative, differentiate};
+use forall_ir::text::Import;
 use forall_ir::{Fault, FaultKind, Function, Identity, Rewriter, passes};
 use forall_lower::{Derivatives, Direction, Entry, Kernel, Ty};
-use forall_runtime::Executable;
+use forall_runtime::cache::{Cache, Key, Source};
+use forall_runtime::{Backend, Executable};
 
 use crate::library::library;
 use crate::{Device, Error, Result, math};
@@ -77,7 +79,28 @@ impl Program {
 
     #[inline]
     pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
-        device.compiled(self.id(), &|| math::expand(self.prepared(device.overlay_name())?))
+        device.compiled(self.id(), &|backend| {
+            self.compile(self.lowered(device.overlay_name())?, backend)
+        })
+    }
+
+    /// Lowering always runs, so the cache's key has the helpers, overlays and constants of this very build.
+    fn compile(&self, entry: Entry, backend: &dyn Backend) -> Result<Box<dyn Executable>, Fault> {
+        tracing::Span::current().record("kernel", entry.function.name());
+        let prepare = || math::expand(self.prepare(&entry)?);
+        let Some(cache) = Cache::get() else {
+            return backend.compile(prepare()?);
+        };
+        let kind = self.derivative.as_ref().map(|derivative| derivative.kind);
+        let settings = (kind, &entry.wrt, &entry.names);
+        let source = Source::new(cache, compiler_key(), &entry.function, Some(settings), &prepare);
+        if !source.imports.all().iter().any(|import| matches!(import, Import::Host(_))) {
+            return backend.compile_cached(&source);
+        }
+        // Preparing folds the calls of host functions, so only its result says what they gave.
+        let prepared = prepare()?;
+        let copy = || Ok(prepared.clone());
+        backend.compile_cached(&Source::new(cache, compiler_key(), &prepared, None::<()>, &copy))
     }
 
     pub(crate) fn argument_types(&self) -> Vec<Ty> {
@@ -117,15 +140,24 @@ impl Program {
     }
 
     pub(crate) fn prepared(&self, device: &'static str) -> Result<Function, Fault> {
-        self.prepare(self.lowered(device)?)
+        self.prepare(&self.lowered(device)?)
     }
 
-    pub(crate) fn prepare(&self, Entry { function, wrt, names }: Entry) -> Result<Function, Fault> {
+    pub(crate) fn prepare(
+        &self,
+        Entry { function, wrt, names }: &Entry,
+    ) -> Result<Function, Fault> {
         match &self.derivative {
-            Some(derivative) => differentiate(&function, &wrt, &names, derivative.kind),
-            None => passes::prepare(&function),
+            Some(derivative) => differentiate(function, wrt, names, derivative.kind),
+            None => passes::prepare(function),
         }
     }
+}
+
+/// This build of forall. The math library is kernel code, and so depends on the profile too.
+fn compiler_key() -> Key {
+    let version = (env!("CARGO_PKG_VERSION"), env!("FORALL_SOURCE_DIGEST"), cfg!(debug_assertions));
+    Key::of((version, forall_runtime::cache::c_library_version()))
 }
 
 /// Has the kernel read the second array of each pair in place of the first.

@@ -5,8 +5,7 @@
 //! and mirrors that one step. The states are a stack, so they go on the tape.
 
 use forall_ir::{
-    BinaryOp, Builder, CompareOp, Constant, HostFunction, Inst, Op, Rewriter, Shared, TapeSite,
-    Type, Value,
+    BinaryOp, Builder, CompareOp, Inst, Op, Rewriter, Service, Shared, TapeSite, Type, Value,
 };
 
 use super::adjoints::{Carried, flowing, index_of_trip};
@@ -112,25 +111,6 @@ impl State {
         rewriter.locate(inst);
         record
     }
-}
-
-/// The most steps that `snapshots` can reverse, if none runs more than `repeats` times before it is recorded.
-fn reach(snapshots: u128, repeats: u128) -> u128 {
-    (1..=snapshots.min(repeats))
-        .fold(1, |ways: u128, k| ways.saturating_mul(snapshots.max(repeats) + k) / k)
-}
-
-/// How far to run before the next snapshot, with two or more `steps` to reverse. `snapshots` counts
-/// the one at their start. This takes the fewest steps in all.
-fn stride(steps: u64, snapshots: u64) -> u64 {
-    let (steps, snapshots) = (u128::from(steps), u128::from(snapshots));
-    if snapshots <= 1 {
-        return steps as u64 - 1;
-    }
-    let fewer = (0..)
-        .find(|&repeats| reach(snapshots, repeats + 1) >= steps)
-        .expect("it grows without end");
-    reach(snapshots, fewer).min(steps - reach(snapshots - 1, fewer)) as u64
 }
 
 impl<'f> Reverser<'_, 'f> {
@@ -261,18 +241,8 @@ impl<'f> Schedule<'_, 'f> {
         let (stored, gap) = (builder.get(self.stored), builder.sub(goal, record[0]));
         let room = builder.sub(self.snapshots, stored);
         count(builder, self.stored, BinaryOp::Add);
-        let run = |args: &[Constant]| {
-            Ok(vec![(stride(args[0].bits() as u64 + 1, args[1].bits() as u64) as usize).into()])
-        };
-        let stride = builder.value(
-            Op::Host(Shared::new(HostFunction {
-                name: "stride",
-                run: Box::new(run),
-                is_users: false,
-            })),
-            &[gap, room],
-            Type::INDEX,
-        );
+        let stride =
+            builder.value(Op::Service(Service::CheckpointStride), &[gap, room], Type::INDEX);
 
         let params = builder.open(&[&[Type::INDEX], &state.types[..]].concat());
         let next = state.step(sweep, rewriter, self.inst, self.start, params[1..].to_vec());

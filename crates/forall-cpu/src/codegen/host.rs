@@ -2,8 +2,8 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    CompareOp, HostFunction, Inst, Launch, MachineOp, Message, Op, Scalar, Shared, TapeSite, Type,
-    Value,
+    CompareOp, HostFunction, Inst, Launch, MachineOp, Message, Op, Scalar, Service, Shared,
+    TapeSite, Type, Value,
 };
 use forall_runtime::word_count;
 
@@ -16,8 +16,8 @@ impl Codegen<'_> {
         let inputs = self.words(inputs);
         let words = self.scratch(8 * (inputs.len() + 2 * outputs.len()));
         self.write_words(words, 0, &inputs);
-        let number = self.builder.index(self.requests.len());
-        self.requests.push(request);
+        let number = self.builder.index(self.manifest.requests.len());
+        self.manifest.requests.push(request);
         let status = self.machine(
             MachineOp::Extern(REQUEST_SYMBOL),
             &[self.entry.context, number, words],
@@ -36,7 +36,7 @@ impl Codegen<'_> {
     }
 
     pub(super) fn launch(&mut self, inst: &Inst, launch: &Shared<Launch>) {
-        self.forward(inst, Request::Launch(launch.clone()));
+        self.forward(inst, Request::Launch(self.launches[launch]));
     }
 
     pub(super) fn host_call(&mut self, inst: &Inst, function: &Shared<HostFunction>) {
@@ -46,13 +46,22 @@ impl Codegen<'_> {
         );
     }
 
+    pub(super) fn service(&mut self, inst: &Inst, service: &Service) {
+        let inputs = self.old.values.types(&inst.args);
+        self.forward(
+            inst,
+            Request::Service { service: service.clone(), inputs, loc: inst.loc.clone() },
+        );
+    }
+
     pub(super) fn print(&mut self, inst: &Inst, message: &Shared<Message>) {
         let site = self.message_site(message.clone(), &inst.args);
-        let Some(task) = &mut self.task else {
+        if self.task.is_none() {
             return self.forward(inst, Request::Print(site));
-        };
-        let (number, bytes) = (self.builder.index(task.prints.len()), 8 * site.word_count());
-        task.prints.push(site);
+        }
+        let (number, bytes) =
+            (self.builder.index(self.manifest.prints.len()), 8 * site.word_count());
+        self.manifest.prints.push(site);
         let words = self.scratch(bytes);
         self.write_values(words, 0, &inst.args);
         self.builder.effect(

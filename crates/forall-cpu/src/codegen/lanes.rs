@@ -182,10 +182,10 @@ impl<'f> Codegen<'f> {
 
     /// Runs `build` for the lanes of `mask`, of which at least one runs.
     pub(super) fn under<R>(&mut self, mask: Value, build: impl FnOnce(&mut Self) -> R) -> R {
-        let (outer, sites) = (self.mask(), self.sites.len());
+        let (outer, sites) = (self.mask(), self.manifest.sites.len());
         self.vector_state().mask = Mask { lanes: Some(mask), may_be_empty: false };
         let result = build(self);
-        let has_stopped_some = self.sites.len() > sites || self.mask().may_be_empty;
+        let has_stopped_some = self.manifest.sites.len() > sites || self.mask().may_be_empty;
         let may_be_empty = outer.may_be_empty || outer.lanes.is_some() && has_stopped_some;
         self.vector_state().mask = Mask { may_be_empty, ..outer };
         result

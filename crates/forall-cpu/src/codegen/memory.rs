@@ -1,12 +1,14 @@
 //! Arrays become addresses, and accesses become scalar, contiguous or gathering memory operations.
 
-use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Type, UnaryOp, Value};
+use forall_ir::{
+    BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Shared, Table, Type, UnaryOp, Value,
+};
 
 use forall_runtime::word_count;
 
 use super::Codegen;
 use super::lanes::Lanes;
-use crate::abi::{BLOCK_PARAMS, Scratch, ScratchLen};
+use crate::abi::{BLOCK_PARAMS, Scratch, ScratchLen, TABLES};
 use crate::plan::Shape;
 
 /// The locals of one function take no more of the stack. The rest go in its workspace.
@@ -27,7 +29,7 @@ impl Codegen<'_> {
     /// A `Local` or a `Table`.
     pub(super) fn fixed_array(&mut self, inst: &Inst) {
         let pointer = if let Op::Table(table) = &inst.op {
-            self.machine(MachineOp::Address(table.clone()), &[], Type::Pointer)
+            self.table_address(table)
         } else {
             // Each scalar is followed by its copies for the other lanes, unless a plain call borrows it.
             let bytes =
@@ -41,12 +43,23 @@ impl Codegen<'_> {
         self.bind(&inst.results, &[no_slot, pointer]);
     }
 
+    /// A large table stays where it is, since a code generator would take long to copy it.
+    fn table_address(&mut self, table: &Shared<Table>) -> Value {
+        if !table.is_large() {
+            return self.machine(MachineOp::Address(table.clone()), &[], Type::Pointer);
+        }
+        let addresses =
+            self.read_word(self.entry.workspace, TABLES, Type::Pointer, ReadKind::Constant);
+        self.manifest.tables.push(table.clone());
+        self.read_word(addresses, self.manifest.tables.len() - 1, Type::Pointer, ReadKind::Constant)
+    }
+
     pub(super) fn scratch_array(&mut self, inst: &Inst) {
         let (old, bytes_per_item) = (
             self.old,
             self.old.values.array(inst.results[0]).element_bytes * self.width() as usize,
         );
-        let task = self.task.as_mut().expect("scratch stands in a parallel loop");
+        let task = self.task.as_ref().expect("scratch stands in a parallel loop");
         let before =
             old.body.params[task.own_params..].iter().take_while(|&&param| param != inst.args[0]);
         let len = match old.values.constant(inst.args[0]) {
@@ -55,8 +68,8 @@ impl Codegen<'_> {
                 ScratchLen::Captured(before.map(|&param| word_count(old.values.ty(param))).sum())
             }
         };
-        let word = BLOCK_PARAMS + task.own_params + task.scratch.len();
-        task.scratch.push(Scratch { bytes_per_item, len, loc: inst.loc.clone() });
+        let word = BLOCK_PARAMS + task.own_params + self.manifest.scratch.len();
+        self.manifest.scratch.push(Scratch { bytes_per_item, len, loc: inst.loc.clone() });
         let pointer = self.read_word(self.entry.context, word, Type::Pointer, ReadKind::Constant);
         let parts = [
             self.builder.index(usize::MAX),
@@ -81,8 +94,9 @@ impl Codegen<'_> {
             self.stack_bytes += bytes;
             return self.machine(MachineOp::Stack(bytes), &[], Type::Pointer);
         }
-        let offset = self.workspace_bytes.checked_next_multiple_of(64).unwrap_or(usize::MAX);
-        self.workspace_bytes = offset.saturating_add(bytes);
+        let offset =
+            self.manifest.workspace_bytes.checked_next_multiple_of(64).unwrap_or(usize::MAX);
+        self.manifest.workspace_bytes = offset.saturating_add(bytes);
         let offset = self.builder.index(offset);
         self.offset(self.entry.workspace, offset)
     }

@@ -19,13 +19,15 @@ mod words;
 use forall_ir::analysis::{Definitions, InstId, Paces, live_arrays_at_allocations};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
-    BinaryOp, Builder, Function, Inst, Message, Mode, Op, Region, Scalar, Type, Value, ValueList,
+    BinaryOp, Builder, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Shared, Type,
+    Value, ValueList,
 };
 use forall_llvm::Effort;
+use forall_runtime::word_count;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi::{BLOCK_PARAMS, FINISHED, MessageSite, PanicSite, PlainSite, Request, Scratch};
-use crate::plan::{Refined, Shape};
+use crate::abi::{BLOCK_PARAMS, FINISHED, Manifest};
+use crate::plan::{Refined, Shape, launches};
 use lanes::Lanes;
 use patience::Patience;
 
@@ -33,18 +35,15 @@ use patience::Patience;
 pub struct Lowered {
     pub function: Function,
     pub effort: Effort,
-    pub workspace_bytes: usize,
-    pub sites: Vec<PanicSite>,
-    pub requests: Vec<Request>,
-    pub plain_calls: Vec<PlainSite>,
-    /// These two are a task's.
-    pub prints: Vec<MessageSite>,
-    pub scratch: Vec<Scratch>,
+    pub manifest: Manifest,
 }
 
+/// Its `Request::Launch`es index `plan::launches`.
 pub fn host_program(function: &Function) -> Lowered {
     let mut codegen = Codegen::new(function, None);
     codegen.read_values(codegen.entry.arguments, 0, &function.body.params);
+    codegen.manifest.result_words =
+        function.values.types(&function.body.yields).iter().map(word_count).sum();
     let launches = |inst: &Inst| inst.any(&|inner| matches!(inner.op, Op::Launch(_)));
     let has_loop = function.body.any(&|inst| inst.op.is_loop() && !launches(inst));
     codegen.finish(if has_loop { Effort::Full } else { Effort::Quick })
@@ -59,18 +58,9 @@ pub fn task(refined: &Refined, streams: bool) -> Lowered {
     let can_panic = function.body.any(&|inst| inst.op.can_panic());
     let own_params = 1 + 2 * refined.rank;
 
-    let mut codegen = Codegen::new(
-        function,
-        Some(Task {
-            refined,
-            streams,
-            written,
-            can_panic,
-            own_params,
-            prints: Vec::new(),
-            scratch: Vec::new(),
-        }),
-    );
+    let mut codegen =
+        Codegen::new(function, Some(Task { refined, streams, written, can_panic, own_params }));
+    codegen.manifest.streamed_bytes = refined.traffic.bytes;
     let (own, captured) = function.body.params.split_at(own_params);
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
     codegen.read_values(codegen.entry.arguments, 0, captured);
@@ -94,8 +84,6 @@ struct Task<'f> {
     can_panic: bool,
     /// How many of its parameters come from the block.
     own_params: usize,
-    prints: Vec<MessageSite>,
-    scratch: Vec<Scratch>,
 }
 
 struct Codegen<'f> {
@@ -119,10 +107,9 @@ struct Codegen<'f> {
     iteration: Vec<Value>,
     live_arrays: FxHashMap<InstId, Vec<Value>>,
     stack_bytes: usize,
-    workspace_bytes: usize,
-    sites: Vec<PanicSite>,
-    requests: Vec<Request>,
-    plain_calls: Vec<PlainSite>,
+    manifest: Manifest,
+    /// The number of each task of a host program.
+    launches: FxHashMap<Shared<Launch>, usize>,
     /// The arrays that a plain call may borrow.
     lent: FxHashSet<Value>,
 }
@@ -146,10 +133,11 @@ impl<'f> Codegen<'f> {
             iteration: Vec::new(),
             live_arrays: live_arrays_at_allocations(old),
             stack_bytes: 0,
-            workspace_bytes: panics::record_bytes(old),
-            sites: Vec::new(),
-            requests: Vec::new(),
-            plain_calls: Vec::new(),
+            manifest: Manifest {
+                workspace_bytes: panics::record_bytes(old),
+                ..Manifest::default()
+            },
+            launches: launches(old).into_iter().cloned().zip(0..).collect(),
             lent: plain::lent_arrays(old),
         }
     }
@@ -159,18 +147,7 @@ impl<'f> Codegen<'f> {
         self.write_values(self.entry.results, 0, &self.old.body.yields);
         let status = self.status(FINISHED);
         let function = remove_dead_code(self.builder.finish(&[status]));
-        let (prints, scratch) =
-            self.task.map(|task| (task.prints, task.scratch)).unwrap_or_default();
-        Lowered {
-            function,
-            effort,
-            prints,
-            scratch,
-            workspace_bytes: self.workspace_bytes,
-            sites: self.sites,
-            requests: self.requests,
-            plain_calls: self.plain_calls,
-        }
+        Lowered { function, effort, manifest: self.manifest }
     }
 
     fn shape(&self, old: Value) -> Shape {
@@ -253,6 +230,10 @@ impl<'f> Codegen<'f> {
                 self.arithmetic(inst);
             }
             Op::Select => self.select(inst),
+            Op::Version => {
+                let condition = self.parts(inst.args[0]);
+                self.bind(&inst.results, &condition);
+            }
             &Op::Start(axis) | &Op::Extent(axis) => {
                 let skipped = if inst.op == Op::Start(axis) {
                     0
@@ -281,6 +262,7 @@ impl<'f> Codegen<'f> {
             Op::While => self.while_loop(inst),
             Op::Forall(forall) => self.forall(inst, forall),
             Op::Allocate | Op::Duplicate => self.allocate(inst),
+            Op::Service(service) => self.service(inst, service),
             Op::Host(function) => self.host_call(inst, function),
             Op::Plain(_) | Op::Note(_) | Op::Recall(_) => self.plain_call(inst),
             Op::Launch(launch) => self.launch(inst, launch),
@@ -296,6 +278,7 @@ impl<'f> Codegen<'f> {
             | Op::Foreign(_)
             | Op::IsConstant
             | Op::Math(_)
+            | Op::Wrap
             | Op::Gpu(_)
             | Op::Machine(_) => {
                 unreachable!("`prepare` leaves no `{}`", inst.op)

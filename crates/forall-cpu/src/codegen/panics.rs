@@ -72,8 +72,8 @@ impl Codegen<'_> {
         message: Option<MessageSite>,
         arguments: &[Value],
     ) {
-        let status = self.status(FIRST_SITE + self.sites.len() as u32);
-        self.sites.push(PanicSite {
+        let status = self.status(FIRST_SITE + self.manifest.sites.len() as u32);
+        self.manifest.sites.push(PanicSite {
             message,
             loc: self.builder.loc.clone(),
             indices: self.iteration.len(),

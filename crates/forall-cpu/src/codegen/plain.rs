@@ -97,8 +97,12 @@ impl Codegen<'_> {
         let words = self.scratch(8 * contents.len());
         self.write_words(words, 0, &contents);
 
-        let number = self.builder.index(self.plain_calls.len());
-        self.plain_calls.push(PlainSite { op: inst.op.clone(), input_words, output_words });
+        let number = self.builder.index(self.manifest.plain_calls.len());
+        self.manifest.plain_calls.push(PlainSite {
+            op: inst.op.clone(),
+            input_words,
+            output_words,
+        });
         let args = [self.entry.workspace, number, words];
         let status = self.machine(MachineOp::Extern(PLAIN_SYMBOL), &args, Scalar::U32.into());
         let fails = self.builder.compare_with(CompareOp::Ne, status, FINISHED.into());

@@ -167,7 +167,7 @@ impl<'a> Candidate<'a> {
                 {
                     0.0
                 }
-                Op::Accumulate(_) => 3.0,
+                Op::Accumulate(_) | Op::Wrap => 3.0,
                 Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
                 | Op::Unary(forall_ir::UnaryOp::Sqrt) => 6.0,
                 Op::Cast => 0.5,

@@ -19,8 +19,8 @@ mod waits;
 mod work;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
-use forall_ir::passes::{blame, lighten_loops, remove_dead_code, simplify};
-use forall_ir::{Fault, Function, Inst, Launch, Op, Region, Shared};
+use forall_ir::passes::{blame, expand_wraps, lighten_loops, remove_dead_code, simplify};
+use forall_ir::{Fault, Function, Inst, Launch, Level, Shared, verify};
 
 pub use lanes::hindrance;
 pub use roots::estimated_square;
@@ -40,7 +40,9 @@ use versions::Versioning;
 pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
     let function = add_versions(lighten_loops(function)?, cpu)?;
     let function = blame("choose_lanes", lanes::choose_lanes(&function, cpu))?;
-    blame("outline", remove_dead_code(outline::outline_loops(&function, cpu)))
+    let host = expand_wraps(remove_dead_code(outline::outline_loops(&function, cpu)));
+    verify(&host, Level::Planned, "outline")?;
+    Ok(host)
 }
 
 /// Each transformation also sees the versions that the earlier ones have added.
@@ -94,6 +96,7 @@ pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
         function =
             blame("choose_lanes", lanes::choose_lanes(&simplify(blame("steady", split)?)?, cpu))?;
     }
+    let function = blame("expand_wraps", expand_wraps(function))?;
     Ok(Refined {
         traffic: Traffic::new(&function),
         function,
@@ -102,28 +105,17 @@ pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
     })
 }
 
-/// Visits the instructions that most likely run. Where a branch chooses between versions of a loop,
-/// those are the first arm's.
-pub fn walk_likely<'f>(region: &'f Region, visit: &mut impl FnMut(&'f Inst)) {
-    let is_loop = |inst: &Inst| inst.op.is_loop() || matches!(inst.op, Op::Launch(_));
-    for inst in &region.body {
-        visit(inst);
-        let has_versions = matches!((&inst.op, &inst.regions[..]), (Op::If, [then, otherwise])
-            if then.any(&|a| is_loop(a) && otherwise.any(&|b| is_loop(b) && a.loc == b.loc)));
-        inst.regions
-            .iter()
-            .take(if has_versions { 1 } else { 2 })
-            .for_each(|inner| walk_likely(inner, visit));
-    }
+/// Every task of a host program, in program order.
+pub fn launches(host: &Function) -> Vec<&Shared<Launch>> {
+    let mut launches = Vec::new();
+    host.body.walk(&mut |inst| launches.extend(inst.launch()));
+    launches
 }
 
-pub fn likely_launches(host: &Function) -> Vec<&Shared<Launch>> {
+/// Those that most likely run.
+pub fn preferred_launches(host: &Function) -> Vec<&Shared<Launch>> {
     let mut launches = Vec::new();
-    walk_likely(&host.body, &mut |inst| {
-        if let Op::Launch(launch) = &inst.op {
-            launches.push(launch);
-        }
-    });
+    host.body.walk_preferred(&mut |inst| launches.extend(inst.launch()));
     launches
 }
 

@@ -3,12 +3,12 @@
 use forall_ir::analysis::{Affine, Aliases, Definitions};
 use forall_ir::passes::launch;
 use forall_ir::{
-    CompareOp, Forall, Function, HostFunction, Inst, Op, Region, Rewrite, Rewriter, Shared, Type,
-    Value, ValueList,
+    BinaryOp, Builder, CompareOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Service,
+    Type, Value, ValueList,
 };
 
 use super::privatize::{Copies, Sharing, Strategy};
-use super::work::{LONG_CALL, SHORT_CALL, estimate, workers_for};
+use super::work::{LONG_CALL, PARALLEL_WORK, SHORT_CALL, estimate};
 use crate::Cpu;
 
 pub fn outline_loops(function: &Function, cpu: &Cpu) -> Function {
@@ -68,14 +68,14 @@ impl Site<'_, '_> {
 
     /// One thread accumulates in place. Several use copies where those are cheap, else atomics.
     fn launch_by_contention(&mut self, cpu: &Cpu) -> ValueList {
-        let run =
-            |work: &[forall_ir::Constant]| Ok(vec![workers_for(work[0].bits() as u64).into()]);
-        let count = Op::Host(Shared::new(HostFunction {
-            name: "workers",
-            run: Box::new(run),
-            is_users: false,
-        }));
-        let workers = self.rewriter.builder.value(count, &[self.work], Type::INDEX);
+        let builder = &mut self.rewriter.builder;
+        let is_large = builder.compare_with(CompareOp::Lt, self.work, PARALLEL_WORK.into());
+        let is_large = builder.not(is_large);
+        let count = |builder: &mut Builder| {
+            builder.emit(Op::Service(Service::Threads), &[], &[Type::INDEX])
+        };
+        let threads = builder.or_zeros(is_large, count)[0];
+        let workers = builder.binary_with(BinaryOp::Max, threads, 1);
 
         let alone = self.arm(|site| site.launch(workers, Strategy::Alone));
         let together = self.arm(|site| {
@@ -90,10 +90,10 @@ impl Site<'_, '_> {
                 results
             });
             let atomic = site.arm(|site| site.launch(workers, Strategy::Atomic));
-            site.rewriter.builder.branch(pays, privatized, atomic)
+            site.rewriter.builder.versions(pays, privatized, atomic)
         });
         let is_shared = self.rewriter.builder.compare_with(CompareOp::Ne, workers, 1);
-        self.rewriter.builder.branch(is_shared, together, alone)
+        self.rewriter.builder.versions(is_shared, together, alone)
     }
 
     fn launch(&mut self, workers: Value, strategy: Strategy) -> ValueList {

@@ -74,7 +74,7 @@ pub fn either<'f>(
     rewriter.builder.open(&[]);
     rewriter.copy(inst, &mut Identity);
     let plain = close(rewriter);
-    let results = rewriter.builder.branch(condition, better, plain);
+    let results = rewriter.builder.versions(condition, better, plain);
     rewriter.bind(&inst.results, &results);
 }
 

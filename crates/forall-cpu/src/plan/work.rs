@@ -4,7 +4,7 @@ use forall_ir::{Builder, Inst, Op, Region, Rewriter, Scalar, Value};
 use rustc_hash::FxHashSet;
 
 /// Less than this is done before another thread would have woken.
-const PARALLEL_WORK: u64 = 1 << 16;
+pub const PARALLEL_WORK: u64 = 1 << 16;
 /// The same for a thread that is awake.
 pub const SERIES_WORK: u64 = 1 << 14;
 /// Enough to hide the cost of handing out a block.

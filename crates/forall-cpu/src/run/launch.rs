@@ -4,21 +4,18 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
-use forall_runtime::{
-    Buffer, Memo, Output, Tape, Words, byte_size, push_scalar, take_scalar, with_deep_stack,
-    word_count,
-};
+use forall_ir::{Constant, Fault, Mode, eval};
+use forall_runtime::{Buffer, Output, Tape, Words, byte_size, push_scalar, take_scalar};
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
-use super::printing::{Printer, print_symbol};
+use super::printing::Printer;
 use super::queue::Queue;
 use super::routine::Routine;
+use super::task::Task;
 use super::team::{is_in_a_series, with_helpers};
 use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
-use crate::plan::{BLOCK_WORK, Refined, SERIES_WORK, refine, workers_for};
-use crate::{Cpu, codegen};
+use crate::plan::{BLOCK_WORK, SERIES_WORK, workers_for};
 
 /// A reduction's blocks fix the order of its sums, so their number must not depend on the threads.
 const MOST_REDUCING_BLOCKS: u64 = 1024;
@@ -30,19 +27,6 @@ const STREAMING_BYTES: u64 = 48 << 20;
 const STREAMING_ROW: u64 = 256;
 
 static NONE_FAILED: AtomicU64 = AtomicU64::new(u64::MAX);
-
-pub struct Task {
-    cpu: Cpu,
-    launch: Shared<Launch>,
-    totals: Vec<Scalar>,
-    total_words: usize,
-    /// What the length of a block's rows is a multiple of, in a long domain and in a short one.
-    grains: [u32; 2],
-    /// Made when first needed: most versions of a loop never are.
-    refined: Memo<Refined>,
-    /// The second streams its stores.
-    routines: [Memo<Routine>; 2],
-}
 
 /// What the threads of one launch share.
 struct Run<'a> {
@@ -60,50 +44,12 @@ struct Run<'a> {
 }
 
 impl Task {
-    pub fn new(launch: Shared<Launch>, cpu: Cpu) -> Self {
-        let task = &launch.task;
-        let totals: Vec<Scalar> =
-            task.body.yields.iter().map(|&total| task.values.scalar(total)).collect();
-        let total_words = totals.iter().map(|&scalar| word_count(&scalar.into())).sum();
-        // A few plain calls may be all the work that there is to share.
-        let [bulk, narrow] = launch.shape.lanes;
-        let grains = [bulk, if task.body.any(&|inst| inst.plain().is_some()) { 1 } else { narrow }];
-        Self {
-            cpu,
-            grains,
-            launch,
-            totals,
-            total_words,
-            refined: Memo::new(),
-            routines: Default::default(),
-        }
-    }
-
-    fn refined(&self) -> Result<&Refined, Fault> {
-        self.refined.get_or_make(|| with_deep_stack(|| refine(&self.launch, &self.cpu)))
-    }
-
-    #[inline]
-    pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
-        let compile = || {
-            let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
-            Routine::new(codegen::task(self.refined()?, streams), self.cpu.isa, print_symbol())
-        };
-        self.routines[usize::from(streams)].get_or_make(|| with_deep_stack(compile))
-    }
-
     fn should_stream(&self, starts: &[u64], ends: &[u64]) -> Result<bool, Fault> {
         let mut lens = starts.iter().zip(ends).map(|(start, end)| end - start);
-        let bytes = lens.clone().fold(self.refined()?.traffic.bytes, u64::saturating_mul);
+        let bytes =
+            lens.clone().fold(self.routine(false)?.manifest.streamed_bytes, u64::saturating_mul);
         Ok(self.cpu.eager && bytes > 0 && starts[0] > 0
             || bytes >= STREAMING_BYTES && lens.next_back() >= Some(STREAMING_ROW))
-    }
-
-    pub fn input_words(&self) -> usize {
-        let task = &self.launch.task;
-        // The task's worker parameter makes up for one of `work` and `workers`.
-        1 + self.total_words
-            + task.values.types(&task.body.params).iter().map(word_count).sum::<usize>()
     }
 
     /// # Safety
@@ -117,13 +63,13 @@ impl Task {
         tape: &Tape,
     ) -> Result<(), Fault> {
         const BOUNDS: usize = BLOCK_PARAMS + 1;
-        let (mut words, count) = ([0; BOUNDS + 8], 2 * self.launch.shape.rank);
+        let (mut words, count) = ([0; BOUNDS + 8], 2 * self.header.shape.rank);
         // A short loop that needs nothing but its bounds is one block, and takes less than setting up more.
         if inputs[0] < SERIES_WORK
-            && self.total_words == 0
+            && self.header.total_words == 0
             && let Some(Ok(routine)) = self.routines[0].get()
-            && routine.prints.is_empty()
-            && routine.scratch.is_empty()
+            && routine.manifest.prints.is_empty()
+            && routine.manifest.scratch.is_empty()
             && let Some(own) = words.get_mut(BOUNDS..BOUNDS + count)
         {
             let (bounds, captured) = inputs[2..].split_at(count);
@@ -154,11 +100,11 @@ impl Task {
         printed: &mut Output,
         tape: &Tape,
     ) -> Result<(), Fault> {
-        let shape = &self.launch.shape;
+        let shape = &self.header.shape;
         let (work, most_workers) = (inputs[0], inputs[1] as usize);
         let (starts, rest) = inputs[2..].split_at(shape.rank);
         let (ends, rest) = rest.split_at(shape.rank);
-        let (initial, captured) = rest.split_at(self.total_words);
+        let (initial, captured) = rest.split_at(self.header.total_words);
 
         let workers = match workers_for(work) {
             1 if work >= SERIES_WORK && is_in_a_series() => crate::pool::threads(),
@@ -166,7 +112,7 @@ impl Task {
         };
         let workers = workers.min(most_workers);
         let most_blocks = match workers {
-            _ if self.total_words > 0 => MOST_REDUCING_BLOCKS,
+            _ if self.header.total_words > 0 => MOST_REDUCING_BLOCKS,
             1 => 1,
             // Few blocks are quicker to hand out, and stay with the thread that has their data.
             _ => {
@@ -174,16 +120,19 @@ impl Task {
                     * workers as u64
             }
         };
-        let Some(blocks) =
-            Blocks::new(starts, ends, (work / BLOCK_WORK).clamp(1, most_blocks), self.grains)
-        else {
+        let Some(blocks) = Blocks::new(
+            starts,
+            ends,
+            (work / BLOCK_WORK).clamp(1, most_blocks),
+            self.header.grains,
+        ) else {
             outputs.extend_from_slice(initial);
             return Ok(());
         };
         let streams = work >= SERIES_WORK && self.should_stream(starts, ends)?;
         let routine = self.routine(streams)?;
         let partials: SmallVec<[AtomicU64; 8]> =
-            (0..blocks.count * self.total_words).map(|_| AtomicU64::new(0)).collect();
+            (0..blocks.count * self.header.total_words).map(|_| AtomicU64::new(0)).collect();
         let workers = workers.min(blocks.count);
         let first_failed = AtomicU64::new(u64::MAX);
         let run = Run {
@@ -193,23 +142,23 @@ impl Task {
             rank: shape.rank,
             captured,
             partials: &partials,
-            total_words: self.total_words,
+            total_words: self.header.total_words,
             first_failed,
             tape,
-            printer: Printer { sites: &routine.prints, output: Mutex::default() },
+            printer: Printer { sites: &routine.manifest.prints, output: Mutex::default() },
         };
         // SAFETY: the caller's promise.
         let outcome = unsafe {
             if workers == 1 { run.work(0, 0..run.blocks.count, &mut 0) } else { run.share(workers) }
         };
-        if !routine.prints.is_empty() {
+        if !routine.manifest.prints.is_empty() {
             printed.append(
                 run.printer.output.into_inner().expect("printing does not panic"),
                 run.first_failed.into_inner(),
             );
         }
         outcome?;
-        if self.total_words > 0 {
+        if self.header.total_words > 0 {
             self.combine(initial, &partials, outputs);
         }
         Ok(())
@@ -217,11 +166,11 @@ impl Task {
 
     fn combine(&self, mut initial: &[u64], partials: &[AtomicU64], outputs: &mut Words) {
         let mut totals: SmallVec<[Constant; 4]> =
-            self.totals.iter().map(|&scalar| take_scalar(&mut initial, scalar)).collect();
-        for block in partials.chunks(self.total_words) {
+            self.header.totals.iter().map(|&scalar| take_scalar(&mut initial, scalar)).collect();
+        for block in partials.chunks(self.header.total_words) {
             let words: Words = block.iter().map(|word| word.load(Ordering::Relaxed)).collect();
             let mut words = &words[..];
-            for (total, &op) in totals.iter_mut().zip(&self.launch.shape.reductions) {
+            for (total, &op) in totals.iter_mut().zip(&self.header.shape.reductions) {
                 let partial = take_scalar(&mut words, total.scalar());
                 *total =
                     eval::binary(op, Mode::Plain, *total, partial).expect("combiners cannot fail");
@@ -270,7 +219,7 @@ impl Run<'_> {
         numbers: impl Iterator<Item = usize>,
         current: &mut usize,
     ) -> Result<(), Fault> {
-        let scratch = self.routine.scratch.iter().map(|scratch| {
+        let scratch = self.routine.manifest.scratch.iter().map(|scratch| {
             let len = match scratch.len {
                 ScratchLen::Fixed(len) => len,
                 ScratchLen::Captured(word) => self.captured[word] as usize,

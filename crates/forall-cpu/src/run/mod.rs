@@ -6,29 +6,35 @@ mod plain;
 mod printing;
 mod queue;
 mod routine;
+mod stored;
+mod task;
 mod team;
 
 use std::any::Any;
+use std::cmp::Reverse;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use forall_ir::{Fault, Function, HostFunction, Launch, Loc, Shared, Type};
+use forall_ir::{Constant, Fault, Function, Launch, Loc, Shared, Type};
 use forall_llvm::Symbol;
+use forall_runtime::cache::Source;
 use forall_runtime::{Executable, Frame, Words, push_scalar, take_scalar, word_count};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::abi::{FINISHED, REQUEST_FAILED, REQUEST_SYMBOL, Request};
 use crate::{Cpu, codegen, plan};
-use launch::Task;
 use routine::Routine;
+pub use stored::Store;
+use task::Task;
 use team::with_helpers;
 
 pub struct Program {
     routine: Routine,
     services: Vec<Service>,
-    result_words: usize,
+    tasks: Vec<Arc<Task>>,
 }
 
 /// A request, with what serving it needs.
@@ -47,30 +53,46 @@ struct Context<'a> {
     failure: Option<Result<Fault, Box<dyn Any + Send>>>,
 }
 
+const REQUESTS: Symbol = Symbol { name: REQUEST_SYMBOL, address: serve_request as *const () };
+
 impl Program {
-    pub fn new(function: &Function, cpu: &Cpu) -> Result<Self, Fault> {
-        let mut lowered = codegen::host_program(function);
-        let (likely, mut first_tasks) = (plan::likely_launches(function), Vec::new());
-        let task = &mut |launch: Shared<Launch>| {
-            let task = Arc::new(Task::new(launch.clone(), *cpu));
-            first_tasks.extend(likely.contains(&&launch).then(|| task.clone()));
-            task
+    /// Takes a planned function. With a store, the tasks keep their code there.
+    pub fn compile(function: &Function, cpu: &Cpu, store: Option<Store>) -> Result<Self, Fault> {
+        let preferred: FxHashSet<_> = plan::preferred_launches(function).into_iter().collect();
+        let task = |launch: &Shared<Launch>| {
+            Arc::new(Task::new(launch.clone(), preferred.contains(launch), *cpu, store))
         };
-        let services =
-            lowered.requests.drain(..).map(|request| Service::new(request, task)).collect();
-        let symbol = Symbol { name: REQUEST_SYMBOL, address: serve_request as *const () };
-        let result_words =
-            function.values.types(&function.body.yields).iter().map(word_count).sum();
-        let routine = beside_tasks(&first_tasks, || Routine::new(lowered, cpu.isa, symbol))?;
-        Ok(Self { routine, services, result_words })
+        let tasks: Vec<Arc<Task>> = plan::launches(function).into_iter().map(task).collect();
+        let compile = || Routine::compile(codegen::host_program(function), cpu.isa, REQUESTS);
+        Ok(Self::new(beside_tasks(&tasks, compile)?, tasks))
+    }
+
+    pub fn read(store: Store, source: &Source, cpu: &Cpu) -> Option<Self> {
+        let (routine, tasks) = store.read_program(source.key, &source.imports, REQUESTS)?;
+        let task = |(header, text)| Arc::new(Task::stored(header, text, *cpu, store));
+        Some(Self::new(routine, tasks.into_iter().map(task).collect()))
+    }
+
+    pub fn write(&self, store: Store, source: &Source) {
+        let tasks: Vec<_> = self.tasks.iter().map(|task| (&task.header, task.text())).collect();
+        store.write_program(source.key, &source.imports, &self.routine, &tasks);
+    }
+
+    fn new(routine: Routine, tasks: Vec<Arc<Task>>) -> Self {
+        let requests = routine.manifest.requests.iter().cloned();
+        let services = requests.map(|request| Service::new(request, &tasks)).collect();
+        Self { routine, services, tasks }
     }
 }
 
-/// Has helpers compile `tasks` while this thread does its `own` part, and then joins them.
+/// Has helpers compile the preferred tasks while this thread does its `own` part, and then joins them.
 fn beside_tasks<T>(tasks: &[Arc<Task>], own: impl FnOnce() -> T) -> T {
+    let mut tasks: Vec<_> =
+        tasks.iter().filter(|task| task.header.preferred_size.is_some()).collect();
     if tasks.is_empty() {
         return own();
     }
+    tasks.sort_by_key(|task| Reverse(task.header.preferred_size));
     let next = AtomicUsize::new(0);
     let compile = |_| {
         while let Some(task) = tasks.get(next.fetch_add(1, Ordering::Relaxed)) {
@@ -90,7 +112,7 @@ fn beside_tasks<T>(tasks: &[Arc<Task>], own: impl FnOnce() -> T) -> T {
 
 impl Executable for Program {
     unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
-        frame.results.resize(self.result_words, 0);
+        frame.results.resize(self.routine.manifest.result_words, 0);
         let frame: *mut Frame = frame;
         let mut context = Context { program: self, frame, failure: None };
         // SAFETY: the caller vouches for the arguments, and the results have room. The code
@@ -145,11 +167,11 @@ unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *
 }
 
 impl Service {
-    fn new(request: Request, task: &mut dyn FnMut(Shared<Launch>) -> Arc<Task>) -> Self {
+    fn new(request: Request, tasks: &[Arc<Task>]) -> Self {
         match request {
-            Request::Launch(launch) => {
-                let task = task(launch);
-                let input_words = task.input_words();
+            Request::Launch(number) => {
+                let task = tasks[number].clone();
+                let input_words = task.header.input_words;
                 let serve = move |frame: &mut Frame, inputs: &[u64], outputs: &mut Words| {
                     // SAFETY: these are the arguments of the `Launch`, from the program that has it.
                     unsafe { task.launch(inputs, outputs, &mut frame.output, &frame.tape) }
@@ -185,7 +207,20 @@ impl Service {
             Request::Host { function, inputs } => Self {
                 input_words: inputs.iter().map(word_count).sum(),
                 serve: Box::new(move |_, words, outputs| {
-                    call_host(&function, &inputs, words, outputs)
+                    let results = (function.run)(&scalars(&inputs, words))?;
+                    results.into_iter().for_each(|result| push_scalar(outputs, result));
+                    Ok(())
+                }),
+            },
+            Request::Service { service, inputs, loc } => Self {
+                input_words: inputs.iter().map(word_count).sum(),
+                serve: Box::new(move |_, words, outputs| {
+                    let result = match service {
+                        forall_ir::Service::Threads => Some(crate::pool::threads().into()),
+                        _ => service.run(&scalars(&inputs, words), &loc)?,
+                    };
+                    result.into_iter().for_each(|result| push_scalar(outputs, result));
+                    Ok(())
                 }),
             },
         }
@@ -202,16 +237,7 @@ fn allocation(element_bytes: usize, live: usize, copies: bool, loc: Loc) -> Box<
     })
 }
 
-fn call_host(
-    function: &HostFunction,
-    types: &[Type],
-    mut words: &[u64],
-    outputs: &mut Words,
-) -> Result<(), Fault> {
-    let inputs = types
-        .iter()
-        .map(|ty| take_scalar(&mut words, ty.scalar().expect("host calls take scalars")));
-    let inputs: SmallVec<[_; 8]> = inputs.collect();
-    (function.run)(&inputs)?.into_iter().for_each(|output| push_scalar(outputs, output));
-    Ok(())
+fn scalars(types: &[Type], mut words: &[u64]) -> SmallVec<[Constant; 8]> {
+    let take = |ty: &Type| take_scalar(&mut words, ty.scalar().expect("the host takes scalars"));
+    types.iter().map(take).collect()
 }

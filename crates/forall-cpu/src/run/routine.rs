@@ -4,43 +4,41 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use forall_ir::{Fault, PlainFunction, verify};
+use forall_ir::{Fault, Level, PlainFunction, verify};
 use forall_llvm::Symbol;
 use forall_runtime::{Buffer, Tape, with_room_for_plain_calls};
 
 use super::plain::{PlainCalls, plain_symbol};
 use crate::Isa;
 use crate::abi::{
-    Entry, FIRST_SITE, MessageSite, PLAIN_CALLS, PanicSite, PlainSite, RECORD_VALUES, Scratch,
+    Entry, FIRST_SITE, Manifest, MessageSite, PLAIN_CALLS, PanicSite, RECORD_VALUES, TABLES,
 };
 use crate::codegen::Lowered;
 use crate::generator::{Code, Generator};
 
 pub struct Routine {
-    code: Code,
-    workspace_bytes: usize,
-    sites: Vec<PanicSite>,
-    plain_calls: Vec<PlainSite>,
-    pub prints: Vec<MessageSite>,
-    pub scratch: Vec<Scratch>,
+    pub code: Code,
+    pub manifest: Manifest,
+    table_addresses: Vec<usize>,
 }
 
 impl Routine {
-    /// `service` is the other function that it may call, beside that of plain calls.
-    pub fn new(lowered: Lowered, isa: Isa, service: Symbol) -> Result<Self, Fault> {
-        let code = Generator::for_isa(isa)?.load(
-            verify(&lowered.function, "codegen")?,
-            lowered.effort,
-            &[service, plain_symbol()],
-        )?;
-        Ok(Self {
-            code,
-            workspace_bytes: lowered.workspace_bytes,
-            sites: lowered.sites,
-            plain_calls: lowered.plain_calls,
-            prints: lowered.prints,
-            scratch: lowered.scratch,
-        })
+    pub fn new(code: Code, manifest: Manifest) -> Self {
+        let addresses =
+            manifest.tables.iter().map(|table| table.bytes().as_ptr().expose_provenance());
+        Self { code, table_addresses: addresses.collect(), manifest }
+    }
+
+    /// The functions that a routine may call: its `service`, and that of plain calls.
+    pub fn symbols(service: Symbol) -> [Symbol; 2] {
+        [service, plain_symbol()]
+    }
+
+    pub fn compile(lowered: Lowered, isa: Isa, service: Symbol) -> Result<Self, Fault> {
+        let function = verify(&lowered.function, Level::Machine, "codegen")?;
+        let code =
+            Generator::for_isa(isa)?.load(function, lowered.effort, &Self::symbols(service))?;
+        Ok(Self::new(code, lowered.manifest))
     }
 
     /// Lends `run` a workspace for this routine.
@@ -50,10 +48,10 @@ impl Routine {
         run: impl FnOnce(*mut u8) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let mut on_stack = MaybeUninit::<[u128; 64]>::uninit();
-        if self.workspace_bytes <= size_of_val(&on_stack) {
+        if self.manifest.workspace_bytes <= size_of_val(&on_stack) {
             return run(on_stack.as_mut_ptr().cast());
         }
-        let on_heap = Buffer::uninitialized(self.workspace_bytes)
+        let on_heap = Buffer::uninitialized(self.manifest.workspace_bytes)
             .map_err(|fault| fault.note("it is for the kernel's local arrays"))?;
         run(on_heap.data())
     }
@@ -72,13 +70,17 @@ impl Routine {
         workspace: *mut u8,
         tape: *const Tape,
     ) -> Result<(), Fault> {
+        // SAFETY: every workspace has this word.
+        unsafe {
+            workspace.cast::<*const usize>().add(TABLES).write(self.table_addresses.as_ptr())
+        };
         // SAFETY: `codegen` makes functions of this signature, and the caller vouches for the rest.
         let run = || unsafe {
             std::mem::transmute::<*const (), Entry>(self.code.address())(
                 arguments, results, context, workspace,
             )
         };
-        let (status, left) = match self.plain_calls.is_empty() {
+        let (status, left) = match self.manifest.plain_calls.is_empty() {
             true => (run(), None),
             // SAFETY: the caller's promise.
             false => unsafe { self.serve_plain_calls(workspace, tape, run) }?,
@@ -87,7 +89,9 @@ impl Routine {
             None => Ok(()),
             Some(site) => {
                 // SAFETY: the code has written this site's record.
-                Err(unsafe { read_record(&self.sites[site as usize], workspace.cast(), left) })
+                Err(unsafe {
+                    read_record(&self.manifest.sites[site as usize], workspace.cast(), left)
+                })
             }
         }
     }
@@ -103,7 +107,7 @@ impl Routine {
         tape: *const Tape,
         run: impl FnOnce() -> u32,
     ) -> Result<(u32, Option<Box<Fault>>), Fault> {
-        let calls = PlainCalls { sites: &self.plain_calls, tape, fault: Cell::new(None) };
+        let calls = PlainCalls { sites: &self.manifest.plain_calls, tape, fault: Cell::new(None) };
         // SAFETY: every workspace has this word.
         unsafe { workspace.cast::<*const PlainCalls>().add(PLAIN_CALLS).write(&raw const calls) };
         Ok((with_room_for_plain_calls(run)?, calls.fault.take().map(Box::new)))

@@ -40,7 +40,7 @@ impl Translator<'_> {
             }
             (MachineOp::Address(table), []) => {
                 let lines: Vec<Line> =
-                    table.bytes.chunks(size_of::<Line>()).map(Line::of).collect();
+                    table.bytes().chunks(size_of::<Line>()).map(Line::of).collect();
                 let address = self.address(lines.as_ptr());
                 self.pinned.push(Arc::new(lines));
                 address

@@ -1,6 +1,6 @@
 //! Moves each outermost parallel loop into a task, and launches that instead.
 
-use forall_ir::passes::{blame, launch, lighten_loops, remove_dead_code};
+use forall_ir::passes::{blame, expand_wraps, launch, lighten_loops, remove_dead_code};
 use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
 
 use super::steps::steps;
@@ -10,7 +10,7 @@ use crate::Limits;
 const UNKNOWN_TRIPS: u64 = u64::MAX;
 
 pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault> {
-    let function = lighten_loops(function)?;
+    let function = blame("expand_wraps", expand_wraps(lighten_loops(function)?))?;
     refuse_plain_calls(&function)?;
     if !limits.has_f64 {
         refuse_f64(&function)?;

@@ -33,7 +33,7 @@ pub struct Entry<'k> {
 
 impl Entry<'_> {
     pub fn text(&self) -> String {
-        (self.site.message.render)(&self.arguments)
+        self.site.message.render(&self.arguments)
     }
 }
 

@@ -9,7 +9,7 @@ mod sizes;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use forall_ir::{Fault, Function, Launch, Op, Shared, verify};
+use forall_ir::{Fault, Function, Launch, Level, Op, Shared, verify};
 use forall_runtime::{
     ArrayWords, Backend, Executable, Frame, Interpreter, Memory, Remote, with_deep_stack,
     word_count,
@@ -37,7 +37,7 @@ impl Backend for GpuBackend {
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
         let limits = self.gpu.limits();
         let host = plan_host(function, &limits)?;
-        verify(&host, "outline")?;
+        verify(&host, Level::Planned, "outline")?;
         let mut loops = FxHashMap::default();
         host.body.walk(&mut |inst| {
             if let Op::Launch(launch) = &inst.op {

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::Definitions;
-use crate::{BinaryOp, Op, UnaryOp, Value};
+use crate::{BinaryOp, Op, UnaryOp, Value, syntax};
 
 /// `constant + Σ coefficient × key`, over the integers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct Linear<K> {
     /// Sorted by key, with no zero coefficient.
     terms: Vec<(K, i128)>,
 }
+
+syntax!(struct Linear<usize> { constant, terms });
 
 impl<K: Copy + Ord> Linear<K> {
     pub fn constant(constant: i128) -> Self {
@@ -82,6 +84,11 @@ impl<K: Copy + Ord> Linear<K> {
         self.terms
             .iter()
             .try_fold(start, |sum, &(key, coefficient)| sum.plus_times(coefficient, &form(key)?))
+    }
+
+    /// Gives the keys other names, of which no two may be the same.
+    pub fn renamed<L: Copy + Ord>(&self, name: impl Fn(K) -> L) -> Linear<L> {
+        self.substitute(|key| Some(Linear::term(name(key)))).expect("the coefficients stay")
     }
 
     pub fn evaluate(&self, value: impl Fn(K) -> i128) -> Option<i128> {

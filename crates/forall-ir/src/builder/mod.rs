@@ -206,6 +206,9 @@ impl Builder {
             }
             return ValueList::new();
         }
+        if op == Op::Version && self.values.constant(args[0]).is_some() {
+            return args;
+        }
         if let Op::Load(field) = op
             && let Some(constant) = self.table_entry(&args, field)
         {
@@ -283,6 +286,12 @@ impl Builder {
             return ValueList::new();
         }
         self.append(Op::If, &[condition], vec![then, otherwise], &types)
+    }
+
+    /// Appends the choice between two versions of a loop, of which `preferred` needs `condition`.
+    pub fn versions(&mut self, condition: Value, preferred: Region, fallback: Region) -> ValueList {
+        let condition = self.value(Op::Version, &[condition], Type::BOOL);
+        self.branch(condition, preferred, fallback)
     }
 
     fn splice(&mut self, region: Region) -> ValueList {

@@ -30,7 +30,7 @@ pub fn evaluate(function: &Function, args: &[Constant]) -> Result<Vec<Constant>,
     results.ok_or_else(|| {
         let (message, args) =
             evaluator.panic.expect("it has only operations that can be evaluated");
-        Fault::new(FaultKind::Panic, (message.render)(&args))
+        Fault::new(FaultKind::Panic, message.render(&args))
     })
 }
 
@@ -38,7 +38,7 @@ pub fn evaluate(function: &Function, args: &[Constant]) -> Result<Vec<Constant>,
 pub fn can_evaluate(op: &Op) -> bool {
     matches!(op, Op::Check(_) | Op::Foreign(_) | Op::If | Op::For { .. } | Op::While)
         || matches!(op, Op::Unary(_) | Op::Binary(..) | Op::Compare(_) | Op::Overflows(_))
-        || matches!(op, Op::MulAdd | Op::Math(_) | Op::Select | Op::Cast | Op::Bitcast)
+        || matches!(op, Op::MulAdd | Op::Math(_) | Op::Select | Op::Cast | Op::Bitcast | Op::Wrap)
 }
 
 struct Folder(FxHashMap<InstId, Vec<Constant>>);

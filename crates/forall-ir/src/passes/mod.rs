@@ -5,6 +5,7 @@ mod collapse;
 mod dead_code;
 mod exact_reductions;
 mod expand_math;
+mod expand_wraps;
 mod fold_loops;
 mod hoist;
 mod host_calls;
@@ -27,16 +28,17 @@ use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
 pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
+pub use expand_wraps::expand_wraps;
 pub use inline::inline_calls;
 pub use outline::launch;
-pub use race_guards::is_race_guard;
 use reuse_loads::reuse_loads;
 pub use serial::Serial;
 use split_locals::SharedLocals;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
 
-use crate::{Fault, Function, Op, verify};
+use crate::verify::verify_at;
+use crate::{Fault, Function, Level, Op, verify};
 
 /// Takes a function from the front end to the form that every device starts from: no calls and no
 /// variables, reductions and accumulations explicit, and loops that may race guarded.
@@ -61,7 +63,9 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     let function = blame("reuse_loads", reuse_loads(&function))?;
     let function = blame("collapse", collapse_nests(&simplify(function)?))?;
     let function = race_guards::guard_races(&function);
-    verify(&function, "race_guards")?;
+    // Differentiation prepares its input too, which still has its rules.
+    let has_rules = function.body.any(&|inst| matches!(inst.op, Op::Derivative(_)));
+    verify(&function, if has_rules { Level::Source } else { Level::Prepared }, "prepare")?;
     Ok(function)
 }
 
@@ -103,7 +107,7 @@ fn simplify_with(mut function: Function, shared: SharedLocals) -> Result<Functio
 /// In a debug build, verifies what `pass` has made. Every build verifies before generating code.
 pub fn blame(pass: &str, function: Function) -> Result<Function, Fault> {
     if cfg!(debug_assertions) {
-        verify(&function, pass)?;
+        verify_at(&function, None, pass)?;
     }
     Ok(function)
 }

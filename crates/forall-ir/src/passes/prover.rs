@@ -70,9 +70,12 @@ impl<'a, 'f> Prover<'a, 'f> {
     /// `None` if `inst` checks nothing, or no proof is in sight.
     pub fn prove(mut self, inst: &Inst, around: &[Enclosing]) -> Option<Proof> {
         let mut condition = self.rewriter.builder.constant(true);
+        let mut excuse = self.rewriter.builder.constant(false);
         match inst.op {
             Op::Check(_) => {
-                for part in comparisons(self.affine.definitions, inst.args[0], true) {
+                let (needed, excused) = self.without_excuse(inst.args[0]);
+                excuse = excused;
+                for part in comparisons(self.affine.definitions, needed, true) {
                     let holds = self.require(part)?;
                     condition = self.rewriter.builder.and(condition, holds);
                 }
@@ -90,7 +93,19 @@ impl<'a, 'f> Prover<'a, 'f> {
         if builder.outcome(condition) == Some(false) {
             return None;
         }
+        let unreached = builder.or(unreached, excuse);
         Some(Proof { condition: builder.or(condition, unreached), is_hopeful: self.is_hopeful })
+    }
+
+    /// Takes `a || b` apart, if `a` is from outside the loop: into `b`, and `a` as a new value. The
+    /// check of an array that the loop may or may not choose has this form.
+    fn without_excuse(&mut self, condition: Value) -> (Value, Value) {
+        if let Some((Op::Binary(BinaryOp::Or, _), &[a, b])) = self.affine.definitions.op(condition)
+            && let Some(excuse) = self.outside(a, true)
+        {
+            return (b, excuse);
+        }
+        (condition, self.rewriter.builder.constant(false))
     }
 
     fn scalar(&self, value: Value) -> Scalar {
@@ -362,6 +377,10 @@ impl<'a, 'f> Prover<'a, 'f> {
                 BinaryOp::Div | BinaryOp::Shr if unsigned && upper => return self.hopeful_bound(a),
                 _ => {}
             },
+            Some((Op::Wrap, _)) if !upper => return Some(Linear::constant(0)),
+            Some((Op::Wrap, &[_, len, ..])) if fixed(len) => {
+                return self.hopeful_bound(len)?.offset(-1);
+            }
             Some((Op::Cast, &[narrow])) if self.scalar(narrow) == Scalar::Bool => {
                 return Some(Linear::constant(upper.into()));
             }

@@ -3,21 +3,11 @@
 //! Whether they do depends on sizes: `a[i] = a[i - 1]` is harmless in a loop of one iteration. So
 //! each pair of accesses that may race gets a host call, which looks for two iterations that do.
 
-use std::sync::Mutex;
-
 use crate::analysis::{Access, Affine, Collision, Definitions, LoopAccesses, Unknown};
-use crate::{
-    Constant, Fault, Function, HostFunction, Identity, Inst, Op, Rewrite, Rewriter, Shared, Type,
-};
-
-const GUARD_NAME: &str = "refuse_race";
+use crate::{Function, Identity, Inst, Op, RaceGuard, Rewrite, Rewriter, Service, Shared, Type};
 
 /// Pairs grow with the square of a loop's size. The `check` device finds what is left.
 const MOST_PAIRS: usize = 2000;
-
-pub fn is_race_guard(function: &HostFunction) -> bool {
-    !function.is_users && function.name == GUARD_NAME
-}
 
 pub fn guard_races(function: &Function) -> Function {
     let definitions = Definitions::new(function);
@@ -32,7 +22,7 @@ impl<'f> Rewrite<'f> for Guard<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         match &inst.op {
             // An earlier run's guard, which this run makes again.
-            Op::Host(function) if is_race_guard(function) => {}
+            Op::Service(Service::RefuseRace(_)) => {}
             Op::Forall(forall) if forall.internal => rewriter.copy(inst, &mut Identity),
             Op::Forall(_) => {
                 let nest = LoopAccesses::of_nest(&self.affine, inst);
@@ -42,9 +32,9 @@ impl<'f> Rewrite<'f> for Guard<'_, 'f> {
                         .flat_map(|k| accesses[..=k].iter().map(move |a| (a, &accesses[k])));
                     for (a, b) in pairs.filter(|(a, b)| conflict(a, b)).take(MOST_PAIRS) {
                         if each.may_collide(a, b)
-                            && let Some(collision) = each.collision(a, b, &nest[0])
+                            && let Some((collision, inputs)) = each.collision(a, b, &nest[0])
                         {
-                            emit_guard(rewriter, collision, a, b);
+                            emit_guard(rewriter, collision, &inputs, [a, b]);
                         }
                     }
                 }
@@ -69,8 +59,13 @@ fn conflict(a: &Access, b: &Access) -> bool {
         }
 }
 
-fn emit_guard(rewriter: &mut Rewriter, collision: Collision, a: &Access, b: &Access) {
-    let inputs = collision.inputs.iter().map(|&unknown| {
+fn emit_guard(
+    rewriter: &mut Rewriter,
+    collision: Collision,
+    inputs: &[Unknown],
+    [a, b]: [&Access; 2],
+) {
+    let inputs = inputs.iter().map(|&unknown| {
         let op = match unknown {
             Unknown::Shared(value) | Unknown::Private(_, value) => return rewriter.value(value),
             Unknown::Start(axis) => Op::Start(axis),
@@ -82,30 +77,6 @@ fn emit_guard(rewriter: &mut Rewriter, collision: Collision, a: &Access, b: &Acc
     });
     let inputs: Vec<_> = inputs.collect();
     let accesses = [a, b].map(|access| (access.verb(), access.inst.loc.clone()));
-    // A time loop asks about the same sizes at every step.
-    let last_harmless = Mutex::new(None);
-    let run = move |inputs: &[Constant]| {
-        let numbers = || inputs.iter().map(|input| input.as_i128());
-        let mut harmless = last_harmless.lock().expect("the search does not panic");
-        if harmless.as_ref().is_some_and(|last: &Vec<i128>| numbers().eq(last.iter().copied())) {
-            return Ok(Vec::new());
-        }
-        let inputs: Vec<i128> = numbers().collect();
-        let Some(witness) = collision.witness(&inputs) else {
-            *harmless = Some(inputs);
-            return Ok(Vec::new());
-        };
-        let mut shown =
-            [0, 1].map(|side| (accesses[side].0, &witness.iterations[side][..], &accesses[side].1));
-        shown.sort_by_key(|access| access.1);
-        Err(Fault::race(&witness.element, shown))
-    };
-    rewriter.builder.effect(
-        Op::Host(Shared::new(HostFunction {
-            name: GUARD_NAME,
-            run: Box::new(run),
-            is_users: false,
-        })),
-        &inputs,
-    );
+    let guard = Shared::new(RaceGuard::new(collision, accesses));
+    rewriter.builder.effect(Op::Service(Service::RefuseRace(guard)), &inputs);
 }

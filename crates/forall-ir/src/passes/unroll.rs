@@ -6,6 +6,8 @@ use crate::{Constant, Function, Inst, Op, Rewrite, Rewriter, Value, ValueList};
 
 const MOST_TRIPS: i128 = 32;
 const MOST_INSTRUCTIONS: usize = 1024;
+/// A larger local would not stay in registers, so its loops are as fast and far shorter as they are.
+const MOST_LOCAL_SCALARS: usize = 64;
 
 /// `None` if there is no such loop. It unrolls the innermost ones.
 pub fn unroll_short_loops(function: &Function) -> Option<Function> {
@@ -36,8 +38,9 @@ impl Unroller<'_> {
         {
             return None;
         }
-        let is_small = |array: Value| {
-            matches!(self.definitions.op(array), Some((Op::Local(_) | Op::Table(_), _)))
+        let is_small = |array: Value| match self.definitions.op(array) {
+            Some((Op::Local(_), _)) => values.array(array).scalar_count() <= MOST_LOCAL_SCALARS,
+            other => matches!(other, Some((Op::Table(_), _))),
         };
         let gains = body.any(&|inner| inner.access().is_some_and(|(array, ..)| is_small(array)));
         let is_innermost = !body.any(&|inner| {

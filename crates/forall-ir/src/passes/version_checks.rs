@@ -72,7 +72,7 @@ fn version<'f>(
         let results = version(rewriter, inst, proved, tiers);
         rewriter.builder.close(&results)
     });
-    rewriter.builder.branch(tier.condition, fast, checked)
+    rewriter.builder.versions(tier.condition, fast, checked)
 }
 
 struct Remover {

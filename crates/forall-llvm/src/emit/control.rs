@@ -16,6 +16,21 @@ impl Emitter<'_> {
     pub(super) fn start_block(&mut self, label: &str) {
         self.code += &format!("{label}:\n");
         self.block = label.to_owned();
+        self.block_len = 0;
+    }
+
+    /// LLVM's schedulers for CPUs take time that grows with the square of a block's length. An empty
+    /// `asm goto` ends a block without an instruction, and no pass joins the two halves again.
+    pub(super) fn cut_long_block(&mut self) {
+        const LONGEST_BLOCK: usize = 600;
+        if self.block_len >= LONGEST_BLOCK && !self.is_ptx {
+            let next = self.fresh("rest");
+            let effects = "nounwind willreturn memory(inaccessiblemem: readwrite)";
+            self.line(format_args!(
+                r#"callbr void asm sideeffect "", ""() {effects} to label %{next} []"#
+            ));
+            self.start_block(&next);
+        }
     }
 
     fn edge(&self, values: &[Value]) -> Edge {

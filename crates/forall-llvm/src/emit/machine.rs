@@ -97,9 +97,9 @@ impl Emitter<'_> {
             (MachineOp::Address(table), []) => {
                 let name = self.fresh("@table");
                 let escaped: String =
-                    table.bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
+                    table.bytes().iter().map(|byte| format!("\\{byte:02X}")).collect();
                 // A plain call may borrow it, as a type of any alignment up to a cache line's.
-                let (len, align) = (table.bytes.len(), if self.is_ptx { 16 } else { 64 });
+                let (len, align) = (table.bytes().len(), if self.is_ptx { 16 } else { 64 });
                 self.globals.insert(format!(
                     "{name} = private unnamed_addr constant [{len} x i8] c\"{escaped}\", align {align}"
                 ));

@@ -29,6 +29,7 @@ pub fn emit(function: Verified, name: &str, convention: Convention) -> String {
         code: String::new(),
         block: "entry".to_owned(),
         ends_of_tries: Vec::new(),
+        block_len: 0,
         names_made: 0,
     };
     emitter.body(&function.body);
@@ -74,6 +75,8 @@ struct Emitter<'f> {
     block: String,
     /// The labels behind those that are open.
     ends_of_tries: Vec<String>,
+    /// How many instructions that block has.
+    block_len: usize,
     names_made: usize,
 }
 
@@ -156,6 +159,7 @@ impl Emitter<'_> {
     }
 
     fn line(&mut self, text: impl std::fmt::Display) {
+        self.block_len += 1;
         writeln!(self.code, "  {text}").expect("writing to a string");
     }
 
@@ -180,7 +184,10 @@ impl Emitter<'_> {
     }
 
     fn body(&mut self, region: &Region) {
-        region.body.iter().for_each(|inst| self.inst(inst));
+        for inst in &region.body {
+            self.inst(inst);
+            self.cut_long_block();
+        }
     }
 
     fn inst(&mut self, inst: &Inst) {

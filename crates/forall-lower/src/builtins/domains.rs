@@ -1,6 +1,6 @@
 //! Domains and ranges.
 
-use forall_ir::{BinaryOp, CompareOp, Value};
+use forall_ir::{BinaryOp, CompareOp, Op, Type, Value};
 
 use super::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
@@ -84,7 +84,17 @@ impl Lowerer<'_, '_> {
                     [0, 1].into_iter().flat_map(|k| axes.iter().map(move |axis| axis[k])),
                 )
             }
-            Builtin::wrap => Val::scalars(Kind::List, each_axis(self, library.wrap)?.concat()),
+            Builtin::wrap => {
+                let wrap = |axis: usize| {
+                    let (start, len) = (starts[axis], extents[axis]);
+                    let is_filled = self.builder.compare_with(CompareOp::Ne, len, 0);
+                    self.check(is_filled, messages::EMPTY_TORUS);
+                    let operands = [args[0][axis], len, start, args[1][axis]];
+                    let position = self.builder.value(Op::Wrap, &operands, Type::INDEX);
+                    self.builder.add(start, position)
+                };
+                Val::scalars(Kind::List, (0..starts.len()).map(wrap).collect::<Vec<_>>())
+            }
             Builtin::clamp if args.len() == 2 => {
                 Val::scalars(Kind::List, each_axis(self, library.clamp)?.concat())
             }

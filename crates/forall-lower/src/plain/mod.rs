@@ -3,11 +3,11 @@
 mod arguments;
 mod pointers;
 
-use forall_ir::{Constant, Message, Op, PlainFunction, Scalar, Shared, Type};
+use forall_ir::{Constant, Message, Op, PlainFunction, Scalar, Shared, Type, interned};
 
 use crate::host::{assemble, flatten};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::panics::{interned, located};
+use crate::panics::located;
 use crate::val::{Place, Val};
 use crate::{Access, NEVER, Plain, PlainSignature, Ty, parts_of};
 use arguments::{Passed, admit};

@@ -189,6 +189,8 @@ impl<'f> Machine<'f> {
             | Op::Overflows(_)
             | Op::MulAdd
             | Op::Cast
+            | Op::Wrap
+            | Op::Version
             | Op::Bitcast => {
                 let result = eval::apply(
                     &inst.op,
@@ -258,7 +260,7 @@ impl<'f> Machine<'f> {
             Op::Print(message) => {
                 self.settle()?;
                 let values = self.scalars(args);
-                self.frame.output.print(0, || (message.render)(&values));
+                self.frame.output.print(0, || message.render(&values));
             }
             Op::Variable(_) => {
                 let scalar = self.function.values.ty(results[0]).content().and_then(Type::scalar);
@@ -277,14 +279,16 @@ impl<'f> Machine<'f> {
             }
             Op::Check(_) if self.scalar(args[0]).is_true() => {}
             Op::Check(message) => {
-                return Err(self.panic((message.render)(&self.scalars(&args[1..])), inst));
+                return Err(self.panic(message.render(&self.scalars(&args[1..])), inst));
             }
             Op::Host(function) => {
-                if function.is_users {
-                    self.settle()?;
-                }
+                self.settle()?;
                 let outputs = (function.run)(&self.scalars(args))?;
                 self.write(results, outputs.into_iter().map(Datum::Scalar));
+            }
+            Op::Service(service) => {
+                let output = service.run(&self.scalars(args), &inst.loc)?;
+                self.write(results, output.into_iter().map(Datum::Scalar));
             }
             Op::Plain(_) | Op::Note(_) | Op::Recall(_) => self.plain_call(inst)?,
             &Op::Publish(param) => {
@@ -353,7 +357,7 @@ impl<'f> Machine<'f> {
         let words = self.words(&inst.args);
         let (source, domain) = match &inst.op {
             Op::Local(_) | Op::Scratch => return View::local(ty, &words, &[]),
-            Op::Table(table) => return View::local(ty, &[], &table.bytes),
+            Op::Table(table) => return View::local(ty, &[], table.bytes()),
             Op::Duplicate => (Some([words[0], words[1]]), &words[2..]),
             _ => (None, &words[..]),
         };

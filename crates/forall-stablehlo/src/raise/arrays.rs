@@ -405,7 +405,7 @@ impl<'a> Raiser<'a> {
             let element = |offset: usize| {
                 Constant::from_bits(
                     field.scalar,
-                    table.bytes[offset..][..field.scalar.bytes()]
+                    table.bytes()[offset..][..field.scalar.bytes()]
                         .iter()
                         .rev()
                         .fold(0, |bits, &byte| bits << 8 | u128::from(byte)),

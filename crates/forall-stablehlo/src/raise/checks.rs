@@ -1,8 +1,9 @@
 //! Panics become the status, and host functions run at export or not at all.
 
 use forall_ir::analysis::InstId;
-use forall_ir::passes::is_race_guard;
-use forall_ir::{BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar, Service,
+};
 
 use super::{Cell, Raised, Raiser, Stop, Val};
 
@@ -51,12 +52,9 @@ impl<'a> Raiser<'a> {
         if fails.is(true) { Err(Stop::Dead) } else { Ok(()) }
     }
 
-    pub(super) fn host_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
-        if function.is_users {
-            return self.users_call(inst, function);
-        }
+    pub(super) fn service(&mut self, inst: &Inst, service: &Service) -> Raised {
         let args: Option<Vec<Constant>> = self.scalars(&inst.args).iter().map(Val::known).collect();
-        match args.map(|args| (function.run)(&args)) {
+        match args.map(|args| service.run(&args, &inst.loc)) {
             Some(Ok(results)) => self.bind(&inst.results, results.into_iter().map(Val::Known)),
             Some(Err(fault))
                 if fault.kind != FaultKind::Panic
@@ -70,7 +68,7 @@ impl<'a> Raiser<'a> {
                 self.fail_where(&Val::Known(true.into()), &fault.message)?;
             }
             // Then it is a race that was not proved.
-            None if is_race_guard(function) => {}
+            None if matches!(service, Service::RefuseRace(_)) => {}
             None => return self.refuse("a shadow whose shape is not known at export"),
         }
         Ok(())
@@ -78,7 +76,7 @@ impl<'a> Raiser<'a> {
 
     /// Its arguments are constants here, so the rule for those holds: it runs unless a branch may keep
     /// the program from it, or a check surely does.
-    fn users_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
+    pub(super) fn host_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
         let (name, mut args) = (function.name, self.scalars(&inst.args));
         let passes = args.pop().expect("the outcome of the checks");
         let Some(mut args) = args.iter().map(Val::known).collect::<Option<Vec<Constant>>>() else {

@@ -273,6 +273,7 @@ impl<'a> Raiser<'a> {
                 let fails = self.not(&self.scalar(inst.args[0]));
                 self.fail_where(&fails, &message.template)?;
             }
+            Op::Service(service) => self.service(inst, service)?,
             Op::Host(function) => self.host_call(inst, function)?,
             &Op::Publish(param) => {
                 let (mask, old) = (self.mask.clone(), self.cells[&Cell::Published(param)].clone());

@@ -6,8 +6,8 @@ use std::fmt::{Display, Write};
 
 use forall_gpu::Kernel;
 use forall_ir::{
-    Atomic, Fault, FaultKind, Function, GpuId, GpuOp, Inst, Op, Region, Scalar, Value, WordAccess,
-    verify,
+    Atomic, Fault, FaultKind, Function, GpuId, GpuOp, Inst, Level, Op, Region, Scalar, Value,
+    WordAccess, verify,
 };
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
@@ -38,7 +38,7 @@ pub fn counter_declaration(buffers: usize) -> String {
 
 pub fn shader(kernel: &Kernel, abilities: &Abilities) -> Result<Shader, Fault> {
     let Legal { function, spaces, argument_words } = legalize(kernel, abilities)?;
-    let function = verify(&function, "legalize")?;
+    let function = verify(&function, Level::Machine, "legalize")?;
     let mut printer = Printer {
         function: &function,
         spaces: &spaces,

@@ -58,6 +58,7 @@ fn has_nonzero_float(literal: &Literal) -> bool {
     match literal {
         Literal::Scalar(scalar) => scalar.scalar().is_float() && scalar.as_f64() != 0.0,
         Literal::Parts(parts) | Literal::Variant(_, parts) => parts.iter().any(has_nonzero_float),
+        Literal::Packed(ty, table) => has_nonzero_float(&Literal::unpack(ty, table.bytes())),
         Literal::Array { .. } | Literal::Address(_) => unreachable!("an element is plain"),
     }
 }

@@ -12,7 +12,7 @@ use std::sync::{LazyLock, RwLock};
 
 use forall_cpu::{Cpu, Isa};
 use forall_gpu::{GpuBackend, Limits, Simulator};
-use forall_ir::{Fault, FaultKind, Function};
+use forall_ir::{Fault, FaultKind};
 use forall_runtime::{Backend, Check, Executable, Memo, Memory, with_deep_stack};
 use rustc_hash::FxHashMap;
 
@@ -180,7 +180,7 @@ impl Device {
     pub(crate) fn compiled(
         &self,
         id: ProgramId,
-        prepare: &dyn Fn() -> Result<Function, Fault>,
+        compile: &dyn Fn(&dyn Backend) -> Result<Box<dyn Executable>, Fault>,
     ) -> Result<&'static dyn Executable> {
         const UNPOISONED: &str = "nothing panics under this lock";
         let known = self.0.compiled.read().expect(UNPOISONED).get(&id).copied();
@@ -195,12 +195,8 @@ impl Device {
         });
         let compiled = entry.get_or_make(|| {
             let (kernel, device) = (tracing::field::Empty, self.name());
-            let span = tracing::info_span!(target: "forall", "compile", kernel, device).entered();
-            with_deep_stack(|| {
-                let function = prepare()?;
-                span.record("kernel", function.name());
-                self.0.backend.compile(function)
-            })
+            let _span = tracing::info_span!(target: "forall", "compile", kernel, device).entered();
+            with_deep_stack(|| compile(&*self.0.backend))
         });
         compiled.map(Box::as_ref).map_err(Error::from_fault)
     }

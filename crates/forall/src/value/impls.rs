@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use std::num::TryFromIntError;
 use std::ops::Range;
 
-use forall_ir::{Constant, Scalar};
+use forall_ir::{Constant, Field, Scalar, Shared, Table};
 use forall_lower::{Access, Literal, Ty, text};
 use forall_macros::foreign_value;
 use forall_runtime::Buffer;
@@ -148,7 +148,7 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     }
 
     fn literal(&self) -> Literal {
-        Literal::Parts(self.iter().map(T::literal).collect())
+        slice_literal(self)
     }
 }
 
@@ -297,7 +297,28 @@ fn address_literal<T>(target: &T) -> Literal {
 }
 
 fn slice_literal<T: Value>(slice: &[T]) -> Literal {
-    Literal::Parts(slice.iter().map(T::literal).collect())
+    /// A literal takes some fifty bytes for each scalar, and lowering makes a value of each.
+    const MOST_UNPACKED_SCALARS: usize = 1024;
+    let is_long = T::CONTENTS.scalars.saturating_mul(slice.len()) > MOST_UNPACKED_SCALARS;
+    let has_no_layout = |ty: &Ty| matches!(ty, Ty::Enum(each) if each.tag.is_none());
+    let element = (T::CONTENTS.is_plain && is_long).then(T::ty);
+    let Some(element) = element.filter(|ty| ty.bytes() > 0 && !ty.any(&has_no_layout)) else {
+        return Literal::Parts(slice.iter().map(T::literal).collect());
+    };
+    let field_bytes = |field: &Field| field.offsets().len() * field.scalar.bytes();
+    let is_dense = !T::CONTENTS.has_enum
+        && element.fields().iter().map(field_bytes).sum::<usize>() == size_of::<T>();
+    let table = if is_dense {
+        // SAFETY: each byte belongs to a scalar, and so is initialized.
+        Table::of(unsafe { std::slice::from_raw_parts(slice.as_ptr().cast(), size_of_val(slice)) })
+    } else {
+        Table::new(size_of_val(slice), |bytes| {
+            for (value, own) in slice.iter().zip(bytes.chunks_mut(size_of::<T>())) {
+                value.literal().pack(&element, own);
+            }
+        })
+    };
+    Literal::Packed(Box::new(Ty::List(Box::new(element), slice.len())), Shared::new(table))
 }
 
 references! {

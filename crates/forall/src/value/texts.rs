@@ -6,7 +6,7 @@
 use std::sync::{Arc, PoisonError, RwLock};
 
 use forall_ir::Constant;
-use forall_lower::interned;
+use forall_ir::interned;
 use forall_lower::text::{self, COMPARED, Words};
 
 /// An argument of a recording, with the address by which the tape knows it.

@@ -22,7 +22,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use forall_cpu::{Cpu, Isa};
-use forall_ir::{Fault, FaultKind, Function, passes, verify};
+use forall_ir::{Fault, FaultKind, Function, Level, passes, verify};
 use forall_runtime::{Backend, Check, Executable, Interpreter};
 
 use crate::generate::{Calls, Program, Purpose, Recipe, generate};
@@ -97,7 +97,7 @@ fn compare(
     tally: &mut Tally,
 ) -> Result<(), String> {
     let function = &program.function;
-    let subjects = verify(function, "generate")
+    let subjects = verify(function, Level::Source, "generate")
         .and_then(|_| compiler(passes::prepare(function)?, &mut rng.fork()))
         .map_err(|fault| describe_fault(&fault))?;
     let oracle = Interpreter::new(function.clone());

@@ -211,7 +211,7 @@ impl Splitter<'_> {
             rewriter.builder.close(&[])
         });
         let builder = &mut rewriter.builder;
-        builder.branch(is_steady, steady, general);
+        builder.versions(is_steady, steady, general);
         let (one, longer) = (builder.index(1), builder.add(stretch, stretch));
         let longer = builder.binary_with(BinaryOp::Min, longer, LONGEST_STRETCH);
         [stop, builder.select(is_steady, one, longer)]

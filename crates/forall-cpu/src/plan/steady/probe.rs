@@ -254,6 +254,15 @@ impl Prober<'_, '_> {
             {
                 self.stay_in_range(builder, a)
             }
+            (Op::Wrap, &[index, (len, _), ..]) => {
+                self.stay_in_range(builder, index);
+                let end = if index.1 > 0 {
+                    builder.binary_with(BinaryOp::Sub, len, 1)
+                } else {
+                    builder.index(0)
+                };
+                self.stay_up_to(builder, (result, index.1), end);
+            }
             (Op::Select, _) => {
                 self.require_choice(builder, args[0].0, [inst.args[1], inst.args[2]])
             }

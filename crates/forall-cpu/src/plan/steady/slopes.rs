@@ -102,6 +102,7 @@ impl<'f> Slopes<'f> {
                 Some(a << constant(1).filter(|shift| (0..8).contains(shift))?)
             }
             (Op::Binary(Rem, _), &[a, 0]) if is_long() => Some(a),
+            (Op::Wrap, &[a, 0, 0, 0]) if is_long() => Some(a),
             (Op::Binary(And, _), &[1, 0]) if is_long() => Some(1),
             (Op::Binary(Div, _), &[_, 0]) if is_long() => Some(0),
             (Op::Binary(Min | Max, _), &[a, 0] | &[0, a]) => Some(a.max(0)),

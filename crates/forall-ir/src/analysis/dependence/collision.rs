@@ -6,15 +6,20 @@ use super::strided::Strided;
 use super::{Access, Form, LoopAccesses, Reach, Unknown};
 use crate::analysis::solver::{Outcome, System, evaluate};
 use crate::analysis::{Conjunct, Enclosing, Linear, comparisons};
-use crate::{CompareOp, Op};
+use crate::{CompareOp, Op, syntax};
 
 /// Each can double the search.
 const MOST_FORKS: usize = 6;
 
 impl LoopAccesses<'_, '_> {
-    /// What decides, at run time, whether `a` and `b` surely race. `None` if that hangs on more
+    /// What decides, at run time, whether `a` and `b` surely race, and its inputs. `None` if that hangs on more
     /// than loop indices and the values that the outermost loop captures, which is `outermost`.
-    pub fn collision(&self, a: &Access, b: &Access, outermost: &Self) -> Option<Collision> {
+    pub fn collision(
+        &self,
+        a: &Access,
+        b: &Access,
+        outermost: &Self,
+    ) -> Option<(Collision, Vec<Unknown>)> {
         let definitions = self.affine.definitions;
         let (mut system, mut nonzero) = (System::new(), Vec::new());
         self.require_reached(0, a, &mut system, &mut nonzero)?;
@@ -37,23 +42,20 @@ impl LoopAccesses<'_, '_> {
         let strided = |forms: &[Form]| -> Option<Vec<Strided>> {
             forms.iter().map(|form| self.strided(form, outermost)).collect()
         };
-        let iterations = [(0, a), (1, b)].map(|(side, access)| {
+        let iterations: [Vec<Unknown>; 2] = [(0, a), (1, b)].map(|(side, access)| {
             let parallel = access.around.iter().filter_map(|enclosing| match enclosing {
                 Enclosing::Loop(inst) if matches!(inst.op, Op::Forall(_)) => Some(inst.axes()),
                 _ => None,
             });
             parallel.flatten().map(|[index, ..]| self.unknown(side, index)).collect()
         });
-        let mut collision = Collision {
-            zero: strided(&system.zero)?,
-            nonnegative: strided(&system.nonnegative)?,
-            nonzero: strided(&nonzero)?,
-            differences: self.differences(),
-            element: strided(&element)?,
-            iterations,
-            inputs: Vec::new(),
-        };
-        for unknown in collision.unknowns() {
+        let differences = self.differences();
+        let parts = [&system.zero, &system.nonnegative, &nonzero, &element];
+        let parts = parts.into_iter().map(|forms| strided(forms)).collect::<Option<Vec<_>>>()?;
+        let mut unknowns: Vec<Unknown> =
+            parts.iter().flatten().flat_map(Strided::unknowns).collect();
+        let mut inputs = Vec::new();
+        for &unknown in &unknowns {
             match unknown {
                 Unknown::Private(_, value) | Unknown::Shared(value)
                     if outermost.inside.contains(&value) =>
@@ -64,11 +66,30 @@ impl LoopAccesses<'_, '_> {
                     return None;
                 }
                 Unknown::Index(_) => {}
-                _ if collision.inputs.contains(&unknown) => {}
-                _ => collision.inputs.push(unknown),
+                _ if inputs.contains(&unknown) => {}
+                _ => inputs.push(unknown),
             }
         }
-        Some(collision)
+
+        // The search outlives this function's values, so it knows the unknowns by number.
+        unknowns.extend(iterations.iter().flatten());
+        unknowns.extend(differences.iter().flat_map(Linear::keys));
+        unknowns.sort_unstable();
+        unknowns.dedup();
+        let number = |unknown: Unknown| unknowns.partition_point(|&other| other < unknown);
+        let numbers = |unknowns: &Vec<Unknown>| unknowns.iter().copied().map(number).collect();
+        let [zero, nonnegative, nonzero, element] =
+            [0, 1, 2, 3].map(|k| parts[k].iter().map(|form| form.numbered(&number)).collect());
+        let collision = Collision {
+            inputs: numbers(&inputs),
+            zero,
+            nonnegative,
+            nonzero,
+            differences: differences.iter().map(|form| form.renamed(number)).collect(),
+            element,
+            iterations: iterations.each_ref().map(numbers),
+        };
+        Some((collision, inputs))
     }
 
     /// An index at which `access` touches an axis. For a borrow it is any one that lies within.
@@ -144,17 +165,20 @@ impl LoopAccesses<'_, '_> {
     }
 }
 
-/// A search for two iterations that touch one element.
+/// A search for two iterations that touch one element. Its unknowns are numbers.
+#[derive(Debug)]
 pub struct Collision {
     /// What `witness` needs to be told, in this order.
-    pub inputs: Vec<Unknown>,
-    zero: Vec<Strided>,
-    nonnegative: Vec<Strided>,
-    nonzero: Vec<Strided>,
-    differences: Vec<Form>,
-    element: Vec<Strided>,
-    iterations: [Vec<Unknown>; 2],
+    inputs: Vec<usize>,
+    zero: Vec<Strided<usize>>,
+    nonnegative: Vec<Strided<usize>>,
+    nonzero: Vec<Strided<usize>>,
+    differences: Vec<Linear<usize>>,
+    element: Vec<Strided<usize>>,
+    iterations: [Vec<usize>; 2],
 }
+
+syntax!(struct Collision { inputs, zero, nonnegative, nonzero, differences, element, iterations });
 
 pub struct Witness {
     pub element: Vec<usize>,
@@ -162,14 +186,9 @@ pub struct Witness {
 }
 
 impl Collision {
-    fn unknowns(&self) -> Vec<Unknown> {
-        let forms = [&self.zero, &self.nonnegative, &self.nonzero, &self.element];
-        forms.into_iter().flatten().flat_map(Strided::unknowns).collect()
-    }
-
     pub fn witness(&self, inputs: &[i128]) -> Option<Witness> {
         let given = self.inputs.iter().copied().zip(inputs.iter().copied()).collect();
-        let linear = |forms: &[Strided]| -> Option<Vec<Form>> {
+        let linear = |forms: &[Strided<usize>]| -> Option<Vec<Linear<usize>>> {
             forms.iter().map(|form| form.linear(&given)).collect()
         };
         let system = System { zero: linear(&self.zero)?, nonnegative: linear(&self.nonnegative)? };
@@ -181,7 +200,7 @@ impl Collision {
             solve_avoiding(&system.with(difference.clone()), &nonzero, MOST_FORKS)
         })?;
         let element = element.iter().map(|index| Some(evaluate(index, &solution)? as usize));
-        let index = |unknown: &Unknown| solution.get(unknown).map_or(0, |&index| index as usize);
+        let index = |unknown: &usize| solution.get(unknown).map_or(0, |&index| index as usize);
         Some(Witness {
             element: element.collect::<Option<_>>()?,
             iterations: self
@@ -194,10 +213,10 @@ impl Collision {
 
 /// A solution in which none of `nonzero` is zero. Where one is, it tries both signs.
 fn solve_avoiding(
-    system: &System<Unknown>,
-    nonzero: &[Form],
+    system: &System<usize>,
+    nonzero: &[Linear<usize>],
     forks: usize,
-) -> Option<BTreeMap<Unknown, i128>> {
+) -> Option<BTreeMap<usize, i128>> {
     let Outcome::Solution(solution) = system.solve() else {
         return None;
     };

@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use super::{Form, LoopAccesses, Unknown};
 use crate::analysis::Linear;
-use crate::{BinaryOp, Op};
+use crate::{BinaryOp, Op, syntax};
 
 /// Enough for an array of six axes, flattened by Horner's rule.
 const MOST_NESTED_PRODUCTS: usize = 5;
 
-pub struct Strided {
-    rest: Form,
+#[derive(Debug, PartialEq)]
+pub struct Strided<K = Unknown> {
+    rest: Linear<K>,
     /// Each has a coefficient, and two factors of which one is the same throughout the nest.
-    products: Vec<(i128, [Strided; 2])>,
+    products: Vec<(i128, [Self; 2])>,
 }
+
+syntax!(struct Strided<usize> { rest, products = Vec::new() });
 
 impl LoopAccesses<'_, '_> {
     pub(super) fn strided(&self, form: &Form, outermost: &Self) -> Option<Strided> {
@@ -55,8 +58,18 @@ impl Strided {
         self.rest.keys().chain(factors.flat_map(Self::unknowns)).collect()
     }
 
+    /// With each unknown replaced by its number.
+    pub fn numbered(&self, number: &impl Fn(Unknown) -> usize) -> Strided<usize> {
+        let products = self.products.iter().map(|(coefficient, factors)| {
+            (*coefficient, factors.each_ref().map(|factor| factor.numbered(number)))
+        });
+        Strided { rest: self.rest.renamed(number), products: products.collect() }
+    }
+}
+
+impl Strided<usize> {
     /// `None` on overflow.
-    pub fn linear(&self, given: &BTreeMap<Unknown, i128>) -> Option<Form> {
+    pub fn linear(&self, given: &BTreeMap<usize, i128>) -> Option<Linear<usize>> {
         let known =
             |key| given.get(&key).map_or(Linear::term(key), |&value| Linear::constant(value));
         let rest = self.rest.substitute(|key| Some(known(key)))?;

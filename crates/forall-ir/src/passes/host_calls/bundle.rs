@@ -88,7 +88,6 @@ fn bundle<'f>(rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
     let call = Op::Foreign(Shared::new(HostFunction {
         name: name.unwrap_or(inst.loc.function),
         run: Box::new(move |args: &[Constant]| evaluate(&function, args)),
-        is_users: true,
     }));
     let args = rewriter.values(&inputs);
     let results = rewriter.builder.emit(call, &args, &old.values.types(&inst.results));

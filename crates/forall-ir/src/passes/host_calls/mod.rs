@@ -56,7 +56,7 @@ mod tests {
             RUNS.fetch_add(1, Ordering::Relaxed);
             Ok(vec![(2 * args[0].bits() as usize).into()])
         });
-        let host = Op::Foreign(Shared::new(HostFunction { name: "twice", run, is_users: true }));
+        let host = Op::Foreign(Shared::new(HostFunction { name: "twice", run }));
         let (name, borrows) = ("other".to_owned(), Vec::new());
         let plain = PlainFunction { name, borrows, run: Box::new(|_, _| Ok(())) };
 

@@ -86,7 +86,7 @@ impl<'f> Site<'f> {
             results.push(Constant::of(Scalar::U32, status.into()));
             Ok(results)
         };
-        let call = HostFunction { name: self.function.name, run: Box::new(run), is_users: true };
+        let call = HostFunction { name: self.function.name, run: Box::new(run) };
         builder.loc = self.inst.loc.clone();
         builder.emit(Op::Host(Shared::new(call)), &[args, &[passes]].concat(), &self.types)
     }

@@ -90,7 +90,7 @@ impl<'f> Tabulator<'_, 'f> {
             bytes[offset..][..len].copy_from_slice(&value.bits().to_le_bytes()[..len]);
         }
         self.done.extend(stores.into_iter().map(InstId::of));
-        Some(Table { bytes })
+        Some(Table::of(&bytes))
     }
 
     fn move_ahead(&mut self, rewriter: &mut Rewriter<'f>, forall: &Inst, local: &'f Inst) {

@@ -1,0 +1,113 @@
+//! The routines of forall's own that a host program calls, because they are too long to build as IR.
+
+use std::sync::{Arc, Mutex};
+
+use crate::analysis::Collision;
+use crate::text::{Parsed, Parser, Printer, Syntax};
+use crate::{Constant, Fault, FaultKind, Loc, Shared, syntax};
+
+/// Each variant is described as `(arguments) -> results`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    /// `(the collision's inputs..)`: fails if it finds two iterations that touch one element.
+    RefuseRace(Shared<RaceGuard>),
+    /// `(starts.., extents.., wanted starts.., wanted extents..)`: fails with
+    /// "`subject` has the domain …, but `standard` …".
+    RefuseDomain { subject: Arc<str>, standard: Arc<str> },
+    /// `(steps - 1, snapshots) -> u64`: how many steps of a checkpointed loop to run before the next snapshot.
+    CheckpointStride,
+    /// `() -> u64`: how many threads can share a parallel loop. A device that has several answers it itself.
+    Threads,
+}
+
+impl Service {
+    /// `loc` is the instruction's.
+    pub fn run(&self, args: &[Constant], loc: &Loc) -> Result<Option<Constant>, Fault> {
+        match self {
+            Self::RefuseRace(guard) => guard.check(args).map(|()| None),
+            Self::RefuseDomain { subject, standard } => {
+                let (found, wanted) = args.split_at(args.len() / 2);
+                let [found, wanted] = [found, wanted].map(ranges);
+                let message =
+                    format!("{subject} has the domain {found:?}, but {standard} {wanted:?}");
+                Err(Fault::new(FaultKind::Shape, message).at(loc))
+            }
+            Self::CheckpointStride => {
+                Ok(Some((checkpoint_stride(args[0].bits() + 1, args[1].bits()) as usize).into()))
+            }
+            Self::Threads => Ok(Some(1_usize.into())),
+        }
+    }
+}
+
+/// Takes the starts of a domain, then its extents.
+fn ranges(domain: &[Constant]) -> Vec<std::ops::Range<u128>> {
+    let (starts, extents) = domain.split_at(domain.len() / 2);
+    let axes = starts.iter().zip(extents);
+    axes.map(|(start, extent)| start.bits()..start.bits() + extent.bits()).collect()
+}
+
+/// The most steps that `snapshots` can reverse, if none runs more than `repeats` times before it is recorded.
+fn reach(snapshots: u128, repeats: u128) -> u128 {
+    (1..=snapshots.min(repeats))
+        .fold(1, |ways: u128, k| ways.saturating_mul(snapshots.max(repeats) + k) / k)
+}
+
+/// Griewank's binomial checkpointing, which takes the fewest steps in all. There are two or more
+/// `steps` to reverse, and `snapshots` counts the one at their start.
+fn checkpoint_stride(steps: u128, snapshots: u128) -> u128 {
+    if snapshots <= 1 {
+        return steps - 1;
+    }
+    let fewer = (0..)
+        .find(|&repeats| reach(snapshots, repeats + 1) >= steps)
+        .expect("it grows without end");
+    reach(snapshots, fewer).min(steps - reach(snapshots - 1, fewer))
+}
+
+/// Two accesses of a parallel loop that race for some sizes.
+#[derive(Debug)]
+pub struct RaceGuard {
+    collision: Collision,
+    /// What each does to the element, such as "writes", and where.
+    accesses: [(&'static str, Loc); 2],
+    /// A time loop asks about the same sizes at every step. This changes no answer, so it has no text.
+    last_harmless: Mutex<Option<Vec<i128>>>,
+}
+
+impl RaceGuard {
+    pub(crate) fn new(collision: Collision, accesses: [(&'static str, Loc); 2]) -> Self {
+        Self { collision, accesses, last_harmless: Mutex::default() }
+    }
+
+    fn check(&self, inputs: &[Constant]) -> Result<(), Fault> {
+        let numbers = || inputs.iter().map(|input| input.as_i128());
+        let mut harmless = self.last_harmless.lock().expect("the search does not panic");
+        if harmless.as_ref().is_some_and(|last| numbers().eq(last.iter().copied())) {
+            return Ok(());
+        }
+        let inputs: Vec<i128> = numbers().collect();
+        let Some(witness) = self.collision.witness(&inputs) else {
+            *harmless = Some(inputs);
+            return Ok(());
+        };
+        let mut shown = [0, 1].map(|side| {
+            let (verb, loc) = &self.accesses[side];
+            (*verb, &witness.iterations[side][..], loc)
+        });
+        shown.sort_by_key(|access| access.1);
+        Err(Fault::race(&witness.element, shown))
+    }
+}
+
+impl Syntax for RaceGuard {
+    fn print(&self, printer: &mut Printer) {
+        let Self { collision, accesses, last_harmless: _ } = self;
+        syntax!(@print printer accesses, collision);
+    }
+
+    fn parse(parser: &mut Parser) -> Parsed<Self> {
+        syntax!(@parse parser accesses, collision);
+        Ok(Self::new(collision, accesses))
+    }
+}
