@@ -78,7 +78,7 @@ def names(subject: Subject) -> list[Name]:
         Name("floor", same, "float", bound="Float"),
         Name("is_nan", BOOL, "float", bound="Float"),
         Name("powi", same, "float", argument=("i32", "2"), bound="Float"),
-        Name("asinh", same, "float", bound="Float", is_builtin=False),
+        Name("is_subnormal", BOOL, "float", bound="Float", is_builtin=False),
         Name("abs", same, "float" if own == "u32" else numbers, bound="Float"),
         Name("pow", same, "integer", argument=("u32", "2")),
         Name("count_ones", number("u32"), "integer"),

@@ -12,4 +12,5 @@ mod raise;
 mod swaps;
 
 pub use convention::{Export, export};
+pub use hlo::needs_library;
 pub use swaps::complete_rounds;

@@ -23,31 +23,44 @@ macro_rules! builtins {
     };
 }
 
-builtins! {
-    len shape domain min max abs sqrt clone swap replace is_empty zeros_like full as_slice as_mut_slice
-    new start end shrink grow contains wrap clamp
-    zero one default epsilon infinity neg_infinity nan neg_zero min_value max_value min_positive_value
-    of from into exact try_from try_into to_f32 to_f64 cmp partial_cmp total_cmp then then_some
-    recip floor ceil trunc round round_ties_even fract signum copysign mul_add powi to_bits from_bits to_degrees to_radians
-    is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive
-    exp exp2 exp_m1 ln log log2 log10 ln_1p powf sin cos sin_cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot erf
-    div_ceil div_euclid rem_euclid abs_diff unsigned_abs pow isqrt ilog2 midpoint is_positive is_negative cast_signed cast_unsigned
-    is_power_of_two next_power_of_two is_multiple_of next_multiple_of
-    count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones rotate_left rotate_right swap_bytes reverse_bits
-    wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_rem wrapping_neg wrapping_abs wrapping_pow wrapping_shl wrapping_shr wrapping_add_signed
-    checked_add checked_sub checked_mul checked_div checked_rem checked_neg checked_abs checked_pow checked_shl checked_shr checked_add_signed
-    saturating_add saturating_sub saturating_mul saturating_div saturating_neg saturating_abs saturating_pow saturating_add_signed
-    overflowing_add overflowing_sub overflowing_mul overflowing_div overflowing_rem overflowing_neg overflowing_abs overflowing_pow
-    overflowing_shl overflowing_shr overflowing_add_signed
-    fetch_add fetch_min fetch_max compare_exchange
-    is_some is_none is_ok is_err is_some_and is_none_or is_ok_and unwrap expect unwrap_or unwrap_or_else unwrap_or_default
-    map map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else as_ref as_mut
-    from_fn iter iter_mut into_iter get get_mut first last fill copy_from_slice split_at split_at_mut
-    windows chunks chunks_mut chunks_exact chunks_exact_mut
-    rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
-    for_each fold count sum product reduce min_by max_by min_by_key max_by_key any all find position next
-    checkpointed
+macro_rules! with_math {
+    ($($(#[$doc:meta])* $op:ident: $origin:ident $name:ident($($arg:ident),+) -> $result:ident in $file:ident $formulas:tt)*) => {
+        builtins! {
+            len shape domain min max abs sqrt clone swap replace is_empty zeros_like full as_slice as_mut_slice
+            new start end shrink grow contains wrap clamp
+            zero one default epsilon infinity neg_infinity nan neg_zero min_value max_value min_positive_value
+            of from into exact try_from try_into to_f32 to_f64 cmp partial_cmp total_cmp then then_some
+            recip floor ceil trunc round round_ties_even fract signum copysign mul_add powi to_bits from_bits to_degrees to_radians
+            is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive
+            log sin_cos $($name)*
+            div_ceil div_euclid rem_euclid abs_diff unsigned_abs pow isqrt ilog2 midpoint is_positive is_negative cast_signed cast_unsigned
+            is_power_of_two next_power_of_two is_multiple_of next_multiple_of
+            count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones rotate_left rotate_right swap_bytes reverse_bits
+            wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_rem wrapping_neg wrapping_abs wrapping_pow wrapping_shl wrapping_shr wrapping_add_signed
+            checked_add checked_sub checked_mul checked_div checked_rem checked_neg checked_abs checked_pow checked_shl checked_shr checked_add_signed
+            saturating_add saturating_sub saturating_mul saturating_div saturating_neg saturating_abs saturating_pow saturating_add_signed
+            overflowing_add overflowing_sub overflowing_mul overflowing_div overflowing_rem overflowing_neg overflowing_abs overflowing_pow
+            overflowing_shl overflowing_shr overflowing_add_signed
+            fetch_add fetch_min fetch_max compare_exchange
+            is_some is_none is_ok is_err is_some_and is_none_or is_ok_and unwrap expect unwrap_or unwrap_or_else unwrap_or_default
+            map map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else as_ref as_mut
+            from_fn iter iter_mut into_iter get get_mut first last fill copy_from_slice split_at split_at_mut
+            windows chunks chunks_mut chunks_exact chunks_exact_mut
+            rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
+            for_each fold count sum product reduce min_by max_by min_by_key max_by_key any all find position next
+            checkpointed
+        }
+
+        impl Builtin {
+            /// Whether it is a function of the math library that std's floats have as a method.
+            pub(crate) fn is_math_of_std(self) -> bool {
+                [$((Self::$name, stringify!($origin))),*].contains(&(self, "std"))
+            }
+        }
+    };
 }
+
+forall_math::math_functions!(with_math);
 
 impl Builtin {
     /// Whether it takes `&mut self`.

@@ -93,7 +93,7 @@ impl Family {
             B::start | B::end | B::shrink | B::grow | B::wrap => Self::Domain,
             B::shape => Self::Shape,
             _ if builtin.advances() => Self::IteratorMut,
-            _ if is_among(FLOAT) => Self::Float,
+            _ if is_among(FLOAT) || builtin.is_math_of_std() => Self::Float,
             _ if is_among(BITS) => Self::Bits,
             _ if is_among(INTEGER_ONLY) || has_overflow_prefix(name) => Self::IntegerOnly,
             _ if is_among(OPTIONAL) => Self::Optional,
@@ -105,9 +105,9 @@ impl Family {
     }
 }
 
-const FLOAT: &str = "sqrt recip floor ceil trunc round fract copysign mul_add powi to_degrees to_radians
-    is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive
-    exp exp2 exp_m1 ln log log2 log10 ln_1p powf sin cos sin_cos tan asin acos atan atan2 sinh cosh tanh cbrt hypot";
+const FLOAT: &str =
+    "sqrt recip floor ceil trunc round fract copysign mul_add powi to_degrees to_radians
+    is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive log sin_cos";
 const BITS: &str =
     "pow count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones
     rotate_left rotate_right swap_bytes reverse_bits";

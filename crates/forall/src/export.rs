@@ -4,8 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use forall_autodiff::Derivative;
 use forall_ir::{
-    DerivativeOp, Fault, FaultKind, Function, Inst, MathOp, Op, Parameter, Rewrite, Rewriter,
-    Shared,
+    DerivativeOp, Fault, FaultKind, Function, Inst, Op, Parameter, Rewrite, Rewriter, Shared,
 };
 use forall_lower::Derivatives;
 use forall_stablehlo::Export;
@@ -53,7 +52,7 @@ impl Program {
             &mut WithoutCheckpoints,
         ))?;
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
-        let function = math::expand_only(program.prepare(entry)?, |op| op == MathOp::Erf)?;
+        let function = math::expand_only(program.prepare(entry)?, forall_stablehlo::needs_library)?;
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
     }
 

@@ -1,4 +1,5 @@
-//! The math functions, from StableHLO's own. forall's library relies on roundings that XLA would regroup.
+//! The math functions for which the table of `forall-math` has a formula in StableHLO, and what those
+//! formulas may call.
 
 use std::f64::consts::{LN_2, LN_10};
 
@@ -33,55 +34,95 @@ impl Tensor<'_> {
             .unless(lost.compare(CompareOp::Eq, 0), sum)
             .unless((sum + lost).is_nan(), (self * 0.5 * b + c * 0.5) * 2)
     }
+}
 
-    /// `y` is the second argument, if there is one.
-    pub fn math(self, op: MathOp, y: Self) -> Self {
-        let (x, size) = (self, self.unary(UnaryOp::Abs));
-        let exp = |x: Self| x.plain("exponential", &[]);
-        let other_side = || ((1.like(x) - x) * (x + 1)).unary(UnaryOp::Sqrt);
-        // `exp(size)` itself overflows too early.
-        let half_exp = || exp(size * 0.5) * (exp(size * 0.5) * 0.5);
-        match op {
-            MathOp::Exp => exp(x),
-            MathOp::ExpM1 => x.plain("exponential_minus_one", &[]),
-            MathOp::Ln => x.plain("log", &[]),
-            MathOp::Ln1p => x.plain("log_plus_one", &[]),
-            MathOp::Powf => x.plain("power", &[y]),
-            MathOp::Sin => x.plain("sine", &[]),
-            MathOp::Cos => x.plain("cosine", &[]),
-            MathOp::Tan => x.plain("tan", &[]),
-            MathOp::Tanh => x.plain("tanh", &[]),
-            MathOp::Cbrt => x.plain("cbrt", &[]),
-            MathOp::Atan2 => x.plain("atan2", &[y]),
-            MathOp::Exp2 => 2.like(x).math(MathOp::Powf, x),
-            MathOp::Log2 => x.math(MathOp::Ln, x) / LN_2,
-            MathOp::Log10 => x.math(MathOp::Ln, x) / LN_10,
-            MathOp::Atan => x.math(MathOp::Atan2, 1.like(x)),
-            MathOp::Asin => x.math(MathOp::Atan2, other_side()),
-            MathOp::Acos => other_side().math(MathOp::Atan2, x),
-            MathOp::Sinh => {
-                let grown = size.math(MathOp::ExpM1, x);
-                ((grown + grown / (grown + 1)) * 0.5)
-                    .unless(size.gt(ONE_SIDED), half_exp())
-                    .copysign(x)
-            }
-            MathOp::Cosh => {
-                ((exp(size) + 1.like(x) / exp(size)) * 0.5).unless(size.gt(ONE_SIDED), half_exp())
-            }
-            MathOp::Hypot => {
-                let other = y.unary(UnaryOp::Abs);
-                let is_shorter = size.lt(other);
-                let (long, short) =
-                    (size.unless(is_shorter, other), other.unless(is_shorter, size));
-                let (ratio, is_infinite) = (
-                    short / long,
-                    size.binary(BinaryOp::Max, other).compare(CompareOp::Eq, f64::INFINITY),
-                );
-                (long * (ratio * ratio + 1).unary(UnaryOp::Sqrt))
-                    .unless(short.compare(CompareOp::Eq, 0), long)
-                    .unless(is_infinite, f64::INFINITY)
-            }
-            MathOp::Erf => unreachable!("the library's code has replaced it"),
+fn native<'h, const N: usize>(name: &str, args: [Tensor<'h>; N]) -> Tensor<'h> {
+    args[0].plain(name, &args[1..])
+}
+
+fn sqrt(x: Tensor) -> Tensor {
+    x.unary(UnaryOp::Sqrt)
+}
+
+/// Unlike `1 - x * x`, it loses no digits near 1.
+fn one_minus_square(x: Tensor) -> Tensor {
+    (1.like(x) - x) * (x + 1)
+}
+
+/// `exp(x) / 2`, where `exp(x)` itself may overflow.
+fn half_exp(x: Tensor) -> Tensor {
+    exp(x * 0.5) * (exp(x * 0.5) * 0.5)
+}
+
+fn sinh_from_exp(x: Tensor) -> Tensor {
+    let size = x.unary(UnaryOp::Abs);
+    let grown = exp_m1(size);
+    ((grown + grown / (grown + 1)) * 0.5).unless(size.gt(ONE_SIDED), half_exp(size)).copysign(x)
+}
+
+fn cosh_from_exp(x: Tensor) -> Tensor {
+    let size = x.unary(UnaryOp::Abs);
+    ((exp(size) + 1.like(x) / exp(size)) * 0.5).unless(size.gt(ONE_SIDED), half_exp(size))
+}
+
+/// It squares only the ratio of the sides, which cannot overflow.
+fn scaled_hypot<'h>(x: Tensor<'h>, y: Tensor<'h>) -> Tensor<'h> {
+    let [x, y] = [x, y].map(|side| side.unary(UnaryOp::Abs));
+    let long = x.unless(x.lt(y), y);
+    let short = y.unless(x.lt(y), x);
+    let ratio = short / long;
+    let is_infinite = x.binary(BinaryOp::Max, y).compare(CompareOp::Eq, f64::INFINITY);
+    (long * sqrt(ratio * ratio + 1))
+        .unless(short.compare(CompareOp::Eq, 0), long)
+        .unless(is_infinite, f64::INFINITY)
+}
+
+type Formula = for<'h> fn(&[Tensor<'h>]) -> Tensor<'h>;
+
+/// Defines a row's function, if the row has a formula for it.
+macro_rules! function {
+    ($name:ident($($arg:ident),+)) => {};
+    ($name:ident($($arg:ident),+) $export:expr) => {
+        fn $name<'h>($($arg: Tensor<'h>),+) -> Tensor<'h> {
+            $export
         }
-    }
+    };
+}
+
+macro_rules! formula {
+    ($name:ident($($arg:ident),+)) => {
+        None
+    };
+    ($name:ident($($arg:ident),+) $export:expr) => {
+        Some(|args| {
+            let &[$($arg),+] = args else { unreachable!("verified to have the right arguments") };
+            $name($($arg),+)
+        })
+    };
+}
+
+macro_rules! exports {
+    ($(
+        $(#[$doc:meta])* $op:ident: $origin:ident $name:ident($($arg:ident),+) -> $result:ident in $file:ident
+        { slopes: $slopes:tt $(, export: $export:expr)? }
+    )*) => {
+        $(function!($name($($arg),+) $($export)?);)*
+
+        fn formula(op: MathOp) -> Option<Formula> {
+            match op {
+                $(MathOp::$op => formula!($name($($arg),+) $($export)?),)*
+            }
+        }
+    };
+}
+
+forall_math::math_functions!(exports);
+
+/// Whether `op` has no formula in StableHLO, so that the library's code must replace it before an export.
+pub fn needs_library(op: MathOp) -> bool {
+    formula(op).is_none()
+}
+
+pub fn math<'h>(op: MathOp, args: &[Tensor<'h>]) -> Tensor<'h> {
+    formula(op).expect("the library's code has replaced it")(args)
 }

@@ -12,6 +12,7 @@ use forall_ir::{Constant, Scalar};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use elementwise::Operand;
+pub use math::{math, needs_library};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorType {

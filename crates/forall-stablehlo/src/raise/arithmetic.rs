@@ -4,7 +4,7 @@ use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval};
 
 use super::Raiser;
 use super::values::{Range, Val, fits};
-use crate::hlo::Tensor;
+use crate::hlo::{Tensor, math};
 
 impl<'a> Raiser<'a> {
     pub fn binary(&mut self, op: BinaryOp, a: &Val<'a>, b: &Val<'a>) -> Val<'a> {
@@ -115,7 +115,7 @@ impl<'a> Raiser<'a> {
             Op::Compare(op) => a.compare(op, b),
             Op::Overflows(op) => a.overflows(op, b),
             Op::MulAdd => a.mul_add(b, tensors[2]),
-            Op::Math(op) => a.math(op, b),
+            Op::Math(op) => math(op, &tensors),
             Op::Select => tensors[2].unless(a, b),
             Op::Cast if range.is_some_and(|range| fits(range, result)) => a.convert(result),
             Op::Cast => a.cast(result),

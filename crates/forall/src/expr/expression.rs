@@ -51,6 +51,21 @@ macro_rules! binary {
     )*};
 }
 
+macro_rules! math_method {
+    ($doc:literal $op:ident $name:ident $x:ident) => {
+        unary!($name $op $doc);
+    };
+    ($doc:literal $op:ident $name:ident $x:ident $y:ident) => {
+        binary!($name $op $doc);
+    };
+}
+
+macro_rules! math_methods {
+    ($(#[doc = $doc:literal] $op:ident: $origin:ident $name:ident($($arg:ident),+) -> $result:ident in $file:ident $formulas:tt)*) => {
+        $(math_method!($doc $op $name $($arg)+);)*
+    };
+}
+
 macro_rules! comparisons {
     ($($method:ident $function:ident $stand_in:ident $symbol:literal)*) => {$(
         #[doc = concat!("`self ", $symbol, " other`, for each element.")]
@@ -243,9 +258,6 @@ pub trait Expression<T: Value + Copy, const N: usize>: Operand<T, Rank = Rank<N>
     binary! {
         min_with Min "The lesser of each pair of elements, as [`f32::min`] or [`Ord::min`]."
         max_with Max "The greater of each pair of elements, as [`f32::max`] or [`Ord::max`]."
-        powf Powf "Each element to the power `other`."
-        atan2 Atan2 "The angle of each point `(other, self)`, as [`f32::atan2`]."
-        hypot Hypot "The length of each vector `(self, other)`."
     }
 
     unary! {
@@ -254,25 +266,9 @@ pub trait Expression<T: Value + Copy, const N: usize>: Operand<T, Rank = Rank<N>
         ceil Ceil "Each element rounded up."
         round Round "Each element rounded to the nearest integer, with halves away from zero."
         sqrt Sqrt "The square root of each element."
-        cbrt Cbrt "The cube root of each element."
-        exp Exp "e to the power of each element."
-        exp2 Exp2 "2 to the power of each element."
-        exp_m1 ExpM1 "`exp(x) - 1` of each element, accurate near zero."
-        ln Ln "The natural logarithm of each element."
-        log2 Log2 "The base-2 logarithm of each element."
-        log10 Log10 "The base-10 logarithm of each element."
-        ln_1p Ln1p "`ln(1 + x)` of each element, accurate near zero."
-        sin Sin "The sine of each element."
-        cos Cos "The cosine of each element."
-        tan Tan "The tangent of each element."
-        asin Asin "The arcsine of each element."
-        acos Acos "The arccosine of each element."
-        atan Atan "The arctangent of each element."
-        sinh Sinh "The hyperbolic sine of each element."
-        cosh Cosh "The hyperbolic cosine of each element."
-        tanh Tanh "The hyperbolic tangent of each element."
-        erf Erf "The error function of each element."
     }
+
+    forall_math::math_functions!(math_methods);
 }
 
 #[diagnostic::on_unimplemented(message = "this needs elements of type `bool`, not `{Self}`")]

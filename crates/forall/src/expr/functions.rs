@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use crate::{Float, Value, erf, kernel};
+use crate::{Float, Value, kernel};
 
 #[kernel]
 pub trait Unary<T>: Value + Copy {
@@ -112,9 +112,6 @@ functions! {
     NotEqual [PartialEq] (x, y) -> bool { x != y }
     Min [Number] (x, y) -> T { x.lesser(y) }
     Max [Number] (x, y) -> T { x.greater(y) }
-    Powf [Float] (x, y) -> T { x.powf(y) }
-    Atan2 [Float] (x, y) -> T { x.atan2(y) }
-    Hypot [Float] (x, y) -> T { x.hypot(y) }
 }
 
 functions! {
@@ -126,22 +123,21 @@ functions! {
     Ceil [Float] (x) -> T { x.ceil() }
     Round [Float] (x) -> T { x.round() }
     Sqrt [Float] (x) -> T { x.sqrt() }
-    Cbrt [Float] (x) -> T { x.cbrt() }
-    Exp [Float] (x) -> T { x.exp() }
-    Exp2 [Float] (x) -> T { x.exp2() }
-    ExpM1 [Float] (x) -> T { x.exp_m1() }
-    Ln [Float] (x) -> T { x.ln() }
-    Log2 [Float] (x) -> T { x.log2() }
-    Log10 [Float] (x) -> T { x.log10() }
-    Ln1p [Float] (x) -> T { x.ln_1p() }
-    Sin [Float] (x) -> T { x.sin() }
-    Cos [Float] (x) -> T { x.cos() }
-    Tan [Float] (x) -> T { x.tan() }
-    Asin [Float] (x) -> T { x.asin() }
-    Acos [Float] (x) -> T { x.acos() }
-    Atan [Float] (x) -> T { x.atan() }
-    Sinh [Float] (x) -> T { x.sinh() }
-    Cosh [Float] (x) -> T { x.cosh() }
-    Tanh [Float] (x) -> T { x.tanh() }
-    Erf [Float] (x) -> T { erf(x) }
 }
+
+macro_rules! math_function {
+    ($op:ident $name:ident $x:ident) => {
+        functions! { Unary: $op [Float] (x) -> T { x.$name() } }
+    };
+    ($op:ident $name:ident $x:ident $y:ident) => {
+        functions! { Binary: $op [Float] (x, y) -> T { x.$name(y) } }
+    };
+}
+
+macro_rules! math_functions {
+    ($($(#[$doc:meta])* $op:ident: $origin:ident $name:ident($($arg:ident),+) -> $result:ident in $file:ident $formulas:tt)*) => {
+        $(math_function!($op $name $($arg)+);)*
+    };
+}
+
+forall_math::math_functions!(math_functions);

@@ -27,7 +27,7 @@ fn elementwise(out: &mut [i32], x: &[i32]) -> f32 {
     for i in forall(0..x.len()) {
         if x[i] % 3 != 0 {
             out[i] = digits(x[i]) + [x[i], 5].map(digits)[0] + wide::<i128, 3>(i as u8).0 as i32;
-            total += (x[i] as f32).asinh().round() + x[i].signum().to_be_bytes()[3] as f32;
+            total += (x[i] as f32).next_up().round() + x[i].signum().to_be_bytes()[3] as f32;
         }
     }
     total

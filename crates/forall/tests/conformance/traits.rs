@@ -284,7 +284,7 @@ pub trait Radiates: Sized {
         by(2.0)
     }
 
-    fn asinh(self) -> f32 {
+    fn next_up(self) -> f32 {
         3.0
     }
 }
@@ -322,7 +322,7 @@ impl Star {
 #[kernel]
 trait Squares: Copy {
     fn squared(self) -> Self;
-    fn acosh(self) -> Self;
+    fn next_down(self) -> Self;
 }
 
 #[kernel]
@@ -331,7 +331,7 @@ impl<T: Copy + std::ops::Mul<Output = T>> Squares for T {
         self * self
     }
 
-    fn acosh(self) -> Self {
+    fn next_down(self) -> Self {
         self
     }
 }
@@ -357,12 +357,12 @@ fn hides_generic(x: f32) -> f32 {
 
 #[kernel]
 fn std_hides_provided(x: f32) -> f32 {
-    x.asinh()
+    x.next_up()
 }
 
 #[kernel]
 fn std_hides_blanket(x: f32) -> f32 {
-    x.acosh()
+    x.next_down()
 }
 
 fn provided_methods_may_be_hidden_too(device: &Device) {

@@ -10,6 +10,8 @@ pub struct Function<T> {
     /// A function of one argument ignores the second.
     pub plain: fn(T, T) -> T,
     launch: Launch<T>,
+    /// Its derivative at a point, along a direction.
+    pub jvp: fn(&Device, [T; 2], [T; 2]) -> T,
 }
 
 type Launch<T> = fn(&Device, &[T], &[T], &mut [T]) -> forall::Result<()>;
@@ -44,6 +46,14 @@ macro_rules! functions {
                 bound: $bound,
                 plain: |$x, $y| $value,
                 launch: |device, x, y, results| kernels::$name::call(x, y, results).on(device).run(),
+                jvp: |device, [x, y], [dx, dy]| {
+                    let mut slope = [T::zero()];
+                    let (x, y, mut dx, mut dy, mut result) = ([x], [y], [dx], [dy], [T::zero()]);
+                    let (x, y) = (wrt(&x[..], &mut dx[..]), wrt(&y[..], &mut dy[..]));
+                    let results = wrt(&mut result[..], &mut slope[..]);
+                    kernels::$name::diff(x, y, results).jvp().on(device).run().unwrap();
+                    slope[0]
+                },
             }),*]
         }
     };

@@ -5,6 +5,7 @@ mod devices;
 mod double;
 mod functions;
 mod single;
+mod slopes;
 mod special;
 
 use forall::{Device, Float};
@@ -12,6 +13,13 @@ use functions::Function;
 
 /// How many cases of a batch the slow `check` device repeats.
 const CHECKED: usize = 40;
+
+#[test]
+fn every_function_of_the_table_is_tested() {
+    let tested: Vec<&str> = functions::all::<f32>().iter().map(|function| function.name).collect();
+    let table: Vec<&str> = forall_ir::MathOp::ALL.iter().map(|op| op.name()).collect();
+    assert_eq!(tested, table);
+}
 
 /// Runs on `cpu`, and asserts that the GPUs give the same bits, and `check` for a sample.
 fn run<T: Float>(function: &Function<T>, arguments: &[(T, T)]) -> Vec<T> {

@@ -1,6 +1,6 @@
 //! The derivative of each operation on scalars. Both modes multiply by the same slopes.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
+mod formulas;
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{
@@ -55,7 +55,7 @@ pub fn times_slope(
     match inst.op {
         Op::Binary(op, _) => slope.binary(op, k),
         Op::Unary(op) => slope.unary(op),
-        Op::Math(op) => slope.math(op, k),
+        Op::Math(op) => formulas::times_math_slope(slope, op, k),
         Op::MulAdd if k < 2 => slope.times_arg(1 - k),
         Op::Select => {
             let condition = slope.arg(0);
@@ -106,11 +106,6 @@ impl Slope<'_> {
     fn call(&mut self, op: MathOp, args: &[Value]) -> Value {
         let builder = self.primals.builder();
         builder.value(Op::Math(op), args, builder.values.ty(args[0]).clone())
-    }
-
-    fn of_arg(&mut self, op: MathOp) -> Value {
-        let a = self.arg(0);
-        self.call(op, &[a])
     }
 
     fn negated(&mut self, a: Value) -> Value {
@@ -236,112 +231,6 @@ impl Slope<'_> {
             }
             _ => unreachable!("{op:?} is never varied"),
         }
-    }
-
-    fn math(&mut self, op: MathOp, k: usize) -> Value {
-        use BinaryOp::{Add, Div, Mul, Sub};
-        let (by, amount) = match op {
-            MathOp::Exp => (Mul, self.result()),
-            MathOp::Exp2 => {
-                let power = self.result();
-                (Mul, self.with(Mul, power, LN_2))
-            }
-            MathOp::ExpM1 => (Mul, self.of_arg(MathOp::Exp)),
-            MathOp::Ln => (Div, self.arg(0)),
-            MathOp::Log2 | MathOp::Log10 => {
-                let a = self.arg(0);
-                let quotient = self.over(a);
-                return self.with(Div, quotient, if op == MathOp::Log2 { LN_2 } else { LN_10 });
-            }
-            MathOp::Ln1p => {
-                let a = self.arg(0);
-                (Div, self.with(Add, a, 1.0))
-            }
-            MathOp::Powf if k == 0 => {
-                let (base, exponent) = (self.arg(0), self.arg(1));
-                let lower = self.with(Sub, exponent, 1.0);
-                let power = self.call(MathOp::Powf, &[base, lower]);
-                let (slope, result) = (self.gated(Mul, exponent, power), self.result());
-                let scaled = self.apply(Mul, exponent, result);
-                let (direct, in_parts) = (self.times(slope), self.times_ratio(scaled, base));
-                let [is_kept, has_parts] = [power, scaled].map(|value| self.is_normal(value));
-                let builder = self.primals.builder();
-                let in_parts = builder.select(has_parts, in_parts, direct);
-                return builder.select(is_kept, direct, in_parts);
-            }
-            MathOp::Powf => {
-                let (power, logarithm) = (self.result(), self.of_arg(MathOp::Ln));
-                (Mul, self.gated(Mul, power, logarithm))
-            }
-            MathOp::Sin => (Mul, self.of_arg(MathOp::Cos)),
-            MathOp::Cos => {
-                let sine = self.of_arg(MathOp::Sin);
-                (Mul, self.negated(sine))
-            }
-            MathOp::Tan => {
-                let tangent = self.result();
-                let square = self.apply(Mul, tangent, tangent);
-                (Mul, self.with(Add, square, 1.0))
-            }
-            MathOp::Atan => {
-                // `1 + a²` is `scale * (1 / scale + a * (a / scale))`, whose factors do not overflow.
-                let (a, one) = (self.arg(0), self.number(1.0));
-                let builder = self.primals.builder();
-                let size = builder.unary(UnaryOp::Abs, a);
-                let is_small = builder.compare(CompareOp::Le, size, one);
-                let (scale, rest) =
-                    (builder.select(is_small, one, a), builder.select(is_small, a, one));
-                let (inverse, product) = (self.apply(Div, one, scale), self.apply(Mul, a, rest));
-                let (other, part) =
-                    (self.apply(Add, inverse, product), self.apply(Mul, self.factor, inverse));
-                let product = self.apply(Div, part, other);
-                return gate(self.primals.builder(), self.factor, product);
-            }
-            MathOp::Asin | MathOp::Acos => {
-                let (a, one) = (self.arg(0), self.number(1.0));
-                // Unlike `1 - a * a`, it loses no digits near 1.
-                let [below, above] = [Sub, Add].map(|op| self.primals.builder().binary(op, one, a));
-                let square = self.primals.builder().mul(below, above);
-                let root = self.primals.builder().unary(UnaryOp::Sqrt, square);
-                (Div, if op == MathOp::Asin { root } else { self.negated(root) })
-            }
-            MathOp::Atan2 => {
-                let (y, x) = (self.arg(0), self.arg(1));
-                let (radius, side) =
-                    (self.call(MathOp::Hypot, &[y, x]), if k == 0 { x } else { self.negated(y) });
-                let unit = self.primals.builder().binary(Div, side, radius);
-                return self.times_ratio(unit, radius);
-            }
-            MathOp::Sinh => (Mul, self.of_arg(MathOp::Cosh)),
-            MathOp::Cosh => (Mul, self.of_arg(MathOp::Sinh)),
-            MathOp::Tanh => {
-                // `1 - tanh²` would be zero long before the slope is, and `cosh` overflows.
-                let a = self.arg(0);
-                let size = self.primals.builder().unary(UnaryOp::Abs, a);
-                let exponent = self.with(Mul, size, -2.0);
-                let small = self.call(MathOp::Exp, &[exponent]);
-                let (above, sum) = (self.with(Mul, small, 4.0), self.with(Add, small, 1.0));
-                let below = self.apply(Mul, sum, sum);
-                (Mul, self.apply(Div, above, below))
-            }
-            MathOp::Cbrt => {
-                let root = self.result();
-                let square = self.apply(Mul, root, root);
-                (Div, self.with(Mul, square, 3.0))
-            }
-            MathOp::Hypot => {
-                let (side, length) = (self.arg(k), self.result());
-                (Mul, self.gated(Div, side, length))
-            }
-            MathOp::Erf => {
-                let a = self.arg(0);
-                let square = self.apply(Mul, a, a);
-                let exponent = self.negated(square);
-                let bell = self.call(MathOp::Exp, &[exponent]);
-                (Mul, self.with(Mul, bell, FRAC_2_SQRT_PI))
-            }
-        };
-        self.gated(by, self.factor, amount)
     }
 }
 
