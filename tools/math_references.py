@@ -117,6 +117,20 @@ def functions() -> dict[str, tuple[Callable[..., mpf], Callable[[], Case]]]:
         "sinh": (mp.sinh, hyperbolic),
         "cosh": (mp.cosh, hyperbolic),
         "tanh": (mp.tanh, singles(tiny, uniform(-1, 1), uniform(-20, 20), near(0.625))),
+        "asinh": (
+            mp.asinh,
+            singles(
+                signed(anything), small, uniform(-3, 3), near(2**-28, 2**26, 2**1023)
+            ),
+        ),
+        "acosh": (
+            mp.acosh,
+            singles(binades(0), binades(0, 30), uniform(1, 3), near(1, 2**26, 2**1023)),
+        ),
+        "atanh": (
+            mp.atanh,
+            singles(tiny, small, uniform(-1, 1), signed(near(2**-28, 0.1716, 1))),
+        ),
         "cbrt": (
             lambda x: mp.sign(x) * mp.cbrt(abs(x)),
             singles(signed(anything), uniform(1, 8), near(2.0**-1022)),

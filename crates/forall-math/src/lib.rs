@@ -83,6 +83,12 @@ macro_rules! math_functions {
             Cosh: std cosh(x) -> y in hyperbolic { slopes: [times(sinh(x))], export: cosh_from_exp(x) }
             /// The hyperbolic tangent of each element.
             Tanh: std tanh(x) -> y in hyperbolic { slopes: [times(sech_squared(x))], export: native("tanh", [x]) }
+            /// The inverse hyperbolic sine of each element.
+            Asinh: std asinh(x) -> y in hyperbolic { slopes: [over(hypot(x, x.number(1.0)))] }
+            /// The inverse hyperbolic cosine of each element.
+            Acosh: std acosh(x) -> y in hyperbolic { slopes: [over(sqrt(x - 1.0) * sqrt(x + 1.0))] }
+            /// The inverse hyperbolic tangent of each element.
+            Atanh: std atanh(x) -> y in hyperbolic { slopes: [over(one_minus_square(x))] }
 
             /// The cube root of each element.
             Cbrt: std cbrt(x) -> y in roots { slopes: [over(y * y * 3.0)], export: native("cbrt", [x]) }

@@ -132,7 +132,7 @@ fn has_overflow_prefix(name: &str) -> bool {
 /// Whether some number may have a method of its own with this name, built in or not.
 pub fn is_number_method(name: &str) -> bool {
     use Family as F;
-    const OTHER_STARTS: &str = "abs_sub acosh asinh atanh borrowing_ carrying_ classify eq_ignore_ escape_ascii ilog is_ascii
+    const OTHER_STARTS: &str = "abs_sub borrowing_ carrying_ classify eq_ignore_ escape_ascii ilog is_ascii
         is_subnormal next_ strict_ to_ascii_ to_be to_int_unchecked to_le to_ne unbounded_ unchecked_";
     matches!(
         Family::of(name, 1),

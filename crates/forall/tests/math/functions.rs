@@ -78,6 +78,9 @@ functions! {
     sinh, 1, 2.0: |x, _y| x.sinh();
     cosh, 1, 2.0: |x, _y| x.cosh();
     tanh, 1, 2.0: |x, _y| x.tanh();
+    asinh, 1, 2.0: |x, _y| x.asinh();
+    acosh, 1, 2.0: |x, _y| x.acosh();
+    atanh, 1, 2.0: |x, _y| x.atanh();
     cbrt, 1, 2.0: |x, _y| x.cbrt();
     hypot, 2, 2.0: |x, y| x.hypot(y);
     erf, 1, 2.0: |x, _y| forall::erf(x);

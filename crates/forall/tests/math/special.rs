@@ -23,7 +23,14 @@ fn special_values<T: Float>() {
             values.iter().flat_map(|&x| seconds.iter().map(move |&y| (x, y))).collect();
         for device in [Device::cpu(), Device::open("check").unwrap()] {
             for (&(x, y), result) in arguments.iter().zip(function.run(&device, &arguments)) {
-                let (name, expected) = (function.name, (function.plain)(x, y));
+                let name = function.name;
+                let expected = match name {
+                    // std doubles the argument, which overflows.
+                    "asinh" | "acosh" if x.abs() == T::max_value() => {
+                        (function.plain)(x / of(2.0), y) + of::<T>(2.0).ln().copysign(x)
+                    }
+                    _ => (function.plain)(x, y),
+                };
                 let is_close = (result - expected).abs()
                     <= (expected.abs() * T::epsilon()).max(least) * of(function.bound + 1.0);
                 let is_exact = is_special(x) || is_special(y) || is_special(expected);
