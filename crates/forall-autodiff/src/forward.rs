@@ -4,7 +4,7 @@ use forall_ir::analysis::Definitions;
 use forall_ir::passes::blame;
 use forall_ir::{
     Access, BinaryOp, DerivativeOp, Fault, Function, Inst, Op, Rewrite, Rewriter, Shared, Table,
-    TapeSite, Value,
+    TapeSite, Value, arithmetic_ops, array_ops,
 };
 use rustc_hash::FxHashMap;
 
@@ -104,7 +104,27 @@ impl<'f> Rewrite<'f> for Forward<'_, 'f> {
                     .made
                     .extend(longer.positions.iter().map(|&k| inst.results[k]).zip(tangents));
             }
-            _ => {
+            arithmetic_ops!()
+            | array_ops!()
+            | Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Reduce(..)
+            | Op::Check(_)
+            | Op::Call(_)
+            | Op::Host(_)
+            | Op::Foreign(_)
+            | Op::Plain(_)
+            | Op::IsConstant
+            | Op::Print(_)
+            | Op::Publish(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Iteration
+            | Op::Derivative(_)
+            | Op::Launch(_)
+            | Op::Machine(_)
+            | Op::Gpu(_) => {
                 rewriter.copy(inst, self);
                 self.tangent(rewriter, inst);
             }

@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp};
+use crate::{
+    BinaryOp, Class, CompareOp, Constant, Mode, Op, Precision, Scalar, UnaryOp, non_arithmetic_ops,
+};
 
 /// The result of an arithmetic operation, or `None` if it would panic or is no arithmetic.
 #[inline]
@@ -12,11 +14,13 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
         (&Op::Binary(op, mode), &[a, b]) => binary(op, mode, a, b)?,
         (&Op::Compare(op), &[a, b]) => compare(op, a, b).into(),
         (&Op::Overflows(op), &[a, b]) => overflows(op, a, b).into(),
-        (Op::MulAdd, &[a, b, c]) if result == Scalar::F32 => {
-            (a.as_f64() as f32).mul_add(b.as_f64() as f32, c.as_f64() as f32).into()
-        }
-        (Op::MulAdd, &[a, b, c]) => a.as_f64().mul_add(b.as_f64(), c.as_f64()).into(),
-        (Op::IsConstant, _) => true.into(),
+        (Op::MulAdd, &[a, b, c]) => match result.precision() {
+            Precision::Single => {
+                (a.as_f64() as f32).mul_add(b.as_f64() as f32, c.as_f64() as f32).into()
+            }
+            Precision::Double => a.as_f64().mul_add(b.as_f64(), c.as_f64()).into(),
+        },
+        _ if matches!(op, Op::IsConstant) => true.into(),
         (Op::Math(op), _) => op.fold(args)?,
         (Op::Select, &[condition, a, b]) => {
             if condition.is_true() {
@@ -27,7 +31,18 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
         }
         (Op::Cast, &[a]) => cast(a, result),
         (Op::Bitcast, &[a]) => Constant::from_bits(result, a.bits()),
-        _ => return None,
+        (
+            Op::Unary(_)
+            | Op::Binary(..)
+            | Op::Compare(_)
+            | Op::Overflows(_)
+            | Op::MulAdd
+            | Op::Select
+            | Op::Cast
+            | Op::Bitcast
+            | non_arithmetic_ops!(),
+            _,
+        ) => return None,
     })
 }
 
@@ -75,7 +90,13 @@ pub fn binary(op: BinaryOp, mode: Mode, a: Constant, b: Constant) -> Option<Cons
             BinaryOp::Mul => x * y,
             BinaryOp::Div => x / y,
             BinaryOp::Rem => x % y,
-            _ => unreachable!("{op:?} on floats"),
+            BinaryOp::And
+            | BinaryOp::Or
+            | BinaryOp::Xor
+            | BinaryOp::Shl
+            | BinaryOp::Shr
+            | BinaryOp::Min
+            | BinaryOp::Max => unreachable!("{op:?} is no arithmetic on floats"),
         };
         return Some(Constant::float(scalar, value));
     }
@@ -115,7 +136,15 @@ pub(crate) fn overflows(op: BinaryOp, a: Constant, b: Constant) -> bool {
                 BinaryOp::Add => x.checked_add(y),
                 BinaryOp::Sub => x.checked_sub(y),
                 BinaryOp::Mul => x.checked_mul(y),
-                _ => unreachable!("{op:?} is never checked"),
+                BinaryOp::Div
+                | BinaryOp::Rem
+                | BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor
+                | BinaryOp::Shl
+                | BinaryOp::Shr
+                | BinaryOp::Min
+                | BinaryOp::Max => unreachable!("{op:?} is never checked"),
             };
             exact.is_none_or(|exact| exact < scalar.min().$read() || exact > scalar.max().$read())
         }};
@@ -125,10 +154,10 @@ pub(crate) fn overflows(op: BinaryOp, a: Constant, b: Constant) -> bool {
 
 #[inline]
 pub fn compare(op: CompareOp, a: Constant, b: Constant) -> bool {
-    let order = match a.scalar() {
-        scalar if scalar.is_float() => a.as_f64().partial_cmp(&b.as_f64()),
-        scalar if scalar.is_signed() => Some(a.as_i128().cmp(&b.as_i128())),
-        _ => Some(a.bits().cmp(&b.bits())),
+    let order = match a.scalar().class() {
+        Class::Float(_) => a.as_f64().partial_cmp(&b.as_f64()),
+        Class::Signed => Some(a.as_i128().cmp(&b.as_i128())),
+        Class::Bool | Class::Unsigned => Some(a.bits().cmp(&b.bits())),
     };
     match op {
         CompareOp::Eq => order == Some(Ordering::Equal),
@@ -139,15 +168,21 @@ pub fn compare(op: CompareOp, a: Constant, b: Constant) -> bool {
 }
 
 pub fn cast(a: Constant, to: Scalar) -> Constant {
-    let from = a.scalar();
-    match to {
-        _ if from.is_float() && to.is_float() => Constant::float(to, a.as_f64()),
-        _ if from.is_float() && to.is_signed() => {
+    match (a.scalar().class(), to.class()) {
+        (Class::Float(_), Class::Float(_)) => Constant::float(to, a.as_f64()),
+        (Class::Float(_), Class::Signed) => {
             Constant::of(to, (a.as_f64() as i128).clamp(to.min().as_i128(), to.max().as_i128()))
         }
-        _ if from.is_float() => Constant::from_bits(to, (a.as_f64() as u128).min(to.max().bits())),
-        Scalar::F32 if !from.is_signed() => (a.bits() as f32).into(),
-        Scalar::F64 if !from.is_signed() => (a.bits() as f64).into(),
-        _ => Constant::of(to, a.as_i128()),
+        (Class::Float(_), Class::Bool | Class::Unsigned) => {
+            Constant::from_bits(to, (a.as_f64() as u128).min(to.max().bits()))
+        }
+        (Class::Bool | Class::Unsigned, Class::Float(Precision::Single)) => {
+            (a.bits() as f32).into()
+        }
+        (Class::Bool | Class::Unsigned, Class::Float(Precision::Double)) => {
+            (a.bits() as f64).into()
+        }
+        (Class::Bool | Class::Unsigned, Class::Bool | Class::Signed | Class::Unsigned)
+        | (Class::Signed, _) => Constant::of(to, a.as_i128()),
     }
 }

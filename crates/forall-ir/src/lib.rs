@@ -17,6 +17,7 @@ mod fault;
 mod fold;
 mod function;
 mod gpu;
+mod groups;
 mod location;
 mod math;
 mod op;
@@ -44,7 +45,7 @@ pub use op::{
 pub use parameter::Parameter;
 pub use plain::{Borrow, Borrowed, PlainFunction};
 pub use rewrite::{Identity, Rewrite, Rewriter};
-pub use scalar::{Constant, Scalar};
+pub use scalar::{Class, Constant, Precision, Scalar};
 pub use term::{Operand, Term, Terms};
 pub use types::{ArrayType, Field, InnerAxis, Type};
 pub use verify::{Verified, verify};

@@ -1,14 +1,13 @@
 //! The transcendental functions, which stay primitives until a device needs their code.
 
-use crate::{Constant, Scalar};
+use crate::{Constant, Precision};
 
 /// A call of std's method, for a row that says that there is one.
 macro_rules! by_std {
     (std $name:ident($first:ident $(, $second:ident)?)) => {
-        Some(if $first.scalar() == Scalar::F32 {
-            ($first.as_f64() as f32).$name($($second.as_f64() as f32)?).into()
-        } else {
-            $first.as_f64().$name($($second.as_f64())?).into()
+        Some(match $first.scalar().precision() {
+            Precision::Single => ($first.as_f64() as f32).$name($($second.as_f64() as f32)?).into(),
+            Precision::Double => $first.as_f64().$name($($second.as_f64())?).into(),
         })
     };
     (own $name:ident($($arg:ident),+)) => {{

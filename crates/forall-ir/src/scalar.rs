@@ -20,7 +20,63 @@ pub enum Scalar {
     F64,
 }
 
+/// How a scalar's bits are read. Code that treats types differently matches on this without a wildcard,
+/// so that a new kind of number fails to compile wherever it needs a decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Bool,
+    Signed,
+    Unsigned,
+    Float(Precision),
+}
+
+/// The format of a float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    /// The bits of the significand, with the implicit one.
+    pub const fn digits(self) -> u32 {
+        match self {
+            Self::Single => f32::MANTISSA_DIGITS,
+            Self::Double => f64::MANTISSA_DIGITS,
+        }
+    }
+
+    /// The least positive normal number.
+    pub const fn min_positive(self) -> f64 {
+        match self {
+            Self::Single => f32::MIN_POSITIVE as f64,
+            Self::Double => f64::MIN_POSITIVE,
+        }
+    }
+}
+
 impl Scalar {
+    #[inline]
+    pub const fn class(self) -> Class {
+        match self {
+            Self::Bool => Class::Bool,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128 => Class::Signed,
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::U128 => Class::Unsigned,
+            Self::F32 => Class::Float(Precision::Single),
+            Self::F64 => Class::Float(Precision::Double),
+        }
+    }
+
+    /// # Panics
+    /// If this is no float.
+    #[inline]
+    pub fn precision(self) -> Precision {
+        match self.class() {
+            Class::Float(precision) => precision,
+            Class::Bool | Class::Signed | Class::Unsigned => unreachable!("`{self}` is no float"),
+        }
+    }
+
     pub const fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -38,37 +94,37 @@ impl Scalar {
     }
 
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self.class(), Class::Float(_))
     }
 
     pub const fn is_integer(self) -> bool {
-        !self.is_float() && !matches!(self, Self::Bool)
+        matches!(self.class(), Class::Signed | Class::Unsigned)
     }
 
     /// Whether this is a signed integer.
     pub const fn is_signed(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128)
+        matches!(self.class(), Class::Signed)
     }
 
     /// The unsigned integer of the same size in memory.
     pub const fn unsigned(self) -> Self {
-        match self.bytes() {
-            1 => Self::U8,
-            2 => Self::U16,
-            4 => Self::U32,
-            8 => Self::U64,
-            _ => Self::U128,
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => Self::U8,
+            Self::I16 | Self::U16 => Self::U16,
+            Self::I32 | Self::U32 | Self::F32 => Self::U32,
+            Self::I64 | Self::U64 | Self::F64 => Self::U64,
+            Self::I128 | Self::U128 => Self::U128,
         }
     }
 
     /// The signed integer of the same size in memory.
     pub const fn signed(self) -> Self {
-        match self.bytes() {
-            1 => Self::I8,
-            2 => Self::I16,
-            4 => Self::I32,
-            8 => Self::I64,
-            _ => Self::I128,
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => Self::I8,
+            Self::I16 | Self::U16 => Self::I16,
+            Self::I32 | Self::U32 | Self::F32 => Self::I32,
+            Self::I64 | Self::U64 | Self::F64 => Self::I64,
+            Self::I128 | Self::U128 => Self::I128,
         }
     }
 
@@ -107,19 +163,19 @@ impl Constant {
     /// `value as scalar`.
     #[inline]
     pub fn of(scalar: Scalar, value: i128) -> Self {
-        match scalar {
-            Scalar::F32 => (value as f32).into(),
-            Scalar::F64 => (value as f64).into(),
-            _ => Self::from_bits(scalar, value as u128),
+        match scalar.class() {
+            Class::Float(Precision::Single) => (value as f32).into(),
+            Class::Float(Precision::Double) => (value as f64).into(),
+            Class::Bool | Class::Signed | Class::Unsigned => Self::from_bits(scalar, value as u128),
         }
     }
 
     /// `value` rounded to the float type `scalar`.
     #[inline]
     pub fn float(scalar: Scalar, value: f64) -> Self {
-        match scalar {
-            Scalar::F32 => (value as f32).into(),
-            _ => value.into(),
+        match scalar.precision() {
+            Precision::Single => (value as f32).into(),
+            Precision::Double => value.into(),
         }
     }
 
@@ -167,12 +223,14 @@ impl Constant {
         if self.scalar.is_signed() { self.sign_extended() } else { self.bits as i128 }
     }
 
-    /// The value of a float.
+    /// The value of a float. The bits of any other type are read as those of an `f64`.
     #[inline]
     pub fn as_f64(self) -> f64 {
-        match self.scalar {
-            Scalar::F32 => f32::from_bits(self.bits as u32).into(),
-            _ => f64::from_bits(self.bits as u64),
+        match self.scalar.class() {
+            Class::Float(Precision::Single) => f32::from_bits(self.bits as u32).into(),
+            Class::Float(Precision::Double) | Class::Bool | Class::Signed | Class::Unsigned => {
+                f64::from_bits(self.bits as u64)
+            }
         }
     }
 }
@@ -208,12 +266,12 @@ impl From<f64> for Constant {
 /// As Rust's `{:?}` prints the value.
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.scalar {
-            Scalar::Bool => write!(f, "{}", self.is_true()),
-            Scalar::F32 => write!(f, "{:?}", self.as_f64() as f32),
-            Scalar::F64 => write!(f, "{:?}", self.as_f64()),
-            scalar if scalar.is_signed() => write!(f, "{}", self.as_i128()),
-            _ => write!(f, "{}", self.bits),
+        match self.scalar.class() {
+            Class::Bool => write!(f, "{}", self.is_true()),
+            Class::Float(Precision::Single) => write!(f, "{:?}", self.as_f64() as f32),
+            Class::Float(Precision::Double) => write!(f, "{:?}", self.as_f64()),
+            Class::Signed => write!(f, "{}", self.as_i128()),
+            Class::Unsigned => write!(f, "{}", self.bits),
         }
     }
 }

@@ -115,7 +115,7 @@ impl Lowerer<'_, '_> {
         let mut all = self.attached(kernel, definition);
         all.retain(|overlay| {
             overlay.role == Role::Body
-                && overlay.on.is_none_or(|device| device == self.session.library.device)
+                && overlay.on.is_none_or(|on| Some(on) == self.session.library.platform)
         });
         if all.iter().any(|overlay| self.session.active.contains(&overlay.kernel.id)) {
             return Ok(None);

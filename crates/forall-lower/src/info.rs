@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use forall_ir::Constant;
 
 use crate::Ty;
-use forall_tree::{Body, LocalId};
+use forall_tree::{Body, LocalId, Platform};
 use rustc_hash::FxHashMap;
 
 /// One instantiation of a `#[kernel]` function.
@@ -69,7 +69,7 @@ pub struct Overlay {
     pub kernel: Kernel,
     pub role: Role,
     /// The kind of device, or `None` for all.
-    pub on: Option<&'static str>,
+    pub on: Option<Platform>,
     pub is_consistent: bool,
 }
 
@@ -174,8 +174,8 @@ pub enum Literal {
 
 /// What lowering needs from outside a kernel's own calls.
 pub struct Library {
-    /// The kind of device that the kernel is for, which chooses overlays.
-    pub device: &'static str,
+    /// It chooses overlays. `None` takes only those that are for every device.
+    pub platform: Option<Platform>,
     /// The registered overlays of a kernel.
     pub overlays: fn(TypeId) -> Vec<Overlay>,
     /// The text that has these words.

@@ -42,6 +42,7 @@ mod val;
 
 pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters};
 pub use forall_ir::Access;
+pub use forall_tree::Platform;
 pub use impls::{Impls, Trait};
 pub use info::{
     Bounded, Candidate, Definition, Info, Kernel, Library, Literal, Method, Overlay, Plain,

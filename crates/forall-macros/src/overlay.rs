@@ -1,5 +1,6 @@
 //! `#[overlay(f)]`, and what it shares with the rules that are attached to a kernel in the same way.
 
+use forall_tree::Platform;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
@@ -11,8 +12,6 @@ use crate::operators::mirrored;
 use crate::options::Options;
 use crate::signature::{param_types, result_type, turbofish};
 
-const DEVICES: [&str; 3] = ["cpu", "cuda", "wgpu"];
-
 /// A generic overlay cannot be registered, so it is a function of its target's companion instead,
 /// which hides one of `forall`'s `NoOverlay`.
 fn generic_overlay_name(purpose: &str) -> Ident {
@@ -20,12 +19,16 @@ fn generic_overlay_name(purpose: &str) -> Ident {
 }
 
 pub fn generic_overlay_names() -> impl Iterator<Item = Ident> {
-    DEVICES.into_iter().chain(["all", "derivative", "adjoint"]).map(generic_overlay_name)
+    Platform::ALL
+        .map(Platform::name)
+        .into_iter()
+        .chain(["all", "derivative", "adjoint"])
+        .map(generic_overlay_name)
 }
 
 struct Arguments {
     target: Path,
-    on: Option<String>,
+    on: Option<Platform>,
     is_consistent: bool,
     options: Options,
 }
@@ -43,13 +46,11 @@ fn arguments(input: ParseStream) -> syn::Result<Arguments> {
             word if word == "fast_math" => arguments.options.fast_math = true,
             word if word == "on" => {
                 let (_, device): (Token![=], LitStr) = (input.parse()?, input.parse()?);
-                if !DEVICES.contains(&&*device.value()) {
-                    return Err(syn::Error::new(
-                        device.span(),
-                        format!("an overlay is `on` one of {DEVICES:?}"),
-                    ));
-                }
-                arguments.on = Some(device.value());
+                let names = Platform::ALL.map(Platform::name);
+                let unknown = || {
+                    syn::Error::new(device.span(), format!("an overlay is `on` one of {names:?}"))
+                };
+                arguments.on = Some(Platform::named(&device.value()).ok_or_else(unknown)?);
             }
             word => {
                 return Err(syn::Error::new(
@@ -64,12 +65,15 @@ fn arguments(input: ParseStream) -> syn::Result<Arguments> {
 
 pub fn overlay(attribute: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     let Arguments { target, on, is_consistent, options } = arguments.parse2(attribute)?;
-    let device = on.as_ref().map_or(quote!(None), |device| quote!(Some(#device)));
+    let device = on.map_or(quote!(None), |platform| {
+        let variant = format_ident!("{}", format!("{platform:?}"));
+        quote!(Some(::forall::__private::Platform::#variant))
+    });
     let attachment = Attachment {
         target,
         params: param_types(&function.sig),
         result: result_type(&function.sig),
-        purpose: on.as_deref().unwrap_or("all"),
+        purpose: on.map_or("all", Platform::name),
         fields: quote!(role: Role::Body, on: #device, is_consistent: #is_consistent),
     };
     attach(function, &options, &attachment)

@@ -10,8 +10,10 @@
 
 mod builtins;
 mod families;
+mod platform;
 mod tree;
 
 pub use builtins::Builtin;
 pub use families::{Family, is_number_method};
+pub use platform::Platform;
 pub use tree::*;

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 
 use forall_cpu::{Cpu, Isa, Listing};
 use forall_ir::{Fault, FaultKind};
-use forall_lower::{Access, Kernel, Ty};
+use forall_lower::{Access, Kernel, Platform, Ty};
 use forall_runtime::with_deep_stack;
 
 use crate::device::Kind;
@@ -219,17 +219,15 @@ impl<R> Call<'_, R> {
     pub fn code(&self, target: Target) -> Result<String> {
         let device = self.device()?;
         let cpu = if let Kind::Cpu(cpu) = device.kind() { cpu } else { Cpu::new(Isa::host()) };
-        let expanded = |overlays| self.program.prepared(overlays).and_then(math::expand);
+        let expanded = |platform| self.program.prepared(Some(platform)).and_then(math::expand);
         let listing = with_deep_stack(|| match target {
             Target::Ir => {
-                self.program.prepared(device.overlay_name()).map(|function| function.to_string())
+                self.program.prepared(device.platform()).map(|function| function.to_string())
             }
-            Target::Llvm => {
-                expanded("cpu").and_then(|function| cpu.listing(function, Listing::Llvm, None))
-            }
-            Target::Asm => {
-                expanded("cpu").and_then(|function| cpu.listing(function, Listing::Assembly, None))
-            }
+            Target::Llvm => expanded(Platform::Cpu)
+                .and_then(|function| cpu.listing(function, Listing::Llvm, None)),
+            Target::Asm => expanded(Platform::Cpu)
+                .and_then(|function| cpu.listing(function, Listing::Assembly, None)),
             Target::StableHlo => self.program.export(&self.arguments.frame.arguments),
             #[cfg(feature = "cuda")]
             Target::Ptx => {
@@ -238,7 +236,8 @@ impl<R> Call<'_, R> {
                 } else {
                     forall_cuda::Card::COMMON
                 };
-                expanded("cuda").and_then(|function| forall_cuda::ptx_listing(function, card))
+                expanded(Platform::Cuda)
+                    .and_then(|function| forall_cuda::ptx_listing(function, card))
             }
             #[cfg(feature = "wgpu")]
             Target::Wgsl => {
@@ -247,11 +246,11 @@ impl<R> Call<'_, R> {
                 } else {
                     forall_wgpu::Abilities::FULL
                 };
-                expanded("wgpu")
+                expanded(Platform::Wgpu)
                     .and_then(|function| forall_wgpu::wgsl_listing(function, &abilities))
             }
             #[cfg(feature = "wgpu")]
-            Target::Msl => expanded("wgpu").and_then(forall_wgpu::msl_listing),
+            Target::Msl => expanded(Platform::Wgpu).and_then(forall_wgpu::msl_listing),
         });
         listing.map_err(Error::from_fault)
     }
@@ -292,7 +291,7 @@ impl<R> Call<'_, R> {
             Kind::Wgpu(abilities) => forall_gpu::explain(function, &abilities.limits),
         };
         with_deep_stack(|| {
-            let function = math::expand(self.program.prepared(device.overlay_name())?)?;
+            let function = math::expand(self.program.prepared(device.platform())?)?;
             let plain_calls = function.list_plain_calls();
             Ok(describe(function)? + &plain_calls)
         })

@@ -6,7 +6,7 @@ use forall_autodiff::Derivative;
 use forall_ir::{
     DerivativeOp, Fault, FaultKind, Function, Inst, Op, Parameter, Rewrite, Rewriter, Shared,
 };
-use forall_lower::Derivatives;
+use forall_lower::{Derivatives, Platform};
 use forall_stablehlo::Export;
 use rustc_hash::FxHasher;
 
@@ -15,7 +15,7 @@ use crate::math;
 use crate::program::Program;
 
 /// An export takes only the overlays that are for every device.
-const OVERLAYS: &str = "check";
+const OVERLAYS: Option<Platform> = None;
 
 /// A module's tape has its size fixed, and keeps every step.
 struct WithoutCheckpoints;

@@ -208,7 +208,7 @@ pub mod prelude {
 /// What `#[kernel]` expands to. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use forall_lower::{Definition, Info, Overlay, Role, Shadowing};
+    pub use forall_lower::{Definition, Info, Overlay, Platform, Role, Shadowing};
     pub use inventory;
 
     pub use crate::call::{Argument, prepare_call};

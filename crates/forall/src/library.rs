@@ -1,14 +1,13 @@
 //! What lowering gets from this crate.
 
-use forall_lower::Library;
+use forall_lower::{Library, Platform};
 
 use crate::domain::{clamp_axis, grow_axis, shrink_axis, wrap_axis};
 use crate::private::{Slot, kernel_of, registered_overlays};
 
-/// `device` is the kind that overlays name.
-pub(crate) fn library(device: &'static str) -> Library {
+pub(crate) fn library(platform: Option<Platform>) -> Library {
     Library {
-        device,
+        platform,
         overlays: registered_overlays,
         show_text: crate::value::texts::shown,
         shrink: kernel_of(

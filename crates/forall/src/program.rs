@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use forall_autodiff::{Derivative, differentiate};
 use forall_ir::{Fault, FaultKind, Function, Identity, Rewriter, passes};
-use forall_lower::{Derivatives, Direction, Entry, Kernel, Ty};
+use forall_lower::{Derivatives, Direction, Entry, Kernel, Platform, Ty};
 use forall_runtime::Executable;
 
 use crate::library::library;
@@ -77,7 +77,7 @@ impl Program {
 
     #[inline]
     pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
-        device.compiled(self.id(), &|| math::expand(self.prepared(device.overlay_name())?))
+        device.compiled(self.id(), &|| math::expand(self.prepared(device.platform())?))
     }
 
     pub(crate) fn argument_types(&self) -> Vec<Ty> {
@@ -88,8 +88,8 @@ impl Program {
         types
     }
 
-    /// `device` is the kind that overlays name.
-    pub(crate) fn lowered(&self, device: &'static str) -> Result<Entry, Fault> {
+    /// `platform` chooses overlays.
+    pub(crate) fn lowered(&self, platform: Option<Platform>) -> Result<Entry, Fault> {
         let (params, mut derivatives) = (self.argument_types(), Derivatives::default());
         if let Some(derivative) = &self.derivative {
             derivatives.wrt = &derivative.inputs.wrt;
@@ -105,7 +105,7 @@ impl Program {
             self.kernel,
             &params,
             &(self.result)(),
-            &library(device),
+            &library(platform),
             derivatives,
         )?;
         if let Some(derivative) =
@@ -116,8 +116,8 @@ impl Program {
         Ok(entry)
     }
 
-    pub(crate) fn prepared(&self, device: &'static str) -> Result<Function, Fault> {
-        self.prepare(self.lowered(device)?)
+    pub(crate) fn prepared(&self, platform: Option<Platform>) -> Result<Function, Fault> {
+        self.prepare(self.lowered(platform)?)
     }
 
     pub(crate) fn prepare(&self, Entry { function, wrt, names }: Entry) -> Result<Function, Fault> {

@@ -7,7 +7,7 @@ mod plain;
 
 use forall_ir::{
     DerivativeOp, Fault, Function, Inst, NoteSite, Op, Scalar, Shared, TapeSite, Type, UnaryOp,
-    Value,
+    Value, arithmetic_ops,
 };
 use rustc_hash::FxHashMap;
 
@@ -163,7 +163,40 @@ impl<'f> Graph<'f> {
                 let outputs: Vec<Value> = written.chain(inst.results.iter().copied()).collect();
                 self.link(&floats(&inst.args), &floats(&outputs));
             }
-            _ => {}
+            arithmetic_ops!()
+            | Op::Start(_)
+            | Op::Extent(_)
+            | Op::Allocate
+            | Op::Local(_)
+            | Op::Table(_)
+            | Op::Scratch
+            | Op::Flatten
+            | Op::Load(_)
+            | Op::Store(_)
+            | Op::Accumulate(_)
+            | Op::Atomic(..)
+            | Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Reduce(..)
+            | Op::Check(_)
+            | Op::Call(_)
+            | Op::IsConstant
+            | Op::Print(_)
+            | Op::Publish(_)
+            | Op::Push(_)
+            | Op::Pop(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Iteration
+            | Op::Derivative(_)
+            | Op::If
+            | Op::For { .. }
+            | Op::While
+            | Op::Forall(_)
+            | Op::Launch(_)
+            | Op::Machine(_)
+            | Op::Gpu(_) => {}
         }
     }
 

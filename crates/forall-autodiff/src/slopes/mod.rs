@@ -5,7 +5,7 @@ mod formulas;
 use forall_ir::analysis::Definitions;
 use forall_ir::{
     BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Function, Inst, MathOp, Mode, Op,
-    Rewrite, Rewriter, Scalar, UnaryOp, Value,
+    Rewrite, Rewriter, UnaryOp, Value, non_arithmetic_ops,
 };
 
 /// Where a derivative gets the values of the function itself.
@@ -63,7 +63,9 @@ pub fn times_slope(
         }
         Op::Derivative(DerivativeOp::Sloped) => slope.times_arg(k + 1),
         Op::MulAdd | Op::Cast => factor,
-        _ => unreachable!("`{}` has no slope", inst.op),
+        Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | non_arithmetic_ops!() => {
+            unreachable!("`{}` has no slope", inst.op)
+        }
     }
 }
 
@@ -144,11 +146,7 @@ impl Slope<'_> {
     fn is_normal(&mut self, a: Value) -> Value {
         let builder = self.primals.builder();
         let size = builder.unary(UnaryOp::Abs, a);
-        let least = if builder.values.scalar(a) == Scalar::F32 {
-            f32::MIN_POSITIVE.into()
-        } else {
-            f64::MIN_POSITIVE
-        };
+        let least = builder.values.scalar(a).precision().min_positive();
         let [least, infinity] = [least, f64::INFINITY].map(|bound| self.number(bound));
         let builder = self.primals.builder();
         let (above, below) = (
@@ -208,7 +206,9 @@ impl Slope<'_> {
                 let is_first = builder.or(wins, has_no_rival);
                 self.only_if(is_first, k == 0)
             }
-            _ => unreachable!("{op:?} takes no floats"),
+            (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr, _) => {
+                unreachable!("{op:?} takes no floats")
+            }
         }
     }
 
@@ -219,8 +219,7 @@ impl Slope<'_> {
                 let (a, negated) = (self.arg(0), self.negated(self.factor));
                 // By the sign bit, as `copysign` and `signum` go, so that together they are smooth at `-0.0`.
                 let builder = self.primals.builder();
-                let is_f32 = builder.values.scalar(a) == Scalar::F32;
-                let bits = builder.bitcast(a, if is_f32 { Scalar::I32 } else { Scalar::I64 });
+                let bits = builder.bitcast(a, builder.values.scalar(a).signed());
                 let is_negative = builder.compare_with(CompareOp::Lt, bits, 0);
                 builder.select(is_negative, negated, self.factor)
             }
@@ -229,7 +228,17 @@ impl Slope<'_> {
                 let quotient = self.over(root);
                 self.with(BinaryOp::Mul, quotient, 0.5)
             }
-            _ => unreachable!("{op:?} is never varied"),
+            UnaryOp::Not
+            | UnaryOp::CountOnes
+            | UnaryOp::LeadingZeros
+            | UnaryOp::TrailingZeros
+            | UnaryOp::SwapBytes
+            | UnaryOp::ReverseBits
+            | UnaryOp::Floor
+            | UnaryOp::Ceil
+            | UnaryOp::Trunc
+            | UnaryOp::Round
+            | UnaryOp::RoundTiesEven => unreachable!("{op:?} is never varied"),
         }
     }
 }

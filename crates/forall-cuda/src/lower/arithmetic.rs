@@ -2,7 +2,7 @@
 
 use forall_gpu::lowering::floats::{from_wide_integer, remainder, to_wide_integer};
 use forall_gpu::lowering::integers::{divide, overflows};
-use forall_ir::{BinaryOp, Op, Scalar, Term};
+use forall_ir::{BinaryOp, Op, Scalar, Term, UnaryOp, non_arithmetic_ops};
 
 const WIDEST: u32 = 64;
 
@@ -16,6 +16,41 @@ pub fn legal<'t>(op: &Op, args: &[Term<'t>], result: Scalar) -> Option<Term<'t>>
         Op::Binary(BinaryOp::Div, _) => divide(WIDEST, a, args[1]).0,
         Op::Binary(BinaryOp::Rem, _) => divide(WIDEST, a, args[1]).1,
         Op::Overflows(op) => overflows(WIDEST, op, a, args[1]),
-        _ => return None,
+        Op::Unary(
+            UnaryOp::Neg
+            | UnaryOp::Not
+            | UnaryOp::CountOnes
+            | UnaryOp::LeadingZeros
+            | UnaryOp::TrailingZeros
+            | UnaryOp::SwapBytes
+            | UnaryOp::ReverseBits
+            | UnaryOp::Abs
+            | UnaryOp::Sqrt
+            | UnaryOp::Floor
+            | UnaryOp::Ceil
+            | UnaryOp::Trunc
+            | UnaryOp::Round
+            | UnaryOp::RoundTiesEven,
+        )
+        | Op::Binary(
+            BinaryOp::Add
+            | BinaryOp::Sub
+            | BinaryOp::Mul
+            | BinaryOp::And
+            | BinaryOp::Or
+            | BinaryOp::Xor
+            | BinaryOp::Shl
+            | BinaryOp::Shr
+            | BinaryOp::Min
+            | BinaryOp::Max,
+            _,
+        )
+        | Op::Compare(_)
+        | Op::MulAdd
+        | Op::Math(_)
+        | Op::Select
+        | Op::Cast
+        | Op::Bitcast
+        | non_arithmetic_ops!() => return None,
     })
 }

@@ -2,7 +2,7 @@
 
 use forall_gpu::lowering::floats::magnitude;
 use forall_gpu::lowering::integers::update_by_words;
-use forall_ir::{BinaryOp, MachineOp, Op, ReadKind, Scalar, Term};
+use forall_ir::{BinaryOp, Class, MachineOp, Op, Precision, ReadKind, Scalar, Term};
 
 use super::addresses::offset;
 use super::memory::{read, write};
@@ -58,9 +58,9 @@ impl<'t> Cell<'t> {
         let in_hardware =
             || terms.value(Op::Machine(MachineOp::Update(op)), &[self.pointer, value], scalar);
         let in_a_loop = || self.change(scalar, |old| old.binary(op, value));
-        match (scalar, op) {
+        match (scalar.class(), op) {
             _ if !self.is_shared || scalar.bits() < 32 => in_a_loop(),
-            (Scalar::F32, BinaryOp::Add) => {
+            (Class::Float(Precision::Single), BinaryOp::Add) => {
                 let old = value.variable();
                 terms.either(
                     magnitude(value).ge(LEAST_SAFE_TERM),
@@ -69,9 +69,26 @@ impl<'t> Cell<'t> {
                 );
                 old.get()
             }
-            (_, BinaryOp::Add) => in_hardware(),
-            _ if scalar.is_float() || op == BinaryOp::Mul => in_a_loop(),
-            _ => in_hardware(),
+            (Class::Float(Precision::Double), BinaryOp::Add) => in_hardware(),
+            (Class::Float(Precision::Single | Precision::Double), _) => in_a_loop(),
+            (
+                Class::Bool | Class::Signed | Class::Unsigned,
+                BinaryOp::Add
+                | BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor
+                | BinaryOp::Min
+                | BinaryOp::Max,
+            ) => in_hardware(),
+            (
+                Class::Bool | Class::Signed | Class::Unsigned,
+                BinaryOp::Sub
+                | BinaryOp::Mul
+                | BinaryOp::Div
+                | BinaryOp::Rem
+                | BinaryOp::Shl
+                | BinaryOp::Shr,
+            ) => in_a_loop(),
         }
     }
 

@@ -12,7 +12,7 @@ use forall_ir::analysis::{Affine, Aliases, Definitions, cannot_be_tiny};
 use forall_ir::passes::{blame, remove_dead_code};
 use forall_ir::{
     BinaryOp, Fault, Function, GpuId, GpuOp, Inst, MachineOp, Mode, Op, Scalar, Term, Terms, Type,
-    UnaryOp,
+    UnaryOp, arithmetic_ops,
 };
 
 pub use addresses::Indices;
@@ -140,7 +140,43 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
                     builder.arithmetic(BinaryOp::Mul, Mode::Fast, args[0], inverse.value)
                 })
             }
-            _ => return 0,
+            arithmetic_ops!()
+            | Op::Start(_)
+            | Op::Extent(_)
+            | Op::Allocate
+            | Op::Duplicate
+            | Op::Table(_)
+            | Op::Scratch
+            | Op::Flatten
+            | Op::Load(_)
+            | Op::Store(_)
+            | Op::Accumulate(_)
+            | Op::Atomic(..)
+            | Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Reduce(..)
+            | Op::Check(_)
+            | Op::Call(_)
+            | Op::Host(_)
+            | Op::Foreign(_)
+            | Op::Plain(_)
+            | Op::IsConstant
+            | Op::Print(_)
+            | Op::Publish(_)
+            | Op::Push(_)
+            | Op::Pop(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Iteration
+            | Op::Derivative(_)
+            | Op::If
+            | Op::For { .. }
+            | Op::While
+            | Op::Forall(_)
+            | Op::Launch(_)
+            | Op::Machine(_)
+            | Op::Gpu(_) => return 0,
         };
         unpacker.bind(&inst.results, &[result]);
         1

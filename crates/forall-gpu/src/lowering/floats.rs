@@ -3,11 +3,12 @@
 use forall_ir::{BinaryOp, Constant, Scalar, Term, UnaryOp};
 
 pub fn fraction_bits(scalar: Scalar) -> i128 {
-    i128::from(if scalar == Scalar::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) - 1
+    i128::from(scalar.precision().digits()) - 1
 }
 
 pub fn bias(scalar: Scalar) -> i128 {
-    i128::from(if scalar == Scalar::F32 { f32::MAX_EXP } else { f64::MAX_EXP }) - 1
+    let exponent_bits = scalar.bits() - scalar.precision().digits();
+    (1 << (exponent_bits - 1)) - 1
 }
 
 pub fn sign_mask(x: Term) -> i128 {

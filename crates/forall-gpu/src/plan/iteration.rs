@@ -63,7 +63,43 @@ impl<'f> Rewrite<'f> for Planner<'f> {
             {
                 self.loop_in_stretches(rewriter, inst, inclusive)
             }
-            _ => rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
+            Op::Unary(_)
+            | Op::Compare(_)
+            | Op::Overflows(_)
+            | Op::MulAdd
+            | Op::Math(_)
+            | Op::Select
+            | Op::Cast
+            | Op::Bitcast
+            | Op::Start(_)
+            | Op::Extent(_)
+            | Op::Allocate
+            | Op::Duplicate
+            | Op::Table(_)
+            | Op::Flatten
+            | Op::Load(_)
+            | Op::Store(_)
+            | Op::Atomic(..)
+            | Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Call(_)
+            | Op::Host(_)
+            | Op::Foreign(_)
+            | Op::Plain(_)
+            | Op::IsConstant
+            | Op::Publish(_)
+            | Op::Push(_)
+            | Op::Pop(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Derivative(_)
+            | Op::If
+            | Op::For { .. }
+            | Op::While
+            | Op::Launch(_)
+            | Op::Machine(_)
+            | Op::Gpu(_) => rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
                 if self.starts_an_endless_trip(inst, region) {
                     self.failures.poll_now_and_then(&Terms::new(&mut rewriter.builder));
                 }

@@ -1,6 +1,8 @@
 //! Arithmetic, with Rust's results wherever LLVM's own would be poison.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, Type, UnaryOp};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, Mode, Op, Scalar, Type, UnaryOp, non_arithmetic_ops,
+};
 
 use super::{Emitter, Operand, literal, type_suffix, type_text};
 
@@ -26,7 +28,18 @@ impl Emitter<'_> {
             (Op::Select, [condition, a, b]) => format!("select {condition}, {a}, {b}"),
             (Op::Cast, [a]) => self.cast(a, result),
             (Op::Bitcast, [a]) => format!("bitcast {a} to {}", type_text(result)),
-            _ => unreachable!("the plan has lowered `{op}`"),
+            (
+                Op::Unary(_)
+                | Op::Binary(..)
+                | Op::Compare(_)
+                | Op::Overflows(_)
+                | Op::Math(_)
+                | Op::Select
+                | Op::Cast
+                | Op::Bitcast
+                | non_arithmetic_ops!(),
+                _,
+            ) => unreachable!("the plan has lowered `{op}`"),
         }
     }
 
@@ -88,7 +101,10 @@ impl Emitter<'_> {
                     r#"call float asm "div.full.f32 $0, $1, $2;", "=f,f,f"({a}, {b}) nounwind willreturn memory(none)"#
                 )
             }
-            (_, true) => format!(
+            (
+                BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem,
+                true,
+            ) => format!(
                 "f{name} {}{a}, {}",
                 if mode == Mode::Fast { "contract " } else { "" },
                 b.text
@@ -109,7 +125,19 @@ impl Emitter<'_> {
                 };
                 format!("{prefix}{name} {a}, {}", amount.text)
             }
-            (_, false) => format!("{name} {a}, {}", b.text),
+            (
+                BinaryOp::Add
+                | BinaryOp::Sub
+                | BinaryOp::Mul
+                | BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor,
+                false,
+            ) => format!("{name} {a}, {}", b.text),
+            (
+                BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr,
+                true,
+            ) => unreachable!("{op:?} takes no floats"),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Vector and memory operations.
 
-use forall_ir::{BinaryOp, Inst, MachineOp, ReadKind, Scalar, Type};
+use forall_ir::{BinaryOp, Class, Inst, MachineOp, ReadKind, Scalar, Type};
 
 use super::arithmetic::mnemonic;
 use super::{Emitter, INVARIANT_LOAD, NONTEMPORAL, Operand, literal, type_suffix, type_text};
@@ -164,10 +164,14 @@ impl Emitter<'_> {
                 format!("extractvalue {{ {result_text}, i1 }} {}, 0", pair.text)
             }
             (&MachineOp::Update(op), [pointer, value]) => {
-                let prefix = match (result.scalar()?, op) {
-                    (Scalar::F32 | Scalar::F64, _) => "f",
-                    (scalar, BinaryOp::Min | BinaryOp::Max) if !scalar.is_signed() => "u",
-                    _ => "",
+                let prefix = match result.scalar()?.class() {
+                    Class::Float(_) => "f",
+                    Class::Bool | Class::Unsigned
+                        if matches!(op, BinaryOp::Min | BinaryOp::Max) =>
+                    {
+                        "u"
+                    }
+                    Class::Bool | Class::Signed | Class::Unsigned => "",
                 };
                 format!(
                     "atomicrmw {prefix}{} {pointer}, {value} {} monotonic, align {}",

@@ -7,7 +7,10 @@ mod machine;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use forall_ir::{Constant, Function, GpuOp, Inst, Op, Region, Scalar, Type, Value, Verified};
+use forall_ir::{
+    Class, Constant, Function, GpuOp, Inst, Op, Precision, Region, Scalar, Type, Value, Verified,
+    arithmetic_ops, array_ops,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
@@ -91,10 +94,10 @@ impl std::fmt::Display for Operand {
 }
 
 fn scalar_text(scalar: Scalar) -> String {
-    match scalar {
-        Scalar::F32 => "float".to_owned(),
-        Scalar::F64 => "double".to_owned(),
-        _ => format!("i{}", scalar.bits()),
+    match scalar.class() {
+        Class::Float(Precision::Single) => "float".to_owned(),
+        Class::Float(Precision::Double) => "double".to_owned(),
+        Class::Bool | Class::Signed | Class::Unsigned => format!("i{}", scalar.bits()),
     }
 }
 
@@ -111,18 +114,24 @@ fn type_text(ty: &Type) -> String {
 fn type_suffix(ty: &Type) -> String {
     let scalar = ty.scalar().expect("a scalar or a vector");
     let lanes = if ty.lanes() > 1 { format!("v{}", ty.lanes()) } else { String::new() };
-    format!("{lanes}{}{}", if scalar.is_float() { 'f' } else { 'i' }, scalar.bits())
+    let letter = match scalar.class() {
+        Class::Float(Precision::Single | Precision::Double) => 'f',
+        Class::Bool | Class::Signed | Class::Unsigned => 'i',
+    };
+    format!("{lanes}{letter}{}", scalar.bits())
 }
 
 fn literal(ty: &Type, constant: Constant) -> Operand {
-    let text = match (ty, constant.scalar()) {
+    let text = match (ty, constant.scalar().class()) {
         (Type::Pointer, _) => "null".to_owned(),
         (&Type::Vector(scalar, _), _) => format!("splat ({})", literal(&scalar.into(), constant)),
-        (_, Scalar::Bool) => constant.to_string(),
+        (_, Class::Bool) => constant.to_string(),
         // LLVM spells every float as the bits of a double, and those of a NaN must survive.
-        (_, Scalar::F32) => format!("bitcast (i32 {} to float)", constant.sign_extended()),
-        (_, Scalar::F64) => format!("0x{:016X}", constant.bits()),
-        _ => constant.sign_extended().to_string(),
+        (_, Class::Float(Precision::Single)) => {
+            format!("bitcast (i32 {} to float)", constant.sign_extended())
+        }
+        (_, Class::Float(Precision::Double)) => format!("0x{:016X}", constant.bits()),
+        (_, Class::Signed | Class::Unsigned) => constant.sign_extended().to_string(),
     };
     Operand { ty: ty.clone(), text }
 }
@@ -186,28 +195,46 @@ impl Emitter<'_> {
     fn inst(&mut self, inst: &Inst) {
         let args = self.operands(&inst.args);
         let result = inst.results.first().map(|&result| self.operand(result));
-        let instruction = match (&inst.op, &result) {
-            (Op::If, _) => return self.branch(inst),
-            (&Op::For { inclusive }, _) => return self.counted_loop(inst, inclusive),
-            (Op::Gpu(GpuOp::Try), _) => return self.attempt(inst),
-            (Op::Gpu(GpuOp::Leave), _) => return self.leave_attempt(),
-            (Op::While, _) => return self.while_loop(inst),
-            (Op::Variable(_), Some(variable)) => {
+        let only_result = || result.as_ref().expect("verified to have a result");
+        let instruction = match &inst.op {
+            Op::If => return self.branch(inst),
+            &Op::For { inclusive } => return self.counted_loop(inst, inclusive),
+            Op::Gpu(GpuOp::Try) => return self.attempt(inst),
+            Op::Gpu(GpuOp::Leave) => return self.leave_attempt(),
+            Op::While => return self.while_loop(inst),
+            Op::Variable(_) => {
+                let variable = only_result();
                 let content = type_text(variable.ty.content().expect("a variable"));
                 self.alloca(inst.results[0], &content, 16);
                 return self
                     .line(format_args!("store {content} zeroinitializer, {variable}, align 16"));
             }
-            (Op::Get, Some(result)) => {
-                format!("load {}, {}, align 16", type_text(&result.ty), args[0])
-            }
-            (Op::Set, _) => format!("store {}, {}, align 16", args[1], args[0]),
-            (Op::Machine(op), _) => match self.machine(op, inst, &args) {
+            Op::Get => format!("load {}, {}, align 16", type_text(&only_result().ty), args[0]),
+            Op::Set => format!("store {}, {}, align 16", args[1], args[0]),
+            Op::Machine(op) => match self.machine(op, inst, &args) {
                 Some(instruction) => instruction,
                 None => return,
             },
-            (op, Some(result)) => self.arithmetic(op, &args, &result.ty),
-            (op, None) => unreachable!("the plan has lowered `{op}`"),
+            arithmetic_ops!() => self.arithmetic(&inst.op, &args, &only_result().ty),
+            array_ops!()
+            | Op::Reduce(..)
+            | Op::Check(_)
+            | Op::Call(_)
+            | Op::Host(_)
+            | Op::Foreign(_)
+            | Op::Plain(_)
+            | Op::IsConstant
+            | Op::Print(_)
+            | Op::Publish(_)
+            | Op::Push(_)
+            | Op::Pop(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Iteration
+            | Op::Derivative(_)
+            | Op::Forall(_)
+            | Op::Launch(_)
+            | Op::Gpu(_) => unreachable!("the plan has lowered `{}`", inst.op),
         };
         match result {
             Some(result) => self.line(format_args!("{} = {instruction}", result.text)),

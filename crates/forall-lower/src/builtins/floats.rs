@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use forall_ir::{BinaryOp, CompareOp, Constant, MathOp, Op, Scalar, UnaryOp, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, MathOp, Op, Precision, Scalar, UnaryOp, Value};
 
 use super::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
@@ -89,11 +89,11 @@ impl Lowerer<'_, '_> {
                 self.binary(BinaryOp::Div, one, a)
             }
             (Builtin::to_degrees | Builtin::to_radians, []) => {
-                let factor = match (builtin, scalar) {
-                    (Builtin::to_degrees, Scalar::F32) => 1_f32.to_degrees().into(),
-                    (Builtin::to_degrees, _) => 180.0 / PI,
-                    (_, Scalar::F32) => 1_f32.to_radians().into(),
-                    _ => PI / 180.0,
+                let factor = match (builtin, scalar.precision()) {
+                    (Builtin::to_degrees, Precision::Single) => 1_f32.to_degrees().into(),
+                    (Builtin::to_degrees, Precision::Double) => 180.0 / PI,
+                    (_, Precision::Single) => 1_f32.to_radians().into(),
+                    (_, Precision::Double) => PI / 180.0,
                 };
                 let factor = float(self, factor);
                 self.binary(BinaryOp::Mul, a, factor)
@@ -127,14 +127,7 @@ impl Lowerer<'_, '_> {
                 )
             }
             (Builtin::is_normal, []) => {
-                let least = float(
-                    self,
-                    if scalar == Scalar::F32 {
-                        f32::MIN_POSITIVE.into()
-                    } else {
-                        f64::MIN_POSITIVE
-                    },
-                );
+                let least = float(self, scalar.precision().min_positive());
                 let (is_large, is_finite) = (
                     self.builder.compare(CompareOp::Le, least, size),
                     self.float_to_scalar(Builtin::is_finite, a, &[])?,

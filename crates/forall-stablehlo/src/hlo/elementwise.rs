@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp};
+use forall_ir::{BinaryOp, Class, CompareOp, Constant, Scalar, UnaryOp};
 
 use super::{Tensor, TensorType, list};
 
@@ -102,11 +102,11 @@ impl<'h> Tensor<'h> {
 
     /// The name of the one operation that does `op`, if there is one.
     pub(super) fn name_of(op: BinaryOp, scalar: Scalar) -> Option<&'static str> {
-        Some(match (op, scalar) {
-            (BinaryOp::And, _) | (BinaryOp::Min, Scalar::Bool) => "and",
-            (BinaryOp::Or, _) | (BinaryOp::Max, Scalar::Bool) => "or",
+        Some(match (op, scalar.class()) {
+            (BinaryOp::And, _) | (BinaryOp::Min, Class::Bool) => "and",
+            (BinaryOp::Or, _) | (BinaryOp::Max, Class::Bool) => "or",
             (BinaryOp::Shl | BinaryOp::Shr, _)
-            | (BinaryOp::Min | BinaryOp::Max, Scalar::F32 | Scalar::F64) => return None,
+            | (BinaryOp::Min | BinaryOp::Max, Class::Float(_)) => return None,
             (BinaryOp::Min, _) => "minimum",
             (BinaryOp::Max, _) => "maximum",
             (BinaryOp::Xor, _) => "xor",
@@ -132,7 +132,18 @@ impl<'h> Tensor<'h> {
             // StableHLO's own give the NaN.
             (None, BinaryOp::Min) => self.unless(other.lt(self) | self.is_nan(), other),
             (None, BinaryOp::Max) => self.unless(self.lt(other) | self.is_nan(), other),
-            (None, _) => {
+            (
+                None,
+                BinaryOp::Add
+                | BinaryOp::Sub
+                | BinaryOp::Mul
+                | BinaryOp::Div
+                | BinaryOp::Rem
+                | BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor,
+            ) => unreachable!("StableHLO has {op:?}"),
+            (None, BinaryOp::Shl | BinaryOp::Shr) => {
                 let largest = i128::from(scalar.bits()) - 1;
                 let amount = other.constant().map_or_else(
                     || other & largest,
@@ -220,7 +231,21 @@ impl<'h> Tensor<'h> {
             (BinaryOp::Sub, false) => self.lt(other),
             (BinaryOp::Add, true) => ((wrapped ^ self) & (wrapped ^ other)).lt(0),
             (BinaryOp::Sub, true) => ((self ^ other) & (wrapped ^ self)).lt(0),
-            _ => wrapped.has_wrapped(self.convert(Scalar::F32) * other.convert(Scalar::F32)),
+            (BinaryOp::Mul, _) => {
+                wrapped.has_wrapped(self.convert(Scalar::F32) * other.convert(Scalar::F32))
+            }
+            (
+                BinaryOp::Div
+                | BinaryOp::Rem
+                | BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor
+                | BinaryOp::Shl
+                | BinaryOp::Shr
+                | BinaryOp::Min
+                | BinaryOp::Max,
+                _,
+            ) => unreachable!("{op:?} is never checked"),
         }
     }
 

@@ -3,7 +3,7 @@
 
 use std::f64::consts::{LN_2, LN_10};
 
-use forall_ir::{BinaryOp, CompareOp, MathOp, Scalar, UnaryOp};
+use forall_ir::{BinaryOp, CompareOp, MathOp, UnaryOp};
 
 use super::Tensor;
 use super::elementwise::Operand;
@@ -14,7 +14,7 @@ const ONE_SIDED: f64 = 20.0;
 impl Tensor<'_> {
     /// Two numbers of half the precision that add up to it.
     fn halves(self) -> [Self; 2] {
-        let dropped: i128 = if self.scalar() == Scalar::F32 { 12 } else { 27 };
+        let dropped = i128::from(self.scalar().precision().digits().div_ceil(2));
         let high = ((self.bits() + (1 << (dropped - 1))) & -(1 << dropped)).bitcast(self.scalar());
         [high, self - high]
     }

@@ -8,7 +8,7 @@ mod shapes;
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 
-use forall_ir::{Constant, Scalar};
+use forall_ir::{Class, Constant, Precision, Scalar};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use elementwise::Operand;
@@ -24,10 +24,10 @@ impl Display for TensorType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("tensor<")?;
         self.shape.iter().try_for_each(|extent| write!(f, "{extent}x"))?;
-        let kind = match self.scalar {
-            scalar if scalar.is_float() => "f",
-            scalar if scalar.is_signed() || scalar == Scalar::Bool => "i",
-            _ => "ui",
+        let kind = match self.scalar.class() {
+            Class::Float(Precision::Single | Precision::Double) => "f",
+            Class::Bool | Class::Signed => "i",
+            Class::Unsigned => "ui",
         };
         write!(f, "{kind}{}>", self.scalar.bits())
     }
@@ -190,15 +190,15 @@ impl Hlo {
 
     /// There is one element for all, or else one for each index of a single axis.
     pub fn dense(&self, elements: &[Constant], ty: TensorType) -> Tensor<'_> {
-        let literal = |constant: &Constant| match constant.scalar() {
-            Scalar::Bool => constant.is_true().to_string(),
-            scalar if !scalar.is_float() => constant.as_i128().to_string(),
+        let literal = |constant: &Constant| match constant.scalar().class() {
+            Class::Bool => constant.is_true().to_string(),
+            Class::Signed | Class::Unsigned => constant.as_i128().to_string(),
             // Seventeen digits tell any two floats apart.
-            _ if constant.as_f64().is_finite() => {
+            Class::Float(_) if constant.as_f64().is_finite() => {
                 let short = format!("{:?}", constant.as_f64());
                 if short.contains('e') { format!("{:.17e}", constant.as_f64()) } else { short }
             }
-            _ => format!("0x{:X}", constant.bits()),
+            Class::Float(_) => format!("0x{:X}", constant.bits()),
         };
         let elements = if let [only] = elements {
             literal(only)

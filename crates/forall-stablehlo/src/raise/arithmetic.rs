@@ -1,6 +1,8 @@
 //! Arithmetic on values. It keeps indices linear and knows their ranges, so that checks fold away.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval, non_arithmetic_ops,
+};
 
 use super::Raiser;
 use super::values::{Range, Val, fits};
@@ -120,7 +122,7 @@ impl<'a> Raiser<'a> {
             Op::Cast if range.is_some_and(|range| fits(range, result)) => a.convert(result),
             Op::Cast => a.cast(result),
             Op::Bitcast => a.bitcast(result),
-            _ => unreachable!("`{op}` is no arithmetic"),
+            non_arithmetic_ops!() => unreachable!("`{op}` is no arithmetic"),
         };
         // Or XLA would make `a / (b * c)` of `a / b / c`.
         let rounds = matches!(

@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 use forall_ir::analysis::{InstId, live_arrays_at_allocations};
 use forall_ir::{
     BinaryOp, Constant, Fault, Function, Inst, Loc, Mode, Op, Region, Scalar, Type, Value,
+    arithmetic_ops,
 };
 use rustc_hash::FxHashMap;
 
@@ -282,7 +283,7 @@ impl<'a> Raiser<'a> {
             Op::Push(site) => self.push(inst, site)?,
             Op::Pop(site) => self.pop(inst, site),
             Op::Iteration => {}
-            op if op.calls_rust() => {
+            Op::Plain(_) | Op::Note(_) | Op::Recall(_) => {
                 let refusal = inst.refuse_plain_call("StableHLO cannot express it");
                 return Err(Stop::Refused(Box::new(refusal)));
             }
@@ -307,7 +308,17 @@ impl<'a> Raiser<'a> {
                 self.bind(results, [result]);
             }
             Op::Load(_) | Op::Store(_) | Op::Accumulate(_) | Op::Atomic(..) => self.access(inst)?,
-            op => {
+            Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Call(_)
+            | Op::Foreign(_)
+            | Op::IsConstant
+            | Op::Derivative(_)
+            | Op::Launch(_)
+            | Op::Machine(_)
+            | Op::Gpu(_) => unreachable!("a prepared function has no `{}`", inst.op),
+            op @ arithmetic_ops!() => {
                 let (args, types) = (self.scalars(&inst.args), &self.function.values);
                 if let &Op::Binary(op, Mode::Checked) = op {
                     let overflows = self.wide_apply(&Op::Overflows(op), inst, &args, Scalar::Bool);

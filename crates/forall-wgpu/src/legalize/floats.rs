@@ -8,7 +8,10 @@ use forall_gpu::lowering::floats::{
     bias, fraction_bits, from_wide_integer, is_nan, magnitude, remainder, saturated, sign,
     sign_mask, to_wide_integer,
 };
-use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Operand, Scalar, Term, UnaryOp};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, Mode, Op, Operand, Precision, Scalar, Term, UnaryOp,
+    non_arithmetic_ops,
+};
 
 use super::fused::multiply_add;
 use super::hidden_zero;
@@ -24,6 +27,10 @@ pub fn legal<'t>(
     if !from.is_float() {
         return (*op == Op::Cast && result.is_float()).then(|| from_integer(abilities, a, result));
     }
+    let is_double = match from.precision() {
+        Precision::Single => false,
+        Precision::Double => true,
+    };
     Some(match *op {
         Op::Compare(op) => compare(op, a, args[1]),
         Op::Binary(BinaryOp::Min, _) => {
@@ -34,7 +41,7 @@ pub fn legal<'t>(
         }
         Op::Binary(BinaryOp::Rem, _) => remainder(a, args[1]),
         Op::Binary(op, Mode::Plain) => exactly(op, a, args[1]),
-        Op::MulAdd if abilities.fuses[usize::from(from == Scalar::F64)] => {
+        Op::MulAdd if abilities.fuses[usize::from(is_double)] => {
             a.terms.value(Op::MulAdd, &[0, 1, 2].map(|k| operand(args[k])), from)
         }
         Op::MulAdd => multiply_add(a, args[1], args[2]),
@@ -42,13 +49,32 @@ pub fn legal<'t>(
         Op::Unary(op @ UnaryOp::Round) => rounded(op, a),
         Op::Unary(
             op @ (UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::RoundTiesEven),
-        ) if from == Scalar::F64 => rounded(op, a),
+        ) if is_double => rounded(op, a),
         // Some drivers subtract from zero, which loses the sign of a zero.
         Op::Unary(UnaryOp::Neg) => (a.bits() ^ sign_mask(a)).read_as(from),
         Op::Cast if result.is_float() => operand(a).cast(result),
         Op::Cast if result.bits() <= 32 => to_narrow_integer(a, result),
         Op::Cast => to_wide_integer(a, result),
-        _ => return None,
+        Op::Unary(
+            UnaryOp::Not
+            | UnaryOp::CountOnes
+            | UnaryOp::LeadingZeros
+            | UnaryOp::TrailingZeros
+            | UnaryOp::SwapBytes
+            | UnaryOp::ReverseBits
+            | UnaryOp::Abs
+            | UnaryOp::Sqrt
+            | UnaryOp::Floor
+            | UnaryOp::Ceil
+            | UnaryOp::Trunc
+            | UnaryOp::RoundTiesEven,
+        )
+        | Op::Binary(_, Mode::Fast | Mode::Checked)
+        | Op::Overflows(_)
+        | Op::Math(_)
+        | Op::Select
+        | Op::Bitcast
+        | non_arithmetic_ops!() => return None,
     })
 }
 
@@ -78,7 +104,9 @@ fn compare<'t>(op: CompareOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
     match op {
         CompareOp::Ne => !compare(CompareOp::Eq, a, b),
         CompareOp::Eq if a.value == b.value => !is_nan(a),
-        _ => a.compare(op, b) & !(is_nan(a) | is_nan(b)),
+        CompareOp::Eq | CompareOp::Lt | CompareOp::Le => {
+            a.compare(op, b) & !(is_nan(a) | is_nan(b))
+        }
     }
 }
 
@@ -93,7 +121,16 @@ fn rounded(op: UnaryOp, x: Term) -> Term {
         UnaryOp::Round => ((mask >> 1) + 1, size.ge(half)),
         // At 1, the exponent's last bit stands in for the hidden one, and is odd too.
         UnaryOp::RoundTiesEven => ((mask >> 1) + ((size >> behind) & 1), size.gt(half)),
-        _ => {
+        UnaryOp::Neg
+        | UnaryOp::Not
+        | UnaryOp::CountOnes
+        | UnaryOp::LeadingZeros
+        | UnaryOp::TrailingZeros
+        | UnaryOp::SwapBytes
+        | UnaryOp::ReverseBits
+        | UnaryOp::Abs
+        | UnaryOp::Sqrt => unreachable!("{op:?} is no rounding"),
+        UnaryOp::Floor | UnaryOp::Ceil => {
             let goes_out =
                 sign(x).compare(if op == UnaryOp::Ceil { CompareOp::Eq } else { CompareOp::Ne }, 0);
             (mask.or_else(goes_out, 0), goes_out & size.ne(0))

@@ -62,7 +62,12 @@ impl Splitter<'_> {
                 [a * b, high_product(self.abilities.integer_bits(), a, b) + a * b_high + a_high * b]
             }
             BinaryOp::Shl | BinaryOp::Shr => self.shift(op, is_signed, [a, a_high], b),
-            _ => [a.binary(op, b), a_high.binary(op, b_high)],
+            BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => {
+                [a.binary(op, b), a_high.binary(op, b_high)]
+            }
+            BinaryOp::Div | BinaryOp::Rem | BinaryOp::Min | BinaryOp::Max => {
+                unreachable!("`integers` has spelt out {op:?}")
+            }
         }
     }
 
@@ -103,7 +108,9 @@ impl Splitter<'_> {
         match op {
             CompareOp::Eq => a.eq(b) & a_high.eq(b_high),
             CompareOp::Ne => a.ne(b) | a_high.ne(b_high),
-            _ => a.compare(op, b).or_else(a_high.eq(b_high), top(a_high).lt(top(b_high))),
+            CompareOp::Lt | CompareOp::Le => {
+                a.compare(op, b).or_else(a_high.eq(b_high), top(a_high).lt(top(b_high)))
+            }
         }
     }
 

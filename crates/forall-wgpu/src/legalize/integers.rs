@@ -3,7 +3,7 @@
 //! For a width that the adapter lacks, only what `halves` can split is left.
 
 use forall_gpu::lowering::integers::{divide, overflows};
-use forall_ir::{BinaryOp, CompareOp, Op, Scalar, Term, UnaryOp};
+use forall_ir::{BinaryOp, CompareOp, Op, Scalar, Term, UnaryOp, non_arithmetic_ops};
 
 use crate::Abilities;
 
@@ -25,7 +25,26 @@ pub fn legal<'t>(abilities: &Abilities, op: &Op, args: &[Term<'t>], _: Scalar) -
         Op::Unary(UnaryOp::Neg) => -a,
         Op::Unary(UnaryOp::Not) => return None,
         Op::Unary(op) => on_bits(op, a),
-        _ => return None,
+        Op::Binary(
+            BinaryOp::Add
+            | BinaryOp::Sub
+            | BinaryOp::Mul
+            | BinaryOp::And
+            | BinaryOp::Or
+            | BinaryOp::Xor
+            | BinaryOp::Shl
+            | BinaryOp::Shr
+            | BinaryOp::Min
+            | BinaryOp::Max,
+            _,
+        )
+        | Op::Compare(_)
+        | Op::MulAdd
+        | Op::Math(_)
+        | Op::Select
+        | Op::Cast
+        | Op::Bitcast
+        | non_arithmetic_ops!() => return None,
     })
 }
 
@@ -46,7 +65,18 @@ fn on_bits(op: UnaryOp, x: Term) -> Term {
         UnaryOp::ReverseBits => {
             Term::from_words(&counts.rev().map(|word| word >> unused).collect::<Vec<_>>(), scalar)
         }
-        _ => Term::from_words(&x.words(Scalar::U8).into_iter().rev().collect::<Vec<_>>(), scalar),
+        UnaryOp::SwapBytes => {
+            Term::from_words(&x.words(Scalar::U8).into_iter().rev().collect::<Vec<_>>(), scalar)
+        }
+        UnaryOp::Neg
+        | UnaryOp::Not
+        | UnaryOp::Abs
+        | UnaryOp::Sqrt
+        | UnaryOp::Floor
+        | UnaryOp::Ceil
+        | UnaryOp::Trunc
+        | UnaryOp::Round
+        | UnaryOp::RoundTiesEven => unreachable!("{op:?} neither counts nor reorders bits"),
     }
 }
 

@@ -111,8 +111,8 @@ impl<'a, 't> Cell<'a, 't> {
     pub fn fetch(&self, op: BinaryOp, value: Term<'t>) -> Term<'t> {
         let is_native = match op {
             BinaryOp::Min | BinaryOp::Max => self.scalar == self.space.word,
-            BinaryOp::Mul => false,
-            _ => {
+            BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr => false,
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => {
                 self.scalar.bits() == self.space.word.bits()
                     && self.scalar.is_float() == self.space.word.is_float()
             }

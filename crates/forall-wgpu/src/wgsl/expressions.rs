@@ -1,6 +1,8 @@
 //! Types, constants and arithmetic. An integer of 8 or 16 bits is kept extended to 32.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Inst, Op, Scalar, UnaryOp, ValueTable};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, Inst, Op, Scalar, UnaryOp, ValueTable, non_arithmetic_ops,
+};
 
 use super::argument;
 use crate::legalize::HIDDEN_ZERO;
@@ -10,7 +12,15 @@ pub fn type_name(scalar: Scalar) -> Scalar {
     match scalar {
         Scalar::I8 | Scalar::I16 => Scalar::I32,
         Scalar::U8 | Scalar::U16 => Scalar::U32,
-        _ => scalar,
+        Scalar::Bool
+        | Scalar::I32
+        | Scalar::I64
+        | Scalar::I128
+        | Scalar::U32
+        | Scalar::U64
+        | Scalar::U128
+        | Scalar::F32
+        | Scalar::F64 => scalar,
     }
 }
 
@@ -27,8 +37,11 @@ pub fn literal(constant: Constant) -> String {
             format!("({:e}f)", number as f32)
         }
         Scalar::F64 if number.is_normal() || constant.bits() == 0 => format!("({number:e}lf)"),
+        Scalar::I8 | Scalar::I16 | Scalar::I128 | Scalar::U8 | Scalar::U16 | Scalar::U128 => {
+            unreachable!("WGSL has no `{scalar}`")
+        }
         // A constant expression may not be infinite or NaN, and may lose a zero's sign or be flushed.
-        _ => format!(
+        Scalar::F32 | Scalar::F64 => format!(
             "bitcast<{scalar}>({} ^ {}({}))",
             literal(Constant::from_bits(scalar.unsigned(), constant.bits())),
             scalar.unsigned(),
@@ -42,7 +55,15 @@ fn wrapped(text: String, scalar: Scalar) -> String {
     match scalar {
         Scalar::U8 | Scalar::U16 => format!("({text}) & {}u", scalar.max()),
         Scalar::I8 | Scalar::I16 => format!("extractBits({text}, 0u, {}u)", scalar.bits()),
-        _ => text,
+        Scalar::Bool
+        | Scalar::I32
+        | Scalar::I64
+        | Scalar::I128
+        | Scalar::U32
+        | Scalar::U64
+        | Scalar::U128
+        | Scalar::F32
+        | Scalar::F64 => text,
     }
 }
 
@@ -107,7 +128,9 @@ pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
         Op::Select => format!("select({}, {}, {})", args[2], args[1], args[0]),
         Op::Bitcast if from.is_float() || to.is_float() => call(&format!("bitcast<{to}>")),
         Op::Cast | Op::Bitcast => wrapped(cast(&args[0], from, to), to),
-        _ => unreachable!("`legalize` leaves no `{op}`"),
+        Op::Overflows(_) | Op::Math(_) | non_arithmetic_ops!() => {
+            unreachable!("`legalize` leaves no `{op}`")
+        }
     }
 }
 

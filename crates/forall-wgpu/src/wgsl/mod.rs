@@ -7,7 +7,7 @@ use std::fmt::{Display, Write};
 use forall_gpu::Kernel;
 use forall_ir::{
     Atomic, Fault, FaultKind, Function, GpuId, GpuOp, Inst, Op, Region, Scalar, Value, WordAccess,
-    verify,
+    arithmetic_ops, array_ops, verify,
 };
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
@@ -227,7 +227,29 @@ impl Printer<'_> {
                 }
             }
             Op::Gpu(op) => self.thread_op(inst, op, &args, &result),
-            _ => self.line(format!("let {result} = {};", expression(values, inst, &args))),
+            arithmetic_ops!() => {
+                self.line(format!("let {result} = {};", expression(values, inst, &args)))
+            }
+            array_ops!()
+            | Op::Reduce(..)
+            | Op::Check(_)
+            | Op::Call(_)
+            | Op::Host(_)
+            | Op::Foreign(_)
+            | Op::Plain(_)
+            | Op::IsConstant
+            | Op::Print(_)
+            | Op::Publish(_)
+            | Op::Push(_)
+            | Op::Pop(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Iteration
+            | Op::Derivative(_)
+            | Op::For { .. }
+            | Op::Forall(_)
+            | Op::Launch(_)
+            | Op::Machine(_) => unreachable!("`legalize` leaves no `{}`", inst.op),
         }
     }
 

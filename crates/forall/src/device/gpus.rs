@@ -2,34 +2,43 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use forall_ir::{Fault, FaultKind};
+use forall_ir::Fault;
 
 use super::{Device, State};
 use crate::{Error, Result};
 
-const FAMILIES: [&str; 3] = ["cuda", "wgpu", "wgpu-minimal"];
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Cuda,
+    Wgpu,
+    /// A wgpu adapter without its optional features.
+    WgpuMinimal,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Gpu {
-    family: &'static str,
+    family: Family,
     number: usize,
 }
 
 impl Gpu {
     pub fn named(name: &str) -> Option<Self> {
         let (family, number) = name.split_once(':').unwrap_or((name, "0"));
-        Some(Self {
-            family: FAMILIES.into_iter().find(|&each| each == family)?,
-            number: number.parse().ok()?,
-        })
+        let family = match family {
+            "cuda" => Family::Cuda,
+            "wgpu" => Family::Wgpu,
+            "wgpu-minimal" => Family::WgpuMinimal,
+            _ => return None,
+        };
+        Some(Self { family, number: number.parse().ok()? })
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
         let counts = vec![
             #[cfg(feature = "cuda")]
-            ("cuda", forall_cuda::card_count().unwrap_or(0)),
+            (Family::Cuda, forall_cuda::card_count().unwrap_or(0)),
             #[cfg(feature = "wgpu")]
-            ("wgpu", forall_wgpu::adapter_count()),
+            (Family::Wgpu, forall_wgpu::adapter_count()),
         ];
         counts
             .into_iter()
@@ -48,28 +57,37 @@ impl Gpu {
     }
 
     fn state(self) -> Result<State, Fault> {
-        #[cfg(feature = "cuda")]
-        if self.family == "cuda" {
-            let gpu: &forall_cuda::Cuda =
-                Box::leak(Box::new(forall_cuda::Cuda::open(self.number)?));
-            return Ok(State::new(gpu.name(), super::Kind::Cuda(gpu), super::GpuBackend::new(gpu)));
+        match self.family {
+            #[cfg(feature = "cuda")]
+            Family::Cuda => {
+                let gpu: &forall_cuda::Cuda =
+                    Box::leak(Box::new(forall_cuda::Cuda::open(self.number)?));
+                Ok(State::new(gpu.name(), super::Kind::Cuda(gpu), super::GpuBackend::new(gpu)))
+            }
+            #[cfg(not(feature = "cuda"))]
+            Family::Cuda => Err(missing_feature("cuda")),
+            #[cfg(feature = "wgpu")]
+            Family::Wgpu | Family::WgpuMinimal => {
+                let is_minimal = self.family == Family::WgpuMinimal;
+                let gpu = Box::leak(Box::new(forall_wgpu::Wgpu::open(self.number, is_minimal)?));
+                Ok(State::new(
+                    gpu.name(),
+                    super::Kind::Wgpu(gpu.abilities()),
+                    super::GpuBackend::new(gpu),
+                ))
+            }
+            #[cfg(not(feature = "wgpu"))]
+            Family::Wgpu | Family::WgpuMinimal => Err(missing_feature("wgpu")),
         }
-        #[cfg(feature = "wgpu")]
-        if self.family != "cuda" {
-            let gpu =
-                Box::leak(Box::new(forall_wgpu::Wgpu::open(self.number, self.family != "wgpu")?));
-            return Ok(State::new(
-                gpu.name(),
-                super::Kind::Wgpu(gpu.abilities()),
-                super::GpuBackend::new(gpu),
-            ));
-        }
-        let feature = self.family.trim_end_matches("-minimal");
-        Err(Fault::new(
-            FaultKind::Device,
-            format!(
-                "the {feature} devices need forall's feature `{feature}`, which this program was built without"
-            ),
-        ))
     }
+}
+
+#[cfg(not(all(feature = "cuda", feature = "wgpu")))]
+fn missing_feature(feature: &str) -> Fault {
+    Fault::new(
+        forall_ir::FaultKind::Device,
+        format!(
+            "the {feature} devices need forall's feature `{feature}`, which this program was built without"
+        ),
+    )
 }

@@ -13,6 +13,7 @@ use std::sync::{LazyLock, RwLock};
 use forall_cpu::{Cpu, Isa};
 use forall_gpu::{GpuBackend, Limits, Simulator};
 use forall_ir::{Fault, FaultKind, Function};
+use forall_lower::Platform;
 use forall_runtime::{Backend, Check, Executable, Memo, Memory, with_deep_stack};
 use rustc_hash::FxHashMap;
 
@@ -157,15 +158,15 @@ impl Device {
         self.0.kind
     }
 
-    /// As overlays name it.
-    pub(crate) fn overlay_name(&self) -> &'static str {
+    /// It chooses overlays. The checking devices take only those that are for every device.
+    pub(crate) fn platform(&self) -> Option<Platform> {
         match self.0.kind {
-            Kind::Cpu(_) => "cpu",
-            Kind::Check | Kind::CheckGpu(_) => "check",
+            Kind::Cpu(_) => Some(Platform::Cpu),
+            Kind::Check | Kind::CheckGpu(_) => None,
             #[cfg(feature = "cuda")]
-            Kind::Cuda(_) => "cuda",
+            Kind::Cuda(_) => Some(Platform::Cuda),
             #[cfg(feature = "wgpu")]
-            Kind::Wgpu(_) => "wgpu",
+            Kind::Wgpu(_) => Some(Platform::Wgpu),
         }
     }
 

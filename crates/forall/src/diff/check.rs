@@ -72,7 +72,7 @@ impl<R> Diff<'_, R> {
             compile(Derivative::Reverse)?,
         ];
         let entry =
-            forall_runtime::with_deep_stack(|| self.call.program.lowered(device.overlay_name()))
+            forall_runtime::with_deep_stack(|| self.call.program.lowered(device.platform()))
                 .map_err(Error::from_fault)?;
         let function = &entry.function;
         let _visits = self.call.arguments.visit_lenders();

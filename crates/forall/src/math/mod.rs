@@ -7,7 +7,7 @@
 // A cast that one precision needs does nothing in the other.
 #![allow(clippy::duplicate_mod, clippy::unnecessary_cast)]
 
-use forall_ir::{Fault, Function, MathOp, Scalar, passes};
+use forall_ir::{Fault, Function, MathOp, Precision, Scalar, passes};
 use forall_lower::{Kernel, Ty};
 
 use crate::library::library;
@@ -124,7 +124,7 @@ fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
             kernel_for(op, scalar),
             &vec![float.clone(); op.arity()],
             &float,
-            &library(""),
+            &library(None),
             forall_lower::Derivatives::default(),
         )?
         .function,
@@ -132,7 +132,10 @@ fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {
 }
 
 fn kernel_for(op: MathOp, scalar: Scalar) -> Kernel {
-    if scalar == Scalar::F32 { single::kernels::of(op) } else { double::kernels::of(op) }
+    match scalar.precision() {
+        Precision::Single => single::kernels::of(op),
+        Precision::Double => double::kernels::of(op),
+    }
 }
 
 #[cfg(test)]
