@@ -61,3 +61,67 @@ fn overflow_panics() {
         assert_eq!(error.panic().unwrap().message(), "attempt to add with overflow");
     }
 }
+
+/// Around the ends of the first groups of blocks.
+const LONG: [usize; 7] = [200_000, 200_001, 201_000, 400_000, 401_001, 402_500, 1_234_567];
+
+#[test]
+fn sums_carry_across_groups() -> Result<()> {
+    for device in devices() {
+        // The interpreters are slow, and this length reaches every level.
+        let lengths = if device.name().starts_with("check") { &[402_500][..] } else { &LONG };
+        for &len in lengths {
+            let mut kernel: Vec<u32> = (0..len as u32).map(|k| k % 101).collect();
+            let mut serial = kernel.clone();
+            (1..len).for_each(|k| serial[k] += serial[k - 1]);
+            assert_eq!(prefix_sum::call(&mut kernel).on(&device).run()?, serial[len - 1]);
+            assert!(kernel == serial, "{len} on {device}");
+        }
+    }
+    Ok(())
+}
+
+/// Most terms are zero, so that any other grouping of one sum would show as a step down.
+#[test]
+fn floats_never_decrease_across_groups() -> Result<()> {
+    for device in devices().into_iter().filter(|device| !device.name().starts_with("check")) {
+        for len in LONG {
+            let mut rng = Rng::new(2, 0);
+            let term = |k| if k % 7 == 0 { rng.uniform::<f32>() } else { 0.0 };
+            let mut kernel: Vec<f32> = (0..len).map(term).collect();
+            let mut plain = kernel.clone();
+            assert_eq!(prefix_sum::call(&mut kernel).on(&device).run()?, prefix_sum(&mut plain));
+            assert!(kernel == plain && kernel.is_sorted(), "{len} on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn derivatives_carry_across_groups() -> Result<()> {
+    for device in devices().into_iter().filter(|device| !device.name().starts_with("check")) {
+        let len = 402_500;
+        let terms: Vec<f32> = (0..len).map(|k| (k % 5) as f32).collect();
+        let (mut values, mut tangents) = (vec![1.0; len], terms.clone());
+        prefix_sum::diff(wrt(&mut values[..], &mut tangents[..])).jvp().on(&device).run()?;
+        let mut sums = terms.clone();
+        (1..len).for_each(|k| sums[k] += sums[k - 1]);
+        assert!(tangents == sums, "{device}");
+
+        // The total's seed of 1 joins the cotangent of the last element.
+        let mut cotangents = terms.clone();
+        prefix_sum::diff(wrt(&mut values[..], &mut cotangents[..])).grad().on(&device).run()?;
+        let mut sums = terms;
+        sums[len - 1] += 1.0;
+        (1..len).rev().for_each(|k| sums[k - 1] += sums[k]);
+        assert!(cotangents == sums, "{device}");
+    }
+    Ok(())
+}
+
+#[test]
+fn no_loop_runs_on_the_host_of_a_gpu() -> Result<()> {
+    let text = prefix_sum::call(&mut [0.0_f32]).on(&Device::open("check-gpu")?).explain()?;
+    assert!(!text.contains("serial loop") && !text.contains("on the host"), "{text}");
+    Ok(())
+}
