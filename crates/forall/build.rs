@@ -9,8 +9,15 @@ use std::process::Command;
 use std::{env, fs, io};
 
 /// All that run between lowering and machine code. What lowering makes is part of each key.
-const CRATES: [&str; 6] =
-    ["forall", "forall-autodiff", "forall-cpu", "forall-ir", "forall-llvm", "forall-runtime"];
+const CRATES: [&str; 7] = [
+    "forall",
+    "forall-autodiff",
+    "forall-cpu",
+    "forall-ir",
+    "forall-llvm",
+    "forall-math",
+    "forall-runtime",
+];
 /// These lower the math library, which is not part of a key.
 const FRONT_END: [&str; 3] = ["forall-lower", "forall-macros", "forall-tree"];
 

@@ -17,6 +17,7 @@ mod fault;
 mod fold;
 mod function;
 mod gpu;
+mod groups;
 mod host;
 mod level;
 mod location;
@@ -51,7 +52,7 @@ pub use op::{
 pub use parameter::Parameter;
 pub use plain::{Borrow, Borrowed, PlainFunction};
 pub use rewrite::{Identity, Rewrite, Rewriter};
-pub use scalar::{Constant, Scalar};
+pub use scalar::{Class, Constant, Precision, Scalar};
 pub use service::{RaceGuard, Service};
 pub use shared::Shared;
 pub use table::Table;

@@ -4,10 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use forall_autodiff::Derivative;
 use forall_ir::{
-    DerivativeOp, Fault, FaultKind, Function, Inst, MathOp, Op, Parameter, Rewrite, Rewriter,
-    Shared,
+    DerivativeOp, Fault, FaultKind, Function, Inst, Op, Parameter, Rewrite, Rewriter, Shared,
 };
-use forall_lower::Derivatives;
+use forall_lower::{Derivatives, Platform};
 use forall_stablehlo::Export;
 use rustc_hash::FxHasher;
 
@@ -16,7 +15,7 @@ use crate::math;
 use crate::program::Program;
 
 /// An export takes only the overlays that are for every device.
-const OVERLAYS: &str = "check";
+const OVERLAYS: Option<Platform> = None;
 
 /// A module's tape has its size fixed, and keeps every step.
 struct WithoutCheckpoints;
@@ -53,7 +52,8 @@ impl Program {
             &mut WithoutCheckpoints,
         ))?;
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
-        let function = math::expand_only(program.prepare(&entry)?, |op| op == MathOp::Erf)?;
+        let function =
+            math::expand_only(program.prepare(&entry)?, forall_stablehlo::needs_library)?;
         let function = forall_ir::passes::expand_wraps(function);
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
     }

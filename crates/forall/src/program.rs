@@ -5,7 +5,7 @@ use std::any::TypeId;
 use forall_autodiff::{Derivative, differentiate};
 use forall_ir::text::Import;
 use forall_ir::{Fault, FaultKind, Function, Identity, Rewriter, passes};
-use forall_lower::{Derivatives, Direction, Entry, Kernel, Ty};
+use forall_lower::{Derivatives, Direction, Entry, Kernel, Platform, Ty};
 use forall_runtime::cache::{Cache, Key, Source};
 use forall_runtime::{Backend, Executable};
 
@@ -79,9 +79,8 @@ impl Program {
 
     #[inline]
     pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
-        device.compiled(self.id(), &|backend| {
-            self.compile(self.lowered(device.overlay_name())?, backend)
-        })
+        device
+            .compiled(self.id(), &|backend| self.compile(self.lowered(device.platform())?, backend))
     }
 
     /// Lowering always runs, so the cache's key has the helpers, overlays and constants of this very build.
@@ -111,8 +110,8 @@ impl Program {
         types
     }
 
-    /// `device` is the kind that overlays name.
-    pub(crate) fn lowered(&self, device: &'static str) -> Result<Entry, Fault> {
+    /// `platform` chooses overlays.
+    pub(crate) fn lowered(&self, platform: Option<Platform>) -> Result<Entry, Fault> {
         let (params, mut derivatives) = (self.argument_types(), Derivatives::default());
         if let Some(derivative) = &self.derivative {
             derivatives.wrt = &derivative.inputs.wrt;
@@ -128,7 +127,7 @@ impl Program {
             self.kernel,
             &params,
             &(self.result)(),
-            &library(device),
+            &library(platform),
             derivatives,
         )?;
         if let Some(derivative) =
@@ -139,8 +138,8 @@ impl Program {
         Ok(entry)
     }
 
-    pub(crate) fn prepared(&self, device: &'static str) -> Result<Function, Fault> {
-        self.prepare(&self.lowered(device)?)
+    pub(crate) fn prepared(&self, platform: Option<Platform>) -> Result<Function, Fault> {
+        self.prepare(&self.lowered(platform)?)
     }
 
     pub(crate) fn prepare(

@@ -7,7 +7,7 @@ mod plain;
 
 use forall_ir::{
     DerivativeOp, Fault, Function, Inst, NoteSite, Op, Scalar, Shared, TapeSite, Type, UnaryOp,
-    Value,
+    Value, arithmetic_ops,
 };
 use rustc_hash::FxHashMap;
 
@@ -132,7 +132,13 @@ impl<'f> Graph<'f> {
             Op::Cast
                 if values.scalar(inst.args[0]).is_float()
                     && !values.scalar(inst.results[0]).is_float() => {}
-            Op::Unary(_) | Op::Binary(..) | Op::MulAdd | Op::Math(_) | Op::Cast | Op::Bitcast
+            Op::Unary(_)
+            | Op::Binary(..)
+            | Op::MulAdd
+            | Op::Math(_)
+            | Op::Cast
+            | Op::Bitcast
+            | Op::Wrap
                 if values.scalar(inst.results[0]) != Scalar::Bool =>
             {
                 self.link(&inst.args, &inst.results);
@@ -163,7 +169,43 @@ impl<'f> Graph<'f> {
                 let outputs: Vec<Value> = written.chain(inst.results.iter().copied()).collect();
                 self.link(&floats(&inst.args), &floats(&outputs));
             }
-            _ => {}
+            arithmetic_ops!()
+            | Op::Start(_)
+            | Op::Extent(_)
+            | Op::Allocate
+            | Op::Local(_)
+            | Op::Table(_)
+            | Op::Scratch
+            | Op::Flatten
+            | Op::Load(_)
+            | Op::Store(_)
+            | Op::Accumulate(_)
+            | Op::Atomic(..)
+            | Op::Variable(_)
+            | Op::Get
+            | Op::Set
+            | Op::Reduce(..)
+            | Op::Check(_)
+            | Op::Call(_)
+            | Op::IsConstant
+            | Op::Service(_)
+            | Op::Version
+            | Op::Wrap
+            | Op::Print(_)
+            | Op::Publish(_)
+            | Op::Push(_)
+            | Op::Pop(_)
+            | Op::Note(_)
+            | Op::Recall(_)
+            | Op::Iteration
+            | Op::Derivative(_)
+            | Op::If
+            | Op::For { .. }
+            | Op::While
+            | Op::Forall(_)
+            | Op::Launch(_)
+            | Op::Machine(_)
+            | Op::Gpu(_) => {}
         }
     }
 

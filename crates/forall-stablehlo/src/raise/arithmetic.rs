@@ -1,10 +1,12 @@
 //! Arithmetic on values. It keeps indices linear and knows their ranges, so that checks fold away.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval, non_arithmetic_ops,
+};
 
 use super::Raiser;
 use super::values::{Range, Val, fits};
-use crate::hlo::Tensor;
+use crate::hlo::{Tensor, math};
 
 impl<'a> Raiser<'a> {
     pub fn binary(&mut self, op: BinaryOp, a: &Val<'a>, b: &Val<'a>) -> Val<'a> {
@@ -115,12 +117,12 @@ impl<'a> Raiser<'a> {
             Op::Compare(op) => a.compare(op, b),
             Op::Overflows(op) => a.overflows(op, b),
             Op::MulAdd => a.mul_add(b, tensors[2]),
-            Op::Math(op) => a.math(op, b),
+            Op::Math(op) => math(op, &tensors),
             Op::Select => tensors[2].unless(a, b),
             Op::Cast if range.is_some_and(|range| fits(range, result)) => a.convert(result),
             Op::Cast => a.cast(result),
             Op::Bitcast => a.bitcast(result),
-            _ => unreachable!("`{op}` is no arithmetic"),
+            non_arithmetic_ops!() => unreachable!("`{op}` is no arithmetic"),
         };
         // Or XLA would make `a / (b * c)` of `a / b / c`.
         let rounds = matches!(

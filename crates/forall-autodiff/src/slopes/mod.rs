@@ -1,11 +1,11 @@
 //! The derivative of each operation on scalars. Both modes multiply by the same slopes.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
+mod formulas;
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{
     BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Function, Inst, MathOp, Mode, Op,
-    Rewrite, Rewriter, Scalar, UnaryOp, Value,
+    Rewrite, Rewriter, UnaryOp, Value, non_arithmetic_ops,
 };
 
 /// Where a derivative gets the values of the function itself.
@@ -55,7 +55,7 @@ pub fn times_slope(
     match inst.op {
         Op::Binary(op, _) => slope.binary(op, k),
         Op::Unary(op) => slope.unary(op),
-        Op::Math(op) => slope.math(op, k),
+        Op::Math(op) => formulas::times_math_slope(slope, op, k),
         Op::MulAdd if k < 2 => slope.times_arg(1 - k),
         Op::Select => {
             let condition = slope.arg(0);
@@ -63,7 +63,9 @@ pub fn times_slope(
         }
         Op::Derivative(DerivativeOp::Sloped) => slope.times_arg(k + 1),
         Op::MulAdd | Op::Cast => factor,
-        _ => unreachable!("`{}` has no slope", inst.op),
+        Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | non_arithmetic_ops!() => {
+            unreachable!("`{}` has no slope", inst.op)
+        }
     }
 }
 
@@ -108,11 +110,6 @@ impl Slope<'_> {
         builder.value(Op::Math(op), args, builder.values.ty(args[0]).clone())
     }
 
-    fn of_arg(&mut self, op: MathOp) -> Value {
-        let a = self.arg(0);
-        self.call(op, &[a])
-    }
-
     fn negated(&mut self, a: Value) -> Value {
         self.primals.builder().unary(UnaryOp::Neg, a)
     }
@@ -149,11 +146,7 @@ impl Slope<'_> {
     fn is_normal(&mut self, a: Value) -> Value {
         let builder = self.primals.builder();
         let size = builder.unary(UnaryOp::Abs, a);
-        let least = if builder.values.scalar(a) == Scalar::F32 {
-            f32::MIN_POSITIVE.into()
-        } else {
-            f64::MIN_POSITIVE
-        };
+        let least = builder.values.scalar(a).precision().min_positive();
         let [least, infinity] = [least, f64::INFINITY].map(|bound| self.number(bound));
         let builder = self.primals.builder();
         let (above, below) = (
@@ -213,7 +206,9 @@ impl Slope<'_> {
                 let is_first = builder.or(wins, has_no_rival);
                 self.only_if(is_first, k == 0)
             }
-            _ => unreachable!("{op:?} takes no floats"),
+            (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr, _) => {
+                unreachable!("{op:?} takes no floats")
+            }
         }
     }
 
@@ -224,8 +219,7 @@ impl Slope<'_> {
                 let (a, negated) = (self.arg(0), self.negated(self.factor));
                 // By the sign bit, as `copysign` and `signum` go, so that together they are smooth at `-0.0`.
                 let builder = self.primals.builder();
-                let is_f32 = builder.values.scalar(a) == Scalar::F32;
-                let bits = builder.bitcast(a, if is_f32 { Scalar::I32 } else { Scalar::I64 });
+                let bits = builder.bitcast(a, builder.values.scalar(a).signed());
                 let is_negative = builder.compare_with(CompareOp::Lt, bits, 0);
                 builder.select(is_negative, negated, self.factor)
             }
@@ -234,114 +228,18 @@ impl Slope<'_> {
                 let quotient = self.over(root);
                 self.with(BinaryOp::Mul, quotient, 0.5)
             }
-            _ => unreachable!("{op:?} is never varied"),
+            UnaryOp::Not
+            | UnaryOp::CountOnes
+            | UnaryOp::LeadingZeros
+            | UnaryOp::TrailingZeros
+            | UnaryOp::SwapBytes
+            | UnaryOp::ReverseBits
+            | UnaryOp::Floor
+            | UnaryOp::Ceil
+            | UnaryOp::Trunc
+            | UnaryOp::Round
+            | UnaryOp::RoundTiesEven => unreachable!("{op:?} is never varied"),
         }
-    }
-
-    fn math(&mut self, op: MathOp, k: usize) -> Value {
-        use BinaryOp::{Add, Div, Mul, Sub};
-        let (by, amount) = match op {
-            MathOp::Exp => (Mul, self.result()),
-            MathOp::Exp2 => {
-                let power = self.result();
-                (Mul, self.with(Mul, power, LN_2))
-            }
-            MathOp::ExpM1 => (Mul, self.of_arg(MathOp::Exp)),
-            MathOp::Ln => (Div, self.arg(0)),
-            MathOp::Log2 | MathOp::Log10 => {
-                let a = self.arg(0);
-                let quotient = self.over(a);
-                return self.with(Div, quotient, if op == MathOp::Log2 { LN_2 } else { LN_10 });
-            }
-            MathOp::Ln1p => {
-                let a = self.arg(0);
-                (Div, self.with(Add, a, 1.0))
-            }
-            MathOp::Powf if k == 0 => {
-                let (base, exponent) = (self.arg(0), self.arg(1));
-                let lower = self.with(Sub, exponent, 1.0);
-                let power = self.call(MathOp::Powf, &[base, lower]);
-                let (slope, result) = (self.gated(Mul, exponent, power), self.result());
-                let scaled = self.apply(Mul, exponent, result);
-                let (direct, in_parts) = (self.times(slope), self.times_ratio(scaled, base));
-                let [is_kept, has_parts] = [power, scaled].map(|value| self.is_normal(value));
-                let builder = self.primals.builder();
-                let in_parts = builder.select(has_parts, in_parts, direct);
-                return builder.select(is_kept, direct, in_parts);
-            }
-            MathOp::Powf => {
-                let (power, logarithm) = (self.result(), self.of_arg(MathOp::Ln));
-                (Mul, self.gated(Mul, power, logarithm))
-            }
-            MathOp::Sin => (Mul, self.of_arg(MathOp::Cos)),
-            MathOp::Cos => {
-                let sine = self.of_arg(MathOp::Sin);
-                (Mul, self.negated(sine))
-            }
-            MathOp::Tan => {
-                let tangent = self.result();
-                let square = self.apply(Mul, tangent, tangent);
-                (Mul, self.with(Add, square, 1.0))
-            }
-            MathOp::Atan => {
-                // `1 + a²` is `scale * (1 / scale + a * (a / scale))`, whose factors do not overflow.
-                let (a, one) = (self.arg(0), self.number(1.0));
-                let builder = self.primals.builder();
-                let size = builder.unary(UnaryOp::Abs, a);
-                let is_small = builder.compare(CompareOp::Le, size, one);
-                let (scale, rest) =
-                    (builder.select(is_small, one, a), builder.select(is_small, a, one));
-                let (inverse, product) = (self.apply(Div, one, scale), self.apply(Mul, a, rest));
-                let (other, part) =
-                    (self.apply(Add, inverse, product), self.apply(Mul, self.factor, inverse));
-                let product = self.apply(Div, part, other);
-                return gate(self.primals.builder(), self.factor, product);
-            }
-            MathOp::Asin | MathOp::Acos => {
-                let (a, one) = (self.arg(0), self.number(1.0));
-                // Unlike `1 - a * a`, it loses no digits near 1.
-                let [below, above] = [Sub, Add].map(|op| self.primals.builder().binary(op, one, a));
-                let square = self.primals.builder().mul(below, above);
-                let root = self.primals.builder().unary(UnaryOp::Sqrt, square);
-                (Div, if op == MathOp::Asin { root } else { self.negated(root) })
-            }
-            MathOp::Atan2 => {
-                let (y, x) = (self.arg(0), self.arg(1));
-                let (radius, side) =
-                    (self.call(MathOp::Hypot, &[y, x]), if k == 0 { x } else { self.negated(y) });
-                let unit = self.primals.builder().binary(Div, side, radius);
-                return self.times_ratio(unit, radius);
-            }
-            MathOp::Sinh => (Mul, self.of_arg(MathOp::Cosh)),
-            MathOp::Cosh => (Mul, self.of_arg(MathOp::Sinh)),
-            MathOp::Tanh => {
-                // `1 - tanh²` would be zero long before the slope is, and `cosh` overflows.
-                let a = self.arg(0);
-                let size = self.primals.builder().unary(UnaryOp::Abs, a);
-                let exponent = self.with(Mul, size, -2.0);
-                let small = self.call(MathOp::Exp, &[exponent]);
-                let (above, sum) = (self.with(Mul, small, 4.0), self.with(Add, small, 1.0));
-                let below = self.apply(Mul, sum, sum);
-                (Mul, self.apply(Div, above, below))
-            }
-            MathOp::Cbrt => {
-                let root = self.result();
-                let square = self.apply(Mul, root, root);
-                (Div, self.with(Mul, square, 3.0))
-            }
-            MathOp::Hypot => {
-                let (side, length) = (self.arg(k), self.result());
-                (Mul, self.gated(Div, side, length))
-            }
-            MathOp::Erf => {
-                let a = self.arg(0);
-                let square = self.apply(Mul, a, a);
-                let exponent = self.negated(square);
-                let bell = self.call(MathOp::Exp, &[exponent]);
-                (Mul, self.with(Mul, bell, FRAC_2_SQRT_PI))
-            }
-        };
-        self.gated(by, self.factor, amount)
     }
 }
 
