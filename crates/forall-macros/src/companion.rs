@@ -29,6 +29,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         body: &function.block,
         item: quote!(#plain #arguments),
         rival: Rival::None,
+        owner: None,
         outer: &Generics::default(),
         overlays: quote!([#(Self::#overlays(#params)),*]),
     };

@@ -6,7 +6,7 @@
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
-use syn::{Attribute, Block, Generics, Ident, Signature};
+use syn::{Attribute, Block, Generics, Ident, Signature, Type};
 
 use crate::bounds::bounded_params;
 use crate::flags::overflow_checks;
@@ -31,6 +31,8 @@ pub struct Function<'a> {
     /// An expression for the plain function.
     pub item: TokenStream,
     pub rival: Rival,
+    /// The type that `Self` stands for, if it is in an `impl`.
+    pub owner: Option<&'a Type>,
     /// The generics of its `impl` or its trait.
     pub outer: &'a Generics,
     /// An array of `Option<Overlay>`.
@@ -73,12 +75,12 @@ pub fn missing() -> TokenStream {
 }
 
 pub fn definition(function: &Function, options: &Options) -> TokenStream {
-    let Recording { tree, slots, infos, patterns, body, helpers } = match record(function, options)
-    {
-        Ok(recording) => recording,
-        // Callers should see this one error, and no others that follow from it.
-        Err(error) => return error.into_compile_error().into_iter().chain(missing()).collect(),
-    };
+    let Recording { tree, slots: [slots, grouped_slots], infos, patterns, body, helpers } =
+        match record(function, options) {
+            Ok(recording) => recording,
+            // Callers should see this one error, and no others that follow from it.
+            Err(error) => return error.into_compile_error().into_iter().chain(missing()).collect(),
+        };
     let Function { item: plain, rival, overlays, signature, .. } = function;
     let (tree, (params, result)) = (Literal::byte_string(&tree.encode()), slot_names());
     let [item, namesake, sources] =
@@ -115,7 +117,7 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
             if false {
                 __forall::dead();
                 #own_result
-                #(let #slots = __forall::Slot::NEW;)*
+                #slots
                 #item.put(#plain);
                 #link(#item.get()(#(#args),*));
                 #rival
@@ -124,6 +126,7 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
                     #(let #patterns = #args;)*
                     #body
                 });
+                #grouped_slots
                 #sources.put(#infos);
             }
             __forall::definition((#tree, ::core::file!(), [#checks_overflow, ::core::cfg!(debug_assertions)]), __forall::item_of(#item), #shadowing, __forall::list_of(#sources), &#overlays, &[#(#bounded),*])

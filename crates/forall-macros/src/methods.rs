@@ -152,6 +152,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
             body: &function.block,
             item,
             rival,
+            owner: Some(&block.self_ty),
             outer: &outer,
             overlays: quote!([]),
         };
@@ -210,6 +211,7 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
                     body,
                     item,
                     rival: Rival::Told(quote!(#owner::this_impl_needs_the_kernel_attribute(#text))),
+                    owner: None,
                     outer: &outer,
                     overlays,
                 },

@@ -135,6 +135,7 @@ pub fn operator_impl(
         body: &function.block,
         item: quote!(<Self as #path>::#name),
         rival: if kind == "Clone" { Rival::Named(quote!(<Self>::clone)) } else { Rival::None },
+        owner: Some(&block.self_ty),
         outer: &block.generics,
         overlays: quote!([]),
     };

@@ -176,3 +176,77 @@ fn run_with_mark(list: &[TokenTree]) -> Option<Vec<TokenStream>> {
     let before = (1..=own / 2).take_while(|back| attribute(own - 2 * back).is_some()).count();
     Some((own - 2 * before..).step_by(2).map_while(attribute).collect())
 }
+
+/// The items that stand outside all braces in the file of a function.
+#[derive(Default)]
+pub struct TopLevel {
+    text: String,
+    /// Each from its keyword on, with that keyword.
+    items: Vec<(String, Vec<TokenTree>)>,
+}
+
+impl TopLevel {
+    /// Has no items if `span` may be in an inline module, where names mean other things.
+    pub fn around(span: Span) -> Option<Self> {
+        let text = text_around(span)?;
+        let opens_module = |line: &str| {
+            line.split_whitespace().take(2).any(|word| word == "mod") && !line.contains(';')
+        };
+        if text.lines().take(span.start().line).any(opens_module) {
+            return Some(Self { text, items: Vec::new() });
+        }
+        let list: Vec<TokenTree> = tokens(&text)?.into_iter().collect();
+        let items = list.split_inclusive(|tree| is_braced(tree) || is_semicolon(tree));
+        let items = items.filter_map(|item| {
+            let is_keyword =
+                |tree: &TokenTree| matches!(tree, TokenTree::Ident(word) if word != "pub");
+            let mut item = &item[item.iter().position(is_keyword)?..];
+            if is_word(&item[0], "const") && is_word(item.get(1)?, "fn") {
+                item = &item[1..];
+            }
+            Some((item[0].to_string(), item.to_vec()))
+        });
+        Some(Self { items: items.collect(), text })
+    }
+
+    /// How often the keyword and the name follow one another in the file, at any depth.
+    pub fn mentions(&self, keyword: &str, name: &Ident) -> usize {
+        let heading = format!("{keyword} {name}");
+        let goes_on =
+            |at: usize| self.text[at..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        self.text.match_indices(&heading).filter(|(at, _)| !goes_on(at + heading.len())).count()
+    }
+
+    /// Those with this keyword and name, or none if an item further in has them too and may hide them.
+    /// A function comes without its body.
+    pub fn items(&self, keyword: &str, name: &Ident) -> Vec<syn::Item> {
+        let word = name.to_string();
+        let items: Vec<syn::Item> = (self.items.iter())
+            .filter(|(first, item)| {
+                first == keyword && item.get(1).is_some_and(|tree| is_word(tree, &word))
+            })
+            .filter_map(|(keyword, item)| parse_item(keyword, item))
+            .collect();
+        if items.len() == self.mentions(keyword, name) { items } else { Vec::new() }
+    }
+
+    /// The `use` items that have this word.
+    pub fn imports_with(&self, word: &str) -> Vec<syn::Item> {
+        (self.items.iter())
+            .filter(|(keyword, item)| keyword == "use" && has_word(item, word))
+            .filter_map(|(keyword, item)| parse_item(keyword, item))
+            .collect()
+    }
+}
+
+/// `item` ends at its first braces, so it may lack a semicolon.
+fn parse_item(keyword: &str, item: &[TokenTree]) -> Option<syn::Item> {
+    let (last, head) = item.split_last()?;
+    let tokens = match keyword {
+        "fn" => quote::quote!(#(#head)* {}),
+        "struct" => quote::quote!(#(#item)*),
+        _ if is_semicolon(last) => quote::quote!(#(#item)*),
+        _ => quote::quote!(#(#item)*;),
+    };
+    syn::parse2(tokens).ok()
+}

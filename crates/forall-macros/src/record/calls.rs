@@ -241,11 +241,11 @@ impl Recorder {
         E::Function(Callee { info, detail })
     }
 
-    pub(super) fn call(&mut self, expr: &mut Expr) -> E {
+    pub(super) fn call(&mut self, expr: &mut Expr, args: Vec<E>) -> E {
         let Expr::Call(call) = expr else {
             unreachable!("not a call");
         };
-        let (args, arity) = (self.exprs(&mut call.args), call.args.len());
+        let arity = args.len();
         let callee = match bare(&mut call.func) {
             Expr::Path(path) if last_name(&path.path) == "forall" => {
                 return self.refuse(path, "`forall(…)` stands only as the iterator of a `for`");

@@ -6,6 +6,7 @@ use syn::{Block, Expr, Label, Lifetime};
 
 use super::Recorder;
 use super::calls::forall_call;
+use super::expr::bare;
 use super::matches::{Test, guarded, has_let};
 
 /// A loop or a labelled block that is being recorded.
@@ -85,6 +86,7 @@ impl Recorder {
     }
 
     fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> E {
+        let is_range = matches!(bare(&mut each.expr), Expr::Range(_));
         let (items, callee) = match forall_call(&mut each.expr) {
             Some((function, space)) => {
                 let slot = self.tie(function);
@@ -93,7 +95,11 @@ impl Recorder {
             None => (self.expr(&mut each.expr), None),
         };
         let outer = self.scope.len();
+        let first_local = self.locals.len();
         let pattern = self.pattern(&mut each.pat, false);
+        if is_range || callee.is_some() {
+            self.type_counters(first_local, &each.pat);
+        }
         self.enter(
             each.label.as_ref(),
             if callee.is_some() { Kind::Parallel } else { Kind::Serial },

@@ -1,13 +1,16 @@
 //! Expressions and blocks.
 
 use forall_tree::{Child, Expr as E};
+use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Lit, Member, RangeLimits, Stmt, UnOp, parse_quote};
+use syn::{BinOp, Block, Expr, Lit, Member, RangeLimits, Stmt, parse_quote};
 
 use super::calls::is_capitalized;
+use super::literals::digits;
 use super::patterns::{is_destructuring, last_name};
+use super::types::Kind;
 use super::{Recorder, located, self_name};
 
 pub fn member_name(member: &Member) -> String {
@@ -26,19 +29,26 @@ pub fn bare(expr: &mut Expr) -> &mut Expr {
     }
 }
 
-/// The digits of a number literal. A sign is part of it, or `-128_i8` would overflow.
-pub fn digits(expr: &mut Expr) -> Option<String> {
-    match bare(expr) {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Int(number) => Some(number.base10_digits().to_owned()),
-            Lit::Float(number) => Some(number.base10_digits().to_owned()),
-            Lit::Byte(byte) => Some(byte.value().to_string()),
-            _ => None,
-        },
-        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => digits(expr)
-            .filter(|digits| !digits.starts_with('-'))
-            .map(|digits| format!("-{digits}")),
-        _ => None,
+/// The span of an expression's first token. `Spanned` would print the whole expression to find it,
+/// at every level of nesting.
+pub fn start(expr: &Expr) -> Span {
+    match expr {
+        Expr::Binary(syn::ExprBinary { attrs, left: first, .. })
+        | Expr::Assign(syn::ExprAssign { attrs, left: first, .. })
+        | Expr::MethodCall(syn::ExprMethodCall { attrs, receiver: first, .. })
+        | Expr::Call(syn::ExprCall { attrs, func: first, .. })
+        | Expr::Index(syn::ExprIndex { attrs, expr: first, .. })
+        | Expr::Field(syn::ExprField { attrs, base: first, .. })
+        | Expr::Cast(syn::ExprCast { attrs, expr: first, .. })
+            if attrs.is_empty() =>
+        {
+            start(first)
+        }
+        Expr::Paren(inner) if inner.attrs.is_empty() => inner.paren_token.span.join(),
+        Expr::Unary(unary) if unary.attrs.is_empty() => unary.op.span(),
+        Expr::If(branch) if branch.attrs.is_empty() => branch.if_token.span,
+        Expr::ForLoop(each) if each.attrs.is_empty() && each.label.is_none() => each.for_token.span,
+        _ => expr.span(),
     }
 }
 
@@ -54,9 +64,10 @@ impl Recorder {
     /// `is_cast` says that a cast is applied to the value, which can decide a literal's type.
     pub(super) fn operand(&mut self, expr: &mut Expr, is_cast: bool) -> E {
         if let Some(digits) = digits(expr) {
-            return self.number(expr, &digits, is_cast);
+            return self.number(expr, digits, is_cast);
         }
-        let span = expr.span();
+        self.split_long_chain(expr);
+        let span = start(expr);
         match expr {
             Expr::Paren(inner) => self.operand(&mut inner.expr, is_cast),
             Expr::Group(inner) => self.operand(&mut inner.expr, is_cast),
@@ -67,14 +78,14 @@ impl Recorder {
                 self.path(expr, path)
             }
             Expr::Const(_) => self.constant(expr),
-            Expr::Unary(unary) => located(span, self.unary(unary, is_cast)),
-            Expr::Binary(binary) => located(span, self.binary(binary)),
-            Expr::Cast(cast) => {
-                let operand = self.operand(&mut cast.expr, true);
-                let slot = self.tie(expr);
-                let ty = self.type_info(&slot);
-                located(span, E::Cast(operand.into(), ty))
+            Expr::Binary(binary) if matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) => {
+                located(span, self.lazy_boolean(binary))
             }
+            Expr::Unary(_) | Expr::Binary(_) | Expr::Field(_) | Expr::Index(_) | Expr::Call(_) => {
+                located(span, self.operation(expr, is_cast))
+            }
+            Expr::MethodCall(call) => located(call.method.span(), self.operation(expr, is_cast)),
+            Expr::Cast(_) => located(span, self.cast(expr)),
             Expr::Tuple(tuple) => E::Tuple(self.exprs(&mut tuple.elems)),
             Expr::Array(array) => E::List(self.exprs(&mut array.elems)),
             Expr::Repeat(repeat) => {
@@ -91,11 +102,6 @@ impl Recorder {
                 E::Range { start, end, inclusive }
             }
             Expr::Struct(_) => located(span, self.struct_literal(expr)),
-            Expr::Field(field) => {
-                let (base, name) = (self.expr(&mut field.base), member_name(&field.member));
-                located(span, E::Field(base.into(), name))
-            }
-            Expr::Index(index) => located(span, self.index(index)),
             Expr::Reference(reference) => {
                 let (place, mutable) =
                     (self.expr(&mut reference.expr), reference.mutability.is_some());
@@ -123,8 +129,6 @@ impl Recorder {
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => {
                 located(span, self.jump(expr))
             }
-            Expr::Call(_) => located(span, self.call(expr)),
-            Expr::MethodCall(_) => self.method_call(expr),
             Expr::Macro(_) => located(span, self.macro_call(expr)),
             _ => {
                 let message = format!("{} cannot be used in a kernel", describe(expr));
@@ -137,9 +141,40 @@ impl Recorder {
         self.expr(expr).into()
     }
 
-    fn number(&mut self, expr: &mut Expr, digits: &str, is_cast: bool) -> E {
-        let slot = if is_cast { self.tie_expecting(expr) } else { self.tie(expr) };
-        E::Number(digits.to_owned(), self.info(quote!(#slot)))
+    /// Ties and probes an operation whose operands have been recorded.
+    pub(super) fn probed(&mut self, expr: &mut Expr, operands: Vec<E>, is_cast: bool) -> E {
+        fn exactly<const N: usize>(operands: Vec<E>) -> [Child; N] {
+            let operands = <[E; N]>::try_from(operands).ok().expect("a tree for each operand");
+            operands.map(Child::new)
+        }
+
+        match expr {
+            Expr::Unary(unary) => self.unary(unary, exactly(operands), is_cast),
+            Expr::Binary(binary) => self.binary(binary, exactly(operands)),
+            Expr::Index(index) => self.index(index, exactly(operands)),
+            Expr::Field(field) => {
+                let [base] = exactly(operands);
+                E::Field(base, member_name(&field.member))
+            }
+            Expr::Call(_) => self.call(expr, operands),
+            Expr::MethodCall(_) => self.method_call(expr, operands),
+            _ => self.constant(expr),
+        }
+    }
+
+    fn cast(&mut self, expr: &mut Expr) -> E {
+        let Expr::Cast(cast) = expr else {
+            unreachable!("not a cast");
+        };
+        let operand = self.operand(&mut cast.expr, true);
+        if let Some(ty) = self.is_sharing.then(|| self.written_type(&cast.ty))
+            && let Kind::Primitive(.., info) = *self.types.kind(ty)
+        {
+            self.types.results.insert(info, ty);
+            return E::Cast(operand.into(), info);
+        }
+        let slot = self.tie(expr);
+        E::Cast(operand.into(), self.type_info(&slot))
     }
 
     /// Capitalization tells a constant or a variant from a function.
@@ -155,7 +190,7 @@ impl Recorder {
                 let ty = self.optional_type(expr);
                 located(name.span(), E::Construct { function: None, ty, args: Vec::new() })
             }
-            (_, name) if is_capitalized(name) => self.constant(expr),
+            (_, name) if is_capitalized(name) => self.operation(expr, false),
             _ => self.function(expr, &path, None),
         }
     }
@@ -185,19 +220,25 @@ impl Recorder {
     }
 
     pub(super) fn block(&mut self, block: &mut Block, is_cast: bool) -> E {
+        self.with_items(block, |this, block| this.statements(block, is_cast))
+    }
+
+    fn statements(&mut self, block: &mut Block, is_cast: bool) -> E {
         let count = block.stmts.len();
         let (scope, hidden) = (self.scope.clone(), self.hidden.len());
         let (mut statements, mut value) = (Vec::new(), E::UNIT);
         let earlier_constants = std::mem::take(&mut self.pattern_constants);
+        // The run of statements whose slots are in no group yet.
+        let (mark, mut run) = (self.slots.mark(), Vec::new());
         self.hide_locals(block);
-        for (number, statement) in block.stmts.iter_mut().enumerate() {
-            if let Stmt::Macro(call) = statement {
-                *statement = Stmt::Expr(
+        for (number, mut statement) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
+            if let Stmt::Macro(call) = &statement {
+                statement = Stmt::Expr(
                     Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: call.mac.clone() }),
                     call.semi_token,
                 );
             }
-            match statement {
+            match &mut statement {
                 Stmt::Local(local) => statements.push(self.declaration(local)),
                 Stmt::Expr(expr, None) if number + 1 == count => {
                     value = self.operand(expr, is_cast)
@@ -209,10 +250,17 @@ impl Recorder {
                 }
                 Stmt::Item(_) | Stmt::Macro(_) => {}
             }
+            run.push(statement);
+            if let Some(group) = self.slots.group_since(mark) {
+                block.stmts.push(group);
+                block.stmts.append(&mut self.pattern_constants);
+                block.stmts.append(&mut run);
+            }
         }
         self.scope = scope;
         self.hidden.truncate(hidden);
-        block.stmts.splice(..0, std::mem::replace(&mut self.pattern_constants, earlier_constants));
+        block.stmts.extend(std::mem::replace(&mut self.pattern_constants, earlier_constants));
+        block.stmts.append(&mut run);
         if statements.is_empty() { value } else { E::Block(statements, value.into()) }
     }
 
@@ -225,6 +273,9 @@ impl Recorder {
             .map(|(_, otherwise)| self.expr(otherwise));
         let written = local.pat.clone();
         let pattern = self.pattern(&mut local.pat, otherwise.is_some());
+        if otherwise.is_none() {
+            self.type_variable(&written, None, value.as_deref());
+        }
         if let Some(init) = &mut local.init {
             self.tie_variants(&written, &mut init.expr);
         }

@@ -7,8 +7,8 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprMethodCall, Ident};
 
+use super::Recorder;
 use super::expr::bare;
-use super::{Recorder, located};
 use crate::methods::method_sibling;
 use crate::source::types_with_private_method;
 
@@ -24,11 +24,10 @@ struct Slots {
 }
 
 impl Recorder {
-    pub(super) fn method_call(&mut self, expr: &mut Expr) -> E {
+    pub(super) fn method_call(&mut self, expr: &mut Expr, args: Vec<E>) -> E {
         let Expr::MethodCall(call) = expr else {
             unreachable!("not a method call");
         };
-        let args = self.exprs(std::iter::once(&mut *call.receiver).chain(&mut call.args));
         let has_closure = call.args.iter_mut().any(|arg| matches!(bare(arg), Expr::Closure(_)));
         // A closure's parameters take their types from what is expected of it.
         let tie = |arg: &mut Expr| {
@@ -98,7 +97,7 @@ impl Recorder {
                 #closure
             })
         })));
-        located(name.span(), E::Method(text, Callee { info, detail }, args))
+        E::Method(text, Callee { info, detail }, args)
     }
 
     /// What the built-in of this name needs to know.

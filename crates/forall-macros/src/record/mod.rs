@@ -5,24 +5,29 @@
 
 mod calls;
 mod control;
+mod declarations;
 mod expr;
 mod helpers;
+mod literals;
 mod macros;
 mod matches;
 mod methods;
 mod names;
 mod operators;
 mod patterns;
+mod results;
+mod sharing;
+mod slots;
+mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use forall_tree::{Body, Expr as E, Receiver};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 use syn::visit::Visit;
-use syn::{Block, Expr, FnArg, Ident, Pat, Stmt, Type, parse_quote};
+use syn::{Block, FnArg, Ident, Pat, Stmt, Type, parse_quote};
 
 use crate::definition::{Function, slot_names};
 use crate::options::Options;
@@ -30,7 +35,8 @@ use crate::signature::{has_type_params, param_types};
 
 pub struct Recording {
     pub tree: Body,
-    pub slots: Vec<Ident>,
+    /// What declares the slots before the body, and what brings them all into scope after it.
+    pub slots: [TokenStream; 2],
     pub infos: Vec<TokenStream>,
     pub patterns: Vec<Pat>,
     pub body: Block,
@@ -40,12 +46,21 @@ pub struct Recording {
 
 #[derive(Default)]
 struct Recorder {
-    slots: Vec<Ident>,
+    slots: slots::Slots,
     infos: Vec<TokenStream>,
+    /// Whether operations with the same types share their infos here.
+    is_sharing: bool,
+    types: types::Types,
+    precedents: sharing::Precedents,
+    read_places: sharing::ReadPlaces,
+    /// The info that all arithmetic on literals has.
+    no_overload: Option<usize>,
     /// The name of every local.
     locals: Vec<String>,
     /// The locals in scope, innermost last.
     scope: Vec<(Ident, usize)>,
+    /// The locals that have had each name, in the order of their declarations.
+    namesakes: HashMap<String, Vec<names::Namesakes>>,
     breakables: Vec<control::Breakable>,
     targets: usize,
     /// Every use of a local so far.
@@ -81,6 +96,8 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         is_generic: has_type_params(signature)
             || function.outer.type_params().next().is_some()
             || function.outer.where_clause.is_some(),
+        is_sharing: !options.host && sharing::is_long(function.body),
+        types: types::Types::new(function),
         ..Recorder::default()
     };
     signature.inputs.iter().for_each(|input| recorder.visit_fn_arg(input));
@@ -106,7 +123,12 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         }
     });
     let mut patterns: Vec<Pat> = patterns.collect();
-    let params = patterns.iter_mut().map(|pattern| recorder.pattern(pattern, false)).collect();
+    let params = patterns.iter_mut().zip(param_types(signature)).map(|(pattern, ty)| {
+        let tree = recorder.pattern(pattern, false);
+        recorder.type_variable(pattern, Some(&ty), None);
+        tree
+    });
+    let params = params.collect();
     let mut body = function.body.clone();
     let value = if options.host {
         body = parse_quote!({ __forall::dead() });
@@ -116,6 +138,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         recorder.block(&mut body, false)
     };
 
+    recorder.drop_unneeded_probes();
     let Recorder { slots, infos, locals, errors, helpers, private_methods, .. } = recorder;
     if let Some(error) = errors.into_iter().reduce(|mut all, error| {
         all.combine(error);
@@ -145,7 +168,14 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         params,
         value: value.into(),
     };
-    Ok(Recording { tree, slots, infos, patterns, body, helpers: helpers.items() })
+    Ok(Recording {
+        tree,
+        slots: slots.declarations(),
+        infos,
+        patterns,
+        body,
+        helpers: helpers.items(),
+    })
 }
 
 /// Counted from 1, as in rustc's messages.
@@ -177,39 +207,9 @@ impl Recorder {
         E::UNIT
     }
 
-    /// Errors about its type point at `span`.
-    fn slot(&mut self, span: Span) -> Ident {
-        let slot =
-            format_ident!("__slot{}", self.slots.len(), span = Span::mixed_site().located_at(span));
-        self.slots.push(slot.clone());
-        slot
-    }
-
     fn info(&mut self, info: TokenStream) -> usize {
         self.infos.push(info);
         self.infos.len() - 1
-    }
-
-    fn tie(&mut self, expr: &mut Expr) -> Ident {
-        let span = expr.span();
-        let slot = self.slot(span);
-        *expr = Expr::Verbatim(quote_spanned!(span=> __forall::tie(#slot, #expr)));
-        slot
-    }
-
-    /// Unlike a function call, a block passes what is expected of it on to its value.
-    fn tie_expecting(&mut self, expr: &mut Expr) -> Ident {
-        let (slot, label) =
-            (self.slot(expr.span()), syn::Lifetime::new("'__tie", Span::mixed_site()));
-        *expr = Expr::Verbatim(quote!((#label: { if false { break #label #slot.get(); } #expr })));
-        slot
-    }
-
-    fn tie_place(&mut self, expr: &mut Expr) -> Ident {
-        let span = expr.span();
-        let slot = self.slot(span);
-        *expr = Expr::Verbatim(quote_spanned!(span=> (*__forall::tie_place(#slot, &(#expr)))));
-        slot
     }
 
     /// The body of a host function is a closure that calls it, on arguments that it decodes.

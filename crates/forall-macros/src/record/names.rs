@@ -16,6 +16,19 @@ pub struct ImportedVariant {
     slot: Ident,
 }
 
+/// The locals of one name and one hygiene, of which each shadows those before it.
+pub struct Namesakes {
+    hygiene: Option<String>,
+    locals: Vec<usize>,
+}
+
+/// A text that is equal only for names of the same hygiene. Stable Rust shows a span's hygiene in
+/// its `Debug` form alone, so this is `None` unless that tells two known kinds apart.
+fn hygiene(name: &Ident) -> Option<String> {
+    let shown = |span: Span| format!("{:?}", span.located_at(Span::call_site()));
+    (shown(Span::call_site()) != shown(Span::mixed_site())).then(|| shown(name.span()))
+}
+
 /// Whether a `use` may bring in this name.
 fn may_import(tree: &UseTree, name: &Ident) -> bool {
     match tree {
@@ -83,23 +96,39 @@ fn variant_test(slot: &Ident, ty: TokenStream, path: &Path) -> TokenStream {
 }
 
 impl Recorder {
+    pub(super) fn declare(&mut self, name: &Ident) -> usize {
+        let (number, text, hygiene) = (self.locals.len(), name.unraw().to_string(), hygiene(name));
+        self.scope.push((name.clone(), number));
+        self.locals.push(text.replace("__self", "self"));
+        let all = self.namesakes.entry(text).or_default();
+        match all.iter_mut().find(|each| hygiene.is_some() && each.hygiene == hygiene) {
+            Some(namesakes) => namesakes.locals.push(number),
+            None => all.push(Namesakes { hygiene, locals: vec![number] }),
+        }
+        number
+    }
+
     /// The tree of the local that `name` refers to, if it is one.
     pub(super) fn local(&mut self, name: &Ident) -> Option<E> {
-        let (names, numbers): (Vec<&Ident>, Vec<usize>) = self
-            .scope
-            .iter()
-            .filter(|(local, _)| local.unraw() == name.unraw())
-            .map(|(local, number)| (local, number))
-            .unzip();
+        // The scope is in the order of declaration.
+        let in_scope = |number| self.scope.binary_search_by_key(number, |local| local.1).ok();
+        let mut places: Vec<usize> = (self.namesakes.get(&name.unraw().to_string())?.iter())
+            .filter_map(|namesakes| namesakes.locals.iter().rev().find_map(in_scope))
+            .collect();
+        places.sort_unstable();
+        let (names, numbers): (Vec<&Ident>, Vec<usize>) =
+            places.into_iter().map(|at| (&self.scope[at].0, self.scope[at].1)).unzip();
         self.used.extend(&numbers);
-        let ask = quote!({ #(let #names = __forall::Local::<#numbers>;)* #name });
         let imports = self.hidden.iter().filter(|(local, _)| Some(local) == numbers.last());
         let imports: Vec<usize> = imports.map(|&(_, info)| info).collect();
         let local = match numbers[..] {
             [] => return None,
             [number] => E::Local(number),
             // Out of a `macro_rules!`, equal names need not be the same. rustc knows which is meant.
-            _ => E::Namesake(self.info(ask)),
+            _ => {
+                let ask = quote!({ #(let #names = __forall::Local::<#numbers>;)* #name });
+                E::Namesake(self.info(ask))
+            }
         };
         Some(imports.into_iter().fold(local, |local, info| E::UnlessHidden(info, local.into())))
     }

@@ -8,7 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::{Expr, Ident, Pat, RangeLimits, Stmt, Token, parse_quote};
 
 use super::Recorder;
-use super::expr::digits;
+use super::literals::digits;
 
 /// In a pattern that can fail, capitalization says what a name is.
 pub fn is_constant(name: &Ident) -> bool {
@@ -105,12 +105,6 @@ impl Recorder {
                 bind
             }
         }
-    }
-
-    pub(super) fn declare(&mut self, name: &Ident) -> usize {
-        self.scope.push((name.clone(), self.locals.len()));
-        self.locals.push(name.unraw().to_string().replace("__self", "self"));
-        self.locals.len() - 1
     }
 
     fn path_pattern(&mut self, path: syn::ExprPath) -> P {

@@ -168,6 +168,11 @@ pub fn require_value<T: Value>(_: Slot<T>) {}
 
 pub fn require_constant<T: Value, F: Fn() -> T>(_: Slot<F>) {}
 
+/// The type of a number, as the macro has guessed from its name.
+pub fn primitive<T: super::PrimitiveType>() -> Slot<T> {
+    Slot::NEW
+}
+
 pub fn host<R: Value, F: Fn(&mut Decoder) -> R>(_: F) -> Slot<F> {
     Slot::NEW
 }

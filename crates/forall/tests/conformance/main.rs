@@ -25,6 +25,7 @@ mod host_programs;
 mod host_reach;
 mod impls;
 mod iterators;
+mod long_bodies;
 mod long_ranges;
 mod loops;
 mod memory;
