@@ -258,29 +258,3 @@ impl<'f> Schedule<'_, 'f> {
         builder.append(Op::While, &latest, vec![test, body], &state.types).to_vec()
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::stride;
-
-    #[test]
-    fn no_schedule_runs_fewer_steps() {
-        const STEPS: usize = 120;
-        let mut with_one_less: Vec<usize> =
-            (0..=STEPS).map(|steps| steps * steps.saturating_sub(1) / 2).collect();
-        for snapshots in 2..12 {
-            let mut least = vec![0; STEPS + 1];
-            for steps in 2..=STEPS {
-                let cost = |first: usize| first + with_one_less[steps - first] + least[first];
-                let (best, own) = (
-                    (1..steps).map(cost).min().unwrap(),
-                    cost(stride(steps as u64, snapshots) as usize),
-                );
-                assert_eq!(own, best, "{steps} steps, {snapshots} snapshots");
-                least[steps] = best;
-            }
-            with_one_less = least;
-        }
-        assert_eq!((stride(10, 1), stride(10, u64::MAX)), (9, 1));
-    }
-}

@@ -2,5 +2,5 @@
 
 #[test]
 fn refusals_point_at_their_cause() {
-    trybuild::TestCases::new().compile_fail("tests/refusals/*.rs");
+    trybuild::TestCases::new().compile_fail("cases/*.rs");
 }
