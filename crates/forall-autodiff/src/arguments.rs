@@ -1,10 +1,12 @@
-//! The shadows that the caller passes. Each function here builds in the new function's own region.
+//! Reads, writes and checks the shadows that the caller passes.
+//!
+//! These helpers emit code at the top level of the derivative function, where its parameters are.
 
 use forall_ir::{Builder, Op, Shadow, Value, Wrt};
 
 use crate::arrays::require_domain;
 
-/// The value of a scalar's shadow on entry, or the handle of an array's.
+/// Returns the value on entry of a scalar's shadow, or the handle of an array's shadow.
 pub fn shadow(builder: &mut Builder, wrt: &Wrt) -> Value {
     match &wrt.shadow {
         &Shadow::Param(param) => builder.params()[param],
@@ -25,7 +27,8 @@ pub fn set_scalar_shadow(builder: &mut Builder, wrt: &Wrt, value: Value) {
     }
 }
 
-/// `when` says at which point the argument has the domain `wanted`, as in "has" or "ends with".
+/// Emits a check that the shadow has the domain `wanted`. `when` is the verb for the error message,
+/// such as "has" or "ends with".
 pub fn require_shadow_domain(builder: &mut Builder, wrt: &Wrt, wanted: &[Value], when: &str) {
     let (shadow, name) = (shadow(builder, wrt), &wrt.name);
     require_domain(

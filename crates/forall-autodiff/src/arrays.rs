@@ -1,10 +1,13 @@
-//! Loops over the elements of whole arrays.
+//! Emits operations on whole arrays: allocating shadows, and clearing, copying and adding them.
+//!
+//! An array's *domain* is the start and the extent of each of its axes.
 
 use forall_ir::{
     ArrayType, Builder, CompareOp, Field, Forall, InnerAxis, Op, Service, Type, Value, ValueList,
 };
 
-/// The type of a shadow. Where an enum's variants share bytes, theirs do not.
+/// The type of the shadow of a value of type `ty`. It is the same type, except that fields which
+/// overlap (the payloads of an enum's variants) each get their own bytes.
 pub fn shadow_type(ty: &Type) -> Type {
     let Some(array) = ty.array().filter(|array| array.fields_overlap()) else {
         return ty.clone();
@@ -25,12 +28,12 @@ pub fn shadow_type(ty: &Type) -> Type {
     ArrayType { rank: array.rank, element_bytes: end.next_multiple_of(16), fields }.into()
 }
 
-/// The starts, then the extents.
+/// Returns the starts of the array's axes, followed by their extents.
 pub fn domain(builder: &mut Builder, array: Value) -> Vec<Value> {
     [builder.starts(array), builder.extents(array)].concat()
 }
 
-/// A new shadow for `array`.
+/// Allocates a zeroed shadow for `array`.
 pub fn zeros_for(builder: &mut Builder, array: Value) -> Value {
     let (domain, ty) = (domain(builder, array), shadow_type(builder.values.ty(array)));
     builder.value(Op::Allocate, &domain, ty)
@@ -40,7 +43,8 @@ pub fn duplicate(builder: &mut Builder, array: Value) -> Value {
     builder.value(Op::Duplicate, &[array], builder.values.ty(array).clone())
 }
 
-/// Serial loops from 0 to each of `bounds`. `body` gets `outer`, then their indices.
+/// Emits a nest of serial loops, from 0 to each of `bounds`. `body` receives the indices `outer`,
+/// followed by those of the new loops.
 pub fn nest(
     builder: &mut Builder,
     outer: &[Value],
@@ -57,7 +61,8 @@ pub fn nest(
     });
 }
 
-/// Builds `body` for each field that is `wanted`, and for all its indices.
+/// Emits loops over all scalars in the fields of `array` that are `wanted`. `body` receives the
+/// number of the field and the indices.
 pub fn each_scalar(
     builder: &mut Builder,
     array: Value,
@@ -86,7 +91,7 @@ fn is_float(field: &Field) -> bool {
     field.scalar.is_float()
 }
 
-/// These three touch only floats.
+/// Sets the float fields to zero. Like `copy_into` and `add_into`, it leaves other fields alone.
 pub fn clear(builder: &mut Builder, array: Value, is_parallel: bool) {
     each_scalar(builder, array, is_parallel, is_float, |builder, field, indices| {
         let zero = builder.zero(&builder.values.array(array).fields[field].scalar.into());

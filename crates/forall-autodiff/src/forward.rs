@@ -1,4 +1,14 @@
-//! Forward mode: each active value gets a tangent, which is computed beside it.
+//! Forward mode: computes the tangent of each active value next to its primal.
+//!
+//! ```text
+//! y = x * x             y = x * x;        dy = dx * x + dx * x
+//! a[i] = y        =>    a[i] = y;         da[i] = dy
+//! z = sin(a[j])         z = sin(a[j]);    dz = da[j] * cos(a[j])
+//! ```
+//!
+//! This is the chain rule, applied one instruction at a time. Branches and loops keep their shape,
+//! and carry tangents along with the primals. A shadow is accessed at the same indices as its
+//! array, so a parallel loop without races stays without races.
 
 use forall_ir::analysis::Definitions;
 use forall_ir::passes::blame;
@@ -11,11 +21,12 @@ use rustc_hash::FxHashMap;
 use crate::activity::{Marks, touches_active};
 use crate::arguments::{require_shadow_domain, set_scalar_shadow, shadow};
 use crate::arrays::{clear, copy_into, domain, duplicate, shadow_type, zeros_for};
-use crate::slopes::{differentiable_args, gate_tangent, mode_of, times_slope};
+use crate::partials::{differentiable_args, gate_tangent, mode_of, times_partial};
 use crate::twins::{Twins, copy_flows};
 use crate::{Problem, normalize};
 
-/// The shadows change only at the end, so a failure leaves them as they were.
+/// Builds the Jacobian-vector product. The caller's shadows are written only at the very end, so a
+/// panic leaves them unchanged.
 pub fn differentiate(problem: Problem) -> Result<Function, Fault> {
     let problem = normalize::for_either_mode(problem)?;
     let (function, active) = (&problem.function, problem.active_values()?);
@@ -42,7 +53,8 @@ struct Forward<'a, 'f> {
     sites: FxHashMap<Shared<TapeSite>, LongerSite>,
 }
 
-/// A record with the tangents of some of its values behind it.
+/// A tape site whose records are extended by the tangents of the values at `positions`. The input
+/// has a tape when forward mode runs on the output of reverse mode.
 struct LongerSite {
     site: Shared<TapeSite>,
     positions: Vec<usize>,
@@ -161,7 +173,7 @@ impl<'f> Forward<'_, 'f> {
         }
     }
 
-    /// What is no float is as in the result itself.
+    /// The tangent to return for `result`. Its non-float parts are copies of the primal's.
     fn tangent_of_result(&self, rewriter: &mut Rewriter, result: Value) -> Value {
         let (value, tangent) = (rewriter.value(result), self.tangents.of(rewriter, result));
         let builder = &mut rewriter.builder;
@@ -195,7 +207,8 @@ impl<'f> Forward<'_, 'f> {
         }
     }
 
-    /// The tangent of a reducer is a variable, which `prepare` makes a reducer again.
+    /// Accumulates the tangent of each reduction in a variable, which `prepare` later recognizes as
+    /// a reduction of its own.
     fn parallel_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, rank: usize) {
         let mut totals = Vec::new();
         for (k, &result) in
@@ -212,7 +225,7 @@ impl<'f> Forward<'_, 'f> {
         }
     }
 
-    /// Of an instruction without regions, which has been copied.
+    /// Emits the tangent of an instruction without regions, whose primal has already been copied.
     fn tangent(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
         if touches_active(rewriter.old, self.tangents.marks, inst) {
             return self.access(rewriter, inst);
@@ -230,7 +243,8 @@ impl<'f> Forward<'_, 'f> {
         let (ty, value) = (shadow_type(rewriter.old.values.ty(result)), rewriter.value(result));
         let tangent = match &inst.op {
             Op::Select | Op::Flatten => return self.tangents.follow(rewriter, inst),
-            // It stems from a plain call, which is refused if its result has a tangent that matters.
+            // The value comes from a plain call, and activity analysis has refused any such call
+            // whose tangent would matter.
             Op::Recall(_) => return,
             Op::Duplicate if self.is_active(inst.args[0]) => {
                 let source = self.tangents.of(rewriter, inst.args[0]);
@@ -265,13 +279,13 @@ impl<'f> Forward<'_, 'f> {
         for k in differentiable_args(inst).filter(|&k| self.is_active(inst.args[k])) {
             let tangent = self.tangents.of(rewriter, inst.args[k]);
             let tangent = rewriter.builder.cast(tangent, scalar);
-            let term = times_slope(rewriter, inst, mode, k, tangent);
+            let term = times_partial(rewriter, inst, mode, k, tangent);
             sum = rewriter.builder.arithmetic(BinaryOp::Add, mode, sum, term);
         }
         sum
     }
 
-    /// Loads, stores and sums are linear, so the shadow gets the same.
+    /// Loads, stores and sums are linear, so the tangent is the same access to the shadow.
     fn access(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
         let mut args = rewriter.values(&inst.args);
         args[0] = self.tangents.of(rewriter, inst.args[0]);

@@ -1,10 +1,27 @@
-//! Derivatives of whole functions, from IR to IR.
+//! Automatic differentiation of whole functions, from IR to IR.
 //!
 //! This crate is not public API: depend on `forall`.
 //!
-//! `normalize` leaves only what has a direct rule. `forward` and `reverse` write variables and plain
-//! loops, and `passes::prepare` finds the values and reductions in those, as in any kernel. Last,
-//! `gather` turns the accumulations of the reverse sweep round.
+//! `normalize` rewrites the function until every operation has a derivative rule, and `activity`
+//! finds the values that need derivatives. `forward` or `reverse` then builds the derivative, with
+//! the rules in `partials`. Both emit mutable variables and leave it to `passes::prepare` to
+//! recover SSA form and reductions, as for any kernel. Last, `gather` removes atomic updates from
+//! the reverse sweep where it can.
+//!
+//! # Terms
+//!
+//! - A *primal* is a value of the original function.
+//! - Its *tangent* is its derivative in the direction of the inputs' tangents (forward mode).
+//! - Its *cotangent*, or adjoint, is the derivative of the outputs with respect to it (reverse
+//!   mode). The *adjoint of* an instruction or a region is the code that propagates cotangents
+//!   through it.
+//! - A *shadow* is the memory for the tangents or cotangents of an array or an argument.
+//! - A *seed* is the cotangent that the caller gives for a result.
+//! - A *handle* is an IR value that refers to an array. Several handles may alias one array.
+//! - The *host program* is the code outside all parallel loops.
+//! - A serial loop makes *trips*, and a parallel loop has *iterations*.
+//! - A *plain call* (`Op::Plain`) runs ordinary Rust code, which may have side effects.
+//! - In a pass, an *old* value belongs to the input function and a *new* one to the output.
 
 #![forbid(unsafe_code)]
 
@@ -15,8 +32,8 @@ mod forward;
 mod gather;
 mod intervals;
 mod normalize;
+mod partials;
 mod reverse;
-mod slopes;
 mod twins;
 
 use forall_ir::analysis::structure;
@@ -25,24 +42,27 @@ use forall_ir::{Access, Fault, Function, Value, Wrt};
 
 use reverse::Sweeps;
 
-/// Each derivative has the function's parameters, and says here what it returns.
+/// Which derivative to build. Each takes the function's parameters, the shadows among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Derivative {
-    /// The results, then their tangents.
+    /// Forward mode. It returns the results, then their tangents.
     Jvp,
-    /// The results. Each has the seed 1.
+    /// Reverse mode with the seed 1 for each result. It returns the results.
     Grad,
-    /// As `Grad`, with a parameter more for the seed of each result.
+    /// Like `Grad`, with an extra parameter for the seed of each result.
     Vjp,
-    /// The results. It leaves the tape.
+    /// Only the forward sweep. It returns the results and leaves the tape for `Reverse`.
     Record,
-    /// Nothing. It takes the tape, and a parameter more for the seed of each result.
+    /// Only the reverse sweep. It consumes the tape, has an extra parameter for the seed of each
+    /// result, and returns nothing.
     Reverse,
-    /// As `Jvp`. Each shadow enters as a direction, and leaves as the Hessian's product with it.
+    /// Forward over reverse. It returns what `Jvp` does. Each shadow holds a direction on entry,
+    /// and the product of the Hessian with that direction on exit.
     Hvp,
 }
 
-/// A function to differentiate. Its results are followed by a value for the shadow of each output.
+/// A function to differentiate. It yields its own results, followed by the final value of each of
+/// `outputs`, the parameters whose shadows it must update.
 #[derive(Clone)]
 struct Problem<'w> {
     function: Function,
@@ -50,8 +70,8 @@ struct Problem<'w> {
     outputs: Vec<&'w Wrt>,
 }
 
-/// Takes a function as the front end makes it, and gives a prepared one. `names` are its
-/// parameters', for messages.
+/// Differentiates a function from the front end with respect to `wrt`, and returns a prepared
+/// function. `names` are the names of the parameters, for error messages.
 pub fn differentiate(
     function: &Function,
     wrt: &[Wrt],
@@ -71,7 +91,7 @@ pub fn differentiate(
             forward::differentiate(Problem { function, wrt, outputs: wrt.iter().collect() })?
         }
     };
-    let prepared = prepare(&blame("expand_gates", slopes::expand_gates(&made))?)?;
+    let prepared = prepare(&blame("expand_gates", partials::expand_gates(&made))?)?;
     gather::gather_accumulations(prepared)
 }
 
@@ -81,7 +101,7 @@ impl Problem<'_> {
         &yields[..yields.len() - self.outputs.len()]
     }
 
-    /// Each output, with what the function leaves in it.
+    /// Pairs each output parameter with its value at the end of the function.
     fn finals(&self) -> impl Iterator<Item = (&Wrt, Value)> {
         self.outputs
             .iter()

@@ -1,4 +1,9 @@
-//! Gives values a second value, which takes the same way through branches and loops.
+//! Gives selected values a *twin*: a second value that follows the first through branches and
+//! loops.
+//!
+//! Forward mode uses twins for tangents, reverse mode for the shadows of arrays, and
+//! `normalize::handles` for the numbers of arrays. A twin crosses a region's boundary in a
+//! variable, so the signatures of regions do not change until `prepare` restores SSA form.
 
 use forall_ir::{Inst, Op, Region, Rewriter, Type, Value, ValueList};
 use rustc_hash::FxHashMap;
@@ -7,7 +12,7 @@ use crate::activity::Marks;
 use crate::arrays::shadow_type;
 
 pub struct Twins<'m> {
-    /// The old values that have one.
+    /// The old values that need a twin.
     pub marks: &'m Marks,
     pub made: FxHashMap<Value, Value>,
     pub type_of: fn(&Type) -> Type,
@@ -18,13 +23,13 @@ impl<'m> Twins<'m> {
         Self { marks, made: FxHashMap::default(), type_of: shadow_type }
     }
 
-    /// Zero for a value that has none.
+    /// The twin of `old`, or zero if it has none.
     pub fn of(&self, rewriter: &mut Rewriter, old: Value) -> Value {
         let made = self.made.get(&old).copied();
         made.unwrap_or_else(|| rewriter.builder.zero(&(self.type_of)(rewriter.old.values.ty(old))))
     }
 
-    /// Does to the twins what a `Select` or a `Flatten` does to handles.
+    /// Applies the `Select` or `Flatten` in `inst` to the twins of its operands.
     pub fn follow(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
         let mut args = rewriter.values(&inst.args);
         for k in usize::from(inst.op == Op::Select)..args.len() {
@@ -35,14 +40,15 @@ impl<'m> Twins<'m> {
     }
 }
 
-/// Copies an `If`, a `For` or a `While`. `contents` fills each region and returns its yields.
+/// Copies an `If`, a `For` or a `While`, and threads twins through it. `contents` must fill each
+/// region and return its yields.
 pub fn copy_flows<'f, 'm, P: AsMut<Twins<'m>>>(
     pass: &mut P,
     rewriter: &mut Rewriter<'f>,
     inst: &'f Inst,
     mut contents: impl FnMut(&mut P, &mut Rewriter<'f>, &'f Region) -> ValueList,
 ) {
-    // Every list ends with the values that flow.
+    // The carried values come last in each list of arguments, parameters or yields.
     let flowing = |values: &[Value], k: usize| values[values.len() - inst.results.len() + k];
     let mut variables = Vec::new();
     for (k, flow) in inst.flows().iter().enumerate() {

@@ -1,31 +1,35 @@
-//! What the compiler must know of a card.
+//! The properties of an NVIDIA card that code generation depends on.
 
 use forall_gpu::{Limits, Simulator};
 
 pub const WARP_SIZE: u32 = 32;
 
-/// As ten times the major number and the minor one. LLVM 19 knows them all, and PTX 7.8 has them.
+/// The supported compute capabilities, as `10 * major + minor`. Both LLVM 19 and PTX 7.8 know them
+/// all.
 const ARCHITECTURES: [u32; 8] = [60, 61, 70, 75, 80, 86, 89, 90];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Card {
-    /// The latest that it runs. The driver translates PTX for any earlier one.
+    /// The latest of `ARCHITECTURES` that the card supports. The driver can compile PTX for any
+    /// earlier one.
     pub(crate) architecture: u32,
     pub(crate) resident_threads: u32,
 }
 
 impl Card {
-    /// For listings that no card stands behind. Every card that CUDA 13 supports runs its code.
+    /// The target for listings made without a card. Every card that CUDA 13 supports can run its
+    /// code.
     pub const COMMON: Self = Self { architecture: 75, resident_threads: 1 << 15 };
 
-    /// Runs its plans in the interpreter. It has few threads, so that small loops get every layout.
+    /// Runs plans for CUDA in the interpreter. It claims few threads, so that small loops exercise
+    /// every layout.
     pub const SIMULATOR: Simulator = Simulator {
         name: "check-cuda",
         limits: Self { resident_threads: 256, ..Self::COMMON }.limits(),
         subgroup_size: WARP_SIZE,
     };
 
-    /// `None` if it is too old.
+    /// `None` if the compute capability is too old.
     pub(crate) fn new(capability: u32, resident_threads: u32) -> Option<Self> {
         let architecture = ARCHITECTURES.into_iter().rfind(|&each| each <= capability)?;
         Some(Self { architecture, resident_threads })
@@ -39,7 +43,7 @@ impl Card {
             most_iterations: 1 << 30,
             most_steps: None,
             filling_threads: self.resident_threads,
-            // Of static shared memory, on every architecture.
+            // The limit on static shared memory, which is the same on every architecture.
             shared_bytes: 48 << 10,
             has_subgroups: true,
             atomic_bits: 64,

@@ -1,4 +1,5 @@
-//! From a kernel of the plan to PTX.
+//! Compiles a planned kernel to PTX: lowers it, has LLVM's NVPTX back end compile it, and patches
+//! the instructions that NVIDIA's assembler gets wrong.
 
 use forall_gpu::Kernel;
 use forall_ir::{Fault, Function, Level, verify};
@@ -13,7 +14,7 @@ pub const OLDEST_DRIVER: i32 = 11_080;
 
 pub struct Module {
     pub ptx: String,
-    /// Of its one kernel.
+    /// The name of the module's only kernel.
     pub name: String,
     pub signature: Signature,
 }
@@ -38,8 +39,9 @@ pub fn module(kernel: &Kernel, card: Card, indices: Indices) -> Result<Module, F
     })
 }
 
-/// NVIDIA's assembler takes it that `neg.s16` and every `abs` never overflow, and so gets `MIN` wrong.
-/// LLVM forms them from any other way of writing it, so they are replaced in its output.
+/// Works around NVIDIA's assembler, which assumes that `neg.s16` and every integer `abs` never
+/// overflow, and so miscompiles them for `MIN`. LLVM recognizes these operations however they are
+/// written, so they must be replaced in its output.
 fn with_wrapping_negations(ptx: &str) -> String {
     let replaced = |line: &str| {
         let words: Vec<&str> =
@@ -67,7 +69,7 @@ fn with_wrapping_negations(ptx: &str) -> String {
     ptx.lines().map(replaced).collect()
 }
 
-/// A module for each layout of each version of each loop.
+/// The PTX for every layout of every version of each loop.
 pub fn ptx_listing(function: Function, card: Card) -> Result<String, Fault> {
     forall_gpu::listing(function, &card.limits(), |kernel| {
         Ok(module(kernel, card, Indices::Narrow)?.ptx)

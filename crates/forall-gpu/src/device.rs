@@ -1,4 +1,4 @@
-//! What a GPU must provide.
+//! The interface that a GPU back end implements, and the limits that it reports to the planner.
 
 use std::fmt::Display;
 
@@ -12,35 +12,36 @@ pub trait Gpu: Memory + Display {
 
     fn compile(&'static self, kernel: &Kernel) -> Result<Box<dyn Pipeline>, Fault>;
 
-    /// Waits for all that has been asked.
+    /// Waits until all enqueued work has finished.
     fn finish(&self) -> Result<(), Fault>;
 }
 
 pub trait Pipeline: Send + Sync {
-    /// How many of its groups the device runs at once, if it can tell.
+    /// How many of this kernel's groups the device can run at once, if it can tell.
     fn resident_groups(&self) -> Option<u32> {
         None
     }
 
-    /// Enqueues a run of the kernel, behind all that has been asked of its device.
+    /// Enqueues a dispatch of the kernel, after all work that is already enqueued on its device.
     ///
     /// # Safety
-    /// The inputs have the types of the kernel's parameters, and each array that it uses has memory
-    /// for its extents.
+    ///
+    /// The inputs must have the types of the kernel's parameters, and each array that the kernel
+    /// uses must have memory for its extents.
     unsafe fn dispatch(&self, dispatch: Dispatch) -> Result<(), Fault>;
 }
 
 #[derive(Clone, Copy)]
 pub struct Dispatch<'a> {
     pub groups: u32,
-    /// One for each parameter.
+    /// One for each parameter of the kernel.
     pub inputs: &'a [Input],
 }
 
 #[derive(Clone)]
 pub enum Input {
     Scalar(Constant),
-    /// One that the kernel does not use has no memory, nor has a handle of no array.
+    /// `remote` is `None` for an array that the kernel does not access, and for a null handle.
     Array {
         remote: Option<Remote>,
         starts: Vec<u64>,
@@ -48,32 +49,34 @@ pub enum Input {
     },
 }
 
-/// What a plan must know of a device.
+/// The properties of a device that planning depends on.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Of a group whose threads each run whole iterations. A power of two.
+    /// The size of a group whose threads each run whole iterations. A power of two.
     pub group_size: u32,
-    /// Of a group whose threads share the inner loops of one iteration. A power of two.
+    /// The size of a group whose threads share the inner loops of one iteration. A power of two.
     pub team_size: u32,
     pub most_groups: u32,
-    /// Of one dispatch. At most 2^30.
+    /// The most iterations in one dispatch. At most 2^30.
     pub most_iterations: u32,
-    /// Of one dispatch, by an estimate of the instructions of all its threads, if the driver ends a long one.
+    /// If the driver has a watchdog that ends long dispatches: the most instructions that one
+    /// dispatch should run, estimated over all its threads.
     pub most_steps: Option<u64>,
-    /// About how many threads keep the device busy.
+    /// About how many threads it takes to keep the device busy.
     pub filling_threads: u32,
     pub shared_bytes: usize,
     pub has_subgroups: bool,
-    /// Of the widest atomic update.
+    /// The width of the widest atomic update.
     pub atomic_bits: u32,
     pub has_f64: bool,
-    /// Of the widest load of neighbouring elements, or 0 if it has none.
+    /// The size of the widest vector load, or 0 if the device has none.
     pub run_bytes: usize,
 }
 
 impl Limits {
-    /// Whether threads can do this update to one element at once. A wide sum can go word by word,
-    /// with its carries, if nobody asks for the old value.
+    /// Whether several threads can apply `update` to one element concurrently. An integer that is
+    /// wider than any atomic can be updated word by word, with carries, if the old value is not
+    /// needed.
     pub(crate) fn can_share(&self, update: &Inst, scalar: Scalar) -> bool {
         use BinaryOp::{Add, And, Or, Sub, Xor};
         scalar.bits() <= self.atomic_bits

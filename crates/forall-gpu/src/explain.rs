@@ -1,4 +1,5 @@
-//! Shows a plan without running it.
+//! Describes the plan of a function without running it, in prose (`explain`) or as device code
+//! (`listing`).
 
 use forall_ir::analysis::InstId;
 use forall_ir::{Fault, Function, Op};
@@ -16,7 +17,8 @@ fn tasks(host: &Function, limits: &Limits) -> Vec<Task> {
     tasks
 }
 
-/// The code of every layout of every version of each loop, under a comment that names the loop.
+/// The device code for every layout of every version of each loop, each under a comment that names
+/// the loop. `code` generates it for one kernel.
 pub fn listing(
     function: Function,
     limits: &Limits,
@@ -40,12 +42,13 @@ pub fn listing(
     })
 }
 
-/// How the likeliest version of each loop runs.
+/// Describes how the most likely version of each loop runs.
 pub fn explain(function: Function, limits: &Limits) -> Result<String, Fault> {
     let (host, mut paragraphs) = (plan_host(function, limits)?, Vec::new());
     let mut seen = Vec::new();
     for task in tasks(&host, limits) {
-        // The versions with fewer checks come first.
+        // Describe only the first version of each source loop, which is the one with the fewest
+        // checks.
         let place = (
             task.launch.task.loc.clone(),
             task.launch.shape.internal,

@@ -1,9 +1,24 @@
-//! What forall's GPU devices share, and a simulated one.
+//! What forall's GPU devices share, and a simulated GPU.
 //!
 //! This crate is not public API: depend on `forall`.
 //!
-//! `plan` turns each parallel loop into the IR of one thread. `run` interprets the host program, and
-//! hands those kernels to a [`Gpu`], which compiles and dispatches them.
+//! `plan` outlines each parallel loop and turns it into the IR of one GPU thread. `lowering` has
+//! the parts of code generation that CUDA and WGSL share. `run` interprets the host program and
+//! hands the kernels to a [`Gpu`], which compiles and dispatches them.
+//!
+//! # Terms
+//!
+//! - The *host program* is the code outside parallel loops. It runs on the CPU.
+//! - A *task* is an outlined parallel loop, and a *launch* is one execution of it.
+//! - A *layout* is a mapping of iterations to threads. A [`Kernel`] is a task compiled for one
+//!   layout.
+//! - A launch cuts its domain into rectangular *boxes*, and enqueues one *dispatch* of a kernel for
+//!   each.
+//! - A *group* is a workgroup (CUDA's thread block), and a *subgroup* is a warp.
+//! - A *team* is a group whose threads cooperate on one iteration.
+//! - A *worker* is whatever takes whole iterations: a thread or a team.
+//! - A *run* is a few consecutive iterations that one thread executes together.
+//! - A *word* is a `u32`, and a *handle* is an IR value that refers to an array.
 
 mod device;
 mod explain;

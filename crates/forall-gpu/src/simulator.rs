@@ -1,4 +1,5 @@
-//! A GPU that is an interpreter.
+//! A simulated GPU, which runs planned kernels in the interpreter with race detection. It tests the
+//! plan on machines without a GPU.
 
 use std::fmt;
 use std::ops::Range;
@@ -17,7 +18,7 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    /// On it, small loops need several groups and dispatches.
+    /// A device with tiny limits, so that even small loops need several groups and dispatches.
     pub const TINY: Self = Self { name: "check-gpu", limits: Self::LIMITS, subgroup_size: 2 };
     const LIMITS: Limits = Limits {
         group_size: 8,
@@ -115,7 +116,8 @@ impl Pipeline for Simulation {
                 Input::Array { remote, starts, extents } => {
                     let [starts, extents] = [starts, extents]
                         .map(|list| list.iter().map(|&each| each as usize).collect::<Vec<_>>());
-                    // A null address would lose the domain too.
+                    // An unused array gets a dangling address, because a null one would lose its
+                    // domain too.
                     frame.push_array(
                         remote
                             .as_ref()

@@ -1,4 +1,5 @@
-//! Writes down what a call has done, so that a test can see whether XLA does the same with its export.
+//! Records calls as test cases, so that a test can check that XLA computes the same results from
+//! their exports.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -9,13 +10,15 @@ use forall_runtime::{ArrayWords, Frame, take_scalar};
 
 use crate::{Export, export};
 
-/// Larger calls are left out.
+/// A case that is larger than this is not recorded.
 const MOST_BYTES: usize = 4 << 20;
 
-/// The bytes of each tensor that stands for a value, which is read off the front of `words`.
+/// Takes one value off the front of `words`, and returns the bytes of each tensor that represents
+/// it.
 ///
 /// # Safety
-/// An array's words have the address of its elements in the host's memory.
+///
+/// An array's words must hold the address of its elements in the host's memory.
 unsafe fn tensors(ty: &Type, words: &mut &[u64]) -> Vec<Vec<u8>> {
     let Some(ty) = ty.array() else {
         let value = take_scalar(words, ty.scalar().expect("a scalar"));
@@ -56,11 +59,14 @@ fn write(folder: &Path, prefix: &str, suffix: &str, bytes: &[u8]) -> String {
     }
 }
 
-/// Runs a call, and leaves in `folder` why it has no export, or else its module and a case. That is a
-/// list of strings of bytes, each after its length: where it has panicked, the arguments, the results.
+/// Runs a call and records it in `folder`: its module and a case file, or else the reason why it
+/// has no export. A case file is a list of byte strings, each preceded by its length: the location
+/// of the panic (empty if none), the arguments, and the results.
 ///
 /// # Safety
-/// `frame` has arguments for the function, in the host's memory, and `run` leaves its results there.
+///
+/// `frame` must hold arguments for the function, in the host's memory, and `run` must leave its
+/// results there.
 pub unsafe fn record(
     folder: &Path,
     function: &Function,

@@ -1,4 +1,8 @@
-//! What a module takes and returns, and the comments that say so.
+//! The calling convention of an exported module, and the header comments that document it.
+//!
+//! `@main` takes a tensor for each field of each array, and for each scalar that is not fixed at
+//! export. It returns the function's results, then the parameters that the function may change, and
+//! last a status, which is 0 or the number of the check that failed.
 
 use std::fmt::Write;
 
@@ -6,31 +10,33 @@ use forall_ir::{ArrayType, Constant, Fault, Function, Parameter, Type};
 use forall_runtime::{ArrayWords, take_scalar};
 
 use crate::hlo::{Hlo, Tensor, TensorType, declarations, list, types};
-use crate::raise::{Cell, Datum, Handle, Lessons, Place, Raised, Raiser, Stop, Val, inner_shape};
+use crate::raise::{Cell, Datum, Findings, Handle, Origin, Raised, Raiser, Stop, Val, inner_shape};
 
 #[derive(Clone, Copy)]
 pub struct Export<'a> {
-    /// Prepared, with no `erf`.
+    /// A prepared function, without the math functions for which `needs_library` holds.
     pub function: &'a Function,
-    /// One for each of the function's. It may have one more, the seed of a gradient.
+    /// One for each parameter of the function. The function may have one more, the seed of a
+    /// gradient.
     pub parameters: &'a [Parameter],
-    /// Those of a call's frame. Only shapes and fixed scalars matter.
+    /// The arguments of a call, as the words of its frame. Only the shapes and the fixed scalars
+    /// are used.
     pub words: &'a [u64],
 }
 
 pub fn export(export: &Export) -> Result<String, Fault> {
-    let mut lessons = Lessons::default();
+    let mut findings = Findings::default();
     loop {
         let hlo = Hlo::default();
         let mut module = Module {
-            raiser: Raiser::new(&hlo, export.function, lessons),
+            raiser: Raiser::new(&hlo, export.function, findings),
             export,
             header: String::new(),
         };
         match module.build() {
             Ok(text) => return Ok(text),
             Err(Stop::Refused(fault)) => return Err(*fault),
-            Err(_) => lessons = module.raiser.lessons,
+            Err(_) => findings = module.raiser.findings,
         }
     }
 }
@@ -46,7 +52,7 @@ impl<'a> Module<'a> {
         writeln!(self.header, "// {text}").expect("a string takes any text");
     }
 
-    /// Adds tensors to those of `@main`'s arguments or results.
+    /// Appends `tensors` to `@main`'s arguments or results, and describes each in the header.
     fn list(
         &mut self,
         (kind, all): (&str, &mut Vec<Tensor<'a>>),
@@ -82,7 +88,7 @@ impl<'a> Module<'a> {
                     let [starts, extents] = [starts, extents]
                         .map(|words| words.iter().copied().map(Val::index).collect());
                     let array =
-                        self.raiser.new_array(Place::Param(k), None, ty, starts, extents)?;
+                        self.raiser.new_array(Origin::Param(k), None, ty, starts, extents)?;
                     self.raiser.fill(&array, tensors.clone());
                     (array, tensors)
                 }
@@ -174,7 +180,7 @@ impl<'a> Module<'a> {
         for (k, site) in self.raiser.sites.clone().into_iter().enumerate() {
             let callers: String =
                 site.loc.chain().skip(1).map(|call| format!(", called from {call}")).collect();
-            // As a quoted string, a message with a line break stays in its comment.
+            // Quote the message, so that a line break in it cannot end the comment.
             self.comment(format_args!(
                 "site {}: {:?} at {:?}",
                 k + 1,

@@ -1,9 +1,11 @@
-//! Exports a function, for the shapes and the integers of one call, as a module of StableHLO.
+//! Exports a function as a StableHLO module, specialized to the shapes and the integer arguments of
+//! one call.
 //!
 //! This crate is not public API: depend on `forall`.
 //!
-//! `raise` turns the IR into operations on whole tensors, `hlo` writes those, and `convention` puts
-//! `@main` and the header around them.
+//! `raise` turns loops over scalars into operations on whole tensors, the opposite of lowering.
+//! `hlo` writes those operations as text, and `convention` wraps them in `@main` and a header.
+//! `swaps` is an IR pass that runs before all of them.
 
 pub mod cases;
 mod convention;

@@ -1,16 +1,27 @@
-//! Makes a loop that swaps its arrays take a whole round of swaps in each trip.
+//! Unrolls a loop that swaps arrays, so that each trip makes a whole *round* of swaps and leaves
+//! every handle in its place.
 //!
-//! Then each handle is one array throughout. XLA would copy arrays that are chosen at run time.
+//! ```text
+//! for k in 0..n {                  for k in 0..n / 2 { step(a, b); step(b, a) }
+//!     step(a, b)             =>    if n % 2 == 1 { step(a, b); swap(a, b) }
+//!     swap(a, b)
+//! }
+//! ```
+//!
+//! Inside the loop each handle then refers to one known array. XLA would have to copy arrays that
+//! are chosen at run time. This is plain unrolling with a remainder, so the same steps run in the
+//! same order.
 
 use forall_ir::passes::{blame, inline_calls, simplify};
 use forall_ir::{
     BinaryOp, CompareOp, Fault, Function, Inst, Op, Rewrite, Rewriter, Type, Value, ValueList,
 };
 
-/// As of a leapfrog step, which rotates three arrays.
+/// The longest round that is unrolled. A leapfrog scheme rotates three arrays.
 const LONGEST_ROUND: usize = 3;
 
-/// Takes a function as the front end makes it, so that a derivative has whole rounds too.
+/// Runs the pass on a function from the front end. It comes before differentiation, so that a
+/// derivative's loops have whole rounds too.
 pub fn complete_rounds(function: Function) -> Result<Function, Fault> {
     let simple = simplify(blame("inline", inline_calls(&function)?)?)?;
     if !simple.body.any(&|inst| round(&simple, inst).is_some()) {
@@ -19,7 +30,8 @@ pub fn complete_rounds(function: Function) -> Result<Function, Fault> {
     blame("rounds", Rewriter::run(&simple, &mut Rounder))
 }
 
-/// After how many trips every handle is back in its place, if that is more than one.
+/// The number of trips after which every carried handle is back in its place. `None` if that is 1,
+/// or more than `LONGEST_ROUND`, or never.
 fn round(function: &Function, inst: &Inst) -> Option<usize> {
     let body = inst.regions.first().filter(|_| {
         inst.op == Op::For { inclusive: false } && *function.values.ty(inst.args[0]) == Type::INDEX

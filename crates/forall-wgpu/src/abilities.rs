@@ -1,16 +1,18 @@
-//! What an adapter can do by itself. The rest is emulated, but for `f64`.
+//! The optional features of an adapter. Legalization emulates those that it lacks, except for
+//! `f64`.
 
 use forall_gpu::Limits;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Abilities {
-    /// It has `f64` or 64-bit atomics only if it `has_int64`.
+    /// These allow `f64` and 64-bit atomics only if `has_int64` is set.
     pub limits: Limits,
     pub has_int64: bool,
     pub has_f32_atomics: bool,
     /// Whether `fma` rounds only once, for `f32` and for `f64`. WGSL does not promise it.
     pub fuses: [bool; 2],
-    /// Of storage buffers, less the one that counts finished groups.
+    /// The number of storage buffers that a shader can bind, less one for the counter of finished
+    /// groups.
     pub bindings: usize,
 }
 
@@ -22,7 +24,8 @@ impl Abilities {
             team_size: 64,
             most_groups: 65535,
             most_iterations: 1 << 30,
-            // A small GPU should take tens of milliseconds for these, and Metal may end it after hundreds.
+            // A small GPU should run this many instructions in tens of milliseconds. Metal may end
+            // a dispatch after hundreds.
             most_steps: Some(1 << 34),
             filling_threads: 1 << 15,
             shared_bytes: 16 << 10,
@@ -37,7 +40,7 @@ impl Abilities {
         bindings: 7,
     };
 
-    /// For listings that no adapter stands behind.
+    /// The target for Metal listings made without an adapter.
     pub const METAL: Self = Self {
         limits: Limits { has_subgroups: true, ..Self::MINIMAL.limits },
         has_int64: true,
@@ -50,7 +53,7 @@ impl Abilities {
         ..Self::METAL
     };
 
-    /// Of the widest integers that a shader can have.
+    /// The width of the widest integers that a shader can use.
     pub(crate) fn integer_bits(&self) -> u32 {
         if self.has_int64 { 64 } else { 32 }
     }

@@ -2,8 +2,9 @@
 //!
 //! This crate is not public API: depend on `forall`.
 //!
-//! `legalize` rewrites a kernel of the GPU plan until it has only what WGSL does as Rust would. `wgsl`
-//! prints that one for one, and `device` runs it.
+//! `legalize` rewrites a planned GPU kernel until every operation exists in WGSL with Rust's
+//! semantics. `wgsl` prints the result one instruction at a time, and `device` runs it. An
+//! *adapter* is wgpu's name for a GPU with one of its drivers.
 
 mod abilities;
 mod device;

@@ -1,4 +1,4 @@
-//! Shaders as text, with no adapter.
+//! Generates the shaders of a function as WGSL or Metal source text, without opening an adapter.
 
 use forall_gpu::listing;
 use forall_ir::{Fault, Function};
@@ -11,7 +11,7 @@ pub fn wgsl_listing(function: Function, abilities: &Abilities) -> Result<String,
     listing(function, &abilities.limits, |kernel| Ok(shader(kernel, abilities)?.source))
 }
 
-/// The plan refuses `f64` first, on which naga would panic.
+/// naga would panic on `f64` in Metal, but the plan refuses it before that.
 pub fn msl_listing(function: Function) -> Result<String, Fault> {
     listing(function, &Abilities::METAL.limits, |kernel| {
         let (module, info) = shader(kernel, &Abilities::METAL)?.parsed()?;

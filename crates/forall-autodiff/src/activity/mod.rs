@@ -1,7 +1,10 @@
-//! Which values have a derivative that matters.
+//! Activity analysis: finds the values that need a tangent or a cotangent.
 //!
 //! A value is *varied* if it depends on an input, *useful* if an output depends on it, and *active*
-//! if it is both. All handles that may be of one array count as one value, at every point in time.
+//! if it is both. Both properties are reachability in a data-flow graph. The analysis is
+//! flow-insensitive for memory: all handles that may alias share one node, whatever the order of
+//! the accesses. That can only mark too many values as active, which costs time but not
+//! correctness.
 
 mod plain;
 
@@ -13,19 +16,21 @@ use rustc_hash::FxHashMap;
 
 use crate::Problem;
 
-/// An array has two: one for its floats, and one for its other fields.
+/// A node of the graph. An array has two: one for its float fields, and one for all others.
 type Node = usize;
 
-/// What each value passes a change on to. That includes integers made of a float's bits, so that
-/// a derivative through them is noticed.
+/// The data-flow graph: an edge says that a change of one value may change another. Integers made
+/// from a float's bits have edges too, so that a derivative through `to_bits` is refused instead of
+/// silently being zero.
 pub struct Graph<'f> {
     function: &'f Function,
-    /// A forest, whose trees are the handles that count as one.
+    /// A union-find forest over the values, which merges handles that may alias.
     parents: Vec<usize>,
     edges: Vec<(Node, Node)>,
 }
 
-/// Pairs each argument of a `Push` or a `Note` with each result of a `Pop` or a `Recall` that may be it.
+/// Finds the data flow through the tape: pairs each value that a `Push` or a `Note` saves with each
+/// result of a `Pop` or a `Recall` that may restore it.
 fn through_tape(function: &Function) -> Vec<(Value, Value)> {
     let mut popped: FxHashMap<&Shared<TapeSite>, Vec<&Inst>> = FxHashMap::default();
     let mut recalled: FxHashMap<NoteSite, Vec<&Inst>> = FxHashMap::default();
@@ -153,7 +158,8 @@ impl<'f> Graph<'f> {
             Op::Plain(_) => {
                 let (outputs, args) = (plain::outputs(inst), inst.unborrowed_args());
                 self.link(&floats(args), &floats(&outputs));
-                // An integer is varied only if it has a float's bits, which it may pass on as it likes.
+                // An integer argument is varied only if it holds a float's bits, and the callee may
+                // pass those on to any numeric output.
                 let bits = args.iter().copied().filter(|&arg| !values.ty(arg).has_floats());
                 let numbers =
                     outputs.into_iter().filter(|&output| *values.ty(output) != Type::BOOL);
@@ -262,7 +268,8 @@ impl Problem<'_> {
         self.wrt.iter().map(|wrt| self.param(wrt)).collect()
     }
 
-    /// Refuses a function whose derivative leads through something that has none.
+    /// Runs the analysis. It fails if an active value comes from an operation that has no
+    /// derivative.
     pub fn active_values(&self) -> Result<Marks, Fault> {
         let (function, graph) = (&self.function, Graph::new(&self.function));
         let (variation, useful) =
@@ -309,7 +316,7 @@ impl Problem<'_> {
     }
 }
 
-/// Whether an access is to a float of an active array.
+/// Whether `inst` reads or writes a float field of an active array.
 pub fn touches_active(function: &Function, active: &Marks, inst: &Inst) -> bool {
     inst.access().is_some_and(|(array, field, _)| {
         active.has(array) && function.values.array(array).fields[field].scalar.is_float()

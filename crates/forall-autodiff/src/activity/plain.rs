@@ -1,7 +1,8 @@
-//! Whether a derivative leads through a plain call.
+//! Activity analysis for plain calls, which have no derivative and so must not be active.
 //!
-//! For what a call borrows, time counts. It may fill an array that is varied only later, or change one
-//! that nothing reads any more.
+//! Here the analysis of arrays is flow-sensitive, since the flow-insensitive one would refuse valid
+//! programs: a call may fill an array that becomes varied only later, or change one that is never
+//! read again.
 
 use forall_ir::{DerivativeOp, Fault, Inst, Op, Value};
 
@@ -10,24 +11,25 @@ use crate::structure::Structure;
 
 pub struct Variation<'f> {
     pub values: Marks,
-    /// The plain calls that are given something varied, in program order.
+    /// The plain calls that have a varied input, in program order.
     calls: Vec<&'f Inst>,
     /// `None` if the function has no plain call.
     structure: Option<Structure<'f>>,
 }
 
-/// Its results, and the arrays that it may change.
+/// The results of a call, and the arrays that it may write.
 pub fn outputs(call: &Inst) -> Vec<Value> {
     call.results.iter().copied().chain(call.changed_arrays()).collect()
 }
 
-/// Whether `later` may find in the array `handle` what `earlier` has left there.
+/// Whether what `earlier` writes to the array `handle` may reach `later`, either in program order
+/// or through the back edge of a serial loop.
 fn may_pass(structure: &Structure, earlier: &Inst, later: &Inst, handle: Value) -> bool {
     let is_made = matches!(
         structure.definitions.op(handle),
         Some((Op::Local(_) | Op::Scratch | Op::Allocate | Op::Duplicate, _))
     );
-    // Between the iterations of a parallel loop it would be a race.
+    // Only serial loops count: a dependence between parallel iterations would be a race.
     let carries = |each: &Inst| {
         matches!(each.op, Op::For { .. } | Op::While)
             && structure.contains(each, earlier)
@@ -36,7 +38,7 @@ fn may_pass(structure: &Structure, earlier: &Inst, later: &Inst, handle: Value) 
     structure.position(earlier) < structure.position(later) || structure.around(later).any(carries)
 }
 
-/// Whether it takes or gives the contents of whole arrays.
+/// Whether `inst` reads or writes whole arrays, as opposed to single elements.
 fn moves_arrays(inst: &Inst) -> bool {
     matches!(
         inst.op,
@@ -96,7 +98,8 @@ impl<'f> Graph<'f> {
             return Ok(());
         };
         let values = &self.function.values;
-        // Any other integer has the slope 0, as after a cast.
+        // An integer result is useful only if it is reinterpreted as a useful float. Otherwise its
+        // derivative is zero, as after a cast.
         let is_useful = |result: Value| match values.ty(result).has_floats() {
             true => useful.has(result),
             false => structure.insts.iter().any(|inst| {

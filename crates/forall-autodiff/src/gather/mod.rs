@@ -1,13 +1,28 @@
-//! A read in a parallel loop becomes an accumulation in its mirror, and iterations contend for the
-//! elements. Where the indices allow, this gives each element to one iteration of a later loop.
+//! Turns scatters into gathers in the reverse sweep, so that they need no atomic updates.
 //!
-//! The original loop stays, for all else that it does, and leaves in *temporaries* what the later
-//! loops cannot compute again.
+//! The adjoint of a load is an accumulation into a shadow. Where several iterations load one
+//! element, their adjoints contend for it. If the indices allow, this pass moves such accumulations
+//! into a new loop, in which each element belongs to one iteration:
+//!
+//! ```text
+//! forall i {                       forall i { t[i] = f(i) }
+//!     dx[i]     += f(i)      =>    forall j { dx[j] += t[j] + t[j - 1] }
+//!     dx[i + 1] += f(i)
+//! }
+//! ```
+//!
+//! The original loop stays for its other work. It saves what the new loops cannot recompute in
+//! *temporaries*, such as `t`. `stencils` and `interchange` are the two ways to build the new
+//! loops, and `sums` runs first.
+//!
+//! This is legal because accumulations in a parallel loop may be applied in any order, and because
+//! one is delayed only if nothing later in its iteration observes the array (see `sites`). Only
+//! loops that the compiler generated are changed.
 
+mod interchange;
 mod sites;
 mod stencils;
 mod sums;
-mod turns;
 
 use forall_ir::analysis::{Affine, InstId};
 use forall_ir::passes::{blame, prepare};
@@ -17,11 +32,11 @@ use forall_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::structure::Structure;
+use interchange::Interchange;
 use sites::Nest;
 use stencils::Stencil;
-use turns::Turn;
 
-/// Takes a prepared function, and gives one.
+/// Runs the pass. Both the input and the output are prepared functions.
 pub fn gather_accumulations(mut function: Function) -> Result<Function, Fault> {
     if let Some(summed) = sums::sum_in_variables(&Structure::new(&function)) {
         function = prepare(&blame("sum_in_variables", summed)?)?;
@@ -53,8 +68,9 @@ impl<'f> Rewrite<'f> for Gatherer<'_, 'f> {
             forall: inst,
             shares_arrays: forall.shares_arrays,
         };
-        let (stencils, turns) = if forall.internal { plan(&nest) } else { Default::default() };
-        self.has_changed |= !stencils.is_empty() || !turns.is_empty();
+        let (stencils, interchanges) =
+            if forall.internal { plan(&nest) } else { Default::default() };
+        self.has_changed |= !stencils.is_empty() || !interchanges.is_empty();
 
         let mut original = Original {
             removed: FxHashSet::default(),
@@ -65,9 +81,9 @@ impl<'f> Rewrite<'f> for Gatherer<'_, 'f> {
             .iter()
             .map(|stencil| stencil.allocate(&nest, rewriter, &mut original))
             .collect();
-        for turn in &turns {
-            original.removed.extend(turn.sites.iter().map(|site| InstId::of(site)));
-            for &value in &turn.kept {
+        for interchange in &interchanges {
+            original.removed.extend(interchange.sites.iter().map(|site| InstId::of(site)));
+            for &value in &interchange.kept {
                 original.after_value.entry(value).or_insert_with(|| {
                     Temporary::new(rewriter, inst, value, &vec![0; forall.rank])
                 });
@@ -78,38 +94,42 @@ impl<'f> Rewrite<'f> for Gatherer<'_, 'f> {
             .iter()
             .zip(tables)
             .for_each(|(stencil, tables)| stencil.gather(&nest, rewriter, &tables));
-        turns.iter().for_each(|turn| turn.build(&nest, rewriter, &original.after_value));
+        interchanges
+            .iter()
+            .for_each(|interchange| interchange.build(&nest, rewriter, &original.after_value));
     }
 }
 
-/// An array's accumulations move only if none is left to contend.
-fn plan<'f>(nest: &Nest<'_, 'f>) -> (Vec<Stencil<'f>>, Vec<Turn<'f>>) {
-    let (mut stencils, mut turns) = (Vec::new(), Vec::new());
+/// Chooses how to move the contended accumulations. An array's accumulations move only if all the
+/// contended ones can, since one that stayed would need atomics anyway.
+fn plan<'f>(nest: &Nest<'_, 'f>) -> (Vec<Stencil<'f>>, Vec<Interchange<'f>>) {
+    let (mut stencils, mut interchanges) = (Vec::new(), Vec::new());
     for rivals in nest.contending() {
         let (own, rest) = Stencil::find(nest, &rivals);
         if let Some(each) = rest
             .iter()
-            .map(|&(site, is_exclusive)| Turn::new(nest, site, is_exclusive))
+            .map(|&(site, is_exclusive)| Interchange::new(nest, site, is_exclusive))
             .collect::<Option<Vec<_>>>()
         {
             stencils.extend(own);
-            each.into_iter().for_each(|turn| turn.join(nest, &mut turns));
+            each.into_iter().for_each(|interchange| interchange.join(nest, &mut interchanges));
         }
     }
-    (stencils, turns)
+    (stencils, interchanges)
 }
 
-/// One value of each iteration, and zero for an iteration that does not reach it.
+/// An array that holds one value for each iteration, or zero if the iteration does not compute it.
 #[derive(Clone)]
 struct Temporary {
     array: Value,
-    /// The loop's old indices, and what to take from each.
+    /// The old indices of the loop. Subtracting `origin` from them gives the position in the array.
     indices: Vec<Value>,
     origin: Vec<Value>,
 }
 
 impl Temporary {
-    /// `margins` are zeros on both sides of each axis.
+    /// Allocates it ahead of `forall`, padded with `margins[axis]` zeros on both sides of each
+    /// axis.
     fn new(rewriter: &mut Rewriter, forall: &Inst, value: Value, margins: &[i128]) -> Self {
         let (mut origin, mut extents) = (Vec::new(), Vec::new());
         for ([_, start, end], &margin) in forall.axes().zip(margins) {
@@ -147,10 +167,11 @@ impl Temporary {
     }
 }
 
-/// Copies the loop without the accumulations that move.
+/// Copies the original loop without the accumulations that move, and makes it fill the temporaries.
 struct Original {
     removed: FxHashSet<InstId>,
-    /// What is stored where a value is defined, and where an accumulation was.
+    /// The temporaries to store right after a value is defined, and in place of a removed
+    /// accumulation.
     after_value: FxHashMap<Value, Temporary>,
     in_place_of: FxHashMap<InstId, Temporary>,
 }

@@ -1,4 +1,8 @@
-//! The accumulations of one parallel loop, and what their indices depend on.
+//! Dependence queries for `gather`: which accumulations of a parallel loop contend, and which may
+//! be delayed until after the loop.
+//!
+//! A *site* is one `Accumulate` instruction. A site is *exclusive* if no two iterations direct it
+//! at the same element.
 
 use std::collections::BTreeSet;
 
@@ -12,9 +16,10 @@ pub fn is_float_sum(function: &Function, inst: &Inst) -> bool {
         && function.values.scalar(inst.written_value()).is_float()
 }
 
-/// An accumulation, and whether no two iterations aim it at one element.
+/// An accumulation, and whether it is exclusive.
 pub type Site<'f> = (&'f Inst, bool);
 
+/// A parallel loop with the analyses of its function.
 pub struct Nest<'a, 'f> {
     pub structure: &'a Structure<'f>,
     pub affine: &'a Affine<'a, 'f>,
@@ -32,11 +37,12 @@ impl<'f> Nest<'_, 'f> {
         self.structure.around(inst).take_while(|each| !std::ptr::eq(*each, self.forall))
     }
 
-    /// Whether an iteration runs it at most once.
+    /// Whether `inst` is in no inner loop, so that an iteration runs it at most once.
     pub fn is_flat(&self, inst: &Inst) -> bool {
         self.path(inst).all(|each| !each.op.is_loop())
     }
 
+    /// Whether two accesses may be to the same field of the same array.
     pub fn may_meet(&self, a: &Inst, b: &Inst) -> bool {
         let [(x, field, _), (y, other, _)] = [a, b].map(|inst| inst.access().expect("an access"));
         let values = &self.structure.function.values;
@@ -46,8 +52,8 @@ impl<'f> Nest<'_, 'f> {
         field == other && (may_share || self.structure.may_alias_in(self.forall, x, y))
     }
 
-    /// For each array, the accumulations that must move for the rest not to contend. An array is left
-    /// out if one of those has to happen before something else in its iteration.
+    /// For each array, the accumulations that must move so that the remaining ones do not contend.
+    /// An array is omitted if one of them cannot be delayed until after the loop.
     pub fn contending(&self) -> Vec<Vec<Site<'f>>> {
         let all = LoopAccesses::of_nest(self.affine, self.forall).swap_remove(0);
         let mut groups: Vec<Vec<&Access>> = Vec::new();
@@ -63,7 +69,7 @@ impl<'f> Nest<'_, 'f> {
             }
         }
         let moved = groups.into_iter().filter_map(|mut group| {
-            // A value that several add is the cheapest to keep in a temporary.
+            // Prefer to move the sites that add the same value, since they can share a temporary.
             let values: Vec<Value> =
                 group.iter().map(|access| access.inst.written_value()).collect();
             group.sort_by_key(|access| {
@@ -83,6 +89,8 @@ impl<'f> Nest<'_, 'f> {
         moved.collect()
     }
 
+    /// Whether `site` may be delayed until after the loop: it is a float sum into an outer array,
+    /// which nothing but other sums accesses later in the iteration.
     fn can_wait(&self, site: &Inst, accesses: &[Access]) -> bool {
         let structure = self.structure;
         let may_follow = |other: &Inst| {
@@ -102,7 +110,8 @@ impl<'f> Nest<'_, 'f> {
             && !accesses.iter().any(sees_it)
     }
 
-    /// The loop indices that `values` are made of, by harmless arithmetic. `None` if there is more to them.
+    /// The loop indices that `values` are computed from. `None` unless they are computed from those
+    /// and loop-invariant values alone, by operations that are safe to speculate.
     pub fn indices_behind(&self, values: &[Value]) -> Option<BTreeSet<Value>> {
         let (definitions, mut seen, mut pending) =
             (&self.structure.definitions, BTreeSet::new(), values.to_vec());

@@ -1,7 +1,16 @@
-//! Accumulations whose indices are the loop's own, each shifted by a constant.
+//! Transposes a stencil: accumulations whose indices are the loop's own, each shifted by a
+//! constant.
 //!
-//! Each iteration leaves its terms in temporaries with a margin of zeros. Then each element adds up
-//! those of its neighbours, with no test for the edge.
+//! ```text
+//! forall i in 0..n {               forall i in 0..n { ta[i] = a; tb[i] = b }
+//!     dx[i]     += a         =>    forall j in 0..n + 1 {
+//!     dx[i + 1] += b                   dx[j] += ta[j] + tb[j - 1]
+//! }                                }
+//! ```
+//!
+//! Each element receives the same terms as before. The temporaries are padded with zeros, so the
+//! new loop needs no boundary tests, and a site that an iteration skips contributes zero. The new
+//! loop is clipped to the array, since a guarded site may never have reached the edge.
 
 use forall_ir::analysis::{InstId, Linear};
 use forall_ir::{BinaryOp, Builder, CompareOp, Forall, Inst, Rewriter, Scalar, Value};
@@ -9,18 +18,20 @@ use forall_ir::{BinaryOp, Builder, CompareOp, Forall, Inst, Rewriter, Scalar, Va
 use super::sites::{Nest, Site};
 use super::{Original, Temporary};
 
-/// A wider margin would take more memory than it saves time.
+/// The largest shift between sites. Wider padding would cost more memory than it saves time.
 const WIDEST: i128 = 16;
 
 pub struct Stencil<'f> {
-    /// For each index of the access: the axis that it follows, and the first site's form without that.
+    /// For each index of the access: the loop axis that it follows, if any, and the loop-invariant
+    /// rest of the first site's index.
     subscripts: Vec<(Option<usize>, Linear<Value>)>,
-    /// Each with its shift along each axis, from the first.
+    /// Each site, with its shift from the first site along each loop axis.
     sites: Vec<(&'f Inst, Vec<i128>)>,
 }
 
 impl<'f> Stencil<'f> {
-    /// Those of two or more sites, and the sites that are in none.
+    /// Groups `sites` into stencils of at least two sites. Also returns the sites that are left
+    /// over.
     pub fn find(nest: &Nest<'_, 'f>, sites: &[Site<'f>]) -> (Vec<Self>, Vec<Site<'f>>) {
         let mut stencils: Vec<Self> = Vec::new();
         for own in sites.iter().filter_map(|&(site, _)| Self::of(nest, site)) {
@@ -75,7 +86,8 @@ impl<'f> Stencil<'f> {
         self.sites.iter().map(|site| site.1[axis]).fold(0, pick)
     }
 
-    /// A temporary for each site. Those that add one value in one place share theirs.
+    /// Allocates a temporary for each site. Sites that add the same value in the same region share
+    /// one.
     pub(super) fn allocate(
         &self,
         nest: &Nest,
@@ -104,7 +116,8 @@ impl<'f> Stencil<'f> {
         tables
     }
 
-    /// The new loop counts from 0 along each axis, at the first element that any site can reach.
+    /// Emits the gathering loop. Its index 0 on each axis stands for the first element that any
+    /// site can reach.
     pub(super) fn gather(&self, nest: &Nest, rewriter: &mut Rewriter, tables: &[Temporary]) {
         let (first, rank) = (self.sites[0].0, self.sites[0].1.len());
         let (array, field) = (rewriter.value(first.args[0]), first.access().expect("an access").1);
@@ -159,7 +172,7 @@ impl<'f> Stencil<'f> {
     }
 }
 
-/// Of values from outside the loop. It wraps, as the index did.
+/// Emits a linear form of loop-invariant values. The arithmetic wraps, as the original index did.
 fn evaluate(rewriter: &mut Rewriter, form: &Linear<Value>) -> Value {
     let mut sum = rewriter.builder.index(form.constant as usize);
     for &(atom, coefficient) in form.terms() {
@@ -171,7 +184,8 @@ fn evaluate(rewriter: &mut Rewriter, form: &Linear<Value>) -> Value {
     sum
 }
 
-/// The part of `0..len` for which `first` and that is below `limit`. `first` may have wrapped below 0.
+/// The range of `k` in `0..len` for which `first + k` lies in `0..limit`. `first` is read as
+/// signed, since it may have wrapped below zero.
 fn inside_array(builder: &mut Builder, first: Value, len: Value, limit: Value) -> [Value; 2] {
     let first = builder.cast(first, Scalar::I64);
     let (zero, len) = (builder.index(0), builder.cast(len, Scalar::I128));

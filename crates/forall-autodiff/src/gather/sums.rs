@@ -1,4 +1,15 @@
-//! An accumulation into one element, for all trips of a loop, becomes a sum and one accumulation.
+//! Scalar replacement: turns accumulations into a loop-invariant element into a reduction.
+//!
+//! ```text
+//! forall i {                       sum = 0
+//!     da[k] += f(i)          =>    forall i { sum += f(i) }
+//! }                                if sum != 0 { da[k] += sum }
+//! ```
+//!
+//! This is legal if the array and the indices do not change in the loop, and nothing but other
+//! float sums touches the array there. It only reassociates a sum whose order was already
+//! unspecified. The sum is hoisted out of as many loops as allow it, up to the outermost parallel
+//! one.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, CompareOp, Function, Inst, Op, Rewrite, Rewriter, Value};
@@ -8,7 +19,7 @@ use super::sites::is_float_sum;
 use super::sites::mode_of_sum;
 use crate::structure::Structure;
 
-/// `None` if there is none.
+/// Runs the pass. `None` if there is nothing to replace.
 pub fn sum_in_variables(structure: &Structure) -> Option<Function> {
     let mut sums: FxHashMap<InstId, Vec<&Inst>> = FxHashMap::default();
     for &site in structure.insts.iter().filter(|inst| is_float_sum(structure.function, inst)) {
@@ -38,17 +49,17 @@ pub fn sum_in_variables(structure: &Structure) -> Option<Function> {
         }
     }
     (!sums.is_empty()).then(|| {
-        Rewriter::run(structure.function, &mut Summer { sums, totals: FxHashMap::default() })
+        Rewriter::run(structure.function, &mut SumHoister { sums, totals: FxHashMap::default() })
     })
 }
 
-struct Summer<'f> {
-    /// By loop.
+struct SumHoister<'f> {
+    /// For each loop, the accumulations that are hoisted out of it.
     sums: FxHashMap<InstId, Vec<&'f Inst>>,
     totals: FxHashMap<InstId, Value>,
 }
 
-impl<'f> Rewrite<'f> for Summer<'f> {
+impl<'f> Rewrite<'f> for SumHoister<'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         if let Some(&total) = self.totals.get(&InstId::of(inst)) {
             let value = rewriter.value(inst.written_value());
@@ -72,7 +83,8 @@ impl<'f> Rewrite<'f> for Summer<'f> {
     }
 }
 
-/// Where nothing was added, the element need not exist.
+/// Adds `total` to the element at `place`, unless it is zero. If no term was ever added, the index
+/// may be out of bounds.
 pub fn add_if_any(rewriter: &mut Rewriter, site: &Inst, place: &[Value], total: Value) {
     let has_any = rewriter.builder.compare_with(CompareOp::Ne, total, 0);
     rewriter

@@ -1,4 +1,23 @@
-//! Makes the arrays of the reverse sweep easy to find.
+//! Two passes that let the reverse sweep find the arrays that the forward sweep used.
+//!
+//! `allocate_host_locals` moves the host program's local arrays to the heap. A local dies with its
+//! region, but the tape may need it for longer. A longer life cannot be observed, and a local is
+//! always written before it is read.
+//!
+//! ```text
+//! t = local               =>    t = allocate
+//! ```
+//!
+//! `number_handles` is for parallel loops, where the tape holds only scalars. It passes the number
+//! of an active array through branches and loops, instead of its handle:
+//!
+//! ```text
+//! h = if c { ..; a }      =>    n = if c { ..; 0 } else { ..; 1 }
+//!     else { ..; b }            h = select(n == 0, a, b)
+//! ```
+//!
+//! This is legal if every candidate array is defined before the choice and is still in scope after
+//! it. Otherwise the function is refused.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +27,7 @@ use crate::activity::Marks;
 use crate::structure::Structure;
 use crate::twins::{Twins, copy_flows};
 
-/// A local of the host program ends with its region, and the tape may need it for longer.
-/// `None` if there is none.
+/// Replaces each `Local` outside parallel loops by an `Allocate`. `None` if there is none.
 pub fn allocate_host_locals(structure: &Structure) -> Option<Function> {
     struct Allocator;
 
@@ -33,8 +51,8 @@ pub fn allocate_host_locals(structure: &Structure) -> Option<Function> {
         .then(|| Rewriter::run(structure.function, &mut Allocator))
 }
 
-/// Inside a parallel loop, the tape holds only scalars. So there, the number of an active array
-/// goes through branches and loops, and not its handle. `None` if no handle does.
+/// Replaces active handles that flow through branches and loops inside a parallel loop by numbers.
+/// `None` if there are none.
 pub fn number_handles(structure: &Structure, active: &Marks) -> Result<Option<Function>, Fault> {
     let function = structure.function;
     let is_chosen = |value: Value| {
@@ -78,7 +96,8 @@ impl<'a> AsMut<Twins<'a>> for Numberer<'a, '_> {
 }
 
 impl Numberer<'_, '_> {
-    /// Binds each chosen handle among `values`, which `inst` defines, to a choice by its number.
+    /// Rebinds each numbered handle among `values`, which `inst` defines, to a chain of selects on
+    /// its number.
     fn choose(&mut self, rewriter: &mut Rewriter, inst: &Inst, values: &[Value]) {
         let (structure, chosen) = (self.structure, self.numbers.marks);
         for &value in values.iter().filter(|&&value| chosen.has(value)) {
@@ -94,14 +113,14 @@ impl Numberer<'_, '_> {
             seen.retain(|&handle| {
                 !chosen.has(handle) && structure.function.values.constant(handle).is_none()
             });
-            let is_at_hand = |&handle: &Value| {
+            let is_in_scope = |&handle: &Value| {
                 let is_earlier = structure
                     .definitions
                     .inst(handle)
                     .is_none_or(|maker| structure.position(maker) < structure.position(inst));
                 is_earlier && structure.is_within(structure.scope_of(inst), structure.home(handle))
             };
-            if !seen.iter().all(is_at_hand) {
+            if !seen.iter().all(is_in_scope) {
                 let fault = Fault::unsupported(
                     "inside a `forall`, a differentiated vector or slice cannot outlive the branch or the trip that makes it",
                     &inst.loc,

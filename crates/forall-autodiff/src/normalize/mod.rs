@@ -1,4 +1,17 @@
-//! Rewrites a function, with the same meaning, until each active operation has a direct rule.
+//! Rewrites a function into an equivalent one in which every active operation has a derivative
+//! rule.
+//!
+//! This file only orders the passes. Each of them keeps the function's results, and `prepare` runs
+//! after it, until none applies any more.
+//!
+//! | Pass | Removes | For |
+//! |---|---|---|
+//! | `rules` | calls with a `#[derivative]` | both modes |
+//! | `order` | parallel updates other than sums | both modes |
+//! | `tables` | product, minimum and maximum reductions | both modes |
+//! | `notes` | the need to repeat a plain call | reverse mode |
+//! | `handles` | arrays that the reverse sweep could not find | reverse mode |
+//! | `steering` | control flow that recomputation could change | reverse mode |
 
 mod handles;
 mod notes;
@@ -17,9 +30,10 @@ pub use steering::steering_values;
 use crate::Problem;
 use crate::structure::Structure;
 
-/// Makes what the function last publishes for each output a result.
+/// Appends to the function's results the final value of each `&mut` parameter in `outputs`, which
+/// is the last value that the function publishes for it.
 pub fn with_outputs<'w>(function: &Function, wrt: &'w [Wrt], outputs: Vec<&'w Wrt>) -> Problem<'w> {
-    /// A variable for each output, by parameter.
+    /// Maps the number of each output parameter to a variable with its current value.
     struct Tracker(FxHashMap<usize, Value>);
 
     impl<'f> Rewrite<'f> for Tracker {
@@ -47,7 +61,8 @@ pub fn with_outputs<'w>(function: &Function, wrt: &'w [Wrt], outputs: Vec<&'w Wr
     Problem { function: rewriter.builder.finish(&results), wrt, outputs }
 }
 
-/// Leaves no rules to apply, and no active reduction or accumulation but sums.
+/// Inlines calls, expands derivative rules, and leaves sums as the only active reductions and
+/// accumulations.
 pub fn for_either_mode(mut problem: Problem) -> Result<Problem, Fault> {
     problem.function = simplify(blame("inline", inline_calls(&problem.function)?)?)?;
     while let Some(function) = rules::expand_rules(&problem)? {
@@ -64,7 +79,8 @@ pub fn for_either_mode(mut problem: Problem) -> Result<Problem, Fault> {
     }
 }
 
-/// Also makes sure that what is computed again comes out the same, and that each shadow can be found.
+/// The further steps that reverse mode needs: recomputation must take the same path as the forward
+/// sweep, and the reverse sweep must be able to find each array and its shadow.
 pub fn for_reverse_mode(mut problem: Problem) -> Result<Problem, Fault> {
     loop {
         let (structure, active) = (Structure::new(&problem.function), problem.active_values()?);

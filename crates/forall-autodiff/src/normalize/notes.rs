@@ -1,7 +1,21 @@
-//! Makes code with plain calls fit to be run again without them.
+//! Marks the outputs of plain calls, so that reverse mode can recompute the code around a call
+//! without calling it again.
 //!
-//! All that such a call gives passes through a `Noted`: its results, and each scalar of what it
-//! borrows mutably, which is then stored back. The keys are the trips of the loops around it.
+//! Parallel loops and checkpointed loops are run again in the reverse sweep, but a plain call may
+//! have side effects and must run exactly once. So each of its outputs passes through a `Noted`:
+//! its results, and each scalar that it borrows mutably, which is then stored back.
+//!
+//! ```text
+//! forall i in s..e {               forall i in s..e {
+//!     r = plain f(i)         =>        r0 = plain f(i)
+//!     y[i] = r * x[i]                  r = noted(key: i - s, r0)
+//! }                                    y[i] = r * x[i]
+//!                                  }
+//! ```
+//!
+//! `Noted` returns its operands, so the meaning is unchanged. `reverse::runs` later turns it into a
+//! save (`Note`) in the first run and a lookup (`Recall`) in the others. The *keys* are the trip
+//! numbers of the enclosing loops, which identify one execution of the call.
 
 use forall_ir::analysis::InstId;
 use forall_ir::passes::{blame, inline_calls, prepare, simplify};
@@ -49,10 +63,10 @@ fn is_or_hides_call(inst: &Inst) -> bool {
 struct Noter<'a, 'f> {
     structure: &'a Structure<'f>,
     uses: Vec<u32>,
-    /// Those that may be run again.
+    /// The calls that are in code which may be run again.
     calls: FxHashSet<InstId>,
     keys: Vec<Value>,
-    /// How many have been made.
+    /// The number of note sites so far, which is also the next site's number.
     sites: &'a mut usize,
     refusal: Option<Fault>,
 }
@@ -123,8 +137,9 @@ impl<'a, 'f> Noter<'a, 'f> {
         }
     }
 
-    /// A variant's fields do not keep the bytes of another, and a handle of no array has no extent
-    /// to tell it by if its rank is 0.
+    /// Whether each scalar of `array` can be loaded and stored back. That fails for enums, where
+    /// one variant's fields do not cover the bytes of another, and for a handle of rank 0 that may
+    /// be null, which has no extent to test.
     fn can_store_back(&self, array: Value) -> bool {
         let values = &self.structure.function.values;
         let (mut seen, mut pending) = (FxHashSet::default(), vec![array]);
@@ -159,7 +174,8 @@ impl<'a, 'f> Noter<'a, 'f> {
         }
     }
 
-    /// The keys become operands, which the adjoint ignores.
+    /// Notes the plain calls inside a call that has a custom adjoint. The keys are passed in as
+    /// extra operands, which the adjoint ignores.
     fn opaque_call(
         &mut self,
         rewriter: &mut Rewriter,
@@ -188,7 +204,7 @@ impl<'a, 'f> Noter<'a, 'f> {
     }
 }
 
-/// The adjoint of a call that has `more` indices after its `operands`.
+/// Adapts a custom adjoint to a call that has `more` index operands after its first `operands`.
 fn with_more_operands(adjoint: &Function, operands: usize, more: usize) -> Function {
     let mut rewriter = Rewriter::new(adjoint, Builder::new(adjoint.loc.clone()));
     let (params, mut added) = (&adjoint.body.params, Vec::new());

@@ -1,4 +1,16 @@
-//! Finds the parallel loops whose derivative depends on the order of their iterations.
+//! Serializes the parallel loops whose active updates have no order-independent derivative.
+//!
+//! The adjoint of a sum is the same for every term. The adjoint of a product, a minimum or an
+//! atomic whose result is used depends on the value before each update, which only a serial loop
+//! defines.
+//!
+//! ```text
+//! forall i { a[0] *= x[i] }    =>    for i { a[0] = a[0] * x[i] }
+//! ```
+//!
+//! This is always legal, since serial order is one of the orders that a parallel loop allows. An
+//! atomic addition whose result is unused just becomes an accumulation. The reductions of an
+//! outermost loop stay parallel, and `tables` handles them.
 
 use forall_ir::analysis::InstId;
 use forall_ir::passes::Serial;
@@ -11,7 +23,7 @@ pub fn is_sum(op: BinaryOp) -> bool {
     op.combiner() == Some(BinaryOp::Add)
 }
 
-/// For the active updates that are no sums. The reductions of an outermost loop have `tables`.
+/// Finds the loops to serialize and the atomics to relax. `Serial::apply` does the rewriting.
 pub fn order_updates(structure: &Structure, active: &Marks) -> Serial {
     let (mut serial, uses) = (Serial::default(), structure.function.use_counts());
     for &inst in &structure.insts {

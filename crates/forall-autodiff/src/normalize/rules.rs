@@ -1,7 +1,17 @@
-//! Turns a `#[derivative]` into slopes, which serve both modes.
+//! Turns a user's `#[derivative]` rule into partial derivatives, which serve both modes.
 //!
-//! A rule is linear in its tangents, so its slope in one argument is its value for a tangent of 1.
-//! The other tangents are left out rather than set to 0, which a NaN slope would survive.
+//! A rule maps arguments and their tangents to the tangents of the results. With the rule
+//! `(x, y, dx, dy) -> y * dx + x * dy`:
+//!
+//! ```text
+//! r = rule(x, y, value)    =>    r = sloped(value, x, y * 1, y, x * 1)
+//! ```
+//!
+//! `Sloped` returns `value`, and lists each varied argument with the partial derivative for it.
+//!
+//! This is legal because a rule must be linear in its tangents, which `require_linear` checks. So
+//! the partial derivative for one argument is the rule's value when that tangent is 1. The terms of
+//! the other tangents are deleted rather than multiplied by 0, because `0 * NaN` would be NaN.
 
 use forall_ir::analysis::InstId;
 use forall_ir::passes::{inline_calls, simplify};
@@ -15,7 +25,8 @@ use crate::Problem;
 use crate::activity::{Graph, Marks};
 use crate::structure::controls;
 
-/// `None` if there are none. Those inside a rule are left for the next round.
+/// Expands each rule once. `None` if there are none. Rules that a rule calls are left for the next
+/// round.
 pub fn expand_rules(problem: &Problem) -> Result<Option<Function>, Fault> {
     let mut calls = Vec::new();
     problem.function.body.walk(&mut |inst| {
@@ -27,7 +38,7 @@ pub fn expand_rules(problem: &Problem) -> Result<Option<Function>, Fault> {
         return Ok(None);
     }
     let varied = Graph::new(&problem.function).varied_by(&problem.inputs());
-    let mut slopes = FxHashMap::default();
+    let mut partials = FxHashMap::default();
     for (inst, rule) in calls {
         let count = rule.body.params.len() / 2;
         let wanted: Vec<usize> = (0..count)
@@ -43,21 +54,22 @@ pub fn expand_rules(problem: &Problem) -> Result<Option<Function>, Fault> {
                 location: fault.location.as_ref().map(|at| at.called_from(&inst.loc)),
                 ..fault
             })?;
-            wanted.into_iter().map(|k| (k, slope_in(&rule, k))).collect()
+            wanted.into_iter().map(|k| (k, partials_in(&rule, k))).collect()
         };
-        slopes.insert(InstId::of(inst), each);
+        partials.insert(InstId::of(inst), each);
     }
-    Ok(Some(Rewriter::run(&problem.function, &mut Expander { slopes: &slopes })))
+    Ok(Some(Rewriter::run(&problem.function, &mut Expander { partials: &partials })))
 }
 
 struct Expander<'f> {
-    /// For each varied argument, a function from the arguments to the slopes of the results.
-    slopes: &'f FxHashMap<InstId, Vec<(usize, Function)>>,
+    /// For each call and each varied argument, a function from the arguments to the partial
+    /// derivatives of the results.
+    partials: &'f FxHashMap<InstId, Vec<(usize, Function)>>,
 }
 
 impl<'f> Rewrite<'f> for Expander<'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let Some(each) = self.slopes.get(&InstId::of(inst)) else {
+        let Some(each) = self.partials.get(&InstId::of(inst)) else {
             return rewriter.copy(inst, self);
         };
         let args = rewriter.values(&inst.args);
@@ -65,11 +77,11 @@ impl<'f> Rewrite<'f> for Expander<'f> {
         let mut sloped: Vec<Vec<Value>> = values.iter().map(|&value| vec![value]).collect();
         for (k, function) in each {
             rewriter.locate(inst);
-            let slopes = rewriter.inline(function, arguments, &mut Identity);
+            let partials = rewriter.inline(function, arguments, &mut Identity);
             sloped
                 .iter_mut()
-                .zip(slopes)
-                .for_each(|(args, slope)| args.extend([arguments[*k], slope]));
+                .zip(partials)
+                .for_each(|(args, partial)| args.extend([arguments[*k], partial]));
         }
         rewriter.locate(inst);
         for (&result, args) in inst.results.iter().zip(sloped) {
@@ -126,8 +138,9 @@ fn require_linear(rule: &Function) -> Result<(), Fault> {
         .note("its result must be a sum of terms, each one tangent times something that depends on the arguments alone"))
 }
 
-fn slope_in(rule: &Function, argument: usize) -> Function {
-    /// Makes zeros of the values that are linear in other tangents alone.
+/// Specializes `rule` into a function that returns the partial derivatives for one argument.
+fn partials_in(rule: &Function, argument: usize) -> Function {
+    /// Replaces by zero the values that depend only on the other tangents.
     struct Dropper(Marks);
 
     impl<'f> Rewrite<'f> for Dropper {
@@ -157,9 +170,9 @@ fn slope_in(rule: &Function, argument: usize) -> Function {
         let unit = rewriter.builder.number_like(new, (k == argument).into());
         rewriter.bind(&[param, tangent], &[new, unit]);
     }
-    let slopes = rewriter.contents(
+    let partials = rewriter.contents(
         &rule.body,
         &mut Dropper(Marks::of(rule, |value| linear.has(value) && !own.has(value))),
     );
-    rewriter.builder.finish(&slopes)
+    rewriter.builder.finish(&partials)
 }

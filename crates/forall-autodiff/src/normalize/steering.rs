@@ -1,7 +1,18 @@
-//! The reverse sweep computes values again, and must then take the same path.
+//! Makes recomputation take the same path as the forward sweep.
 //!
-//! A code generator may round `fast_math` and an inner loop's sums differently each time. So where
-//! those decide a branch or an index, they lose that freedom.
+//! A value is *steering* if a branch, a loop bound, an index or an integer division depends on it.
+//! The reverse sweep recomputes such values, and usually omits the checks. But a code generator may
+//! round `fast_math` operations and inner parallel sums differently in each copy of the code. So
+//! steering values lose that freedom: their operations round strictly, and their inner parallel
+//! sums become serial.
+//!
+//! ```text
+//! s = a *fast b                    s = a * b
+//! if s < t { .. }            =>    if s < t { .. }
+//! ```
+//!
+//! This is legal because strict rounding and serial order are among the behaviours that the
+//! original allows.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
@@ -10,8 +21,9 @@ use rustc_hash::FxHashSet;
 use crate::structure::{Structure, controls};
 use forall_ir::passes::Serial;
 
-/// The values that a branch, a loop, an index or an integer division depends on. Memory counts only
-/// inside one parallel loop, as nothing larger is computed again without its checks.
+/// The backward slice of all conditions, loop bounds, indices and integer divisions. It follows
+/// dependences through memory only within one parallel loop, because nothing larger is recomputed
+/// without its checks.
 pub fn steering_values(structure: &Structure) -> FxHashSet<Value> {
     let (mut found, mut pending) = (FxHashSet::default(), Vec::new());
     for inst in &structure.insts {
@@ -38,7 +50,7 @@ pub fn steering_values(structure: &Structure) -> FxHashSet<Value> {
     found
 }
 
-/// The writes in the same parallel loop that a loaded value may come from.
+/// The writes in the same outermost parallel loop that may have produced the value `loaded`.
 fn writes_before<'a, 'f>(
     structure: &'a Structure<'f>,
     loaded: Value,
@@ -51,7 +63,7 @@ fn writes_before<'a, 'f>(
     writes.filter(|write| write.plain().is_none())
 }
 
-/// `None` if it is so already.
+/// Runs one step of the pass. `None` if every steering value is already reproducible.
 pub fn make_reproducible(structure: &Structure) -> Option<Function> {
     let (function, steering) = (structure.function, steering_values(structure));
     let is_float = |value: Value| function.values.ty(value).has_floats();

@@ -1,8 +1,18 @@
-//! Products, minima and maxima of an outermost loop.
+//! Expresses the product, minimum and maximum reductions of an outermost parallel loop by
+//! operations that have simple derivatives.
 //!
-//! Each iteration writes its own result to a table. An extreme is then a load from the first entry
-//! that has it, and a product is a tree of plain multiplications. Nothing is divided, so zeros and
-//! underflow need no care, in any order of derivative.
+//! Each iteration writes its own contribution to a table. A minimum or a maximum is then a load
+//! from the first entry that attains it, and a product is a tree of ordinary multiplications.
+//!
+//! ```text
+//! m = init                         t[0] = init
+//! forall i { m = max(m, x[i]) } => forall i { t[i + 1] = x[i] }
+//!                                  m = t[first k with t[k] == max(t)]
+//! ```
+//!
+//! This is legal because a reduction may be grouped in any way. The usual derivative of a product
+//! divides by each factor. This one does not, so zeros and underflow need no special care, in
+//! derivatives of any order.
 
 use forall_ir::{
     ArrayType, BinaryOp, Builder, CompareOp, Forall, Function, Inst, Mode, Op, Rewrite, Rewriter,
@@ -13,7 +23,8 @@ use rustc_hash::FxHashMap;
 use super::order::is_sum;
 use crate::activity::Marks;
 
-/// `None` if there are none. They stand in no inner parallel loop.
+/// Runs the pass. `None` if there is no such reduction. `order` must have run, so that they are all
+/// in outermost loops.
 pub fn tabulate_reductions(function: &Function, active: &Marks) -> Option<Function> {
     let is_wanted = |inst: &Inst| !tabulated(inst, active).is_empty();
     function.body.any(&is_wanted).then(|| {
@@ -21,7 +32,7 @@ pub fn tabulate_reductions(function: &Function, active: &Marks) -> Option<Functi
     })
 }
 
-/// The numbers and operators of a loop's reductions that get a table.
+/// The position and the operator of each reduction of `inst` that needs a table.
 fn tabulated(inst: &Inst, active: &Marks) -> Vec<(usize, BinaryOp)> {
     let Op::Forall(forall) = &inst.op else {
         return Vec::new();
@@ -37,7 +48,7 @@ fn tabulated(inst: &Inst, active: &Marks) -> Vec<(usize, BinaryOp)> {
 
 struct Tabulator<'a> {
     active: &'a Marks,
-    /// An iteration's own result, by reducer.
+    /// For each reducer, the variable with the current iteration's contribution.
     variables: FxHashMap<Value, Value>,
 }
 
@@ -123,12 +134,13 @@ fn extreme(builder: &mut Builder, op: BinaryOp, table: Value, len: Value) -> Val
         let is_best = builder.compare(CompareOp::Eq, entry, best);
         builder.select(is_best, at, len)
     });
-    // None is the best if all are NaN.
+    // If all entries are NaN, none equals the best and `first` is `len`. Then take entry 0.
     let first = builder.binary(BinaryOp::Rem, first, len);
     builder.load(table, 0, &[first])
 }
 
-/// Multiplies the second half of the table into the first until one entry is left.
+/// Emits the product of a table: it multiplies the second half into the first until one entry is
+/// left.
 fn product(builder: &mut Builder, table: Value) -> Value {
     let (ty, zero): (Type, _) = (builder.values.ty(table).clone(), builder.index(0));
     let last = builder.extents(table)[0];

@@ -1,4 +1,17 @@
-//! The mirror of each instruction, but for parallel and checkpointed loops.
+//! The adjoint of each instruction, except for parallel loops (`parallel`) and checkpointed loops
+//! (`checkpoints`). `dv` is the cotangent or the shadow of `v`:
+//!
+//! ```text
+//! y = f(a, b)      =>    da += dy * ∂f/∂a;  db += dy * ∂f/∂b
+//! y = x[i]         =>    dx[i] += dy
+//! x[i] = y         =>    dy += dx[i];  dx[i] = 0
+//! x[i] += y        =>    dy += dx[i]
+//! if c { A }       =>    if c { adjoint of A }
+//! for k { A }      =>    for k in reverse { adjoint of A }
+//! ```
+//!
+//! Each is the transpose of the instruction's linearization. Primals are requested through
+//! `Reverser::get`, which hides whether they are taped or recomputed.
 
 use forall_ir::{
     Accumulation, BinaryOp, Builder, CompareOp, DerivativeOp, Inst, Mode, Op, OpaqueCall, Region,
@@ -10,17 +23,19 @@ use super::frames::Reverser;
 use super::plan::Key;
 use crate::activity::touches_active;
 use crate::arrays::{add_into, clear, domain, duplicate, require_domain, zeros_for};
-use crate::slopes::{Primals, differentiable_args, mode_of, times_slope};
+use crate::partials::{Primals, differentiable_args, mode_of, times_partial};
 
-/// A variable with the cotangent of each active scalar that flows through an instruction, by number.
+/// For each active scalar that a branch yields or a loop carries: its position among the results,
+/// and a variable with its cotangent.
 pub type Carried = Vec<(usize, Value)>;
 
-/// The `k`th of the values that flow through `inst`, with which each of its lists ends.
+/// The `k`th carried value in `list`, which is the arguments of `inst` or the parameters or yields
+/// of one of its regions. The carried values come last in each.
 pub fn flowing(inst: &Inst, list: &[Value], k: usize) -> Value {
     list[list.len() - inst.results.len() + k]
 }
 
-/// How many trips a `For` makes.
+/// Emits the trip count of a `For`, as a `u64`.
 pub fn trip_count(builder: &mut Builder, [start, end]: [Value; 2], inclusive: bool) -> Value {
     let span = builder.range_len(start, end);
     let span = builder.cast(span, builder.values.scalar(span).unsigned());
@@ -39,9 +54,9 @@ pub fn index_of_trip(builder: &mut Builder, start: Value, trip: Value) -> Value 
 }
 
 impl<'f> Reverser<'_, 'f> {
-    /// Mirrors the instructions of the region whose frame is open.
+    /// Emits the adjoints of a region's instructions, last first. The region's frame must be open.
     pub fn reverse_body(&mut self, region: &'f Region) {
-        for inst in region.body.iter().rev().filter(|inst| self.facts.is_mirrored(inst)) {
+        for inst in region.body.iter().rev().filter(|inst| self.facts.has_adjoint(inst)) {
             self.rewriter.locate(inst);
             self.reverse(inst);
         }
@@ -75,11 +90,11 @@ impl<'f> Reverser<'_, 'f> {
                 {
                     let twice =
                         self.builder().arithmetic(BinaryOp::Add, mode, cotangent, cotangent);
-                    let term = times_slope(self, inst, mode, 0, twice);
+                    let term = times_partial(self, inst, mode, 0, twice);
                     return self.add_cotangent(inst.args[0], mode, term);
                 }
                 for k in differentiable_args(inst).filter(|&k| facts.active.has(inst.args[k])) {
-                    let term = times_slope(self, inst, mode, k, cotangent);
+                    let term = times_partial(self, inst, mode, k, cotangent);
                     let term =
                         self.builder().cast(term, facts.function.values.scalar(inst.args[k]));
                     self.add_cotangent(inst.args[k], mode, term);
@@ -88,7 +103,7 @@ impl<'f> Reverser<'_, 'f> {
         }
     }
 
-    /// For the operand of an addition or a subtraction.
+    /// Adds `cotangent` to that of `operand`, negated if `op` subtracts the operand.
     fn add_signed(&mut self, operand: Value, op: BinaryOp, mode: Mode, cotangent: Value) {
         let signed = if op == BinaryOp::Sub {
             self.builder().unary(UnaryOp::Neg, cotangent)
@@ -122,7 +137,7 @@ impl<'f> Reverser<'_, 'f> {
             (&Op::Accumulate(Accumulation { op, mode, .. }), _) => {
                 return self.add_signed(inst.written_value(), op, mode, held);
             }
-            // What was there before has no effect on what follows.
+            // A store kills the element's earlier value, so that value's cotangent is zero.
             _ => {
                 self.add_cotangent(inst.written_value(), Mode::Plain, held);
                 self.builder().number_like(held, 0)
@@ -140,21 +155,21 @@ impl<'f> Reverser<'_, 'f> {
         let variable = |k: usize| {
             let initial = self
                 .cotangent(inst.results[k])
-                .unwrap_or_else(|| self.nothing_like(inst.results[k]));
+                .unwrap_or_else(|| self.identity_like(inst.results[k]));
             (k, self.builder().variable_of(initial))
         };
         numbers.into_iter().map(variable).collect()
     }
 
-    /// Gives the carried cotangents to the values at the end of `list`.
-    pub fn hand_to(&mut self, inst: &Inst, carried: &Carried, list: &[Value]) {
+    /// Adds the carried cotangents to those of the values at the end of `list`.
+    pub fn add_carried_to(&mut self, inst: &Inst, carried: &Carried, list: &[Value]) {
         for &(k, variable) in carried {
             let cotangent = self.builder().get(variable);
             self.add_cotangent(flowing(inst, list, k), Mode::Plain, cotangent);
         }
     }
 
-    /// Mirrors one run of a region of `inst`, whose frame has been entered.
+    /// Emits the adjoint of one execution of a region of `inst`. Its frame must be open.
     pub fn reverse_region(
         &mut self,
         inst: &'f Inst,
@@ -169,18 +184,18 @@ impl<'f> Reverser<'_, 'f> {
         }
         let kept = self.fetch();
         self.provide(kept, trip);
-        self.hand_to(inst, carried, &region.yields);
+        self.add_carried_to(inst, carried, &region.yields);
         self.reverse_body(region);
         self.rewriter.locate(inst);
         for &(k, variable) in carried.iter().filter(|_| inst.op.is_loop()) {
             let param = flowing(inst, &region.params, k);
-            let cotangent = self.cotangent(param).unwrap_or_else(|| self.nothing_like(param));
+            let cotangent = self.cotangent(param).unwrap_or_else(|| self.identity_like(param));
             self.builder().set(variable, cotangent);
         }
-        self.settle();
+        self.plan_region();
     }
 
-    fn mirror(
+    fn reverse_in_new_frame(
         &mut self,
         inst: &'f Inst,
         region: &'f Region,
@@ -196,7 +211,7 @@ impl<'f> Reverser<'_, 'f> {
         let (condition, carried) = (self.primal(inst.args[0]), self.carried(inst));
         let [then, otherwise] = [0, 1].map(|k| {
             self.builder().open_arm(condition, k == 0);
-            self.mirror(inst, &inst.regions[k], &carried, None);
+            self.reverse_in_new_frame(inst, &inst.regions[k], &carried, None);
             self.builder().close(&[])
         });
         self.builder().branch(condition, then, otherwise);
@@ -210,7 +225,7 @@ impl<'f> Reverser<'_, 'f> {
         trip_count(self.builder(), bounds, inclusive)
     }
 
-    /// Builds a loop from `trips - 1` down to 0.
+    /// Emits a loop from `trips - 1` down to 0.
     pub fn count_down(&mut self, trips: Value, body: impl FnOnce(&mut Self, Value)) {
         let builder = self.builder();
         let (zero, last) = (builder.index(0), builder.binary_with(BinaryOp::Sub, trips, 1));
@@ -226,22 +241,24 @@ impl<'f> Reverser<'_, 'f> {
         if let Some(&snapshots) = self.facts.checkpoints.get(&self.facts.structure.body_of(inst)) {
             self.reverse_checkpointed(inst, trips, snapshots, &carried);
         } else {
-            // The test of a `While` runs once more than its body.
+            // The test of a `While` runs once more than its body, so the adjoint of that last test
+            // comes first.
             if inst.op == Op::While {
-                self.mirror(inst, &inst.regions[0], &carried, Some(trips));
+                self.reverse_in_new_frame(inst, &inst.regions[0], &carried, Some(trips));
             }
             self.count_down(trips, |this, trip| {
-                inst.regions
-                    .iter()
-                    .rev()
-                    .for_each(|region| this.mirror(inst, region, &carried, Some(trip)))
+                inst.regions.iter().rev().for_each(|region| {
+                    this.reverse_in_new_frame(inst, region, &carried, Some(trip))
+                })
             });
         }
-        self.hand_to(inst, &carried, &inst.args);
+        self.add_carried_to(inst, &carried, &inst.args);
     }
 
-    /// The array as `inst` finds it, or, for a call, leaves it.
-    pub fn as_it_was(&mut self, inst: &Inst, array: Value, needs_copy: bool) -> Value {
+    /// Returns an array with the contents that `array` had just before the loop `inst`, or just
+    /// after the call `inst`. That is a snapshot, unless the array is never overwritten and
+    /// `needs_copy` is false.
+    pub fn original_array(&mut self, inst: &Inst, array: Value, needs_copy: bool) -> Value {
         if !needs_copy && self.facts.is_stable(array, inst) {
             return self.primal(array);
         }
@@ -253,7 +270,8 @@ impl<'f> Reverser<'_, 'f> {
         self.get(Key::Snapshot(position, array))
     }
 
-    /// The rule gets shadows of its own, which are then added to the true ones.
+    /// Calls a user's `#[adjoint]`. It gets fresh shadows, which are then added to the real ones,
+    /// so that it cannot disturb cotangents from other uses.
     fn reverse_opaque(&mut self, inst: &Inst, call: &OpaqueCall) {
         let (facts, operands) = (self.facts, inst.args.len());
         let is_written = |value: Value| {
@@ -264,7 +282,7 @@ impl<'f> Reverser<'_, 'f> {
         let mut first_uses = Vec::new();
         for (k, &value) in inst.args.iter().chain(&inst.results).enumerate() {
             let primal = if facts.is_array(value) {
-                self.as_it_was(inst, value, is_written(value))
+                self.original_array(inst, value, is_written(value))
             } else {
                 self.primal(value)
             };

@@ -1,8 +1,18 @@
-//! Binomial checkpointing, after Griewank and Walther's *revolve*.
+//! Binomial checkpointing of a serial loop, after Griewank and Walther's *revolve*. It trades
+//! recomputation for a tape that does not grow with the number of steps.
 //!
-//! The forward sweep keeps only the loop's first state. For each step from the last to the first,
-//! the reverse sweep runs on from the latest state that it has, keeps some on the way, and records
-//! and mirrors that one step. The states are a stack, so they go on the tape.
+//! ```text
+//! for k in 0..n { tape step(k) }         push(state); for k in 0..n { step(k) }
+//! for k in (0..n).rev() {          =>    for k in (0..n).rev() {
+//!     adjoint(k)                             pop the latest state
+//! }                                          run on to step k, pushing some states
+//!                                            tape step(k); adjoint(k)
+//!                                        }
+//! ```
+//!
+//! A saved state holds everything that a step changes, so a step that runs again from it computes
+//! the same values. Its side effects are suppressed (see `runs`). States are used in last-in,
+//! first-out order, so they are stored on the tape.
 
 use forall_ir::{
     BinaryOp, Builder, CompareOp, Inst, Op, Rewriter, Service, Shared, TapeSite, Type, Value,
@@ -13,17 +23,17 @@ use super::facts::Facts;
 use super::frames::Reverser;
 use super::plan::Key;
 use super::storage::count;
-use super::sweep::Sweep;
+use super::sweep::ForwardSweep;
 use crate::arrays::{add_into, clear, domain, duplicate, require_domain};
-use crate::slopes::Primals;
+use crate::partials::Primals;
 
-/// What a step changes. A record has the number of the next step, then the carried values, their
-/// shadows and the outer arrays.
+/// The layout of a checkpoint. A record holds the number of the next step, the loop-carried values,
+/// their shadows, and the outer arrays that the loop writes.
 #[derive(Clone)]
 pub struct State {
     site: Shared<TapeSite>,
     types: Vec<Type>,
-    /// The numbers of the carried values whose shadows go with them.
+    /// The positions of the carried handles whose shadows are carried too.
     shadowed: Vec<usize>,
     written: Vec<Value>,
 }
@@ -37,8 +47,9 @@ impl State {
                 structure.contains(inst, write) && structure.aliases.may_alias(handle, value)
             })
         });
-        let shadowed: Vec<usize> =
-            (0..inst.results.len()).filter(|&k| facts.travelling.has(inst.results[k])).collect();
+        let shadowed: Vec<usize> = (0..inst.results.len())
+            .filter(|&k| facts.shadowed_early.has(inst.results[k]))
+            .collect();
         let keys = (inst.results.iter().copied().map(Key::Primal))
             .chain(shadowed.iter().map(|&k| Key::Shadow(inst.results[k])))
             .chain(written.iter().copied().map(Key::Primal));
@@ -49,10 +60,10 @@ impl State {
         Self { site: Shared::new(TapeSite { copies }), types, shadowed, written }
     }
 
-    /// The record for step `at`, from the values at the end of `list`.
+    /// Assembles the record for step `at`. The carried values are those at the end of `list`.
     fn record(
         &self,
-        sweep: &Sweep,
+        sweep: &ForwardSweep,
         rewriter: &mut Rewriter,
         inst: &Inst,
         at: Value,
@@ -67,7 +78,7 @@ impl State {
         record
     }
 
-    pub fn push_initial(&self, sweep: &Sweep, rewriter: &mut Rewriter, inst: &Inst) {
+    pub fn push_initial(&self, sweep: &ForwardSweep, rewriter: &mut Rewriter, inst: &Inst) {
         let zero = rewriter.builder.index(0);
         let record = self.record(sweep, rewriter, inst, zero, &inst.args);
         rewriter.builder.effect(Op::Push(self.site.clone()), &record);
@@ -81,10 +92,10 @@ impl State {
         &record[record.len() - self.written.len() - self.shadowed.len()..][..self.shadowed.len()]
     }
 
-    /// Runs one step from `record`, and returns the next.
+    /// Emits one step that starts from `record`, and returns the record after it.
     fn step<'f>(
         &self,
-        sweep: &mut Sweep<'_, 'f>,
+        sweep: &mut ForwardSweep<'_, 'f>,
         rewriter: &mut Rewriter<'f>,
         inst: &'f Inst,
         start: Option<Value>,
@@ -127,15 +138,17 @@ impl<'f> Reverser<'_, 'f> {
             (self.primal(snapshots), (inst.op != Op::While).then(|| self.primal(inst.args[0])));
         let (mut inputs, mut shadows) = (Vec::new(), Vec::new());
         for value in inst.free_values(&facts.function.values) {
-            shadows
-                .extend(facts.travelling.has(value).then(|| (value, self.get(Key::Shadow(value)))));
+            shadows.extend(
+                facts.shadowed_early.has(value).then(|| (value, self.get(Key::Shadow(value)))),
+            );
             match facts.is_array(value) {
                 true if state.written.contains(&value) => {}
-                true => inputs.push((value, self.as_it_was(inst, value, false))),
+                true => inputs.push((value, self.original_array(inst, value, false))),
                 false => inputs.push((value, self.primal(value))),
             }
         }
-        // An array that a step makes gets a new shadow in each run of the step.
+        // An array that a step allocates gets a new shadow each time the step runs, so cotangents
+        // must be moved from one run's shadow to the next.
         let is_remade = |&k: &usize| {
             facts
                 .structure
@@ -152,9 +165,9 @@ impl<'f> Reverser<'_, 'f> {
 
         self.count_down(trips, |this, trip| {
             this.enter(body);
-            if !this.is_rehearsal {
+            if !this.is_planning {
                 let (mut sweep, rewriter) =
-                    (Sweep::new(facts, &this.plan, true), &mut this.rewriter);
+                    (ForwardSweep::new(facts, &this.plan, true), &mut this.rewriter);
                 inputs.iter().for_each(|&(old, new)| rewriter.bind(&[old], &[new]));
                 sweep.shadows.made.extend(shadows);
                 let before = Schedule { state: &state, inst, start, snapshots, stored }
@@ -186,8 +199,9 @@ impl<'f> Reverser<'_, 'f> {
     }
 }
 
-/// Moves the cotangents from the shadows in the variables `held` to those that a step ends with,
-/// which may be the same, and has the variables hold those that it starts with.
+/// Moves the cotangents from the shadows in the variables `held` into the shadows `after` a
+/// recomputed step, which may be the same arrays. Then sets the variables to the shadows `before`
+/// it.
 fn hand_over(builder: &mut Builder, held: &[Value], after: &[Value], before: &[Value]) {
     let mut take = |&variable: &Value| {
         let shadow = builder.get(variable);
@@ -215,16 +229,17 @@ struct Schedule<'a, 'f> {
     /// The first index of a `For`.
     start: Option<Value>,
     snapshots: Value,
-    /// The variable with the number of states on the tape.
+    /// A variable with the number of checkpoints on the tape.
     stored: Value,
 }
 
 impl<'f> Schedule<'_, 'f> {
-    /// Returns the record of step `goal`, and leaves on the tape only earlier ones.
+    /// Emits the recomputation up to step `goal`, and returns its record. Only checkpoints of
+    /// earlier steps remain on the tape.
     fn run_to(
         &self,
         goal: Value,
-        sweep: &mut Sweep<'_, 'f>,
+        sweep: &mut ForwardSweep<'_, 'f>,
         rewriter: &mut Rewriter<'f>,
     ) -> Vec<Value> {
         let (state, builder) = (self.state, &mut rewriter.builder);

@@ -1,4 +1,7 @@
-//! Where the sweeps start and end: the caller's arguments, shadows and seeds.
+//! The prologues and epilogues of the two sweeps: their interface with the caller.
+//!
+//! This assembles the derivative function from its sweeps, checks the domains of the caller's
+//! shadows, seeds the cotangents of the outputs, and delivers the gradients.
 
 use forall_ir::{Access, Constant, Function, Mode, Rewriter, Value, Wrt};
 
@@ -6,17 +9,17 @@ use super::Sweeps;
 use super::facts::Facts;
 use super::frames::Reverser;
 use super::plan::{Key, Plan};
-use super::sweep::Sweep;
+use super::sweep::ForwardSweep;
 use crate::arguments::{require_shadow_domain, set_scalar_shadow, shadow};
 use crate::arrays::{add_into, clear, copy_into, domain, require_domain, zeros_for};
-use crate::slopes::Primals;
+use crate::partials::Primals;
 use crate::structure::TOP;
 
 pub fn build(facts: &Facts, plan: Plan) -> Function {
     let mut rewriter = Rewriter::start(facts.function);
     let (mut results, mut kept) = (Vec::new(), Vec::new());
     if facts.sweeps != Sweeps::Reverse {
-        let mut sweep = Sweep::new(facts, &plan, false);
+        let mut sweep = ForwardSweep::new(facts, &plan, false);
         start_forward(facts, &mut sweep, &mut rewriter);
         results = rewriter.contents(&facts.function.body, &mut sweep)
             [..facts.problem.results().len()]
@@ -33,7 +36,7 @@ pub fn build(facts: &Facts, plan: Plan) -> Function {
     reverser.rewriter.builder.finish(&results)
 }
 
-fn start_forward(facts: &Facts, sweep: &mut Sweep, rewriter: &mut Rewriter) {
+fn start_forward(facts: &Facts, sweep: &mut ForwardSweep, rewriter: &mut Rewriter) {
     for wrt in facts.array_wrt() {
         let (old, builder) = (facts.problem.param(wrt), &mut rewriter.builder);
         let wanted = domain(builder, builder.params()[wrt.param]);
@@ -41,7 +44,7 @@ fn start_forward(facts: &Facts, sweep: &mut Sweep, rewriter: &mut Rewriter) {
         sweep.shadows.made.extend(facts.is_direct(wrt).then(|| (old, shadow(builder, wrt))));
     }
     for &param in &facts.function.body.params {
-        if facts.travelling.has(param) && !sweep.shadows.made.contains_key(&param) {
+        if facts.shadowed_early.has(param) && !sweep.shadows.made.contains_key(&param) {
             let array = rewriter.value(param);
             sweep.shadows.made.insert(param, zeros_for(&mut rewriter.builder, array));
         }
@@ -53,17 +56,19 @@ impl<'f> Facts<'f> {
         self.problem.wrt.iter().filter(|wrt| self.is_array(self.problem.param(wrt)))
     }
 
-    /// Whether the reverse sweep works in the caller's shadow of an array, and not in one of its own.
+    /// Whether the reverse sweep accumulates directly into the caller's shadow of an array, instead
+    /// of into a temporary one.
     fn is_direct(&self, wrt: &Wrt) -> bool {
         let is_in_place = wrt.access != Access::Owned && !self.is_published(wrt.param);
         is_in_place
             && self.sweeps != Sweeps::Returning
-            && !(self.is_split() && self.travelling.has(self.problem.param(wrt)))
+            && !(self.is_split() && self.shadowed_early.has(self.problem.param(wrt)))
     }
 }
 
 impl Reverser<'_, '_> {
-    /// The whole reverse sweep. `kept` comes from the forward sweep, if that is in the same function.
+    /// Emits the whole reverse sweep. `kept` are the top-level values that the forward sweep keeps,
+    /// if that is in the same function. Otherwise they are popped from the tape.
     pub fn reverse_function(&mut self, mut kept: Vec<Value>) -> Vec<Value> {
         let (facts, problem) = (self.facts, self.facts.problem);
         let seed = |&result: &Value| {
@@ -101,7 +106,8 @@ impl Reverser<'_, '_> {
         gradients
     }
 
-    /// Before any shadow changes.
+    /// Checks the domains of shadows, seeds and arguments. This comes before any shadow is written,
+    /// so that an error leaves them unchanged.
     fn check_domains(&mut self, seeds: &[Value]) {
         let (facts, problem) = (self.facts, self.facts.problem);
         let recorded = |this: &mut Self, array: Value| match facts.function.values.constant(array) {
@@ -153,7 +159,7 @@ impl Reverser<'_, '_> {
         }
     }
 
-    /// Puts a gradient in the caller's shadow, or else returns it.
+    /// Writes a gradient to the caller's shadow. With `Sweeps::Returning`, returns it instead.
     fn deliver(&mut self, wrt: &Wrt) -> Option<Value> {
         let (facts, param) = (self.facts, self.facts.problem.param(wrt));
         let (is_array, is_active, replaces) =

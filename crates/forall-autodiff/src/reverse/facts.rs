@@ -1,4 +1,8 @@
-//! What reverse mode knows of a function before it plans.
+//! The analyses that reverse mode plans with: which instructions have adjoints, and which values
+//! can be recomputed.
+//!
+//! A *scope* is a region, identified by its number. An array is *stable* for a reader if nothing
+//! overwrites it before the reader's adjoint runs, so that a load can be repeated instead of taped.
 
 use forall_ir::analysis::{Conjunct, InstId, comparisons};
 use forall_ir::{BinaryOp, DerivativeOp, Fault, Flow, Function, Inst, Op, Value};
@@ -17,15 +21,15 @@ pub struct Facts<'f> {
     pub names: &'f [&'f str],
     pub structure: Structure<'f>,
     pub active: Marks,
-    /// The active handles that go through branches or loops. Their shadows go with them in the forward
-    /// sweep. Any other shadow is made when the reverse sweep needs it.
-    pub travelling: Marks,
+    /// The active handles that flow through branches or loops. Their shadows are allocated in the
+    /// forward sweep and flow with them. All other shadows are allocated in the reverse sweep.
+    pub shadowed_early: Marks,
     pub steering: FxHashSet<Value>,
-    /// The number of snapshots, by the body of each checkpointed loop.
+    /// For the body of each checkpointed loop, the number of checkpoints that it may keep.
     pub checkpoints: FxHashMap<ScopeId, Value>,
-    /// The instructions that the reverse sweep has something to do for.
-    mirrored: FxHashSet<InstId>,
-    /// The handles that the caller gets.
+    /// The instructions that have adjoint code.
+    with_adjoint: FxHashSet<InstId>,
+    /// The values that are returned or published to the caller.
     escaping: Vec<Value>,
 }
 
@@ -37,9 +41,9 @@ impl<'f> Facts<'f> {
     ) -> Result<Self, Fault> {
         let (function, active) = (&problem.function, problem.active_values()?);
         let structure = Structure::new(function);
-        let (mut mirrored, mut checkpoints, mut escaping) =
+        let (mut with_adjoint, mut checkpoints, mut escaping) =
             (FxHashSet::default(), FxHashMap::default(), function.body.yields.to_vec());
-        let (mut travelling, mut pending) = (FxHashSet::default(), Vec::new());
+        let (mut shadowed_early, mut pending) = (FxHashSet::default(), Vec::new());
         for &inst in &structure.insts {
             let passes_on = match &inst.op {
                 Op::Reduce(..) => active.has(inst.args[0]),
@@ -51,7 +55,7 @@ impl<'f> Facts<'f> {
                 _ => inst.written_array().is_some() && touches_active(function, &active, inst),
             };
             if passes_on || active.has_any(&inst.results) {
-                mirrored.extend(structure.around(inst).chain([inst]).map(InstId::of));
+                with_adjoint.extend(structure.around(inst).chain([inst]).map(InstId::of));
             }
             pending.extend(
                 inst.flows().iter().flat_map(|flow| flow.sources.iter().chain(&flow.targets)),
@@ -64,7 +68,7 @@ impl<'f> Facts<'f> {
         while let Some(value) = pending.pop() {
             if active.has(value)
                 && function.values.ty(value).array().is_some()
-                && travelling.insert(value)
+                && shadowed_early.insert(value)
             {
                 pending.extend(
                     structure
@@ -75,8 +79,10 @@ impl<'f> Facts<'f> {
                 );
             }
         }
-        let (travelling, steering) =
-            (Marks::of(function, |value| travelling.contains(&value)), steering_values(&structure));
+        let (shadowed_early, steering) = (
+            Marks::of(function, |value| shadowed_early.contains(&value)),
+            steering_values(&structure),
+        );
         Ok(Self {
             problem,
             function,
@@ -84,21 +90,21 @@ impl<'f> Facts<'f> {
             names,
             structure,
             active,
-            travelling,
+            shadowed_early,
             steering,
             checkpoints,
-            mirrored,
+            with_adjoint,
             escaping,
         })
     }
 
-    /// Whether the sweeps are two calls, between which the caller may change its arrays.
+    /// Whether the sweeps are separate calls, between which the caller may change its arrays.
     pub fn is_split(&self) -> bool {
         matches!(self.sweeps, Sweeps::Record | Sweeps::Reverse)
     }
 
-    pub fn is_mirrored(&self, inst: &Inst) -> bool {
-        self.mirrored.contains(&InstId::of(inst))
+    pub fn has_adjoint(&self, inst: &Inst) -> bool {
+        self.with_adjoint.contains(&InstId::of(inst))
     }
 
     pub fn is_array(&self, value: Value) -> bool {
@@ -109,12 +115,12 @@ impl<'f> Facts<'f> {
         self.structure.insts.iter().any(|inst| inst.op == Op::Publish(param))
     }
 
-    /// Whether the reverse sweep runs this region again, just before it mirrors it.
+    /// Whether the reverse sweep runs this region again just before its adjoint.
     pub fn is_replayed(&self, scope: ScopeId) -> bool {
         self.structure.is_parallel_body(scope) || self.checkpoints.contains_key(&scope)
     }
 
-    /// Whether the reverse sweep will find in `array` what `reader` finds there now.
+    /// Whether `array` will still hold what `reader` sees when the adjoint of `reader` runs.
     pub fn is_stable(&self, array: Value, reader: &Inst) -> bool {
         let structure = &self.structure;
         let root = structure
@@ -130,9 +136,10 @@ impl<'f> Facts<'f> {
                 )
         });
         let is_reachable = match forall {
-            // What other iterations may write can change between the replay and its mirror.
+            // Another iteration may change a shared array between this one's replay and its
+            // adjoint.
             Some(forall) => {
-                self.is_at_hand(array, root)
+                self.is_in_scope(array, root)
                     && (structure.is_private(array, forall) || writes.clone().next().is_none())
             }
             None => root != TOP || !self.is_split() || self.can_be_kept(array),
@@ -140,14 +147,16 @@ impl<'f> Facts<'f> {
         is_reachable && !writes.any(|&(write, handle)| self.may_follow(write, handle, reader, root))
     }
 
-    /// Whether `write`, through `handle`, may come after `reader` in one run of the scope `root`.
+    /// Whether `write`, which writes through `handle`, may run after `reader` within one execution
+    /// of the scope `root`.
     pub fn may_follow(&self, write: &Inst, handle: Value, reader: &Inst, root: ScopeId) -> bool {
         let structure = &self.structure;
         let mut loops = structure
             .around(reader)
             .take_while(|outer| structure.is_within(structure.scope_of(outer), root))
             .filter(|outer| outer.op.is_loop());
-        // A later trip that writes an array of its own making leaves this one alone.
+        // If each trip allocates the array that it writes, later trips cannot overwrite this
+        // trip's.
         let is_new_in = |each: &Inst| {
             self.viewed(handle).iter().all(|&base| {
                 structure.defines(each, base)
@@ -161,7 +170,7 @@ impl<'f> Facts<'f> {
             || loops.any(|each| structure.contains(each, write) && !is_new_in(each))
     }
 
-    /// The handles behind any `Select`s and `Flatten`s.
+    /// The underlying handles of `handle`, looking through `Select` and `Flatten`.
     fn viewed(&self, handle: Value) -> Vec<Value> {
         let (mut seen, mut bases, mut pending) = (FxHashSet::default(), Vec::new(), vec![handle]);
         while let Some(handle) = pending.pop() {
@@ -174,14 +183,15 @@ impl<'f> Facts<'f> {
         bases
     }
 
-    /// Whether an iteration still has the array when its replay has ended.
-    fn is_at_hand(&self, array: Value, root: ScopeId) -> bool {
+    /// Whether `array` is still in scope at the end of the replay of the loop body `root`.
+    fn is_in_scope(&self, array: Value, root: ScopeId) -> bool {
         let structure = &self.structure;
         let outlasts = |value: Value| structure.is_within(root, structure.home(value));
         self.viewed(array).into_iter().chain(structure.aliases.origins(array)).all(outlasts)
     }
 
-    /// Whether a tape that outlives the call can have the array. It takes a copy of a parameter.
+    /// Whether a tape that outlives the call can preserve the array. It copies parameters, tables
+    /// never change, and any other array must not escape to the caller.
     fn can_be_kept(&self, array: Value) -> bool {
         let structure = &self.structure;
         let is_fixed = |value: Value| {
@@ -196,8 +206,9 @@ impl<'f> Facts<'f> {
             .all(|base| is_fixed(base) || structure.aliases.origins(base).all(is_own))
     }
 
-    /// Whether a parameter of a `While`'s body is a flag that would have ended the loop, as of a `break`.
-    pub fn is_lowered_flag(&self, param: Value) -> bool {
+    /// Whether `param`, a parameter of a `While`'s body, is a flag that ends the loop when set, as
+    /// a `break` produces. Such a flag is false whenever the body runs, so it need not be taped.
+    pub fn is_break_flag(&self, param: Value) -> bool {
         let Some(owner) = self
             .structure
             .maker(param)
@@ -224,7 +235,8 @@ impl<'f> Facts<'f> {
         })
     }
 
-    /// The initial value and the step of an integer that each trip of a loop adds a constant to.
+    /// If `param` is an integer induction variable with a constant step: its initial value and its
+    /// step.
     pub fn induction(&self, param: Value) -> Option<(Value, Value)> {
         let (structure, values) = (&self.structure, &self.function.values);
         let owner = structure
@@ -242,7 +254,7 @@ impl<'f> Facts<'f> {
     }
 }
 
-/// Whether it gives a handle of an array that another handle has.
+/// Whether `inst`, if it yields a handle, yields an alias of one of its operands.
 pub fn is_view(inst: &Inst) -> bool {
     matches!(inst.op, Op::Select | Op::Flatten)
 }

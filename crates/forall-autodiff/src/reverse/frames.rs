@@ -1,4 +1,8 @@
-//! The state of the reverse sweep: a frame for each region that is being mirrored.
+//! The state of the code generator for the reverse sweep.
+//!
+//! It keeps a stack of *frames*, one for each region whose adjoint is being emitted. A frame holds
+//! the region's primals, restored from the tape or recomputed, and the variables with its
+//! cotangents. In the planning pass a frame collects the requests for primals instead.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +13,7 @@ use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
 use super::storage::Storage;
 use crate::arrays::clear;
-use crate::slopes::Primals;
+use crate::partials::Primals;
 use crate::structure::ScopeId;
 use forall_ir::passes::Serial;
 
@@ -18,15 +22,17 @@ pub struct Frame {
     pub scope: ScopeId,
     depth: usize,
     pub values: FxHashMap<Key, Value>,
-    /// A variable for each scalar of the region that has got some.
+    /// The variable with the cotangent of each scalar of the region, created at its first
+    /// contribution.
     cotangents: FxHashMap<Value, Value>,
-    /// In a rehearsal: what has been asked of the region.
+    /// While planning: the keys of this region that adjoints have requested.
     asked: BTreeSet<Key>,
-    /// In a rehearsal of a region that is replayed: the outer arrays that it reads.
+    /// While planning a replayed region: the outer arrays that it reads.
     pub arrays: BTreeSet<Value>,
-    /// In an iteration: the index at which the copy of an array starts.
+    /// In a parallel loop's body: for each array that is replaced by a partial snapshot, the index
+    /// at which the snapshot starts.
     pub corners: FxHashMap<Value, Vec<Value>>,
-    /// In an iteration: its tape.
+    /// In a parallel loop's body: the iteration's private tape.
     pub storage: Storage,
 }
 
@@ -34,13 +40,13 @@ pub struct Reverser<'a, 'f> {
     pub facts: &'a Facts<'f>,
     pub rewriter: Rewriter<'f>,
     pub plan: Plan,
-    pub is_rehearsal: bool,
+    pub is_planning: bool,
     pub frames: Vec<Frame>,
-    /// The loops that a rehearsal finds no parallel mirror for.
+    /// The loops that must be serialized, because planning has found no parallel adjoint for them.
     pub serial: Serial,
-    /// The cotangent of each reducer's result.
+    /// For each reducer, the cotangent of the reduction's result.
     pub reducers: FxHashMap<Value, Value>,
-    /// The values that have got a cotangent from an operation under `fast_math`.
+    /// The values whose cotangent has a contribution from a `fast_math` operation.
     pub used_fast: FxHashSet<Value>,
 }
 
@@ -59,13 +65,13 @@ impl<'a, 'f> Reverser<'a, 'f> {
         facts: &'a Facts<'f>,
         rewriter: Rewriter<'f>,
         plan: Plan,
-        is_rehearsal: bool,
+        is_planning: bool,
     ) -> Self {
         Self {
             facts,
             rewriter,
             plan,
-            is_rehearsal,
+            is_planning,
             frames: Vec::new(),
             serial: Serial::default(),
             reducers: FxHashMap::default(),
@@ -81,7 +87,8 @@ impl<'a, 'f> Reverser<'a, 'f> {
         self.frames.last_mut().expect("a frame")
     }
 
-    /// A rehearsal notes the wish, and gets a stand-in.
+    /// Returns the new value for `key`. The planning pass records the request in the frame that
+    /// owns the key, and returns a placeholder.
     pub fn get(&mut self, key: Key) -> Value {
         let (facts, ty) = (self.facts, self.facts.type_of(key));
         match key {
@@ -89,13 +96,13 @@ impl<'a, 'f> Reverser<'a, 'f> {
                 return self.rewriter.value(constant);
             }
             _ if facts.is_constant(key) => return self.builder().zero(&ty),
-            _ if !self.is_rehearsal => {
+            _ if !self.is_planning => {
                 return *self
                     .frames
                     .iter()
                     .rev()
                     .find_map(|frame| frame.values.get(&key))
-                    .expect("the rehearsal has asked for it");
+                    .expect("the planning pass has asked for it");
             }
             _ => {}
         }
@@ -121,18 +128,18 @@ impl<'a, 'f> Reverser<'a, 'f> {
         self.get_all(old.iter().copied().map(Key::Primal))
     }
 
-    /// Starts the mirror of a region, in the region that is open.
+    /// Opens the frame of `scope`. Its adjoint goes into the builder's current region.
     pub fn enter(&mut self, scope: ScopeId) {
         let depth = self.builder().depth();
         self.frames.push(Frame { scope, depth, ..Frame::default() });
     }
 
-    /// Takes what the region has kept off its tape.
+    /// Pops the values that the current frame's region has taped.
     pub fn fetch(&mut self) -> Vec<Value> {
         let (facts, scope) = (self.facts, self.frame().scope);
         let (record, builder) = (&self.plan.records[scope], &mut self.rewriter.builder);
         match facts.structure.iteration_of(scope) {
-            _ if self.is_rehearsal => Vec::new(),
+            _ if self.is_planning => Vec::new(),
             Some(iteration) => {
                 let frame =
                     self.frames.iter().rfind(|frame| frame.scope == iteration).expect("it is open");
@@ -149,9 +156,10 @@ impl<'a, 'f> Reverser<'a, 'f> {
         }
     }
 
-    /// Makes all that the mirror will ask for, from what was `kept`. `trip` counts a loop's from 0.
+    /// Fills the current frame with the taped values `kept`, and recomputes the rest from them. In
+    /// a loop, `trip` is the number of the trip, counted from 0.
     pub fn provide(&mut self, kept: Vec<Value>, trip: Option<Value>) {
-        if self.is_rehearsal {
+        if self.is_planning {
             return;
         }
         let scope = self.frame().scope;
@@ -183,7 +191,7 @@ impl<'a, 'f> Reverser<'a, 'f> {
                 }
                 self.builder().value(unchecked(&inst.op), &args, ty)
             }
-            (_, None) if facts.is_lowered_flag(old) => self.builder().constant(false),
+            (_, None) if facts.is_break_flag(old) => self.builder().constant(false),
             (_, None) => {
                 let (initial, step) = facts.induction(old).expect("an index is there already");
                 let (initial, step, builder) =
@@ -217,29 +225,30 @@ impl<'a, 'f> Reverser<'a, 'f> {
         }
     }
 
-    /// In a rehearsal, decides what the region keeps.
-    pub fn settle(&mut self) {
-        if self.is_rehearsal {
+    /// While planning, decides what the current region tapes, and passes its needs on to the outer
+    /// frames.
+    pub fn plan_region(&mut self) {
+        if self.is_planning {
             let (scope, asked) = (self.frame().scope, std::mem::take(&mut self.frame().asked));
-            let (record, outer) = self.facts.settle(scope, &asked);
+            let (record, outer) = self.facts.plan_region(scope, &asked);
             self.plan.records[scope] = record;
             self.get_all(outer);
         }
     }
 
     pub fn leave(&mut self) {
-        self.settle();
+        self.plan_region();
         self.frames.pop();
     }
 
-    /// `None` if it has got none.
+    /// The current cotangent of `old`. `None` if nothing has contributed to it.
     pub fn cotangent(&mut self, old: Value) -> Option<Value> {
         let variable = *self.frames.iter().rev().find_map(|frame| frame.cotangents.get(&old))?;
         Some(self.builder().get(variable))
     }
 
-    /// One that adding to costs nothing.
-    pub fn nothing_like(&mut self, old: Value) -> Value {
+    /// The additive identity in the type of `old`. An addition to it folds away.
+    pub fn identity_like(&mut self, old: Value) -> Value {
         let identity = BinaryOp::Add.identity(self.facts.function.values.scalar(old));
         self.builder().constant(identity.expect("it has one"))
     }
@@ -249,7 +258,7 @@ impl<'a, 'f> Reverser<'a, 'f> {
             return;
         }
         self.used_fast.extend((mode == Mode::Fast).then_some(old));
-        let (home, nothing) = (self.facts.structure.home(old), self.nothing_like(old));
+        let (home, nothing) = (self.facts.structure.home(old), self.identity_like(old));
         let (frame, builder) = (
             self.frames.iter_mut().rfind(|frame| frame.scope == home).expect("it is open"),
             &mut self.rewriter.builder,
@@ -261,12 +270,13 @@ impl<'a, 'f> Reverser<'a, 'f> {
     }
 }
 
-/// The forward sweep has found that it does not overflow.
+/// Drops an overflow check. The forward sweep has already passed it.
 pub fn unchecked(op: &Op) -> Op {
     if let &Op::Binary(op, Mode::Checked) = op { Op::Binary(op, Mode::Plain) } else { op.clone() }
 }
 
-/// Turns the arguments of an access to an array into those for a copy that starts at `corner`.
+/// Rebases the indices of an access, whose arguments are `args`, onto a partial snapshot that
+/// starts at `corner`.
 pub fn from_corner(builder: &mut Builder, args: &mut [Value], corner: &[Value]) {
     args[1..]
         .iter_mut()

@@ -1,14 +1,27 @@
-//! Reverse mode.
+//! Reverse mode: propagates cotangents from the results back to the inputs.
 //!
-//! The forward sweep runs the function, and leaves on the tape what the reverse sweep cannot compute
-//! again. The reverse sweep mirrors its regions, and adds cotangents into variables and shadows.
+//! The *forward sweep* runs the function, and pushes on the *tape* what cannot be recomputed later.
+//! The *reverse sweep* then runs the adjoint of each active instruction, from last to first. It
+//! accumulates the cotangents of scalars in variables, and those of arrays in shadows.
 //!
-//! A parallel loop leaves nothing but copies of the arrays that are overwritten later. Each
-//! iteration of its mirror first *replays* what it needs of the original, with a tape of its own.
-//! A plain call is never run again: what it gave is noted on the tape, and recalled.
+//! ```text
+//! for k in 0..n {                  for k in 0..n { push(y); y = y * x }
+//!     y = y * x              =>    for k in (0..n).rev() {
+//! }                                    y = pop(); dx += dy * y; dy = dy * x
+//!                                  }
+//! ```
 //!
-//! The reverse sweep is built twice. The first time, it only notes what it asks for, and from that
-//! comes the plan of what each region keeps.
+//! This is the chain rule in reverse order. It is correct as long as each adjoint sees the primals
+//! that its instruction saw, so each primal is either taped or recomputed from unchanged inputs.
+//!
+//! A parallel loop tapes only copies of the arrays that it reads and that are overwritten later.
+//! Each iteration of its adjoint first *replays* (recomputes) the needed part of the original
+//! iteration, with a private tape. A plain call is never repeated: its outputs are saved and looked
+//! up.
+//!
+//! The reverse sweep is built twice. The *planning pass* only records which primals the adjoints
+//! ask for, and its code is thrown away. From that comes the `Plan` of what each region tapes and
+//! recomputes, and the second pass emits both sweeps by it.
 
 mod adjoints;
 mod checkpoints;
@@ -31,14 +44,15 @@ use facts::Facts;
 use frames::Reverser;
 use plan::Plan;
 
+/// Which sweeps the generated function contains. See `Derivative`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sweeps {
     Both,
-    /// Both, with the seeds as parameters.
+    /// Both sweeps, with the seeds as parameters instead of 1.
     Seeded,
     Record,
     Reverse,
-    /// Both, but the gradients follow the results, and the shadows are not touched.
+    /// Both sweeps. The gradients are returned after the results, and the shadows are left alone.
     Returning,
 }
 
@@ -47,10 +61,10 @@ pub fn differentiate(problem: Problem, sweeps: Sweeps, names: &[&str]) -> Result
     loop {
         problem = normalize::for_reverse_mode(problem)?;
         let facts = Facts::new(&problem, sweeps, names)?;
-        let mut rehearsal =
+        let mut planner =
             Reverser::new(&facts, Rewriter::start(&problem.function), Plan::new(&facts), true);
-        rehearsal.reverse_function(Vec::new());
-        let (plan, serial) = rehearsal.into_plan();
+        planner.reverse_function(Vec::new());
+        let (plan, serial) = planner.into_plan();
         match serial.apply(&problem.function) {
             Some(function) => problem.function = prepare(&blame("serialize", function)?)?,
             None => return blame("reverse", ends::build(&facts, plan)),

@@ -1,4 +1,19 @@
-//! The mirror of a parallel loop, whose iterations each replay their own part first.
+//! The adjoint of a parallel loop, which is again a parallel loop.
+//!
+//! Each iteration replays the slice of the original body that its adjoint needs, so nothing is
+//! taped per iteration in the forward sweep.
+//!
+//! ```text
+//! forall i {                       forall i {
+//!     t = x[p[i]]                      j = p[i]; t = x[j]           // replay
+//!     y[i] = t * t           =>        g = dy[i]; dy[i] = 0         // adjoint
+//! }                                    dx[j] += 2 * g * t           // atomic
+//!                                  }
+//! ```
+//!
+//! The iterations of the original are independent, so their adjoints may run in any order too.
+//! Reads that iterations shared become accumulations, which commute. If an array that the replay
+//! reads is overwritten in the meantime, the replay reads a snapshot that the forward sweep took.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{ArrayType, Forall, Inst, Mode, Op, Type, Value};
@@ -8,7 +23,7 @@ use super::plan::{Key, Snapshots};
 use super::replay::Replay;
 use super::slice::Slice;
 use super::storage::Storage;
-use crate::slopes::Primals;
+use crate::partials::Primals;
 use crate::structure::ScopeId;
 
 impl<'f> Reverser<'_, 'f> {
@@ -28,7 +43,7 @@ impl<'f> Reverser<'_, 'f> {
 
         let indices = self.builder().open(&vec![Type::INDEX; forall.rank]);
         self.enter(scope);
-        if !self.is_rehearsal {
+        if !self.is_planning {
             for &array in whole.iter().chain(&boxed) {
                 let copy = self.get(Key::Snapshot(position, array));
                 self.frame().values.insert(Key::Primal(array), copy);
@@ -45,22 +60,23 @@ impl<'f> Reverser<'_, 'f> {
             self.provide(kept, None);
         }
         self.reverse_body(body);
-        self.settle();
-        if self.is_rehearsal {
+        self.plan_region();
+        if self.is_planning {
             self.plan_replay(inst, scope);
         } else {
             self.frames.pop();
         }
         let region = self.builder().close(&[]);
         self.rewriter.locate(inst);
-        let mirror = Forall {
+        let adjoint = Forall {
             shares_arrays: self.may_read_an_array_twice(inst),
             ..Forall::internal(forall.rank)
         };
-        self.builder().append(Op::Forall(mirror), &bounds, vec![region], &[]);
+        self.builder().append(Op::Forall(adjoint), &bounds, vec![region], &[]);
     }
 
-    /// Two handles that are only read may be of one array, and the mirror adds into their shadows.
+    /// Whether two read-only handles in the loop may alias. Then the adjoint writes to their
+    /// shadows, which breaks the usual rule that written handles are distinct arrays.
     fn may_read_an_array_twice(&self, forall: &Inst) -> bool {
         let (facts, mut written) = (self.facts, Vec::new());
         forall.walk(&mut |inst| written.extend(inst.written_array()));
@@ -73,7 +89,7 @@ impl<'f> Reverser<'_, 'f> {
         })
     }
 
-    /// Returns what the body itself keeps.
+    /// Emits the replay of an iteration, and returns the values that the body's own region keeps.
     fn replay(&mut self, scope: ScopeId) -> Vec<Value> {
         let inputs = self.plan.slices[&scope].inputs.clone();
         let values = self.primals(&inputs);
@@ -93,7 +109,8 @@ impl<'f> Reverser<'_, 'f> {
         kept
     }
 
-    /// Ends the rehearsal of a parallel loop: finds what its replay runs, and what that needs.
+    /// Finishes planning a parallel loop: computes the slice to replay, and requests its inputs and
+    /// snapshots.
     fn plan_replay(&mut self, inst: &'f Inst, scope: ScopeId) {
         let (facts, structure) = (self.facts, &self.facts.structure);
         let scopes = self.plan.keeping(facts, scope).chain([scope]);
@@ -104,7 +121,7 @@ impl<'f> Reverser<'_, 'f> {
         );
         self.primals(&slice.inputs);
         self.get_all(self.plan.counted(facts, scope).into_iter().map(Key::Capacity));
-        // The order of atomics cannot be had again.
+        // A replay cannot reproduce the order in which atomics ran, so their loops become serial.
         inst.walk(&mut |inner| {
             if matches!(inner.op, Op::Atomic(..)) && slice.has(inner) {
                 self.serial.isolate(structure, inner);
@@ -117,7 +134,8 @@ impl<'f> Reverser<'_, 'f> {
             if facts.is_stable(array, inst) {
                 self.primal(array);
             } else if structure.foralls_around(inst).next().is_some() {
-                // Nothing can be copied here, so the loop around it keeps what this one reads.
+                // An inner loop cannot take a snapshot. Make it serial, so that the enclosing
+                // iteration tapes what it reads.
                 self.serial.loops.insert(InstId::of(inst));
             } else {
                 if can_be_boxed(facts.function.values.array(array), array, inst) {
@@ -134,6 +152,8 @@ impl<'f> Reverser<'_, 'f> {
     }
 }
 
+/// Whether a snapshot of part of `array` is enough. The loop must use the handle only to access
+/// elements.
 fn can_be_boxed(ty: &ArrayType, array: Value, forall: &Inst) -> bool {
     let passes_it_on = |inst: &Inst| {
         inst.access().is_none() && inst.args.contains(&array)

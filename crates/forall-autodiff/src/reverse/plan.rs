@@ -1,4 +1,8 @@
-//! What each region keeps for its mirror, and what the mirror computes again.
+//! Decides for each region which primals are taped and which are recomputed.
+//!
+//! Adjoints request primals by `Key`. A key's *recipe* lists the keys that it can be recomputed
+//! from, and its *home* is the region that defines it. A key without a recipe must be *kept*, that
+//! is, taped at the end of each execution of its home.
 
 use std::collections::BTreeSet;
 
@@ -11,21 +15,24 @@ use super::slice::Slice;
 use crate::arrays::shadow_type;
 use crate::structure::{ScopeId, TOP};
 
-/// Something of the forward sweep that the reverse sweep asks for. It sorts after what it is made of.
+/// Something from the forward sweep that the reverse sweep needs. The order is topological: a key
+/// sorts after the keys in its recipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Key {
-    /// How often the body of a `While` ran.
+    /// The trip count of the `While` with this body.
     Trips(ScopeId),
-    /// The most runs of a loop's region in one iteration of the parallel loop around it.
+    /// The most times that a loop's region runs in any one iteration of the enclosing parallel
+    /// loop. It sizes the iteration's tape.
     Capacity(ScopeId),
-    /// A copy of an array, for the instruction at this position.
+    /// A copy of an array, taken for the instruction at this position.
     Snapshot(usize, Value),
-    /// A start or, after those, an extent.
+    /// One number of an array's domain. The starts come first, then the extents.
     Domain(Value, usize),
     Primal(Value),
     Shadow(Value),
 }
 
+/// The plan for one region: what it tapes, what its adjoint recomputes, and its tape site.
 #[derive(Clone)]
 pub struct Record {
     pub kept: Vec<Key>,
@@ -33,20 +40,21 @@ pub struct Record {
     pub site: Shared<TapeSite>,
 }
 
-/// The arrays that an instruction needs copies of, for a replay or for a rule.
+/// The arrays that must be copied for an instruction, for its replay or for its custom adjoint.
 #[derive(Clone, Default)]
 pub struct Snapshots {
     pub whole: Vec<Value>,
-    /// Each has only the box of elements that a parallel loop can reach, and starts where that does.
+    /// Arrays of which only the bounding box of the loop's accesses is copied. The copy's domain
+    /// starts where the box does.
     pub boxed: Vec<Value>,
 }
 
 pub struct Plan {
-    /// By scope.
+    /// Indexed by scope.
     pub records: Vec<Record>,
-    /// By position.
+    /// Keyed by the position of the instruction.
     pub snapshots: FxHashMap<usize, Snapshots>,
-    /// These two are by the body of a loop.
+    /// Keyed by the body of a parallel loop, as `states` is by that of a checkpointed one.
     pub slices: FxHashMap<ScopeId, Slice>,
     pub states: FxHashMap<ScopeId, State>,
 }
@@ -66,7 +74,8 @@ impl Plan {
         }
     }
 
-    /// The regions inside an iteration, and outside any inner parallel loop, that keep something.
+    /// The regions nested in the parallel body `iteration` that tape something, except those in
+    /// inner parallel loops.
     pub fn keeping<'a>(
         &'a self,
         facts: &'a Facts,
@@ -78,14 +87,15 @@ impl Plan {
         })
     }
 
-    /// The regions of serial loops whose runs an iteration counts, to have a place for what they keep.
+    /// The serial loop regions in `iteration` whose executions must be counted, to index the
+    /// iteration's tape.
     pub fn counted(&self, facts: &Facts, iteration: ScopeId) -> BTreeSet<ScopeId> {
         self.keeping(facts, iteration).filter_map(|scope| facts.trip_of(scope)).collect()
     }
 }
 
 impl Facts<'_> {
-    /// The region of the innermost serial loop that has `scope`, in the same iteration.
+    /// The region of the innermost loop around `scope`, or `scope` itself, if that loop is serial.
     pub fn trip_of(&self, scope: ScopeId) -> Option<ScopeId> {
         let structure = &self.structure;
         let is_loop =
@@ -119,7 +129,7 @@ impl Facts<'_> {
         (0..2 * self.function.values.array(array).rank).map(|k| Key::Domain(array, k)).collect()
     }
 
-    /// What the reverse sweep can compute `key` from. `None` if it must be kept.
+    /// The keys from which the reverse sweep can recompute `key`. `None` if it must be taped.
     pub fn recipe(&self, key: Key) -> Option<Vec<Key>> {
         let (Key::Primal(value) | Key::Shadow(value)) = key else {
             return None;
@@ -136,12 +146,12 @@ impl Facts<'_> {
                 primals(&inst.args)
             }
             (Key::Shadow(_), _) => {
-                (!self.travelling.has(value)).then(|| self.domain_keys(value))?
+                (!self.shadowed_early.has(value)).then(|| self.domain_keys(value))?
             }
             (_, Some(inst)) => self.can_recompute(inst).then(|| primals(&inst.args))?,
             (_, None)
                 if structure.definitions.index_range(value).is_some()
-                    || self.is_lowered_flag(value) =>
+                    || self.is_break_flag(value) =>
             {
                 Vec::new()
             }
@@ -158,7 +168,8 @@ impl Facts<'_> {
     fn can_recompute(&self, inst: &Inst) -> bool {
         match inst.op {
             Op::Select | Op::Flatten | Op::Table(_) if self.is_array(inst.results[0]) => true,
-            // It runs once, so to keep it costs nothing.
+            // Top-level code runs only once, so keeping its results is cheaper than recomputing
+            // them.
             _ if self.structure.scope_of(inst) == TOP => false,
             Op::Start(_) | Op::Extent(_) => false,
             Op::Load(_) => self.is_stable(inst.args[0], inst),
@@ -166,7 +177,8 @@ impl Facts<'_> {
         }
     }
 
-    /// Follows recipes from `start`, through the keys of `scope` that pass `goes_on`.
+    /// The transitive closure of `start` under recipes. Only keys of `scope` that pass `goes_on`
+    /// are expanded.
     fn closure(
         &self,
         scope: ScopeId,
@@ -183,11 +195,13 @@ impl Facts<'_> {
         found
     }
 
-    /// Decides how a scope meets what its mirror asks for, and says what that asks of outer scopes.
+    /// Chooses what `scope` tapes to meet the requests `asked`. Also returns the keys that it needs
+    /// from outer scopes.
     ///
-    /// It keeps either each value that cannot be computed from those before it, or the values that
-    /// all are computed from, whichever are fewer.
-    pub fn settle(&self, scope: ScopeId, asked: &BTreeSet<Key>) -> (Record, Vec<Key>) {
+    /// It compares two cuts through the data flow and takes the smaller. The *late* cut tapes each
+    /// requested value that cannot be recomputed from those already available. The *early* cut
+    /// tapes the values without a recipe, and recomputes all others.
+    pub fn plan_region(&self, scope: ScopeId, asked: &BTreeSet<Key>) -> (Record, Vec<Key>) {
         let is_own = |key: &Key| self.home(*key) == scope;
         let is_handle = |key: Key| self.type_of(key).array().is_some();
         let (all, wanted) =
@@ -204,7 +218,8 @@ impl Facts<'_> {
                 late.extend((!follows).then_some(key));
             }
         }
-        // A replay has its own values at hand, and a handle would keep a whole array.
+        // A parallel body's values come straight from its replay, so the late cut is free there.
+        // The early cut must not add a handle, which would keep a whole array alive.
         let is_early = early.len() < late.len()
             && !self.structure.is_parallel_body(scope)
             && early.difference(&late).all(|&key| !is_handle(key));

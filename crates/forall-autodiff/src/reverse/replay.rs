@@ -1,4 +1,14 @@
-//! Runs again, in one iteration, just what its mirror needs.
+//! Emits the replay of one iteration of a parallel loop: the instructions of its `Slice`, and the
+//! writes to the iteration's tape.
+//!
+//! ```text
+//! check j < n                      for k in 0..m {
+//! for k in 0..m { t = t * x[j] }  =>   tape[k] = t; t = t * x[j]
+//! y[i] = t                         }
+//! ```
+//!
+//! Checks can be omitted because the forward sweep has passed them on the same values. The
+//! exception is a slice whose path a race could change (`Slice::is_checked`).
 
 use forall_ir::{BinaryOp, Inst, Op, Rewrite, Rewriter, Type, Value};
 use rustc_hash::FxHashMap;
@@ -18,12 +28,13 @@ pub struct Replay<'a, 'f> {
     slice: &'a Slice,
     storage: &'a Storage,
     corners: FxHashMap<Value, Vec<Value>>,
-    /// The variable that counts the trips of each `While`, by its body.
+    /// For the body of each `While`, the variable that counts its trips.
     trips: FxHashMap<ScopeId, Value>,
 }
 
 impl<'a, 'f> Replay<'a, 'f> {
-    /// The slice's inputs and the loop's indices are bound. Returns what the body itself keeps.
+    /// Emits the replay, and returns the values that the body's own region keeps. The slice's
+    /// inputs and the loop's indices must be bound.
     pub fn run(
         rewriter: &mut Rewriter<'f>,
         facts: &'a Facts<'f>,
@@ -54,7 +65,8 @@ impl<'a, 'f> Replay<'a, 'f> {
         self.plan.records[scope].kept.iter().map(value).collect()
     }
 
-    /// What flows through `inst` and is not needed gets zeros, and is dead code.
+    /// Copies a branch or a loop. Carried values outside the slice are bound to zero, and dead code
+    /// elimination removes them.
     fn control_flow(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let structure = &self.facts.structure;
         let flowing = inst.args.iter().chain(inst.regions.iter().flat_map(|region| &region.yields));

@@ -1,4 +1,14 @@
-//! Code that runs more than once has its effects the first time, and its plain calls too.
+//! Makes side effects happen only once in code that reverse mode runs several times.
+//!
+//! ```text
+//! original             first run              later runs
+//! print ..             print ..
+//! r0 = plain f()       r = plain f()
+//! r = noted(k, r0)     note(k, r)             r = recall(k)
+//! ```
+//!
+//! A later run computes the same values as the first, because all that the omitted calls produced
+//! passes through a `Noted` (see `normalize::notes`).
 
 use forall_ir::{DerivativeOp, Function, Inst, Op, Rewrite, Rewriter, Shared};
 
@@ -8,13 +18,14 @@ use super::plan::Plan;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Run {
     Only,
-    /// The first of several.
+    /// The first of several runs.
     First,
     Again,
 }
 
 impl Run {
-    /// That of `inst` in a forward sweep, which may be repeated for a checkpointed loop.
+    /// Which run of `inst` a forward sweep is. `is_repeated` says that the sweep itself recomputes
+    /// a step of a checkpointed loop.
     pub fn of(facts: &Facts, plan: &Plan, inst: &Inst, is_repeated: bool) -> Self {
         let repeats_it = |each: &Inst| {
             let body = facts.structure.body_of(each);
@@ -28,10 +39,11 @@ impl Run {
         }
     }
 
-    /// Builds what stands for `inst`, and says so, if that differs from run to run.
+    /// If `inst` depends on which run this is, emits its replacement and returns true.
     pub fn rewrites(self, rewriter: &mut Rewriter, inst: &Inst) -> bool {
         match inst.op {
-            // Only a `Noted` uses the results.
+            // The zeros are never used: only a `Noted` takes these results, and it becomes a
+            // `Recall`.
             Op::Print(_) | Op::Publish(_) | Op::Plain(_) if self == Self::Again => {
                 rewriter.bind_zeros(&inst.results);
             }
@@ -53,7 +65,7 @@ impl Run {
         true
     }
 
-    /// The same function, for this run.
+    /// Specializes a callee for this run.
     pub fn function(mut self, function: &Function) -> Shared<Function> {
         Shared::new(Rewriter::run(function, &mut self))
     }
@@ -63,7 +75,8 @@ impl<'f> Rewrite<'f> for Run {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         match &inst.op {
             _ if self.rewrites(rewriter, inst) => {}
-            // What has notes has been inlined.
+            // A callee with notes has been inlined, so a call needs rewriting only to drop its
+            // effects.
             Op::Call(callee) if *self == Self::Again => {
                 rewriter.copy_as(Op::Call(self.function(callee)), inst, self)
             }

@@ -1,4 +1,8 @@
-//! Finds what one iteration must run again for its mirror.
+//! Program slicing for the replay of a parallel loop: finds the instructions that an iteration must
+//! run again to reproduce the values that its adjoint needs.
+//!
+//! The slice is closed under data dependence, control dependence, and dependence through memory
+//! within the loop.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{Inst, Op, Value};
@@ -8,12 +12,13 @@ use super::facts::Facts;
 use super::plan::Key;
 use crate::structure::{controls, inputs};
 
-/// The part of a parallel loop's body that some of its values depend on.
+/// A backward slice of a parallel loop's body.
 pub struct Slice {
     insts: FxHashSet<InstId>,
-    /// The outer values that it uses.
+    /// The values from outside the loop that it uses.
     pub inputs: Vec<Value>,
-    /// Whether a race could send it another way than the forward sweep, so that it needs its checks.
+    /// Whether a race could make the replay take another path than the forward sweep. Then it keeps
+    /// its checks, to stay memory-safe.
     pub is_checked: bool,
 }
 
@@ -53,7 +58,8 @@ impl Slice {
 
 impl<'f> Slicer<'_, 'f> {
     fn add(&mut self, inst: &'f Inst) {
-        // The stores that follow it write again what it has written.
+        // A plain call is never replayed. The stores that `normalize::notes` put after it redo its
+        // writes.
         if inst.plain().is_some() {
             return;
         }
@@ -71,7 +77,8 @@ impl<'f> Slicer<'_, 'f> {
         }
     }
 
-    /// The mirror reads an iteration's own array as the replay leaves it, so that must make all its writes.
+    /// Adds all writes to `array`, if it is private to the iteration. The adjoint reads such an
+    /// array in the state in which the replay leaves it.
     fn fill(&mut self, array: Value) {
         let (structure, forall) = (&self.facts.structure, self.forall);
         if !self.facts.is_array(array) || !structure.is_private(array, forall) {

@@ -1,4 +1,5 @@
-//! Where one iteration keeps values, from its replay to its mirror.
+//! The private tape of one iteration of a parallel loop, which carries values from its replay to
+//! its adjoint.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +10,13 @@ use super::facts::Facts;
 use super::plan::{Key, Plan};
 use crate::structure::ScopeId;
 
-/// The tape of one iteration. What a loop keeps has scratch memory, with a place for each run of
-/// its region, and anything else has a variable.
+/// A value that is taped inside a serial loop gets a scratch array, with an element for each trip.
+/// Any other value gets a variable.
 #[derive(Default)]
 pub struct Storage {
     places: FxHashMap<Key, Value>,
-    /// For a loop's region: the variable that counts its runs, and how many there is room for.
+    /// For each loop region: the variable that counts its executions, and the capacity of its
+    /// arrays.
     counters: FxHashMap<ScopeId, [Value; 2]>,
 }
 
@@ -50,7 +52,8 @@ impl Storage {
         Self { places, counters }
     }
 
-    /// `trip` is the region of the loop that `scope` is, or stands in.
+    /// Tapes the values that `scope` keeps. `trip` is the region of the innermost serial loop
+    /// around `scope`, which may be `scope` itself.
     pub fn put(
         &self,
         builder: &mut Builder,
@@ -91,7 +94,7 @@ impl Storage {
     }
 }
 
-/// Adds or subtracts 1.
+/// Increments or decrements the variable `counter`.
 pub fn count(builder: &mut Builder, counter: Value, op: BinaryOp) {
     let one = builder.index(1);
     builder.update(counter, op, Mode::Plain, one);

@@ -1,4 +1,14 @@
-//! The forward sweep of the host program: the function itself, and what it leaves on the tape.
+//! The forward sweep: a copy of the function that also saves what the `Plan` asks for.
+//!
+//! ```text
+//! for k { y = y * x }              for k { push(y); y = y * x }
+//! forall i { a[i] = f(a[i]) }  =>  snapshot = copy of a
+//!                                  forall i { a[i] = f(a[i]) }
+//! ```
+//!
+//! Each region of the host program pushes one record when it ends, so the reverse sweep can pop it
+//! on entering the region's adjoint. The added code only reads the function's own state, so the
+//! results and the panics are those of the original.
 
 use forall_ir::{
     BinaryOp, DerivativeOp, Inst, Mode, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
@@ -14,36 +24,37 @@ use crate::intervals::Intervals;
 use crate::structure::ScopeId;
 use crate::twins::{Twins, copy_flows};
 
-pub struct Sweep<'a, 'f> {
+pub struct ForwardSweep<'a, 'f> {
     pub facts: &'a Facts<'f>,
     pub plan: &'a Plan,
     pub shadows: Twins<'a>,
-    /// False in the steps of a checkpointed loop that are run only to get past them.
+    /// Whether to write the tape. It is false in the steps of a checkpointed loop that only advance
+    /// the state.
     pub records: bool,
-    /// Whether this code has run before, and has had its effect on the caller.
+    /// Whether this is a recomputation, whose side effects have already happened.
     is_repeated: bool,
     made: FxHashMap<Key, Value>,
 }
 
-impl<'a> AsMut<Twins<'a>> for Sweep<'a, '_> {
+impl<'a> AsMut<Twins<'a>> for ForwardSweep<'a, '_> {
     fn as_mut(&mut self) -> &mut Twins<'a> {
         &mut self.shadows
     }
 }
 
-impl<'a, 'f> Sweep<'a, 'f> {
+impl<'a, 'f> ForwardSweep<'a, 'f> {
     pub fn new(facts: &'a Facts<'f>, plan: &'a Plan, is_repeated: bool) -> Self {
         Self {
             facts,
             plan,
-            shadows: Twins::shadows(&facts.travelling),
+            shadows: Twins::shadows(&facts.shadowed_early),
             records: true,
             is_repeated,
             made: FxHashMap::default(),
         }
     }
 
-    /// At the end of the region.
+    /// The values that `scope` keeps. Call it at the end of that region.
     pub fn kept(&self, rewriter: &mut Rewriter, scope: ScopeId) -> Vec<Value> {
         let value = |&key: &Key| match key {
             Key::Primal(old) => rewriter.value(old),
@@ -64,7 +75,8 @@ impl<'a, 'f> Sweep<'a, 'f> {
         }
     }
 
-    /// Runs a region into the open one, and returns its yields.
+    /// Copies `region` into the builder's current region, pushes its record, and returns its
+    /// yields.
     pub fn run(&mut self, rewriter: &mut Rewriter<'f>, region: &'f Region) -> ValueList {
         let yields = rewriter.contents(region, self);
         if self.records {
@@ -161,7 +173,7 @@ impl<'a, 'f> Sweep<'a, 'f> {
             capacities: FxHashMap::default(),
             counters: FxHashMap::default(),
         };
-        if self.records && self.facts.is_mirrored(inst) {
+        if self.records && self.facts.has_adjoint(inst) {
             self.copy_whole(rewriter, inst);
             self.copy_boxes(rewriter, inst);
             inst.walk(&mut |inner| {
@@ -184,7 +196,7 @@ impl<'a, 'f> Sweep<'a, 'f> {
     }
 }
 
-impl<'f> Rewrite<'f> for Sweep<'_, 'f> {
+impl<'f> Rewrite<'f> for ForwardSweep<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let run = Run::of(self.facts, self.plan, inst, self.is_repeated);
         match &inst.op {
@@ -200,7 +212,8 @@ impl<'f> Rewrite<'f> for Sweep<'_, 'f> {
             }
             _ => rewriter.copy(inst, self),
         }
-        for &result in inst.results.iter().filter(|&&result| self.facts.travelling.has(result)) {
+        for &result in inst.results.iter().filter(|&&result| self.facts.shadowed_early.has(result))
+        {
             if is_view(inst) {
                 self.shadows.follow(rewriter, inst);
             } else {
@@ -211,12 +224,13 @@ impl<'f> Rewrite<'f> for Sweep<'_, 'f> {
     }
 }
 
-/// Copies a parallel loop, and finds how much room the tape of an iteration needs.
+/// Copies a parallel loop, and instruments it to measure how large an iteration's tape must be.
 struct Measure<'a, 'f> {
     facts: &'a Facts<'f>,
     plan: &'a Plan,
     is_repeated: bool,
-    /// Two variables for each counted region: the most of all iterations, and this one's count.
+    /// For each counted region, a variable with the maximum over all iterations. `counters` has the
+    /// current iteration's count.
     capacities: FxHashMap<ScopeId, Value>,
     counters: FxHashMap<ScopeId, Value>,
 }

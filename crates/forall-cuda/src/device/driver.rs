@@ -1,4 +1,5 @@
-//! Finds the driver, and makes calls to it in a card's context.
+//! Loads NVIDIA's driver, and wraps calls to it: their error codes, their out-parameters, and the
+//! context that must be current.
 
 use std::ffi::CStr;
 use std::fmt;
@@ -10,7 +11,7 @@ use forall_ir::{Fault, FaultKind};
 
 use crate::ptx::OLDEST_DRIVER;
 
-/// One of the driver's objects.
+/// A pointer to one of the driver's objects.
 #[derive(Debug)]
 pub struct Handle<T>(pub *mut T);
 
@@ -27,13 +28,14 @@ unsafe impl<T> Send for Handle<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Handle<T> {}
 
-/// A result other than success.
+/// An error code from the driver.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Refusal(CUresult);
+pub struct DriverError(CUresult);
 
-impl fmt::Display for Refusal {
+impl fmt::Display for DriverError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // SAFETY: the driver that has refused is there, and gives a static string if it succeeds.
+        // SAFETY: the driver is loaded, since it returned this code, and on success it gives a
+        // static string.
         let text = unsafe {
             queried(|place| sys::cuGetErrorString(self.0, place)).map(|text| CStr::from_ptr(text))
         };
@@ -41,19 +43,23 @@ impl fmt::Display for Refusal {
     }
 }
 
-pub fn checked(result: CUresult) -> Result<(), Refusal> {
-    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Refusal(result)) }
+pub fn checked(result: CUresult) -> Result<(), DriverError> {
+    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(DriverError(result)) }
 }
 
+/// Calls a driver function that has one out-parameter, and returns what it writes.
+///
 /// # Safety
-/// Zeros are a `T`, and so is whatever `query` writes.
-pub unsafe fn queried<T>(query: impl FnOnce(*mut T) -> CUresult) -> Result<T, Refusal> {
+///
+/// All-zero bytes must be a valid `T`, and so must whatever `query` writes.
+pub unsafe fn queried<T>(query: impl FnOnce(*mut T) -> CUresult) -> Result<T, DriverError> {
     let mut place = MaybeUninit::zeroed();
     // SAFETY: the caller's promise.
     checked(query(place.as_mut_ptr())).map(|()| unsafe { place.assume_init() })
 }
 
-/// At least 1. Nothing else may call the driver before this has succeeded: cudarc panics if there is none.
+/// The number of cards, which is at least 1. Nothing else may call the driver before this has
+/// succeeded, because cudarc panics if the library is missing.
 pub fn card_count() -> Result<usize, Fault> {
     static COUNT: OnceLock<Result<usize, String>> = OnceLock::new();
     const NO_CARD: &str = "CUDA finds no card: see that the machine has one, and that CUDA_VISIBLE_DEVICES does not hide it";
@@ -66,7 +72,7 @@ pub fn card_count() -> Result<usize, Fault> {
             );
         }
         let refusal = |refusal| match refusal {
-            Refusal(CUresult::CUDA_ERROR_NO_DEVICE) => NO_CARD.to_owned(),
+            DriverError(CUresult::CUDA_ERROR_NO_DEVICE) => NO_CARD.to_owned(),
             _ => format!("NVIDIA's driver does not start: {refusal}"),
         };
         let version = queried(|place| sys::cuDriverGetVersion(place)).map_err(refusal)?;
@@ -102,7 +108,8 @@ impl Context {
         unsafe {
             this.context.0 = queried(|place| sys::cuDevicePrimaryCtxRetain(place, device))
                 .map_err(|refusal| this.fault(refusal))?;
-            // With no flag, it keeps in step with the default stream.
+            // With no flags, the stream synchronizes with the default stream, which other CUDA
+            // libraries may use.
             this.stream.0 = this.enter(|| queried(|place| sys::cuStreamCreate(place, 0)))?;
         }
         Ok(this)
@@ -112,7 +119,7 @@ impl Context {
         self.stream.0
     }
 
-    fn fault(&self, refusal: Refusal) -> Fault {
+    fn fault(&self, refusal: DriverError) -> Fault {
         match refusal.0 {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => Fault::new(
                 FaultKind::Memory,
@@ -125,8 +132,9 @@ impl Context {
         }
     }
 
-    /// Each thread has a current context of its own. This leaves it as it was.
-    pub fn enter<T>(&self, work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Fault> {
+    /// Runs `work` with this context current, and then restores the calling thread's previous
+    /// context.
+    pub fn enter<T>(&self, work: impl FnOnce() -> Result<T, DriverError>) -> Result<T, Fault> {
         // SAFETY: the context is never released, and popping writes a pointer.
         let outcome =
             checked(unsafe { sys::cuCtxPushCurrent_v2(self.context.0) }).and_then(|()| unsafe {
@@ -137,7 +145,7 @@ impl Context {
         outcome.map_err(|refusal| self.fault(refusal))
     }
 
-    /// Makes a call that takes the stream.
+    /// Makes a driver call that takes the stream as an argument.
     pub fn enqueue(&self, call: impl FnOnce(sys::CUstream) -> CUresult) -> Result<(), Fault> {
         self.enter(|| checked(call(self.stream.0)))
     }

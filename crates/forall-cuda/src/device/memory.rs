@@ -1,4 +1,4 @@
-//! Allocations, and the copies between them and the host.
+//! Device memory: a caching allocator, and copies to and from the host.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -10,17 +10,17 @@ use forall_runtime::{Memory, Remote};
 use super::driver::{Context, checked, queried};
 use super::{Cuda, locked};
 
-/// The driver aligns to this anyway.
+/// Sizes are multiples of this. The driver aligns allocations to it anyway.
 const GRAIN: usize = 256;
-/// The pool keeps no more than one part in this many of the card's memory.
+/// The pool caches at most `1 / KEPT_PART` of the card's memory.
 const KEPT_PART: usize = 8;
 
-/// Keeps what is freed, since the driver waits for the whole card whenever it frees. All work is on
-/// one stream, so a block's next use comes after its last.
+/// Caches freed blocks, because the driver synchronizes the whole card whenever it frees one. Reuse
+/// is safe without waiting: all work is on one stream, so a block's next use runs after its last.
 pub struct Pool {
     context: &'static Context,
     most_bytes: usize,
-    /// Addresses and sizes, the latest last.
+    /// The address and the size of each free block, oldest first.
     free: Mutex<Vec<(u64, usize)>>,
 }
 
@@ -34,7 +34,8 @@ pub fn address(remote: &Remote) -> u64 {
     remote.downcast_ref::<Allocation>().expect("it is this device's").address
 }
 
-/// One of eight sizes between two powers of two, so that blocks are found again.
+/// Rounds up to one of eight sizes between consecutive powers of two, so that freed blocks match
+/// later requests.
 fn size_class(bytes: usize) -> usize {
     let step = GRAIN.max((1 << bytes.max(1).ilog2()) / 8);
     bytes.max(1).checked_next_multiple_of(step).unwrap_or(usize::MAX)
@@ -48,7 +49,7 @@ impl Pool {
     fn take(&'static self, needed: usize) -> Result<Allocation, Fault> {
         let allocation = |(address, bytes)| Allocation { pool: self, address, bytes };
         let class = size_class(needed);
-        // What the pool would never keep need not be rounded up.
+        // A block that is too large to cache need not be rounded up to its class.
         let bytes = if class <= self.most_bytes {
             class
         } else {
@@ -70,7 +71,7 @@ impl Pool {
             .map_err(|fault| fault.note(format!("{needed} more bytes were asked for")))
     }
 
-    /// Gives the oldest blocks back to the driver.
+    /// Frees the oldest blocks until at most `most_bytes` remain cached.
     fn shrink(&self, free: &mut Vec<(u64, usize)>, most_bytes: usize) -> Result<(), Fault> {
         let mut kept: usize = free.iter().map(|block| block.1).sum();
         while kept > most_bytes {
@@ -89,7 +90,7 @@ impl Drop for Allocation {
         let mut free = locked(&self.pool.free);
         let at = if self.bytes > self.pool.most_bytes { 0 } else { free.len() };
         free.insert(at, (self.address, self.bytes));
-        // A card that has failed says so again at its next use.
+        // The error can be dropped: a card that has failed reports it again at its next use.
         drop(self.pool.shrink(&mut free, self.pool.most_bytes));
     }
 }

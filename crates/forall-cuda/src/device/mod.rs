@@ -1,4 +1,4 @@
-//! A card, opened. One stream takes the work of all threads, in order.
+//! An opened CUDA card. The work of all host threads goes into one stream, and runs in order.
 
 mod driver;
 mod memory;
@@ -27,7 +27,7 @@ pub struct Cuda {
     name: String,
     card: Card,
     multiprocessors: u32,
-    /// By PTX, so that equal loops of different kernels and versions are loaded once.
+    /// Loaded kernels by their PTX, so that identical loops are loaded only once.
     entries: Mutex<FxHashMap<String, Entry>>,
 }
 
@@ -36,7 +36,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Cuda {
-    /// What it takes from the driver stays for the life of the process.
+    /// Opens the card with this number. Its context and its memory pool are never released.
     pub fn open(number: usize) -> Result<Self, Fault> {
         let count = card_count()?;
         if number >= count {

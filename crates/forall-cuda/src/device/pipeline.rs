@@ -1,4 +1,7 @@
-//! Loads a kernel's PTX, and launches it.
+//! Loads a kernel's PTX into the driver, and launches it.
+//!
+//! A kernel is first compiled with 32-bit address arithmetic. A 64-bit version is compiled only if
+//! an array turns out to need it.
 
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
@@ -14,7 +17,7 @@ use super::{Cuda, address, locked};
 use crate::lower::{Indices, Signature};
 use crate::ptx::{Module, module};
 
-/// Its module is never unloaded.
+/// A loaded kernel. Its module is never unloaded.
 #[derive(Clone, Copy)]
 pub struct Entry {
     function: Handle<sys::CUfunc_st>,
@@ -75,7 +78,7 @@ pub struct KernelPipeline {
     gpu: &'static Cuda,
     kernel: Kernel,
     narrow: (Entry, Signature),
-    /// Once an array has needed it.
+    /// The version with 64-bit indices, compiled on first use.
     wide: OnceLock<(Entry, Signature)>,
 }
 

@@ -1,4 +1,15 @@
-//! Where an element lies. A GPU's integers have 32 bits, so wider arithmetic costs several instructions.
+//! Emits the address of an array element.
+//!
+//! A GPU's integer units have 32 bits, so 64-bit arithmetic costs several instructions. Offsets are
+//! computed in 32 bits where possible, and constant terms are split off, so that neighbouring
+//! accesses share a base address:
+//!
+//! ```text
+//! x[i + 1]    =>    (x + 4 * (i as i32 as u64)) + 4
+//! ```
+//!
+//! This is legal because the access is in bounds, and because the host uses this version only when
+//! every array has few enough scalars for an `i32` (see `Indices::reaching`).
 
 use forall_gpu::lowering::Unpacker;
 use forall_gpu::{Input, Kernel};
@@ -6,9 +17,10 @@ use forall_ir::{BinaryOp, Builder, Inst, MachineOp, Op, Scalar, Terms, Type, Val
 
 use super::Lowering;
 
-/// A constant that is split off an index moves by less than this many scalars.
+/// A constant is split off an index only if it moves the address by fewer scalars than this.
 const LARGEST_SPLIT: i128 = 1 << 20;
-/// An `i32` counts them, with room for the splits of more axes than an array has.
+/// The most scalars in an array with 32-bit offsets. It leaves room in an `i32` for the constants
+/// split off 64 axes.
 const MOST_NARROW_SCALARS: u64 = (1 << 31) - (64 << 20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +30,7 @@ pub enum Indices {
 }
 
 impl Indices {
-    /// The narrowest that reach every element of these arrays.
+    /// The narrowest index width that reaches every element of the arrays in `inputs`.
     pub fn reaching(kernel: &Kernel, inputs: &[Input]) -> Self {
         let is_large = |(&param, input): (&Value, &Input)| {
             let Input::Array { remote: Some(_), extents, .. } = input else { return false };
@@ -42,7 +54,7 @@ pub fn offset(builder: &mut Builder, pointer: Value, bytes: Value) -> Value {
     builder.value(Op::Machine(MachineOp::Offset), &[pointer, bytes], Type::Pointer)
 }
 
-/// Of the result of a `Part`.
+/// Emits the address of the result of a `Part`, which is one row of a scratch array.
 pub fn part(unpacker: &mut Unpacker, inst: &Inst) -> Value {
     let (whole, index) = (unpacker.handle(inst.args[0]), unpacker.values(&inst.args[1..])[0]);
     let (element_bytes, builder) =
@@ -53,7 +65,8 @@ pub fn part(unpacker: &mut Unpacker, inst: &Inst) -> Value {
 }
 
 impl Lowering<'_, '_> {
-    /// The indices are in bounds, so their low bits are all that counts in a small array.
+    /// Emits the address of `field` at the indices `at`. They are in bounds, so in a small array
+    /// only their low 32 bits matter.
     pub(super) fn address(
         &self,
         unpacker: &mut Unpacker,
@@ -75,7 +88,8 @@ impl Lowering<'_, '_> {
         let (mut narrow, mut wide, mut split) = (builder.zero(&Scalar::I32.into()), Vec::new(), 0);
         for (&index, stride) in at.iter().zip(strides.into_iter().rev()) {
             let form = self.affine.form(index);
-            // LLVM steps a pointer through a serial loop only if nothing can wrap on the way.
+            // Keep an index that follows a serial loop in 64 bits. LLVM strength-reduces it to a
+            // pointer increment only if nothing can wrap.
             let steps = form.keys().any(|atom| self.affine.definitions.index_range(atom).is_some());
             if steps || self.indices == Indices::Wide {
                 wide.push((unpacker.values(&[index])[0], stride));
@@ -83,7 +97,8 @@ impl Lowering<'_, '_> {
             }
             let atoms = unpacker.values(&form.keys().collect::<Vec<_>>());
             let terms = Terms::new(&mut unpacker.builder);
-            // A constant goes into the instruction, so neighbours share their address.
+            // A constant offset becomes the instruction's immediate, so neighbouring accesses share
+            // a register.
             let moved = terms
                 .of(stride)
                 .constant()

@@ -1,4 +1,13 @@
-//! Spells out what LLVM would get wrong for NVPTX, or leave to a library that a GPU does not have.
+//! Expands the operations that LLVM's NVPTX back end would get wrong, or would turn into calls to a
+//! runtime library that a GPU does not have.
+//!
+//! ```text
+//! x % y on floats                           =>    an exact long division
+//! /, % and overflow tests on 128 bits       =>    64-bit operations
+//! casts between floats and 128 bits         =>    operations on the float's bits
+//! ```
+//!
+//! The replacements come from `forall_gpu::lowering`, and give exactly Rust's results.
 
 use forall_gpu::lowering::floats::{from_wide_integer, remainder, to_wide_integer};
 use forall_gpu::lowering::integers::{divide, overflows};

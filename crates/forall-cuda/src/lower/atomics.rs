@@ -1,4 +1,13 @@
-//! Updates of an element that other threads may update too.
+//! Lowers atomic updates and accumulations.
+//!
+//! ```text
+//! x[i] += v on u32     =>    update(add) p, v                    // one instruction
+//! x[i] *= v            =>    loop { old = *p; compare_exchange(p, old, old * v) }
+//! x[i] += v on u128    =>    two 64-bit updates, with a carry
+//! ```
+//!
+//! The hardware's instruction is used only where it gives Rust's result. A compare-and-swap loop is
+//! correct for any operation. Memory that is private to the thread needs only a load and a store.
 
 use forall_gpu::lowering::floats::magnitude;
 use forall_gpu::lowering::integers::update_by_words;
@@ -7,17 +16,20 @@ use forall_ir::{BinaryOp, Class, MachineOp, Op, Precision, ReadKind, Scalar, Ter
 use super::addresses::offset;
 use super::memory::{read, write};
 
-/// The hardware's `f32` sum takes subnormal numbers for zero. With a term of 2^-100 or more, a subnormal
-/// element is too small to count, and the result is none.
+/// The bits of 2^-100. The hardware's atomic `f32` addition flushes subnormal numbers to zero. That
+/// is harmless for a term at least this large: a subnormal element would be rounded away, and the
+/// sum cannot be subnormal.
 const LEAST_SAFE_TERM: i128 = (127 - 100) << 23;
 
+/// The address of an element, and whether other threads can access it.
 pub struct Cell<'t> {
     pub pointer: Term<'t>,
     pub is_shared: bool,
 }
 
 impl<'t> Cell<'t> {
-    /// Writes `new` if the element has the bits of `expected`, and gives the old value.
+    /// Compare-and-swap: writes `new` if the element has the bits of `expected`, and returns the
+    /// old value.
     pub fn exchange(&self, expected: Term<'t>, new: Term<'t>) -> Term<'t> {
         if !self.is_shared {
             return self

@@ -1,4 +1,12 @@
-//! Loads, stores and updates.
+//! Lowers array accesses to reads and writes through pointers.
+//!
+//! ```text
+//! v = x[i]                           =>    v = read(address of x[i])
+//! run(2); a = x[i]; b = x[i + 1]     =>    (a, b) = one vector read
+//! ```
+//!
+//! A load may use the read-only cache only if alias analysis shows that no thread writes the array.
+//! A run is merged only if its accesses are still adjacent. The host has checked their alignment.
 
 use forall_gpu::Usage;
 use forall_gpu::lowering::Unpacker;
@@ -21,14 +29,15 @@ pub fn write<'t>(pointer: Term<'t>, value: Term<'t>) {
 }
 
 impl Lowering<'_, '_> {
-    /// The handles that `array` may stem from, each with the instruction that makes it unless it is a parameter.
+    /// For each array that `array` may alias: the operation that creates it, or `None` for a
+    /// parameter.
     fn makers(&self, array: Value) -> impl Iterator<Item = Option<&Op>> {
         self.aliases
             .origins(array)
             .map(|origin| self.affine.definitions.op(origin).map(|made| made.0))
     }
 
-    /// What no thread writes comes through the read-only cache.
+    /// An array that no thread writes is read through the read-only cache.
     fn read_kind(&self, array: Value) -> ReadKind {
         let params = || self.kernel.function.body.params.iter().zip(&self.kernel.usage);
         let is_only_read = |origin: Value| params().any(|each| each == (&origin, &Usage::Read));
@@ -39,7 +48,9 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Only a loop can wait for the word to change. Elsewhere a cache may answer.
+    /// Lowers a `Peek`, which polls a word that other threads write. In a loop it must be atomic,
+    /// so that it sees the change at some point. Elsewhere a stale value from a cache is
+    /// acceptable.
     pub(super) fn peek(&self, unpacker: &mut Unpacker, inst: &Inst) -> Value {
         let is_in_loop = self
             .kernel
@@ -51,7 +62,8 @@ impl Lowering<'_, '_> {
         read(Terms::new(&mut unpacker.builder).of(pointer), kind, Scalar::U32).value
     }
 
-    /// Whether `insts` still are what a `Run` has announced.
+    /// Whether `insts` are still the adjacent accesses that a `Run` announced. Later passes may
+    /// have removed some.
     pub(super) fn is_run(&self, insts: &[Inst]) -> bool {
         let place = |inst: &Inst| {
             let (array, _, at) = inst.access()?;
@@ -65,7 +77,7 @@ impl Lowering<'_, '_> {
         })
     }
 
-    /// Lowers one access, or a run as one.
+    /// Lowers one access, or all accesses of a run as one vector access.
     pub(super) fn access(&self, unpacker: &mut Unpacker, insts: &[Inst]) {
         let (array, field, at) = insts[0].access().expect("an access");
         let (pointer, scalar) = (
@@ -114,7 +126,8 @@ impl Lowering<'_, '_> {
             .for_each(|(inst, result)| unpacker.bind(&inst.results[..], &[result]));
     }
 
-    /// Gives the old value, unless it is an accumulation.
+    /// Lowers an atomic or an accumulation. Returns the old value, which is meaningless for an
+    /// accumulation.
     fn update<'t>(&self, inst: &Inst, pointer: Term<'t>, operands: &[Term<'t>]) -> Term<'t> {
         let terms = pointer.terms;
         let old = terms.number(operands[0].scalar(), 0).variable();
@@ -126,7 +139,8 @@ impl Lowering<'_, '_> {
                 _ => old.set(cell.exchange(operands[0], operands[1])),
             }
         };
-        // No atomic reaches a thread's own memory.
+        // PTX has no atomics on thread-local memory. If the handle may or may not be local, test
+        // the address at run time.
         let is_own = |maker: Option<&Op>| matches!(maker, Some(Op::Local(_)));
         match self.makers(inst.args[0]).all(is_own) {
             false if self.makers(inst.args[0]).any(is_own) => terms.either(

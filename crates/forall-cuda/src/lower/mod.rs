@@ -1,4 +1,15 @@
-//! Rewrites a kernel of the plan into machine-level IR: pointers, loads and the GPU's intrinsics.
+//! Lowers a planned kernel to machine-level IR, with pointers and NVVM intrinsics, for the LLVM
+//! emitter.
+//!
+//! ```text
+//! fn(x: array<f32, 1>)             fn(x: ptr)
+//! t = id(thread)             =>    t = extern "llvm.nvvm.read.ptx.sreg.tid.x"
+//! v = load x[t]                    v = read(offset(x, 4 * t))
+//! ```
+//!
+//! The plan has already turned every bounds check into a branch, so an access that runs is in
+//! bounds and can be a raw memory operation. `arithmetic` then expands the operations that NVPTX
+//! lacks.
 
 mod addresses;
 mod arithmetic;
@@ -80,7 +91,7 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
         }
         let (old, args) = (unpacker.old, unpacker.values(&inst.args));
         let mut memory = |op: fn(usize) -> MachineOp| {
-            // An atomic update of a byte touches its whole word.
+            // Round up to whole words, because an atomic update of a byte accesses its whole word.
             let bytes = old.values.array(inst.results[0]).element_bytes.max(1).next_multiple_of(4);
             unpacker.builder.value(Op::Machine(op(bytes)), &[], Type::Pointer)
         };
@@ -126,7 +137,8 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
                     && let Some((Op::Unary(UnaryOp::Sqrt), square)) =
                         self.affine.definitions.op(inst.args[1]) =>
             {
-                // Scaling a subnormal number into the instruction's range takes three more.
+                // Use the flush-to-zero form if the operand cannot be subnormal. The other takes
+                // three more instructions to scale it.
                 let is_normal = cannot_be_tiny(self.affine.definitions, square[0]);
                 let name = if is_normal {
                     "llvm.nvvm.rsqrt.approx.ftz.f"

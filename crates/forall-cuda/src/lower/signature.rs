@@ -1,25 +1,30 @@
-//! The parameters of a lowered kernel, and the words that the host passes for them.
+//! The calling convention of a lowered kernel: every parameter is one 64-bit word.
+//!
+//! An array is passed as its address, its starts and its extents, and a scalar as its bits. Words
+//! that the kernel does not use are dropped, and the `Signature` tells the host how to pack the
+//! others.
 
 use forall_gpu::lowering::Unpacker;
 use forall_gpu::{Input, Kernel};
 use forall_ir::{Builder, Fault, Function, Scalar, Term, Terms, Type, Value};
 use forall_runtime::Remote;
 
-/// A kernel takes 4,096 bytes on every architecture and driver.
+/// Every architecture and driver allows 4,096 bytes of parameters.
 const MOST_WORDS: usize = 512;
 
-/// What a 64-bit parameter has of one of the plan's.
+/// The part of a planned kernel's parameter that one word holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Word {
     Bits(usize),
     Address,
     Start(usize),
     Extent(usize),
-    /// For dividing by a `u32`: the multiplier in the low half, the shift in the high one.
+    /// The magic number for dividing by a `u32` parameter: the multiplier in the low half, and the
+    /// shift in the high half.
     Inverse,
 }
 
-/// Each word, with the number of its input.
+/// For each word, the position of the input that it comes from, and which part it holds.
 #[derive(Clone, Default)]
 pub struct Signature(Vec<(usize, Word)>);
 
@@ -31,7 +36,7 @@ fn inverse(divisor: u32) -> u64 {
 }
 
 impl Signature {
-    /// Binds the parameters of the plan's kernel.
+    /// Declares the words for the planned kernel's parameters, and binds those in `unpacker`.
     pub fn new(kernel: &Kernel, unpacker: &mut Unpacker) -> Self {
         let (mut this, function) = (Self::default(), &kernel.function);
         for (input, &param) in function.body.params.iter().enumerate() {
@@ -65,7 +70,8 @@ impl Signature {
         })
     }
 
-    /// A GPU has no instruction that divides integers, so the host prepares a multiplication.
+    /// Divides by the `u32` parameter `input`. A GPU has no integer division instruction, so this
+    /// multiplies by a magic number that the host computes.
     pub fn divide(&mut self, builder: &mut Builder, dividend: Value, input: usize) -> Value {
         let (inverse, terms) = (self.param(builder, input, Word::Inverse), Terms::new(builder));
         let (dividend, inverse) = (terms.of(dividend).cast(Scalar::U64), terms.of(inverse));

@@ -1,4 +1,13 @@
-//! Operations on floats that a GPU lacks or gets wrong, done on their bits.
+//! Software versions of float operations that a GPU lacks or computes differently from Rust.
+//!
+//! ```text
+//! x % y          =>    long division of the mantissas
+//! x as i128      =>    shift the mantissa by the exponent, then saturate
+//! n as f32       =>    normalize, convert the leading bits, then scale
+//! ```
+//!
+//! They work on the bits with integer arithmetic, so they give Rust's result whatever the device
+//! does with NaNs or subnormal numbers.
 
 use forall_ir::{BinaryOp, Constant, Scalar, Term, UnaryOp};
 
@@ -19,7 +28,7 @@ pub fn sign(x: Term) -> Term {
     x.bits() & sign_mask(x)
 }
 
-/// The bits without the sign. They are in the order of the sizes.
+/// The bits without the sign. As integers, they are ordered like the absolute values.
 pub fn magnitude(x: Term) -> Term {
     x.bits() & (sign_mask(x) - 1)
 }
@@ -32,14 +41,16 @@ pub fn is_nan(x: Term) -> Term {
     magnitude(x).gt(infinity_bits(x.scalar()))
 }
 
-/// The biased exponent, at least 1, and the mantissa as an integer.
+/// The biased exponent (1 for a subnormal number), and the mantissa as an integer with its implicit
+/// bit.
 fn parts(x: Term) -> (Term, Term) {
     let fraction = fraction_bits(x.scalar());
     let exponent = (magnitude(x) >> fraction).binary(BinaryOp::Max, 1);
     (exponent, magnitude(x) - ((exponent - 1) << fraction))
 }
 
-/// A GPU's own remainder rounds the quotient. This divides the mantissas, a few bits at a time, and is exact.
+/// The exact remainder. A GPU's own rounds the quotient first. This divides the mantissas, a few
+/// bits at a time.
 pub fn remainder<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
     let (terms, scalar) = (x.terms, x.scalar());
     let (fraction, infinity) = (fraction_bits(scalar), infinity_bits(scalar));
@@ -68,7 +79,8 @@ pub fn remainder<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
     result.get().read_as(scalar)
 }
 
-/// Replaces what a conversion gives for a NaN, and for numbers that do not fit.
+/// Gives a float-to-integer conversion Rust's semantics: `converted` is replaced by 0 if `x` is
+/// NaN, and by the nearest bound if `x` is out of range.
 pub fn saturated<'t>(x: Term<'t>, converted: Term<'t>) -> Term<'t> {
     let (terms, to) = (x.terms, converted.scalar());
     let limit =
@@ -89,10 +101,11 @@ pub fn to_wide_integer(x: Term, to: Scalar) -> Term {
     saturated(x, size.unless(sign(x).ne(0), -size))
 }
 
-/// For an integer that is wider than the float.
+/// Converts an integer that is wider than the float type `to`, with correct rounding.
 pub fn from_wide_integer(x: Term, to: Scalar) -> Term {
     let from = x.scalar();
-    // The leading bits round like the whole number, if the last of them stands for all the others.
+    // The leading bits round like the whole number if their last bit is a sticky bit, which is set
+    // if any dropped bit is.
     let (size, dropped) = (x.unless(x.lt(0), -x).bits(), i128::from(from.bits() - to.bits()));
     let zeros = size.unary(UnaryOp::LeadingZeros);
     let (top, word) = (size << zeros, to.unsigned());

@@ -1,11 +1,25 @@
-//! Replaces each handle by scalars: its *place*, which is the target's business, its starts and its extents.
+//! Scalar replacement of array handles: each becomes its *place*, its starts and its extents.
+//!
+//! A place says where the elements are, in a form that the target chooses: a pointer for CUDA, and
+//! a buffer's number and an offset for WGSL.
+//!
+//! ```text
+//! h = select(c, a, b)    =>    h_place = select(c, a_place, b_place)
+//!                              h_start = select(c, a_start, b_start)
+//!                              h_len   = select(c, a_len, b_len)
+//! n = extent(h)          =>    n = h_len
+//! ```
+//!
+//! This is legal because a handle is an immutable tuple of just these parts. The target lowers the
+//! instructions that create or access arrays, through `Places`.
 
 use forall_ir::{Builder, Function, Inst, Op, Region, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub trait Places<'f> {
-    /// Builds and binds what stands for the first few of `insts`, and gives their number. It must take
-    /// those that make an array or access one. If it takes none, the first is copied.
+    /// Lowers some instructions from the front of `insts`, binds their results, and returns how
+    /// many it has consumed. It must consume those that create or access an array. If it returns 0,
+    /// the first instruction is copied.
     fn lower(&mut self, unpacker: &mut Unpacker<'f>, insts: &'f [Inst]) -> usize;
 }
 
@@ -19,7 +33,7 @@ pub struct Unpacker<'f> {
     pub old: &'f Function,
     pub builder: Builder,
     place: Vec<Type>,
-    /// What stands for each old value.
+    /// The new values for each old one: several for a handle, and one for anything else.
     parts: FxHashMap<Value, Vec<Value>>,
 }
 
@@ -28,7 +42,7 @@ impl<'f> Unpacker<'f> {
         Self { old, builder: Builder::new(old.loc.clone()), place, parts: FxHashMap::default() }
     }
 
-    /// The parameters have been bound.
+    /// Lowers the body. The caller must have bound the parameters.
     pub fn finish(mut self, places: &mut impl Places<'f>) -> Function {
         self.contents(&self.old.body, places);
         self.builder.finish(&[])
@@ -40,7 +54,7 @@ impl<'f> Unpacker<'f> {
         Handle { extents: starts.split_off(starts.len() / 2), starts, place }
     }
 
-    /// Binds the result of a `Part`, which lies at `place`.
+    /// Binds the result of a `Part` (one row of a scratch array), whose elements are at `place`.
     pub fn bind_part(&mut self, part: &Inst, place: &[Value]) {
         let extents = self.handle(part.args[0]).extents.split_off(1);
         let starts = vec![self.builder.index(0); extents.len()];

@@ -1,8 +1,17 @@
-//! Operations on wide integers, from simpler ones. `widest` is how many bits the target divides.
+//! Software versions of operations on integers that are wider than the target supports.
+//!
+//! ```text
+//! a / b on u128        =>    a 64-bit division if both fit, else shift and subtract
+//! overflows(a + b)     =>    a + b < a                            // unsigned
+//! atomic x += a        =>    an atomic addition for each word, with carries
+//! ```
+//!
+//! Each gives the exact result. The parameter `widest` is the number of bits that the target can
+//! multiply and divide natively.
 
 use forall_ir::{BinaryOp, Scalar, Term};
 
-/// Of an integer of 64 or 128 bits.
+/// The unsigned type for half of an integer of 64 or 128 bits.
 pub fn half_of(bits: u32) -> Scalar {
     if bits == 128 { Scalar::U64 } else { Scalar::U32 }
 }
@@ -11,12 +20,13 @@ fn size(x: Term) -> Term {
     x.unless(x.lt(0), -x).bits()
 }
 
-/// The quotient and the remainder. The remainder does not use `%`, which some drivers get wrong for
-/// negative numbers.
+/// Returns the quotient and the remainder. The remainder is computed without `%`, which some
+/// drivers get wrong for negative numbers.
 pub fn divide<'t>(widest: u32, a: Term<'t>, b: Term<'t>) -> (Term<'t>, Term<'t>) {
     let (terms, scalar) = (a.terms, a.scalar());
     let quotient = match b.constant().map(|divisor| divisor.bits()) {
-        // A check has failed before this, and WGSL would refuse the shader.
+        // This is unreachable, since a check for zero comes first, but WGSL would reject a division
+        // by the constant 0.
         Some(0) => b,
         Some(divisor) if divisor.is_power_of_two() && !scalar.is_signed() => {
             a >> i128::from(divisor.ilog2())
@@ -82,8 +92,9 @@ pub fn overflows<'t>(widest: u32, op: BinaryOp, a: Term<'t>, b: Term<'t>) -> Ter
     }
 }
 
-/// Accumulates into an integer that is wider than any atomic. It is right once all threads are done.
-/// `fetch` updates the word with a number, and gives its old value.
+/// Accumulates into an integer that is wider than any atomic, one word at a time. Intermediate
+/// states may be torn, but the total is right once all threads are done. `fetch(k, op, term)` must
+/// atomically update word `k` and return its old value.
 pub fn update_by_words<'t>(
     op: BinaryOp,
     value: Term<'t>,

@@ -1,4 +1,8 @@
-//! Tools for the way from a kernel of the plan to a device's code.
+//! Building blocks for lowering a planned kernel to a device's code, shared by CUDA and WGSL.
+//!
+//! `handles` replaces array handles by scalars. `floats` and `integers` have software versions of
+//! operations that a GPU lacks, and `expand` substitutes them. They are written with `Term`, a
+//! value whose operators emit instructions.
 
 pub mod floats;
 mod handles;
@@ -8,7 +12,8 @@ use forall_ir::{Function, Inst, Rewrite, Rewriter, Scalar, Term, Terms, Type, Va
 
 pub use handles::{Handle, Places, Unpacker};
 
-/// Replaces each arithmetic instruction for which `formula` has a term. It gets the result's type.
+/// Replaces each pure scalar instruction by what `formula` emits for it, and keeps it if that is
+/// `None`. `formula` receives the instruction, its operands and the type of its result.
 pub fn expand(
     function: &Function,
     formula: impl for<'t> Fn(&Inst, &[Term<'t>], Scalar) -> Option<Term<'t>>,

@@ -1,4 +1,16 @@
-//! Small arrays that a loop only accumulates into: each group has a copy in shared memory.
+//! Privatization in shared memory, for small arrays that a loop only accumulates into
+//! (`Layout::Copies`).
+//!
+//! ```text
+//! forall i {                       copy[..] = 0; barrier             // in each group
+//!     bins[f(i)] += 1        =>    for this thread's i { atomic copy[f(i)] += 1 }
+//! }                                barrier
+//!                                  for this thread's k { atomic bins[k] += copy[k] }
+//! ```
+//!
+//! Atomics on shared memory are cheaper, and only one group contends for them. This is legal
+//! because accumulations may be applied in any order and grouping, and the loop never reads the
+//! array.
 
 use forall_ir::{Accumulation, Builder, Constant, GpuId, Rewriter, Scalar, Term, Terms, Value};
 
@@ -7,10 +19,10 @@ use super::grid::{Planner, attempt, leave_if, strided_loop};
 use super::{Task, id, load, offsets, store};
 use crate::Limits;
 
-/// Larger copies would leave room for too few groups at a time.
+/// The most shared memory for all copies. More would leave room for too few groups at a time.
 const MOST_BYTES: usize = 8 << 10;
 
-/// For each target of the loop's contention.
+/// A copy for each array in the task's `Contention::targets`.
 #[derive(Default)]
 pub struct Copies(Vec<Copy>);
 
@@ -18,7 +30,7 @@ pub struct Copies(Vec<Copy>);
 struct Copy {
     original: Value,
     array: Value,
-    /// As `u32`, of each index.
+    /// The bound of each index, as a `u32`.
     bounds: Vec<Value>,
     len: Value,
     identity: Value,
@@ -31,7 +43,7 @@ pub fn copy_capacity(task: &Task, limits: &Limits) -> usize {
 }
 
 impl<'f> Planner<'f> {
-    /// Builds a loop in which the threads of a group share the numbers below `len`.
+    /// Emits a loop that distributes `0..len` cyclically over the threads of a group.
     pub fn share_out(
         &mut self,
         rewriter: &mut Rewriter<'f>,
@@ -97,7 +109,8 @@ impl<'f> Planner<'f> {
         self.accumulate(builder, Accumulation { field: 0, atomic: true, ..accumulation }, &args);
     }
 
-    /// A sum that overflows here counts as the failure of an iteration after the `count` others.
+    /// Emits the accumulation of each copy into its original. An overflow here is reported as a
+    /// failure of iteration `count`, after all real ones.
     pub fn merge_copies(&mut self, rewriter: &mut Rewriter<'f>, count: Value) {
         barrier(&Terms::new(&mut rewriter.builder));
         attempt(rewriter, |rewriter| {

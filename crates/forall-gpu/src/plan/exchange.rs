@@ -1,6 +1,7 @@
-//! What the threads of a group tell one another, through subgroups and shared memory.
+//! Communication among the threads of a group: broadcasts and all-reduces, through shared memory
+//! and subgroup shuffles.
 //!
-//! Every thread of the group must come to what these build.
+//! The emitted code contains barriers, so every thread of the group must reach it.
 
 use forall_ir::{
     ArrayType, Atomic, BinaryOp, Builder, Field, GpuId, GpuOp, InnerAxis, Op, Scalar, Term, Terms,
@@ -10,12 +11,12 @@ use forall_ir::{
 use super::grid::leave_if;
 use super::{id, load, store, word};
 
-/// Enough for the widest scalar.
+/// Enough words to exchange the widest scalar.
 const WORDS_PER_THREAD: usize = 4;
 
 pub struct Exchange {
     cells: Value,
-    /// One word, which is set once a thread of the team has left a `Try`.
+    /// One word, which is set once any thread of the team has left a `Try` early.
     flag: Value,
     size: usize,
     has_subgroups: bool,
@@ -32,7 +33,7 @@ pub fn barrier<'t>(terms: &'t Terms<'t>) {
 }
 
 impl Exchange {
-    /// Of shared memory, with room for the flag and for alignment.
+    /// The shared memory that an `Exchange` takes, including the flag and padding.
     pub fn bytes(group_size: u32) -> usize {
         4 * WORDS_PER_THREAD * group_size as usize + 32
     }
@@ -52,8 +53,8 @@ impl Exchange {
         barrier(&terms);
     }
 
-    /// Ends a phase. The team leaves together if `has_left` holds in any thread. Else all get the
-    /// values that the first thread has.
+    /// Ends a phase of a team with a barrier. If `has_left` holds in any thread, all threads leave
+    /// together. Otherwise this broadcasts the first thread's `values`.
     pub fn meet<'t>(
         &self,
         terms: &'t Terms<'t>,
@@ -85,7 +86,8 @@ impl Exchange {
             let must_leave = has_left
                 .take()
                 .map(|_| terms.value(Op::Gpu(GpuOp::Peek), &[flag, zero], Scalar::U32).ne(0));
-            // Nobody may write these words again before all have read them.
+            // A second barrier keeps these words from being overwritten before all threads have
+            // read them.
             if must_leave.is_some() || !round.is_empty() {
                 barrier(terms);
             }
@@ -101,7 +103,8 @@ impl Exchange {
         values.iter().zip(&words).map(joined).collect()
     }
 
-    /// Gives every thread the combination of all their values, always grouped in the same way.
+    /// All-reduce: gives every thread the combination of all threads' values. The grouping is
+    /// fixed, so the result is reproducible.
     pub fn combine<'t>(&self, op: BinaryOp, own: Term<'t>) -> Term<'t> {
         let (terms, scalar) = (own.terms, own.scalar());
         let cell = |at: Term<'t>, k: usize| at + word(terms, k * self.size);

@@ -1,8 +1,19 @@
-//! Panics. A thread that fails keeps the details in variables, leaves its `Try`, and reports at the end.
+//! Lowers panics for a GPU, which cannot unwind and must not trap.
 //!
-//! The error record is words: `FAILED_LAUNCH`, `EARLIEST`, `REPORT_COUNT`, and from `REPORTS` on the
-//! entries. A thread reports only if no earlier iteration has, so the host finds the first failure in
-//! serial order, unless so many have reported that the record is full.
+//! ```text
+//! check ok, "message", x    =>    try {
+//! ..                                  if !ok { details = (site, x); has_failed = true; leave }
+//!                                     ..
+//!                                 }
+//!                                 if has_failed { write the details to the error record }
+//! ```
+//!
+//! `Leave` jumps to the end of the enclosing `Try`, so nothing that the check guards runs.
+//!
+//! The *error record* is an array of words: `FAILED_LAUNCH`, `EARLIEST`, `REPORT_COUNT`, and the
+//! entries from `REPORTS` on. A thread adds an entry unless an earlier iteration has already
+//! reported. So the host finds the first failure in serial order, unless the record has filled up
+//! before it.
 
 use forall_ir::{
     Atomic, BinaryOp, Builder, GpuOp, Message, Op, Scalar, Shared, Term, Terms, Value,
@@ -12,27 +23,30 @@ use super::grid::leave_if;
 use super::{Site, Sites, Task, store, word};
 
 pub const RECORD_WORDS: usize = 1 << 14;
-/// The number of the dispatch, from 1.
+/// The word with the number of the dispatch that failed, counted from 1, or 0 if none has.
 pub const FAILED_LAUNCH: usize = 0;
-/// The complement of the least number of an iteration that has failed. So a fresh record is zeros.
+/// The word with the bitwise complement of the earliest failed iteration's number. With the
+/// complement, a zeroed record means no failure.
 const EARLIEST: usize = 1;
 pub const REPORT_COUNT: usize = 2;
 pub const REPORTS: usize = 4;
 
-/// How many iterations, or trips of loops that may have no end, a thread makes between two looks at the record.
+/// A thread polls the record once in this many iterations, or trips of loops that may not
+/// terminate.
 const POLL_PERIOD: i128 = 256;
 
 pub struct Failures {
     record: Value,
     dispatch: Value,
     can_fail: bool,
-    /// Then an iteration must hear at once of an earlier one's failure.
+    /// Whether an iteration may not terminate. Then a failure is announced at once, so that later
+    /// iterations can give up.
     may_hang: bool,
-    /// These are variables.
+    /// This and the next two fields are variables of the thread.
     item: Value,
     has_failed: Value,
     trips: Value,
-    /// An entry, from its second word on.
+    /// Variables for the words of the entry, except for the first (the iteration's number).
     details: Vec<Value>,
     sites: Vec<Site>,
 }
@@ -71,7 +85,7 @@ impl Failures {
         )
     }
 
-    /// The answer is the same in all threads.
+    /// Leaves if an earlier dispatch has failed. All threads of the grid decide alike.
     pub fn leave_after_a_failed_dispatch<'t>(&self, terms: &'t Terms<'t>) {
         let failed = self.peek(terms, FAILED_LAUNCH);
         leave_if(failed.ne(0) & failed.ne(terms.of(self.dispatch)));
@@ -96,7 +110,7 @@ impl Failures {
         terms.of(self.has_failed).get()
     }
 
-    /// Panics if `fails` holds.
+    /// Emits a panic for the case that `fails` holds.
     pub fn fail_if(
         &mut self,
         fails: Term,
@@ -150,7 +164,8 @@ impl Failures {
     }
 }
 
-/// Adds a site at the builder's location, and gives its entry from the second word on.
+/// Registers a site at the builder's location, and returns the words of its entry, except for the
+/// first.
 pub fn entry<'t>(
     terms: &'t Terms<'t>,
     sites: &mut Vec<Site>,

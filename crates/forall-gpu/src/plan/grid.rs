@@ -1,4 +1,17 @@
-//! The frame of a kernel: which iterations a thread or a team takes, and what it leaves at the end.
+//! Builds the skeleton of a kernel: a grid-stride loop that distributes the iterations over the
+//! workers.
+//!
+//! ```text
+//! forall i in 0..n {               total = 0
+//!     sum += x[i]            =>    for item in (worker..count).step_by(workers) {
+//! }                                    total += x[start + item]
+//!                                  }
+//!                                  partials[group] = all-reduce of total in the group
+//! ```
+//!
+//! The host then combines the groups' partial results. Each iteration runs exactly once, and the
+//! iterations and reductions of a parallel loop may run in any order, so any such distribution is
+//! legal.
 
 use forall_ir::{
     ArrayType, BinaryOp, Builder, CompareOp, GpuId, GpuOp, Op, Region, Rewriter, Scalar, Term,
@@ -16,16 +29,16 @@ pub struct Planner<'f> {
     pub task: &'f Task,
     pub layout: Layout,
     pub group_size: u32,
-    /// A variable with the number of the present iteration in the box.
+    /// The variable with the number of the current iteration within the box.
     pub item: Value,
-    /// Of the inner parallel loops that are open.
+    /// The indices of the enclosing inner parallel loops, for panic messages.
     pub inner_indices: Vec<Value>,
     pub failures: Failures,
     pub exchange: Exchange,
     pub copies: Copies,
     pub budget: Budget,
     pub extras: Vec<Extra>,
-    /// The array for them, once there is one.
+    /// The buffer for prints, once the first print has been emitted.
     pub printed: Option<Value>,
     pub prints: Sites,
 }
@@ -121,7 +134,7 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
 }
 
 impl Planner<'_> {
-    /// The number of this team, or else thread, in the grid.
+    /// The global number of this team if `is_team`, and else of this thread.
     pub fn worker<'t>(&self, terms: &'t Terms<'t>, is_team: bool) -> Term<'t> {
         let group = id(terms, GpuId::Group);
         if is_team { group } else { group * i128::from(self.group_size) + id(terms, GpuId::Thread) }
@@ -154,7 +167,8 @@ pub fn words_type() -> Type {
     ArrayType::of(Scalar::U32, 1).into()
 }
 
-/// Makes a variable of each reducer, for this thread's part of the total.
+/// Replaces each reducer by a variable for this thread's partial result, initialized to the
+/// identity.
 pub fn start_totals(rewriter: &mut Rewriter, ops: &[BinaryOp], reducers: &[Value]) -> Vec<Value> {
     let start = |(op, &reducer): (&BinaryOp, &Value)| {
         let scalar = rewriter.old.values.ty(reducer).content().and_then(Type::scalar);
@@ -178,13 +192,14 @@ pub fn block<'f>(rewriter: &mut Rewriter<'f>, build: impl FnOnce(&mut Rewriter<'
     rewriter.builder.close(&[])
 }
 
-/// Builds a `Try`.
+/// Emits a `Try`: a block that a `Leave` inside it exits.
 pub fn attempt<'f>(rewriter: &mut Rewriter<'f>, build: impl FnOnce(&mut Rewriter<'f>)) {
     let region = block(rewriter, build);
     rewriter.builder.append(Op::Gpu(GpuOp::Try), &[], vec![region], &[]);
 }
 
-/// Steps the variable `next` on for as long as it is below `end`, which is far from overflowing.
+/// Emits `while next < end { body(next); next += step }`, where `next` is a variable. The addition
+/// must not be able to overflow.
 pub fn strided_loop<'f>(
     rewriter: &mut Rewriter<'f>,
     next: Value,

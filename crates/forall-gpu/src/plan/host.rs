@@ -1,4 +1,15 @@
-//! Moves each outermost parallel loop into a task, and launches that instead.
+//! Outlines each outermost parallel loop into a task, and leaves a launch in the host program.
+//!
+//! ```text
+//! forall i in 0..n {               launch task(0, n, x, a)
+//!     x[i] = a               =>
+//! }                                fn task(start, end, x, a) { forall i in start..end { x[i] = a } }
+//! ```
+//!
+//! The task takes every value that the loop uses from outside as a parameter, so it computes the
+//! same. A launch also carries two estimates from which the host chooses a layout and the size of a
+//! dispatch. Loops that a GPU cannot run, with plain calls or an unsupported `f64`, are refused
+//! here.
 
 use forall_ir::passes::{blame, expand_wraps, launch, lighten_loops, remove_dead_code};
 use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
@@ -6,7 +17,8 @@ use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter
 use super::steps::steps;
 use crate::Limits;
 
-/// A launch's `work` is how many iterations its longest inner loop has, or this if that varies.
+/// A launch's `work` operand is the number of iterations of its longest inner parallel loop. It is
+/// this value if that varies between iterations.
 const UNKNOWN_TRIPS: u64 = u64::MAX;
 
 pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault> {
@@ -19,7 +31,7 @@ pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault>
     blame("outline", remove_dead_code(Rewriter::run(&function, &mut outliner)))
 }
 
-/// The host program may have any.
+/// Refuses plain calls in parallel loops. The host program may have them.
 fn refuse_plain_calls(function: &Function) -> Result<(), Fault> {
     let mut refusal = None;
     function.body.walk(&mut |forall| {
@@ -34,7 +46,7 @@ fn refuse_plain_calls(function: &Function) -> Result<(), Fault> {
     refusal.map_or(Ok(()), Err)
 }
 
-/// The host program may have any.
+/// Refuses `f64` in parallel loops. The host program may use it.
 fn refuse_f64(function: &Function) -> Result<(), Fault> {
     let is_f64 = |&value: &Value| function.values.ty(value).scalar() == Some(Scalar::F64);
     let mut first = None;
@@ -58,7 +70,8 @@ fn refuse_f64(function: &Function) -> Result<(), Fault> {
 }
 
 struct Outliner {
-    /// Then a launch has an estimate of the steps of one iteration, in place of its workers.
+    /// Whether a launch's second operand is an estimate of the instructions in one iteration.
+    /// Otherwise it is 0.
     counts_steps: bool,
 }
 
@@ -66,7 +79,8 @@ impl<'f> Rewrite<'f> for Outliner {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let (old, mut args) = (rewriter.old, rewriter.values(&inst.args));
         let results = match &inst.op {
-            // Only an array that the frame owns can keep a place on the device.
+            // Host locals become allocations, because only an array that the call's frame owns can
+            // be mirrored on the device.
             Op::Local(_) | Op::Scratch => {
                 if inst.op == Op::Scratch {
                     args.insert(0, rewriter.builder.index(0));

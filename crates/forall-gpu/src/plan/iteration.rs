@@ -1,4 +1,16 @@
-//! What one thread runs by itself: checks become reports, reducers variables, and inner loops serial.
+//! Lowers the body of a parallel loop for a single thread.
+//!
+//! ```text
+//! check ok                    =>    if !ok { record the failure; leave }
+//! reduce(add) sum, v          =>    total = total + v             // a variable
+//! a[i] += v, uncontended      =>    a[i] = a[i] + v
+//! a[p[i]] += v, contended     =>    atomic a[p[i]] += v
+//! forall j { .. }             =>    for j { .. }
+//! ```
+//!
+//! An inner parallel loop may run in any order, so it may run serially. An accumulation loses its
+//! atomicity only if dependence analysis proves that no other iteration touches the element, or if
+//! one thread runs everything.
 
 use forall_ir::analysis::{InstId, Pace};
 use forall_ir::{
@@ -120,7 +132,9 @@ impl<'f> Planner<'f> {
         yields
     }
 
-    /// Whether `region` is the body of a loop that must give way to an earlier iteration's panic.
+    /// Whether `region` is the body of a loop that may not terminate. Such a loop must poll for
+    /// failures, since in serial order an earlier iteration's panic would have kept it from
+    /// running.
     pub fn starts_an_endless_trip(&self, inst: &Inst, region: &Region) -> bool {
         self.task.can_fail
             && self.task.paces.may_be_endless(inst)
@@ -142,7 +156,7 @@ impl<'f> Planner<'f> {
         rewriter.bind(&inst.results, &results);
     }
 
-    /// Runs the body of an inner parallel loop at these indices.
+    /// Emits the body of the inner parallel loop `inst` for the indices `at`.
     pub fn inner_iteration(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, at: &[Value]) {
         let depth = self.inner_indices.len();
         rewriter.bind(&inst.regions[0].params, at);
@@ -194,7 +208,8 @@ impl<'f> Planner<'f> {
         builder.binary(op, a, b)
     }
 
-    /// What is left of the `Accumulate`s in a kernel is atomic and unchecked.
+    /// Emits an accumulation. Any `Accumulate` that this leaves in the kernel is atomic and has no
+    /// overflow check.
     pub fn accumulate(
         &mut self,
         builder: &mut Builder,
@@ -248,7 +263,7 @@ impl<'f> Planner<'f> {
     }
 }
 
-/// Builds serial loops over the first `rank` axes of a parallel one.
+/// Emits serial loops over the first `rank` axes of a parallel loop.
 pub fn nest<'f>(
     rewriter: &mut Rewriter<'f>,
     forall: &'f Inst,
@@ -256,7 +271,7 @@ pub fn nest<'f>(
     body: impl FnOnce(&mut Rewriter<'f>, Vec<Value>),
 ) {
     let bounds: Vec<ValueList> = forall.axes().map(|axis| rewriter.values(&axis[1..])).collect();
-    // An empty axis after a long one must cost nothing.
+    // Skip the whole nest if any inner axis is empty, since an outer one may be very long.
     let mut has_any = rewriter.builder.constant(true);
     for axis in &bounds[1..] {
         let is_open = rewriter.builder.compare(CompareOp::Lt, axis[0], axis[1]);

@@ -1,5 +1,14 @@
-//! Where the arrays of an iteration live: in a thread's own memory, in shared memory, or, if they are
-//! too large for that, in a part of a scratch array.
+//! Allocates the local arrays of an iteration.
+//!
+//! ```text
+//! t = local    =>    t = local                    // small, and used by one thread
+//!              or    t = shared                   // small, and used by a team
+//!              or    t = part(scratch, worker)    // large, or of dynamic length
+//! ```
+//!
+//! `scratch` is a buffer in device memory with a part for each worker. A worker runs one iteration
+//! at a time, and a local is written before it is read, so its iterations can reuse the same
+//! memory.
 
 use forall_ir::{ArrayType, GpuOp, Inst, Op, Rewriter, Scalar, Terms};
 
@@ -8,10 +17,11 @@ use super::grid::Planner;
 use super::{Extra, Len};
 use crate::Limits;
 
-/// More would take the registers, or the stack, of too many threads.
+/// The most thread-private memory for locals. More would take registers or stack from other
+/// threads.
 const OWN_BYTES: usize = 2048;
 
-/// The bytes that are left.
+/// The bytes of thread-private and of shared memory that are still free for locals.
 pub struct Budget {
     own: usize,
     shared: usize,

@@ -1,4 +1,16 @@
-//! From prepared IR to a host program that launches tasks, and from a task to the kernel of a thread.
+//! Plans a function for a GPU, in two steps.
+//!
+//! `plan_host` outlines the parallel loops into tasks. `plan_kernel` then builds, for one task and
+//! one `Layout`, the IR that each thread runs. That IR still has arrays, but no parallel loops and
+//! no checks.
+//!
+//! | Module | Its part of a kernel |
+//! |---|---|
+//! | `grid` | the loop over iterations, and the reductions' results |
+//! | `iteration`, `teams`, `runs` | the loop's body, for a thread, a team or a run |
+//! | `copies`, `locals` | where accumulations and local arrays go |
+//! | `exchange` | communication within a group |
+//! | `failures` | panics |
 
 mod copies;
 mod exchange;
@@ -25,19 +37,23 @@ pub use task::{Layout, Task};
 
 use crate::Limits;
 
-/// Its parameters are: the values that the task captures; the starts of a box of the domain, and its
-/// extents as `u32`; as `u32`, their product, how many threads or teams share the box, and the number of
-/// the dispatch; the error record; and an array for each of `extras`. If it takes runs, the last extent
-/// counts those.
+/// The code of one thread. The parameters of `function` are, in order:
+///
+/// - the values that the task captures;
+/// - the starts of the box, and its extents as `u32` (with runs, the last extent counts runs);
+/// - three `u32`: the product of the extents, the number of workers, and the number of the
+///   dispatch;
+/// - the error record;
+/// - an array for each of `extras`.
 #[derive(Clone)]
 pub struct Kernel {
     pub function: Function,
     pub group_size: u32,
-    /// By parameter.
+    /// How the kernel uses each parameter.
     pub usage: Vec<Usage>,
-    /// The number of the error record among them.
+    /// The position of the error record among the parameters.
     pub record: usize,
-    /// Whether parameters that it writes may be one array.
+    /// Whether array parameters that it writes may alias.
     pub shares_arrays: bool,
     pub(crate) extras: Vec<Extra>,
     pub(crate) panics: Sites,
@@ -51,13 +67,15 @@ pub enum Usage {
     Written,
 }
 
+/// A buffer that the host must provide for a dispatch, beyond the program's own arrays.
 #[derive(Clone, Copy)]
 pub enum Extra {
-    /// Words: the totals of each group in turn.
+    /// An array of words with the partial results of the reductions, group by group.
     Partials,
-    /// Words: a count, then that many entries.
+    /// An array of words with the number of prints, followed by an entry for each.
     Prints,
-    /// A part for each thread or team. It has `len` elements, or else is one.
+    /// Memory for a local array, with a part for each thread or team. A part has `len` elements, or
+    /// a single one if that is `None`.
     Scratch { element_bytes: usize, len: Option<Len>, for_each_team: bool },
 }
 
@@ -67,8 +85,9 @@ pub enum Len {
     Captured(usize),
 }
 
-/// The panics or the prints of a kernel. A thread leaves an *entry* of one: the number of its iteration
-/// in the box, the site's number, its inner indices and the message's arguments.
+/// The places where a kernel can panic, or where it prints. A thread reports one by writing an
+/// *entry* of words: the number of its iteration in the box, the number of the site, the indices of
+/// inner parallel loops, and the message's arguments.
 #[derive(Clone, Default)]
 pub struct Sites {
     pub each: Vec<Site>,
@@ -114,7 +133,7 @@ fn word<'t>(terms: &'t Terms<'t>, number: usize) -> Term<'t> {
     terms.number(Scalar::U32, number as i128)
 }
 
-/// Of an array with one field and one axis.
+/// Loads from an array that has one field and one index.
 fn load(array: Value, index: Term) -> Term {
     let at = index.cast(Scalar::U64).value;
     index.terms.build(|builder| builder.load(array, 0, &[at]))
@@ -124,7 +143,7 @@ fn store<'t>(array: Value, index: Term<'t>, value: Term<'t>) {
     index.terms.effect(Op::Store(0), &[index.terms.of(array), index.cast(Scalar::U64), value]);
 }
 
-/// The offsets on each axis of the iteration with this number, in row-major order.
+/// Delinearizes `number`: returns the iteration's offset on each axis, in row-major order.
 fn offsets<'t>(mut number: Term<'t>, extents: &[Term<'t>]) -> Vec<Term<'t>> {
     let mut offsets = Vec::new();
     for &extent in extents.iter().skip(1).rev() {

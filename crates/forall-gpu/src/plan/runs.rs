@@ -1,5 +1,17 @@
-//! Lets a thread take a *run* of neighbouring iterations in step, so that one wide access moves the
-//! elements of all.
+//! Thread coarsening: a thread executes a *run* of consecutive iterations in lockstep, so that
+//! their accesses combine into vector loads and stores.
+//!
+//! ```text
+//! v = x[i]                   run(2); v0 = x[i]; v1 = x[i + 1]
+//! y[i] = v * a         =>    w0 = v0 * a; w1 = v1 * a
+//!                            run(2); y[i] = w0; y[i + 1] = w1
+//! ```
+//!
+//! `run(n)` tells the back end that the next `n` accesses are adjacent and aligned.
+//!
+//! Interleaving is legal because the iterations are independent and the body cannot panic or print.
+//! The host checks alignment at each launch, and gives any leftover iterations to the ordinary
+//! kernel.
 
 use forall_ir::analysis::{Affine, Contention, InstId, Linear};
 use forall_ir::{
@@ -11,19 +23,22 @@ use super::grid::Planner;
 use crate::Limits;
 
 const LONGEST_RUN: usize = 4;
-/// A loop with more instructions for each wide access does not wait for memory.
+/// The most instructions for each vector access. A loop with more is not limited by memory, and
+/// gains nothing.
 const MOST_WORK: usize = 48;
 
 pub struct Runs {
     pub len: u32,
     wide: FxHashSet<InstId>,
-    /// Of each wide access: its array, and what its last index adds to the loop's. Both are in terms of the
-    /// numbers of captured values. The host sees to it that a run starts at a multiple of `len`.
+    /// For each vector access: its array, and the offset of its last index from the loop's index.
+    /// Both refer to captured values by position. The host uses them to check that each run starts
+    /// at a multiple of `len`.
     pub shifts: Vec<(usize, Linear<usize>)>,
 }
 
 impl Runs {
-    /// `None` if the loop does not suit them. In one that does, no iteration needs its own number.
+    /// `None` if the loop is not suitable. A suitable one neither panics nor prints, so no
+    /// iteration needs its own number.
     pub fn new(
         affine: &Affine,
         launch: &Launch,
@@ -55,7 +70,8 @@ impl Runs {
                 .form(last)
                 .minus(&Linear::term(index))?
                 .substitute(|atom| captured(atom).map(Linear::term))?;
-            // A stencil's neighbours are not aligned, and are better off with a thread each.
+            // A constant offset, as in a stencil, would be misaligned. Such loops do better with a
+            // thread for each iteration.
             (is_dense && stays_in_row && is_alone && shift.constant == 0)
                 .then_some((captured(array)?, shift))
         };
@@ -80,7 +96,7 @@ fn is_shared(contention: &Contention, inst: &Inst) -> bool {
 }
 
 impl<'f> Planner<'f> {
-    /// `first` is the run's first index on the last axis.
+    /// Emits the loop's body for one run, whose first index on the last axis is `first`.
     pub fn run(&mut self, rewriter: &mut Rewriter<'f>, runs: &Runs, first: Value) {
         let body = &self.task.forall().regions[0];
         let index = body.params[self.task.launch.shape.rank - 1];
@@ -96,7 +112,8 @@ impl<'f> Planner<'f> {
         }
     }
 
-    /// Builds `inst` for each iteration. Those map the old values to their own.
+    /// Emits `inst` once for each iteration of the run. `iterations` maps the old values to each
+    /// one's new values.
     fn in_step(
         &mut self,
         rewriter: &mut Rewriter<'f>,
@@ -122,7 +139,8 @@ impl<'f> Planner<'f> {
             }
             own.extend(inst.results.iter().copied().zip(rewriter.values(&inst.results)));
         }
-        // No two iterations share the element, so all may read before any writes.
+        // These accumulations are uncontended, so they can be split into one vector load and one
+        // vector store.
         if let (Op::Accumulate(Accumulation { field, op, mode, .. }), true) = (&inst.op, is_wide) {
             let (builder, last) = (&mut rewriter.builder, inst.args.len() - 1);
             let olds: Vec<Value> =

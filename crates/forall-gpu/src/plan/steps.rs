@@ -1,12 +1,14 @@
-//! Estimates how many instructions one iteration of a parallel loop runs, so that a dispatch can be kept short.
+//! Estimates how many *steps* (instructions) one iteration of a parallel loop runs. The host uses
+//! that to keep each dispatch shorter than the driver's watchdog allows.
 
 use forall_ir::{Inst, Op, Region, Rewriter, Scalar, Value};
 use rustc_hash::FxHashSet;
 
-/// For a loop whose length depends on the iteration.
+/// The assumed trip count of a loop whose length is not known before the launch.
 const UNKNOWN_TRIPS: f64 = 256.0;
 
-/// Builds the estimate, ahead of the loop. It is made in floats, which do not wrap.
+/// Emits the estimate ahead of the loop. It is computed in floats, so that it saturates instead of
+/// wrapping.
 pub fn steps(rewriter: &mut Rewriter, forall: &Inst) -> Value {
     let steps = of_regions(rewriter, &forall.regions, &forall.inner_values());
     rewriter.builder.cast(steps, Scalar::U64)

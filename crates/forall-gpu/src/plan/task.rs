@@ -1,4 +1,5 @@
-//! What decides how a parallel loop is laid over threads.
+//! Analyses an outlined parallel loop, to find the layouts that are legal for it. `run::sizes`
+//! chooses among them at each launch.
 
 use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId, Paces};
 use forall_ir::{
@@ -10,38 +11,42 @@ use crate::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
-    /// A thread runs whole iterations, inner loops and all. Neighbours have neighbours on the last axis.
+    /// Each thread runs whole iterations, including inner loops. Adjacent threads take adjacent
+    /// indices on the last axis, so that their accesses coalesce.
     Threads,
-    /// The same, and each group accumulates into copies in shared memory.
+    /// Like `Threads`, but each group accumulates into private copies in shared memory.
     Copies,
-    /// A group runs one iteration at a time, as a team that shares its inner loops and its locals.
+    /// Each group runs one iteration at a time, and its threads share the inner parallel loops and
+    /// the locals.
     Teams,
     /// One thread runs everything, because the device lacks an atomic update that the loop needs.
     Alone,
 }
 
 pub struct Task {
-    /// Its instructions live on the heap, so their ids last.
+    /// The launch keeps its instructions at fixed addresses, so the `InstId`s in the analyses stay
+    /// valid.
     pub launch: Shared<Launch>,
     pub contention: Contention,
     pub runs_alone: bool,
     pub suits_teams: bool,
     pub can_fail: bool,
     pub prints: bool,
-    /// Whether an iteration that never ends may follow one that fails. Then no thread takes a second
-    /// one, which could keep the failing one from ever starting.
+    /// Whether an iteration that never terminates may follow one that fails. Then each thread takes
+    /// only one iteration, since a stuck thread could keep the failing one from ever starting.
     pub may_hang: bool,
     pub paces: Paces,
     pub runs: Option<Runs>,
 }
 
 impl Task {
-    /// `None` if the loop does nothing.
+    /// `None` if the loop has been removed as dead code.
     pub fn new(launch: &Shared<Launch>, limits: &Limits) -> Option<Self> {
         let (function, forall) = (&launch.task, launch.task.body.body.last()?);
         let (aliases, definitions, inside) =
             (Aliases::new(function), Definitions::new(function), forall.inner_values());
-        // A checked partial sum must not overflow unless the total does.
+        // With overflow checks, a private copy is allowed only if a partial sum cannot overflow
+        // unless the total does. That holds for unsigned additions alone.
         let subtracts = forall.any(&|inst| {
             matches!(
                 inst.op,
@@ -68,7 +73,7 @@ impl Task {
                     || contention.contended.contains(&InstId::of(inst)))
         });
         let hinders_teams = |inst: &Inst| {
-            // Shared memory has only narrow atomics, and a team's lines would come out of order.
+            // Shared memory has only 32-bit atomics, and a team would print its lines out of order.
             matches!(inst.op, Op::Print(_))
                 || is_too_wide(inst)
                 || updated(inst).is_some_and(|scalar| scalar.bits() > 32)
@@ -99,18 +104,18 @@ impl Task {
         self.launch.task.body.body.last().expect("a task has a loop")
     }
 
-    /// The parameters that have the captured values.
+    /// The task's parameters for the values that the loop captures.
     pub fn captured(&self) -> &[Value] {
         &self.launch.task.body.params[1 + 2 * self.launch.shape.rank..]
     }
 
-    /// Whether its inner loops share locals of an iteration.
+    /// Whether the body declares local arrays at its top level, which a team would share.
     pub fn has_shared_locals(&self) -> bool {
         let body = &self.forall().regions[0];
         body.body.iter().any(|inst| matches!(inst.op, Op::Local(_) | Op::Scratch))
     }
 
-    /// All that some sizes may choose.
+    /// The layouts that a launch may choose, in order of preference.
     pub fn layouts(&self) -> Vec<Layout> {
         if self.runs_alone {
             return vec![Layout::Alone];
@@ -128,7 +133,8 @@ pub fn has_forall(inst: &Inst) -> bool {
     inst.any(&|inner| matches!(inner.op, Op::Forall(_)))
 }
 
-/// The thread that runs what lies between inner loops can tell the others numbers, but not handles.
+/// Whether a branch or a loop that only a team's leader would run yields a handle. The leader can
+/// broadcast scalars, but not handles.
 fn leader_chooses_arrays(function: &Function, region: &Region) -> bool {
     region.body.iter().any(|inst| match inst.op {
         Op::Forall(_) => false,

@@ -1,8 +1,21 @@
-//! An iteration that a whole group runs, as a series of *phases* with barriers between them.
+//! Lowers the body of a parallel loop for a team: a group whose threads cooperate on one iteration
+//! (`Layout::Teams`).
 //!
-//! All threads share an inner parallel loop. What lies between such loops is run by the first thread,
-//! the *leader*, which tells the others its results. So they all take the same way through the branches
-//! and loops around the phases, even if the program has a race.
+//! The body is cut into *phases* with barriers between them. All threads share the iterations of an
+//! inner parallel loop. The code between such loops runs in the first thread, the *leader*, which
+//! broadcasts its results.
+//!
+//! ```text
+//! s = scale[i]                     if thread == 0 { s = scale[i] }; broadcast s
+//! forall j in 0..m {         =>    for j in (thread..m).step_by(team size) {
+//!     a[i, j] *= s                     a[i, j] *= s
+//! }                                }
+//!                                  barrier
+//! ```
+//!
+//! Each side effect still happens once, and the barriers keep the phases in program order. Every
+//! condition around a phase is computed from values that all threads agree on. So they all reach
+//! the same barriers, even if the program has a data race.
 
 use forall_ir::analysis::live_results;
 use forall_ir::{
@@ -65,7 +78,8 @@ impl<'f> Planner<'f> {
             && inst.any(&|inner| inner.op.can_panic() || self.task.paces.may_be_endless(inner))
     }
 
-    /// Gives what the leader's `variables` hold at its end.
+    /// Emits one phase and the barrier after it. Returns the leader's values of `variables`, in
+    /// every thread.
     fn phase(
         &mut self,
         rewriter: &mut Rewriter<'f>,
@@ -86,7 +100,8 @@ impl<'f> Planner<'f> {
         told.into_iter().map(|each| each.value).collect()
     }
 
-    /// A phase of the leader. The others learn the results that `later` or `yields` use.
+    /// Emits a phase in which only the leader runs `insts`. The results that `later` or `yields`
+    /// use are broadcast.
     fn lead(
         &mut self,
         rewriter: &mut Rewriter<'f>,
@@ -134,7 +149,8 @@ impl<'f> Planner<'f> {
                     this.inner_iteration(rewriter, inst, at)
                 });
             }
-            // Without a division, the threads can share only the last axis.
+            // With dynamic extents, delinearizing would take a division, so only the last axis is
+            // distributed.
             nest(rewriter, inst, forall.rank - 1, |rewriter, mut at| {
                 let [start, end] = [1, 2].map(|k| rewriter.value(axes[forall.rank - 1][k]));
                 let len = rewriter.builder.range_len(start, end);
@@ -159,7 +175,7 @@ impl<'f> Planner<'f> {
         rewriter.bind(&inst.results, &results);
     }
 
-    /// Shares out all the indices of axes that have `fixed_extents`.
+    /// Distributes all points of `axes` over the team. The axes must have `fixed_extents`.
     fn share_box(
         &mut self,
         rewriter: &mut Rewriter<'f>,
@@ -193,7 +209,7 @@ impl<'f> Planner<'f> {
     }
 }
 
-/// `None` unless they are constant, not empty, and few enough for a `u32` to count.
+/// The extents of `axes`, if they are positive constants whose product fits well within a `u32`.
 fn fixed_extents(function: &Function, axes: &[[Value; 3]]) -> Option<Vec<i128>> {
     let bound = |value: Value| {
         function
@@ -210,8 +226,9 @@ fn fixed_extents(function: &Function, axes: &[[Value; 3]]) -> Option<Vec<i128>> 
     (count < 1 << 30).then_some(extents)
 }
 
-/// For a nest of serial loops that only fills an array, as a local's declaration does: its axes, and
-/// the region of the stores. The team can share that too.
+/// Matches a nest of serial loops that only stores to distinct elements, as the initializer of a
+/// local does. Returns its axes and its innermost body. A team can share such a nest like a
+/// parallel loop.
 fn filled_axes<'f>(
     function: &Function,
     mut inst: &'f Inst,

@@ -1,4 +1,7 @@
-//! Cuts a domain into boxes that one dispatch can number, which follow one another in serial order.
+//! Cuts a loop's domain into rectangular boxes, each small enough for one dispatch.
+//!
+//! The boxes follow one another in serial (row-major) order, so the first box with a failure holds
+//! the first failure.
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Block {
@@ -7,7 +10,7 @@ pub struct Block {
 }
 
 impl Block {
-    /// `None` if it is empty.
+    /// The box from `starts` to `ends`. `None` if it is empty.
     pub fn between(starts: &[u64], ends: &[u64]) -> Option<Self> {
         let extents = starts
             .iter()
@@ -16,12 +19,12 @@ impl Block {
         Some(Self { starts: starts.to_vec(), extents: extents.collect::<Option<_>>()? })
     }
 
-    /// Saturating.
+    /// The number of iterations, saturating at `u64::MAX`.
     pub fn count(&self) -> u64 {
         self.extents.iter().fold(1, |count, &extent| count.saturating_mul(extent))
     }
 
-    /// The indices of the iteration with this number, if there is one.
+    /// The indices of the iteration with this row-major number. `None` if it is past the end.
     pub fn indices(&self, mut number: u64) -> Option<Vec<usize>> {
         let mut indices = vec![0; self.starts.len()];
         for axis in (0..indices.len()).rev() {
@@ -31,7 +34,8 @@ impl Block {
         (number == 0).then_some(indices)
     }
 
-    /// `most` gives the limit on a piece from the iterations before it.
+    /// Splits the box. `most` maps the number of iterations before a piece to the largest size for
+    /// that piece.
     pub fn pieces(self, most: impl Fn(u64) -> u64) -> impl Iterator<Item = Self> {
         let (mut pending, mut done) = (vec![self], 0_u64);
         std::iter::from_fn(move || {

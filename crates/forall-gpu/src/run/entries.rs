@@ -1,4 +1,5 @@
-//! Reads what threads have left in words: panics, prints and partial totals.
+//! Decodes the words that a kernel leaves for the host: panics, prints and the partial results of
+//! reductions. `plan::Sites` describes the format of an entry.
 
 use forall_ir::{Constant, Fault, Scalar};
 use forall_runtime::Remote;
@@ -24,7 +25,7 @@ pub fn take(words: &mut &[u32], scalar: Scalar) -> Constant {
 }
 
 pub struct Entry<'k> {
-    /// The number of its iteration in the box.
+    /// The number of the iteration within its box.
     pub item: u32,
     pub inner_indices: Vec<usize>,
     pub site: &'k Site,
@@ -37,7 +38,7 @@ impl Entry<'_> {
     }
 }
 
-/// The first `count` in `words`, or as many as they have room for.
+/// Decodes the first `count` entries, or as many as `words` has room for.
 pub fn entries<'k>(sites: &'k Sites, words: &[u32], count: u32) -> impl Iterator<Item = Entry<'k>> {
     words.chunks_exact(sites.entry_words).take(count as usize).map(|entry| {
         let (site, mut words) = (&sites.each[entry[1] as usize], &entry[2..]);

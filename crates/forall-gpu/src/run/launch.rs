@@ -1,4 +1,5 @@
-//! Runs one parallel loop: enqueues a dispatch for each box, and collects what the host needs of it.
+//! Executes one launch: chooses a layout, enqueues a dispatch for each box, and collects the
+//! reductions and the prints.
 
 use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
 use forall_runtime::{Argument, Frame, MOST_PRINTS, Offload, Output, Remote, byte_size};
@@ -11,11 +12,12 @@ use super::{Compiled, Loop};
 use crate::plan::{Extra, Layout, RECORD_WORDS};
 use crate::{Dispatch, Input, Kernel, Usage};
 
-/// A driver ends a dispatch that takes seconds.
+/// The most iterations in one dispatch of `Layout::Alone`. A driver may end a dispatch that takes
+/// seconds.
 const MOST_LONE_ITERATIONS: u64 = 1 << 18;
 const FIRST_PRINTING_BOX: u64 = 256;
 
-/// A launch that is under way.
+/// The state of a launch between its dispatches.
 struct Progress<'p, 'a> {
     each: &'p Loop,
     layout: Layout,
@@ -78,13 +80,15 @@ impl<'p> Session<'p> {
             _ => most,
         };
         let mut progress = Progress { each, layout, sizes, outer_indices, totals };
-        // If boxes grow from a small one, the lines that fill the buffer are nearly always the first.
+        // A loop that prints starts with a small box and doubles it. Then the lines that fit in the
+        // buffer are nearly always the first in serial order.
         let prints = each.task.prints;
         for (k, block) in domain
             .pieces(|done| if prints { most.min(done.max(FIRST_PRINTING_BOX)) } else { most })
             .enumerate()
         {
-            // A domain this large may come of a wrong bound, and have no end.
+            // Check for a failure between boxes. A domain this large may come from a wrong bound,
+            // and take forever.
             if k > 0 {
                 self.settle(frame)?;
             }
@@ -167,7 +171,8 @@ impl<'p> Session<'p> {
         Ok(())
     }
 
-    /// Memory for the `k`th extra of a kernel. It holds anything, unless it must be zeros.
+    /// Returns memory for the `k`th extra buffer of a kernel. It may be reused, with arbitrary
+    /// contents, unless `must_be_zeros`.
     fn workspace(&mut self, k: usize, bytes: usize, must_be_zeros: bool) -> Result<Remote, Fault> {
         self.spares.resize(self.spares.len().max(k + 1), None);
         let (spare, bytes) = (self.spares[k].take(), bytes.saturating_add(7) / 8 * 8);
@@ -177,7 +182,8 @@ impl<'p> Session<'p> {
         Ok(self.spares[k].insert(spare).0.clone())
     }
 
-    /// What a failed iteration's successors have printed is left out.
+    /// Appends a dispatch's prints to the call's output, except those of iterations after a failed
+    /// one.
     fn collect_prints(
         &mut self,
         frame: &mut Frame,

@@ -1,4 +1,7 @@
-//! Runs a plan: the host program in the interpreter, which enqueues its launches and goes on.
+//! Executes a plan. The host program runs in the interpreter, which enqueues each launch and
+//! continues without waiting for it.
+//!
+//! A loop's kernel is planned and compiled when a launch first needs that layout.
 
 mod boxes;
 mod entries;
@@ -20,10 +23,10 @@ use crate::plan::{Layout, Task, plan_host, plan_kernel};
 use crate::{Gpu, Kernel, Pipeline};
 use session::Session;
 
-/// Makes a device of a GPU.
+/// Implements the runtime's `Backend` for any `Gpu`.
 pub struct GpuBackend {
     gpu: &'static dyn Gpu,
-    /// Error records that no launch has written to.
+    /// A pool of error records that are still all zeros, for later calls to reuse.
     clean_records: Arc<Mutex<Vec<Remote>>>,
 }
 
@@ -71,13 +74,14 @@ struct Program {
     gpu: &'static dyn Gpu,
     clean_records: Arc<Mutex<Vec<Remote>>>,
     host: Interpreter,
-    /// `None` for one that does nothing.
+    /// `None` for a launch whose loop has been removed as dead code.
     loops: FxHashMap<Shared<Launch>, Option<Loop>>,
 }
 
 struct Loop {
     task: Task,
-    /// By layout and then by whether it takes runs, when first needed. A failure is not kept, since it may be a lack of memory.
+    /// Indexed by layout, then by whether the kernel takes runs, and filled on first use. An error
+    /// is not cached, since it may be a passing lack of memory.
     compiled: [[OnceLock<Compiled>; 2]; 4],
 }
 
@@ -110,13 +114,14 @@ impl Executable for Program {
     unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
         frame.use_memory(self.gpu);
         let mut session = Session::new(self);
-        // SAFETY: the same contract.
+        // SAFETY: the caller upholds the contract of `run`, which is also that of `run_with`.
         let ran = unsafe { self.host.run_with(frame, &mut session) };
-        // A launch that has failed comes before whatever the host has run into since.
+        // A failed launch precedes, in program order, any error that the host has met since.
         let outcome = session.finish(frame).and(ran);
         let fetched = frame.fetch_visitors();
         outcome.and(fetched)?;
-        // A large fixed-size array comes back as an array of rank 0, which the caller reads in place.
+        // A large fixed-size array is returned as an array of rank 0, which the caller reads in
+        // place. So it must be downloaded now.
         let (function, mut words) = (self.host.function(), &frame.results[..]);
         for ty in function.values.types(&function.body.yields) {
             let mut own = words.split_off(..word_count(&ty)).expect("words for each result");

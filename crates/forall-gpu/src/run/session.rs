@@ -1,7 +1,12 @@
-//! One call. The host program runs ahead of the device, and learns late that a launch has failed.
+//! The state of one call, and its asynchronous error handling.
 //!
-//! Later launches then have done nothing, because they look at the error record first. The host has
-//! written no array and printed nothing, because it settles first. What it has published is taken back.
+//! The host program runs ahead of the device, so it learns late that a dispatch has failed. The
+//! call must still look as if it had stopped there:
+//!
+//! - Later dispatches do nothing, because each kernel reads the error record first.
+//! - Before the host writes an array or prints, it *settles*: it waits for the device and reads the
+//!   record.
+//! - Values that the host has published to `&mut` arguments since are rolled back.
 
 use forall_ir::{Constant, Fault, FaultKind, Launch, Shared};
 use forall_runtime::{Argument, Frame, Offload, Published, Remote};
@@ -12,28 +17,31 @@ use super::entries::{entries, read_words};
 use crate::Kernel;
 use crate::plan::{FAILED_LAUNCH, RECORD_WORDS, REPORT_COUNT, REPORTS};
 
-/// The host waits after this many dispatches or newly allocated bytes, so that it holds no more.
+/// The host waits for the device after this many dispatches, or newly allocated bytes, to bound the
+/// memory that pending work holds.
 const MOST_PENDING: u32 = 4096;
 const MOST_PENDING_BYTES: usize = 256 << 20;
 
 pub struct Session<'p> {
     pub program: &'p Program,
     record: Option<Remote>,
-    /// The number of the latest dispatch, counted from when the host last waited.
+    /// The number of dispatches since the host last waited, which is also the latest one's number.
     dispatches: u32,
     settled_bytes: usize,
-    doubtful: Vec<Doubt<'p>>,
-    /// By number among a kernel's extras: memory for later launches to use again, with its size.
+    unchecked: Vec<Unchecked<'p>>,
+    /// For each position among a kernel's extras: a buffer that later launches can reuse, with its
+    /// size.
     pub spares: Vec<Option<(Remote, usize)>>,
-    /// Of the iteration that has failed, in its box.
+    /// The number of the failed iteration within its box, once a failure has been read.
     pub failed_item: Option<u32>,
 }
 
-/// A dispatch that may have failed.
-struct Doubt<'p> {
+/// A dispatch that can panic, and whose outcome the host has not read yet.
+struct Unchecked<'p> {
     number: u32,
     kernel: &'p Kernel,
-    /// Its indices are part of a panic's iteration, unless the compiler made the loop.
+    /// The box, from which a panic's indices are computed. `None` for a loop that the compiler
+    /// generated, whose indices mean nothing to the user.
     block: Option<Block>,
     outer_indices: Vec<usize>,
     published: Published,
@@ -46,7 +54,7 @@ impl<'p> Session<'p> {
             record: None,
             dispatches: 0,
             settled_bytes: 0,
-            doubtful: Vec::new(),
+            unchecked: Vec::new(),
             spares: Vec::new(),
             failed_item: None,
         }
@@ -62,7 +70,7 @@ impl<'p> Session<'p> {
         Ok(self.record.insert(record).clone())
     }
 
-    /// Gives the number of a dispatch that is about to be enqueued.
+    /// Registers a dispatch that is about to be enqueued, and returns its number.
     pub fn announce(
         &mut self,
         frame: &mut Frame,
@@ -78,7 +86,7 @@ impl<'p> Session<'p> {
         self.dispatches += 1;
         if !kernel.panics.each.is_empty() {
             let (number, published) = (self.dispatches, frame.published());
-            self.doubtful.push(Doubt {
+            self.unchecked.push(Unchecked {
                 number,
                 kernel,
                 block,
@@ -119,20 +127,22 @@ impl Offload for Session<'_> {
     }
 
     fn settle(&mut self, frame: &mut Frame) -> Result<(), Fault> {
-        if self.doubtful.is_empty() {
+        if self.unchecked.is_empty() {
             return Ok(());
         }
-        // Until it is known to be clean, it must not serve another call.
-        let (doubtful, record) =
-            (std::mem::take(&mut self.doubtful), self.record.take().expect("a dispatch has it"));
+        // Take the record out, so that it does not go back to the pool unless it proves to be
+        // clean.
+        let (unchecked, record) =
+            (std::mem::take(&mut self.unchecked), self.record.take().expect("a dispatch has it"));
         let failed = read_words(self.program.gpu, &record, REPORTS)?[FAILED_LAUNCH];
-        let Some(doubt) = doubtful.into_iter().find(|doubt| doubt.number == failed) else {
+        let Some(dispatch) = unchecked.into_iter().find(|dispatch| dispatch.number == failed)
+        else {
             self.record = Some(record);
             return Ok(());
         };
-        frame.go_back_to(doubt.published);
+        frame.go_back_to(dispatch.published);
         let words = read_words(self.program.gpu, &record, RECORD_WORDS)?;
-        let first = entries(&doubt.kernel.panics, &words[REPORTS..], words[REPORT_COUNT])
+        let first = entries(&dispatch.kernel.panics, &words[REPORTS..], words[REPORT_COUNT])
             .min_by(|a, b| (a.item, &a.inner_indices).cmp(&(b.item, &b.inner_indices)))
             .ok_or_else(|| {
                 Fault::new(
@@ -142,11 +152,11 @@ impl Offload for Session<'_> {
             })?;
         self.failed_item = Some(first.item);
         let indices =
-            doubt.block.and_then(|block| block.indices(first.item.into())).unwrap_or_default();
+            dispatch.block.and_then(|block| block.indices(first.item.into())).unwrap_or_default();
         Err(Fault::panic(
             first.text(),
             &first.site.loc,
-            [&doubt.outer_indices[..], &indices, &first.inner_indices].concat(),
+            [&dispatch.outer_indices[..], &indices, &first.inner_indices].concat(),
         ))
     }
 }

@@ -1,4 +1,5 @@
-//! The choices that wait for a launch's sizes: its layout, its boxes and its grid.
+//! The heuristics that depend on a launch's run-time sizes: its layout, the size of its boxes, and
+//! its grid.
 
 use forall_ir::Constant;
 use forall_ir::analysis::{Linear, Target};
@@ -9,14 +10,15 @@ use super::boxes::Block;
 use crate::plan::{Extra, Layout, Len, Task, copy_capacity};
 use crate::{Kernel, Limits};
 
-/// Fewer threads run, so that a loop's scratch arrays take no more than this.
+/// The most memory for a loop's scratch arrays. The number of workers is reduced to stay within it.
 const MOST_SCRATCH_BYTES: usize = 64 << 20;
-/// On a device that cannot tell.
+/// The assumed number of groups that run at once, if the device cannot tell.
 const LIKELY_RESIDENT_GROUPS: u64 = 1024;
-/// Of a dispatch whose threads take one iteration each, and whose groups each leave something to combine.
+/// The most groups in a dispatch whose threads take one iteration each, and whose groups each leave
+/// partial results.
 const MOST_COMBINED_GROUPS: u64 = 1 << 14;
 
-/// What the grid of a loop depends on.
+/// The run-time sizes of one launch.
 pub struct Sizes<'a> {
     pub iterations: u64,
     pub inner_trips: u64,
@@ -34,7 +36,8 @@ pub fn scalar(argument: &Argument) -> Constant {
     }
 }
 
-/// Of a dispatch whose iterations take `steps` each. Fewer than fill the device would end no sooner.
+/// The most iterations in one dispatch, if each takes `steps` instructions. It is at least enough
+/// to fill the device, since fewer would finish no sooner.
 pub fn most_iterations(layout: Layout, steps: u64, limits: &Limits) -> u64 {
     let filling = match layout {
         Layout::Alone => 1,
@@ -46,7 +49,7 @@ pub fn most_iterations(layout: Layout, steps: u64, limits: &Limits) -> u64 {
 }
 
 impl Sizes<'_> {
-    /// The most scalars in a field that the loop accumulates into.
+    /// The number of scalars in the largest field that `Layout::Copies` would privatize.
     fn copied_len(&self, task: &Task) -> u64 {
         let len = |target: &Target| {
             let k = task
@@ -69,7 +72,8 @@ impl Sizes<'_> {
 
     pub fn pays(&self, task: &Task, layout: Layout, limits: &Limits) -> bool {
         match layout {
-            // With many iterations, teams pay where the inner loop is the one that runs along rows.
+            // Teams pay if they share locals, if the inner loop runs along rows so that their
+            // accesses coalesce, or if there are too few iterations to fill the device.
             Layout::Teams => {
                 let runs_along_rows = task.launch.shape.rank == 1
                     && (limits.team_size.into()..u64::MAX).contains(&self.inner_trips);
@@ -87,7 +91,8 @@ impl Sizes<'_> {
         }
     }
 
-    /// The extents of a scratch array, for this many threads or teams.
+    /// The element size and the extents of a scratch buffer for this many workers. `None` if
+    /// `extra` is of another kind.
     pub fn scratch_extents(
         &self,
         kernel: &Kernel,
@@ -110,7 +115,7 @@ impl Sizes<'_> {
         Some((element_bytes, std::iter::once(parts).chain(len).collect()))
     }
 
-    /// How many threads or teams have room for their scratch arrays. It may be none.
+    /// How many workers fit within `MOST_SCRATCH_BYTES`. It may be zero.
     pub fn most_workers(&self, kernel: &Kernel, layout: Layout) -> u64 {
         let each = kernel
             .extras
@@ -123,7 +128,8 @@ impl Sizes<'_> {
             .unwrap_or(u64::MAX)
     }
 
-    /// Cuts off the part of a box that can go in runs, and says which that is.
+    /// Splits a box into the part that can be executed in aligned runs, marked `true`, and the
+    /// remainder.
     pub fn parts(&self, task: &Task, block: Block, limits: &Limits) -> Vec<(Block, bool)> {
         let Some(runs) =
             task.runs.as_ref().filter(|_| self.iterations >= limits.filling_threads.into())
@@ -148,7 +154,8 @@ impl Sizes<'_> {
         [(bulk, true), (rest, false)].into_iter().filter(|part| part.0.count() > 0).collect()
     }
 
-    /// The groups of a dispatch, and the threads or teams among them that take iterations.
+    /// Returns the number of groups for a dispatch of `count` iterations, and the number of workers
+    /// in them.
     pub fn grid(
         &self,
         task: &Task,
@@ -161,13 +168,15 @@ impl Sizes<'_> {
         let (per_group, most_groups) = match layout {
             Layout::Alone => (1, 1),
             Layout::Teams => (1, u64::MAX),
-            // Each group fills and merges its copies.
+            // Each group must initialize and merge its copies, so give it enough iterations to pay
+            // for that.
             Layout::Copies if !task.may_hang => {
                 (size, count.div_ceil(16 * self.copied_len(task).max(size)))
             }
             Layout::Threads | Layout::Copies => (size, u64::MAX),
         };
-        // Where each group leaves something to combine, more than run at once would only add to that.
+        // If each group leaves partial results, more groups than can run at once only add work to
+        // combine.
         let combined = match (
             layout == Layout::Copies || !task.launch.shape.reductions.is_empty(),
             task.may_hang,

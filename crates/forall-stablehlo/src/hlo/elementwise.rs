@@ -1,4 +1,7 @@
-//! Rust's arithmetic on tensors of one shape, where StableHLO has other results or leaves them open.
+//! Elementwise operations with Rust's semantics, on tensors of equal shape.
+//!
+//! Where StableHLO's operation gives another result or leaves it unspecified, as for shifts, casts,
+//! and `min` of a NaN, these emit extra operations to correct it.
 
 use std::ops;
 
@@ -6,7 +9,7 @@ use forall_ir::{BinaryOp, Class, CompareOp, Constant, Scalar, UnaryOp};
 
 use super::{Tensor, TensorType, list};
 
-/// A tensor, or a number that takes the type and the shape of the other operand.
+/// A tensor, or a number that is splatted to the type and the shape of the other operand.
 pub trait Operand<'h>: Copy {
     fn like(self, other: Tensor<'h>) -> Tensor<'h>;
 }
@@ -36,7 +39,7 @@ impl<'h> Operand<'h> for f64 {
 }
 
 impl<'h> Tensor<'h> {
-    /// An operation whose operands and result have one type.
+    /// Emits an operation whose operands and result all have the same type.
     pub(super) fn plain(self, name: &str, others: &[Self]) -> Self {
         self.hlo.operation(
             self.ty(),
@@ -100,7 +103,7 @@ impl<'h> Tensor<'h> {
         }
     }
 
-    /// The name of the one operation that does `op`, if there is one.
+    /// The name of the StableHLO operation that has exactly the semantics of `op`, if there is one.
     pub(super) fn name_of(op: BinaryOp, scalar: Scalar) -> Option<&'static str> {
         Some(match (op, scalar.class()) {
             (BinaryOp::And, _) | (BinaryOp::Min, Class::Bool) => "and",
@@ -118,7 +121,8 @@ impl<'h> Tensor<'h> {
         })
     }
 
-    /// Integers wrap. A division by zero gives some number, which a check has made sure that nobody sees.
+    /// Integers wrap. A division by zero gives an unspecified value, which is never observed,
+    /// because a check has failed before it.
     pub fn binary(self, op: BinaryOp, other: impl Operand<'h>) -> Self {
         let (other, scalar) = (other.like(self), self.scalar());
         match (Self::name_of(op, scalar), op) {
@@ -129,7 +133,7 @@ impl<'h> Tensor<'h> {
                 self
             }
             (Some(name), _) => self.plain(name, &[other]),
-            // StableHLO's own give the NaN.
+            // StableHLO's `minimum` and `maximum` propagate a NaN, whereas Rust's ignore it.
             (None, BinaryOp::Min) => self.unless(other.lt(self) | self.is_nan(), other),
             (None, BinaryOp::Max) => self.unless(self.lt(other) | self.is_nan(), other),
             (
@@ -182,7 +186,8 @@ impl<'h> Tensor<'h> {
         self.plain(name, &[])
     }
 
-    /// Swaps halves, then the halves of those, down to pieces of `smallest` bits.
+    /// Reverses the order of the pieces of `smallest` bits, by swapping adjacent pieces of each
+    /// power-of-two width.
     fn reversed_down_to(self, smallest: u32) -> Self {
         let widths = (smallest.ilog2()..self.scalar().bits().ilog2()).map(|k| 1_i128 << k);
         let swapped = widths.fold(self.bits(), |bits, width| {
@@ -197,7 +202,7 @@ impl<'h> Tensor<'h> {
         (self.bits() & (top - 1) | sign.bits() & top).bitcast(self.scalar())
     }
 
-    /// For numbers that the type has. StableHLO leaves the rest open.
+    /// Converts values that `to` can represent. StableHLO leaves the result for others unspecified.
     pub fn convert(self, to: Scalar) -> Self {
         self.retyped("convert", to)
     }
@@ -249,7 +254,8 @@ impl<'h> Tensor<'h> {
         }
     }
 
-    /// Whether it lies too far from an `f32` estimate of its true value for rounding to explain.
+    /// Whether this wrapped product has overflowed: it differs from `estimate`, the true product in
+    /// `f32`, by more than rounding can explain.
     pub fn has_wrapped(self, estimate: Self) -> Self {
         (estimate - self.convert(Scalar::F32))
             .unary(UnaryOp::Abs)

@@ -8,19 +8,19 @@ use forall_ir::{BinaryOp, CompareOp, MathOp, UnaryOp};
 use super::Tensor;
 use super::elementwise::Operand;
 
-/// Beyond this, the smaller exponential in `sinh` and `cosh` is lost in the rounding.
+/// Beyond this argument, the smaller exponential in `sinh` and `cosh` is lost in rounding.
 const ONE_SIDED: f64 = 20.0;
 
 impl Tensor<'_> {
-    /// Two numbers of half the precision that add up to it.
+    /// Splits it into two numbers of half the precision, whose products are exact.
     fn halves(self) -> [Self; 2] {
         let dropped = i128::from(self.scalar().precision().digits().div_ceil(2));
         let high = ((self.bits() + (1 << (dropped - 1))) & -(1 << dropped)).bitcast(self.scalar());
         [high, self - high]
     }
 
-    /// StableHLO has no fused operation. The products of halves are exact, so it does not matter which of
-    /// them XLA fuses, and what each addition rounds off is added back at the end.
+    /// Emulates a fused multiply-add, which StableHLO lacks, by a compensated sum. The products of
+    /// the halves are exact, so it does not matter which of them XLA fuses.
     pub fn mul_add(self, b: Self, c: Self) -> Self {
         let ([a_high, a_low], [b_high, b_low]) = (self.halves(), b.halves());
         let terms = [a_high * b_high, a_high * b_low, a_low * b_high, a_low * b_low];
@@ -29,7 +29,8 @@ impl Tensor<'_> {
             let taken = (next - sum).rounded();
             (next, lost + ((sum - (next - taken).rounded()) + (term - taken)))
         });
-        // The product alone may overflow, and an infinity has no halves.
+        // The sum is NaN if the product alone overflows, or if a factor is infinite and cannot be
+        // split. Then use the plain formula, scaled down.
         (sum + lost)
             .unless(lost.compare(CompareOp::Eq, 0), sum)
             .unless((sum + lost).is_nan(), (self * 0.5 * b + c * 0.5) * 2)
@@ -65,7 +66,7 @@ fn cosh_from_exp(x: Tensor) -> Tensor {
     ((exp(size) + 1.like(x) / exp(size)) * 0.5).unless(size.gt(ONE_SIDED), half_exp(size))
 }
 
-/// It squares only the ratio of the sides, which cannot overflow.
+/// `hypot` that squares only the ratio of the sides, which cannot overflow.
 fn scaled_hypot<'h>(x: Tensor<'h>, y: Tensor<'h>) -> Tensor<'h> {
     let [x, y] = [x, y].map(|side| side.unary(UnaryOp::Abs));
     let long = x.unless(x.lt(y), y);

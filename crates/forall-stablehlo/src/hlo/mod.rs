@@ -1,4 +1,7 @@
-//! Writes StableHLO. It shares equal operations, and leaves out those that nothing uses.
+//! A builder for StableHLO text, with common subexpression and dead code elimination.
+//!
+//! A `Tensor` is an SSA value of the module, and its methods emit operations into the innermost
+//! open region.
 
 mod elementwise;
 mod guards;
@@ -35,20 +38,21 @@ impl Display for TensorType {
 
 #[derive(Default)]
 pub struct Hlo {
-    /// By the number of a tensor.
+    /// Indexed by the number of a tensor.
     types: RefCell<Vec<TensorType>>,
     constants: RefCell<FxHashMap<usize, Constant>>,
-    /// Of each `update_slice`: what it updates, the new part, then the starts.
+    /// For the result of each `update_slice`, the numbers of its operands: the old tensor, the new
+    /// part, and the starts.
     updates: RefCell<FxHashMap<usize, Vec<usize>>>,
     /// The open regions, outermost first.
     blocks: RefCell<Vec<Block>>,
-    /// Whether a type has been asked for that StableHLO lacks.
+    /// Whether a 128-bit type has been used, which StableHLO lacks. The export is then refused.
     pub is_too_wide: Cell<bool>,
 }
 
 #[derive(Default)]
 struct Block {
-    /// With the numbers of their results.
+    /// The numbers of each operation's results, and its text.
     operations: Vec<(Vec<usize>, String)>,
     known: FxHashMap<String, usize>,
 }
@@ -95,7 +99,7 @@ impl Hlo {
         self.blocks.borrow_mut().push(Block::default());
     }
 
-    /// Ends the open region with a `terminator`, and gives its lines.
+    /// Ends the innermost region with `terminator`, and returns the text of its live operations.
     pub fn close(&self, terminator: &str, results: &[Tensor]) -> String {
         let last = format!("{terminator} {} : {}", list(results), types(results));
         let (mut lines, mut used) =
@@ -122,7 +126,7 @@ impl Hlo {
             .collect()
     }
 
-    /// The region of an operation in generic form.
+    /// Ends the innermost region, and returns it in MLIR's generic syntax.
     pub fn region(&self, params: &[Tensor], results: &[Tensor]) -> String {
         format!(
             "{{\n^bb0({}):\n{}}}",
@@ -131,7 +135,7 @@ impl Hlo {
         )
     }
 
-    /// Runs only one of the two.
+    /// Emits a `stablehlo.if`, which unlike a select evaluates only one of its arms.
     pub fn either<'h>(
         &'h self,
         condition: Tensor<'h>,
@@ -158,7 +162,8 @@ impl Hlo {
             .push((numbers, text));
     }
 
-    /// `text` ends with the types.
+    /// Emits an operation with one result, unless an identical one is in scope. `text` includes the
+    /// type signature.
     fn operation(&self, ty: TensorType, text: String) -> Tensor<'_> {
         if let Some(&number) = self.blocks.borrow().iter().find_map(|block| block.known.get(&text))
         {
@@ -175,7 +180,8 @@ impl Hlo {
         result
     }
 
-    /// `head` is all that stands between `stablehlo.` and the types.
+    /// Like `operation`, and appends the signature. `head` is the text between `stablehlo.` and
+    /// that.
     fn call(&self, head: impl Display, args: &[Tensor], ty: TensorType) -> Tensor<'_> {
         let text = format!("stablehlo.{head} : ({}) -> {ty}", types(args));
         self.operation(ty, text)
@@ -188,12 +194,13 @@ impl Hlo {
         result
     }
 
-    /// There is one element for all, or else one for each index of a single axis.
+    /// Emits a constant. `elements` is either a single value for all elements, or the contents of a
+    /// tensor of rank 1.
     pub fn dense(&self, elements: &[Constant], ty: TensorType) -> Tensor<'_> {
         let literal = |constant: &Constant| match constant.scalar().class() {
             Class::Bool => constant.is_true().to_string(),
             Class::Signed | Class::Unsigned => constant.as_i128().to_string(),
-            // Seventeen digits tell any two floats apart.
+            // Seventeen digits are enough to identify any float.
             Class::Float(_) if constant.as_f64().is_finite() => {
                 let short = format!("{:?}", constant.as_f64());
                 if short.contains('e') { format!("{:.17e}", constant.as_f64()) } else { short }
@@ -227,7 +234,7 @@ impl Tensor<'_> {
         self.shape().into_iter().fold(1, u64::saturating_mul)
     }
 
-    /// What all its elements are, if that is known.
+    /// The value of all its elements, if it is a known splat.
     pub fn constant(self) -> Option<Constant> {
         self.hlo.constants.borrow().get(&self.number).copied()
     }

@@ -1,4 +1,5 @@
-//! Operations that move, pick and combine the elements of tensors.
+//! Operations that rearrange, select and combine the elements of tensors: slices, broadcasts,
+//! reductions, gathers and scatters. Most of them emit nothing if they would be the identity.
 
 use forall_ir::{BinaryOp, Constant, Scalar};
 
@@ -10,9 +11,11 @@ impl Hlo {
         self.operation(ty.clone(), format!("stablehlo.iota dim = 0 : {ty}"))
     }
 
-    /// A region that gives `a op b`, or else `b`.
+    /// The region of a reduction or a scatter. It returns `a op b`, or just `b` if there is no
+    /// `op`.
     fn combiner(&self, op: Option<BinaryOp>, scalar: Scalar) -> String {
-        // Such a region cannot use what lies around it.
+        // Such a region cannot capture values, so hide the outer ones from common subexpression
+        // elimination.
         let around = self.blocks.take();
         let [a, b] = [(); 2].map(|()| self.fresh(TensorType { scalar, shape: Vec::new() }));
         self.open();
@@ -27,7 +30,7 @@ impl<'h> Tensor<'h> {
         self.hlo.call(head, &[&[self], more].concat(), TensorType { scalar: self.scalar(), shape })
     }
 
-    /// For an operation that only moves elements.
+    /// Emits an operation that only rearranges elements. A splat stays a splat.
     fn moved(self, head: impl std::fmt::Display, shape: Vec<u64>) -> Self {
         match self.constant() {
             Some(constant) => self.hlo.splat(constant, &shape),
@@ -35,7 +38,7 @@ impl<'h> Tensor<'h> {
         }
     }
 
-    /// Its axes become `axes` of the result.
+    /// Broadcasts to `shape`. Axis `k` of `self` becomes axis `axes[k]` of the result.
     pub fn broadcast(self, axes: &[usize], shape: &[u64]) -> Self {
         if self.shape() == shape {
             return self;
@@ -51,7 +54,7 @@ impl<'h> Tensor<'h> {
         }
     }
 
-    /// `order` has the old axis of each new one.
+    /// Axis `k` of the result is axis `order[k]` of `self`.
     pub fn transpose(self, order: &[usize]) -> Self {
         let shape = order.iter().map(|&axis| self.shape()[axis]).collect();
         if order.is_sorted() {
@@ -102,7 +105,8 @@ impl<'h> Tensor<'h> {
         )
     }
 
-    /// If it was made by an update of this very slice: the tensor before that, and the new part.
+    /// If `self` is the result of an update of exactly this slice: the tensor before the update,
+    /// and the new part.
     fn last_update(self, starts: &[Self], sizes: &[u64]) -> Option<[Self; 2]> {
         let parts: Vec<Self> = self
             .hlo
@@ -115,7 +119,7 @@ impl<'h> Tensor<'h> {
         (parts[2..] == *starts && parts[1].shape() == sizes).then(|| [parts[0], parts[1]])
     }
 
-    /// A start is moved as far as it takes for the slice to fit. So it is in `update_slice`.
+    /// The starts are clamped so that the slice fits. The same holds for `update_slice`.
     pub fn dynamic_slice(self, starts: &[Self], sizes: &[u64]) -> Self {
         match (self.constant(), self.last_update(starts, sizes)) {
             (Some(constant), _) => self.hlo.splat(constant, sizes),
@@ -171,8 +175,8 @@ impl<'h> Tensor<'h> {
         self.reduce(BinaryOp::Or, &(0..self.shape().len()).collect::<Vec<_>>())
     }
 
-    /// Each pair has an axis of `self` and one of `other`. The result has the `batch` axes, then the rest
-    /// of `self`, then those of `other`.
+    /// Emits a `dot_general`. Each pair names an axis of `self` and one of `other`. The result has
+    /// the `batch` axes, then the remaining axes of `self`, then those of `other`.
     pub fn dot(
         self,
         other: Self,
@@ -185,7 +189,7 @@ impl<'h> Tensor<'h> {
                 .map(|side| format!("[{}]", list(pairs.iter().map(|pair| pair[side]))))
                 .join(" x ")
         });
-        // A GPU or a TPU would else round the factors to fewer bits.
+        // Without `HIGHEST`, a GPU or a TPU would round the factors to fewer bits.
         let head = format!(
             "dot_general {self}, {other}, batching_dims = {batch}, contracting_dims = {summed}, precision = [HIGHEST, HIGHEST]"
         );
@@ -221,7 +225,8 @@ impl<'h> Tensor<'h> {
         columns[0].with_shape(head, &columns[1..], shape(indices.len() as u64))
     }
 
-    /// There is a tensor of indices for each axis. One that is out of bounds gives some element.
+    /// `indices` has one tensor for each axis of `self`. An index that is out of bounds gives an
+    /// arbitrary element.
     pub fn gather(self, indices: &[Self]) -> Self {
         let (axes, shape) = (list(0..indices.len()), indices[0].shape());
         let attributes = format!(
@@ -232,7 +237,8 @@ impl<'h> Tensor<'h> {
         self.generic("gather", &[Self::stacked(indices)], &attributes, None, shape)
     }
 
-    /// Combines `values` into its elements, or else writes them. An index that is out of bounds is skipped.
+    /// Combines `values` into the indexed elements with `op`, or overwrites them if there is none.
+    /// An index that is out of bounds is skipped.
     pub fn scatter(self, op: Option<BinaryOp>, indices: &[Self], values: Self) -> Self {
         let (axes, rank) = (list(0..indices.len()), values.shape().len());
         let attributes = format!(

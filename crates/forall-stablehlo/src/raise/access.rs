@@ -1,4 +1,16 @@
-//! Loads, stores and updates: through a window if the indices allow, else by gather or scatter.
+//! Raises loads, stores and updates. Affine indices use a `Window`, and all others a gather or a
+//! scatter.
+//!
+//! ```text
+//! v = x[i + 1]       =>    v = slice x[1:n + 1]
+//! v = x[p[i]]        =>    v = gather(x, p)
+//! y[i] = v           =>    y = select(mask, v, y)
+//! y[p[i]] += v       =>    y = scatter_add(y, p, select(mask, v, 0))
+//! ```
+//!
+//! An inactive lane may load from any index, since its value is never used. It must not change
+//! memory, so it keeps the old element, adds the identity, or scatters out of bounds, which
+//! StableHLO skips.
 
 use forall_ir::analysis::Linear;
 use forall_ir::{
@@ -11,13 +23,13 @@ use super::values::{Atom, Lanes, members, positions};
 use super::{Cell, Raised, Raiser, Val};
 use crate::hlo::Tensor;
 
-/// A field's tensor, and an index for each of its axes.
-struct Spot<'h> {
+/// The target of an access: the tensor of one field, and an index for each of its axes.
+struct Target<'h> {
     whole: Tensor<'h>,
     indices: Vec<Val<'h>>,
 }
 
-impl Spot<'_> {
+impl Target<'_> {
     fn lanes(&self) -> Lanes {
         self.indices.iter().fold(0, |lanes, index| lanes | index.lanes())
     }
@@ -27,15 +39,15 @@ impl<'a> Raiser<'a> {
     pub(super) fn access(&mut self, inst: &Inst) -> Raised {
         let (array, field, at) = inst.access().expect("an access");
         let (ty, handle) = (self.function.values.array(array), self.datum(array));
-        let all = handle
-            .pool
-            .map(|place| (place, self.tensor(&self.cells[&Cell::Memory(place)].parts[field], 0)));
-        // A check keeps every active lane from an array without elements.
-        let Some((place, all)) = all.filter(|all| all.1.count() > 0) else {
+        let all = handle.pool.map(|origin| {
+            (origin, self.tensor(&self.cells[&Cell::Memory(origin)].parts[field], 0))
+        });
+        // The array has no elements, so a bounds check has stopped every lane that could get here.
+        let Some((origin, all)) = all.filter(|all| all.1.count() > 0) else {
             self.bind(&inst.results, [Val::Known(Constant::of(ty.fields[field].scalar, 0))]);
             return Ok(());
         };
-        let (pool, mut shape) = (self.lessons.pools.get(place), all.shape());
+        let (pool, mut shape) = (self.findings.pools.get(origin), all.shape());
         if pool.ty.rank != ty.rank {
             shape.truncate(shape.len() - pool.ty.index_count(field));
             shape.extend([pool.bounds.iter().product()].into_iter().chain(inner_shape(ty, field)));
@@ -46,22 +58,23 @@ impl<'a> Raiser<'a> {
             .chain((pool.slots > 1).then(|| handle.parts[0].clone()))
             .chain(self.scalars(at))
             .collect();
-        let (spot, operands) = (
-            Spot { whole: all.reshape(&shape), indices },
+        let (target, operands) = (
+            Target { whole: all.reshape(&shape), indices },
             self.scalars(&inst.args[1 + at.len()..]),
         );
 
-        self.note_size(spot.lanes());
+        self.note_size(target.lanes());
         let changed = match inst.op {
             Op::Load(_) => {
-                let loaded = self.load(&spot);
+                let loaded = self.load(&target);
                 self.bind(&inst.results, [loaded]);
                 return Ok(());
             }
-            Op::Accumulate(accumulation) => self.accumulate(&spot, accumulation, &operands[0])?,
-            // No lane is open around an atomic.
+            Op::Accumulate(accumulation) => self.accumulate(&target, accumulation, &operands[0])?,
+            // Loops around an atomic are raised serially, so no lane is open and this is a scalar
+            // update.
             Op::Atomic(_, kind) => {
-                let old = self.load(&spot);
+                let old = self.load(&target);
                 let new = match kind {
                     Atomic::Fetch(op) => self.binary(op, &old, &operands[0]),
                     Atomic::CompareExchange => {
@@ -77,75 +90,79 @@ impl<'a> Raiser<'a> {
                     }
                 };
                 self.bind(&inst.results, [old]);
-                self.store(&spot, &new)
+                self.store(&target, &new)
             }
-            _ => self.store(&spot, &operands[0]),
+            _ => self.store(&target, &operands[0]),
         };
-        self.cells.get_mut(&Cell::Memory(place)).expect("it was read").parts[field] =
+        self.cells.get_mut(&Cell::Memory(origin)).expect("it was read").parts[field] =
             Val::Varying(changed.reshape(&all.shape()), 0);
         Ok(())
     }
 
-    /// As `i64`, for a gather or a scatter.
-    fn index_tensors(&self, spot: &Spot<'a>, lanes: Lanes) -> Vec<Tensor<'a>> {
-        spot.indices.iter().map(|index| self.tensor(index, lanes).bitcast(Scalar::I64)).collect()
+    /// The indices as `i64` tensors over `lanes`, for a gather or a scatter.
+    fn index_tensors(&self, target: &Target<'a>, lanes: Lanes) -> Vec<Tensor<'a>> {
+        target.indices.iter().map(|index| self.tensor(index, lanes).bitcast(Scalar::I64)).collect()
     }
 
-    fn load(&mut self, spot: &Spot<'a>) -> Val<'a> {
-        let loaded = match self.window(&spot.indices, &spot.whole.shape()) {
-            Some(window) => window.get(spot.whole),
-            None => spot.whole.gather(&self.index_tensors(spot, spot.lanes())),
+    fn load(&mut self, target: &Target<'a>) -> Val<'a> {
+        let loaded = match self.window(&target.indices, &target.whole.shape()) {
+            Some(window) => window.get(target.whole),
+            None => target.whole.gather(&self.index_tensors(target, target.lanes())),
         };
-        self.within(loaded, spot.lanes(), None)
+        self.within(loaded, target.lanes(), None)
     }
 
-    fn store(&mut self, spot: &Spot<'a>, value: &Val<'a>) -> Tensor<'a> {
-        let lanes = spot.lanes() | value.lanes() | self.mask.lanes();
+    fn store(&mut self, target: &Target<'a>, value: &Val<'a>) -> Tensor<'a> {
+        let lanes = target.lanes() | value.lanes() | self.mask.lanes();
         self.note_size(lanes);
         let (values, is_active) = (self.tensor(value, lanes), self.tensor(&self.mask, lanes));
-        if let Some(window) =
-            self.window(&spot.indices, &spot.whole.shape()).filter(|window| window.lanes == lanes)
+        if let Some(window) = self
+            .window(&target.indices, &target.whole.shape())
+            .filter(|window| window.lanes == lanes)
         {
-            return window.change(spot.whole, |old| old.unless(is_active, values));
+            return window.change(target.whole, |old| old.unless(is_active, values));
         }
-        // An inactive lane must write nothing, not even what it has read: an active one may have the element.
-        let spot = Spot {
-            whole: spot.whole.reshape(&[&[1], &spot.whole.shape()[..]].concat()),
-            indices: [&[Val::index(0)], &spot.indices[..]].concat(),
+        // An inactive lane must not even write back the old value, since an active lane may write
+        // the same element. So add an axis of length 1, and send inactive lanes out of bounds on
+        // it.
+        let target = Target {
+            whole: target.whole.reshape(&[&[1], &target.whole.shape()[..]].concat()),
+            indices: [&[Val::index(0)], &target.indices[..]].concat(),
         };
-        let mut indices = self.index_tensors(&spot, lanes);
+        let mut indices = self.index_tensors(&target, lanes);
         indices[0] = indices[0].unless(!is_active, 1);
-        spot.whole.scatter(None, &indices, values).reshape(&spot.whole.shape()[1..])
+        target.whole.scatter(None, &indices, values).reshape(&target.whole.shape()[1..])
     }
 
     fn accumulate(
         &mut self,
-        spot: &Spot<'a>,
+        target: &Target<'a>,
         Accumulation { op, mode, .. }: Accumulation,
         term: &Val<'a>,
     ) -> Raised<Tensor<'a>> {
-        let (own, all) = (spot.lanes(), self.all_lanes());
+        let (own, all) = (target.lanes(), self.all_lanes());
         let (window, total, indices) = (
-            self.window(&spot.indices, &spot.whole.shape()),
+            self.window(&target.indices, &target.whole.shape()),
             self.combine(op, term, own),
-            self.index_tensors(spot, own),
+            self.index_tensors(target, own),
         );
         self.require_narrow()?;
         let merge = |op: BinaryOp, whole: Tensor<'a>, totals: Tensor<'a>| match &window {
             Some(window) => window.change(whole, |old| old.binary(op, totals)),
-            // The order of a scatter's operands is open.
+            // A scatter may pass the operands to its combiner in either order, so add the negated
+            // terms.
             None if op == BinaryOp::Sub => {
                 whole.scatter(Some(BinaryOp::Add), &indices, totals.unary(UnaryOp::Neg))
             }
             None => whole.scatter(Some(op), &indices, totals),
         };
-        let new = merge(op, spot.whole, self.tensor(&total, own));
+        let new = merge(op, target.whole, self.tensor(&total, own));
         if mode == Mode::Checked {
             let terms = self.active_terms(op, term);
             let fold = |op, whole, terms: Tensor<'a>| {
                 merge(op, whole, terms.reduce(op, &positions(all & !own, all)))
             };
-            let fails = overflows(op, [spot.whole, self.tensor(&terms, all), new], &fold);
+            let fails = overflows(op, [target.whole, self.tensor(&terms, all), new], &fold);
             self.fail_where(&Val::Varying(fails.any(), 0), op.overflow_message())?;
         }
         Ok(new)

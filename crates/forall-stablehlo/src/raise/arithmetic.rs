@@ -1,4 +1,15 @@
-//! Arithmetic on values. It keeps indices linear and knows their ranges, so that checks fold away.
+//! Raises scalar arithmetic to elementwise operations.
+//!
+//! Integers stay linear forms with known ranges for as long as possible, so that checks fold away
+//! and accesses become slices. With `i` in `0..4`:
+//!
+//! ```text
+//! j = i + 1          =>    the linear form `lane + 1`, and no tensor
+//! j < 5              =>    true
+//! y = a * b          =>    multiply, then a guard against reassociation
+//! ```
+//!
+//! A range holds for inactive lanes too, so what it decides is true under any mask.
 
 use forall_ir::{
     BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval, non_arithmetic_ops,
@@ -29,7 +40,7 @@ impl<'a> Raiser<'a> {
         self.apply(&Op::Select, &[condition.clone(), a.clone(), b.clone()], a.scalar())
     }
 
-    /// The arithmetic that has made a tensor.
+    /// The operation and the operands that produced a tensor, if they are known.
     pub(super) fn definition(&self, value: &Val) -> Option<(&Op, &[Val<'a>])> {
         let Val::Varying(tensor, lanes) = value else { return None };
         let (op, args) = self.definitions.get(&tensor.number)?;
@@ -37,9 +48,10 @@ impl<'a> Raiser<'a> {
         (args.iter().fold(0, |lanes, arg| lanes | arg.lanes()) == *lanes).then_some((op, args))
     }
 
-    /// The mode of a `Binary` is the caller's business.
+    /// Applies `op`. For a checked `Binary`, the caller must emit the overflow check.
     pub fn apply(&mut self, op: &Op, args: &[Val<'a>], result: Scalar) -> Val<'a> {
-        // `max(a, b) - b` is how the length of a range is written, and it does not wrap.
+        // The length of a range is written `max(a, b) - b`. That cannot wrap, which interval
+        // arithmetic alone would miss.
         if let (Op::Binary(BinaryOp::Sub, _), [longer, start]) = (op, args)
             && result == Scalar::U64
             && let Some((Op::Binary(BinaryOp::Max, _), both)) = self.definition(longer)
@@ -58,7 +70,8 @@ impl<'a> Raiser<'a> {
         }
         let (range, lanes) =
             (self.result_range(op, args), args.iter().fold(0, |lanes, arg| lanes | arg.lanes()));
-        // The compiler does some arithmetic on indices in 128 bits, which 64 can do if the ranges are known.
+        // The compiler does some index arithmetic in 128 bits. StableHLO has only 64, which is
+        // enough if the ranges fit.
         if result == Scalar::I128 || args.iter().any(|arg| arg.scalar() == Scalar::I128) {
             let is_small =
                 |arg: &Val| !arg.scalar().is_float() && fits(self.range(arg), Scalar::I64);
@@ -101,7 +114,7 @@ impl<'a> Raiser<'a> {
         let tensor = match *op {
             Op::Binary(BinaryOp::Div, _) if is_exact => a.exactly_divided(b),
             Op::Binary(BinaryOp::Mul, _) if is_exact => (a * b).rounded_product(),
-            // XLA would drop a term of zero with its sign.
+            // XLA would fold `x + 0.0` to `x`, which is wrong for `-0.0`.
             Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), _) if is_exact => {
                 let [a, b] = [a, b].map(|term| {
                     if term.constant().is_some_and(|term| term.as_f64() == 0.0) {
@@ -124,7 +137,7 @@ impl<'a> Raiser<'a> {
             Op::Bitcast => a.bitcast(result),
             non_arithmetic_ops!() => unreachable!("`{op}` is no arithmetic"),
         };
-        // Or XLA would make `a / (b * c)` of `a / b / c`.
+        // Guard the result, or XLA would rewrite `a / b / c` to `a / (b * c)`.
         let rounds = matches!(
             op,
             Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Div, _)
@@ -138,12 +151,13 @@ impl<'a> Raiser<'a> {
         self.within(tensor, lanes, range)
     }
 
-    /// The result, if it needs no new tensor.
+    /// The result, if folding or a linear form gives it without a new tensor.
     fn simplified(&self, op: &Op, args: &[Val<'a>], result: Scalar) -> Option<Val<'a>> {
         if let Some(constants) = args.iter().map(Val::known).collect::<Option<Vec<Constant>>>() {
             let op =
                 if let &Op::Binary(op, _) = op { Op::Binary(op, Mode::Plain) } else { op.clone() };
-            // A division by zero lies behind a failed check, or in no active lane.
+            // A division by zero can only follow a failed check, or be in an inactive lane, so any
+            // result will do.
             return Some(Val::Known(
                 eval::apply(&op, &constants, result).unwrap_or(Constant::of(result, 0)),
             ));
@@ -219,7 +233,7 @@ impl<'a> Raiser<'a> {
         }
     }
 
-    /// Before any wrapping.
+    /// The range of the mathematical result, before any wrapping.
     fn result_range(&self, op: &Op, args: &[Val]) -> Option<Range> {
         let operands = if *op == Op::Select { &args[1..] } else { args };
         let is_counted = |arg: &Val| !arg.scalar().is_float() && arg.scalar() != Scalar::U128;

@@ -1,7 +1,16 @@
-//! Arrays become tensors, one for each field.
+//! Represents mutable arrays as immutable tensors, one for each field.
 //!
-//! Those that a handle may choose among at run time, as after a swap in a loop, lie in one *pool*: a
-//! tensor with an axis more, of *slots*. So do the many arrays that one place makes in a loop.
+//! A tensor cannot be chosen by reference at run time. So arrays that one handle may refer to, as
+//! after a swap in a loop, are stacked in one *pool*: a tensor with an extra axis of *slots*. The
+//! same goes for the arrays that one instruction allocates in different trips of a loop.
+//!
+//! ```text
+//! h = select(c, a, b)    =>    pool = [a, b];  slot = select(c, 0, 1)
+//! v = h[i]                     v = pool[slot, i]
+//! ```
+//!
+//! Aliasing is preserved, because each array has exactly one slot, and a slot is reused only when
+//! no live handle refers to it.
 
 use std::collections::BTreeMap;
 
@@ -12,36 +21,37 @@ use super::values::Lanes;
 use super::{Cell, Datum, Raised, Raiser, Stop, Val};
 use crate::hlo::{Tensor, TensorType};
 
-/// Of an axis whose length is not known at export.
+/// The largest upper bound that is accepted for a length that is not known at export.
 const LONGEST_BOUND: i128 = 1 << 24;
 
-/// Where arrays come from. A pool goes by the first of its places.
+/// The parameter or the instruction that an array comes from. A pool is named after the least of
+/// its origins.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Place {
+pub enum Origin {
     Param(usize),
-    /// With the number of the operand, for a tape's copy.
+    /// The number tells apart the operands of a `Push`, each of which may be copied.
     Inst(InstId, usize),
 }
 
 #[derive(Clone)]
 struct Member {
-    pool: Place,
+    pool: Origin,
     ty: ArrayType,
-    /// The largest extents.
+    /// Upper bounds on the extents.
     bounds: Vec<u64>,
-    /// The lanes of which each has an array of its own, with their lengths.
+    /// For a local array: the lanes along which each iteration has its own, and their lengths.
     owners: (Lanes, Vec<u64>),
     slots: u64,
-    /// Whether its pool is there from the start, and not only from where it makes an array.
-    lasts: bool,
+    /// Whether its pool must exist from the start of the function, not just from the allocation on.
+    is_persistent: bool,
     is_on_tape: bool,
 }
 
 #[derive(Default)]
-pub struct Pools(BTreeMap<Place, Member>);
+pub struct Pools(BTreeMap<Origin, Member>);
 
-/// The shape of a field's tensor has the owners, then the slots if there are several, the bounds and the
-/// field's own axes.
+/// The layout of a pool. The axes of a field's tensor are the owning lanes, the slots if there are
+/// several, the array's axes, and the field's own axes.
 pub struct Pool {
     pub ty: ArrayType,
     pub owners: Lanes,
@@ -63,17 +73,17 @@ impl<'h> Handle<'h> {
         Self { slot: datum.parts[0].clone(), starts: starts.to_vec(), extents: extents.to_vec() }
     }
 
-    fn into_datum(self, pool: Option<Place>) -> Datum<'h> {
+    fn into_datum(self, pool: Option<Origin>) -> Datum<'h> {
         Datum { pool, parts: [vec![self.slot], self.starts, self.extents].concat() }
     }
 }
 
 impl Pools {
-    fn members(&self, pool: Place) -> impl Iterator<Item = (&Place, &Member)> {
+    fn members(&self, pool: Origin) -> impl Iterator<Item = (&Origin, &Member)> {
         self.0.iter().filter(move |each| each.1.pool == pool)
     }
 
-    pub fn get(&self, pool: Place) -> Pool {
+    pub fn get(&self, pool: Origin) -> Pool {
         let first = &self.0[&pool];
         let bound =
             |axis: usize| self.members(pool).map(|each| each.1.bounds[axis]).max().unwrap_or(0);
@@ -92,7 +102,7 @@ impl Pools {
         Pool { ty: first.ty.clone(), owners: first.owners.0, slots, bounds, outer_shape }
     }
 
-    /// The most elements that an array of the host program has.
+    /// The number of scalars in the largest field of any array outside parallel loops.
     pub fn largest(&self) -> u64 {
         let count = |member: &Member| {
             member.bounds.iter().copied().fold(
@@ -109,8 +119,8 @@ impl Pools {
         self.0.values().filter(|member| member.owners.0 == 0).map(count).max().unwrap_or(0)
     }
 
-    /// Says whether that is news.
-    fn mark(&mut self, pool: Place, flag: fn(&mut Member) -> &mut bool) -> bool {
+    /// Sets a flag on all members of `pool`, and returns whether that changed anything.
+    fn mark(&mut self, pool: Origin, flag: fn(&mut Member) -> &mut bool) -> bool {
         self.0
             .values_mut()
             .filter(|member| member.pool == pool)
@@ -125,13 +135,13 @@ pub fn inner_shape(ty: &ArrayType, field: usize) -> Vec<u64> {
 impl<'a> Raiser<'a> {
     pub(super) fn common_pool(
         &mut self,
-        a: Option<Place>,
-        b: Option<Place>,
-    ) -> Raised<Option<Place>> {
+        a: Option<Origin>,
+        b: Option<Origin>,
+    ) -> Raised<Option<Origin>> {
         let Some((a, b)) = a.zip(b).filter(|(a, b)| a != b) else {
             return Ok(a.or(b));
         };
-        let pools = &mut self.lessons.pools;
+        let pools = &mut self.findings.pools;
         if (&pools.0[&a].ty, &pools.0[&a].owners) != (&pools.0[&b].ty, &pools.0[&b].owners) {
             return self.refuse(
                 "a choice at run time between arrays of different ranks, or of different loops",
@@ -139,34 +149,36 @@ impl<'a> Raiser<'a> {
         }
         let is_on_tape = pools.0[&a].is_on_tape || pools.0[&b].is_on_tape;
         for member in pools.0.values_mut().filter(|member| member.pool == a || member.pool == b) {
-            (member.pool, member.lasts, member.is_on_tape) = (a.min(b), true, is_on_tape);
+            (member.pool, member.is_persistent, member.is_on_tape) = (a.min(b), true, is_on_tape);
         }
-        Err(Stop::Again)
+        Err(Stop::Restart)
     }
 
-    /// A loop's next trip gets a handle of this pool in place of one of no array.
-    pub(super) fn make_last(&mut self, pool: Place) -> Raised {
-        if self.lessons.pools.mark(pool, |member| &mut member.lasts) {
-            Err(Stop::Again)
+    /// Makes `pool` exist from the start. A loop needs that if it carries a handle that starts as
+    /// null.
+    pub(super) fn make_persistent(&mut self, pool: Origin) -> Raised {
+        if self.findings.pools.mark(pool, |member| &mut member.is_persistent) {
+            Err(Stop::Restart)
         } else {
             Ok(())
         }
     }
 
-    /// The tape keeps a handle of this pool beyond the trip of a loop.
-    pub(super) fn put_on_tape(&mut self, pool: Place) -> Raised {
-        let pools = &mut self.lessons.pools;
+    /// Records that the tape keeps handles of this pool beyond one trip of a loop, so that its
+    /// slots cannot be reused.
+    pub(super) fn put_on_tape(&mut self, pool: Origin) -> Raised {
+        let pools = &mut self.findings.pools;
         if pools.mark(pool, |member| &mut member.is_on_tape)
-            | pools.mark(pool, |member| &mut member.lasts)
+            | pools.mark(pool, |member| &mut member.is_persistent)
         {
-            Err(Stop::Again)
+            Err(Stop::Restart)
         } else {
             Ok(())
         }
     }
 
-    fn empty_pool(&mut self, place: Place) {
-        let Pool { ty, outer_shape, .. } = self.lessons.pools.get(place);
+    fn empty_pool(&mut self, origin: Origin) {
+        let Pool { ty, outer_shape, .. } = self.findings.pools.get(origin);
         let zeros = |field: usize| {
             Val::Varying(
                 self.hlo.splat(
@@ -177,31 +189,32 @@ impl<'a> Raiser<'a> {
             )
         };
         self.cells.insert(
-            Cell::Memory(place),
+            Cell::Memory(origin),
             Datum { pool: None, parts: (0..ty.fields.len()).map(zeros).collect() },
         );
     }
 
-    /// Makes what the lessons say must be there from the start.
+    /// Creates the pools that earlier attempts found must exist from the start.
     pub fn prepare_pools(&mut self) {
-        for (place, member) in self.lessons.pools.0.clone() {
-            if member.lasts && member.owners.0 == 0 && member.pool == place {
-                self.empty_pool(place);
+        for (origin, member) in self.findings.pools.0.clone() {
+            if member.is_persistent && member.owners.0 == 0 && member.pool == origin {
+                self.empty_pool(origin);
             }
             if member.is_on_tape {
-                self.set(Cell::Made(place), Val::index(0));
+                self.set(Cell::Made(origin), Val::index(0));
             }
         }
     }
 
-    /// How often the present instruction runs at most.
+    /// A bound on how often the current instruction runs: the product of the enclosing loops' trip
+    /// counts.
     pub(super) fn most_runs(&self) -> Raised<u64> {
         let runs = self.trips.iter().try_fold(1_u64, |runs, trips| runs.checked_mul((*trips)?));
         runs.filter(|&runs| i128::from(runs) <= LONGEST_BOUND).map_or_else(|| self.refuse("a tape with no static bound: the trips of a loop around this are not known at export"), Ok)
     }
 
-    /// The slots of a pool that the instruction, or what follows it, may still use.
-    fn live_slots(&self, inst: Option<&Inst>, pool: Place) -> Vec<Val<'a>> {
+    /// The slots of `pool` that are live at `inst`.
+    fn live_slots(&self, inst: Option<&Inst>, pool: Origin) -> Vec<Val<'a>> {
         let live = inst
             .and_then(|inst| self.live_arrays.get(&InstId::of(inst)))
             .into_iter()
@@ -218,10 +231,11 @@ impl<'a> Raiser<'a> {
             .collect()
     }
 
-    /// Its elements are zeros, or else any, until they are filled.
+    /// Finds a slot for a new array, and returns its handle. Its contents are unspecified until
+    /// `fill`.
     pub fn new_array(
         &mut self,
-        place: Place,
+        origin: Origin,
         inst: Option<&Inst>,
         ty: &ArrayType,
         starts: Vec<Val<'a>>,
@@ -251,20 +265,26 @@ impl<'a> Raiser<'a> {
             return self.refuse("an array that no machine holds");
         }
         let fresh = Member {
-            pool: place,
+            pool: origin,
             ty: ty.clone(),
             bounds: bounds.clone(),
             owners: owners.clone(),
             slots: 1,
-            lasts: false,
+            is_persistent: false,
             is_on_tape: false,
         };
-        let known =
-            self.lessons.pools.0.get(&place).cloned().filter(|known| known.lasts).unwrap_or(fresh);
+        let known = self
+            .findings
+            .pools
+            .0
+            .get(&origin)
+            .cloned()
+            .filter(|known| known.is_persistent)
+            .unwrap_or(fresh);
         let live = self.live_slots(inst, known.pool);
         let slots = match (
             known.is_on_tape,
-            known.lasts
+            known.is_persistent
                 && !self.trips.is_empty()
                 && inst.is_some_and(|inst| matches!(inst.op, Op::Allocate | Op::Duplicate)),
         ) {
@@ -276,30 +296,30 @@ impl<'a> Raiser<'a> {
             || bounds.iter().zip(&known.bounds).any(|(new, old)| new > old)
             || owners != known.owners;
         let bounds = bounds.iter().zip(&known.bounds).map(|(&new, &old)| new.max(old)).collect();
-        let (pool, lasts, is_on_tape) = (known.pool, known.lasts, known.is_on_tape);
-        self.lessons
+        let (pool, is_persistent, is_on_tape) = (known.pool, known.is_persistent, known.is_on_tape);
+        self.findings
             .pools
             .0
-            .insert(place, Member { bounds, owners, slots: slots.max(known.slots), ..known });
+            .insert(origin, Member { bounds, owners, slots: slots.max(known.slots), ..known });
         if has_grown {
-            return Err(Stop::Again);
+            return Err(Stop::Restart);
         }
-        if !lasts || !self.cells.contains_key(&Cell::Memory(pool)) {
+        if !is_persistent || !self.cells.contains_key(&Cell::Memory(pool)) {
             self.empty_pool(pool);
         }
 
         let first: u64 = self
-            .lessons
+            .findings
             .pools
             .members(pool)
-            .filter(|each| *each.0 < place)
+            .filter(|each| *each.0 < origin)
             .map(|each| each.1.slots)
             .sum();
         let mut slot = Val::index(first + slots - 1);
         if is_on_tape && slots > 1 {
-            let made = self.get(Cell::Made(place));
+            let made = self.get(Cell::Made(origin));
             let next = self.binary(BinaryOp::Add, &made, &Val::index(1));
-            self.set(Cell::Made(place), next);
+            self.set(Cell::Made(origin), next);
             slot = self.binary(BinaryOp::Add, &made, &Val::index(first));
         } else {
             for candidate in (first..first + slots - 1).rev().map(Val::index) {
@@ -313,10 +333,10 @@ impl<'a> Raiser<'a> {
         Ok(Handle { slot, starts, extents }.into_datum(Some(pool)))
     }
 
-    /// The tensors of an array of the host program, as far as `extents` or the pool's bounds go.
+    /// The tensors of an array outside parallel loops, cut to `extents`.
     pub fn contents(&self, array: &Datum<'a>, extents: &[u64]) -> Vec<Tensor<'a>> {
-        let place = array.pool.expect("it is an array");
-        let pool = self.lessons.pools.get(place);
+        let origin = array.pool.expect("it is an array");
+        let pool = self.findings.pools.get(origin);
         let field = |(field, all): (usize, &Val<'a>)| {
             let (all, shape) =
                 (self.tensor(all, 0), [extents, &inner_shape(&pool.ty, field)].concat());
@@ -327,7 +347,7 @@ impl<'a> Raiser<'a> {
                     .reshape(&shape),
             }
         };
-        self.cells[&Cell::Memory(place)].parts.iter().enumerate().map(field).collect()
+        self.cells[&Cell::Memory(origin)].parts.iter().enumerate().map(field).collect()
     }
 
     fn corner(&self, array: &Datum<'a>, rank: usize) -> Vec<Tensor<'a>> {
@@ -341,15 +361,16 @@ impl<'a> Raiser<'a> {
             .collect()
     }
 
-    /// Gives a new array of the host program its contents.
+    /// Sets the contents of a new array outside parallel loops.
     pub fn fill(&mut self, array: &Datum<'a>, contents: Vec<Tensor<'a>>) {
-        let place = array.pool.expect("it is an array");
-        let pool = self.lessons.pools.get(place);
+        let origin = array.pool.expect("it is an array");
+        let pool = self.findings.pools.get(origin);
         for (field, mut new) in contents.into_iter().enumerate() {
             let (all, shape) =
-                (self.tensor(&self.cells[&Cell::Memory(place)].parts[field], 0), new.shape());
+                (self.tensor(&self.cells[&Cell::Memory(origin)].parts[field], 0), new.shape());
             if pool.slots > 1 {
-                // Where the branch is not taken, the slot may be in use.
+                // If the mask is false, the allocation does not happen, and the slot may still be
+                // in use.
                 let old = self.contents(array, &shape[..pool.ty.rank])[field];
                 new = old
                     .unless(self.tensor(&self.mask, 0), new)
@@ -361,14 +382,14 @@ impl<'a> Raiser<'a> {
             } else {
                 all.update_slice(new, &corner[usize::from(pool.slots == 1)..])
             };
-            self.cells.get_mut(&Cell::Memory(place)).expect("it has been made").parts[field] =
+            self.cells.get_mut(&Cell::Memory(origin)).expect("it has been made").parts[field] =
                 Val::Varying(all, 0);
         }
     }
 
     pub(super) fn duplicate(
         &mut self,
-        place: Place,
+        origin: Origin,
         inst: &Inst,
         ty: &ArrayType,
         original: &Datum<'a>,
@@ -376,7 +397,7 @@ impl<'a> Raiser<'a> {
         let Some(pool) = original.pool else {
             return Ok(original.clone());
         };
-        if self.lessons.pools.get(pool).ty.rank != ty.rank {
+        if self.findings.pools.get(pool).ty.rank != ty.rank {
             return self.refuse("a copy of a slice of an array with several axes");
         }
         let extents: Vec<Val> = (0..ty.rank).map(|axis| self.extent(original, axis)).collect();
@@ -384,15 +405,15 @@ impl<'a> Raiser<'a> {
             original,
             &extents.iter().map(|extent| self.range(extent)[1] as u64).collect::<Vec<_>>(),
         );
-        let copy = self.new_array(place, Some(inst), ty, Handle::of(original).starts, extents)?;
+        let copy = self.new_array(origin, Some(inst), ty, Handle::of(original).starts, extents)?;
         self.fill(&copy, contents);
         Ok(copy)
     }
 
-    /// With its range.
+    /// An extent of `array`, clamped to the pool's bound so that its range is known.
     fn extent(&mut self, array: &Datum<'a>, axis: usize) -> Val<'a> {
         let extents = Handle::of(array).extents;
-        match array.pool.map(|pool| self.lessons.pools.get(pool).bounds) {
+        match array.pool.map(|pool| self.findings.pools.get(pool).bounds) {
             Some(bounds) if bounds.len() == extents.len() => {
                 self.binary(BinaryOp::Min, &extents[axis], &Val::index(bounds[axis]))
             }
@@ -423,8 +444,8 @@ impl<'a> Raiser<'a> {
     }
 
     pub(super) fn array_operation(&mut self, inst: &'a Inst) -> Raised<Datum<'a>> {
-        let (place, first) =
-            (Place::Inst(InstId::of(inst), 0), inst.args.first().map(|&first| self.datum(first)));
+        let (origin, first) =
+            (Origin::Inst(InstId::of(inst), 0), inst.args.first().map(|&first| self.datum(first)));
         let ty = || self.function.values.array(inst.results[0]);
         match (&inst.op, first) {
             (&Op::Start(axis), Some(array)) => {
@@ -434,7 +455,7 @@ impl<'a> Raiser<'a> {
             (Op::Flatten, Some(array)) => {
                 let Handle { slot, extents, .. } = Handle::of(&array);
                 let bounds =
-                    array.pool.map(|pool| self.lessons.pools.get(pool).bounds).unwrap_or_default();
+                    array.pool.map(|pool| self.findings.pools.get(pool).bounds).unwrap_or_default();
                 if extents
                     .iter()
                     .zip(bounds)
@@ -449,14 +470,14 @@ impl<'a> Raiser<'a> {
                 Ok(Handle { slot, starts: vec![Val::index(0)], extents: vec![len] }
                     .into_datum(array.pool))
             }
-            (Op::Duplicate, Some(original)) => self.duplicate(place, inst, ty(), &original),
+            (Op::Duplicate, Some(original)) => self.duplicate(origin, inst, ty(), &original),
             (op, _) => {
                 let (ty, mut starts) = (ty(), self.scalars(&inst.args));
                 let extents = starts.split_off(starts.len() - ty.rank);
                 starts.resize(ty.rank, Val::index(0));
                 let bounds: Vec<u64> =
                     extents.iter().map(|extent| self.range(extent)[1] as u64).collect();
-                let array = self.new_array(place, Some(inst), ty, starts, extents)?;
+                let array = self.new_array(origin, Some(inst), ty, starts, extents)?;
                 let zeros = |field: usize| {
                     self.hlo.splat(
                         Constant::of(ty.fields[field].scalar, 0),

@@ -1,4 +1,15 @@
-//! Panics become the status, and host functions run at export or not at all.
+//! Raises checks, run-time services and host calls.
+//!
+//! StableHLO cannot abort, so the module returns a *status*: 0, or the number of the first check
+//! that failed.
+//!
+//! ```text
+//! check ok    =>    status = select(any(mask & !ok) & status == 0, site, status)
+//! ```
+//!
+//! Execution continues after a failure, with meaningless values. That is safe, because no access
+//! can fault and every loop ends once the status is set. A host function runs during the export, or
+//! the export is refused.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
@@ -23,7 +34,7 @@ impl<'a> Raiser<'a> {
         Val::Varying(self.tensor(condition, condition.lanes()).any(), 0)
     }
 
-    pub(super) fn is_unharmed(&mut self) -> Val<'a> {
+    pub(super) fn has_not_failed(&mut self) -> Val<'a> {
         self.compare(
             CompareOp::Eq,
             &self.get(Cell::Status),
@@ -31,7 +42,7 @@ impl<'a> Raiser<'a> {
         )
     }
 
-    /// The first failure stays: what follows it computes with numbers that mean nothing.
+    /// Sets the status if `fails` holds in an active lane, unless an earlier failure has set it.
     pub(super) fn fail_where(&mut self, fails: &Val<'a>, message: &str) -> Raised {
         let active = self.only_where(fails, |this| this.mask.clone());
         if !active.is(false) {
@@ -40,8 +51,8 @@ impl<'a> Raiser<'a> {
                 self.sites.push(site);
                 self.sites.len() - 1
             });
-            let (any, is_unharmed) = (self.any(&active), self.is_unharmed());
-            let is_first = self.binary(BinaryOp::And, &any, &is_unharmed);
+            let (any, has_not_failed) = (self.any(&active), self.has_not_failed());
+            let is_first = self.binary(BinaryOp::And, &any, &has_not_failed);
             let status = self.select(
                 &is_first,
                 &Val::Known(Constant::of(Scalar::I32, number as i128 + 1)),
@@ -49,7 +60,7 @@ impl<'a> Raiser<'a> {
             );
             self.set(Cell::Status, status);
         }
-        if fails.is(true) { Err(Stop::Dead) } else { Ok(()) }
+        if fails.is(true) { Err(Stop::Unreachable) } else { Ok(()) }
     }
 
     pub(super) fn service(&mut self, inst: &Inst, service: &Service) -> Raised {
@@ -59,7 +70,7 @@ impl<'a> Raiser<'a> {
             Some(Err(fault))
                 if fault.kind != FaultKind::Panic
                     && self.mask.is(true)
-                    && self.is_unharmed().is(true) =>
+                    && self.has_not_failed().is(true) =>
             {
                 return Err(Stop::Refused(Box::new(fault)));
             }
@@ -67,15 +78,16 @@ impl<'a> Raiser<'a> {
                 self.loc = fault.location.unwrap_or(self.loc.clone());
                 self.fail_where(&Val::Known(true.into()), &fault.message)?;
             }
-            // Then it is a race that was not proved.
+            // A race test whose operands are not known at export has proved no race, so it is
+            // dropped.
             None if matches!(service, Service::RefuseRace(_)) => {}
             None => return self.refuse("a shadow whose shape is not known at export"),
         }
         Ok(())
     }
 
-    /// Its arguments are constants here, so the rule for those holds: it runs unless a branch may keep
-    /// the program from it, or a check surely does.
+    /// Runs a host call at export. It follows the rule for folding one at compile time: it is
+    /// skipped after a check that surely fails, and refused under a condition that is not known.
     pub(super) fn host_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
         let (name, mut args) = (function.name, self.scalars(&inst.args));
         let passes = args.pop().expect("the outcome of the checks");
@@ -84,20 +96,20 @@ impl<'a> Raiser<'a> {
                 "a call of the host function `{name}` with arguments that are not known at export"
             ));
         };
-        let runs = !passes.is(false) && !self.is_unharmed().is(false);
+        let runs = !passes.is(false) && !self.has_not_failed().is(false);
         args.push(runs.into());
-        // A loop is raised again once its first trip has shown what changes.
+        // Code may be raised several times, so cache the results to call the function only once.
         let key = (InstId::of(inst), args);
-        if !self.lessons.host_results.contains_key(&key) {
+        if !self.findings.host_results.contains_key(&key) {
             if runs && !self.mask.is(true) {
                 return self.refuse(format_args!(
                     "a call of the host function `{name}` under a condition that is not known at export"
                 ));
             }
             let results = (function.run)(&key.1).map_err(|fault| Stop::Refused(Box::new(fault)))?;
-            self.lessons.host_results.insert(key.clone(), results);
+            self.findings.host_results.insert(key.clone(), results);
         }
-        let results = self.lessons.host_results[&key].clone();
+        let results = self.findings.host_results[&key].clone();
         self.bind(&inst.results, results.into_iter().map(Val::Known));
         Ok(())
     }

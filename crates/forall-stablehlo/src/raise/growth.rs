@@ -1,4 +1,7 @@
-//! Bounds what a loop counts. A gradient counts the trips of inner loops, to size their tapes.
+//! Range analysis for counters that a serial loop carries.
+//!
+//! A gradient counts the trips of inner loops to size their tapes, and a tensor needs a static
+//! size. If a trip adds at most `c` to a counter, then `n` trips add at most `n * c`.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, Inst, Op, Region, Scalar, Value};
@@ -6,7 +9,8 @@ use forall_ir::{BinaryOp, Inst, Op, Region, Scalar, Value};
 use super::{Raiser, Val};
 
 impl<'a> Raiser<'a> {
-    /// How far above `from` a `u64` may lie that `regions` make of it by adding constants.
+    /// A bound on `value - from`, if `regions` compute the `u64` `value` from `from` by adding
+    /// constants.
     fn growth(&self, regions: &[&Region], value: Value, from: Value) -> Option<u64> {
         if value == from {
             return Some(0);
@@ -29,14 +33,14 @@ impl<'a> Raiser<'a> {
         }
     }
 
-    /// Of the `k`th value that a counted loop carries.
+    /// A bound on how much a counted loop adds in all to its `k`th carried value.
     fn loop_growth(&self, inst: &Inst, k: usize) -> Option<u64> {
         let body = &inst.regions[0];
         self.growth(&[body], body.yields[k], body.params[1 + k])?
             .checked_mul(*self.most_trips.get(&InstId::of(inst))?)
     }
 
-    /// Gives the results of a counted loop their ranges.
+    /// Records the ranges of the counters among the results of a counted loop.
     pub(super) fn bound_counts(&mut self, inst: &Inst) {
         for (k, &result) in inst.results.iter().enumerate() {
             if let [Val::Varying(tensor, lanes)] = self.datum(result).parts[..]

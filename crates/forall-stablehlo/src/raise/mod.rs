@@ -1,8 +1,24 @@
-//! Runs a function on symbolic values, with the shapes and the integers of one call.
+//! Raising: turns loops over scalars into operations on whole tensors, by symbolic execution with
+//! the shapes and the integers of one call.
 //!
-//! A parallel loop opens lanes, a branch narrows the *mask* of the active ones, and all that a serial
-//! loop can change lies in *cells*. What turns out to need a place from the start, such as a tape, is
-//! noted as a lesson, and the function is raised again.
+//! ```text
+//! forall i in 0..4 {                     v = slice x[1:5]
+//!     v = x[i + 1]                 =>    y = select(v < 0, v, y)
+//!     if v < 0 { y[i] = v }
+//! }
+//! ```
+//!
+//! This is whole-function vectorization. It is legal because the iterations of a parallel loop are
+//! independent, so each instruction may run for all of them before the next one does.
+//!
+//! - A *lane* is an axis of an enclosing parallel loop. A value that varies along it is a tensor
+//!   with an axis for it. An *active lane* is a point of these axes that is executing.
+//! - A branch is if-converted: both arms run, each under a *mask* of its active lanes. Inactive
+//!   lanes compute garbage, but never write, count or fail.
+//! - All mutable state, including the contents of arrays, is in *cells*. A serial loop carries the
+//!   cells that it changes.
+//! - Some facts are discovered too late, such as the size of a tape that must exist from the start.
+//!   They are recorded in `Findings`, and raising restarts.
 
 mod access;
 mod arithmetic;
@@ -25,7 +41,7 @@ use forall_ir::{
 };
 use rustc_hash::FxHashMap;
 
-pub use arrays::{Handle, Place, inner_shape};
+pub use arrays::{Handle, Origin, inner_shape};
 pub use values::Val;
 
 use crate::hlo::Hlo;
@@ -33,19 +49,20 @@ use values::{Lanes, Range};
 
 pub enum Stop {
     Refused(Box<Fault>),
-    /// There is a new lesson.
-    Again,
-    /// No lane that has come here goes on: a check surely fails.
-    Dead,
+    /// There is a new finding, so raising must start over.
+    Restart,
+    /// A check always fails here, so no lane gets any further in this region.
+    Unreachable,
 }
 
 pub type Raised<T = ()> = Result<T, Stop>;
 
-/// A scalar has one part. A handle has its slot, its starts and its extents.
+/// The symbolic value of an IR value. A scalar has one part. A handle has its slot, its starts and
+/// its extents.
 #[derive(Clone, PartialEq)]
 pub struct Datum<'h> {
-    /// `None` for a scalar, and for a handle of no array.
-    pub pool: Option<Place>,
+    /// The pool of a handle's array. `None` for a scalar or a null handle.
+    pub pool: Option<Origin>,
     pub parts: Vec<Val<'h>>,
 }
 
@@ -55,67 +72,73 @@ impl<'h> From<Val<'h>> for Datum<'h> {
     }
 }
 
+/// The name of a piece of mutable state.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Cell {
     Status,
-    /// A reducer, or what a loop carries.
+    /// A reducer, or a loop-carried value.
     Value(Value),
-    /// What a loop keeps for itself, by the number of the loops around it.
+    /// The counter or the flag of the serial loop at this nesting depth.
     Progress(usize),
-    /// What a `&mut` parameter holds.
+    /// The current value of the `&mut` parameter at this position.
     Published(usize),
-    /// A tensor for each field of a pool.
-    Memory(Place),
-    /// How often a place has made an array.
-    Made(Place),
-    /// The height of a tape site's stack, then a tensor for each part of its records that varies.
+    /// The contents of a pool, as a tensor for each field.
+    Memory(Origin),
+    /// How many arrays an origin has allocated, if the tape keeps them all.
+    Made(Origin),
+    /// The height of a tape site's stack, followed by a tensor for each non-constant part of its
+    /// records.
     Stack(usize),
 }
 
+/// What earlier attempts at raising have discovered. It survives a restart.
 #[derive(Default)]
-pub struct Lessons {
+pub struct Findings {
     pools: arrays::Pools,
     stacks: tape::Stacks,
-    /// By loop and by its depth: the parts of cells that it changes, and the lanes along which they vary.
+    /// For each loop and nesting depth: the parts of cells that it changes, and the lanes along
+    /// which they vary.
     carried: FxHashMap<(InstId, usize), BTreeMap<(Cell, usize), Lanes>>,
-    /// By call and by its arguments.
+    /// The results of host calls, by call and arguments, so that none runs twice.
     host_results: FxHashMap<(InstId, Vec<Constant>), Vec<Constant>>,
 }
 
 pub struct Raiser<'a> {
     pub hlo: &'a Hlo,
     function: &'a Function,
-    pub lessons: Lessons,
+    pub findings: Findings,
     live_arrays: FxHashMap<InstId, Vec<Value>>,
     data: FxHashMap<Value, Datum<'a>>,
     pub cells: BTreeMap<Cell, Datum<'a>>,
-    /// Their lengths.
+    /// The length of each open lane, outermost first.
     lanes: Vec<u64>,
     mask: Val<'a>,
-    /// The most elements that a tensor over lanes has had, of those that XLA may have to store.
+    /// The size of the largest tensor over lanes so far, among those that XLA may have to
+    /// materialize.
     largest: u64,
-    /// For each open serial loop, the most trips that it makes, if that is known.
+    /// For each enclosing serial loop, a bound on its trip count, if one is known.
     trips: Vec<Option<u64>>,
-    /// By reducer: the lanes that were open before its loop.
+    /// For each reducer, the lanes that were open outside its loop.
     outer_lanes: FxHashMap<Value, Lanes>,
-    /// The additions of a serial loop that runs as a lane, with the values that they add to.
+    /// While a serial loop is raised as a lane: its additions, each with the carried value that it
+    /// adds to.
     sums: FxHashMap<InstId, Value>,
     records: FxHashMap<usize, tape::Record<'a>>,
-    /// By the number of a tensor.
+    /// The known ranges of integer tensors, by the tensor's number.
     ranges: FxHashMap<usize, Range>,
     definitions: FxHashMap<usize, (Op, Vec<Val<'a>>)>,
-    /// Of the counted loops that have been raised.
+    /// A bound on the trip count of each counted loop that has been raised.
     most_trips: FxHashMap<InstId, u64>,
     pub sites: Vec<checks::Site>,
     pub loc: Loc,
 }
 
 impl<'a> Raiser<'a> {
-    pub fn new(hlo: &'a Hlo, function: &'a Function, lessons: Lessons) -> Self {
+    pub fn new(hlo: &'a Hlo, function: &'a Function, findings: Findings) -> Self {
         Self {
             hlo,
             function,
-            lessons,
+            findings,
             live_arrays: live_arrays_at_allocations(function),
             data: FxHashMap::default(),
             cells: BTreeMap::from([(
@@ -191,7 +214,7 @@ impl<'a> Raiser<'a> {
         self.cells.insert(cell, value.into());
     }
 
-    /// Gives the yields, unless no lane comes to the end.
+    /// Raises a region and returns its yields. `None` if no lane reaches its end.
     pub fn region(&mut self, region: &'a Region) -> Raised<Option<Vec<Datum<'a>>>> {
         if self.mask.is(false) {
             return Ok(None);
@@ -199,7 +222,7 @@ impl<'a> Raiser<'a> {
         for inst in &region.body {
             self.loc = inst.loc.clone();
             match self.inst(inst) {
-                Err(Stop::Dead) => return Ok(None),
+                Err(Stop::Unreachable) => return Ok(None),
                 outcome => outcome?,
             }
             self.require_narrow()?;
@@ -207,7 +230,7 @@ impl<'a> Raiser<'a> {
         Ok(Some(self.all(&region.yields)))
     }
 
-    /// Builds for the active lanes in which `condition` holds.
+    /// Runs `build` with the mask narrowed to the lanes in which `condition` holds.
     fn only_where<T>(&mut self, condition: &Val<'a>, build: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.mask.clone();
         self.mask = self.binary(BinaryOp::And, &outer, condition);
@@ -222,7 +245,8 @@ impl<'a> Raiser<'a> {
             return Ok(if known.is_true() { a } else { b }.clone());
         }
         let pool = self.common_pool(a.pool, b.pool)?;
-        // An `i64` may stand for an `i128`, and then the known one is the wider.
+        // An `i64` tensor may represent an `i128`. If either side has the wider type, that is the
+        // true one.
         let mut part = |(a, b): (&Val<'a>, &Val<'a>)| {
             self.apply(
                 &Op::Select,
@@ -245,7 +269,7 @@ impl<'a> Raiser<'a> {
                 .zip(&b)
                 .map(|(a, b)| self.either(&condition, a, b))
                 .collect::<Raised<_>>()?,
-            (a, b) => a.or(b).ok_or(Stop::Dead)?,
+            (a, b) => a.or(b).ok_or(Stop::Unreachable)?,
         };
         self.bind(&inst.results, results);
         Ok(())
@@ -334,7 +358,8 @@ impl<'a> Raiser<'a> {
         Ok(())
     }
 
-    /// As `apply`, where an `i64` may stand for an `i128`. Only some operations cannot tell.
+    /// Like `apply`, but aware that an `i64` tensor may represent an `i128`. Overflow tests and bit
+    /// casts would see the difference, so they are refused.
     fn wide_apply(&mut self, op: &Op, inst: &Inst, args: &[Val<'a>], result: Scalar) -> Val<'a> {
         let is_narrowed = inst
             .args

@@ -1,4 +1,19 @@
-//! The axes of a parallel loop become lanes, and so does a serial loop that only sums.
+//! Raises a parallel loop by opening a lane for each of its axes. A serial loop that only sums is
+//! raised in the same way.
+//!
+//! ```text
+//! forall i, j {
+//!     for k { s += a[i, k] * b[k, j] }    =>    c = dot_general(a, b)
+//!     c[i, j] = s
+//! }
+//! ```
+//!
+//! If the tensors would be too large, an axis is strip-mined: a serial loop runs over strips of it.
+//! A loop with atomics runs serially, since their results depend on the order.
+//!
+//! A serial loop becomes a lane only if its trips have no other dependence than the sums, and none
+//! of them can fail. Integer sums must wrap. Float sums must be under `fast_math`, or be sums of
+//! products of elements, which are allowed to round as a `dot_general` does.
 
 use forall_ir::analysis::{InstId, Linear};
 use forall_ir::{BinaryOp, CompareOp, Forall, Inst, Mode, Op, Scalar, Value};
@@ -6,9 +21,10 @@ use forall_ir::{BinaryOp, CompareOp, Forall, Inst, Mode, Op, Scalar, Value};
 use super::values::{Atom, Lanes};
 use super::{Cell, Raised, Raiser, Val};
 
-/// A tensor over lanes may have this many elements, or as many as an array has.
+/// A tensor over lanes may have this many elements, or as many as the largest array if that is
+/// more.
 const ROOM: u64 = 1 << 26;
-/// A product of more is never one `dot_general`.
+/// The most points that the lanes may span. A larger product is never a single `dot_general`.
 const MOST_ELEMENTS: u64 = 1 << 48;
 
 impl<'a> Raiser<'a> {
@@ -17,16 +33,17 @@ impl<'a> Raiser<'a> {
     }
 
     fn room(&self) -> u64 {
-        ROOM.max(self.lessons.pools.largest())
+        ROOM.max(self.findings.pools.largest())
     }
 
-    /// The longest lane with which all lanes together have no more elements.
+    /// The longest new lane with which the open lanes span at most `elements` points.
     fn longest_lane(&self, elements: u64) -> u64 {
         let is_last = self.lanes.len() + 1 == Lanes::BITS as usize;
         if is_last { 1 } else { self.lanes.iter().fold(elements, |left, len| left / len).max(1) }
     }
 
-    /// Builds in a lane, and takes it all back if a tensor is too large or `is_good` says so.
+    /// Tries to run `build` in a new lane. Rolls back and returns false if a tensor gets too large
+    /// or `is_good` fails.
     fn try_lane(
         &mut self,
         len: u64,
@@ -48,7 +65,8 @@ impl<'a> Raiser<'a> {
         Ok(false)
     }
 
-    /// `build` gets the position in the lane, as a `u64`.
+    /// Runs `build` in a new lane of length `len`. It receives the position along the lane, as a
+    /// `u64`.
     fn in_lane<T>(&mut self, len: u64, build: impl FnOnce(&mut Self, &Val<'a>) -> T) -> T {
         if len == 1 {
             return build(self, &Val::index(0));
@@ -81,11 +99,12 @@ impl<'a> Raiser<'a> {
         if axes.iter().all(|axis| axis.1.number() != Some(0)) {
             self.axes(inst, &axes)?;
         }
-        self.conclude(inst, reducers);
+        self.bind_results(inst, reducers);
         Ok(())
     }
 
-    /// Each has its index, its length and its start.
+    /// Raises the loop over the remaining `axes`, each given as its index, its length and its
+    /// start.
     fn axes(&mut self, inst: &'a Inst, axes: &[(Value, Val<'a>, Val<'a>)]) -> Raised {
         let Some(((index, len, start), rest)) = axes.split_first() else {
             return self.region(&inst.regions[0]).map(drop);
@@ -100,7 +119,7 @@ impl<'a> Raiser<'a> {
             this.only_where(&is_inside, |this| inside(this, number))
         };
         let (most, strip) = (self.range(len)[1] as u64, self.longest_lane(self.room()));
-        // What an atomic gives depends on the iterations before it.
+        // The result of an atomic depends on the iterations before it.
         let is_ordered = inst.any(&|inner| matches!(inner.op, Op::Atomic(..)));
         if is_ordered || len.known().is_none() && most > strip {
             return self.count(inst, len, &|this, number, _| inside(this, number));
@@ -108,7 +127,8 @@ impl<'a> Raiser<'a> {
         if most <= strip {
             return self.in_lane(most, up_to_len);
         }
-        // An iteration's own arrays would be as many as the lanes.
+        // Locals would be replicated for every point of the lanes, so a loop that has them is
+        // always strip-mined.
         let has_locals = inst.any(&|inner| matches!(inner.op, Op::Local(_) | Op::Scratch));
         if !has_locals && self.try_lane(most, |_| true, inside)? {
             return Ok(());
@@ -122,7 +142,8 @@ impl<'a> Raiser<'a> {
         })
     }
 
-    /// Runs a serial loop as a lane if it only adds to what it carries or accumulates, and says whether it has.
+    /// Raises a serial loop as a lane, if it only adds to its carried values or accumulates.
+    /// Returns whether it did.
     pub(super) fn sum_at_once(
         &mut self,
         inst: &'a Inst,
@@ -136,7 +157,8 @@ impl<'a> Raiser<'a> {
         self.start_totals(&body.params[1..]);
         self.sums.extend(sums.iter().copied().zip(body.params[1..].iter().copied()));
         self.bind(&body.params[1..], self.all(&inst.args[2..]));
-        // A later trip could fail a check that the loop never comes to.
+        // No check may be able to fail, since a later trip could fail one that the serial loop
+        // would never reach.
         let status = self.get(Cell::Status);
         let is_done = self.try_lane(
             len,
@@ -151,7 +173,7 @@ impl<'a> Raiser<'a> {
         Ok(is_done)
     }
 
-    /// The addition for each carried value, if the order of the trips does not matter.
+    /// The addition that updates each carried value. `None` unless the trips may run in any order.
     fn sums_of(&self, inst: &Inst) -> Option<Vec<InstId>> {
         let body = &inst.regions[0];
         let uses = |value: Value| {
@@ -183,7 +205,8 @@ impl<'a> Raiser<'a> {
                 _ => return None,
             };
             let is_float = self.function.values.scalar(total).is_float();
-            // A derivative's product is behind a test for zero.
+            // In a derivative, the product is gated by a select on a zero factor. Look through
+            // that.
             let product = maker(term).and_then(|term| {
                 if term.op == Op::Select { maker(term.args[2]) } else { Some(term) }
             });

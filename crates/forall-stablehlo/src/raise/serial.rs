@@ -1,4 +1,14 @@
-//! Serial loops become `stablehlo.while`.
+//! Raises serial loops to `stablehlo.while`.
+//!
+//! ```text
+//! for k in 0..n {                  while k < max(n) && status == 0 {
+//!     s = f(s)               =>        s = select(k < n, f(s), s);  k += 1
+//! }                                }
+//! ```
+//!
+//! The trip count may differ between lanes. The loop runs until all lanes are done, and those that
+//! have finished are masked, so each lane sees exactly its own trips. The loop carries the parts of
+//! cells that its body changes, which are found by iterating to a fixed point.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, CompareOp, Constant, Inst, Scalar, Value};
@@ -8,7 +18,7 @@ use super::{Cell, Datum, Raised, Raiser, Val};
 use crate::hlo::{Tensor, list, types};
 
 impl<'a> Raiser<'a> {
-    /// Gives each carried part a tensor.
+    /// Binds each carried part to a fresh tensor, typed like the one in `like`, and returns those.
     fn enter(
         &mut self,
         carried: &[((Cell, usize), Lanes)],
@@ -22,7 +32,8 @@ impl<'a> Raiser<'a> {
         fresh
     }
 
-    /// Raises the body as if it changed nothing, and then again with what it has changed as variables.
+    /// Emits a `while`. It first raises the body as if nothing were loop-carried, and repeats with
+    /// whatever changed as carried, until that finds nothing new.
     fn repeat(
         &mut self,
         inst: &Inst,
@@ -33,7 +44,7 @@ impl<'a> Raiser<'a> {
         let (key, mut before) = ((InstId::of(inst), self.trips.len()), self.cells.clone());
         self.trips.push(most_trips);
         loop {
-            let known = self.lessons.carried.get(&key).into_iter().flatten();
+            let known = self.findings.carried.get(&key).into_iter().flatten();
             let carried: Vec<((Cell, usize), Lanes)> = known
                 .filter_map(|(&(cell, part), lanes)| {
                     Some((
@@ -55,8 +66,8 @@ impl<'a> Raiser<'a> {
 
             self.hlo.open();
             let params = self.enter(&carried, &initial);
-            let (has_more, is_unharmed) = (goes_on(self), self.is_unharmed());
-            let condition = self.binary(BinaryOp::And, &has_more, &is_unharmed);
+            let (has_more, has_not_failed) = (goes_on(self), self.has_not_failed());
+            let condition = self.binary(BinaryOp::And, &has_more, &has_not_failed);
             let test = self.hlo.region(&params, &[self.tensor(&condition, 0)]);
 
             self.hlo.open();
@@ -65,11 +76,11 @@ impl<'a> Raiser<'a> {
             body(self)?;
             self.loc = inst.loc.clone();
             self.require_narrow()?;
-            let (mut surprises, mut has_new_pools) = (Vec::new(), false);
+            let (mut newly_carried, mut has_new_pools) = (Vec::new(), false);
             for (cell, old) in &assumed {
                 let new = self.cells[cell].clone();
                 if let (None, Some(pool)) = (old.pool, self.common_pool(old.pool, new.pool)?) {
-                    self.make_last(pool)?;
+                    self.make_persistent(pool)?;
                     has_new_pools = true;
                     before.get_mut(cell).expect("it was there").pool = Some(pool);
                 }
@@ -87,12 +98,12 @@ impl<'a> Raiser<'a> {
                         .iter()
                         .any(|&(each, lanes)| each == (*cell, part) && new.lanes() & !lanes == 0)
                     {
-                        surprises.push(((*cell, part), new.lanes()));
+                        newly_carried.push(((*cell, part), new.lanes()));
                     }
                 }
             }
             self.require_narrow()?;
-            let is_settled = surprises.is_empty() && !has_new_pools;
+            let is_settled = newly_carried.is_empty() && !has_new_pools;
             let results = if is_settled { tensors(self) } else { params.clone() };
             let work = self.hlo.region(&params, &results);
             self.cells = before.clone();
@@ -109,13 +120,14 @@ impl<'a> Raiser<'a> {
                 self.trips.pop();
                 return Ok(());
             }
-            for (each, lanes) in surprises {
-                *self.lessons.carried.entry(key).or_default().entry(each).or_default() |= lanes;
+            for (each, lanes) in newly_carried {
+                *self.findings.carried.entry(key).or_default().entry(each).or_default() |= lanes;
             }
         }
     }
 
-    /// Runs `body` with the numbers below `trips`, a `u64`, which may differ from lane to lane.
+    /// Emits a loop over `0..trips`, where the `u64` `trips` may differ between lanes. `body`
+    /// receives the trip's number, and whether a lane still takes part.
     pub(super) fn count(
         &mut self,
         inst: &Inst,
@@ -143,7 +155,7 @@ impl<'a> Raiser<'a> {
             return Ok(());
         }
         self.set(cell, Val::index(0));
-        self.lessons
+        self.findings
             .carried
             .entry((InstId::of(inst), self.trips.len()))
             .or_default()
@@ -165,7 +177,7 @@ impl<'a> Raiser<'a> {
         Ok(())
     }
 
-    /// As a `u64`. It stops one short of 2^64, which no loop reaches.
+    /// The trip count as a `u64`. A count of 2^64 is reduced by one, which no loop could notice.
     pub(super) fn trip_count(
         &mut self,
         start: &Val<'a>,
@@ -185,7 +197,7 @@ impl<'a> Raiser<'a> {
         self.select(&has_any, &trips, &Val::index(0))
     }
 
-    /// The index that lies a `u64` beyond `start`.
+    /// `start + number`, where `number` is a `u64`.
     pub(super) fn index_at(&mut self, start: &Val<'a>, number: &Val<'a>) -> Val<'a> {
         let number = self.cast(number, start.scalar());
         self.binary(BinaryOp::Add, start, &number)
@@ -209,8 +221,9 @@ impl<'a> Raiser<'a> {
         values.iter().map(|&value| self.cells[&Cell::Value(value)].clone()).collect()
     }
 
-    /// What the cells of `values` hold becomes the results of a loop.
-    pub(super) fn conclude(&mut self, inst: &Inst, values: &[Value]) {
+    /// Binds the results of a loop to the final contents of the cells of `values`, and removes
+    /// those cells.
+    pub(super) fn bind_results(&mut self, inst: &Inst, values: &[Value]) {
         let results: Vec<Datum> =
             values.iter().filter_map(|&value| self.cells.remove(&Cell::Value(value))).collect();
         self.bind(&inst.results, results);
@@ -230,26 +243,27 @@ impl<'a> Raiser<'a> {
                     .map_or(Ok(()), |yields| this.keep_where(is_active, carried, &yields))
             })?;
         }
-        self.conclude(inst, carried);
+        self.bind_results(inst, carried);
         self.most_trips.insert(InstId::of(inst), self.range(&trips)[1] as u64);
         self.bound_counts(inst);
         Ok(())
     }
 
-    /// StableHLO's test can change nothing, so the body starts with it, and keeps its outcome for each lane.
+    /// Raises a `While`. The condition of a `stablehlo.while` cannot change state, so the IR's test
+    /// runs at the start of the body, and a carried flag says which lanes go on.
     pub(super) fn while_loop(&mut self, inst: &'a Inst) -> Raised {
         let ([test, body], cell) =
             ([&inst.regions[0], &inst.regions[1]], Cell::Progress(self.trips.len()));
         self.keep(&test.params, self.all(&inst.args));
         self.set(cell, self.mask.clone());
-        self.lessons
+        self.findings
             .carried
             .entry((InstId::of(inst), self.trips.len()))
             .or_default()
             .entry((cell, 0))
             .or_default();
         self.repeat(inst, None, &|this| this.any(&this.get(cell)), &|this| {
-            // The test has made sure of a flag that all lanes share.
+            // If all lanes share one flag, the loop's condition has just found it true.
             let was_active = Some(this.get(cell))
                 .filter(|flag| flag.lanes() != 0)
                 .unwrap_or(Val::Known(true.into()));
@@ -269,7 +283,7 @@ impl<'a> Raiser<'a> {
             Ok(())
         })?;
         self.cells.remove(&cell);
-        self.conclude(inst, &test.params);
+        self.bind_results(inst, &test.params);
         Ok(())
     }
 }

@@ -1,4 +1,13 @@
-//! Each site of the tape gets a stack of its own, with room for as many records as its loops have trips.
+//! Raises the tape of reverse mode. Each push site gets its own stack: a tensor for each part of
+//! its records, with room for all trips of the loops around it.
+//!
+//! ```text
+//! push(v)      =>    stack = dynamic_update_slice(stack, v, top);  top += 1
+//! v = pop()    =>    top -= 1;  v = dynamic_slice(stack, top)
+//! ```
+//!
+//! Each pop names its site, so separate stacks return the same records as a single one. A site
+//! outside all loops needs no stack, and constant parts are not stored.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +15,14 @@ use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, Constant, Inst, Scalar, Shared, TapeSite};
 
 use super::values::Range;
-use super::{Cell, Datum, Place, Raised, Raiser, Stop, Val};
+use super::{Cell, Datum, Origin, Raised, Raiser, Stop, Val};
 
-/// By site: its room, and the type of each part that varies, by the part's number in a record.
+/// For each site: the capacity of its stack, and the position and type of each non-constant part of
+/// a record.
 #[derive(Default)]
 pub struct Stacks(BTreeMap<usize, (u64, BTreeMap<usize, Scalar>)>);
 
-/// What a site pushes, and the range of each part.
+/// The symbolic values that a site pushes, and the range of each of their parts.
 pub struct Record<'h>(Vec<Datum<'h>>, Vec<Option<Range>>);
 
 fn number(site: &Shared<TapeSite>) -> usize {
@@ -21,8 +31,8 @@ fn number(site: &Shared<TapeSite>) -> usize {
 
 impl<'a> Raiser<'a> {
     pub fn prepare_stacks(&mut self) {
-        for (&site, (room, parts)) in &self.lessons.stacks.0 {
-            // An inactive push writes above the top.
+        for (&site, (room, parts)) in &self.findings.stacks.0 {
+            // One extra element, because a masked push still writes just above the top.
             let columns = parts.values().map(|&scalar| {
                 Val::Varying(self.hlo.splat(Constant::of(scalar, 0), &[room + 1]), 0)
             });
@@ -36,7 +46,8 @@ impl<'a> Raiser<'a> {
         }
     }
 
-    /// The height after this many more records, where the mask holds.
+    /// Increments or decrements the height of a stack if the mask holds, and returns the new
+    /// height.
     fn moved(&mut self, site: usize, op: BinaryOp) -> Val<'a> {
         let step = self.cast(&self.mask.clone(), Scalar::U64);
         let height = self.binary(op, &self.get(Cell::Stack(site)), &step);
@@ -54,7 +65,7 @@ impl<'a> Raiser<'a> {
             data[k] = match (site.copies[k], earlier) {
                 (true, Some(earlier)) => data[earlier].clone(),
                 (true, None) => self.duplicate(
-                    Place::Inst(InstId::of(inst), k),
+                    Origin::Inst(InstId::of(inst), k),
                     inst,
                     self.function.values.array(inst.args[k]),
                     &data[k],
@@ -70,11 +81,11 @@ impl<'a> Raiser<'a> {
         let ranges =
             parts.iter().map(|part| part.scalar().is_integer().then(|| self.range(part))).collect();
         self.records.insert(site, Record(data, ranges));
-        // What is pushed once is still there when it is popped.
+        // Outside loops, a site pushes only once, so the pop can use these values directly.
         if self.trips.is_empty() {
             return Ok(());
         }
-        let known = self.lessons.stacks.0.entry(site).or_default();
+        let known = self.findings.stacks.0.entry(site).or_default();
         let before = known.clone();
         known.0 = known.0.max(room);
         known.1.extend(
@@ -85,7 +96,7 @@ impl<'a> Raiser<'a> {
                 .map(|(k, part)| (k, part.scalar())),
         );
         if *known != before {
-            return Err(Stop::Again);
+            return Err(Stop::Restart);
         }
         let mut stack = self.cells[&Cell::Stack(site)].clone();
         let top = self.tensor(&stack.parts[0], 0);
@@ -103,7 +114,7 @@ impl<'a> Raiser<'a> {
 
     pub(super) fn pop(&mut self, inst: &Inst, site: &Shared<TapeSite>) {
         let site = number(site);
-        // If no push was reached, neither is this.
+        // If no push of this site is reachable, then neither is this pop.
         let Some(Record(data, ranges)) = self.records.get(&site) else {
             let zeros: Vec<Datum> = inst
                 .results
@@ -113,7 +124,7 @@ impl<'a> Raiser<'a> {
             return self.bind(&inst.results, zeros);
         };
         let (mut data, ranges) = (data.clone(), ranges.clone());
-        if let Some((_, varying)) = self.lessons.stacks.0.get(&site).cloned() {
+        if let Some((_, varying)) = self.findings.stacks.0.get(&site).cloned() {
             let top = self.moved(site, BinaryOp::Sub);
             let (top, columns) =
                 (self.tensor(&top, 0), self.cells[&Cell::Stack(site)].parts[1..].to_vec());

@@ -1,4 +1,12 @@
-//! Combines the terms of many lanes, for reductions and accumulations.
+//! Raises reductions and accumulations, which combine terms across lanes.
+//!
+//! ```text
+//! sum += x[i]              =>    sum + reduce(select(mask, x, 0))
+//! sum += a[i] * b[i]       =>    sum + dot_general(a, b)
+//! ```
+//!
+//! The IR lets such terms be combined in any order and grouping, and inactive lanes contribute the
+//! identity. With overflow checks, the update fails if the exact total does not fit.
 
 use forall_ir::{BinaryOp, Mode, Op, Scalar, UnaryOp, Value};
 
@@ -6,10 +14,11 @@ use super::values::{Lanes, members, positions, range_of};
 use super::{Cell, Raised, Raiser, Val};
 use crate::hlo::Tensor;
 
-/// Gives `old`, with each of the terms that a tensor has for all lanes combined into it.
+/// `fold(op, old, terms)` combines `terms`, a tensor over all lanes, into `old`.
 pub type Fold<'f, 'h> = &'f dyn Fn(BinaryOp, Tensor<'h>, Tensor<'h>) -> Tensor<'h>;
 
-/// Where the true total of a checked update does not fit. `wrapped` is what is left of it.
+/// Where the exact total of a checked update overflows. `wrapped` is the total in wrapping
+/// arithmetic.
 pub fn overflows<'h>(
     op: BinaryOp,
     [old, terms, wrapped]: [Tensor<'h>; 3],
@@ -18,7 +27,7 @@ pub fn overflows<'h>(
     if op == BinaryOp::Mul {
         return wrapped.has_wrapped(fold(op, old.convert(Scalar::F32), terms.convert(Scalar::F32)));
     }
-    // An `i64` has room for the sum of 2^31 halves.
+    // Sum the 32-bit halves separately. An `i64` has room for 2^31 of them.
     let sum = |half: &dyn Fn(Tensor<'h>) -> Tensor<'h>| {
         let terms = half(terms).convert(Scalar::I64);
         fold(
@@ -37,8 +46,8 @@ pub fn overflows<'h>(
     top.lt(least) | top.gt(most)
 }
 
-/// A product of tensors in which only some elements of `a` count. Zeros in place of the others would make
-/// NaNs of the infinities in `b`.
+/// A `dot` in which only the elements of `a` where `counts` holds take part. Just zeroing the
+/// others would be wrong, since zero times an infinity in `b` is NaN.
 fn partial_dot<'h>(
     counts: Tensor<'h>,
     a: Tensor<'h>,
@@ -51,7 +60,8 @@ fn partial_dot<'h>(
         let sign = |x: Tensor<'h>| x.gt(0).convert(x.scalar()) - x.lt(0).convert(x.scalar());
         let count = dot(counts.convert(a.scalar()), is_special.convert(b.scalar()));
         let balance = dot(sign(a), sign(b).unless(!is_special, 0));
-        // It is infinite if all such terms are so with one sign.
+        // The non-finite terms sum to an infinity if all are infinities of one sign, and else to
+        // NaN.
         let special =
             (balance * f64::INFINITY).unless(balance.unary(UnaryOp::Abs).lt(count), f64::NAN);
         dot(a, b.unless(is_special, sign(b))) + special.unless(!count.gt(0), 0)
@@ -66,7 +76,7 @@ impl<'a> Raiser<'a> {
         self.select(&self.mask.clone(), term, &identity)
     }
 
-    /// Combines the terms of the active lanes along all but those that are `kept`.
+    /// Reduces the active lanes' terms over all lanes except those in `kept`.
     pub(super) fn combine(&mut self, op: BinaryOp, term: &Val<'a>, kept: Lanes) -> Val<'a> {
         let (combined, combiner) = (self.all_lanes() & !kept, op.combiner().expect("it reduces"));
         if self.mask.lanes() & combined == 0
@@ -91,7 +101,8 @@ impl<'a> Raiser<'a> {
         self.within(total, lanes & kept, range)
     }
 
-    /// The factors of a product that some lanes may have replaced by zero, and the lanes that have not.
+    /// If `term` is a product, possibly replaced by zero in some lanes: its factors, and the mask
+    /// where it is not replaced.
     fn factors(&mut self, term: &Val<'a>) -> Option<([Val<'a>; 2], Val<'a>)> {
         let is_zero = |value: &Val| value.known().is_some_and(|constant| constant.as_f64() == 0.0);
         let (op, args) = self.definition(term).map(|(op, args)| (op.clone(), args.to_vec()))?;
@@ -111,7 +122,7 @@ impl<'a> Raiser<'a> {
             .map(|(factors, counts)| (factors, self.binary(BinaryOp::And, &counts, &is_kept)))
     }
 
-    /// A sum of products as a `dot_general`.
+    /// Emits a sum of products as a `dot_general`. `None` if `term` does not have that form.
     fn contract(&mut self, op: BinaryOp, term: &Val<'a>, summed: Lanes) -> Option<Val<'a>> {
         if op != BinaryOp::Add || !term.scalar().is_float() || summed == 0 {
             return None;

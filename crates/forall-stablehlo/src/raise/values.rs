@@ -1,4 +1,5 @@
-//! A scalar of the IR, for all the iterations of the open parallel loops at once.
+//! Symbolic scalars. A `Val` is the value of one IR scalar in all iterations of the enclosing
+//! parallel loops at once: a constant, a linear form in the lanes, or a tensor.
 
 use std::rc::Rc;
 
@@ -8,37 +9,38 @@ use forall_ir::{Constant, Scalar};
 use super::Raiser;
 use crate::hlo::{Operand, Tensor};
 
-/// A set of the open *lanes*, as bits. A lane is an axis of a parallel loop, and they count from the outermost.
+/// A set of lanes, as a bit mask. Bit 0 is the outermost lane.
 pub type Lanes = u64;
 
-/// The least and the greatest.
+/// The least and the greatest value, both inclusive.
 pub type Range = [i128; 2];
 
 #[derive(Clone, PartialEq)]
 pub enum Val<'h> {
     Known(Constant),
-    /// An integer that equals the form, modulo the range of its type.
+    /// An integer that equals the linear form, modulo the size of its type.
     Linear(Scalar, Rc<Linear<Atom>>),
-    /// It has an axis for each of these lanes, and is the same along the others.
+    /// A tensor with an axis for each of these lanes. The value is uniform along all other lanes.
     Varying(Tensor<'h>, Lanes),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Atom {
-    /// The position in a lane, from 0.
+    /// The position along a lane, counted from 0.
     Lane(usize),
-    /// An integer tensor without axes, by its number.
+    /// An integer tensor of rank 0, identified by its number.
     Uniform(usize),
 }
 
-/// Larger forms become tensors, so that no sum of their terms leaves an `i128`.
+/// A form with a larger coefficient becomes a tensor, so that evaluating its range cannot overflow
+/// an `i128`.
 const LARGEST_COEFFICIENT: i128 = 1 << 48;
 
 pub fn members(lanes: Lanes) -> impl Iterator<Item = usize> + Clone {
     (0..Lanes::BITS as usize).filter(move |lane| lanes >> lane & 1 == 1)
 }
 
-/// Where each of `some` stands among `all`.
+/// The position of each lane of `some` among the lanes of `all`.
 pub fn positions(some: Lanes, all: Lanes) -> Vec<usize> {
     members(all).enumerate().filter(|(_, lane)| some >> lane & 1 == 1).map(|each| each.0).collect()
 }
@@ -97,7 +99,7 @@ impl<'a> Raiser<'a> {
         members(lanes).map(|lane| self.lanes[lane]).collect()
     }
 
-    /// With an axis for each of `lanes`, which include its own.
+    /// Materializes `value` with an axis for each of `lanes`, which must include its own.
     pub fn tensor(&self, value: &Val<'a>, lanes: Lanes) -> Tensor<'a> {
         let own = match value {
             &Val::Known(constant) => return self.hlo.splat(constant, &self.shape(lanes)),
@@ -121,7 +123,7 @@ impl<'a> Raiser<'a> {
         own.broadcast(&positions(value.lanes(), lanes), &self.shape(lanes))
     }
 
-    /// `None` unless it is an integer that is linear in the lanes.
+    /// The value as a linear form. `None` unless it is an integer that is linear in the lanes.
     pub fn form(&self, value: &Val) -> Option<Linear<Atom>> {
         match value {
             _ if !value.scalar().is_integer() || value.scalar().bits() > 64 => None,
@@ -133,7 +135,7 @@ impl<'a> Raiser<'a> {
         }
     }
 
-    /// Over the integers, with no wrapping.
+    /// The range of a form over the integers, without wrapping.
     pub fn span(&self, form: &Linear<Atom>) -> Range {
         form.terms().iter().fold([form.constant; 2], |[least, most], &(atom, coefficient)| {
             let ends = match atom {
@@ -147,7 +149,8 @@ impl<'a> Raiser<'a> {
         })
     }
 
-    /// The form that the value equals outright, if it never wraps.
+    /// A form that equals the value exactly, not just modulo its type. `None` if the value may
+    /// wrap.
     pub fn exact_form(&self, value: &Val) -> Option<Linear<Atom>> {
         let (form, [least, most]) = (self.form(value)?, range_of(value.scalar()));
         let modulus = most - least + 1;
@@ -166,7 +169,7 @@ impl<'a> Raiser<'a> {
         }
     }
 
-    /// Of an integer, in every lane, active or not.
+    /// The range of an integer. It holds in every lane, active or not.
     pub fn range(&self, value: &Val) -> Range {
         let known = match value {
             Val::Known(constant) => {

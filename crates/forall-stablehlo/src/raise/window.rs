@@ -1,6 +1,15 @@
-//! The elements that linear indices reach, as slices, pads, reshapes and transposes of a tensor.
+//! Expresses an access with affine indices as a *window*: a chain of pads, slices, reshapes,
+//! reversals and transposes. XLA optimizes these much better than a gather or a scatter.
 //!
-//! Each step can be undone, so the same window serves a read and a write.
+//! ```text
+//! x[i + 1]    for i in 0..4    =>    slice x[1:5]
+//! x[2 * i]    for i in 0..4    =>    slice x[0:8], reshape to 4x2, slice [0:4, 0:1]
+//! x[j, i]                      =>    transpose x
+//! ```
+//!
+//! This is legal if each lane appears in only one index and no two points of the lanes select the
+//! same element. Then each step can be inverted, so the same window serves for a read and for a
+//! write.
 
 use forall_ir::analysis::Linear;
 use forall_ir::{Constant, Scalar};
@@ -11,12 +20,12 @@ use crate::hlo::{Hlo, Operand, Tensor};
 
 pub struct Window<'h> {
     steps: Vec<Step<'h>>,
-    /// The axes that it ends with.
+    /// The lanes that the window's axes correspond to.
     pub lanes: Lanes,
 }
 
 enum Step<'h> {
-    /// Makes room for the elements of inactive lanes, which may lie outside.
+    /// Pads below and above, since the indices of inactive lanes may be out of bounds.
     Pad([Vec<u64>; 2]),
     Slice {
         starts: Vec<u64>,
@@ -31,7 +40,7 @@ enum Step<'h> {
     Transpose(Vec<usize>),
 }
 
-/// How a lane moves along an axis.
+/// One lane's contribution to an index: `len` positions that are `step` elements apart.
 #[derive(Clone, Copy)]
 struct Stride {
     lane: usize,
@@ -55,11 +64,12 @@ impl<'h> Step<'h> {
         }
     }
 
-    /// `whole`, with `part` in place of what `get` gives.
+    /// The inverse of `get`: returns `whole` with the selected elements replaced by `part`.
     fn put(&self, whole: Tensor<'h>, part: Tensor<'h>) -> Tensor<'h> {
         match self {
             Self::Pad([low, _]) => part.slice(low, &whole.shape()),
-            // XLA makes one pass of this and of what computes the part. It would copy for an update.
+            // For a large part, pad and select. XLA fuses that with the code that computes the
+            // part, whereas an update would copy.
             Self::Slice { starts, sizes } if part.count() >= whole.count() / 4 => {
                 let high: Vec<u64> = whole
                     .shape()
@@ -89,7 +99,7 @@ impl<'h> Window<'h> {
         self.steps.iter().fold(whole, |whole, step| step.get(whole))
     }
 
-    /// `whole`, with what `change` makes of the window.
+    /// Returns `whole` with `change` applied to the elements in the window.
     pub fn change(
         &self,
         whole: Tensor<'h>,
@@ -107,7 +117,8 @@ impl<'h> Window<'h> {
 }
 
 impl<'a> Raiser<'a> {
-    /// `None` unless each lane moves along one axis, and no two lanes meet on an element.
+    /// The window for `indices`. `None` if they do not meet the conditions above, or reach far
+    /// beyond the tensor.
     pub(super) fn window(&self, indices: &[Val<'a>], shape: &[u64]) -> Option<Window<'a>> {
         let (mut axes, mut starts, mut lanes, mut reversed) =
             (Vec::new(), Vec::new(), 0, Vec::new());
@@ -143,7 +154,8 @@ impl<'a> Raiser<'a> {
             starts.push(start);
         }
 
-        // Each round takes the longest stride of every axis, and makes an axis of its own of that.
+        // Each round slices to the extent of each axis's largest stride, and splits that stride off
+        // into its own axis.
         let (mut steps, mut shape) = (Vec::new(), shape.to_vec());
         loop {
             let sizes: Vec<u64> = axes
@@ -178,7 +190,8 @@ impl<'a> Raiser<'a> {
         Some(Window { steps, lanes })
     }
 
-    /// If any lane is active, the slice overlaps the tensor. So no pad need be longer than the slice.
+    /// The pad and the slice that select `sizes` elements from `starts`. If any lane is active, the
+    /// slice overlaps the tensor, so the padding need not be longer than the slice.
     fn cut(
         &self,
         shape: &[u64],

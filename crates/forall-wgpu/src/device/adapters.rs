@@ -1,4 +1,4 @@
-//! Finds the adapters, and opens one.
+//! Enumerates the adapters, opens one, and translates its features into `Abilities`.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -12,12 +12,12 @@ use wgpu::{
 use super::{ARGUMENT_BYTES, Receipts, Wgpu};
 use crate::Abilities;
 
-/// Metal takes the arguments and the lengths of buffers out of the same 31 bindings.
+/// Metal has 31 buffer bindings, which must also hold the arguments and the lengths of the buffers.
 const MOST_BINDINGS: usize = 28;
-/// A shader counts bytes in a `u32`.
+/// The largest buffer, since a shader computes byte offsets in a `u32`.
 const MOST_BYTES: u64 = u32::MAX as u64 - 15;
 
-/// The likely fastest first.
+/// All adapters, with the kind that is likely to be fastest first.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     let descriptor = InstanceDescriptor {
         flags: InstanceFlags::empty(),
@@ -53,7 +53,8 @@ fn describe(adapter: &Adapter) -> String {
 }
 
 impl Wgpu {
-    /// If `is_minimal`, it goes without all that some adapter lacks.
+    /// Opens the adapter with this number. With `is_minimal`, it uses no optional feature and only
+    /// WebGPU's default limits.
     pub fn open(number: usize, is_minimal: bool) -> Result<Self, Fault> {
         let adapter = ADAPTERS.get(number).ok_or_else(|| {
             let known: Vec<String> = ADAPTERS
@@ -125,7 +126,7 @@ impl Wgpu {
         Ok(this)
     }
 
-    /// Of an array.
+    /// The size of the largest array that can be bound.
     pub(super) fn most_bytes(&self) -> u64 {
         let limits = self.device.limits();
         limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(MOST_BYTES)

@@ -1,4 +1,5 @@
-//! An adapter, opened. One queue takes the work of all threads, in order.
+//! An opened adapter. The work of all host threads is recorded into one *batch* of commands, and
+//! submitted to one queue in order.
 
 mod adapters;
 mod pipeline;
@@ -22,9 +23,10 @@ use crate::Abilities;
 use pipeline::{Compiled, ShaderPipeline};
 use receipts::{Ledger, Receipts};
 
-/// The device starts on the dispatches of a time loop when there are this many.
+/// A batch is submitted once it has this many dispatches, so that the device works while the host
+/// goes on.
 const BATCH: usize = 32;
-/// For the arguments of a batch.
+/// The size of the uniform buffer that holds the arguments of a batch.
 const ARGUMENT_BYTES: usize = 64 << 10;
 
 pub struct Wgpu {
@@ -36,19 +38,19 @@ pub struct Wgpu {
     arguments: wgpu::Buffer,
     batch: Mutex<Batch>,
     receipts: Receipts,
-    /// By source, so that equal loops of different kernels and versions are compiled once.
+    /// Compiled shaders by their source, so that identical loops are compiled only once.
     pipelines: Mutex<FxHashMap<String, Arc<Compiled>>>,
-    /// Why the device is of no more use.
+    /// The reason why the device was lost, if it was.
     loss: Arc<OnceLock<String>>,
 }
 
-/// What has been asked and not yet submitted.
+/// The commands that have been recorded but not yet submitted.
 #[derive(Default)]
 struct Batch {
     encoder: Option<wgpu::CommandEncoder>,
     arguments: Vec<u8>,
     dispatches: usize,
-    /// Whether there are any since the last dispatch.
+    /// Whether a copy has been recorded since the last dispatch.
     has_copies: bool,
     ledger: Ledger,
 }
@@ -74,7 +76,8 @@ impl Wgpu {
         )
     }
 
-    /// Turns the errors of `work` into a fault. wgpu would panic on them.
+    /// Runs `work`, and returns wgpu's errors and panics as a fault. Without error scopes, wgpu
+    /// would panic on an error.
     fn guarded<T>(&self, work: impl FnOnce() -> T) -> Result<T, Fault> {
         let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
             .map(|filter| self.device.push_error_scope(filter));
@@ -109,7 +112,8 @@ impl Wgpu {
         self.encoder(&mut batch.encoder)
     }
 
-    /// A pass starts another command buffer, so the copies before it need a mark of their own.
+    /// Begins a compute pass. That starts a new command buffer, so any copies before it get their
+    /// own mark (see `receipts`).
     fn begin_pass<'b>(&self, batch: &'b mut Batch) -> wgpu::ComputePass<'b> {
         let encoder = self.encoder(&mut batch.encoder);
         if std::mem::take(&mut batch.has_copies) {
@@ -118,7 +122,8 @@ impl Wgpu {
         encoder.begin_compute_pass(&Default::default())
     }
 
-    /// A batch has the work of other threads too. So if it fails, nothing can be trusted any more.
+    /// Submits the batch. It holds the work of other threads too, so a failure makes the whole
+    /// device lost.
     fn submit(&self, batch: &mut Batch) -> Result<(), Fault> {
         let Batch { encoder, arguments, ledger, .. } = std::mem::take(batch);
         batch.ledger = ledger;

@@ -1,4 +1,7 @@
 //! Compiles a shader, and enqueues its dispatches.
+//!
+//! If a kernel uses more arrays than the adapter can bind, several are packed into one buffer
+//! before each dispatch, and those that it writes are copied back afterwards.
 
 use std::borrow::Cow;
 use std::num::NonZero;
@@ -21,13 +24,13 @@ pub struct Compiled {
     argument_bytes: usize,
 }
 
-/// An array that lies in a buffer with others for one dispatch.
-pub struct Guest<'a> {
+/// An array that is copied into a buffer with others for one dispatch.
+pub struct PackedArray<'a> {
     param: usize,
     own: &'a Buffer,
-    host: Remote,
+    pool: Remote,
     offset: u64,
-    goes_back: bool,
+    is_written: bool,
 }
 
 impl Wgpu {
@@ -93,7 +96,7 @@ impl Wgpu {
         groups: u32,
         words: &[u32],
         buffers: &[Remote],
-        guests: &[Guest],
+        packed_arrays: &[PackedArray],
     ) -> Result<(), Fault> {
         let mut batch = locked(&self.batch);
         let alignment = self.device.limits().min_uniform_buffer_offset_alignment as usize;
@@ -116,7 +119,7 @@ impl Wgpu {
             .zip(resources)
             .map(|(binding, resource)| BindGroupEntry { binding, resource })
             .collect();
-        // An invalid group must not get into the batch.
+        // Create the bind group before touching the batch, so that an invalid one cannot spoil it.
         let group = self.guarded(|| {
             self.device.create_bind_group(&wgpu::BindGroupDescriptor {
                 label: None,
@@ -129,13 +132,13 @@ impl Wgpu {
         batch.arguments.resize(offset + compiled.argument_bytes, 0);
         batch.dispatches += 1;
 
-        for guest in guests {
+        for packed in packed_arrays {
             self.copier(&mut batch).copy_buffer_to_buffer(
-                guest.own,
+                packed.own,
                 0,
-                buffer(&guest.host),
-                guest.offset,
-                guest.own.size(),
+                buffer(&packed.pool),
+                packed.offset,
+                packed.own.size(),
             );
         }
         let mut pass = self.begin_pass(&mut batch);
@@ -144,13 +147,13 @@ impl Wgpu {
         pass.dispatch_workgroups(groups_to_run(groups), 1, 1);
         drop(pass);
         batch.ledger.groups += groups;
-        for guest in guests.iter().filter(|guest| guest.goes_back) {
+        for packed in packed_arrays.iter().filter(|packed| packed.is_written) {
             self.copier(&mut batch).copy_buffer_to_buffer(
-                buffer(&guest.host),
-                guest.offset,
-                guest.own,
+                buffer(&packed.pool),
+                packed.offset,
+                packed.own,
                 0,
-                guest.own.size(),
+                packed.own.size(),
             );
         }
         Ok(())
@@ -175,11 +178,12 @@ impl ShaderPipeline {
         })
     }
 
-    /// Lays the arrays of `params` end to end in a new buffer. An array that comes twice lies there once.
+    /// Allocates a buffer that holds `arrays` end to end, and appends the copies to make to
+    /// `packed_arrays`. An array that is passed twice gets one place.
     fn pool<'a>(
         &self,
         arrays: &[(usize, &'a Buffer)],
-        guests: &mut Vec<Guest<'a>>,
+        packed_arrays: &mut Vec<PackedArray<'a>>,
     ) -> Result<Remote, Fault> {
         let (mut offsets, mut end) = (Vec::new(), 0);
         for (k, (_, own)) in arrays.iter().enumerate() {
@@ -194,16 +198,16 @@ impl ShaderPipeline {
                 arrays.len()
             )
         };
-        let host = self.gpu.allocate(end as usize).map_err(|fault| fault.note(note()))?;
-        let guest = |(&(param, own), offset): (&(usize, &'a Buffer), u64)| Guest {
+        let pool = self.gpu.allocate(end as usize).map_err(|fault| fault.note(note()))?;
+        let packed = |(&(param, own), offset): (&(usize, &'a Buffer), u64)| PackedArray {
             param,
             own,
-            host: host.clone(),
+            pool: pool.clone(),
             offset,
-            goes_back: self.usage[param] == Usage::Written,
+            is_written: self.usage[param] == Usage::Written,
         };
-        guests.extend(arrays.iter().zip(offsets).map(guest));
-        Ok(host)
+        packed_arrays.extend(arrays.iter().zip(offsets).map(packed));
+        Ok(pool)
     }
 }
 
@@ -213,7 +217,7 @@ impl Pipeline for ShaderPipeline {
             Input::Array { remote, .. } => remote.as_ref(),
             Input::Scalar(_) => None,
         };
-        let (mut buffers, mut guests) = (Vec::new(), Vec::new());
+        let (mut buffers, mut packed_arrays) = (Vec::new(), Vec::new());
         for Binding { params, .. } in &self.bindings {
             buffers.push(match (remote(params[0]), params.len()) {
                 (Some(own), 1) => own.clone(),
@@ -222,13 +226,22 @@ impl Pipeline for ShaderPipeline {
                         .iter()
                         .filter_map(|&param| Some((param, buffer(remote(param)?))))
                         .collect();
-                    self.pool(&arrays, &mut guests)?
+                    self.pool(&arrays, &mut packed_arrays)?
                 }
             });
         }
         let base = |param: usize| {
-            guests.iter().find(|guest| guest.param == param).map_or(0, |guest| guest.offset as u32)
+            packed_arrays
+                .iter()
+                .find(|packed| packed.param == param)
+                .map_or(0, |packed| packed.offset as u32)
         };
-        self.gpu.enqueue(&self.compiled, groups, &pack_arguments(inputs, base), &buffers, &guests)
+        self.gpu.enqueue(
+            &self.compiled,
+            groups,
+            &pack_arguments(inputs, base),
+            &buffers,
+            &packed_arrays,
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! Tries a driver on what WGSL leaves open, or what drivers are known to get wrong.
+//! Runs small shaders when an adapter is opened, to test behaviour that WGSL leaves unspecified or
+//! that drivers are known to get wrong.
 
 use forall_ir::{Fault, FaultKind};
 use forall_runtime::Memory;
@@ -6,7 +7,7 @@ use forall_runtime::Memory;
 use super::Wgpu;
 use crate::wgsl::{Binding, COUNT_GROUP, Shader, counter_declaration};
 
-/// Mesa's lavapipe 22.3 leaves a loop after 65,535 trips, and says nothing.
+/// Mesa's lavapipe 22.3 silently ends a loop after 65,535 trips, so the test runs more than that.
 const TRIPS: u32 = 70_000;
 
 const DECLARATIONS: &str = "
@@ -14,7 +15,8 @@ const DECLARATIONS: &str = "
 @group(0) @binding(1) var<storage, read_write> found: array<u32>;";
 
 impl Wgpu {
-    /// Runs `body` in one thread, and gives the first word that it has found.
+    /// Runs `body` in one thread with `given` as its input, and returns what it writes to
+    /// `found[0]`.
     fn try_out(&self, head: &str, body: &str, given: [u32; 4]) -> Result<u32, Fault> {
         let source = format!(
             "{head}{DECLARATIONS}\n{}\n@compute @workgroup_size(1) fn main() {{ {body} {COUNT_GROUP} }}",
@@ -32,7 +34,8 @@ impl Wgpu {
         Ok(u32::from_le_bytes(bytes))
     }
 
-    /// `(1 + e) * (1 - e) - 1` is zero unless the product is kept whole.
+    /// Whether `fma` rounds only once. For a small `e`, `(1 + e) * (1 - e) - 1` is zero if the
+    /// product is rounded first.
     fn fuses(&self, head: &str, float: &str, e: f32) -> Result<bool, Fault> {
         let body = format!(
             "let x = vec4<{float}>(bitcast<vec4<f32>>(given)); found[0] = u32(fma(x.y + x.x, x.z - x.x, x.w) < 0.0);"

@@ -1,9 +1,15 @@
-//! Proves that the device has done all that was submitted. Metal's watchdog ends a command buffer that
-//! takes long, and wgpu then reports it as complete.
+//! Verifies that the device has executed everything that was submitted.
 //!
-//! A submission first sets a counter, behind its uploads. Each group of a dispatch adds one when all its
-//! threads have ended. The counter is copied into a *mark* behind each run of copies, and the last
-//! command copies the marks into a *receipt*. Whichever command buffer is lost, the receipt is wrong.
+//! Metal's watchdog ends a command buffer that takes too long, and wgpu then reports it as
+//! complete. To detect that, the device counts its own work:
+//!
+//! - Each submission first sets a counter, after its uploads.
+//! - Each workgroup increments the counter when all its threads have finished.
+//! - After each sequence of copies, and at the end, the counter is copied into a *mark*.
+//! - The last command copies the marks into a *receipt*, which the host compares with its own
+//!   `Ledger`.
+//!
+//! Whichever command buffer is dropped, some mark in the receipt is wrong.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -24,7 +30,8 @@ const UNFINISHED: &str = "it has not finished its work. A driver may end a launc
 pub struct Receipts {
     pub counter: Buffer,
     marks: Buffer,
-    /// Oldest first. It stays locked until a wrong one has become a loss, so that no thread misses that.
+    /// Receipts that have not been checked, oldest first. The lock is held until a wrong receipt
+    /// has marked the device as lost, so that no other thread can miss that.
     unread: Mutex<VecDeque<Receipt>>,
     blank: Mutex<Vec<Buffer>>,
 }
@@ -36,12 +43,12 @@ struct Receipt {
     mapped: Receiver<Result<(), BufferAsyncError>>,
 }
 
-/// What the device will have counted, if it does all that is asked.
+/// The host's prediction of what the device will count if it executes everything.
 #[derive(Default)]
 pub struct Ledger {
-    /// Of the latest, from 1.
+    /// The number of the latest submission, counted from 1.
     pub submission: u64,
-    /// The counter goes on from one submission to the next, so an old mark is never right.
+    /// The counter keeps rising across submissions, so a stale mark never looks right.
     last_count: u32,
     pub groups: u32,
     marks: Vec<u32>,
@@ -57,12 +64,13 @@ thread_local! {
     static CUT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-/// For tests: after `whole` more dispatches of this thread, the next one loses its last group.
+/// For tests: lets this thread's next `whole` dispatches run normally, and drops the last workgroup
+/// of the one after.
 pub fn cut_a_dispatch_short(whole: usize) {
     CUT.set(Some(whole));
 }
 
-/// All of them, but in such a test.
+/// Returns `groups`, or one less for the dispatch that `cut_a_dispatch_short` has chosen.
 pub fn groups_to_run(groups: u32) -> u32 {
     let ahead = CUT.replace(CUT.get().and_then(|ahead| ahead.checked_sub(1)));
     groups - u32::from(ahead == Some(0))
@@ -114,8 +122,8 @@ impl Wgpu {
         locked(&receipts.unread).push_back(Receipt { submission, buffer, expected, mapped });
     }
 
-    /// Reads the receipts that have come. The device has ended the submissions up to `awaited`, so
-    /// theirs are on the way.
+    /// Checks the receipts that have arrived. It also waits for those up to submission `awaited`,
+    /// which the device must have finished.
     pub(super) fn read_receipts(&self, awaited: u64) -> Result<(), Fault> {
         let mut unread = locked(&self.receipts.unread);
         while let Some(Receipt { submission, mapped, .. }) = unread.front() {

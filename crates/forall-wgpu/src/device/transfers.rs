@@ -1,4 +1,4 @@
-//! Buffers, and the copies between them and the host.
+//! Device buffers, and copies to and from the host.
 
 use std::num::NonZero;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use wgpu::{Buffer, BufferUsages, MapMode};
 
 use super::{Wgpu, locked};
 
-/// Every buffer is whole words of the widest kind.
+/// Buffer sizes are multiples of the widest word that a shader uses.
 const GRAIN: usize = 8;
 
 pub fn buffer(remote: &Remote) -> &Buffer {
@@ -74,7 +74,8 @@ impl Memory for Wgpu {
         let Some(size) = NonZero::new(padded(range.len())) else {
             return Ok(());
         };
-        // A write goes ahead of the next submission, so what was asked before it must go first.
+        // wgpu performs a write before the commands of the next submission, so the commands
+        // recorded so far must be submitted first.
         let mut batch = locked(&self.batch);
         self.submit(&mut batch)?;
         self.guarded(|| {
@@ -82,7 +83,8 @@ impl Memory for Wgpu {
                 self.queue.write_buffer_with(buffer(to), range.start as u64, size)
             {
                 view.slice(range.len()..).fill(0);
-                // SAFETY: the caller's promise, and the view has room. Padding makes these bytes no slice.
+                // SAFETY: the caller's promise, and the view has room. The source may hold
+                // uninitialized padding, so it is not read as a slice.
                 unsafe {
                     view.slice(..)
                         .as_raw_element_ptr()

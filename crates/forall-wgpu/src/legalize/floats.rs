@@ -1,8 +1,18 @@
-//! Floats, against a shader compiler that may assume that there is no NaN and regroup as it likes.
+//! Legalizes float operations, so that they keep IEEE 754 semantics under a fast-math shader
+//! compiler.
 //!
-//! WGSL allows both, and Metal does both. So NaNs are found by their bits, and an operation that is not
-//! under `fast_math` gets operands whose origin is `hidden`. That keeps compensated sums and the math
-//! library as they are written.
+//! WGSL lets a compiler assume that there are no NaNs and reassociate freely, and Metal does both.
+//! That would break compensated sums and the math library. So NaNs are detected by their bits, and
+//! the operands of a strict operation are *hidden*:
+//!
+//! ```text
+//! a + b     =>    from_bits(bits(a) ^ zero) + from_bits(bits(b) ^ zero)
+//! a < b     =>    a < b && !(is_nan(a) || is_nan(b))
+//! ```
+//!
+//! `zero` is an argument that is always 0, so the values are unchanged, but the compiler cannot see
+//! where they come from. Operations under `fast_math` are left alone. Rounding, remainders and
+//! conversions are expanded where WGSL or a driver differs from Rust.
 
 use forall_gpu::lowering::floats::{
     bias, fraction_bits, from_wide_integer, is_nan, magnitude, remainder, saturated, sign,
@@ -45,12 +55,12 @@ pub fn legal<'t>(
             a.terms.value(Op::MulAdd, &[0, 1, 2].map(|k| operand(args[k])), from)
         }
         Op::MulAdd => multiply_add(a, args[1], args[2]),
-        // WGSL has no rounding away from zero, and drivers get that of `f64` wrong.
+        // WGSL cannot round halves away from zero, and drivers get the rounding of `f64` wrong.
         Op::Unary(op @ UnaryOp::Round) => rounded(op, a),
         Op::Unary(
             op @ (UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::RoundTiesEven),
         ) if is_double => rounded(op, a),
-        // Some drivers subtract from zero, which loses the sign of a zero.
+        // Flip the sign bit. Some drivers compute `0 - x`, which loses the sign of a zero.
         Op::Unary(UnaryOp::Neg) => (a.bits() ^ sign_mask(a)).read_as(from),
         Op::Cast if result.is_float() => operand(a).cast(result),
         Op::Cast if result.bits() <= 32 => to_narrow_integer(a, result),
@@ -78,19 +88,21 @@ pub fn legal<'t>(
     })
 }
 
-/// The same number, of which the shader compiler knows nothing.
+/// The same value, made opaque to the shader compiler.
 fn hidden(x: Term) -> Term {
     (x.bits() ^ hidden_zero(x.terms).cast(x.scalar().unsigned())).read_as(x.scalar())
 }
 
-/// A compiler has no rule that changes the result for a constant but zero, whose fellow is hidden.
+/// Hides `x` unless it is a nonzero constant. With the other operand hidden, no rewrite of such a
+/// constant changes the result.
 fn operand(x: Term) -> Term {
     if x.constant().is_some_and(|constant| constant.as_f64() != 0.0) { x } else { hidden(x) }
 }
 
-/// One operation, rounded by itself.
+/// Emits one operation that is rounded on its own, and can be neither fused nor reassociated.
 pub fn exactly<'t>(op: BinaryOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
-    // `x - x` is not always zero, nor is a constant's reciprocal exact.
+    // Hide equal operands in two different ways, or `x - x` would fold to 0 even for a NaN. A
+    // constant divisor is hidden too, or it would become an inexact reciprocal.
     let cancels = a.value == b.value && matches!(op, BinaryOp::Sub | BinaryOp::Div);
     let b = if cancels {
         (b.bits() + hidden_zero(b.terms).cast(b.scalar().unsigned())).read_as(b.scalar())
@@ -110,7 +122,8 @@ fn compare<'t>(op: CompareOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
     }
 }
 
-/// Adds to the bits what makes them carry where they should, and clears those behind the point.
+/// Rounds to an integer on the bits: adds an amount that carries into the integer part exactly when
+/// the magnitude should round up, and then clears the fraction.
 fn rounded(op: UnaryOp, x: Term) -> Term {
     let (scalar, size, fraction) = (x.scalar(), magnitude(x), fraction_bits(x.scalar()));
     let [half, one] = [0.5, 1.0].map(|number| Constant::float(scalar, number).bits() as i128);
@@ -119,7 +132,8 @@ fn rounded(op: UnaryOp, x: Term) -> Term {
     let (added, reaches_one) = match op {
         UnaryOp::Trunc => (0.like(size), x.terms.constant(false)),
         UnaryOp::Round => ((mask >> 1) + 1, size.ge(half)),
-        // At 1, the exponent's last bit stands in for the hidden one, and is odd too.
+        // Between 1 and 2, the lowest integer bit is the implicit one. The exponent's last bit is
+        // read instead, and it is set too.
         UnaryOp::RoundTiesEven => ((mask >> 1) + ((size >> behind) & 1), size.gt(half)),
         UnaryOp::Neg
         | UnaryOp::Not

@@ -1,4 +1,16 @@
-//! Moves what flows through branches and loops into variables, and makes every loop a `While`.
+//! Takes a function out of SSA form, since WGSL's branches and loops have no results. Every loop
+//! becomes a `While`.
+//!
+//! ```text
+//! s = for i in 0..n, t = 0 {       var s = 0; var i = 0; var more = 0 < n
+//!     yield t + i            =>    while more {
+//! }                                    s = s + i; more = i + 1 < n; i = i + 1
+//!                                  }
+//! ```
+//!
+//! A region reads all its variables on entry and writes them all on exit, so carried values that
+//! are swapped do not overwrite each other. `more` is computed in the body, so that an inclusive
+//! loop up to the type's maximum ends although its index wraps.
 
 use forall_ir::{CompareOp, Function, Inst, Op, Region, Rewrite, Rewriter, Terms, Value};
 
@@ -22,7 +34,8 @@ fn write(rewriter: &mut Rewriter, variables: &[Value], values: &[Value]) {
 }
 
 impl Demoter {
-    /// Fills the open region. Its parameters and yields end with what `variables` carry. Gives the yields.
+    /// Copies `region` into the builder's current region, and returns its yields. Its last
+    /// parameters are read from `variables`, and its last yields are written to them.
     fn contents<'f>(
         &mut self,
         rewriter: &mut Rewriter<'f>,

@@ -1,7 +1,13 @@
-//! `a * b + c`, rounded once, for an adapter whose `fma` rounds twice.
+//! Emulates a fused multiply-add, for an adapter whose `fma` rounds twice.
 //!
-//! Boldo and Melquiond's way: the product and the sum are kept exactly, each as two floats, and the sum
-//! of the small parts is rounded to odd. It is exact unless the product overflows or its tail underflows.
+//! ```text
+//! fma(a, b, c)    =>    (p, e1) = the product a * b and its rounding error
+//!                       (s, e2) = the sum p + c and its rounding error
+//!                       s + round_to_odd(e1 + e2)
+//! ```
+//!
+//! This is Boldo and Melquiond's algorithm. It is correctly rounded unless the product overflows or
+//! its error term underflows.
 
 use forall_gpu::lowering::floats::{fraction_bits, infinity_bits, magnitude, sign};
 use forall_ir::BinaryOp::{Add, Mul, Sub};
@@ -9,14 +15,15 @@ use forall_ir::Term;
 
 use super::floats::exactly;
 
-/// Two numbers of half the precision that add up to `x`.
+/// Splits `x` into two numbers of half the precision whose sum is `x`, so that their products are
+/// exact.
 fn halves(x: Term) -> [Term; 2] {
     let cut = fraction_bits(x.scalar()) / 2 + 1;
     let high = ((x.bits() + (1 << (cut - 1))) >> cut << cut).read_as(x.scalar());
     [high, exactly(Sub, x, high)]
 }
 
-/// The rounded sum, and its error.
+/// The rounded sum and its exact rounding error (the Fast2Sum algorithm).
 fn sum<'t>(a: Term<'t>, b: Term<'t>) -> (Term<'t>, Term<'t>) {
     let is_first = magnitude(a).ge(magnitude(b));
     let (large, small, total) =

@@ -1,4 +1,13 @@
-//! Splits the integers of one width into two unsigned halves.
+//! Integer type legalization: splits each integer of one width into two unsigned halves.
+//!
+//! ```text
+//! c = a + b on u64    =>    c_low  = a_low + b_low
+//!                           c_high = a_high + b_high + (c_low < a_low) as u32
+//! ```
+//!
+//! This is exact multi-word arithmetic. In two's complement, only comparisons, right shifts and
+//! extensions depend on the sign. The pass runs for 128 bits, and then for 64 if the adapter lacks
+//! those.
 
 use forall_gpu::lowering::integers::{half_of, high_product};
 use forall_ir::{
@@ -9,7 +18,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Abilities;
 
-/// Takes a function whose state is in variables, and whose wider integers have been split.
+/// Splits the integers of `bits` bits. `flows` and `integers` must have run, and any wider integers
+/// must already be split.
 pub fn split(function: &Function, bits: u32, abilities: &Abilities) -> Function {
     Rewriter::run(
         function,
@@ -80,7 +90,8 @@ impl Splitter<'_> {
     ) -> Pair<'t> {
         let bits = i128::from(self.half.bits());
         let (is_far, amount) = ((amount & bits).ne(0), amount & (bits - 1));
-        // What crosses from one half to the other. A shift by the whole width would be one by nothing.
+        // The bits that move from one half into the other. An amount of 0 is a special case,
+        // because shift amounts wrap at the width.
         let crossing =
             |half: Term<'t>, back: BinaryOp| half.binary(back, -amount).unless(amount.eq(0), 0);
         if op == BinaryOp::Shl {
@@ -162,7 +173,7 @@ impl Splitter<'_> {
     }
 }
 
-/// The half that lies above a number: all ones if that is negative.
+/// The upper half of the extension of `x`: all ones if it is negative, and else zero.
 fn extension(x: Term) -> Term {
     if x.scalar().is_signed() {
         (x >> i128::from(x.scalar().bits() - 1)).bits()

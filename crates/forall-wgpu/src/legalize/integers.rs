@@ -1,6 +1,13 @@
-//! Spells out the operations on integers and `bool`s that WGSL lacks, or has only for some widths.
+//! Expands the operations on integers and `bool`s that WGSL lacks, or has only for some widths.
 //!
-//! For a width that the adapter lacks, only what `halves` can split is left.
+//! ```text
+//! a % b                   =>    a - a / b * b
+//! a < b on bool           =>    !a & b
+//! count_ones(a) on u64    =>    count_ones(low word) + count_ones(high word)
+//! ```
+//!
+//! Each is an identity on all inputs that the checks before it allow. For a width that the adapter
+//! lacks, only operations that `halves` can split remain.
 
 use forall_gpu::lowering::integers::{divide, overflows};
 use forall_ir::{BinaryOp, CompareOp, Op, Scalar, Term, UnaryOp, non_arithmetic_ops};
@@ -48,7 +55,7 @@ pub fn legal<'t>(abilities: &Abilities, op: &Op, args: &[Term<'t>], _: Scalar) -
     })
 }
 
-/// WGSL counts and reverses only 32 bits.
+/// Counts or reorders bits, word by word, because WGSL has these operations only for 32 bits.
 fn on_bits(op: UnaryOp, x: Term) -> Term {
     let (scalar, words) = (x.scalar(), x.words(Scalar::U32));
     let unused = i128::from(32_u32.saturating_sub(scalar.bits()));
@@ -80,7 +87,8 @@ fn on_bits(op: UnaryOp, x: Term) -> Term {
     }
 }
 
-/// A run of zeros goes on beyond the `nearer` word if it fills that.
+/// Combines the zero counts of two words. The run of zeros extends into `beyond` only if it fills
+/// the `nearer` word.
 fn longer_run<'t>(beyond: Term<'t>, nearer: Term<'t>) -> Term<'t> {
     nearer.unless(nearer.eq(32), beyond + 32)
 }

@@ -1,5 +1,15 @@
-//! Replaces parameters by words of the arguments, and each handle by numbers: its space, the byte at
-//! which it starts there, its starts and its extents.
+//! Lowers parameters and array accesses to operations on words.
+//!
+//! Parameters become words of one uniform buffer. A handle becomes the number of its space (see
+//! `spaces`), its byte offset there, its starts and its extents.
+//!
+//! ```text
+//! fn(x: array<f32, 1>, a: f32)     fn()
+//! x[i] = a                   =>    space0[i as u32] = argument(6)
+//! ```
+//!
+//! The plan has already turned every bounds check into a branch, and no buffer is larger than a
+//! `u32` can count, so 32-bit offsets cannot wrap.
 
 use forall_gpu::Input;
 use forall_gpu::lowering::{Places, Unpacker};
@@ -13,7 +23,8 @@ const SPACE: usize = 0;
 const BASE: usize = 1;
 const DOMAIN: usize = 2;
 
-/// The words that a lowered kernel reads. `base` says where a parameter starts in its buffer.
+/// Packs a dispatch's inputs into the words that a lowered kernel reads. `base` gives the byte
+/// offset of an array parameter in its buffer.
 pub fn pack_arguments(inputs: &[Input], base: impl Fn(usize) -> u32) -> Vec<u32> {
     let mut words = vec![0];
     for (k, input) in inputs.iter().enumerate() {
@@ -36,7 +47,7 @@ pub fn pack_arguments(inputs: &[Input], base: impl Fn(usize) -> u32) -> Vec<u32>
     words
 }
 
-/// Also gives the number of words that `pack_arguments` makes.
+/// Runs the pass. Also returns the number of words that `pack_arguments` produces for this kernel.
 pub fn lower_memory(old: &Function, spaces: &[Space], routes: &Routes) -> (Function, usize) {
     let mut unpacker = Unpacker::new(old, vec![Scalar::U32.into(); DOMAIN]);
     let mut all_parts = Vec::new();
@@ -111,7 +122,8 @@ impl<'f> Places<'f> for Lowering<'_> {
 }
 
 impl Lowering<'_> {
-    /// A shader cannot choose a variable at run time, so a handle with several spaces branches.
+    /// Lowers one access. A shader cannot select a variable at run time, so a handle that may refer
+    /// to several spaces gets a branch for each.
     fn access(&self, unpacker: &mut Unpacker, inst: &Inst) -> Vec<Value> {
         let args = unpacker.values(&inst.args);
         let (array, field) = (
@@ -132,7 +144,8 @@ impl Lowering<'_> {
             });
 
         let in_space = |number: usize| {
-            // Every offset is a multiple of the scalar's size.
+            // Count in units of `step` bytes. That is exact, because every offset is a multiple of
+            // the scalar's size.
             let space = &self.spaces[number];
             let step = field.scalar.bytes().min(space.word.bytes());
             let steps = |bytes: usize| (bytes / step) as i128;

@@ -1,7 +1,14 @@
-//! Rewrites a kernel until each operation means in WGSL what it means in the IR.
+//! Legalization: rewrites a planned kernel until every operation exists in WGSL and has the IR's
+//! semantics there.
 //!
-//! What is left has no parameters, handles or counted loops. Its state is in variables, its memory is
-//! words, and its integers are no wider than the adapter's.
+//! | Pass, in order | Removes |
+//! |---|---|
+//! | `memory`, with `spaces` and `words` | parameters and arrays, for words of the shader's variables |
+//! | `flows` | the results of branches and loops, and counted loops |
+//! | `nesting` | deeply nested branches |
+//! | `floats`, with `fused` | float operations that a shader compiler could change |
+//! | `integers` | integer operations that WGSL lacks |
+//! | `halves` | integers that are wider than the adapter's |
 
 mod floats;
 mod flows;
@@ -23,7 +30,8 @@ pub use spaces::{Home, Space};
 
 use crate::Abilities;
 
-/// The word of the arguments that is always zero, which a shader compiler cannot know.
+/// The position of an argument word that is always zero. The shader compiler cannot know that, so
+/// mixing it into a value blocks optimizations.
 pub const HIDDEN_ZERO: usize = 0;
 
 pub struct Legal {

@@ -1,17 +1,28 @@
-//! Keeps branches shallow. A long `match` is a deep nest of them, and Mesa silently drops what lies below
-//! 80 levels, naga refuses 127, and it takes much stack for each.
+//! Flattens deeply nested branches by predication.
 //!
-//! A deep branch becomes a sequence of pieces, each under a flag that says whether its arm is taken.
+//! A long `match` becomes a deep nest of branches. Mesa silently drops code below 80 levels, and
+//! naga refuses 127 levels and uses much stack for each.
+//!
+//! ```text
+//! if a { A } else {                if a { A }
+//!     if b { B } else {      =>    if !a & b { B }
+//!         ..                       ..
+//! ```
+//!
+//! Each piece runs under the conjunction of the conditions around it, and the pieces keep their
+//! order. The conditions are SSA values, so no piece can change them. Loops cannot be flattened,
+//! and a nest of them that is too deep is refused.
 
 use forall_ir::analysis::live_results;
 use forall_ir::{Fault, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
-/// Branches stay as they are down to here.
+/// Branches are left alone down to this depth.
 const KEPT_DEPTH: usize = 12;
-/// With the few levels that later steps add, this is within every known limit.
+/// The deepest nesting allowed. With the few levels that later passes add, it is within every known
+/// limit.
 const MOST_DEPTH: usize = 48;
 
-/// Takes a function whose state is in variables.
+/// Runs the pass. `flows` must have run, so that branches have no results.
 pub fn flatten_branches(function: &Function) -> Result<Function, Fault> {
     let mut flattener = Flattener { too_deep: None };
     let flat = Rewriter::run(function, &mut flattener);
@@ -39,7 +50,7 @@ impl<'f> Rewrite<'f> for Flattener<'f> {
     }
 }
 
-/// A branch that has others directly in it.
+/// Whether `inst` is a branch with another branch directly in one of its arms.
 fn is_nest(inst: &Inst) -> bool {
     inst.op == Op::If
         && inst.regions.iter().flat_map(|arm| &arm.body).any(|inner| inner.op == Op::If)
@@ -65,7 +76,8 @@ impl<'f> Flattener<'f> {
         }
     }
 
-    /// The results that are used `later` come out through variables.
+    /// Emits `insts` under the predicate `is_taken`. The results that `later` uses are passed out
+    /// through variables.
     fn piece(
         &mut self,
         rewriter: &mut Rewriter<'f>,

@@ -1,4 +1,8 @@
-//! Gives each array of a kernel a *space*: a variable of the shader, which is an array of words.
+//! Assigns each array of a kernel to a *space*: a variable of the shader, whose type is an array of
+//! words.
+//!
+//! WGSL fixes the element type of a variable, and whether it is atomic. So each space gets the word
+//! type that suits all accesses which may reach it.
 
 use forall_gpu::{Kernel, Usage};
 use forall_ir::analysis::Aliases;
@@ -9,23 +13,25 @@ use crate::Abilities;
 
 pub struct Space {
     pub home: Home,
-    /// `u32`, `u64`, or `f32` for the adapter's own atomic sums.
+    /// The type of a word: `u32`, `u64`, or `f32` to use the adapter's native atomic float
+    /// addition.
     pub word: Scalar,
     pub is_atomic: bool,
 }
 
 pub enum Home {
-    /// The numbers of its parameters. Several are copied into one buffer for each dispatch.
+    /// A storage buffer, with the positions of its parameters. If there are several, they are
+    /// packed into one buffer for each dispatch.
     Buffer {
         params: Vec<usize>,
         is_written: bool,
     },
-    /// These have their size in bytes.
+    /// Workgroup memory, with its size in bytes. `Thread` is the same for thread-private memory.
     Group(usize),
     Thread(usize),
 }
 
-/// The space of each parameter and local, and the spaces that each handle may lead to.
+/// Maps each parameter and local to its space, and any handle to the spaces that it may refer to.
 pub struct Routes {
     pub own: FxHashMap<Value, usize>,
     aliases: Aliases,
@@ -88,14 +94,15 @@ pub fn choose_spaces(kernel: &Kernel, abilities: &Abilities) -> (Vec<Space>, Rou
     )
 }
 
-/// The parameters in each binding.
+/// Groups the array parameters into at most `bindings` buffers. Any excess shares the last one.
 fn buffers(kernel: &Kernel, bindings: usize) -> Vec<Vec<usize>> {
     let mut used: Vec<usize> =
         (0..kernel.usage.len()).filter(|&k| kernel.usage[k] != Usage::Unused).collect();
     if used.len() <= bindings {
         return used.into_iter().map(|k| vec![k]).collect();
     }
-    // An array that is only read need not be copied back. Those that may be one array must stay together.
+    // Prefer to pack read-only arrays, which need no copy back. But if written arrays may alias,
+    // they must all be packed together.
     let is_written = |k: &usize| kernel.usage[*k] == Usage::Written;
     used.sort_by_key(|k| (*k != kernel.record, is_written(k) == kernel.shares_arrays));
     let apart = used
@@ -117,7 +124,8 @@ fn space(home: Home, accesses: &[(&Inst, Scalar)], abilities: &Abilities) -> Spa
                 | Op::Atomic(_, Atomic::Fetch(BinaryOp::Add | BinaryOp::Sub))
         )
     };
-    // Another thread may have the rest of a narrow element's word.
+    // A store narrower than a word must be atomic too, since another thread may write the rest of
+    // the word.
     let is_atomic = !matches!(home, Home::Thread(_))
         && accesses.iter().any(|&(inst, scalar)| {
             is_update(inst) || inst.written_array().is_some() && scalar.bits() < 32
@@ -138,7 +146,7 @@ fn space(home: Home, accesses: &[(&Inst, Scalar)], abilities: &Abilities) -> Spa
             .iter()
             .all(|&(inst, scalar)| scalar == Scalar::F32 && (!is_update(inst) || is_sum(&inst.op)));
     let integer = if is_wide { Scalar::U64 } else { Scalar::U32 };
-    // WGSL has no atomics that are only read.
+    // WGSL does not allow atomics in a read-only buffer.
     let home = match home {
         Home::Buffer { params, is_written } => {
             Home::Buffer { params, is_written: is_written || is_atomic }

@@ -1,23 +1,32 @@
-//! Reads, writes and updates a scalar of any size in memory that has only words.
+//! Lowers an access to a scalar of any size, in memory that consists of words.
+//!
+//! ```text
+//! v = x[i] on u8       =>    v = (m[i / 4] >> 8 * (i % 4)) as u8
+//! v = x[i] on u64      =>    v = m[2 * i] | m[2 * i + 1] << 32
+//! atomic x[i] *= v     =>    a compare-and-swap loop on the word
+//! ```
+//!
+//! Where threads can share a word, a narrow store is a compare-and-swap loop too, so that it cannot
+//! undo a concurrent write to a neighbouring element.
 
 use forall_gpu::lowering::integers::update_by_words;
 use forall_ir::{Atomic, BinaryOp, GpuOp, Op, Scalar, Term, WordAccess};
 
 use super::spaces::Space;
 
-/// Where a scalar lies.
+/// The location of one scalar in a space.
 pub struct Cell<'a, 't> {
     number: usize,
     space: &'a Space,
     scalar: Scalar,
-    /// Of its first word.
+    /// The index of its first word.
     index: Term<'t>,
-    /// Of its lowest bit, if it is only a part of a word.
+    /// The position of its lowest bit, if it is narrower than a word.
     shift: Option<Term<'t>>,
 }
 
 impl<'a, 't> Cell<'a, 't> {
-    /// `position` counts words, or scalars if those are smaller.
+    /// `position` is in words, or in scalars if those are narrower.
     pub fn new(number: usize, space: &'a Space, scalar: Scalar, position: Term<'t>) -> Self {
         let per_word = (space.word.bytes() / scalar.bytes()).max(1);
         let shift = (per_word > 1).then(|| {
@@ -50,7 +59,7 @@ impl<'a, 't> Cell<'a, 't> {
         }
     }
 
-    /// Of a scalar of one word or less.
+    /// Returns `word` with the scalar replaced by `value`. The scalar must fit in one word.
     fn put_into(&self, word: Term<'t>, value: Term<'t>) -> Term<'t> {
         let own = self.words_of(value)[0];
         let mask = self.scalar.unsigned().max();
@@ -83,7 +92,8 @@ impl<'a, 't> Cell<'a, 't> {
         }
     }
 
-    /// Gives the old value. Where threads may meet, the plan has kept the scalar to one word.
+    /// Applies `change` to the scalar and returns the old value. In an atomic space the scalar must
+    /// fit in one word, which the plan ensures.
     pub fn update(&self, change: impl FnOnce(Term<'t>) -> Term<'t>) -> Term<'t> {
         if !self.space.is_atomic {
             let old = self.load();

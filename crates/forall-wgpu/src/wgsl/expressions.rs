@@ -1,4 +1,7 @@
-//! Types, constants and arithmetic. An integer of 8 or 16 bits is kept extended to 32.
+//! Prints types, constants and arithmetic as WGSL.
+//!
+//! WGSL has no integers of 8 or 16 bits. They are held in 32 bits, and are always sign- or
+//! zero-extended.
 
 use forall_ir::{
     BinaryOp, CompareOp, Constant, Inst, Op, Scalar, UnaryOp, ValueTable, non_arithmetic_ops,
@@ -7,7 +10,7 @@ use forall_ir::{
 use super::argument;
 use crate::legalize::HIDDEN_ZERO;
 
-/// The type that holds a scalar.
+/// The WGSL type that holds a scalar.
 pub fn type_name(scalar: Scalar) -> Scalar {
     match scalar {
         Scalar::I8 | Scalar::I16 => Scalar::I32,
@@ -30,7 +33,7 @@ pub fn literal(constant: Constant) -> String {
         Scalar::Bool => constant.to_string(),
         Scalar::U32 => format!("{constant}u"),
         Scalar::U64 => format!("{constant}lu"),
-        // Its magnitude is no literal.
+        // The magnitude of `i64::MIN` does not fit in a literal.
         Scalar::I64 if constant == scalar.min() => format!("i64({} - 1)", constant.as_i128() + 1),
         held @ (Scalar::I32 | Scalar::I64) => format!("{held}({constant})"),
         Scalar::F32 if (number as f32).is_normal() || constant.bits() == 0 => {
@@ -40,7 +43,8 @@ pub fn literal(constant: Constant) -> String {
         Scalar::I8 | Scalar::I16 | Scalar::I128 | Scalar::U8 | Scalar::U16 | Scalar::U128 => {
             unreachable!("WGSL has no `{scalar}`")
         }
-        // A constant expression may not be infinite or NaN, and may lose a zero's sign or be flushed.
+        // A constant expression must not be infinite or NaN, and the compiler may flush it or drop
+        // the sign of a zero. So compute it from its bits at run time.
         Scalar::F32 | Scalar::F64 => format!(
             "bitcast<{scalar}>({} ^ {}({}))",
             literal(Constant::from_bits(scalar.unsigned(), constant.bits())),
@@ -50,7 +54,7 @@ pub fn literal(constant: Constant) -> String {
     }
 }
 
-/// Drops what has spilt over a narrow integer's bits.
+/// Wraps a 32-bit result to a narrow integer type, and extends it again.
 fn wrapped(text: String, scalar: Scalar) -> String {
     match scalar {
         Scalar::U8 | Scalar::U16 => format!("({text}) & {}u", scalar.max()),
@@ -67,7 +71,7 @@ fn wrapped(text: String, scalar: Scalar) -> String {
     }
 }
 
-/// `args` are the names of its arguments.
+/// Prints an arithmetic instruction. `args` is the text of its operands.
 pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
     let (op, [from, to]) =
         (&inst.op, [inst.args[0], inst.results[0]].map(|value| values.scalar(value)));
@@ -134,7 +138,8 @@ pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
     }
 }
 
-/// An integer changes its width first and its sign then, so that only a signed one is extended by its sign.
+/// Prints a conversion. An integer changes its width first and its signedness second, so that only
+/// a signed source is sign-extended.
 fn cast(text: &str, from: Scalar, to: Scalar) -> String {
     let (from, to) = (type_name(from), type_name(to));
     let resized = if from.is_signed() { to.signed() } else { to.unsigned() };

@@ -1,4 +1,7 @@
-//! Prints a legalized kernel as WGSL, a statement for each instruction.
+//! Prints a legalized kernel as WGSL, with one statement for each instruction.
+//!
+//! WGSL has no `goto` and no labelled `break`. So a `Try` is printed as a loop that runs once, and
+//! a `Leave` sets a flag and breaks out of each loop on the way.
 
 mod expressions;
 
@@ -15,11 +18,12 @@ use crate::Abilities;
 use crate::legalize::{Home, Legal, Space, legalize};
 use expressions::{expression, literal, type_name};
 
-/// Binding 0 has the arguments. The buffers follow, and then the counter of finished groups.
+/// A shader's source and its bindings. Binding 0 is the arguments, then come `buffers`, and last
+/// the counter of finished groups.
 pub struct Shader {
     pub source: String,
     pub buffers: Vec<Binding>,
-    /// Of the arguments.
+    /// The size of the arguments.
     pub bytes: usize,
 }
 
@@ -29,7 +33,8 @@ pub struct Binding {
     pub is_written: bool,
 }
 
-/// What one thread of each group does last, so that the host can tell a dispatch that was cut short.
+/// The last statement of one thread in each group. The host uses the count to detect a dispatch
+/// that was cut short.
 pub const COUNT_GROUP: &str = "atomicAdd(&finished, 1u);";
 
 pub fn counter_declaration(buffers: usize) -> String {
@@ -62,7 +67,7 @@ pub fn shader(kernel: &Kernel, abilities: &Abilities) -> Result<Shader, Fault> {
 }
 
 impl Shader {
-    /// As naga has it, and has checked it.
+    /// Parses and validates the source with naga.
     pub fn parsed(&self) -> Result<(naga::Module, ModuleInfo), Fault> {
         let source = &self.source;
         let module = naga::front::wgsl::parse_str(source)
@@ -85,7 +90,7 @@ struct Printer<'a> {
     open_tries: Vec<usize>,
 }
 
-/// The name of an id in the shader, and that of its built-in.
+/// The name of an id's parameter in the shader, and the name of the WGSL built-in for it.
 fn id_names(id: GpuId) -> (&'static str, &'static str) {
     match id {
         GpuId::Thread => ("thread", "local_invocation_index"),
@@ -101,7 +106,7 @@ fn is_vector(id: GpuId) -> bool {
     matches!(id, GpuId::Group | GpuId::GroupCount)
 }
 
-/// Whether a `Leave` in it goes beyond it.
+/// Whether `inst` is or contains a `Leave` that no `Try` inside it catches.
 fn leaves(inst: &Inst) -> bool {
     match inst.op {
         Op::Gpu(GpuOp::Leave) => true,
@@ -218,7 +223,7 @@ impl Printer<'_> {
                 self.line(format!("if !{} {{ break; }}", self.name(inst.regions[0].yields[0])));
                 self.region(&inst.regions[1]);
                 self.line("}");
-                // WGSL can break out of one loop at a time.
+                // WGSL breaks out of only one loop at a time, so pass a `Leave` on to the next.
                 if leaves(inst) {
                     self.line(format!(
                         "if left{} {{ break; }}",
@@ -295,7 +300,8 @@ impl Printer<'_> {
                     (WordAccess::Update(Atomic::Fetch(op)), _) => {
                         format!("atomic{op:?}(&{place}, {})", args[1])
                     }
-                    // WGSL's may fail for no reason.
+                    // WGSL has only a weak compare-and-swap, which may fail spuriously, so retry
+                    // it.
                     (WordAccess::Update(Atomic::CompareExchange), _) => {
                         self.line(format!("var {result} = {};", args[1]));
                         self.line("loop {");

@@ -1,12 +1,18 @@
-//! Makes one host call of a loop or branch that would have folded, had no branch guarded its calls.
+//! Outlines a loop or a branch over constants and host calls into a single host call.
 //!
 //! ```text
 //! if x[i] > 0 {                                  if x[i] > 0 {
-//!     for k in 0..4 { sum += prime(k) }    =>        sum = foreign prime(sum)
+//!     for k in 0..4 { sum += prime(k) }    =>        sum = foreign bundle()
 //! }                                              }
 //! ```
 //!
-//! Then the arguments of every call are the same for the whole parallel loop again.
+//! `fold` must leave these calls alone, because a branch guards them. They cannot be lifted one by
+//! one either, because `k` varies inside the parallel loop. The outlined call has invariant
+//! arguments, so it can be.
+//!
+//! This is legal because the outlined code depends only on constants and on host calls of
+//! constants, and touches no memory. The new host function interprets that same code, under the
+//! same guards.
 
 use rustc_hash::FxHashSet;
 
@@ -37,9 +43,10 @@ pub fn bundle_constants(function: &Function) -> Function {
 
 struct Bundler<'s, 'f> {
     structure: &'s Structure<'f>,
-    /// What the arguments of host calls and the lengths of vectors in parallel loops are made of.
+    /// The backward slice of the arguments of host calls, and of the lengths of scratch arrays, in
+    /// parallel loops.
     wanted: FxHashSet<Value>,
-    /// What is made of constants and of host calls on them.
+    /// The values that depend only on constants and on host calls of constants.
     constant: FxHashSet<Value>,
 }
 

@@ -1,6 +1,4 @@
-//! Runs a host call ahead of its loop, where all iterations take the same branches to it.
-//!
-//! Then either the first iteration reaches it, or plain Rust never does.
+//! Hoists a host call out of a parallel loop, if all iterations take the same branches to it.
 //!
 //! ```text
 //!                                      (p, status) = if 0 < n { host prime(k, 0 < len) }
@@ -9,18 +7,26 @@
 //!     p = foreign prime(k)                 check status == SUCCEEDED
 //! }                                    }
 //! ```
+//!
+//! The last operand of `host` says whether the first iteration passes the checks before the call.
+//! If it does not, the call is skipped.
+//!
+//! This is legal because the branch conditions and loop bounds around the call are invariant. In
+//! serial order, either the first iteration reaches the call, or it panics before it, or no
+//! iteration gets there. So a dry run of the first iteration decides.
 
 use rustc_hash::FxHashSet;
 
+use super::dry_run::{DryRun, Outcomes, Privatized};
 use super::is_host_call;
-use super::rehearsal::{Outcomes, Rehearsal, Stage};
 use super::site::Site;
 use super::slice::Slice;
 use crate::analysis::structure::controls;
 use crate::passes::launch_invariants::{Invariants, Step};
 use crate::{Inst, Op, Rewrite, Rewriter, Type, Value, ValueList};
 
-/// Gives the call's results and status. `None` if the first iteration cannot tell.
+/// Emits the hoisted call, and returns its results and its status. `None` if the first iteration
+/// does not decide whether the call is reached.
 pub fn call_if_first_reaches<'f>(
     rewriter: &mut Rewriter<'f>,
     invariants: &Invariants<'_, 'f>,
@@ -43,13 +49,13 @@ pub fn call_if_first_reaches<'f>(
     rewriter.builder.open_arm(may_run, true);
     let end = invariants.structure.position(site.inst);
     let slice = Slice::new(invariants, end, FxHashSet::default());
-    let rehearse = |rewriter: &mut Rewriter<'f>, slice: &Slice<'f>| {
+    let run_dry = |rewriter: &mut Rewriter<'f>, slice: &Slice<'f>| {
         ValueList::from_slice(&[passes_checks(rewriter, invariants, outcomes, slice, &way)])
     };
-    // A proof costs more than a check, but less than a loop of them.
+    // Proving a check costs more than running it once, but less than running it in a loop.
     let passes = match way.iter().flat_map(|step| step.before).any(|inst| has_loop(&slice, inst)) {
-        true => slice.with_proofs(rewriter, invariants, end, rehearse),
-        false => rehearse(rewriter, &slice),
+        true => slice.with_proofs(rewriter, invariants, end, run_dry),
+        false => run_dry(rewriter, &slice),
     };
     let passes = rewriter.builder.and(passes[0], are_valid);
     let outcome = site.call(&mut rewriter.builder, &args, passes);
@@ -60,7 +66,8 @@ fn has_loop(slice: &Slice, inst: &Inst) -> bool {
     inst.any(&|inner| inner.op.is_loop() && slice.has(inner))
 }
 
-/// Runs the first trip of each loop on the way, up to its end.
+/// Emits a dry run along `way`, the path to the call, in the first trip of each enclosing loop.
+/// Returns whether all checks on that path pass.
 fn passes_checks<'f>(
     rewriter: &mut Rewriter<'f>,
     invariants: &Invariants<'_, 'f>,
@@ -68,12 +75,12 @@ fn passes_checks<'f>(
     slice: &Slice<'f>,
     way: &[Step<'f>],
 ) -> Value {
-    let stage = Stage::set(rewriter, invariants, slice);
+    let privatized = Privatized::new(rewriter, invariants, slice);
     let stop = rewriter.builder.variable("stop", Type::INDEX);
-    let mut rehearsal = Rehearsal {
+    let mut dry_run = DryRun {
         structure: invariants.structure,
         slice,
-        stage: &stage,
+        privatized: &privatized,
         outcomes,
         stop,
         most_trips: None,
@@ -83,10 +90,10 @@ fn passes_checks<'f>(
         rewriter.bind(&region.params, &[&args[..rank], &args[2 * rank..]].concat());
         for inst in before {
             rewriter.locate(inst);
-            rehearsal.inst(rewriter, inst);
+            dry_run.inst(rewriter, inst);
         }
     }
-    let passes = rehearsal.is_running(&mut rewriter.builder);
-    stage.strike(rewriter);
+    let passes = dry_run.is_running(&mut rewriter.builder);
+    privatized.restore_bindings(rewriter);
     passes
 }

@@ -1,11 +1,17 @@
-//! Evaluates the host calls on constants that no branch guards.
+//! Constant folding of host calls: runs those that have constant arguments at compile time.
 //!
 //! ```text
 //! a = foreign prime(2)                 a = 5
 //! if c { b = foreign prime(a) }   =>   if c { b = foreign prime(5) }
 //! ```
 //!
-//! It takes a whole kernel with its calls inlined, since a helper cannot tell what guards its callers.
+//! A host function is taken to depend only on its arguments, so it may run early. But a branch may
+//! protect it from input on which it never returns, so a call is folded only if no branch guards it
+//! and no check before it is known to fail. If the function panics, the call becomes a failing
+//! check.
+//!
+//! The input must be a whole kernel with its calls inlined, because a callee does not know what
+//! guards its callers.
 
 use rustc_hash::FxHashSet;
 
@@ -18,7 +24,8 @@ use crate::{
     ValueList,
 };
 
-/// Each result may make more arguments constant, and decide more branches.
+/// Folds and simplifies to a fixed point. Each result may make more arguments constant, and decide
+/// more branches.
 pub fn fold_all(
     mut function: Function,
     simplify: impl Fn(Function) -> Result<Function, Fault>,
@@ -29,7 +36,7 @@ pub fn fold_all(
     Ok(function)
 }
 
-/// Whatever `IsConstant` has not folded by now never will.
+/// Replaces each remaining `IsConstant` by false. Call it once folding has reached its fixed point.
 pub fn decide_constants(function: &Function) -> Function {
     struct Decider;
 
@@ -67,7 +74,8 @@ fn fold_some(function: &Function) -> Option<Function> {
 struct Folder<'f> {
     definitions: Definitions<'f>,
     is_guarded: bool,
-    /// Whether a panic that nothing guards has come before.
+    /// Whether an unguarded check that always fails has been passed, so that what follows is
+    /// unreachable.
     has_failed: bool,
     has_folded: bool,
     unguarded_loops: FxHashSet<InstId>,
@@ -84,7 +92,9 @@ impl<'f> Rewrite<'f> for Folder<'f> {
                 self.call(rewriter, inst, function, &args)
             }
             (Op::IsConstant, Some(_)) => ValueList::from_slice(&[rewriter.builder.constant(true)]),
-            // A consistent overlay gives the same results, and needs nobody to ask whether it is reached.
+            // This branch chooses between a host function and its overlay (its body for devices).
+            // The call cannot be folded here, so take the overlay, which should give the same
+            // results and needs no test for being reached.
             (Op::If, Some(_)) if !may_fold && self.chooses_host_function(inst) => {
                 rewriter.contents(&inst.regions[1], self)
             }
@@ -128,7 +138,8 @@ impl<'f> Folder<'f> {
         self.is_guarded = outer;
     }
 
-    /// A panic counts only if the call is reached, which the loops and checks before it still decide.
+    /// Runs the call now. A panic becomes a failing check, not a compile error, because the loops
+    /// and checks before the call may keep it from being reached.
     fn call(
         &mut self,
         rewriter: &mut Rewriter,

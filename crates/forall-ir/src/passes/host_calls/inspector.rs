@@ -1,4 +1,9 @@
-//! Runs the host calls of a loop in the order in which plain Rust first reaches them, if it does.
+//! Inspector-executor: finds out at run time which host calls a parallel loop reaches, and runs
+//! them before the loop.
+//!
+//! The *inspector* is a dry run of the loop's slice (see `slice` and `dry_run`). Each of its
+//! iterations *stops* at its first failing check or its first call that has not run yet. The
+//! *executor* is the original loop, with a check of the status in place of each call.
 //!
 //! ```text
 //!                                    while status == PENDING {
@@ -11,23 +16,27 @@
 //!         p = foreign prime(k)               check status == SUCCEEDED
 //! ```
 //!
-//! An iteration after the first that stops may have no end, and so may the domain. So the inspector
-//! starts with few iterations and few trips, and takes more only if the first stop is for want of them.
-//! A call that an early iteration reaches then costs little too.
+//! This is legal because the stop of the earliest iteration is the next event in serial order. So
+//! the calls run only if ordinary Rust would reach them, and in the order in which it first would.
+//!
+//! Iterations after that stop may never end, and the domain may be huge. So the inspector limits
+//! the indices on each axis and the trips of inner loops, and raises a limit only if the earliest
+//! stop is at that limit. This also makes a call cheap if an early iteration reaches it.
 
-use super::rehearsal::{
-    FAILED, FIRST_CALL, OUT_OF_DOMAIN, OUT_OF_TRIPS, Outcomes, RUNNING, Rehearsal, Stage, set_all,
+use super::dry_run::{
+    DryRun, FAILED, FIRST_CALL, OUT_OF_DOMAIN, OUT_OF_TRIPS, Outcomes, Privatized, RUNNING, set_all,
 };
 use super::site::{PENDING, Site};
 use super::slice::Slice;
 use crate::passes::launch_invariants::Invariants;
 use crate::{BinaryOp, Builder, Forall, Mode, Op, Region, Rewriter, Terms, Type, Value, ValueList};
 
-/// Of the indices on each axis, and of the trips of each inner loop.
+/// The initial limit on the indices of each axis, and on the trips of each inner loop.
 const FIRST_LIMIT: usize = 256;
 const GROWTH: i128 = 64;
 
-/// Gives the outcomes of `sites`, which are all the host calls in the loop. `slice` is of its whole body.
+/// Emits the inspection and the calls, and returns their outcomes. `sites` must be all host calls
+/// in the loop, and `slice` must cover its whole body.
 pub fn call_those_reached<'f>(
     rewriter: &mut Rewriter<'f>,
     invariants: &mut Invariants<'_, 'f>,
@@ -88,7 +97,8 @@ pub fn call_those_reached<'f>(
     read_states(&mut rewriter.builder, invariants)
 }
 
-/// Variables for the results and the status. A call that surely is not reached is not pending.
+/// Creates the variables for a call's results and status. The status starts as pending, unless
+/// invariant conditions already show that the call is not reached.
 fn first_state<'f>(
     rewriter: &mut Rewriter<'f>,
     invariants: &Invariants<'_, 'f>,
@@ -110,16 +120,18 @@ struct Inspection<'a, 'f> {
 }
 
 impl<'f> Inspection<'_, 'f> {
-    /// Builds the inspector, and gives the stop of the first iteration that has one.
+    /// Emits the inspector loop, and returns the stop of the earliest iteration that stops.
     fn first_stop(&self, rewriter: &mut Rewriter<'f>, slice: &Slice<'f>) -> Value {
         let forall = self.invariants.forall;
         let (body, rank) = (&forall.regions[0], forall.axes().count());
-        // An iteration's key is its number times this, plus its stop. No stop is the greatest key.
+        // Pack the iteration's number and its stop into one key, `number * stops + stop`, so that a
+        // minimum finds the earliest. An iteration that does not stop has the key `none`, above all
+        // others.
         let stops = (FIRST_CALL + self.outcomes.len()).next_power_of_two() as i128;
         let none = rewriter.builder.index(usize::MAX - (stops as usize - 1));
 
         rewriter.locate(forall);
-        let stage = Stage::set(rewriter, self.invariants, slice);
+        let privatized = Privatized::new(rewriter, self.invariants, slice);
         let bounds = rewriter.values(&forall.args[..2 * rank]);
         let ((starts, ends), builder) = (bounds.split_at(rank), &mut rewriter.builder);
         let lens = starts.iter().zip(ends).map(|(&start, &end)| {
@@ -133,17 +145,17 @@ impl<'f> Inspection<'_, 'f> {
         let least = builder.param(Type::variable(Type::INDEX));
         let stop = builder.variable("stop", Type::INDEX);
         let (outcomes, most_trips) = (self.outcomes, Some(self.most_trips));
-        let mut rehearsal = Rehearsal {
+        let mut dry_run = DryRun {
             structure: self.invariants.structure,
             slice,
-            stage: &stage,
+            privatized: &privatized,
             outcomes,
             stop,
             most_trips,
         };
         rewriter.bind(&body.params, &indices);
         rewriter.bind_zeros(&body.params[rank..]);
-        rewriter.contents(body, &mut rehearsal);
+        rewriter.contents(body, &mut dry_run);
 
         rewriter.locate(forall);
         let terms = Terms::new(&mut rewriter.builder);
@@ -154,7 +166,7 @@ impl<'f> Inspection<'_, 'f> {
             number = number * len + (index - start);
             is_at_a_cut = is_at_a_cut | cut.ne(end) & index.eq(cut - 1);
         }
-        terms.with(|builder| rehearsal.stop_if(builder, is_at_a_cut.value, OUT_OF_DOMAIN));
+        terms.with(|builder| dry_run.stop_if(builder, is_at_a_cut.value, OUT_OF_DOMAIN));
         let stop = terms.of(stop).get();
         let key = (number * stops + stop).unless(stop.eq(RUNNING as i128), terms.of(none));
         terms.effect(Op::Reduce(BinaryOp::Min, Mode::Plain), &[terms.of(least), key]);
@@ -166,7 +178,7 @@ impl<'f> Inspection<'_, 'f> {
         let args = [starts, &cut, &[none]].concat();
         let first = builder.append(Op::Forall(inspector), &args, vec![body], &[Type::INDEX])[0];
         let stop = builder.binary_with(BinaryOp::And, first, stops - 1);
-        stage.strike(rewriter);
+        privatized.restore_bindings(rewriter);
         stop
     }
 }

@@ -1,21 +1,29 @@
-//! Chooses how each host call finds out that it is reached, and leaves a check in its place.
+//! Replaces each host call by a call in the host program, and a check of its status where it stood.
+//!
+//! ```text
+//!                                      (p, status) = host prime(k), if it is reached
+//! forall i { p = foreign prime(k) } => forall i { check status == SUCCEEDED }
+//! ```
+//!
+//! `first` or `inspector` decides whether the call is reached. One call can serve all iterations
+//! because its arguments are invariant in the loop. A call whose arguments vary is refused.
 
 use rustc_hash::FxHashSet;
 
+use super::dry_run::Outcomes;
 use super::first::call_if_first_reaches;
 use super::inspector::call_those_reached;
 use super::is_host_call;
-use super::rehearsal::Outcomes;
 use super::site::Site;
 use super::slice::Slice;
 use crate::analysis::structure::Structure;
 use crate::passes::launch_invariants::Invariants;
 use crate::{Fault, Function, Inst, Mode, Op, Rewrite, Rewriter};
 
-/// Which calls in parallel loops are lifted.
+/// Which calls in parallel loops to lift.
 #[derive(Clone, Copy)]
 pub enum Reach {
-    /// Those to which all iterations take the same branches.
+    /// Only those that all iterations reach through the same branches.
     Shared,
     Any,
 }
@@ -38,7 +46,7 @@ impl<'f> Rewrite<'f> for Lifter<'_, 'f> {
         if let Some(site) = Site::new(rewriter, inst) {
             let (args, passes) = (rewriter.values(&inst.args), rewriter.builder.constant(true));
             let outcome = site.call(&mut rewriter.builder, &args, passes);
-            site.conclude(rewriter, &outcome);
+            site.check_outcome(rewriter, &outcome);
         } else if matches!(inst.op, Op::Forall(_)) && inst.any(&is_host_call) {
             self.launch(rewriter, inst);
         } else {
@@ -64,34 +72,36 @@ impl<'f> Lifter<'_, 'f> {
                     }
                 }
             }
-            // Any of them may panic, and none may run twice.
+            // An inspector would have to run the plain calls, since any of them may panic, but none
+            // may run twice.
             (None, Reach::Any) if forall.has_plain_call() => are_plain = true,
             (None, Reach::Any) => {
                 let slice = slice.insert(Slice::new(&invariants, usize::MAX, FxHashSet::default()));
                 outcomes = call_those_reached(rewriter, &mut invariants, &sites, slice);
             }
         }
-        rewriter.copy(forall, &mut RealLoop { sites: &sites, outcomes, slice, are_plain });
+        rewriter.copy(forall, &mut Executor { sites: &sites, outcomes, slice, are_plain });
     }
 }
 
-struct RealLoop<'a, 'f> {
+/// Copies the original loop, and replaces its host calls by their outcomes.
+struct Executor<'a, 'f> {
     sites: &'a [Site<'f>],
     outcomes: Outcomes,
-    /// What an inspector has computed before.
+    /// The slice that the inspector has run, if there is one.
     slice: Option<Slice<'f>>,
     are_plain: bool,
 }
 
-impl<'f> Rewrite<'f> for RealLoop<'_, 'f> {
+impl<'f> Rewrite<'f> for Executor<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let site = || self.sites.iter().find(|site| std::ptr::eq(site.inst, inst)).expect("a call");
         let op = match inst.op {
             Op::Foreign(_) if let Some(outcome) = self.outcomes.of(inst) => {
-                return site().conclude(rewriter, outcome);
+                return site().check_outcome(rewriter, outcome);
             }
             Op::Foreign(_) if self.are_plain => site().plain_call(rewriter),
-            // It must round as it has in the inspector.
+            // Round exactly as the inspector did, so that both take the same branches.
             Op::Binary(op, Mode::Fast)
                 if self.slice.as_ref().is_some_and(|each| each.has(inst)) =>
             {

@@ -1,19 +1,27 @@
-//! A host function runs only if plain Rust would call it, and at most once for a whole parallel loop.
+//! Moves calls of host functions out of parallel loops.
 //!
-//! | The call is | It is |
+//! A *host function* is a Rust function on scalars that has no IR, so a device cannot run it. The
+//! front end emits its call as `Op::Foreign`. These passes evaluate the call at compile time, or
+//! turn it into an `Op::Host` in the *host program*, the code outside parallel loops. That needs
+//! arguments that are invariant in the parallel loop.
+//!
+//! The function may panic or never return on input that the program guards against. So the call
+//! cannot simply be hoisted: it must run only if the kernel, run as ordinary Rust, would reach it.
+//!
+//! | Where the call is | What happens |
 //! |---|---|
-//! | on constants, and under no branch | folded (`fold`) |
-//! | outside parallel loops | run where it stands |
-//! | under branches and loops that all iterations share | run if the first iteration gets there (`first`) |
-//! | anywhere else | run if a loop ahead of the real one finds an iteration that does (`inspector`) |
-//! | in a loop whose plain calls could keep it from being reached | a plain call itself (`site`) |
+//! | on constants, under no branch | it is evaluated at compile time (`fold`) |
+//! | outside parallel loops | it runs in place |
+//! | under control flow that all iterations share | it runs if the first iteration reaches it (`first`) |
+//! | anywhere else | it runs if an inspector loop finds an iteration that reaches it (`inspector`) |
+//! | in a loop whose plain calls could keep it from being reached | it becomes a memoized plain call (`site`) |
 
 mod bundle;
+mod dry_run;
 mod first;
 mod fold;
 mod inspector;
 mod lift;
-mod rehearsal;
 mod site;
 mod slice;
 mod tables;
@@ -25,14 +33,15 @@ use super::{SharedLocals, blame, simplify_with};
 use crate::{Fault, Function, Inst, Op};
 use lift::{Reach, lift_host_calls};
 
-/// Leaves no `Foreign`. Reductions must have been recognized.
+/// Removes every `Foreign`. Reductions must already have been recognized.
 pub fn lift_all(function: Function) -> Result<Function, Fault> {
     let simplify = |function| simplify_with(function, SharedLocals::Keep);
     let mut function = fold_all(function, simplify)?;
     function = blame("bundle", bundle::bundle_constants(&function))?;
     function = simplify(blame("lift", lift_host_calls(&function, Reach::Shared)?)?)?;
     if function.body.any(&is_host_call) {
-        // An inspector runs in parallel, so it must know which updates iterations share.
+        // An inspector is a parallel loop too, so updates that iterations share must be recognized
+        // as accumulations first.
         function = blame("accumulations", recognize_accumulations(&function))?;
         function = simplify(blame("inspect", lift_host_calls(&function, Reach::Any)?)?)?;
     }

@@ -1,6 +1,13 @@
-//! What a host call becomes: a call that only reports how it went, and a check where it stood.
+//! Splits one host call into a call that cannot fail, and a check at the original position.
 //!
-//! So its panic has the iteration, and the place among other panics, that it has in plain Rust.
+//! ```text
+//! p = foreign prime(k)    =>    (p, status) = host prime(k, passes)    // may be hoisted
+//!                               check status == SUCCEEDED              // stays
+//! ```
+//!
+//! The new call catches a panic and returns a status that identifies its message. The check raises
+//! it again, so the panic has the same iteration, and the same order among other panics, as in
+//! ordinary Rust.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -10,18 +17,19 @@ use crate::{
     Scalar, Shared, Type, Value, ValueList,
 };
 
-/// A status is a `u32`. This one is zero, as the results of a skipped call are.
+/// A status is a `u32`. `SKIPPED` is zero, so that a branch around the call can yield all zeros.
 const SKIPPED: u32 = 0;
 pub const SUCCEEDED: u32 = 1;
-/// The call may still run.
+/// The call has not run yet, but may still.
 pub const PENDING: u32 = 2;
-/// From here on, a status is the number of a panic.
+/// A status from here on identifies the message of a panic.
 const FIRST_PANIC: u32 = 3;
 
-/// A message is needed only until its check has failed, but other threads may call in between.
+/// How many messages are remembered. One is needed only until its check fails, but other threads
+/// may run the same kernel in between.
 const KEPT_PANICS: usize = 1024;
 
-/// The latest different messages, with their numbers.
+/// The most recent distinct panic messages, with their statuses.
 #[derive(Default)]
 struct Panics(Mutex<VecDeque<(u32, String)>>);
 
@@ -46,7 +54,7 @@ impl Panics {
 pub struct Site<'f> {
     pub inst: &'f Inst,
     function: &'f Shared<HostFunction>,
-    /// Of the results, and then of the status.
+    /// The types of the results, followed by that of the status.
     pub types: Vec<Type>,
     panics: Arc<Panics>,
 }
@@ -71,7 +79,8 @@ impl<'f> Site<'f> {
             .note(format!("give it a body for devices, in a function marked `#[overlay({name})]`"))
     }
 
-    /// Runs the function if `passes` holds, and gives its results and then its status.
+    /// Emits a call that runs the function if `passes` holds. Returns its results, followed by its
+    /// status.
     pub fn call(&self, builder: &mut Builder, args: &[Value], passes: Value) -> ValueList {
         let zeros = self.types.iter().filter_map(Type::scalar).map(|each| Constant::of(each, 0));
         let zeros: Vec<Constant> = zeros.take(self.types.len() - 1).collect();
@@ -91,8 +100,9 @@ impl<'f> Site<'f> {
         builder.emit(Op::Host(Shared::new(call)), &[args, &[passes]].concat(), &self.types)
     }
 
-    /// Stands for the call in its place. `outcome` has its results and then its status.
-    pub fn conclude(&self, rewriter: &mut Rewriter, outcome: &[Value]) {
+    /// Emits the check that replaces the original call, and binds the call's results. `outcome` has
+    /// the results, followed by the status.
+    pub fn check_outcome(&self, rewriter: &mut Rewriter, outcome: &[Value]) {
         let (name, panics) = (self.function.name, self.panics.clone());
         let render = move |status: &[Constant]| match status[0].bits() as u32 {
             SKIPPED | PENDING => format!(
@@ -106,7 +116,8 @@ impl<'f> Site<'f> {
         rewriter.bind(&self.inst.results, outcome);
     }
 
-    /// A plain call that the first iteration to reach it makes for all.
+    /// The call as a plain call that remembers its latest arguments and outcome. The first
+    /// iteration to reach it runs the function for all.
     pub fn plain_call(&self, rewriter: &Rewriter) -> Op {
         type Outcome = OnceLock<Result<Vec<Constant>, Fault>>;
         let latest: Mutex<Option<(Vec<u64>, Arc<Outcome>)>> = Mutex::default();

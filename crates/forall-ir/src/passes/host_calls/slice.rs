@@ -1,4 +1,8 @@
-//! The part of a parallel loop's body that decides where an iteration stops.
+//! Program slicing: the part of a parallel loop's body that decides where an iteration first panics
+//! or reaches a host call.
+//!
+//! The slicing criteria are the instructions that can panic, host calls among them. The slice is
+//! closed under data dependence, control dependence, and dependence through memory within the loop.
 
 use rustc_hash::FxHashSet;
 
@@ -11,17 +15,18 @@ use crate::{Inst, Op, Rewriter, Value, ValueList};
 pub struct Slice<'f> {
     pub insts: Vec<&'f Inst>,
     ids: FxHashSet<InstId>,
-    /// The checks that are known to pass.
+    /// The checks that are proved to pass, and so are not criteria.
     proved: FxHashSet<InstId>,
 }
 
 impl<'f> Slice<'f> {
-    /// What the panics and host calls in the loop need, among the instructions before the position `end`.
+    /// Computes the slice, restricted to the instructions before the position `end`.
     pub fn new(invariants: &Invariants<'_, 'f>, end: usize, proved: FxHashSet<InstId>) -> Self {
         let (structure, forall) = (invariants.structure, invariants.forall);
         let mut slice = Self { insts: Vec::new(), ids: FxHashSet::default(), proved };
         let (mut insts, mut values, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
-        // A reduction or an accumulation need not panic where the serial order overflows.
+        // Reductions and accumulations are not criteria: they may be reordered, so they need not
+        // panic where the serial order would overflow.
         forall.walk(&mut |inst| {
             let is_update = matches!(inst.op, Op::Reduce(..) | Op::Accumulate(_));
             insts.extend(
@@ -53,7 +58,7 @@ impl<'f> Slice<'f> {
             insts.extend(structure.around(inst).next());
             values.extend(match inst.op {
                 Op::Check(_) => &inst.args[..1],
-                // These are computed ahead of the loop.
+                // The operands of these are invariant, and are computed ahead of the loop.
                 Op::Foreign(_) | Op::Scratch => &[],
                 _ if inst.regions.is_empty() => &inst.args[..],
                 _ => controls(inst),
@@ -73,8 +78,8 @@ impl<'f> Slice<'f> {
         self.proved.contains(&InstId::of(inst))
     }
 
-    /// Runs `build` on a smaller slice without the checks that can be proved ahead of the loop, and
-    /// on this one where the proof fails.
+    /// Emits two versions of `build`, and a test ahead of the loop that chooses between them. If
+    /// the test proves some checks, a smaller slice without them runs. Otherwise this slice does.
     pub fn with_proofs(
         &self,
         rewriter: &mut Rewriter<'f>,
@@ -108,7 +113,8 @@ impl<'f> Slice<'f> {
     }
 }
 
-/// Without a race, only an atomic sees what another iteration writes.
+/// Whether `read` may observe `write`. In a program without races, only an atomic observes the
+/// writes of other iterations.
 fn may_see(invariants: &Invariants, read: &Inst, write: &Inst) -> bool {
     let structure = invariants.structure;
     let field = |inst: &Inst| inst.access().map(|(_, field, _)| field);

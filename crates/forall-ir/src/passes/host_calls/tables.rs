@@ -1,11 +1,19 @@
-//! Keeps an array that a host function returns from being filled anew in each iteration.
+//! Keeps an array that a host function returns from being filled again in every iteration.
+//!
+//! A local array of constants becomes a constant table. One of loop-invariant values is hoisted out
+//! of the parallel loop.
 //!
 //! ```text
 //! t = local; t[0] = 2; t[1] = 3                =>    t = table [2, 3]
 //! forall i { t = local; t[0] = a; t[1] = b }   =>    t = local; t[0] = a; t[1] = b; forall i { }
 //! ```
 //!
-//! The front end does so for what is constant when it meets it, which no host call is yet.
+//! This is legal if the local is written only at constant indices, in the region that declares it
+//! and before any read, and if its handle has no other use. Then every reader sees the same
+//! contents.
+//!
+//! The front end does the same for arrays that are already constant there, which the results of
+//! host calls are not.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,7 +21,8 @@ use crate::analysis::InstId;
 use crate::analysis::structure::Structure;
 use crate::{Function, Identity, Inst, Op, Rewrite, Rewriter, Shared, Table, Value};
 
-/// So few stores cost less than an array that a GPU must be sent.
+/// A local with at most this many stores is left alone. They cost less than sending an array to a
+/// GPU.
 const MOST_REFILLED: usize = 32;
 
 pub fn make_tables(function: &Function) -> Function {
@@ -23,14 +32,15 @@ pub fn make_tables(function: &Function) -> Function {
     Rewriter::run(function, &mut pass)
 }
 
-/// Where an access to a local lies in it, if its indices are constants that need no check.
+/// The byte offset of an access to a local, if its indices are constants within bounds.
 pub fn fixed_offset(structure: &Structure, inst: &Inst) -> Option<usize> {
     let (array, field, indices) = inst.access()?;
     let is_local = matches!(structure.definitions.op(array), Some((Op::Local(_), _)));
     is_local.then(|| structure.function.values.constant_offset(array, field, indices))?
 }
 
-/// The locals that are filled at constant indices where they are declared, and then only read.
+/// Finds the locals that are filled at constant indices where they are declared and then only read,
+/// with the stores that fill each.
 fn fills<'f>(structure: &Structure<'f>) -> FxHashMap<Value, Vec<&'f Inst>> {
     let (mut fills, mut read) = (FxHashMap::<Value, Vec<&Inst>>::default(), FxHashSet::default());
     for &inst in &structure.insts {
@@ -56,7 +66,8 @@ fn fills<'f>(structure: &Structure<'f>) -> FxHashMap<Value, Vec<&'f Inst>> {
 struct Tabulator<'s, 'f> {
     structure: &'s Structure<'f>,
     fills: FxHashMap<Value, Vec<&'f Inst>>,
-    /// What has been built ahead of its place, or is not needed.
+    /// The instructions that have been hoisted or replaced by a table, and must not be copied
+    /// again.
     done: FxHashSet<InstId>,
 }
 

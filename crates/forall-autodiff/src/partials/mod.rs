@@ -1,4 +1,19 @@
-//! The derivative of each operation on scalars. Both modes multiply by the same slopes.
+//! The partial derivatives of the scalar operations, shared by both modes.
+//!
+//! Each rule emits `factor * ∂result/∂argument`, where the *factor* is the argument's tangent in
+//! forward mode and the result's cotangent in reverse mode.
+//!
+//! A product is *gated*: it is zero whenever the factor is, even if the partial derivative is
+//! infinite or NaN. Otherwise `sqrt(0)` in an unused arm of a `select` would poison the gradient.
+//! `expand_gates` lowers the gates once no further derivative will be taken:
+//!
+//! ```text
+//! g = gate(factor, product)         =>    g = select(factor == 0, 0, product)
+//! v = sloped(value, x, partial)     =>    v = value
+//! ```
+//!
+//! These are the values that the two operations are defined to have. They differ from their
+//! replacements only in their derivatives.
 
 mod formulas;
 
@@ -8,7 +23,8 @@ use forall_ir::{
     Rewrite, Rewriter, UnaryOp, Value, non_arithmetic_ops,
 };
 
-/// Where a derivative gets the values of the function itself.
+/// A source of primal values: the copied function in forward mode, and the tape or recomputation in
+/// reverse mode.
 pub trait Primals {
     fn builder(&mut self) -> &mut Builder;
     fn primal(&mut self, old: Value) -> Value;
@@ -24,7 +40,7 @@ impl Primals for Rewriter<'_> {
     }
 }
 
-/// The arguments that a scalar operation's result changes with, by position.
+/// The positions of the arguments in which a scalar operation has a partial derivative.
 pub fn differentiable_args(inst: &Inst) -> impl Iterator<Item = usize> + use<> {
     let (first, step) = match inst.op {
         Op::Select | Op::Derivative(DerivativeOp::Gate) => (1, 1),
@@ -34,7 +50,9 @@ pub fn differentiable_args(inst: &Inst) -> impl Iterator<Item = usize> + use<> {
     (first..inst.args.len()).step_by(step)
 }
 
-/// A derivative is as fast as its operation, or as what leads to one that has no mode of its own.
+/// Whether the derivative of `inst` may use `fast_math`. It inherits the mode of `inst`, or, if
+/// that kind of operation has no mode, the mode of the instruction that computes its first
+/// argument.
 pub fn mode_of(definitions: &Definitions, inst: &Inst) -> Mode {
     let own = |inst: &Inst| {
         if let Op::Binary(_, mode) | Op::Reduce(_, mode) = inst.op { Some(mode) } else { None }
@@ -43,40 +61,41 @@ pub fn mode_of(definitions: &Definitions, inst: &Inst) -> Mode {
     mode.filter(|&mode| mode == Mode::Fast).unwrap_or(Mode::Plain)
 }
 
-/// `factor` times the slope of `inst` in its argument `k`. A cast leaves the type to the caller.
-pub fn times_slope(
+/// Emits `factor` times the partial derivative of `inst` in its argument `k`. For a cast, the
+/// caller converts the type.
+pub fn times_partial(
     primals: &mut dyn Primals,
     inst: &Inst,
     mode: Mode,
     k: usize,
     factor: Value,
 ) -> Value {
-    let mut slope = Slope { primals, inst, mode, factor };
+    let mut partial = Partial { primals, inst, mode, factor };
     match inst.op {
-        Op::Binary(op, _) => slope.binary(op, k),
-        Op::Unary(op) => slope.unary(op),
-        Op::Math(op) => formulas::times_math_slope(slope, op, k),
-        Op::MulAdd if k < 2 => slope.times_arg(1 - k),
+        Op::Binary(op, _) => partial.binary(op, k),
+        Op::Unary(op) => partial.unary(op),
+        Op::Math(op) => formulas::times_math_partial(partial, op, k),
+        Op::MulAdd if k < 2 => partial.times_arg(1 - k),
         Op::Select => {
-            let condition = slope.arg(0);
-            slope.only_if(condition, k == 1)
+            let condition = partial.arg(0);
+            partial.only_if(condition, k == 1)
         }
-        Op::Derivative(DerivativeOp::Sloped) => slope.times_arg(k + 1),
+        Op::Derivative(DerivativeOp::Sloped) => partial.times_arg(k + 1),
         Op::MulAdd | Op::Cast => factor,
         Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | non_arithmetic_ops!() => {
-            unreachable!("`{}` has no slope", inst.op)
+            unreachable!("`{}` has no partial", inst.op)
         }
     }
 }
 
-struct Slope<'a> {
+struct Partial<'a> {
     primals: &'a mut dyn Primals,
     inst: &'a Inst,
     mode: Mode,
     factor: Value,
 }
 
-impl Slope<'_> {
+impl Partial<'_> {
     fn arg(&mut self, k: usize) -> Value {
         self.primals.primal(self.inst.args[k])
     }
@@ -91,7 +110,8 @@ impl Slope<'_> {
     }
 
     fn apply(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
-        // Several slopes divide by one value, and can share its reciprocal.
+        // Several partial derivatives often divide by the same value, and can then share its
+        // reciprocal.
         if (op, self.mode) == (BinaryOp::Div, Mode::Fast) {
             let one = self.number(1.0);
             let reciprocal = self.primals.builder().arithmetic(op, Mode::Fast, one, b);
@@ -114,29 +134,31 @@ impl Slope<'_> {
         self.primals.builder().unary(UnaryOp::Neg, a)
     }
 
-    /// `factor op slope`, which is zero if `factor` is.
-    fn gated(&mut self, op: BinaryOp, factor: Value, slope: Value) -> Value {
-        let product = self.apply(op, factor, slope);
+    /// Emits `factor op partial`, gated. A finite constant needs no gate, unless it is a zero
+    /// divisor.
+    fn gated(&mut self, op: BinaryOp, factor: Value, partial: Value) -> Value {
+        let product = self.apply(op, factor, partial);
         let builder = self.primals.builder();
-        let is_tame = |slope: Constant| {
-            slope.as_f64().is_finite() && (op == BinaryOp::Mul || slope.as_f64() != 0.0)
+        let is_tame = |partial: Constant| {
+            partial.as_f64().is_finite() && (op == BinaryOp::Mul || partial.as_f64() != 0.0)
         };
-        if builder.values.constant(slope).is_some_and(is_tame) {
+        if builder.values.constant(partial).is_some_and(is_tame) {
             product
         } else {
             gate(builder, factor, product)
         }
     }
 
-    fn times(&mut self, slope: Value) -> Value {
-        self.gated(BinaryOp::Mul, self.factor, slope)
+    fn times(&mut self, partial: Value) -> Value {
+        self.gated(BinaryOp::Mul, self.factor, partial)
     }
 
     fn over(&mut self, divisor: Value) -> Value {
         self.gated(BinaryOp::Div, self.factor, divisor)
     }
 
-    /// The ratio alone can underflow where the product is far from it: `1 / x²`, against a large factor.
+    /// Emits `factor / below * above`, gated. The ratio is not formed first, because it can
+    /// underflow where the product does not, as with `1 / x²` and a large factor.
     fn times_ratio(&mut self, above: Value, below: Value) -> Value {
         let part = self.apply(BinaryOp::Div, self.factor, below);
         let product = self.apply(BinaryOp::Mul, part, above);
@@ -157,8 +179,8 @@ impl Slope<'_> {
     }
 
     fn times_arg(&mut self, k: usize) -> Value {
-        let slope = self.arg(k);
-        self.times(slope)
+        let partial = self.arg(k);
+        self.times(partial)
     }
 
     fn only_if(&mut self, condition: Value, outcome: bool) -> Value {
@@ -195,7 +217,8 @@ impl Slope<'_> {
                 self.times(times)
             }
             (BinaryOp::Min | BinaryOp::Max, _) => {
-                // A tie goes to the first, and a NaN loses.
+                // The derivative goes to the operand that is chosen: the first on a tie, and the
+                // other one if one is NaN.
                 let (a, b) = (self.arg(0), self.arg(1));
                 let builder = self.primals.builder();
                 let [low, high] = if op == BinaryOp::Min { [a, b] } else { [b, a] };
@@ -217,7 +240,8 @@ impl Slope<'_> {
             UnaryOp::Neg => self.negated(self.factor),
             UnaryOp::Abs => {
                 let (a, negated) = (self.arg(0), self.negated(self.factor));
-                // By the sign bit, as `copysign` and `signum` go, so that together they are smooth at `-0.0`.
+                // Test the sign bit, as `copysign` and `signum` do, so that their combinations have
+                // the right derivative at `-0.0`.
                 let builder = self.primals.builder();
                 let bits = builder.bitcast(a, builder.values.scalar(a).signed());
                 let is_negative = builder.compare_with(CompareOp::Lt, bits, 0);
@@ -251,7 +275,8 @@ fn gate(builder: &mut Builder, factor: Value, product: Value) -> Value {
     )
 }
 
-/// The tangent of a `Gate` is the product's, but for a NaN that comes of a factor which stays zero.
+/// The tangent of a `Gate`. It is the product's tangent, except that it is zero where both the
+/// factor and its tangent are, since the product's could be NaN there.
 pub fn gate_tangent(
     builder: &mut Builder,
     factor: Value,
@@ -263,7 +288,8 @@ pub fn gate_tangent(
     builder.select(is_shut, zero, of_product)
 }
 
-/// Replaces what only a further derivative would need.
+/// Lowers `Gate` and `Sloped` to their values, and drops `Checkpoint`. The result must not be
+/// differentiated again.
 pub fn expand_gates(function: &Function) -> Function {
     struct Expander;
 

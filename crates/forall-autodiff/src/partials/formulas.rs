@@ -10,12 +10,12 @@ use std::ops;
 
 use forall_ir::{BinaryOp, Builder, CompareOp, MathOp, UnaryOp, Value};
 
-use super::{Slope, gate};
+use super::{Partial, gate};
 
-/// A float in a formula.
+/// A float in a formula. Its operators emit instructions.
 #[derive(Clone, Copy)]
 struct Real<'s, 'a> {
-    slope: &'s RefCell<Slope<'a>>,
+    partial: &'s RefCell<Partial<'a>>,
     source: Source,
 }
 
@@ -31,27 +31,27 @@ enum Source {
 impl<'a> Real<'_, 'a> {
     fn value(self) -> Value {
         match self.source {
-            Source::Argument(k) => self.slope.borrow_mut().arg(k),
-            Source::Result => self.slope.borrow_mut().result(),
+            Source::Argument(k) => self.partial.borrow_mut().arg(k),
+            Source::Result => self.partial.borrow_mut().result(),
             Source::Emitted(value) => value,
         }
     }
 
     fn number(self, number: f64) -> Self {
-        Self { source: Source::Emitted(self.slope.borrow_mut().number(number)), ..self }
+        Self { source: Source::Emitted(self.partial.borrow_mut().number(number)), ..self }
     }
 
     fn factor(self) -> Self {
-        Self { source: Source::Emitted(self.slope.borrow().factor), ..self }
+        Self { source: Source::Emitted(self.partial.borrow().factor), ..self }
     }
 }
 
 fn emit<'s, 'a, const N: usize>(
     args: [Real<'s, 'a>; N],
-    make: impl FnOnce(&mut Slope<'a>, [Value; N]) -> Value,
+    make: impl FnOnce(&mut Partial<'a>, [Value; N]) -> Value,
 ) -> Real<'s, 'a> {
-    let (slope, values) = (args[0].slope, args.map(Real::value));
-    Real { slope, source: Source::Emitted(make(&mut slope.borrow_mut(), values)) }
+    let (partial, values) = (args[0].partial, args.map(Real::value));
+    Real { partial, source: Source::Emitted(make(&mut partial.borrow_mut(), values)) }
 }
 
 /// Emits instructions that `fast_math` does not apply to.
@@ -59,7 +59,7 @@ fn emit_plain<'s, 'a, const N: usize>(
     args: [Real<'s, 'a>; N],
     make: impl FnOnce(&mut Builder, [Value; N]) -> Value,
 ) -> Real<'s, 'a> {
-    emit(args, |slope, values| make(slope.primals.builder(), values))
+    emit(args, |partial, values| make(partial.primals.builder(), values))
 }
 
 macro_rules! operators {
@@ -68,7 +68,7 @@ macro_rules! operators {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
-                emit([self, other], |slope, [a, b]| slope.apply(BinaryOp::$op, a, b))
+                emit([self, other], |partial, [a, b]| partial.apply(BinaryOp::$op, a, b))
             }
         }
 
@@ -88,7 +88,7 @@ impl ops::Neg for Real<'_, '_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        emit([self], |slope, [a]| slope.negated(a))
+        emit([self], |partial, [a]| partial.negated(a))
     }
 }
 
@@ -112,12 +112,12 @@ fn over<'s, 'a>(divisor: Real<'s, 'a>) -> Real<'s, 'a> {
 
 /// `a * b`, which is zero if `a` is.
 fn gated_product<'s, 'a>(a: Real<'s, 'a>, b: Real<'s, 'a>) -> Real<'s, 'a> {
-    emit([a, b], |slope, [a, b]| slope.gated(BinaryOp::Mul, a, b))
+    emit([a, b], |partial, [a, b]| partial.gated(BinaryOp::Mul, a, b))
 }
 
 /// `a / b`, which is zero if `a` is.
 fn gated_quotient<'s, 'a>(a: Real<'s, 'a>, b: Real<'s, 'a>) -> Real<'s, 'a> {
-    emit([a, b], |slope, [a, b]| slope.gated(BinaryOp::Div, a, b))
+    emit([a, b], |partial, [a, b]| partial.gated(BinaryOp::Div, a, b))
 }
 
 /// Unlike `1 - x * x`, it loses no digits near 1.
@@ -151,9 +151,9 @@ fn over_one_plus_square<'s, 'a>(x: Real<'s, 'a>) -> Real<'s, 'a> {
 
 /// The factor times `side / radius²`, without the square, which may overflow or underflow.
 fn times_over_square<'s, 'a>(side: Real<'s, 'a>, radius: Real<'s, 'a>) -> Real<'s, 'a> {
-    emit([side, radius], |slope, [side, radius]| {
-        let unit = slope.primals.builder().binary(BinaryOp::Div, side, radius);
-        slope.times_ratio(unit, radius)
+    emit([side, radius], |partial, [side, radius]| {
+        let unit = partial.primals.builder().binary(BinaryOp::Div, side, radius);
+        partial.times_ratio(unit, radius)
     })
 }
 
@@ -161,38 +161,41 @@ fn times_over_square<'s, 'a>(side: Real<'s, 'a>, radius: Real<'s, 'a>) -> Real<'
 /// `n * y / x` instead.
 fn times_power_rule<'s, 'a>(x: Real<'s, 'a>, n: Real<'s, 'a>, y: Real<'s, 'a>) -> Real<'s, 'a> {
     let power = powf(x, n - 1.0);
-    emit([times(gated_product(n, power)), power, n * y, x], |slope, [direct, power, scaled, x]| {
-        let in_parts = slope.times_ratio(scaled, x);
-        let [is_kept, has_parts] = [power, scaled].map(|value| slope.is_normal(value));
-        let builder = slope.primals.builder();
-        let in_parts = builder.select(has_parts, in_parts, direct);
-        builder.select(is_kept, direct, in_parts)
-    })
+    emit(
+        [times(gated_product(n, power)), power, n * y, x],
+        |partial, [direct, power, scaled, x]| {
+            let in_parts = partial.times_ratio(scaled, x);
+            let [is_kept, has_parts] = [power, scaled].map(|value| partial.is_normal(value));
+            let builder = partial.primals.builder();
+            let in_parts = builder.select(has_parts, in_parts, direct);
+            builder.select(is_kept, direct, in_parts)
+        },
+    )
 }
 
-macro_rules! slopes {
+macro_rules! partials {
     ($(
         $(#[$doc:meta])* $op:ident: $origin:ident $name:ident($($arg:ident),+) -> $result:ident in $file:ident
-        { slopes: [$($slope:expr),+] $(, export: $export:expr)? }
+        { slopes: [$($partial:expr),+] $(, export: $export:expr)? }
     )*) => {
         $(
             #[allow(dead_code, reason = "a formula may call any function of the table")]
             fn $name<'s, 'a>($($arg: Real<'s, 'a>),+) -> Real<'s, 'a> {
-                emit([$($arg),+], |slope, args| slope.call(MathOp::$op, &args))
+                emit([$($arg),+], |partial, args| partial.call(MathOp::$op, &args))
             }
         )*
 
         /// The factor times the partial derivative of `op` in its argument `k`.
         #[allow(unused_variables, reason = "a formula need not use all that its row names")]
-        pub(super) fn times_math_slope(slope: Slope, op: MathOp, k: usize) -> Value {
-            let slope = &RefCell::new(slope);
+        pub(super) fn times_math_partial(partial: Partial, op: MathOp, k: usize) -> Value {
+            let partial = &RefCell::new(partial);
             match op {
                 $(MathOp::$op => {
-                    let [$($arg),+] = std::array::from_fn(|k| Real { slope, source: Source::Argument(k) });
-                    let $result = Real { slope, source: Source::Result };
+                    let [$($arg),+] = std::array::from_fn(|k| Real { partial, source: Source::Argument(k) });
+                    let $result = Real { partial, source: Source::Result };
                     // The length makes a row with too few or too many formulas fail to compile.
                     let formulas: [&dyn Fn() -> Value; [$(stringify!($arg)),+].len()] =
-                        [$(&|| $slope.value()),+];
+                        [$(&|| $partial.value()),+];
                     formulas[k]()
                 })*
             }
@@ -200,4 +203,4 @@ macro_rules! slopes {
     };
 }
 
-forall_math::math_functions!(slopes);
+forall_math::math_functions!(partials);

@@ -1,4 +1,5 @@
-//! A copy of a slice that nobody can see run: it writes to copies, and notes why it stops instead of panicking.
+//! Emits a *dry run* of a slice: a copy without visible effects, which records why it stops instead
+//! of panicking.
 //!
 //! ```text
 //! check i < len                  if stop == RUNNING && !(i < len) { stop = FAILED }
@@ -6,7 +7,9 @@
 //! b = foreign prime(k)           if stop == RUNNING && status == PENDING { stop = FIRST_CALL }
 //! ```
 //!
-//! What follows a stop computes with nonsense, but touches no memory and makes no trips.
+//! Up to its stop, a dry run computes what the original would. It cannot be observed, because the
+//! outer arrays that it writes are privatized. After a stop its values are meaningless, but it is
+//! still safe: accesses that need a check are skipped, and loops make no more trips.
 
 use rustc_hash::FxHashMap;
 
@@ -21,20 +24,20 @@ use crate::{
     ValueList,
 };
 
-/// Why an iteration has stopped, as a `u64`.
+/// The values of the `stop` variable, a `u64` that says why an iteration has stopped.
 pub const RUNNING: usize = 0;
 pub const FAILED: usize = 1;
 pub const OUT_OF_TRIPS: usize = 2;
 pub const OUT_OF_DOMAIN: usize = 3;
-/// From here on, it is the number of a call that has not run yet.
+/// The stop `FIRST_CALL + k` means that the iteration has reached call `k`, which has not run yet.
 pub const FIRST_CALL: usize = 4;
 
-/// For each host call, its stop, and its results and then its status as new values.
+/// For each host call: its stop, and the new values of its results followed by its status.
 #[derive(Default)]
 pub struct Outcomes(FxHashMap<InstId, (usize, ValueList)>);
 
 impl Outcomes {
-    /// The calls get their stops in the order in which they are added.
+    /// Records the outcome of `call`. Calls are numbered in the order in which they are added.
     pub fn add(
         &mut self,
         builder: &mut Builder,
@@ -59,22 +62,24 @@ impl Outcomes {
     }
 }
 
-/// What a slice needs from ahead of the loop.
-pub struct Stage {
+/// What a dry run needs from ahead of the loop: the lengths of its scratch arrays, and private
+/// copies of the outer arrays that it writes.
+pub struct Privatized {
     lens: FxHashMap<InstId, Value>,
-    /// Each old handle that now stands for a copy, with its new value before that.
+    /// Each old handle that is now bound to a private copy, with its previous binding.
     originals: Vec<(Value, Value)>,
 }
 
-impl Stage {
-    pub fn set<'f>(
+impl Privatized {
+    pub fn new<'f>(
         rewriter: &mut Rewriter<'f>,
         invariants: &Invariants<'_, 'f>,
         slice: &Slice<'f>,
     ) -> Self {
         let (mut lens, mut originals) = (FxHashMap::default(), Vec::new());
         for &inst in slice.insts.iter().filter(|inst| inst.op == Op::Scratch) {
-            // A length that varies is refused later.
+            // A length that varies between iterations is refused by a later pass, so any value will
+            // do.
             let len = invariants.scratch_len(rewriter, inst);
             lens.insert(InstId::of(inst), len.unwrap_or_else(|| rewriter.builder.index(0)));
         }
@@ -96,25 +101,26 @@ impl Stage {
         Self { lens, originals }
     }
 
-    pub fn strike(self, rewriter: &mut Rewriter) {
+    /// Binds the privatized handles to the original arrays again.
+    pub fn restore_bindings(self, rewriter: &mut Rewriter) {
         self.originals
             .into_iter()
             .for_each(|(array, original)| rewriter.bind(&[array], &[original]));
     }
 }
 
-pub struct Rehearsal<'a, 'f> {
+pub struct DryRun<'a, 'f> {
     pub structure: &'a Structure<'f>,
     pub slice: &'a Slice<'f>,
-    pub stage: &'a Stage,
+    pub privatized: &'a Privatized,
     pub outcomes: &'a Outcomes,
-    /// A variable.
+    /// The variable that says why the iteration has stopped.
     pub stop: Value,
-    /// Of each loop, each time it runs.
+    /// The limit on the trips of each execution of a loop, if any.
     pub most_trips: Option<Value>,
 }
 
-impl<'f> Rewrite<'f> for Rehearsal<'_, 'f> {
+impl<'f> Rewrite<'f> for DryRun<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         if !self.slice.has(inst) {
             return rewriter.bind_zeros(&inst.results);
@@ -141,7 +147,7 @@ impl<'f> Rewrite<'f> for Rehearsal<'_, 'f> {
             }
             Op::Accumulate(each) => Op::Accumulate(Accumulation { mode: Mode::Plain, ..each }),
             Op::Scratch => {
-                args[0] = self.stage.lens[&InstId::of(inst)];
+                args[0] = self.privatized.lens[&InstId::of(inst)];
                 Op::Scratch
             }
             _ => inst.op.clone(),
@@ -154,13 +160,13 @@ impl<'f> Rewrite<'f> for Rehearsal<'_, 'f> {
     }
 }
 
-impl<'f> Rehearsal<'_, 'f> {
+impl<'f> DryRun<'_, 'f> {
     pub fn is_running(&self, builder: &mut Builder) -> Value {
         let stop = builder.get(self.stop);
         builder.compare_with(CompareOp::Eq, stop, RUNNING as i128)
     }
 
-    /// Only the first stop counts.
+    /// Stops the iteration if `condition` holds, unless it has already stopped.
     pub fn stop_if(&self, builder: &mut Builder, condition: Value, stop: usize) {
         let is_running = self.is_running(builder);
         let stops = builder.and(is_running, condition);
@@ -179,7 +185,7 @@ impl<'f> Rehearsal<'_, 'f> {
         rewriter.bind(&inst.results, values);
     }
 
-    /// Builds a `While` that ends on a stop.
+    /// Emits a `While` that also ends as soon as the iteration stops.
     fn repeat(
         &mut self,
         rewriter: &mut Rewriter<'f>,
@@ -223,7 +229,8 @@ impl<'f> Rehearsal<'_, 'f> {
         bind_to_variables(rewriter, &inst.results, &state);
     }
 
-    /// An inner parallel loop runs in serial order too, which says where the iteration stops first.
+    /// Emits a `For` or an inner `Forall`. The latter runs serially too, since the first stop in
+    /// serial order is the one that counts.
     fn counted_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let axes: Vec<[Value; 3]> = inst.axes().collect();
         let state = variables(rewriter, &inst.args[2 * axes.len()..]);
@@ -275,7 +282,7 @@ impl<'f> Rehearsal<'_, 'f> {
     }
 }
 
-/// A variable for each old value, which starts as that.
+/// Creates a variable for each old value, initialized to that value.
 fn variables(rewriter: &mut Rewriter, initial: &[Value]) -> ValueList {
     rewriter.values(initial).into_iter().map(|each| rewriter.builder.variable_of(each)).collect()
 }

@@ -1,5 +1,20 @@
-//! Accumulations whose nest of loops is turned round: the indices that pick the element run in
-//! parallel, and the others sum. The terms are computed again.
+//! Loop interchange for an accumulation: the indices that select the element become the parallel
+//! loop, and the other indices become an inner reduction.
+//!
+//! ```text
+//! forall i {                               forall j {
+//!     for j {                                  sum = 0
+//!         dx[j] += a[i, j] * g[i]    =>        for i { sum += a[i, j] * g[i] }
+//!     }                                        dx[j] += sum
+//! }                                        }
+//! ```
+//!
+//! The new nest recomputes each term from the program slice that leads to it, or loads it from a
+//! temporary if it is expensive and computed once per iteration.
+//!
+//! This is legal if the nest is rectangular (its bounds are invariant in the parallel loop), so
+//! that both orders visit the same points, and if the slice has no side effects and loads only from
+//! arrays that the loop does not write, so that it gives the same terms.
 
 use std::collections::BTreeSet;
 
@@ -13,19 +28,22 @@ use super::sites::mode_of_sum;
 use super::sums::add_if_any;
 use crate::structure::controls;
 
-/// The loop indices around an accumulation, in their new order.
+/// The loop indices around an accumulation, in their new order from the outermost.
 #[derive(PartialEq)]
 struct Order {
-    /// In `i + d`, the iterations of `i` contend only if `d` differs, so the host counts `d`.
+    /// Indices that run serially around the new parallel loop. With a subscript `i + d`, iterations
+    /// over `i` do not contend while `d` is fixed, so `d` goes here.
     serial: Vec<Value>,
     parallel: Vec<Value>,
     summed: Vec<Value>,
 }
 
-pub struct Turn<'f> {
+/// One interchanged loop nest, and the accumulations that it takes over.
+pub struct Interchange<'f> {
     order: Order,
     pub sites: Vec<&'f Inst>,
-    /// What runs again, and the values that come from temporaries.
+    /// The instructions that are recomputed. `kept` are the values that come from temporaries
+    /// instead.
     insts: FxHashSet<InstId>,
     pub kept: BTreeSet<Value>,
 }
@@ -74,7 +92,8 @@ impl Order {
         let mut summed: Vec<Value> =
             all.iter().copied().filter(|each| !parallel.contains(each)).collect();
         parallel.retain(|each| !serial.contains(each));
-        // The axis that the original's vectors ran along is the one that its arrays are laid out for.
+        // The arrays are laid out for the original's innermost parallel axis, so keep that axis
+        // innermost.
         for list in [&mut parallel, &mut summed] {
             list.sort_by_key(|each| Some(each) == own.last());
         }
@@ -83,9 +102,9 @@ impl Order {
     }
 }
 
-impl<'f> Turn<'f> {
+impl<'f> Interchange<'f> {
     pub fn new(nest: &Nest<'_, 'f>, site: &'f Inst, is_exclusive: bool) -> Option<Self> {
-        let mut turn = Self {
+        let mut interchange = Self {
             order: Order::new(nest, site, is_exclusive)?,
             sites: vec![site],
             insts: FxHashSet::default(),
@@ -95,7 +114,7 @@ impl<'f> Turn<'f> {
             (nest.structure, FxHashSet::default(), vec![site.written_value()]);
         let innermost = nest.path(site).find(|each| each.op.is_loop());
         let is_written = |array: Value| structure.writes_in(nest.forall, array).next().is_some();
-        turn.add(nest, site, &mut pending);
+        interchange.add(nest, site, &mut pending);
         while let Some(value) = pending.pop() {
             if !nest.is_inside(value) || !seen.insert(value) {
                 continue;
@@ -117,11 +136,12 @@ impl<'f> Turn<'f> {
                 .is_some();
             if !is_cheap && nest.is_flat(maker) && maker.results.contains(&value) {
                 structure.function.values.ty(value).scalar()?;
-                turn.kept.insert(value);
-                turn.add_around(nest, maker, &mut pending);
+                interchange.kept.insert(value);
+                interchange.add_around(nest, maker, &mut pending);
                 continue;
             }
-            // A loop that is not the innermost's own would run once more for each of its trips.
+            // An inner loop is recomputed only if it lies inside the site's innermost loop. Any
+            // other would run once for each trip of that loop, instead of once in all.
             let can_repeat = match maker.op {
                 Op::For { .. } => {
                     !is_dissolved
@@ -130,10 +150,10 @@ impl<'f> Turn<'f> {
                 _ => maker.op.is_repeatable() || maker.op == Op::If || is_fixed_load,
             };
             can_repeat.then_some(())?;
-            turn.add(nest, maker, &mut pending);
+            interchange.add(nest, maker, &mut pending);
             pending.extend(structure.operands(value));
         }
-        Some(turn)
+        Some(interchange)
     }
 
     fn add(&mut self, nest: &Nest, inst: &Inst, pending: &mut Vec<Value>) {
@@ -149,8 +169,9 @@ impl<'f> Turn<'f> {
         }
     }
 
-    /// Shares a loop with another turn, if their elements cannot meet.
-    pub fn join(self, nest: &Nest, turns: &mut Vec<Self>) {
+    /// Adds this to `interchanges`. It is fused with one that has the same loop order, if that
+    /// causes no contention between their sites.
+    pub fn join(self, nest: &Nest, interchanges: &mut Vec<Self>) {
         let site = self.sites[0];
         let is_apart = |other: &&Inst| {
             let [a, b] = [site, other].map(|each| each.access().expect("an access").2);
@@ -162,7 +183,7 @@ impl<'f> Turn<'f> {
                 || a.len() == b.len()
                     && ((0..a.len()).all(|k| gap(k) == Some(0)) || (0..a.len()).any(is_another_row))
         };
-        match turns
+        match interchanges
             .iter_mut()
             .find(|other| other.order == self.order && other.sites.iter().all(is_apart))
         {
@@ -171,7 +192,7 @@ impl<'f> Turn<'f> {
                 other.insts.extend(self.insts);
                 other.kept.extend(self.kept);
             }
-            None => turns.push(self),
+            None => interchanges.push(self),
         }
     }
 
@@ -194,7 +215,7 @@ impl<'f> Turn<'f> {
                     (InstId::of(site), rewriter.builder.variable_of(nothing))
                 };
                 let mut terms = Terms {
-                    turn: self,
+                    interchange: self,
                     nest,
                     temporaries,
                     totals: self.sites.iter().map(total).collect(),
@@ -219,7 +240,7 @@ impl<'f> Turn<'f> {
     }
 }
 
-/// Builds loops over the ranges of the old `indices`, and binds those.
+/// Emits loops over the ranges of the old `indices`, and binds each to its new index.
 fn loops<'f>(
     nest: &Nest,
     rewriter: &mut Rewriter<'f>,
@@ -252,7 +273,7 @@ fn loops<'f>(
     rewriter.builder.append(op, &bounds, vec![region], &[]);
 }
 
-/// An index, from the loop indices that are bound.
+/// Recomputes a subscript from the loop indices that are currently bound.
 fn computed(nest: &Nest, rewriter: &mut Rewriter, value: Value) -> Value {
     let Some((op, args)) = nest.structure.definitions.op(value).filter(|_| nest.is_inside(value))
     else {
@@ -262,9 +283,9 @@ fn computed(nest: &Nest, rewriter: &mut Rewriter, value: Value) -> Value {
     rewriter.builder.value(op.clone(), &args, rewriter.old.values.ty(value).clone())
 }
 
-/// Copies what leads to a turn's sites, for one value of each loop index around them.
+/// Copies the slice that computes the terms, for one point of the iteration space.
 struct Terms<'a, 'f> {
-    turn: &'a Turn<'f>,
+    interchange: &'a Interchange<'f>,
     nest: &'a Nest<'a, 'f>,
     temporaries: &'a FxHashMap<Value, Temporary>,
     totals: FxHashMap<InstId, Value>,
@@ -277,8 +298,8 @@ impl<'f> Rewrite<'f> for Terms<'_, 'f> {
             let term = rewriter.value(inst.written_value());
             return rewriter.builder.update(total, BinaryOp::Add, mode_of_sum(inst), term);
         }
-        let is_needed = self.turn.insts.contains(&InstId::of(inst));
-        if is_needed && inst.op.is_loop() && structure.contains(inst, self.turn.sites[0]) {
+        let is_needed = self.interchange.insts.contains(&InstId::of(inst));
+        if is_needed && inst.op.is_loop() && structure.contains(inst, self.interchange.sites[0]) {
             let carried = &inst.regions[0].params[inst.axes().count()..];
             rewriter.bind_zeros(carried);
             rewriter.contents(&inst.regions[0], self);
@@ -288,7 +309,7 @@ impl<'f> Rewrite<'f> for Terms<'_, 'f> {
         } else {
             rewriter.bind_zeros(&inst.results);
         }
-        for &result in inst.results.iter().filter(|result| self.turn.kept.contains(result)) {
+        for &result in inst.results.iter().filter(|result| self.interchange.kept.contains(result)) {
             let temporary = &self.temporaries[&result];
             let indices = rewriter.values(&temporary.indices);
             let value = temporary.load(&mut rewriter.builder, &indices);
