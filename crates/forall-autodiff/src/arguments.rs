@@ -30,7 +30,8 @@ pub fn set_scalar_shadow(builder: &mut Builder, wrt: &Wrt, value: Value) {
 /// Emits a check that the shadow has the domain `wanted`. `when` is the verb for the error message,
 /// such as "has" or "ends with".
 pub fn require_shadow_domain(builder: &mut Builder, wrt: &Wrt, wanted: &[Value], when: &str) {
-    let (shadow, name) = (shadow(builder, wrt), &wrt.name);
+    let shadow = shadow(builder, wrt);
+    let name = &wrt.name;
     require_domain(
         builder,
         shadow,

@@ -14,8 +14,8 @@ pub fn shadow_type(ty: &Type) -> Type {
     };
     let mut end: usize = 0;
     let place = |field: &Field| {
-        let (offset, mut stride) =
-            (end.next_multiple_of(field.scalar.bytes()), field.scalar.bytes());
+        let offset = end.next_multiple_of(field.scalar.bytes());
+        let mut stride = field.scalar.bytes();
         let mut inner = field.inner.clone();
         for axis in inner.iter_mut().rev() {
             *axis = InnerAxis { len: axis.len, stride };
@@ -35,7 +35,8 @@ pub fn domain(builder: &mut Builder, array: Value) -> Vec<Value> {
 
 /// Allocates a zeroed shadow for `array`.
 pub fn zeros_for(builder: &mut Builder, array: Value) -> Value {
-    let (domain, ty) = (domain(builder, array), shadow_type(builder.values.ty(array)));
+    let domain = domain(builder, array);
+    let ty = shadow_type(builder.values.ty(array));
     builder.value(Op::Allocate, &domain, ty)
 }
 
@@ -70,7 +71,8 @@ pub fn each_scalar(
     wanted: impl Fn(&Field) -> bool,
     mut body: impl FnMut(&mut Builder, usize, &[Value]),
 ) {
-    let (ty, extents) = (builder.values.array(array).clone(), builder.extents(array));
+    let ty = builder.values.array(array).clone();
+    let extents = builder.extents(array);
     let mut element = |builder: &mut Builder, indices: &[Value]| {
         for (field, _) in ty.fields.iter().enumerate().filter(|(_, field)| wanted(field)) {
             let bounds = builder.index_bounds(array, field);

@@ -29,7 +29,8 @@ use crate::{Problem, normalize};
 /// panic leaves them unchanged.
 pub fn differentiate(problem: Problem) -> Result<Function, Fault> {
     let problem = normalize::for_either_mode(problem)?;
-    let (function, active) = (&problem.function, problem.active_values()?);
+    let function = &problem.function;
+    let active = problem.active_values()?;
     let mut rewriter = Rewriter::start(function);
     let mut pass = Forward {
         definitions: Definitions::new(function),
@@ -94,15 +95,16 @@ impl<'f> Rewrite<'f> for Forward<'_, 'f> {
             }
             Op::Forall(forall) => self.parallel_loop(rewriter, inst, forall.rank),
             Op::Push(site) => {
-                let (longer, mut args) = (&self.sites[site], rewriter.values(&inst.args));
+                let longer = &self.sites[site];
+                let mut args = rewriter.values(&inst.args);
                 args.extend(
                     longer.positions.iter().map(|&k| self.tangents.of(rewriter, inst.args[k])),
                 );
                 rewriter.builder.effect(Op::Push(longer.site.clone()), &args);
             }
             Op::Pop(site) => {
-                let (longer, mut types) =
-                    (&self.sites[site], rewriter.old.values.types(&inst.results));
+                let longer = &self.sites[site];
+                let mut types = rewriter.old.values.types(&inst.results);
                 types.extend(
                     longer
                         .positions
@@ -154,7 +156,8 @@ impl<'f> Forward<'_, 'f> {
 
     fn read_shadows(&mut self, rewriter: &mut Rewriter, problem: &Problem) {
         for wrt in problem.wrt {
-            let (param, builder) = (rewriter.value(problem.param(wrt)), &mut rewriter.builder);
+            let param = rewriter.value(problem.param(wrt));
+            let builder = &mut rewriter.builder;
             let mut tangent = shadow(builder, wrt);
             if builder.values.ty(param).array().is_some() {
                 let wanted = domain(builder, param);
@@ -175,7 +178,8 @@ impl<'f> Forward<'_, 'f> {
 
     /// The tangent to return for `result`. Its non-float parts are copies of the primal's.
     fn tangent_of_result(&self, rewriter: &mut Rewriter, result: Value) -> Value {
-        let (value, tangent) = (rewriter.value(result), self.tangents.of(rewriter, result));
+        let value = rewriter.value(result);
+        let tangent = self.tangents.of(rewriter, result);
         let builder = &mut rewriter.builder;
         if let Some(scalar) = builder.values.ty(value).scalar() {
             return if scalar.is_float() { tangent } else { value };
@@ -197,7 +201,8 @@ impl<'f> Forward<'_, 'f> {
             require_shadow_domain(&mut rewriter.builder, wrt, &wanted, "ends with");
         }
         for (wrt, last) in problem.finals() {
-            let (tangent, builder) = (self.tangents.of(rewriter, last), &mut rewriter.builder);
+            let tangent = self.tangents.of(rewriter, last);
+            let builder = &mut rewriter.builder;
             let shadow = shadow(builder, wrt);
             match (is_array(last), self.is_active(last)) {
                 (false, _) => set_scalar_shadow(builder, wrt, tangent),
@@ -240,7 +245,8 @@ impl<'f> Forward<'_, 'f> {
         let Some(&result) = inst.results.first().filter(|&&result| self.is_active(result)) else {
             return;
         };
-        let (ty, value) = (shadow_type(rewriter.old.values.ty(result)), rewriter.value(result));
+        let ty = shadow_type(rewriter.old.values.ty(result));
+        let value = rewriter.value(result);
         let tangent = match &inst.op {
             Op::Select | Op::Flatten => return self.tangents.follow(rewriter, inst),
             // The value comes from a plain call, and activity analysis has refused any such call
@@ -260,10 +266,8 @@ impl<'f> Forward<'_, 'f> {
                 rewriter.builder.value(Op::Table(Shared::new(zeros)), &[], ty)
             }
             Op::Derivative(DerivativeOp::Gate) => {
-                let (factor, tangents) = (
-                    rewriter.value(inst.args[0]),
-                    [0, 1].map(|k| self.tangents.of(rewriter, inst.args[k])),
-                );
+                let factor = rewriter.value(inst.args[0]);
+                let tangents = [0, 1].map(|k| self.tangents.of(rewriter, inst.args[k]));
                 gate_tangent(&mut rewriter.builder, factor, tangents)
             }
             _ => self.sum_of_terms(rewriter, inst),
@@ -272,8 +276,8 @@ impl<'f> Forward<'_, 'f> {
     }
 
     fn sum_of_terms(&self, rewriter: &mut Rewriter, inst: &Inst) -> Value {
-        let (mode, scalar) =
-            (mode_of(&self.definitions, inst), rewriter.old.values.scalar(inst.results[0]));
+        let mode = mode_of(&self.definitions, inst);
+        let scalar = rewriter.old.values.scalar(inst.results[0]);
         let mut sum =
             rewriter.builder.constant(BinaryOp::Add.identity(scalar).expect("it has one"));
         for k in differentiable_args(inst).filter(|&k| self.is_active(inst.args[k])) {

@@ -30,8 +30,8 @@ pub fn listing(
         for (in_runs, layout) in
             ways.flat_map(|in_runs| task.layouts().into_iter().map(move |layout| (in_runs, layout)))
         {
-            let (at, text) =
-                (&task.launch.task.loc, code(&plan_kernel(&task, layout, in_runs, limits)?)?);
+            let at = &task.launch.task.loc;
+            let text = code(&plan_kernel(&task, layout, in_runs, limits)?)?;
             modules.push(format!("// The loop at line {} of {:?}.\n{text}", at.line, at.file));
         }
     }
@@ -44,7 +44,8 @@ pub fn listing(
 
 /// Describes how the most likely version of each loop runs.
 pub fn explain(function: Function, limits: &Limits) -> Result<String, Fault> {
-    let (host, mut paragraphs) = (plan_host(function, limits)?, Vec::new());
+    let host = plan_host(function, limits)?;
+    let mut paragraphs = Vec::new();
     let mut seen = Vec::new();
     for task in tasks(&host, limits) {
         // Describe only the first version of each source loop, which is the one with the fewest

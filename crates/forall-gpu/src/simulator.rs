@@ -106,7 +106,8 @@ struct Simulation {
 
 impl Pipeline for Simulation {
     unsafe fn dispatch(&self, dispatch: Dispatch) -> Result<(), Fault> {
-        let (mut frame, mut seed) = (Frame::default(), 0_u64);
+        let mut frame = Frame::default();
+        let mut seed = 0_u64;
         for input in dispatch.inputs {
             match input {
                 &Input::Scalar(scalar) => {

@@ -24,7 +24,7 @@
 /// | `export` | A formula in StableHLO. If the row has none, an export contains the function's body. |
 ///
 /// A formula is a Rust expression that may call any function of the table. What else it may call is
-/// in `forall-autodiff/src/slopes/formulas.rs` for a slope, and in `forall-stablehlo/src/hlo/math.rs`
+/// in `forall-autodiff/src/partials/formulas.rs` for a slope, and in `forall-stablehlo/src/hlo/math.rs`
 /// for an export.
 #[macro_export]
 macro_rules! math_functions {

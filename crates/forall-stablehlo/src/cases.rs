@@ -100,7 +100,8 @@ pub unsafe fn record(
             .map(|(ty, parameter)| (unsafe { tensors(ty, &mut words) }, is_listed(parameter)));
         all.filter(|each| each.1).flat_map(|each| each.0).collect::<Vec<_>>()
     };
-    let (mut strings, outcome) = (arguments(frame, |parameter| !parameter.is_fixed), run(frame));
+    let mut strings = arguments(frame, |parameter| !parameter.is_fixed);
+    let outcome = run(frame);
     match &outcome {
         Ok(()) => {
             let mut words = &frame.results[..];

@@ -66,7 +66,8 @@ impl<'a> Module<'a> {
     }
 
     fn arguments(&mut self) -> Raised<Vec<Tensor<'a>>> {
-        let (Export { function, parameters, mut words }, hlo) = (*self.export, self.raiser.hlo);
+        let Export { function, parameters, mut words } = *self.export;
+        let hlo = self.raiser.hlo;
         let mut all = Vec::new();
         for (k, (&param, parameter)) in function.body.params.iter().zip(parameters).enumerate() {
             let (datum, tensors): (Datum, _) = match function.values.ty(param) {
@@ -140,7 +141,8 @@ impl<'a> Module<'a> {
     }
 
     fn results(&mut self, yields: Option<Vec<Datum<'a>>>) -> Raised<Vec<Tensor<'a>>> {
-        let (Export { function, parameters, .. }, mut all) = (*self.export, Vec::new());
+        let Export { function, parameters, .. } = *self.export;
+        let mut all = Vec::new();
         for (k, ty) in function.values.types(&function.body.yields).iter().enumerate() {
             let tensors = self.tensors(
                 &yields.as_ref().map_or_else(|| self.raiser.zero(ty), |yields| yields[k].clone()),
@@ -163,7 +165,8 @@ impl<'a> Module<'a> {
     }
 
     fn build(&mut self) -> Raised<String> {
-        let (function, hlo) = (self.export.function, self.raiser.hlo);
+        let function = self.export.function;
+        let hlo = self.raiser.hlo;
         hlo.open();
         self.raiser.prepare_pools();
         self.raiser.prepare_stacks();
@@ -204,10 +207,10 @@ impl<'a> Module<'a> {
                     "@seeded takes the seed of the result as a last argument. @main gives it 1"
                 ));
                 hlo.open();
-                let (passed, passed_back): (_, Vec<Tensor>) = (
-                    [&arguments[..], &[hlo.splat(Constant::of(seed.scalar(), 1), &[])]].concat(),
-                    results.iter().map(|result| hlo.fresh(result.ty())).collect(),
-                );
+                let passed =
+                    [&arguments[..], &[hlo.splat(Constant::of(seed.scalar(), 1), &[])]].concat();
+                let passed_back: Vec<Tensor> =
+                    results.iter().map(|result| hlo.fresh(result.ty())).collect();
                 hlo.append(
                     &passed_back,
                     format!(

@@ -69,9 +69,10 @@ impl<'f> Rewrite<'f> for Rounder {
         let Some(len) = round(rewriter.old, inst) else {
             return rewriter.copy(inst, self);
         };
-        let (args, builder) = (rewriter.values(&inst.args), &mut rewriter.builder);
-        let (trips, types) =
-            (builder.range_len(args[0], args[1]), builder.values.types(&args[1..]));
+        let args = rewriter.values(&inst.args);
+        let builder = &mut rewriter.builder;
+        let trips = builder.range_len(args[0], args[1]);
+        let types = builder.values.types(&args[1..]);
         let [rounds, left] =
             [BinaryOp::Div, BinaryOp::Rem].map(|op| builder.binary_with(op, trips, len as i128));
         let first_of = |rewriter: &mut Rewriter, round: Value| {
@@ -84,7 +85,8 @@ impl<'f> Rewrite<'f> for Rounder {
         let yields = (0..len).fold(params[1..].into(), |carried: ValueList, k| {
             self.trip(rewriter, inst, first, k, &carried)
         });
-        let (body, zero) = (rewriter.builder.close(&yields), rewriter.builder.index(0));
+        let body = rewriter.builder.close(&yields);
+        let zero = rewriter.builder.index(0);
         let mut carried = rewriter.builder.append(
             inst.op.clone(),
             &[&[zero, rounds], &args[2..]].concat(),

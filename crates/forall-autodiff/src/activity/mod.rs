@@ -156,7 +156,8 @@ impl<'f> Graph<'f> {
                 self.link(&floats(&inst.args), &floats(&inst.results))
             }
             Op::Plain(_) => {
-                let (outputs, args) = (plain::outputs(inst), inst.unborrowed_args());
+                let outputs = plain::outputs(inst);
+                let args = inst.unborrowed_args();
                 self.link(&floats(args), &floats(&outputs));
                 // An integer argument is varied only if it holds a float's bits, and the callee may
                 // pass those on to any numeric output.
@@ -222,8 +223,8 @@ impl<'f> Graph<'f> {
         let starts = starts
             .iter()
             .filter(|&&value| values.ty(value).has_floats() && values.constant(value).is_none());
-        let (mut reached, mut pending): (_, Vec<Node>) =
-            (vec![false; next.len()], starts.map(|&value| self.node(value)).collect());
+        let mut reached = vec![false; next.len()];
+        let mut pending: Vec<Node> = starts.map(|&value| self.node(value)).collect();
         while let Some(node) = pending.pop() {
             if !std::mem::replace(&mut reached[node], true) {
                 pending.extend(&next[node]);
@@ -271,9 +272,10 @@ impl Problem<'_> {
     /// Runs the analysis. It fails if an active value comes from an operation that has no
     /// derivative.
     pub fn active_values(&self) -> Result<Marks, Fault> {
-        let (function, graph) = (&self.function, Graph::new(&self.function));
-        let (variation, useful) =
-            (graph.variation(&self.inputs()), graph.useful_to(&function.body.yields));
+        let function = &self.function;
+        let graph = Graph::new(&self.function);
+        let variation = graph.variation(&self.inputs());
+        let useful = graph.useful_to(&function.body.yields);
         graph.refuse_plain_calls(&variation, &useful)?;
         let varied = variation.values;
         let is_float = |value: Value| function.values.ty(value).has_floats();

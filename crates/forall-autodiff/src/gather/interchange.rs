@@ -50,7 +50,8 @@ pub struct Interchange<'f> {
 
 impl Order {
     fn new(nest: &Nest, site: &Inst, is_exclusive: bool) -> Option<Self> {
-        let (indices, values) = (site.access()?.2, &nest.structure.function.values);
+        let indices = site.access()?.2;
+        let values = &nest.structure.function.values;
         let mut loops: Vec<&Inst> =
             nest.path(site).filter(|each| each.op.is_loop()).chain([nest.forall]).collect();
         loops.reverse();
@@ -65,7 +66,8 @@ impl Order {
             loops.iter().flat_map(|each| each.axes()).map(|[index, ..]| index).collect();
         let own = &all[..nest.forall.axes().count()];
 
-        let (mut serial, mut parallel) = (Vec::new(), Vec::new());
+        let mut serial = Vec::new();
+        let mut parallel = Vec::new();
         for &index in indices {
             parallel.extend(
                 nest.indices_behind(&[index])?
@@ -110,8 +112,9 @@ impl<'f> Interchange<'f> {
             insts: FxHashSet::default(),
             kept: BTreeSet::new(),
         };
-        let (structure, mut seen, mut pending) =
-            (nest.structure, FxHashSet::default(), vec![site.written_value()]);
+        let structure = nest.structure;
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![site.written_value()];
         let innermost = nest.path(site).find(|each| each.op.is_loop());
         let is_written = |array: Value| structure.writes_in(nest.forall, array).next().is_some();
         interchange.add(nest, site, &mut pending);
@@ -257,10 +260,8 @@ fn loops<'f>(
         .filter_map(|&index| nest.structure.definitions.index_range(index))
         .map(|(start, end, _)| (start, end))
         .unzip();
-    let (bounds, params) = (
-        rewriter.values(&[starts, ends].concat()),
-        rewriter.builder.open(&vec![Type::INDEX; own.len()]),
-    );
+    let bounds = rewriter.values(&[starts, ends].concat());
+    let params = rewriter.builder.open(&vec![Type::INDEX; own.len()]);
     rewriter.bind(own, &params);
     loops(nest, rewriter, rest, false, body);
     let region = rewriter.builder.close(&[]);

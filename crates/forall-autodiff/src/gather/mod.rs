@@ -103,7 +103,8 @@ impl<'f> Rewrite<'f> for Gatherer<'_, 'f> {
 /// Chooses how to move the contended accumulations. An array's accumulations move only if all the
 /// contended ones can, since one that stayed would need atomics anyway.
 fn plan<'f>(nest: &Nest<'_, 'f>) -> (Vec<Stencil<'f>>, Vec<Interchange<'f>>) {
-    let (mut stencils, mut interchanges) = (Vec::new(), Vec::new());
+    let mut stencils = Vec::new();
+    let mut interchanges = Vec::new();
     for rivals in nest.contending() {
         let (own, rest) = Stencil::find(nest, &rivals);
         if let Some(each) = rest
@@ -131,18 +132,18 @@ impl Temporary {
     /// Allocates it ahead of `forall`, padded with `margins[axis]` zeros on both sides of each
     /// axis.
     fn new(rewriter: &mut Rewriter, forall: &Inst, value: Value, margins: &[i128]) -> Self {
-        let (mut origin, mut extents) = (Vec::new(), Vec::new());
+        let mut origin = Vec::new();
+        let mut extents = Vec::new();
         for ([_, start, end], &margin) in forall.axes().zip(margins) {
-            let (start, end, builder) =
-                (rewriter.value(start), rewriter.value(end), &mut rewriter.builder);
+            let start = rewriter.value(start);
+            let end = rewriter.value(end);
+            let builder = &mut rewriter.builder;
             let len = builder.range_len(start, end);
             origin.push(builder.binary_with(BinaryOp::Sub, start, margin));
             extents.push(builder.binary_with(BinaryOp::Add, len, 2 * margin));
         }
-        let (starts, ty) = (
-            vec![rewriter.builder.index(0); extents.len()],
-            ArrayType::of(rewriter.old.values.scalar(value), extents.len()),
-        );
+        let starts = vec![rewriter.builder.index(0); extents.len()];
+        let ty = ArrayType::of(rewriter.old.values.scalar(value), extents.len());
         let array = rewriter.builder.value(Op::Allocate, &[starts, extents].concat(), ty.into());
         Self { array, indices: forall.axes().map(|[index, ..]| index).collect(), origin }
     }
@@ -161,7 +162,8 @@ impl Temporary {
     }
 
     fn store(&self, rewriter: &mut Rewriter, old: Value) {
-        let (indices, value) = (rewriter.values(&self.indices), rewriter.value(old));
+        let indices = rewriter.values(&self.indices);
+        let value = rewriter.value(old);
         let entry = self.entry(&mut rewriter.builder, &indices);
         rewriter.builder.store(self.array, 0, &entry, value);
     }

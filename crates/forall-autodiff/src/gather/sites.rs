@@ -75,7 +75,8 @@ impl<'f> Nest<'_, 'f> {
             group.sort_by_key(|access| {
                 values.iter().filter(|&&value| value == access.inst.written_value()).count()
             });
-            let (mut staying, mut moving): (Vec<&Access>, Vec<Site>) = (Vec::new(), Vec::new());
+            let mut staying: Vec<&Access> = Vec::new();
+            let mut moving: Vec<Site> = Vec::new();
             for access in group {
                 let is_exclusive = !all.may_collide(access, access);
                 if is_exclusive && staying.iter().all(|other| !all.may_collide(access, other)) {
@@ -113,8 +114,9 @@ impl<'f> Nest<'_, 'f> {
     /// The loop indices that `values` are computed from. `None` unless they are computed from those
     /// and loop-invariant values alone, by operations that are safe to speculate.
     pub fn indices_behind(&self, values: &[Value]) -> Option<BTreeSet<Value>> {
-        let (definitions, mut seen, mut pending) =
-            (&self.structure.definitions, BTreeSet::new(), values.to_vec());
+        let definitions = &self.structure.definitions;
+        let mut seen = BTreeSet::new();
+        let mut pending = values.to_vec();
         while let Some(value) = pending.pop() {
             if self.is_inside(value)
                 && seen.insert(value)

@@ -68,7 +68,8 @@ impl<'f> Stencil<'f> {
     }
 
     fn shift_to(&self, other: &Self) -> Option<Vec<i128>> {
-        let ((first, shift), second) = (&self.sites[0], other.sites[0].0);
+        let (first, shift) = &self.sites[0];
+        let second = other.sites[0].0;
         let mut shift = shift.clone();
         (first.op == second.op && first.args[0] == second.args[0]).then_some(())?;
         for ((axis, own), (other_axis, form)) in self.subscripts.iter().zip(&other.subscripts) {
@@ -119,16 +120,18 @@ impl<'f> Stencil<'f> {
     /// Emits the gathering loop. Its index 0 on each axis stands for the first element that any
     /// site can reach.
     pub(super) fn gather(&self, nest: &Nest, rewriter: &mut Rewriter, tables: &[Temporary]) {
-        let (first, rank) = (self.sites[0].0, self.sites[0].1.len());
-        let (array, field) = (rewriter.value(first.args[0]), first.access().expect("an access").1);
-        let (range, limits) = (
-            rewriter.values(&nest.forall.args[..2 * rank]),
-            rewriter.builder.index_bounds(array, field),
-        );
-        let (mut bounds, mut corner, mut exists) =
-            (range.to_vec(), Vec::new(), rewriter.builder.constant(true));
+        let first = self.sites[0].0;
+        let rank = self.sites[0].1.len();
+        let array = rewriter.value(first.args[0]);
+        let field = first.access().expect("an access").1;
+        let range = rewriter.values(&nest.forall.args[..2 * rank]);
+        let limits = rewriter.builder.index_bounds(array, field);
+        let mut bounds = range.to_vec();
+        let mut corner = Vec::new();
+        let mut exists = rewriter.builder.constant(true);
         for ((axis, form), limit) in self.subscripts.iter().zip(limits) {
-            let (mut index, builder) = (evaluate(rewriter, form), &mut rewriter.builder);
+            let mut index = evaluate(rewriter, form);
+            let builder = &mut rewriter.builder;
             if let &Some(axis) = axis {
                 let [least, greatest] =
                     [i128::min, i128::max].map(|pick| self.extreme_shift(axis, pick));
@@ -176,7 +179,8 @@ impl<'f> Stencil<'f> {
 fn evaluate(rewriter: &mut Rewriter, form: &Linear<Value>) -> Value {
     let mut sum = rewriter.builder.index(form.constant as usize);
     for &(atom, coefficient) in form.terms() {
-        let (atom, builder) = (rewriter.value(atom), &mut rewriter.builder);
+        let atom = rewriter.value(atom);
+        let builder = &mut rewriter.builder;
         let atom = builder.cast(atom, Scalar::U64);
         let term = builder.binary_with(BinaryOp::Mul, atom, coefficient);
         sum = builder.add(sum, term);
@@ -188,7 +192,8 @@ fn evaluate(rewriter: &mut Rewriter, form: &Linear<Value>) -> Value {
 /// signed, since it may have wrapped below zero.
 fn inside_array(builder: &mut Builder, first: Value, len: Value, limit: Value) -> [Value; 2] {
     let first = builder.cast(first, Scalar::I64);
-    let (zero, len) = (builder.index(0), builder.cast(len, Scalar::I128));
+    let zero = builder.index(0);
+    let len = builder.cast(len, Scalar::I128);
     [zero, limit].map(|edge| {
         let [edge, first] = [edge, first].map(|value| builder.cast(value, Scalar::I128));
         let distance = builder.sub(edge, first);

@@ -74,10 +74,8 @@ impl<'f> Rewrite<'f> for SumHoister<'f> {
         }
         rewriter.copy(inst, self);
         for site in sites {
-            let (place, total) = (
-                rewriter.values(&site.args[..site.args.len() - 1]),
-                rewriter.builder.get(self.totals[&InstId::of(site)]),
-            );
+            let place = rewriter.values(&site.args[..site.args.len() - 1]);
+            let total = rewriter.builder.get(self.totals[&InstId::of(site)]);
             add_if_any(rewriter, site, &place, total);
         }
     }

@@ -99,9 +99,11 @@ impl Numberer<'_, '_> {
     /// Rebinds each numbered handle among `values`, which `inst` defines, to a chain of selects on
     /// its number.
     fn choose(&mut self, rewriter: &mut Rewriter, inst: &Inst, values: &[Value]) {
-        let (structure, chosen) = (self.structure, self.numbers.marks);
+        let structure = self.structure;
+        let chosen = self.numbers.marks;
         for &value in values.iter().filter(|&&value| chosen.has(value)) {
-            let (mut seen, mut pending) = (BTreeSet::new(), vec![value]);
+            let mut seen = BTreeSet::new();
+            let mut pending = vec![value];
             while let Some(handle) = pending.pop() {
                 if structure.function.values.ty(handle).array().is_some()
                     && seen.insert(handle)
@@ -129,9 +131,11 @@ impl Numberer<'_, '_> {
                     .get_or_insert(fault.note("make it before, and choose between references"));
                 continue;
             }
-            let (number, mut choice) = (self.numbers.of(rewriter, value), None);
+            let number = self.numbers.of(rewriter, value);
+            let mut choice = None;
             for handle in seen {
-                let (new, builder) = (rewriter.value(handle), &mut rewriter.builder);
+                let new = rewriter.value(handle);
+                let builder = &mut rewriter.builder;
                 let is_this = builder.compare_with(CompareOp::Eq, number, handle.index() as i128);
                 choice = Some(choice.map_or(new, |other| builder.select(is_this, new, other)));
             }

@@ -70,7 +70,8 @@ pub fn for_either_mode(mut problem: Problem) -> Result<Problem, Fault> {
     }
     problem.function = prepare(&problem.function)?;
     loop {
-        let (structure, active) = (Structure::new(&problem.function), problem.active_values()?);
+        let structure = Structure::new(&problem.function);
+        let active = problem.active_values()?;
         let ordered = order::order_updates(&structure, &active).apply(&problem.function);
         match ordered.or_else(|| tables::tabulate_reductions(&problem.function, &active)) {
             Some(function) => problem.function = prepare(&blame("normalize", function)?)?,
@@ -83,7 +84,8 @@ pub fn for_either_mode(mut problem: Problem) -> Result<Problem, Fault> {
 /// sweep, and the reverse sweep must be able to find each array and its shadow.
 pub fn for_reverse_mode(mut problem: Problem) -> Result<Problem, Fault> {
     loop {
-        let (structure, active) = (Structure::new(&problem.function), problem.active_values()?);
+        let structure = Structure::new(&problem.function);
+        let active = problem.active_values()?;
         let rewritten = handles::allocate_host_locals(&structure)
             .or_else(|| steering::make_reproducible(&structure));
         let rewritten = if rewritten.is_some() {

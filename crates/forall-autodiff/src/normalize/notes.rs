@@ -33,7 +33,8 @@ pub fn note_plain_calls(mut problem: Problem) -> Result<Problem, Fault> {
     if !problem.function.body.any(&is_or_hides_call) {
         return Ok(problem);
     }
-    let (structure, active) = (Structure::new(&problem.function), problem.active_values()?);
+    let structure = Structure::new(&problem.function);
+    let active = problem.active_values()?;
     let is_active = |inst: &Inst| active.has_any(&inst.args) || active.has_any(&inst.results);
     let repeated = structure.insts.iter().filter_map(|&inst| match inst.op {
         Op::Forall(_) => Some(inst),
@@ -89,8 +90,8 @@ impl<'a, 'f> Noter<'a, 'f> {
     fn noted(&mut self, builder: &mut Builder, more_keys: &[Value], values: &[Value]) -> ValueList {
         let site = NoteSite { number: *self.sites, keys: self.keys.len() + more_keys.len() };
         *self.sites += 1;
-        let (args, types) =
-            ([&self.keys, more_keys, values].concat(), builder.values.types(values));
+        let args = [&self.keys, more_keys, values].concat();
+        let types = builder.values.types(values);
         builder.emit(Op::Derivative(DerivativeOp::Noted(site)), &args, &types)
     }
 
@@ -101,8 +102,8 @@ impl<'a, 'f> Noter<'a, 'f> {
             let outer = self.keys.len();
             self.keys.extend(trips.map(|trips| rewriter.builder.get(trips)));
             for [index, start, _] in inst.axes() {
-                let ([index, start], builder) =
-                    ([index, start].map(|old| rewriter.value(old)), &mut rewriter.builder);
+                let [index, start] = [index, start].map(|old| rewriter.value(old));
+                let builder = &mut rewriter.builder;
                 let trip = builder.sub(index, start);
                 let trip = builder.cast(trip, builder.values.scalar(trip).unsigned());
                 self.keys.push(builder.cast(trip, Scalar::U64));
@@ -142,7 +143,8 @@ impl<'a, 'f> Noter<'a, 'f> {
     /// be null, which has no extent to test.
     fn can_store_back(&self, array: Value) -> bool {
         let values = &self.structure.function.values;
-        let (mut seen, mut pending) = (FxHashSet::default(), vec![array]);
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![array];
         while let Some(handle) = pending.pop() {
             if values.ty(handle).array().is_some() && seen.insert(handle) {
                 pending.extend(self.structure.operands(handle));
@@ -183,7 +185,8 @@ impl<'a, 'f> Noter<'a, 'f> {
         call: &OpaqueCall,
     ) -> Result<(), Fault> {
         let primal = simplify(inline_calls(&call.primal)?)?;
-        let (structure, mut inner) = (Structure::new(&primal), Rewriter::start(&primal));
+        let structure = Structure::new(&primal);
+        let mut inner = Rewriter::start(&primal);
         let keys = self.keys.iter().map(|_| inner.builder.param(Type::INDEX)).collect();
         let calls = structure.insts.iter().filter(|inst| is_or_hides_call(inst));
         let calls = calls.map(|inst| InstId::of(inst)).collect();
@@ -207,7 +210,8 @@ impl<'a, 'f> Noter<'a, 'f> {
 /// Adapts a custom adjoint to a call that has `more` index operands after its first `operands`.
 fn with_more_operands(adjoint: &Function, operands: usize, more: usize) -> Function {
     let mut rewriter = Rewriter::new(adjoint, Builder::new(adjoint.loc.clone()));
-    let (params, mut added) = (&adjoint.body.params, Vec::new());
+    let params = &adjoint.body.params;
+    let mut added = Vec::new();
     let (primals, shadows) = params.split_at(params.len() / 2);
     for half in [primals, shadows] {
         let mut types = adjoint.values.types(half);

@@ -161,9 +161,10 @@ fn partials_in(rule: &Function, argument: usize) -> Function {
         }
     }
 
-    let (graph, tangents) = (Graph::new(rule), tangents(rule));
-    let (linear, own) =
-        (graph.varied_by(tangents), graph.varied_by(&tangents[argument..=argument]));
+    let graph = Graph::new(rule);
+    let tangents = tangents(rule);
+    let linear = graph.varied_by(tangents);
+    let own = graph.varied_by(&tangents[argument..=argument]);
     let mut rewriter = Rewriter::new(rule, Builder::new(rule.loc.clone()));
     for (k, (&param, &tangent)) in rule.body.params.iter().zip(tangents).enumerate() {
         let new = rewriter.builder.param(rule.values.ty(param).clone());

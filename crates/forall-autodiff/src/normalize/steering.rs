@@ -25,7 +25,8 @@ use forall_ir::passes::Serial;
 /// dependences through memory only within one parallel loop, because nothing larger is recomputed
 /// without its checks.
 pub fn steering_values(structure: &Structure) -> FxHashSet<Value> {
-    let (mut found, mut pending) = (FxHashSet::default(), Vec::new());
+    let mut found = FxHashSet::default();
+    let mut pending = Vec::new();
     for inst in &structure.insts {
         pending.extend(controls(inst));
         pending.extend(inst.access().map_or(&[][..], |(_, _, indices)| indices));
@@ -65,7 +66,8 @@ fn writes_before<'a, 'f>(
 
 /// Runs one step of the pass. `None` if every steering value is already reproducible.
 pub fn make_reproducible(structure: &Structure) -> Option<Function> {
-    let (function, steering) = (structure.function, steering_values(structure));
+    let function = structure.function;
+    let steering = steering_values(structure);
     let is_float = |value: Value| function.values.ty(value).has_floats();
     let mut serial = Serial::default();
     for &value in steering.iter().filter(|&&value| is_float(value)) {

@@ -50,7 +50,8 @@ fn emit<'s, 'a, const N: usize>(
     args: [Real<'s, 'a>; N],
     make: impl FnOnce(&mut Partial<'a>, [Value; N]) -> Value,
 ) -> Real<'s, 'a> {
-    let (partial, values) = (args[0].partial, args.map(Real::value));
+    let partial = args[0].partial;
+    let values = args.map(Real::value);
     Real { partial, source: Source::Emitted(make(&mut partial.borrow_mut(), values)) }
 }
 

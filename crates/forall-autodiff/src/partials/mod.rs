@@ -83,7 +83,7 @@ pub fn times_partial(
         Op::Derivative(DerivativeOp::Sloped) => partial.times_arg(k + 1),
         Op::MulAdd | Op::Cast => factor,
         Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | non_arithmetic_ops!() => {
-            unreachable!("`{}` has no partial", inst.op)
+            unreachable!("`{}` has no partial derivative", inst.op)
         }
     }
 }
@@ -171,10 +171,8 @@ impl Partial<'_> {
         let least = builder.values.scalar(a).precision().min_positive();
         let [least, infinity] = [least, f64::INFINITY].map(|bound| self.number(bound));
         let builder = self.primals.builder();
-        let (above, below) = (
-            builder.compare(CompareOp::Le, least, size),
-            builder.compare(CompareOp::Lt, size, infinity),
-        );
+        let above = builder.compare(CompareOp::Le, least, size);
+        let below = builder.compare(CompareOp::Lt, size, infinity);
         builder.and(above, below)
     }
 
@@ -210,7 +208,9 @@ impl Partial<'_> {
                 self.negated(product)
             }
             (BinaryOp::Rem, _) => {
-                let (a, b, rest) = (self.arg(0), self.arg(1), self.result());
+                let a = self.arg(0);
+                let b = self.arg(1);
+                let rest = self.result();
                 let taken = self.apply(BinaryOp::Sub, rest, a);
                 let times = self.apply(BinaryOp::Div, taken, b);
                 let times = self.primals.builder().unary(UnaryOp::RoundTiesEven, times);
@@ -219,13 +219,12 @@ impl Partial<'_> {
             (BinaryOp::Min | BinaryOp::Max, _) => {
                 // The derivative goes to the operand that is chosen: the first on a tie, and the
                 // other one if one is NaN.
-                let (a, b) = (self.arg(0), self.arg(1));
+                let a = self.arg(0);
+                let b = self.arg(1);
                 let builder = self.primals.builder();
                 let [low, high] = if op == BinaryOp::Min { [a, b] } else { [b, a] };
-                let (wins, has_no_rival) = (
-                    builder.compare(CompareOp::Le, low, high),
-                    builder.compare(CompareOp::Ne, b, b),
-                );
+                let wins = builder.compare(CompareOp::Le, low, high);
+                let has_no_rival = builder.compare(CompareOp::Ne, b, b);
                 let is_first = builder.or(wins, has_no_rival);
                 self.only_if(is_first, k == 0)
             }
@@ -239,7 +238,8 @@ impl Partial<'_> {
         match op {
             UnaryOp::Neg => self.negated(self.factor),
             UnaryOp::Abs => {
-                let (a, negated) = (self.arg(0), self.negated(self.factor));
+                let a = self.arg(0);
+                let negated = self.negated(self.factor);
                 // Test the sign bit, as `copysign` and `signum` do, so that their combinations have
                 // the right derivative at `-0.0`.
                 let builder = self.primals.builder();
@@ -284,7 +284,8 @@ pub fn gate_tangent(
 ) -> Value {
     let [is_zero, stays] =
         [factor, of_factor].map(|value| builder.compare_with(CompareOp::Eq, value, 0));
-    let (is_shut, zero) = (builder.and(is_zero, stays), builder.number_like(of_product, 0));
+    let is_shut = builder.and(is_zero, stays);
+    let zero = builder.number_like(of_product, 0);
     builder.select(is_shut, zero, of_product)
 }
 
@@ -298,13 +299,12 @@ pub fn expand_gates(function: &Function) -> Function {
             let Op::Derivative(op) = &inst.op else {
                 return rewriter.copy(inst, self);
             };
-            let (args, builder) = (rewriter.values(&inst.args), &mut rewriter.builder);
+            let args = rewriter.values(&inst.args);
+            let builder = &mut rewriter.builder;
             let value = match op {
                 DerivativeOp::Gate => {
-                    let (is_zero, zero) = (
-                        builder.compare_with(CompareOp::Eq, args[0], 0),
-                        builder.number_like(args[1], 0),
-                    );
+                    let is_zero = builder.compare_with(CompareOp::Eq, args[0], 0);
+                    let zero = builder.number_like(args[1], 0);
                     builder.select(is_zero, zero, args[1])
                 }
                 DerivativeOp::Sloped => args[0],

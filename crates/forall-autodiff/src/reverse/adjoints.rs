@@ -121,7 +121,8 @@ impl<'f> Reverser<'_, 'f> {
         if loaded.is_none() && !passes_on && !matches!(inst.op, Op::Store(_)) {
             return;
         }
-        let (shadow, indices) = (self.get(Key::Shadow(array)), self.primals(indices));
+        let shadow = self.get(Key::Shadow(array));
+        let indices = self.primals(indices);
         let is_parallel = self.facts.structure.foralls_around(inst).next().is_some();
         if let Some(cotangent) = loaded.filter(|_| is_parallel) {
             let mode =
@@ -208,7 +209,8 @@ impl<'f> Reverser<'_, 'f> {
     }
 
     fn reverse_branch(&mut self, inst: &'f Inst) {
-        let (condition, carried) = (self.primal(inst.args[0]), self.carried(inst));
+        let condition = self.primal(inst.args[0]);
+        let carried = self.carried(inst);
         let [then, otherwise] = [0, 1].map(|k| {
             self.builder().open_arm(condition, k == 0);
             self.reverse_in_new_frame(inst, &inst.regions[k], &carried, None);
@@ -228,7 +230,8 @@ impl<'f> Reverser<'_, 'f> {
     /// Emits a loop from `trips - 1` down to 0.
     pub fn count_down(&mut self, trips: Value, body: impl FnOnce(&mut Self, Value)) {
         let builder = self.builder();
-        let (zero, last) = (builder.index(0), builder.binary_with(BinaryOp::Sub, trips, 1));
+        let zero = builder.index(0);
+        let last = builder.binary_with(BinaryOp::Sub, trips, 1);
         let done = builder.open(&[Type::INDEX])[0];
         let trip = builder.sub(last, done);
         body(self, trip);
@@ -237,7 +240,8 @@ impl<'f> Reverser<'_, 'f> {
     }
 
     fn reverse_loop(&mut self, inst: &'f Inst) {
-        let (trips, carried) = (self.trips(inst), self.carried(inst));
+        let trips = self.trips(inst);
+        let carried = self.carried(inst);
         if let Some(&snapshots) = self.facts.checkpoints.get(&self.facts.structure.body_of(inst)) {
             self.reverse_checkpointed(inst, trips, snapshots, &carried);
         } else {
@@ -273,12 +277,15 @@ impl<'f> Reverser<'_, 'f> {
     /// Calls a user's `#[adjoint]`. It gets fresh shadows, which are then added to the real ones,
     /// so that it cannot disturb cotangents from other uses.
     fn reverse_opaque(&mut self, inst: &Inst, call: &OpaqueCall) {
-        let (facts, operands) = (self.facts, inst.args.len());
+        let facts = self.facts;
+        let operands = inst.args.len();
         let is_written = |value: Value| {
             inst.results.contains(&value)
                 || inst.args.iter().zip(&call.writes).any(|(&arg, &writes)| writes && arg == value)
         };
-        let (mut primals, mut shadows, mut lent) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let mut primals = Vec::new();
+        let mut shadows = Vec::new();
+        let mut lent = FxHashMap::default();
         let mut first_uses = Vec::new();
         for (k, &value) in inst.args.iter().chain(&inst.results).enumerate() {
             let primal = if facts.is_array(value) {
@@ -318,7 +325,8 @@ impl<'f> Reverser<'_, 'f> {
             if !facts.is_array(operand) {
                 self.add_cotangent(operand, Mode::Plain, cotangent);
             } else if facts.active.has(operand) && is_first {
-                let (shadow, builder) = (self.get(Key::Shadow(operand)), self.builder());
+                let shadow = self.get(Key::Shadow(operand));
+                let builder = self.builder();
                 let wanted = domain(builder, shadow);
                 require_domain(
                     builder,

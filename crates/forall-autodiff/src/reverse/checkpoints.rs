@@ -132,11 +132,13 @@ impl<'f> Reverser<'_, 'f> {
         snapshots: Value,
         carried: &Carried,
     ) {
-        let (facts, body) = (self.facts, self.facts.structure.body_of(inst));
+        let facts = self.facts;
+        let body = self.facts.structure.body_of(inst);
         let state = self.plan.states.entry(body).or_insert_with(|| State::new(facts, inst)).clone();
-        let (snapshots, start) =
-            (self.primal(snapshots), (inst.op != Op::While).then(|| self.primal(inst.args[0])));
-        let (mut inputs, mut shadows) = (Vec::new(), Vec::new());
+        let snapshots = self.primal(snapshots);
+        let start = (inst.op != Op::While).then(|| self.primal(inst.args[0]));
+        let mut inputs = Vec::new();
+        let mut shadows = Vec::new();
         for value in inst.free_values(&facts.function.values) {
             shadows.extend(
                 facts.shadowed_early.has(value).then(|| (value, self.get(Key::Shadow(value)))),
@@ -166,8 +168,8 @@ impl<'f> Reverser<'_, 'f> {
         self.count_down(trips, |this, trip| {
             this.enter(body);
             if !this.is_planning {
-                let (mut sweep, rewriter) =
-                    (ForwardSweep::new(facts, &this.plan, true), &mut this.rewriter);
+                let mut sweep = ForwardSweep::new(facts, &this.plan, true);
+                let rewriter = &mut this.rewriter;
                 inputs.iter().for_each(|&(old, new)| rewriter.bind(&[old], &[new]));
                 sweep.shadows.made.extend(shadows);
                 let before = Schedule { state: &state, inst, start, snapshots, stored }
@@ -242,7 +244,8 @@ impl<'f> Schedule<'_, 'f> {
         sweep: &mut ForwardSweep<'_, 'f>,
         rewriter: &mut Rewriter<'f>,
     ) -> Vec<Value> {
-        let (state, builder) = (self.state, &mut rewriter.builder);
+        let state = self.state;
+        let builder = &mut rewriter.builder;
         sweep.records = false;
         let latest = state.pop(builder);
         count(builder, self.stored, BinaryOp::Sub);
@@ -253,7 +256,8 @@ impl<'f> Schedule<'_, 'f> {
 
         let record = builder.open(&state.types);
         builder.effect(Op::Push(state.site.clone()), &record);
-        let (stored, gap) = (builder.get(self.stored), builder.sub(goal, record[0]));
+        let stored = builder.get(self.stored);
+        let gap = builder.sub(goal, record[0]);
         let room = builder.sub(self.snapshots, stored);
         count(builder, self.stored, BinaryOp::Add);
         let stride =
@@ -262,7 +266,8 @@ impl<'f> Schedule<'_, 'f> {
         let params = builder.open(&[&[Type::INDEX], &state.types[..]].concat());
         let next = state.step(sweep, rewriter, self.inst, self.start, params[1..].to_vec());
         let builder = &mut rewriter.builder;
-        let (step, zero) = (builder.close(&next), builder.index(0));
+        let step = builder.close(&next);
+        let zero = builder.index(0);
         let advanced = builder.append(
             Op::For { inclusive: false },
             &[&[zero, stride], &record[..]].concat(),

@@ -17,7 +17,8 @@ use crate::structure::TOP;
 
 pub fn build(facts: &Facts, plan: Plan) -> Function {
     let mut rewriter = Rewriter::start(facts.function);
-    let (mut results, mut kept) = (Vec::new(), Vec::new());
+    let mut results = Vec::new();
+    let mut kept = Vec::new();
     if facts.sweeps != Sweeps::Reverse {
         let mut sweep = ForwardSweep::new(facts, &plan, false);
         start_forward(facts, &mut sweep, &mut rewriter);
@@ -38,7 +39,8 @@ pub fn build(facts: &Facts, plan: Plan) -> Function {
 
 fn start_forward(facts: &Facts, sweep: &mut ForwardSweep, rewriter: &mut Rewriter) {
     for wrt in facts.array_wrt() {
-        let (old, builder) = (facts.problem.param(wrt), &mut rewriter.builder);
+        let old = facts.problem.param(wrt);
+        let builder = &mut rewriter.builder;
         let wanted = domain(builder, builder.params()[wrt.param]);
         require_shadow_domain(builder, wrt, &wanted, "has");
         sweep.shadows.made.extend(facts.is_direct(wrt).then(|| (old, shadow(builder, wrt))));
@@ -70,9 +72,11 @@ impl Reverser<'_, '_> {
     /// Emits the whole reverse sweep. `kept` are the top-level values that the forward sweep keeps,
     /// if that is in the same function. Otherwise they are popped from the tape.
     pub fn reverse_function(&mut self, mut kept: Vec<Value>) -> Vec<Value> {
-        let (facts, problem) = (self.facts, self.facts.problem);
+        let facts = self.facts;
+        let problem = self.facts.problem;
         let seed = |&result: &Value| {
-            let (ty, builder) = (facts.function.values.ty(result), self.builder());
+            let ty = facts.function.values.ty(result);
+            let builder = self.builder();
             if facts.is_split() || facts.sweeps == Sweeps::Seeded {
                 builder.param(ty.clone())
             } else {
@@ -109,7 +113,8 @@ impl Reverser<'_, '_> {
     /// Checks the domains of shadows, seeds and arguments. This comes before any shadow is written,
     /// so that an error leaves them unchanged.
     fn check_domains(&mut self, seeds: &[Value]) {
-        let (facts, problem) = (self.facts, self.facts.problem);
+        let facts = self.facts;
+        let problem = self.facts.problem;
         let recorded = |this: &mut Self, array: Value| match facts.function.values.constant(array) {
             Some(_) => vec![this.builder().index(0); facts.domain_keys(array).len()],
             None => this.get_all(facts.domain_keys(array)),
@@ -121,7 +126,8 @@ impl Reverser<'_, '_> {
             }
             for (number, &param) in facts.function.body.params.iter().enumerate() {
                 if facts.is_array(param) && !facts.is_published(number) {
-                    let (wanted, builder) = (recorded(self, param), self.builder());
+                    let wanted = recorded(self, param);
+                    let builder = self.builder();
                     require_domain(
                         builder,
                         builder.params()[number],
@@ -161,9 +167,11 @@ impl Reverser<'_, '_> {
 
     /// Writes a gradient to the caller's shadow. With `Sweeps::Returning`, returns it instead.
     fn deliver(&mut self, wrt: &Wrt) -> Option<Value> {
-        let (facts, param) = (self.facts, self.facts.problem.param(wrt));
-        let (is_array, is_active, replaces) =
-            (facts.is_array(param), facts.active.has(param), wrt.access == Access::Mutable);
+        let facts = self.facts;
+        let param = self.facts.problem.param(wrt);
+        let is_array = facts.is_array(param);
+        let is_active = facts.active.has(param);
+        let replaces = wrt.access == Access::Mutable;
         if is_array && facts.is_direct(wrt) {
             return None;
         }

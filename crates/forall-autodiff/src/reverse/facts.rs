@@ -39,11 +39,14 @@ impl<'f> Facts<'f> {
         sweeps: Sweeps,
         names: &'f [&'f str],
     ) -> Result<Self, Fault> {
-        let (function, active) = (&problem.function, problem.active_values()?);
+        let function = &problem.function;
+        let active = problem.active_values()?;
         let structure = Structure::new(function);
-        let (mut with_adjoint, mut checkpoints, mut escaping) =
-            (FxHashSet::default(), FxHashMap::default(), function.body.yields.to_vec());
-        let (mut shadowed_early, mut pending) = (FxHashSet::default(), Vec::new());
+        let mut with_adjoint = FxHashSet::default();
+        let mut checkpoints = FxHashMap::default();
+        let mut escaping = function.body.yields.to_vec();
+        let mut shadowed_early = FxHashSet::default();
+        let mut pending = Vec::new();
         for &inst in &structure.insts {
             let passes_on = match &inst.op {
                 Op::Reduce(..) => active.has(inst.args[0]),
@@ -79,10 +82,8 @@ impl<'f> Facts<'f> {
                 );
             }
         }
-        let (shadowed_early, steering) = (
-            Marks::of(function, |value| shadowed_early.contains(&value)),
-            steering_values(&structure),
-        );
+        let shadowed_early = Marks::of(function, |value| shadowed_early.contains(&value));
+        let steering = steering_values(&structure);
         Ok(Self {
             problem,
             function,
@@ -172,7 +173,9 @@ impl<'f> Facts<'f> {
 
     /// The underlying handles of `handle`, looking through `Select` and `Flatten`.
     fn viewed(&self, handle: Value) -> Vec<Value> {
-        let (mut seen, mut bases, mut pending) = (FxHashSet::default(), Vec::new(), vec![handle]);
+        let mut seen = FxHashSet::default();
+        let mut bases = Vec::new();
+        let mut pending = vec![handle];
         while let Some(handle) = pending.pop() {
             match self.structure.definitions.inst(handle).filter(|inst| is_view(inst)) {
                 _ if !self.is_array(handle) || !seen.insert(handle) => {}
@@ -238,7 +241,8 @@ impl<'f> Facts<'f> {
     /// If `param` is an integer induction variable with a constant step: its initial value and its
     /// step.
     pub fn induction(&self, param: Value) -> Option<(Value, Value)> {
-        let (structure, values) = (&self.structure, &self.function.values);
+        let structure = &self.structure;
+        let values = &self.function.values;
         let owner = structure
             .maker(param)
             .filter(|owner| owner.op.is_loop() && !owner.results.contains(&param))?;

@@ -90,7 +90,8 @@ impl<'a, 'f> Reverser<'a, 'f> {
     /// Returns the new value for `key`. The planning pass records the request in the frame that
     /// owns the key, and returns a placeholder.
     pub fn get(&mut self, key: Key) -> Value {
-        let (facts, ty) = (self.facts, self.facts.type_of(key));
+        let facts = self.facts;
+        let ty = self.facts.type_of(key);
         match key {
             Key::Primal(constant) if facts.is_constant(key) => {
                 return self.rewriter.value(constant);
@@ -136,8 +137,10 @@ impl<'a, 'f> Reverser<'a, 'f> {
 
     /// Pops the values that the current frame's region has taped.
     pub fn fetch(&mut self) -> Vec<Value> {
-        let (facts, scope) = (self.facts, self.frame().scope);
-        let (record, builder) = (&self.plan.records[scope], &mut self.rewriter.builder);
+        let facts = self.facts;
+        let scope = self.frame().scope;
+        let record = &self.plan.records[scope];
+        let builder = &mut self.rewriter.builder;
         match facts.structure.iteration_of(scope) {
             _ if self.is_planning => Vec::new(),
             Some(iteration) => {
@@ -177,7 +180,8 @@ impl<'a, 'f> Reverser<'a, 'f> {
         let (Key::Primal(old) | Key::Shadow(old)) = key else {
             unreachable!("{key:?} has no recipe");
         };
-        let (facts, ty) = (self.facts, self.facts.type_of(key));
+        let facts = self.facts;
+        let ty = self.facts.type_of(key);
         let inst = facts.structure.definitions.inst(old);
         inst.inspect(|inst| self.rewriter.locate(inst));
         match (key, inst) {
@@ -194,8 +198,9 @@ impl<'a, 'f> Reverser<'a, 'f> {
             (_, None) if facts.is_break_flag(old) => self.builder().constant(false),
             (_, None) => {
                 let (initial, step) = facts.induction(old).expect("an index is there already");
-                let (initial, step, builder) =
-                    (self.primal(initial), self.primal(step), self.builder());
+                let initial = self.primal(initial);
+                let step = self.primal(step);
+                let builder = self.builder();
                 let trip = builder.cast(trip.expect("it is a loop's"), builder.values.scalar(step));
                 let advance = builder.mul(trip, step);
                 builder.add(initial, advance)
@@ -204,7 +209,8 @@ impl<'a, 'f> Reverser<'a, 'f> {
     }
 
     fn new_shadow(&mut self, array: Value, inst: Option<&Inst>) -> Value {
-        let (facts, ty) = (self.facts, self.facts.type_of(Key::Shadow(array)));
+        let facts = self.facts;
+        let ty = self.facts.type_of(Key::Shadow(array));
         match inst {
             Some(view) if is_view(view) => {
                 let args = self.get_all(view.args.iter().map(|&arg| {
@@ -229,7 +235,8 @@ impl<'a, 'f> Reverser<'a, 'f> {
     /// frames.
     pub fn plan_region(&mut self) {
         if self.is_planning {
-            let (scope, asked) = (self.frame().scope, std::mem::take(&mut self.frame().asked));
+            let scope = self.frame().scope;
+            let asked = std::mem::take(&mut self.frame().asked);
             let (record, outer) = self.facts.plan_region(scope, &asked);
             self.plan.records[scope] = record;
             self.get_all(outer);
@@ -258,11 +265,10 @@ impl<'a, 'f> Reverser<'a, 'f> {
             return;
         }
         self.used_fast.extend((mode == Mode::Fast).then_some(old));
-        let (home, nothing) = (self.facts.structure.home(old), self.identity_like(old));
-        let (frame, builder) = (
-            self.frames.iter_mut().rfind(|frame| frame.scope == home).expect("it is open"),
-            &mut self.rewriter.builder,
-        );
+        let home = self.facts.structure.home(old);
+        let nothing = self.identity_like(old);
+        let frame = self.frames.iter_mut().rfind(|frame| frame.scope == home).expect("it is open");
+        let builder = &mut self.rewriter.builder;
         let variable = *frame.cotangents.entry(old).or_insert_with(|| {
             builder.at_depth(frame.depth, |builder| builder.variable_of(nothing))
         });

@@ -28,7 +28,8 @@ use crate::structure::ScopeId;
 
 impl<'f> Reverser<'_, 'f> {
     pub fn reverse_forall(&mut self, inst: &'f Inst, forall: &Forall) {
-        let (body, scope) = (&inst.regions[0], self.facts.structure.body_of(inst));
+        let body = &inst.regions[0];
+        let scope = self.facts.structure.body_of(inst);
         for (k, &result) in inst.results.iter().enumerate() {
             self.reducers.remove(&body.params[forall.rank + k]);
             if let Some(cotangent) = self.cotangent(result) {
@@ -78,7 +79,8 @@ impl<'f> Reverser<'_, 'f> {
     /// Whether two read-only handles in the loop may alias. Then the adjoint writes to their
     /// shadows, which breaks the usual rule that written handles are distinct arrays.
     fn may_read_an_array_twice(&self, forall: &Inst) -> bool {
-        let (facts, mut written) = (self.facts, Vec::new());
+        let facts = self.facts;
+        let mut written = Vec::new();
         forall.walk(&mut |inst| written.extend(inst.written_array()));
         let mut read = forall.free_values(&facts.function.values);
         read.retain(|&value| {
@@ -112,7 +114,8 @@ impl<'f> Reverser<'_, 'f> {
     /// Finishes planning a parallel loop: computes the slice to replay, and requests its inputs and
     /// snapshots.
     fn plan_replay(&mut self, inst: &'f Inst, scope: ScopeId) {
-        let (facts, structure) = (self.facts, &self.facts.structure);
+        let facts = self.facts;
+        let structure = &self.facts.structure;
         let scopes = self.plan.keeping(facts, scope).chain([scope]);
         let slice = Slice::new(
             facts,
@@ -127,8 +130,8 @@ impl<'f> Reverser<'_, 'f> {
                 self.serial.isolate(structure, inner);
             }
         });
-        let (arrays, position) =
-            (self.frames.pop().expect("a frame").arrays, structure.position(inst));
+        let arrays = self.frames.pop().expect("a frame").arrays;
+        let position = structure.position(inst);
         let mut snapshots = Snapshots::default();
         for array in arrays {
             if facts.is_stable(array, inst) {

@@ -185,8 +185,8 @@ impl Facts<'_> {
         start: &BTreeSet<Key>,
         goes_on: impl Fn(Key) -> bool,
     ) -> BTreeSet<Key> {
-        let (mut found, mut pending): (BTreeSet<Key>, Vec<Key>) =
-            (BTreeSet::new(), start.iter().copied().collect());
+        let mut found: BTreeSet<Key> = BTreeSet::new();
+        let mut pending: Vec<Key> = start.iter().copied().collect();
         while let Some(key) = pending.pop() {
             if found.insert(key) && self.home(key) == scope && goes_on(key) {
                 pending.extend(self.recipe(key).unwrap_or_default());
@@ -204,10 +204,11 @@ impl Facts<'_> {
     pub fn plan_region(&self, scope: ScopeId, asked: &BTreeSet<Key>) -> (Record, Vec<Key>) {
         let is_own = |key: &Key| self.home(*key) == scope;
         let is_handle = |key: Key| self.type_of(key).array().is_some();
-        let (all, wanted) =
-            (self.closure(scope, asked, |_| true), self.closure(scope, asked, is_handle));
-        let (mut at_hand, mut late, mut early) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let all = self.closure(scope, asked, |_| true);
+        let wanted = self.closure(scope, asked, is_handle);
+        let mut at_hand = BTreeSet::new();
+        let mut late = BTreeSet::new();
+        let mut early = BTreeSet::new();
         for &key in all.iter().filter(|key| is_own(key)) {
             let recipe = self.recipe(key);
             early.extend(recipe.is_none().then_some(key));

@@ -81,7 +81,8 @@ impl<'a, 'f> Replay<'a, 'f> {
             self.trips.insert(body, rewriter.builder.variable("a count of trips", Type::INDEX));
         }
         rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
-            let (yields, scope) = (rewriter.contents(region, self), structure.id(region));
+            let yields = rewriter.contents(region, self);
+            let scope = structure.id(region);
             if let Some(&trips) = self.trips.get(&scope) {
                 count(&mut rewriter.builder, trips, BinaryOp::Add);
             }

@@ -80,7 +80,8 @@ impl<'f> Slicer<'_, 'f> {
     /// Adds all writes to `array`, if it is private to the iteration. The adjoint reads such an
     /// array in the state in which the replay leaves it.
     fn fill(&mut self, array: Value) {
-        let (structure, forall) = (&self.facts.structure, self.forall);
+        let structure = &self.facts.structure;
+        let forall = self.forall;
         if !self.facts.is_array(array) || !structure.is_private(array, forall) {
             return;
         }
@@ -88,7 +89,8 @@ impl<'f> Slicer<'_, 'f> {
     }
 
     fn need(&mut self, value: Value) {
-        let (facts, structure) = (self.facts, &self.facts.structure);
+        let facts = self.facts;
+        let structure = &self.facts.structure;
         if facts.function.values.constant(value).is_some() || !self.seen.insert(value) {
             return;
         }
@@ -102,7 +104,8 @@ impl<'f> Slicer<'_, 'f> {
         let Some((array, ..)) = maker.access() else {
             return;
         };
-        let (forall, root) = (self.forall, structure.body_of(self.forall));
+        let forall = self.forall;
+        let root = structure.body_of(self.forall);
         for write in structure.writes_in(forall, array) {
             if facts.may_follow(maker, array, write, root) {
                 self.add(write);

@@ -67,10 +67,8 @@ impl Cuda {
             let value = unsafe { queried(|place| sys::cuDeviceGetAttribute(place, which, device)) };
             value.map(|value| value as u32).map_err(refusal)
         };
-        let (major, minor) = (
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-        );
+        let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let model =
             String::from_utf8_lossy(model.split(|&byte| byte == 0).next().unwrap_or_default());

@@ -110,7 +110,8 @@ impl Pipeline for KernelPipeline {
         let mut words = signature.pack(inputs, address);
         let mut arguments: Vec<*mut c_void> =
             words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
-        let (function, size) = (entry.function.0, self.kernel.group_size);
+        let function = entry.function.0;
+        let size = self.kernel.group_size;
         // SAFETY: the caller's promise. There is a word for each parameter, and the driver copies them.
         let launch = |stream| unsafe {
             sys::cuLaunchKernel(

@@ -56,9 +56,10 @@ pub fn offset(builder: &mut Builder, pointer: Value, bytes: Value) -> Value {
 
 /// Emits the address of the result of a `Part`, which is one row of a scratch array.
 pub fn part(unpacker: &mut Unpacker, inst: &Inst) -> Value {
-    let (whole, index) = (unpacker.handle(inst.args[0]), unpacker.values(&inst.args[1..])[0]);
-    let (element_bytes, builder) =
-        (unpacker.old.values.array(inst.args[0]).element_bytes, &mut unpacker.builder);
+    let whole = unpacker.handle(inst.args[0]);
+    let index = unpacker.values(&inst.args[1..])[0];
+    let element_bytes = unpacker.old.values.array(inst.args[0]).element_bytes;
+    let builder = &mut unpacker.builder;
     let first = builder.binary_with(BinaryOp::Mul, index, element_bytes as i128);
     let bytes = whole.extents[1..].iter().fold(first, |bytes, &extent| builder.mul(bytes, extent));
     offset(builder, whole.place[0], bytes)
@@ -74,8 +75,10 @@ impl Lowering<'_, '_> {
         field: usize,
         at: &[Value],
     ) -> Value {
-        let (ty, handle) = (unpacker.old.values.array(array), unpacker.handle(array));
-        let (field, builder) = (&ty.fields[field], &mut unpacker.builder);
+        let ty = unpacker.old.values.array(array);
+        let handle = unpacker.handle(array);
+        let field = &ty.fields[field];
+        let builder = &mut unpacker.builder;
         let unit = field.scalar.bytes();
         let mut strides: Vec<Value> =
             field.inner.iter().rev().map(|axis| builder.index(axis.stride / unit)).collect();
@@ -85,7 +88,9 @@ impl Lowering<'_, '_> {
             stride = builder.mul(stride, extent);
         }
 
-        let (mut narrow, mut wide, mut split) = (builder.zero(&Scalar::I32.into()), Vec::new(), 0);
+        let mut narrow = builder.zero(&Scalar::I32.into());
+        let mut wide = Vec::new();
+        let mut split = 0;
         for (&index, stride) in at.iter().zip(strides.into_iter().rev()) {
             let form = self.affine.form(index);
             // Keep an index that follows a serial loop in 64 bits. LLVM strength-reduces it to a

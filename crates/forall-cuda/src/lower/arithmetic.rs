@@ -16,7 +16,8 @@ use forall_ir::{BinaryOp, Op, Scalar, Term, UnaryOp, non_arithmetic_ops};
 const WIDEST: u32 = 64;
 
 pub fn legal<'t>(op: &Op, args: &[Term<'t>], result: Scalar) -> Option<Term<'t>> {
-    let (a, from) = (args[0], args[0].scalar());
+    let a = args[0];
+    let from = args[0].scalar();
     Some(match *op {
         Op::Binary(BinaryOp::Rem, _) if from.is_float() => remainder(a, args[1]),
         Op::Cast if from.is_float() && result.bits() > WIDEST => to_wide_integer(a, result),

@@ -48,10 +48,8 @@ impl<'t> Cell<'t> {
             return old;
         }
         let terms = self.pointer.terms;
-        let (seen, is_stale) = (
-            read(self.pointer, ReadKind::Atomic, scalar.unsigned()).variable(),
-            terms.constant(true).variable(),
-        );
+        let seen = read(self.pointer, ReadKind::Atomic, scalar.unsigned()).variable();
+        let is_stale = terms.constant(true).variable();
         terms.repeat(
             || is_stale.get(),
             || {
@@ -65,7 +63,8 @@ impl<'t> Cell<'t> {
     }
 
     pub fn fetch(&self, op: BinaryOp, value: Term<'t>) -> Term<'t> {
-        let (terms, scalar) = (value.terms, value.scalar());
+        let terms = value.terms;
+        let scalar = value.scalar();
         let (op, value) = if op == BinaryOp::Sub { (BinaryOp::Add, -value) } else { (op, value) };
         let in_hardware =
             || terms.value(Op::Machine(MachineOp::Update(op)), &[self.pointer, value], scalar);

@@ -80,19 +80,17 @@ impl Lowering<'_, '_> {
     /// Lowers one access, or all accesses of a run as one vector access.
     pub(super) fn access(&self, unpacker: &mut Unpacker, insts: &[Inst]) {
         let (array, field, at) = insts[0].access().expect("an access");
-        let (pointer, scalar) = (
-            self.address(unpacker, array, field, at),
-            unpacker.old.values.array(array).fields[field].scalar,
-        );
+        let pointer = self.address(unpacker, array, field, at);
+        let scalar = unpacker.old.values.array(array).fields[field].scalar;
         let operands: Vec<Value> =
             insts.iter().flat_map(|inst| &inst.args[1 + at.len()..]).copied().collect();
-        let (operands, stored) = (unpacker.values(&operands), stored_type(scalar));
-        let (terms, ty) =
-            (Terms::new(&mut unpacker.builder), Type::with_lanes(stored, insts.len() as u32));
-        let (pointer, operands): (Term, Vec<Term>) = (
-            terms.of(pointer),
-            operands.into_iter().map(|each| terms.of(each).cast(stored)).collect(),
-        );
+        let operands = unpacker.values(&operands);
+        let stored = stored_type(scalar);
+        let terms = Terms::new(&mut unpacker.builder);
+        let ty = Type::with_lanes(stored, insts.len() as u32);
+        let pointer: Term = terms.of(pointer);
+        let operands: Vec<Term> =
+            operands.into_iter().map(|each| terms.of(each).cast(stored)).collect();
         let machine = |op, args: &[Term], ty: Type| terms.value(Op::Machine(op), args, ty);
         let results = match (&insts[0].op, insts.len()) {
             (Op::Load(_), 1) => vec![read(pointer, self.read_kind(array), stored)],

@@ -32,7 +32,8 @@ pub use signature::Signature;
 use crate::card::WARP_SIZE;
 
 pub fn lower(kernel: &Kernel, indices: Indices) -> Result<(Function, Signature), Fault> {
-    let (old, definitions) = (&kernel.function, Definitions::new(&kernel.function));
+    let old = &kernel.function;
+    let definitions = Definitions::new(&kernel.function);
     let mut unpacker = Unpacker::new(old, vec![Type::Pointer]);
     let mut lowering = Lowering {
         kernel,
@@ -89,7 +90,8 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
             let run = insts.get(1..=len).filter(|run| self.is_run(run));
             return 1 + run.inspect(|run| self.access(unpacker, run)).map_or(0, <[Inst]>::len);
         }
-        let (old, args) = (unpacker.old, unpacker.values(&inst.args));
+        let old = unpacker.old;
+        let args = unpacker.values(&inst.args);
         let mut memory = |op: fn(usize) -> MachineOp| {
             // Round up to whole words, because an atomic update of a byte accesses its whole word.
             let bytes = old.values.array(inst.results[0]).element_bytes.max(1).next_multiple_of(4);

@@ -38,7 +38,8 @@ fn inverse(divisor: u32) -> u64 {
 impl Signature {
     /// Declares the words for the planned kernel's parameters, and binds those in `unpacker`.
     pub fn new(kernel: &Kernel, unpacker: &mut Unpacker) -> Self {
-        let (mut this, function) = (Self::default(), &kernel.function);
+        let mut this = Self::default();
+        let function = &kernel.function;
         for (input, &param) in function.body.params.iter().enumerate() {
             let builder = &mut unpacker.builder;
             let parts: Vec<Value> = if let Some(array) = function.values.ty(param).array() {
@@ -49,7 +50,8 @@ impl Signature {
                     .map(|word| this.param(builder, input, word))
                     .collect()
             } else {
-                let (scalar, terms) = (function.values.scalar(param), Terms::new(builder));
+                let scalar = function.values.scalar(param);
+                let terms = Terms::new(builder);
                 let words: Vec<Term> = (0..scalar.bytes().div_ceil(8))
                     .map(|k| terms.build(|builder| this.param(builder, input, Word::Bits(k))))
                     .collect();
@@ -73,8 +75,10 @@ impl Signature {
     /// Divides by the `u32` parameter `input`. A GPU has no integer division instruction, so this
     /// multiplies by a magic number that the host computes.
     pub fn divide(&mut self, builder: &mut Builder, dividend: Value, input: usize) -> Value {
-        let (inverse, terms) = (self.param(builder, input, Word::Inverse), Terms::new(builder));
-        let (dividend, inverse) = (terms.of(dividend).cast(Scalar::U64), terms.of(inverse));
+        let inverse = self.param(builder, input, Word::Inverse);
+        let terms = Terms::new(builder);
+        let dividend = terms.of(dividend).cast(Scalar::U64);
+        let inverse = terms.of(inverse);
         let high = (dividend * inverse.cast(Scalar::U32).cast(Scalar::U64)) >> 32;
         ((high + dividend) >> (inverse >> 32)).cast(Scalar::U32).value
     }
@@ -124,7 +128,8 @@ mod tests {
         for &divisor in edges.iter().filter(|&&divisor| divisor > 0) {
             let last_multiple = u32::MAX / divisor * divisor;
             for dividend in edges.iter().copied().chain([last_multiple - 1, last_multiple]) {
-                let (wide, inverse) = (u64::from(dividend), inverse(divisor));
+                let wide = u64::from(dividend);
+                let inverse = inverse(divisor);
                 let quotient = (((wide * (inverse & 0xffff_ffff)) >> 32) + wide) >> (inverse >> 32);
                 assert_eq!(quotient, u64::from(dividend / divisor), "{dividend} / {divisor}");
             }

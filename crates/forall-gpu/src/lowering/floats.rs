@@ -52,15 +52,19 @@ fn parts(x: Term) -> (Term, Term) {
 /// The exact remainder. A GPU's own rounds the quotient first. This divides the mantissas, a few
 /// bits at a time.
 pub fn remainder<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
-    let (terms, scalar) = (x.terms, x.scalar());
-    let (fraction, infinity) = (fraction_bits(scalar), infinity_bits(scalar));
+    let terms = x.terms;
+    let scalar = x.scalar();
+    let fraction = fraction_bits(scalar);
+    let infinity = infinity_bits(scalar);
     let spare = i128::from(scalar.bits()) - fraction - 1;
     let is_undefined = magnitude(x).ge(infinity) | is_nan(y) | magnitude(y).eq(0);
     let result =
         x.bits().unless(is_undefined, Constant::float(scalar, f64::NAN).bits() as i128).variable();
     terms.when(!is_undefined & magnitude(x).ge(magnitude(y)), || {
-        let ((above, dividend), (exponent, divisor)) = (parts(x), parts(y));
-        let (rest, gap) = ((dividend % divisor).variable(), (above - exponent).variable());
+        let (above, dividend) = parts(x);
+        let (exponent, divisor) = parts(y);
+        let rest = (dividend % divisor).variable();
+        let gap = (above - exponent).variable();
         terms.repeat(
             || gap.get().ne(0),
             || {
@@ -82,10 +86,12 @@ pub fn remainder<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
 /// Gives a float-to-integer conversion Rust's semantics: `converted` is replaced by 0 if `x` is
 /// NaN, and by the nearest bound if `x` is out of range.
 pub fn saturated<'t>(x: Term<'t>, converted: Term<'t>) -> Term<'t> {
-    let (terms, to) = (x.terms, converted.scalar());
+    let terms = x.terms;
+    let to = converted.scalar();
     let limit =
         Constant::float(x.scalar(), 2_f64.powi((to.bits() - u32::from(to.is_signed())) as i32));
-    let (is_negative, is_large) = (sign(x).ne(0), magnitude(x).ge(limit.bits() as i128));
+    let is_negative = sign(x).ne(0);
+    let is_large = magnitude(x).ge(limit.bits() as i128);
     let bound = terms.constant(to.min()).or_else(is_negative, terms.constant(to.max()));
     converted
         .unless(if to.is_signed() { is_large } else { is_large | is_negative }, bound)
@@ -93,7 +99,8 @@ pub fn saturated<'t>(x: Term<'t>, converted: Term<'t>) -> Term<'t> {
 }
 
 pub fn to_wide_integer(x: Term, to: Scalar) -> Term {
-    let ((exponent, mantissa), point) = (parts(x), bias(x.scalar()) + fraction_bits(x.scalar()));
+    let (exponent, mantissa) = parts(x);
+    let point = bias(x.scalar()) + fraction_bits(x.scalar());
     let down = (-exponent + point).binary(BinaryOp::Min, fraction_bits(x.scalar()) + 1);
     let size = (mantissa >> down)
         .cast(to)
@@ -106,9 +113,11 @@ pub fn from_wide_integer(x: Term, to: Scalar) -> Term {
     let from = x.scalar();
     // The leading bits round like the whole number if their last bit is a sticky bit, which is set
     // if any dropped bit is.
-    let (size, dropped) = (x.unless(x.lt(0), -x).bits(), i128::from(from.bits() - to.bits()));
+    let size = x.unless(x.lt(0), -x).bits();
+    let dropped = i128::from(from.bits() - to.bits());
     let zeros = size.unary(UnaryOp::LeadingZeros);
-    let (top, word) = (size << zeros, to.unsigned());
+    let top = size << zeros;
+    let word = to.unsigned();
     let leading = (top >> dropped).cast(word) | (top << i128::from(to.bits())).ne(0).cast(word);
     let scale = ((-zeros.cast(word) + (bias(to) + dropped)) << fraction_bits(to)).read_as(to);
     ((leading.cast(to) * scale).bits() | x.lt(0).cast(word) << i128::from(to.bits() - 1))

@@ -111,7 +111,8 @@ impl<'f> Unpacker<'f> {
     }
 
     fn copy(&mut self, inst: &'f Inst, places: &mut impl Places<'f>) {
-        let (args, types) = (self.values(&inst.args), self.types(&inst.results));
+        let args = self.values(&inst.args);
+        let types = self.types(&inst.results);
         let results = match inst.op {
             Op::Start(axis) => vec![self.handle(inst.args[0]).starts[axis]],
             Op::Extent(axis) => vec![self.handle(inst.args[0]).extents[axis]],
@@ -120,8 +121,8 @@ impl<'f> Unpacker<'f> {
                 a.iter().zip(b).map(|(&a, &b)| self.builder.select(args[0], a, b)).collect()
             }
             Op::Flatten => {
-                let (Handle { place, extents, .. }, one) =
-                    (self.handle(inst.args[0]), self.builder.index(1));
+                let Handle { place, extents, .. } = self.handle(inst.args[0]);
+                let one = self.builder.index(1);
                 let len = extents.iter().fold(one, |len, &extent| self.builder.mul(len, extent));
                 [place, vec![self.builder.index(0), len]].concat()
             }

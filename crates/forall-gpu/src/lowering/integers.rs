@@ -23,7 +23,8 @@ fn size(x: Term) -> Term {
 /// Returns the quotient and the remainder. The remainder is computed without `%`, which some
 /// drivers get wrong for negative numbers.
 pub fn divide<'t>(widest: u32, a: Term<'t>, b: Term<'t>) -> (Term<'t>, Term<'t>) {
-    let (terms, scalar) = (a.terms, a.scalar());
+    let terms = a.terms;
+    let scalar = a.scalar();
     let quotient = match b.constant().map(|divisor| divisor.bits()) {
         // This is unreachable, since a check for zero comes first, but WGSL would reject a division
         // by the constant 0.
@@ -37,7 +38,8 @@ pub fn divide<'t>(widest: u32, a: Term<'t>, b: Term<'t>) -> (Term<'t>, Term<'t>)
             quotient.unless((a ^ b).lt(0), -quotient)
         }
         _ => {
-            let (half, quotient) = (half_of(scalar.bits()), terms.number(scalar, 0).variable());
+            let half = half_of(scalar.bits());
+            let quotient = terms.number(scalar, 0).variable();
             terms.either(
                 ((a | b) >> i128::from(half.bits())).eq(0),
                 || quotient.set(divide(widest, a.cast(half), b.cast(half)).0.cast(scalar)),
@@ -50,13 +52,16 @@ pub fn divide<'t>(widest: u32, a: Term<'t>, b: Term<'t>) -> (Term<'t>, Term<'t>)
 }
 
 fn divide_bit_by_bit<'t>(a: Term<'t>, b: Term<'t>, quotient: Term<'t>) {
-    let (terms, scalar) = (a.terms, a.scalar());
-    let (rest, left) = (a.variable(), terms.number(Scalar::U32, scalar.bits().into()).variable());
+    let terms = a.terms;
+    let scalar = a.scalar();
+    let rest = a.variable();
+    let left = terms.number(Scalar::U32, scalar.bits().into()).variable();
     terms.repeat(
         || left.get().ne(0),
         || {
             left.set(left.get() - 1);
-            let (place, before) = (left.get().cast(scalar), rest.get());
+            let place = left.get().cast(scalar);
+            let before = rest.get();
             let fits = (before >> place).ge(b);
             rest.set(before.unless(fits, before - (b << place)));
             quotient.set(quotient.get() << 1 | fits.cast(scalar));
@@ -66,12 +71,14 @@ fn divide_bit_by_bit<'t>(a: Term<'t>, b: Term<'t>, quotient: Term<'t>) {
 
 /// The upper half of the full product of two unsigned numbers.
 pub fn high_product<'t>(widest: u32, a: Term<'t>, b: Term<'t>) -> Term<'t> {
-    let (scalar, bits) = (a.scalar(), i128::from(a.scalar().bits()));
+    let scalar = a.scalar();
+    let bits = i128::from(a.scalar().bits());
     if 2 * scalar.bits() <= widest {
         let double = if bits < 32 { Scalar::U32 } else { Scalar::U64 };
         return ((a.cast(double) * b.cast(double)) >> bits).cast(scalar);
     }
-    let (half, mask) = (bits / 2, (1 << (bits / 2)) - 1);
+    let half = bits / 2;
+    let mask = (1 << (bits / 2)) - 1;
     let one = (a >> half) * (b & mask) + (((a & mask) * (b & mask)) >> half);
     let other = (a & mask) * (b >> half) + (one & mask);
     (a >> half) * (b >> half) + (one >> half) + (other >> half)

@@ -32,8 +32,8 @@ pub fn expand(
             {
                 return rewriter.copy(inst, self);
             }
-            let (args, result) =
-                (rewriter.values(&inst.args), rewriter.old.values.scalar(inst.results[0]));
+            let args = rewriter.values(&inst.args);
+            let result = rewriter.old.values.scalar(inst.results[0]);
             let terms = Terms::new(&mut rewriter.builder);
             match (self.0)(inst, &args.iter().map(|&arg| terms.of(arg)).collect::<Vec<_>>(), result)
                 .map(|term| term.value)

@@ -97,7 +97,8 @@ impl<'f> Planner<'f> {
         accumulation: Accumulation,
         args: &[Value],
     ) {
-        let (copy, terms) = (&self.copies.0[target], Terms::new(builder));
+        let copy = &self.copies.0[target];
+        let terms = Terms::new(builder);
         let number = copy
             .bounds
             .iter()

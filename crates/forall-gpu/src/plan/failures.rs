@@ -139,7 +139,8 @@ impl Failures {
     }
 
     pub fn report(self, builder: &mut Builder) -> Sites {
-        let (terms, entry_words) = (Terms::new(builder), 1 + self.details.len());
+        let terms = Terms::new(builder);
+        let entry_words = 1 + self.details.len();
         if !self.sites.is_empty() {
             terms.when(self.has_failed(&terms), || {
                 let item = terms.of(self.item).get();

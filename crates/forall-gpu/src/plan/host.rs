@@ -77,7 +77,8 @@ struct Outliner {
 
 impl<'f> Rewrite<'f> for Outliner {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let (old, mut args) = (rewriter.old, rewriter.values(&inst.args));
+        let old = rewriter.old;
+        let mut args = rewriter.values(&inst.args);
         let results = match &inst.op {
             // Host locals become allocations, because only an array that the call's frame owns can
             // be mirrored on the device.
@@ -94,8 +95,8 @@ impl<'f> Rewrite<'f> for Outliner {
                 } else {
                     rewriter.builder.index(0)
                 };
-                let (captured, head) =
-                    (rewriter.values(&free), [inner_trips(rewriter, inst), steps]);
+                let captured = rewriter.values(&free);
+                let head = [inner_trips(rewriter, inst), steps];
                 launch(
                     &mut rewriter.builder,
                     forall,
@@ -117,7 +118,8 @@ impl<'f> Rewrite<'f> for Outliner {
 }
 
 fn inner_trips(rewriter: &mut Rewriter, forall: &Inst) -> Value {
-    let (inside, mut most) = (forall.inner_values(), rewriter.builder.index(0));
+    let inside = forall.inner_values();
+    let mut most = rewriter.builder.index(0);
     forall.regions[0].walk(&mut |inner| {
         if let Op::Forall(_) = inner.op {
             let mut trips = rewriter.builder.index(1);

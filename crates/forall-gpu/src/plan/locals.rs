@@ -35,8 +35,10 @@ impl Budget {
 
 impl<'f> Planner<'f> {
     pub fn local(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, for_each_team: bool) {
-        let (values, builder) = (&rewriter.old.values, &mut rewriter.builder);
-        let (ty, array) = (values.ty(inst.results[0]).clone(), values.array(inst.results[0]));
+        let values = &rewriter.old.values;
+        let builder = &mut rewriter.builder;
+        let ty = values.ty(inst.results[0]).clone();
+        let array = values.array(inst.results[0]);
         let left = if for_each_team { &mut self.budget.shared } else { &mut self.budget.own };
         let handle = match left.checked_sub(array.element_bytes.max(1).next_multiple_of(16)) {
             Some(rest) if inst.op != Op::Scratch => {

@@ -110,7 +110,8 @@ pub fn plan_kernel(
 ) -> Result<Kernel, Fault> {
     let mut kernel = grid::build(task, layout, in_runs, limits);
     kernel.function = blame("gpu_plan", remove_dead_code(kernel.function))?;
-    let (function, aliases) = (&kernel.function, Aliases::new(&kernel.function));
+    let function = &kernel.function;
+    let aliases = Aliases::new(&kernel.function);
     kernel.usage = vec![Usage::Unused; function.body.params.len()];
     function.body.walk(&mut |inst| {
         if inst.access().is_some() || inst.op == Op::Gpu(GpuOp::Peek) {

@@ -45,8 +45,10 @@ impl Runs {
         contention: &Contention,
         limits: &Limits,
     ) -> Option<Self> {
-        let (function, forall) = (&launch.task, launch.task.body.body.last()?);
-        let (body, [index, ..]) = (&forall.regions[0], forall.axes().last()?);
+        let function = &launch.task;
+        let forall = launch.task.body.body.last()?;
+        let body = &forall.regions[0];
+        let [index, ..] = forall.axes().last()?;
         let captured = |value: Value| {
             function.body.params[1 + 2 * launch.shape.rank..].iter().position(|&each| each == value)
         };
@@ -57,7 +59,8 @@ impl Runs {
         };
         let shift = |inst: &Inst| {
             let (array, field, at) = inst.access()?;
-            let (ty, (&last, outer)) = (function.values.array(array), at.split_last()?);
+            let ty = function.values.array(array);
+            let (&last, outer) = at.split_last()?;
             let is_dense =
                 ty.element_bytes == ty.fields[field].scalar.bytes() && at.len() == ty.rank;
             let stays_in_row = outer.iter().all(|&each| {
@@ -123,8 +126,8 @@ impl<'f> Planner<'f> {
     ) {
         let used: Vec<Value> =
             inst.args.iter().copied().chain(inst.free_values(&rewriter.old.values)).collect();
-        let (marker, mut updates) =
-            (Op::Gpu(GpuOp::Run(iterations.len())), Vec::<ValueList>::new());
+        let marker = Op::Gpu(GpuOp::Run(iterations.len()));
+        let mut updates = Vec::<ValueList>::new();
         rewriter.locate(inst);
         if is_wide {
             rewriter.builder.effect(marker.clone(), &[]);
@@ -142,7 +145,8 @@ impl<'f> Planner<'f> {
         // These accumulations are uncontended, so they can be split into one vector load and one
         // vector store.
         if let (Op::Accumulate(Accumulation { field, op, mode, .. }), true) = (&inst.op, is_wide) {
-            let (builder, last) = (&mut rewriter.builder, inst.args.len() - 1);
+            let builder = &mut rewriter.builder;
+            let last = inst.args.len() - 1;
             let olds: Vec<Value> =
                 updates.iter().map(|args| builder.load(args[0], *field, &args[1..last])).collect();
             let news: Vec<Value> = updates

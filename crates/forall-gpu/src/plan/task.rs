@@ -42,9 +42,11 @@ pub struct Task {
 impl Task {
     /// `None` if the loop has been removed as dead code.
     pub fn new(launch: &Shared<Launch>, limits: &Limits) -> Option<Self> {
-        let (function, forall) = (&launch.task, launch.task.body.body.last()?);
-        let (aliases, definitions, inside) =
-            (Aliases::new(function), Definitions::new(function), forall.inner_values());
+        let function = &launch.task;
+        let forall = launch.task.body.body.last()?;
+        let aliases = Aliases::new(function);
+        let definitions = Definitions::new(function);
+        let inside = forall.inner_values();
         // With overflow checks, a private copy is allowed only if a partial sum cannot overflow
         // unless the total does. That holds for unsigned additions alone.
         let subtracts = forall.any(&|inst| {

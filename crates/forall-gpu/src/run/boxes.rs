@@ -37,9 +37,11 @@ impl Block {
     /// Splits the box. `most` maps the number of iterations before a piece to the largest size for
     /// that piece.
     pub fn pieces(self, most: impl Fn(u64) -> u64) -> impl Iterator<Item = Self> {
-        let (mut pending, mut done) = (vec![self], 0_u64);
+        let mut pending = vec![self];
+        let mut done = 0_u64;
         std::iter::from_fn(move || {
-            let (mut first, most) = (pending.pop()?, most(done));
+            let mut first = pending.pop()?;
+            let most = most(done);
             while first.count() > most {
                 let axis = first
                     .extents

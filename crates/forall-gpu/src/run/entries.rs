@@ -41,7 +41,8 @@ impl Entry<'_> {
 /// Decodes the first `count` entries, or as many as `words` has room for.
 pub fn entries<'k>(sites: &'k Sites, words: &[u32], count: u32) -> impl Iterator<Item = Entry<'k>> {
     words.chunks_exact(sites.entry_words).take(count as usize).map(|entry| {
-        let (site, mut words) = (&sites.each[entry[1] as usize], &entry[2..]);
+        let site = &sites.each[entry[1] as usize];
+        let mut words = &entry[2..];
         let inner_indices = (0..site.inner_indices)
             .map(|_| take(&mut words, Scalar::U64).bits() as usize)
             .collect();

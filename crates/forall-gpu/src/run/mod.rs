@@ -122,7 +122,8 @@ impl Executable for Program {
         outcome.and(fetched)?;
         // A large fixed-size array is returned as an array of rank 0, which the caller reads in
         // place. So it must be downloaded now.
-        let (function, mut words) = (self.host.function(), &frame.results[..]);
+        let function = self.host.function();
+        let mut words = &frame.results[..];
         for ty in function.values.types(&function.body.yields) {
             let mut own = words.split_off(..word_count(&ty)).expect("words for each result");
             if ty.array().is_some_and(|array| array.rank == 0) {

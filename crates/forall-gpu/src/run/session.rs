@@ -85,7 +85,8 @@ impl<'p> Session<'p> {
         }
         self.dispatches += 1;
         if !kernel.panics.each.is_empty() {
-            let (number, published) = (self.dispatches, frame.published());
+            let number = self.dispatches;
+            let published = frame.published();
             self.unchecked.push(Unchecked {
                 number,
                 kernel,
@@ -132,8 +133,8 @@ impl Offload for Session<'_> {
         }
         // Take the record out, so that it does not go back to the pool unless it proves to be
         // clean.
-        let (unchecked, record) =
-            (std::mem::take(&mut self.unchecked), self.record.take().expect("a dispatch has it"));
+        let unchecked = std::mem::take(&mut self.unchecked);
+        let record = self.record.take().expect("a dispatch has it");
         let failed = read_words(self.program.gpu, &record, REPORTS)?[FAILED_LAUNCH];
         let Some(dispatch) = unchecked.into_iter().find(|dispatch| dispatch.number == failed)
         else {

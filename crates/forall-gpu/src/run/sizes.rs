@@ -136,7 +136,8 @@ impl Sizes<'_> {
         else {
             return vec![(block, false)];
         };
-        let (last, len) = (block.starts.len() - 1, u64::from(runs.len));
+        let last = block.starts.len() - 1;
+        let len = u64::from(runs.len);
         let is_aligned = |(array, shift): &(usize, Linear<usize>)| {
             let first = shift
                 .evaluate(|k| number(&self.captured[k]).into())
@@ -147,7 +148,8 @@ impl Sizes<'_> {
         if !runs.shifts.iter().all(is_aligned) {
             return vec![(block, false)];
         }
-        let (mut bulk, mut rest) = (block.clone(), block);
+        let mut bulk = block.clone();
+        let mut rest = block;
         rest.extents[last] %= len;
         bulk.extents[last] -= rest.extents[last];
         rest.starts[last] += bulk.extents[last];

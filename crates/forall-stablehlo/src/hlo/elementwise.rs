@@ -63,7 +63,8 @@ impl<'h> Tensor<'h> {
     }
 
     pub fn compare(self, op: CompareOp, other: impl Operand<'h>) -> Self {
-        let (name, other) = (format!("{op:?}").to_uppercase(), other.like(self));
+        let name = format!("{op:?}").to_uppercase();
+        let other = other.like(self);
         self.hlo.call(
             format_args!("compare {name}, {self}, {other}"),
             &[self, other],
@@ -124,7 +125,8 @@ impl<'h> Tensor<'h> {
     /// Integers wrap. A division by zero gives an unspecified value, which is never observed,
     /// because a check has failed before it.
     pub fn binary(self, op: BinaryOp, other: impl Operand<'h>) -> Self {
-        let (other, scalar) = (other.like(self), self.scalar());
+        let other = other.like(self);
+        let scalar = self.scalar();
         match (Self::name_of(op, scalar), op) {
             _ if other.constant().is_some()
                 && other.constant() == op.identity(scalar)

@@ -22,7 +22,8 @@ impl Tensor<'_> {
     /// Emulates a fused multiply-add, which StableHLO lacks, by a compensated sum. The products of
     /// the halves are exact, so it does not matter which of them XLA fuses.
     pub fn mul_add(self, b: Self, c: Self) -> Self {
-        let ([a_high, a_low], [b_high, b_low]) = (self.halves(), b.halves());
+        let [a_high, a_low] = self.halves();
+        let [b_high, b_low] = b.halves();
         let terms = [a_high * b_high, a_high * b_low, a_low * b_high, a_low * b_low];
         let (sum, lost) = terms.into_iter().fold((c, 0.like(c)), |(sum, lost), term| {
             let next = (sum + term).rounded();

@@ -102,8 +102,8 @@ impl Hlo {
     /// Ends the innermost region with `terminator`, and returns the text of its live operations.
     pub fn close(&self, terminator: &str, results: &[Tensor]) -> String {
         let last = format!("{terminator} {} : {}", list(results), types(results));
-        let (mut lines, mut used) =
-            (Vec::new(), FxHashSet::from_iter(results.iter().map(|result| result.number)));
+        let mut lines = Vec::new();
+        let mut used = FxHashSet::from_iter(results.iter().map(|result| result.number));
         for (numbers, text) in
             self.blocks.borrow_mut().pop().expect("a region is open").operations.into_iter().rev()
         {

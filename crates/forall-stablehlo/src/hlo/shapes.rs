@@ -93,7 +93,8 @@ impl<'h> Tensor<'h> {
         if shape == self.shape() {
             return self;
         }
-        let (filler, none) = (self.hlo.splat(filler, &[]), list(low.iter().map(|_| 0)));
+        let filler = self.hlo.splat(filler, &[]);
+        let none = list(low.iter().map(|_| 0));
         self.with_shape(
             format_args!(
                 "pad {self}, {filler}, low = [{}], high = [{}], interior = [{none}]",
@@ -204,7 +205,8 @@ impl<'h> Tensor<'h> {
         region: Option<String>,
         shape: Vec<u64>,
     ) -> Self {
-        let (args, ty) = ([&[self], more].concat(), TensorType { scalar: self.scalar(), shape });
+        let args = [&[self], more].concat();
+        let ty = TensorType { scalar: self.scalar(), shape };
         let region = region.map(|region| format!(" ({region})")).unwrap_or_default();
         let text = format!(
             "\"stablehlo.{name}\"({}) <{{{attributes}}}>{region} : ({}) -> {ty}",
@@ -228,7 +230,8 @@ impl<'h> Tensor<'h> {
     /// `indices` has one tensor for each axis of `self`. An index that is out of bounds gives an
     /// arbitrary element.
     pub fn gather(self, indices: &[Self]) -> Self {
-        let (axes, shape) = (list(0..indices.len()), indices[0].shape());
+        let axes = list(0..indices.len());
+        let shape = indices[0].shape();
         let attributes = format!(
             "dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [{axes}], start_index_map = [{axes}], index_vector_dim = {}>, slice_sizes = array<i64: {}>",
             shape.len(),
@@ -240,7 +243,8 @@ impl<'h> Tensor<'h> {
     /// Combines `values` into the indexed elements with `op`, or overwrites them if there is none.
     /// An index that is out of bounds is skipped.
     pub fn scatter(self, op: Option<BinaryOp>, indices: &[Self], values: Self) -> Self {
-        let (axes, rank) = (list(0..indices.len()), values.shape().len());
+        let axes = list(0..indices.len());
+        let rank = values.shape().len();
         let attributes = format!(
             "scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [{axes}], scatter_dims_to_operand_dims = [{axes}], index_vector_dim = {rank}>"
         );

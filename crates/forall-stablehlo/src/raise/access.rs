@@ -38,7 +38,8 @@ impl Target<'_> {
 impl<'a> Raiser<'a> {
     pub(super) fn access(&mut self, inst: &Inst) -> Raised {
         let (array, field, at) = inst.access().expect("an access");
-        let (ty, handle) = (self.function.values.array(array), self.datum(array));
+        let ty = self.function.values.array(array);
+        let handle = self.datum(array);
         let all = handle.pool.map(|origin| {
             (origin, self.tensor(&self.cells[&Cell::Memory(origin)].parts[field], 0))
         });
@@ -47,7 +48,8 @@ impl<'a> Raiser<'a> {
             self.bind(&inst.results, [Val::Known(Constant::of(ty.fields[field].scalar, 0))]);
             return Ok(());
         };
-        let (pool, mut shape) = (self.findings.pools.get(origin), all.shape());
+        let pool = self.findings.pools.get(origin);
+        let mut shape = all.shape();
         if pool.ty.rank != ty.rank {
             shape.truncate(shape.len() - pool.ty.index_count(field));
             shape.extend([pool.bounds.iter().product()].into_iter().chain(inner_shape(ty, field)));
@@ -58,10 +60,8 @@ impl<'a> Raiser<'a> {
             .chain((pool.slots > 1).then(|| handle.parts[0].clone()))
             .chain(self.scalars(at))
             .collect();
-        let (target, operands) = (
-            Target { whole: all.reshape(&shape), indices },
-            self.scalars(&inst.args[1 + at.len()..]),
-        );
+        let target = Target { whole: all.reshape(&shape), indices };
+        let operands = self.scalars(&inst.args[1 + at.len()..]);
 
         self.note_size(target.lanes());
         let changed = match inst.op {
@@ -115,7 +115,8 @@ impl<'a> Raiser<'a> {
     fn store(&mut self, target: &Target<'a>, value: &Val<'a>) -> Tensor<'a> {
         let lanes = target.lanes() | value.lanes() | self.mask.lanes();
         self.note_size(lanes);
-        let (values, is_active) = (self.tensor(value, lanes), self.tensor(&self.mask, lanes));
+        let values = self.tensor(value, lanes);
+        let is_active = self.tensor(&self.mask, lanes);
         if let Some(window) = self
             .window(&target.indices, &target.whole.shape())
             .filter(|window| window.lanes == lanes)
@@ -140,12 +141,11 @@ impl<'a> Raiser<'a> {
         Accumulation { op, mode, .. }: Accumulation,
         term: &Val<'a>,
     ) -> Raised<Tensor<'a>> {
-        let (own, all) = (target.lanes(), self.all_lanes());
-        let (window, total, indices) = (
-            self.window(&target.indices, &target.whole.shape()),
-            self.combine(op, term, own),
-            self.index_tensors(target, own),
-        );
+        let own = target.lanes();
+        let all = self.all_lanes();
+        let window = self.window(&target.indices, &target.whole.shape());
+        let total = self.combine(op, term, own);
+        let indices = self.index_tensors(target, own);
         self.require_narrow()?;
         let merge = |op: BinaryOp, whole: Tensor<'a>, totals: Tensor<'a>| match &window {
             Some(window) => window.change(whole, |old| old.binary(op, totals)),

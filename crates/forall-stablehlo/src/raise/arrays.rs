@@ -87,10 +87,8 @@ impl Pools {
         let first = &self.0[&pool];
         let bound =
             |axis: usize| self.members(pool).map(|each| each.1.bounds[axis]).max().unwrap_or(0);
-        let (slots, bounds): (u64, Vec<u64>) = (
-            self.members(pool).map(|each| each.1.slots).sum(),
-            (0..first.ty.rank).map(bound).collect(),
-        );
+        let slots: u64 = self.members(pool).map(|each| each.1.slots).sum();
+        let bounds: Vec<u64> = (0..first.ty.rank).map(bound).collect();
         let outer_shape = first
             .owners
             .1
@@ -252,10 +250,8 @@ impl<'a> Raiser<'a> {
                 "an array, or a tape in a parallel loop, whose shape is not known at export",
             );
         }
-        let (bounds, owners): (Vec<u64>, _) = (
-            extents.iter().map(|extent| self.range(extent)[1] as u64).collect(),
-            (self.all_lanes(), self.lanes.clone()),
-        );
+        let bounds: Vec<u64> = extents.iter().map(|extent| self.range(extent)[1] as u64).collect();
+        let owners = (self.all_lanes(), self.lanes.clone());
         let count = bounds
             .iter()
             .chain(&owners.1)
@@ -296,7 +292,9 @@ impl<'a> Raiser<'a> {
             || bounds.iter().zip(&known.bounds).any(|(new, old)| new > old)
             || owners != known.owners;
         let bounds = bounds.iter().zip(&known.bounds).map(|(&new, &old)| new.max(old)).collect();
-        let (pool, is_persistent, is_on_tape) = (known.pool, known.is_persistent, known.is_on_tape);
+        let pool = known.pool;
+        let is_persistent = known.is_persistent;
+        let is_on_tape = known.is_on_tape;
         self.findings
             .pools
             .0
@@ -338,8 +336,8 @@ impl<'a> Raiser<'a> {
         let origin = array.pool.expect("it is an array");
         let pool = self.findings.pools.get(origin);
         let field = |(field, all): (usize, &Val<'a>)| {
-            let (all, shape) =
-                (self.tensor(all, 0), [extents, &inner_shape(&pool.ty, field)].concat());
+            let all = self.tensor(all, 0);
+            let shape = [extents, &inner_shape(&pool.ty, field)].concat();
             match pool.slots {
                 1 => all.slice(&vec![0; shape.len()], &shape),
                 _ => all
@@ -366,8 +364,8 @@ impl<'a> Raiser<'a> {
         let origin = array.pool.expect("it is an array");
         let pool = self.findings.pools.get(origin);
         for (field, mut new) in contents.into_iter().enumerate() {
-            let (all, shape) =
-                (self.tensor(&self.cells[&Cell::Memory(origin)].parts[field], 0), new.shape());
+            let all = self.tensor(&self.cells[&Cell::Memory(origin)].parts[field], 0);
+            let shape = new.shape();
             if pool.slots > 1 {
                 // If the mask is false, the allocation does not happen, and the slot may still be
                 // in use.
@@ -444,8 +442,8 @@ impl<'a> Raiser<'a> {
     }
 
     pub(super) fn array_operation(&mut self, inst: &'a Inst) -> Raised<Datum<'a>> {
-        let (origin, first) =
-            (Origin::Inst(InstId::of(inst), 0), inst.args.first().map(|&first| self.datum(first)));
+        let origin = Origin::Inst(InstId::of(inst), 0);
+        let first = inst.args.first().map(|&first| self.datum(first));
         let ty = || self.function.values.array(inst.results[0]);
         match (&inst.op, first) {
             (&Op::Start(axis), Some(array)) => {
@@ -472,7 +470,8 @@ impl<'a> Raiser<'a> {
             }
             (Op::Duplicate, Some(original)) => self.duplicate(origin, inst, ty(), &original),
             (op, _) => {
-                let (ty, mut starts) = (ty(), self.scalars(&inst.args));
+                let ty = ty();
+                let mut starts = self.scalars(&inst.args);
                 let extents = starts.split_off(starts.len() - ty.rank);
                 starts.resize(ty.rank, Val::index(0));
                 let bounds: Vec<u64> =

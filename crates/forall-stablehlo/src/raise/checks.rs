@@ -51,7 +51,8 @@ impl<'a> Raiser<'a> {
                 self.sites.push(site);
                 self.sites.len() - 1
             });
-            let (any, has_not_failed) = (self.any(&active), self.has_not_failed());
+            let any = self.any(&active);
+            let has_not_failed = self.has_not_failed();
             let is_first = self.binary(BinaryOp::And, &any, &has_not_failed);
             let status = self.select(
                 &is_first,
@@ -89,7 +90,8 @@ impl<'a> Raiser<'a> {
     /// Runs a host call at export. It follows the rule for folding one at compile time: it is
     /// skipped after a check that surely fails, and refused under a condition that is not known.
     pub(super) fn host_call(&mut self, inst: &Inst, function: &HostFunction) -> Raised {
-        let (name, mut args) = (function.name, self.scalars(&inst.args));
+        let name = function.name;
+        let mut args = self.scalars(&inst.args);
         let passes = args.pop().expect("the outcome of the checks");
         let Some(mut args) = args.iter().map(Val::known).collect::<Option<Vec<Constant>>>() else {
             return self.refuse(format_args!(

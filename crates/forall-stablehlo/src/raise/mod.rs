@@ -301,7 +301,8 @@ impl<'a> Raiser<'a> {
             Op::Service(service) => self.service(inst, service)?,
             Op::Host(function) => self.host_call(inst, function)?,
             &Op::Publish(param) => {
-                let (mask, old) = (self.mask.clone(), self.cells[&Cell::Published(param)].clone());
+                let mask = self.mask.clone();
+                let old = self.cells[&Cell::Published(param)].clone();
                 let new = self.either(&mask, &self.datum(inst.args[0]), &old)?;
                 self.cells.insert(Cell::Published(param), new);
             }
@@ -346,7 +347,8 @@ impl<'a> Raiser<'a> {
             | Op::Machine(_)
             | Op::Gpu(_) => unreachable!("a prepared function has no `{}`", inst.op),
             op @ arithmetic_ops!() => {
-                let (args, types) = (self.scalars(&inst.args), &self.function.values);
+                let args = self.scalars(&inst.args);
+                let types = &self.function.values;
                 if let &Op::Binary(op, Mode::Checked) = op {
                     let overflows = self.wide_apply(&Op::Overflows(op), inst, &args, Scalar::Bool);
                     self.fail_where(&overflows, op.overflow_message())?;

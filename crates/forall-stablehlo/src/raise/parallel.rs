@@ -53,8 +53,9 @@ impl<'a> Raiser<'a> {
         if len > self.longest_lane(MOST_ELEMENTS) {
             return Ok(false);
         }
-        let (cells, sites, largest) =
-            (self.cells.clone(), self.sites.len(), std::mem::take(&mut self.largest));
+        let cells = self.cells.clone();
+        let sites = self.sites.len();
+        let largest = std::mem::take(&mut self.largest);
         self.in_lane(len, build)?;
         if (self.largest <= self.room() || len == 1) && is_good(self) {
             self.largest = self.largest.max(largest);
@@ -118,7 +119,8 @@ impl<'a> Raiser<'a> {
             let is_inside = this.compare(CompareOp::Lt, number, len);
             this.only_where(&is_inside, |this| inside(this, number))
         };
-        let (most, strip) = (self.range(len)[1] as u64, self.longest_lane(self.room()));
+        let most = self.range(len)[1] as u64;
+        let strip = self.longest_lane(self.room());
         // The result of an atomic depends on the iterations before it.
         let is_ordered = inst.any(&|inner| matches!(inner.op, Op::Atomic(..)));
         if is_ordered || len.known().is_none() && most > strip {

@@ -41,7 +41,8 @@ impl<'a> Raiser<'a> {
         goes_on: &dyn Fn(&mut Self) -> Val<'a>,
         body: &dyn Fn(&mut Self) -> Raised,
     ) -> Raised {
-        let (key, mut before) = ((InstId::of(inst), self.trips.len()), self.cells.clone());
+        let key = (InstId::of(inst), self.trips.len());
+        let mut before = self.cells.clone();
         self.trips.push(most_trips);
         loop {
             let known = self.findings.carried.get(&key).into_iter().flatten();
@@ -66,7 +67,8 @@ impl<'a> Raiser<'a> {
 
             self.hlo.open();
             let params = self.enter(&carried, &initial);
-            let (has_more, has_not_failed) = (goes_on(self), self.has_not_failed());
+            let has_more = goes_on(self);
+            let has_not_failed = self.has_not_failed();
             let condition = self.binary(BinaryOp::And, &has_more, &has_not_failed);
             let test = self.hlo.region(&params, &[self.tensor(&condition, 0)]);
 
@@ -76,7 +78,8 @@ impl<'a> Raiser<'a> {
             body(self)?;
             self.loc = inst.loc.clone();
             self.require_narrow()?;
-            let (mut newly_carried, mut has_new_pools) = (Vec::new(), false);
+            let mut newly_carried = Vec::new();
+            let mut has_new_pools = false;
             for (cell, old) in &assumed {
                 let new = self.cells[cell].clone();
                 if let (None, Some(pool)) = (old.pool, self.common_pool(old.pool, new.pool)?) {
@@ -134,8 +137,9 @@ impl<'a> Raiser<'a> {
         trips: &Val<'a>,
         body: &dyn Fn(&mut Self, &Val<'a>, &Val<'a>) -> Raised,
     ) -> Raised {
-        let (cell, most, mask) =
-            (Cell::Progress(self.trips.len()), self.range(trips)[1] as u64, self.mask.clone());
+        let cell = Cell::Progress(self.trips.len());
+        let most = self.range(trips)[1] as u64;
+        let mask = self.mask.clone();
         let longest = match trips.known() {
             Some(_) => {
                 let is_reached = self.any(&mask);
@@ -230,9 +234,10 @@ impl<'a> Raiser<'a> {
     }
 
     pub(super) fn counted_loop(&mut self, inst: &'a Inst, inclusive: bool) -> Raised {
-        let (body, start) = (&inst.regions[0], self.scalar(inst.args[0]));
-        let (trips, carried) =
-            (self.trip_count(&start, &self.scalar(inst.args[1]), inclusive), &body.params[1..]);
+        let body = &inst.regions[0];
+        let start = self.scalar(inst.args[0]);
+        let trips = self.trip_count(&start, &self.scalar(inst.args[1]), inclusive);
+        let carried = &body.params[1..];
         self.require_narrow()?;
         self.keep(carried, self.all(&inst.args[2..]));
         if !self.sum_at_once(inst, &start, &trips)? {
@@ -252,8 +257,8 @@ impl<'a> Raiser<'a> {
     /// Raises a `While`. The condition of a `stablehlo.while` cannot change state, so the IR's test
     /// runs at the start of the body, and a carried flag says which lanes go on.
     pub(super) fn while_loop(&mut self, inst: &'a Inst) -> Raised {
-        let ([test, body], cell) =
-            ([&inst.regions[0], &inst.regions[1]], Cell::Progress(self.trips.len()));
+        let [test, body] = [&inst.regions[0], &inst.regions[1]];
+        let cell = Cell::Progress(self.trips.len());
         self.keep(&test.params, self.all(&inst.args));
         self.set(cell, self.mask.clone());
         self.findings

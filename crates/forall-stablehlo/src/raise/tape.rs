@@ -56,7 +56,8 @@ impl<'a> Raiser<'a> {
     }
 
     pub(super) fn push(&mut self, inst: &Inst, site: &Shared<TapeSite>) -> Raised {
-        let (room, mut data) = (self.most_runs()?, self.all(&inst.args));
+        let room = self.most_runs()?;
+        let mut data = self.all(&inst.args);
         for k in 0..data.len() {
             let earlier = inst.args[..k]
                 .iter()
@@ -76,8 +77,8 @@ impl<'a> Raiser<'a> {
                 self.put_on_tape(pool)?;
             }
         }
-        let (site, parts): (_, Vec<Val>) =
-            (number(site), data.iter().flat_map(|datum| datum.parts.clone()).collect());
+        let site = number(site);
+        let parts: Vec<Val> = data.iter().flat_map(|datum| datum.parts.clone()).collect();
         let ranges =
             parts.iter().map(|part| part.scalar().is_integer().then(|| self.range(part))).collect();
         self.records.insert(site, Record(data, ranges));
@@ -123,11 +124,12 @@ impl<'a> Raiser<'a> {
                 .collect();
             return self.bind(&inst.results, zeros);
         };
-        let (mut data, ranges) = (data.clone(), ranges.clone());
+        let mut data = data.clone();
+        let ranges = ranges.clone();
         if let Some((_, varying)) = self.findings.stacks.0.get(&site).cloned() {
             let top = self.moved(site, BinaryOp::Sub);
-            let (top, columns) =
-                (self.tensor(&top, 0), self.cells[&Cell::Stack(site)].parts[1..].to_vec());
+            let top = self.tensor(&top, 0);
+            let columns = self.cells[&Cell::Stack(site)].parts[1..].to_vec();
             let parts = data
                 .iter_mut()
                 .flat_map(|datum| &mut datum.parts)

@@ -120,12 +120,14 @@ impl<'a> Raiser<'a> {
     /// The window for `indices`. `None` if they do not meet the conditions above, or reach far
     /// beyond the tensor.
     pub(super) fn window(&self, indices: &[Val<'a>], shape: &[u64]) -> Option<Window<'a>> {
-        let (mut axes, mut starts, mut lanes, mut reversed) =
-            (Vec::new(), Vec::new(), 0, Vec::new());
+        let mut axes = Vec::new();
+        let mut starts = Vec::new();
+        let mut lanes = 0;
+        let mut reversed = Vec::new();
         for (index, &len) in indices.iter().zip(shape) {
             let form = self.form(index).filter(|_| lanes & index.lanes() == 0)?;
-            let (mut start, mut strides) =
-                (form.retaining(|atom| matches!(atom, Atom::Uniform(_))), Vec::new());
+            let mut start = form.retaining(|atom| matches!(atom, Atom::Uniform(_)));
+            let mut strides = Vec::new();
             for &(atom, step) in form.terms() {
                 if let Atom::Lane(lane) = atom {
                     strides.push(Stride {
@@ -156,7 +158,8 @@ impl<'a> Raiser<'a> {
 
         // Each round slices to the extent of each axis's largest stride, and splits that stride off
         // into its own axis.
-        let (mut steps, mut shape) = (Vec::new(), shape.to_vec());
+        let mut steps = Vec::new();
+        let mut shape = shape.to_vec();
         loop {
             let sizes: Vec<u64> = axes
                 .iter()
@@ -198,7 +201,8 @@ impl<'a> Raiser<'a> {
         starts: &[Linear<Atom>],
         sizes: Vec<u64>,
     ) -> Option<Vec<Step<'a>>> {
-        let (mut pads, mut moved) = ([Vec::new(), Vec::new()], Vec::new());
+        let mut pads = [Vec::new(), Vec::new()];
+        let mut moved = Vec::new();
         for ((&len, start), &size) in shape.iter().zip(starts).zip(&sizes) {
             let start = self.linear(Scalar::I64, start.clone())?;
             let [least, most] =

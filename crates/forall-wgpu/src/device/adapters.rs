@@ -134,15 +134,16 @@ impl Wgpu {
 }
 
 fn abilities(device: &wgpu::Device, largest_subgroup: u32) -> Abilities {
-    let (limits, base, has) =
-        (device.limits(), Abilities::MINIMAL, |feature| device.features().contains(feature));
+    let limits = device.limits();
+    let base = Abilities::MINIMAL;
+    let has = |feature| device.features().contains(feature);
     let most_threads = 1
         << limits
             .max_compute_invocations_per_workgroup
             .min(limits.max_compute_workgroup_size_x)
             .ilog2();
-    let (group_size, has_int64) =
-        (base.limits.group_size.min(most_threads), has(Features::SHADER_INT64));
+    let group_size = base.limits.group_size.min(most_threads);
+    let has_int64 = has(Features::SHADER_INT64);
     let has_subgroups = has(Features::SUBGROUP) && largest_subgroup <= group_size;
     Abilities {
         limits: Limits {

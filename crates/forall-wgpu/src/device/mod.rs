@@ -175,7 +175,8 @@ mod tests {
     #[test]
     fn a_lost_device_is_an_error() {
         let gpu = Wgpu::open(0, false).unwrap();
-        let (array, mut bytes) = (gpu.allocate(8).unwrap(), [0_u8; 8]);
+        let array = gpu.allocate(8).unwrap();
+        let mut bytes = [0_u8; 8];
         gpu.device.destroy();
         // SAFETY: there is room for 8 bytes.
         let read = unsafe { gpu.download(&array, 0..8, bytes.as_mut_ptr()) };
@@ -191,7 +192,8 @@ mod tests {
     fn a_copy_that_the_driver_drops_is_an_error() {
         for is_dropped in [false, true] {
             let gpu = Wgpu::open(0, false).unwrap();
-            let ([from, to], mut bytes) = ([8; 2].map(|len| gpu.allocate(len).unwrap()), [7_u8; 8]);
+            let [from, to] = [8; 2].map(|len| gpu.allocate(len).unwrap());
+            let mut bytes = [7_u8; 8];
             // SAFETY: there are 8 bytes.
             unsafe { gpu.upload(bytes.as_ptr(), &from, 0..8) }.unwrap();
             gpu.copy(&from, &to, 8).unwrap();

@@ -185,7 +185,8 @@ impl ShaderPipeline {
         arrays: &[(usize, &'a Buffer)],
         packed_arrays: &mut Vec<PackedArray<'a>>,
     ) -> Result<Remote, Fault> {
-        let (mut offsets, mut end) = (Vec::new(), 0);
+        let mut offsets = Vec::new();
+        let mut end = 0;
         for (k, (_, own)) in arrays.iter().enumerate() {
             let earlier = arrays[..k].iter().position(|other| other.1 == *own);
             offsets.push(earlier.map_or(end, |earlier| offsets[earlier]));
@@ -217,7 +218,8 @@ impl Pipeline for ShaderPipeline {
             Input::Array { remote, .. } => remote.as_ref(),
             Input::Scalar(_) => None,
         };
-        let (mut buffers, mut packed_arrays) = (Vec::new(), Vec::new());
+        let mut buffers = Vec::new();
+        let mut packed_arrays = Vec::new();
         for Binding { params, .. } in &self.bindings {
             buffers.push(match (remote(params[0]), params.len()) {
                 (Some(own), 1) => own.clone(),

@@ -27,7 +27,8 @@ impl Wgpu {
             buffers: vec![Binding { params: Vec::new(), is_written: true }],
             bytes: 16,
         };
-        let (found, mut bytes) = ([self.allocate(4)?], [0; 4]);
+        let found = [self.allocate(4)?];
+        let mut bytes = [0; 4];
         self.enqueue(&*self.compile_shader(&shader)?, 1, &given, &found, &[])?;
         // SAFETY: there is room for these bytes.
         unsafe { self.download(&found[0], 0..4, bytes.as_mut_ptr()) }?;

@@ -104,7 +104,8 @@ impl Receipts {
 
 impl Wgpu {
     pub(super) fn submit_with_receipt(&self, mut encoder: CommandEncoder, ledger: &mut Ledger) {
-        let (receipts, (sender, mapped)) = (&self.receipts, mpsc::channel());
+        let receipts = &self.receipts;
+        let (sender, mapped) = mpsc::channel();
         let blank = locked(&receipts.blank).pop();
         let buffer =
             blank.unwrap_or_else(|| new_buffer(&self.device, MARK_BYTES, BufferUsages::MAP_READ));
@@ -116,7 +117,8 @@ impl Wgpu {
         });
         self.queue.submit([encoder.finish()]);
 
-        let (submission, expected) = (ledger.submission + 1, std::mem::take(&mut ledger.marks));
+        let submission = ledger.submission + 1;
+        let expected = std::mem::take(&mut ledger.marks);
         *ledger =
             Ledger { submission, last_count: expected[expected.len() - 1], ..Ledger::default() };
         locked(&receipts.unread).push_back(Receipt { submission, buffer, expected, mapped });

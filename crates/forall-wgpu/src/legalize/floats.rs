@@ -33,7 +33,8 @@ pub fn legal<'t>(
     args: &[Term<'t>],
     result: Scalar,
 ) -> Option<Term<'t>> {
-    let (a, from) = (args[0], args[0].scalar());
+    let a = args[0];
+    let from = args[0].scalar();
     if !from.is_float() {
         return (*op == Op::Cast && result.is_float()).then(|| from_integer(abilities, a, result));
     }
@@ -125,7 +126,9 @@ fn compare<'t>(op: CompareOp, a: Term<'t>, b: Term<'t>) -> Term<'t> {
 /// Rounds to an integer on the bits: adds an amount that carries into the integer part exactly when
 /// the magnitude should round up, and then clears the fraction.
 fn rounded(op: UnaryOp, x: Term) -> Term {
-    let (scalar, size, fraction) = (x.scalar(), magnitude(x), fraction_bits(x.scalar()));
+    let scalar = x.scalar();
+    let size = magnitude(x);
+    let fraction = fraction_bits(x.scalar());
     let [half, one] = [0.5, 1.0].map(|number| Constant::float(scalar, number).bits() as i128);
     let behind = -(size >> fraction) + (bias(scalar) + fraction);
     let mask = (1.like(size) << behind) - 1;

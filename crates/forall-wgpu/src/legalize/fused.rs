@@ -26,14 +26,17 @@ fn halves(x: Term) -> [Term; 2] {
 /// The rounded sum and its exact rounding error (the Fast2Sum algorithm).
 fn sum<'t>(a: Term<'t>, b: Term<'t>) -> (Term<'t>, Term<'t>) {
     let is_first = magnitude(a).ge(magnitude(b));
-    let (large, small, total) =
-        (a.or_else(is_first, b), b.or_else(is_first, a), exactly(Add, a, b));
+    let large = a.or_else(is_first, b);
+    let small = b.or_else(is_first, a);
+    let total = exactly(Add, a, b);
     (total, exactly(Add, exactly(Sub, large, total), small))
 }
 
 pub fn multiply_add<'t>(a: Term<'t>, b: Term<'t>, c: Term<'t>) -> Term<'t> {
-    let (scalar, product) = (a.scalar(), exactly(Mul, a, b));
-    let ([a_high, a_low], [b_high, b_low]) = (halves(a), halves(b));
+    let scalar = a.scalar();
+    let product = exactly(Mul, a, b);
+    let [a_high, a_low] = halves(a);
+    let [b_high, b_low] = halves(b);
     let first = exactly(Sub, exactly(Mul, a_high, b_high), product);
     let product_error = [(a_high, b_low), (a_low, b_high), (a_low, b_low)]
         .into_iter()

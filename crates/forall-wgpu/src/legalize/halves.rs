@@ -89,7 +89,8 @@ impl Splitter<'_> {
         amount: Term<'t>,
     ) -> Pair<'t> {
         let bits = i128::from(self.half.bits());
-        let (is_far, amount) = ((amount & bits).ne(0), amount & (bits - 1));
+        let is_far = (amount & bits).ne(0);
+        let amount = amount & (bits - 1);
         // The bits that move from one half into the other. An amount of 0 is a special case,
         // because shift amounts wrap at the width.
         let crossing =

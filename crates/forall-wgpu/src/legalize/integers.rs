@@ -15,7 +15,8 @@ use forall_ir::{BinaryOp, CompareOp, Op, Scalar, Term, UnaryOp, non_arithmetic_o
 use crate::Abilities;
 
 pub fn legal<'t>(abilities: &Abilities, op: &Op, args: &[Term<'t>], _: Scalar) -> Option<Term<'t>> {
-    let (a, scalar) = (args[0], args[0].scalar());
+    let a = args[0];
+    let scalar = args[0].scalar();
     let is_wide = scalar.bits() > abilities.integer_bits();
     Some(match *op {
         _ if scalar.is_float() => return None,
@@ -57,7 +58,8 @@ pub fn legal<'t>(abilities: &Abilities, op: &Op, args: &[Term<'t>], _: Scalar) -
 
 /// Counts or reorders bits, word by word, because WGSL has these operations only for 32 bits.
 fn on_bits(op: UnaryOp, x: Term) -> Term {
-    let (scalar, words) = (x.scalar(), x.words(Scalar::U32));
+    let scalar = x.scalar();
+    let words = x.words(Scalar::U32);
     let unused = i128::from(32_u32.saturating_sub(scalar.bits()));
     let counts = words.iter().map(|word| word.unary(op));
     match op {

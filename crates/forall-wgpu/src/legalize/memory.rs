@@ -51,7 +51,8 @@ pub fn pack_arguments(inputs: &[Input], base: impl Fn(usize) -> u32) -> Vec<u32>
 pub fn lower_memory(old: &Function, spaces: &[Space], routes: &Routes) -> (Function, usize) {
     let mut unpacker = Unpacker::new(old, vec![Scalar::U32.into(); DOMAIN]);
     let mut all_parts = Vec::new();
-    let (terms, mut count) = (Terms::new(&mut unpacker.builder), HIDDEN_ZERO + 1);
+    let terms = Terms::new(&mut unpacker.builder);
+    let mut count = HIDDEN_ZERO + 1;
     let mut take = |scalar: Scalar| {
         let numbers = count..count + scalar.bytes().div_ceil(4);
         count = numbers.end;
@@ -64,11 +65,9 @@ pub fn lower_memory(old: &Function, spaces: &[Space], routes: &Routes) -> (Funct
             Type::Array(array) => {
                 let space = routes.own.get(&param).copied();
                 let is_pooled = space.is_some_and(|space| matches!(&spaces[space].home, Home::Buffer { params, .. } if params.len() > 1));
-                let (base, [space, zero]) = (
-                    take(Scalar::U32),
-                    [space.unwrap_or(0), 0]
-                        .map(|number| terms.number(Scalar::U32, number as i128).value),
-                );
+                let base = take(Scalar::U32);
+                let [space, zero] = [space.unwrap_or(0), 0]
+                        .map(|number| terms.number(Scalar::U32, number as i128).value);
                 [space, if is_pooled { base } else { zero }]
                     .into_iter()
                     .chain((0..2 * array.rank).map(|_| take(Scalar::U64)))
@@ -97,12 +96,10 @@ impl<'f> Places<'f> for Lowering<'_> {
                 unpacker.bind(&inst.results, &place);
             }
             Op::Gpu(GpuOp::Part) => {
-                let (whole, index) =
-                    (unpacker.handle(inst.args[0]), unpacker.values(&inst.args[1..])[0]);
-                let (bytes, terms) = (
-                    unpacker.old.values.array(inst.args[0]).element_bytes,
-                    Terms::new(&mut unpacker.builder),
-                );
+                let whole = unpacker.handle(inst.args[0]);
+                let index = unpacker.values(&inst.args[1..])[0];
+                let bytes = unpacker.old.values.array(inst.args[0]).element_bytes;
+                let terms = Terms::new(&mut unpacker.builder);
                 let offset = whole.extents[1..]
                     .iter()
                     .fold(terms.of(index).cast(Scalar::U32) * bytes as i128, |offset, &extent| {
@@ -126,15 +123,13 @@ impl Lowering<'_> {
     /// to several spaces gets a branch for each.
     fn access(&self, unpacker: &mut Unpacker, inst: &Inst) -> Vec<Value> {
         let args = unpacker.values(&inst.args);
-        let (array, field) = (
-            unpacker.old.values.array(inst.args[0]),
-            inst.access().map_or(0, |(_, field, _)| field),
-        );
+        let array = unpacker.old.values.array(inst.args[0]);
+        let field = inst.access().map_or(0, |(_, field, _)| field);
         let terms = Terms::new(&mut unpacker.builder);
         let args: Vec<Term> = args.iter().map(|&arg| terms.of(arg)).collect();
         let (handle, rest) = args.split_at(DOMAIN + 2 * array.rank);
-        let ((indices, operands), field) =
-            (rest.split_at(array.index_count(field)), &array.fields[field]);
+        let (indices, operands) = rest.split_at(array.index_count(field));
+        let field = &array.fields[field];
         let (outer, inner) = indices.split_at(array.rank);
         let element = outer
             .iter()

@@ -52,8 +52,8 @@ impl Routes {
 
 pub fn choose_spaces(kernel: &Kernel, abilities: &Abilities) -> (Vec<Space>, Routes) {
     let function = &kernel.function;
-    let (mut homes, mut routes) =
-        (Vec::new(), Routes { own: FxHashMap::default(), aliases: Aliases::new(function) });
+    let mut homes = Vec::new();
+    let mut routes = Routes { own: FxHashMap::default(), aliases: Aliases::new(function) };
     for params in buffers(kernel, abilities.bindings) {
         routes.own.extend(params.iter().map(|&k| (function.body.params[k], homes.len())));
         homes.push(Home::Buffer {

@@ -102,8 +102,8 @@ impl<'a, 't> Cell<'a, 't> {
         }
         assert_eq!(self.word_count(), 1, "no atomic is this wide");
         let terms = self.index.terms;
-        let (seen, is_stale) =
-            (self.word(WordAccess::Read, 0, &[]).variable(), terms.constant(true).variable());
+        let seen = self.word(WordAccess::Read, 0, &[]).variable();
+        let is_stale = terms.constant(true).variable();
         terms.repeat(
             || is_stale.get(),
             || {

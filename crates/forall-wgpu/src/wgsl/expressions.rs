@@ -28,7 +28,8 @@ pub fn type_name(scalar: Scalar) -> Scalar {
 }
 
 pub fn literal(constant: Constant) -> String {
-    let (scalar, number) = (constant.scalar(), constant.as_f64());
+    let scalar = constant.scalar();
+    let number = constant.as_f64();
     match type_name(scalar) {
         Scalar::Bool => constant.to_string(),
         Scalar::U32 => format!("{constant}u"),
@@ -73,8 +74,8 @@ fn wrapped(text: String, scalar: Scalar) -> String {
 
 /// Prints an arithmetic instruction. `args` is the text of its operands.
 pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
-    let (op, [from, to]) =
-        (&inst.op, [inst.args[0], inst.results[0]].map(|value| values.scalar(value)));
+    let op = &inst.op;
+    let [from, to] = [inst.args[0], inst.results[0]].map(|value| values.scalar(value));
     let call = |name: &str| format!("{name}({})", args.join(", "));
     let infix = |symbol: &str| format!("{} {symbol} {}", args[0], args[1]);
     match *op {
@@ -141,7 +142,8 @@ pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
 /// Prints a conversion. An integer changes its width first and its signedness second, so that only
 /// a signed source is sign-extended.
 fn cast(text: &str, from: Scalar, to: Scalar) -> String {
-    let (from, to) = (type_name(from), type_name(to));
+    let from = type_name(from);
+    let to = type_name(to);
     let resized = if from.is_signed() { to.signed() } else { to.unsigned() };
     match from.is_integer() && to.is_integer() && from.bits() != to.bits() && resized != to {
         true => format!("{to}({resized}({text}))"),

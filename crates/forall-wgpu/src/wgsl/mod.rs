@@ -128,7 +128,8 @@ impl Printer<'_> {
     }
 
     fn module(&mut self, argument_vectors: usize, group_size: u32) {
-        let (function, mut ids) = (self.function, vec![GpuId::Thread]);
+        let function = self.function;
+        let mut ids = vec![GpuId::Thread];
         let mut has_f64 = false;
         function.body.walk(&mut |inst| {
             let is_f64 = |&value: &Value| {

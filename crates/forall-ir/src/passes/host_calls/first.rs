@@ -86,7 +86,8 @@ fn passes_checks<'f>(
         most_trips: None,
     };
     for &Step { outer, region, before } in way {
-        let (args, rank) = (rewriter.values(&outer.args), outer.axes().count());
+        let args = rewriter.values(&outer.args);
+        let rank = outer.axes().count();
         rewriter.bind(&region.params, &[&args[..rank], &args[2 * rank..]].concat());
         for inst in before {
             rewriter.locate(inst);

@@ -44,7 +44,8 @@ struct Lifter<'s, 'f> {
 impl<'f> Rewrite<'f> for Lifter<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         if let Some(site) = Site::new(rewriter, inst) {
-            let (args, passes) = (rewriter.values(&inst.args), rewriter.builder.constant(true));
+            let args = rewriter.values(&inst.args);
+            let passes = rewriter.builder.constant(true);
             let outcome = site.call(&mut rewriter.builder, &args, passes);
             site.check_outcome(rewriter, &outcome);
         } else if matches!(inst.op, Op::Forall(_)) && inst.any(&is_host_call) {
@@ -57,9 +58,12 @@ impl<'f> Rewrite<'f> for Lifter<'_, 'f> {
 
 impl<'f> Lifter<'_, 'f> {
     fn launch(&mut self, rewriter: &mut Rewriter<'f>, forall: &'f Inst) {
-        let (mut invariants, mut sites) = (Invariants::new(self.structure, forall), Vec::new());
+        let mut invariants = Invariants::new(self.structure, forall);
+        let mut sites = Vec::new();
         forall.walk(&mut |inst| sites.extend(Site::new(rewriter, inst)));
-        let (mut outcomes, mut slice, mut are_plain) = (Outcomes::default(), None, false);
+        let mut outcomes = Outcomes::default();
+        let mut slice = None;
+        let mut are_plain = false;
         match (sites.iter().find(|site| !invariants.are_invariant(&site.inst.args)), self.reach) {
             (Some(varying), _) => drop(self.refusal.get_or_insert(varying.refusal())),
             (None, Reach::Shared) => {

@@ -66,7 +66,8 @@ mod tests {
             Ok(vec![(2 * args[0].bits() as usize).into()])
         });
         let host = Op::Foreign(Shared::new(HostFunction { name: "twice", run }));
-        let (name, borrows) = ("other".to_owned(), Vec::new());
+        let name = "other".to_owned();
+        let borrows = Vec::new();
         let plain = PlainFunction { name, borrows, run: Box::new(|_, _| Ok(())) };
 
         let mut builder = Builder::new(Loc::default());
@@ -78,7 +79,8 @@ mod tests {
         });
         let prepared = crate::passes::prepare(&builder.finish(&[])).unwrap();
 
-        let (mut lifted, mut calls) = (0, Vec::new());
+        let mut lifted = 0;
+        let mut calls = Vec::new();
         prepared.body.walk(&mut |inst| {
             lifted += usize::from(matches!(inst.op, Op::Host(_)));
             calls.extend(inst.plain());

@@ -84,7 +84,8 @@ impl<'f> Site<'f> {
     pub fn call(&self, builder: &mut Builder, args: &[Value], passes: Value) -> ValueList {
         let zeros = self.types.iter().filter_map(Type::scalar).map(|each| Constant::of(each, 0));
         let zeros: Vec<Constant> = zeros.take(self.types.len() - 1).collect();
-        let (function, panics) = (self.function.clone(), self.panics.clone());
+        let function = self.function.clone();
+        let panics = self.panics.clone();
         let run = move |args: &[Constant]| {
             let (passes, args) = args.split_last().expect("the outcome of the checks");
             let (mut results, status) = match passes.is_true().then(|| (function.run)(args)) {
@@ -103,14 +104,16 @@ impl<'f> Site<'f> {
     /// Emits the check that replaces the original call, and binds the call's results. `outcome` has
     /// the results, followed by the status.
     pub fn check_outcome(&self, rewriter: &mut Rewriter, outcome: &[Value]) {
-        let (name, panics) = (self.function.name, self.panics.clone());
+        let name = self.function.name;
+        let panics = self.panics.clone();
         let render = move |status: &[Constant]| match status[0].bits() as u32 {
             SKIPPED | PENDING => format!(
                 "the host function `{name}` is reached in some orders of the iterations only: call it before the loop"
             ),
             number => panics.message(number).unwrap_or_else(|| format!("`{name}` panicked")),
         };
-        let (builder, status) = (&mut rewriter.builder, outcome[outcome.len() - 1]);
+        let builder = &mut rewriter.builder;
+        let status = outcome[outcome.len() - 1];
         let has_succeeded = builder.compare_with(CompareOp::Eq, status, SUCCEEDED.into());
         builder.check(has_succeeded, Message::new("a host function's panic", render), &[status]);
         rewriter.bind(&self.inst.results, outcome);

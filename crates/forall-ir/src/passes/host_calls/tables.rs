@@ -42,7 +42,8 @@ pub fn fixed_offset(structure: &Structure, inst: &Inst) -> Option<usize> {
 /// Finds the locals that are filled at constant indices where they are declared and then only read,
 /// with the stores that fill each.
 fn fills<'f>(structure: &Structure<'f>) -> FxHashMap<Value, Vec<&'f Inst>> {
-    let (mut fills, mut read) = (FxHashMap::<Value, Vec<&Inst>>::default(), FxHashSet::default());
+    let mut fills = FxHashMap::<Value, Vec<&Inst>>::default();
+    let mut read = FxHashSet::default();
     for &inst in &structure.insts {
         match (&inst.op, inst.access()) {
             (Op::Local(_), _) => drop(fills.insert(inst.results[0], Vec::new())),
@@ -93,11 +94,13 @@ impl<'f> Tabulator<'_, 'f> {
     }
 
     fn table(&mut self, local: &Inst) -> Option<Table> {
-        let (stores, values) = (self.stores(local)?.to_vec(), &self.structure.function.values);
+        let stores = self.stores(local)?.to_vec();
+        let values = &self.structure.function.values;
         let mut bytes = vec![0; values.array(local.results[0]).element_bytes];
         for store in &stores {
             let value = values.constant(store.written_value())?;
-            let (offset, len) = (fixed_offset(self.structure, store)?, value.scalar().bytes());
+            let offset = fixed_offset(self.structure, store)?;
+            let len = value.scalar().bytes();
             bytes[offset..][..len].copy_from_slice(&value.bits().to_le_bytes()[..len]);
         }
         self.done.extend(stores.into_iter().map(InstId::of));
