@@ -2,10 +2,11 @@
 //! constant.
 //!
 //! ```text
-//! forall i in 0..n {               forall i in 0..n { ta[i] = a; tb[i] = b }
-//!     dx[i]     += a         =>    forall j in 0..n + 1 {
-//!     dx[i + 1] += b                   dx[j] += ta[j] + tb[j - 1]
-//! }                                }
+//! forall i in 0..n {               forall i in 0..n { dx[i] += a; tb[i] = b; tc[i] = c }
+//!     dx[i]     += a         =>    forall j in 1..n + 2 {
+//!     dx[i + 1] += b                   dx[j] += tb[j - 1] + tc[j - 2]
+//!     dx[i + 2] += c               }
+//! }
 //! ```
 //!
 //! Each element receives the same terms as before. The temporaries are padded with zeros, so the

@@ -3,7 +3,9 @@
 //! ```text
 //! forall i in 0..n {               launch task(0, n, x, a)
 //!     x[i] = a               =>
-//! }                                fn task(start, end, x, a) { forall i in start..end { x[i] = a } }
+//! }                                fn task(start, end, x, a) {
+//!                                      forall i in start..end { x[i] = a }
+//!                                  }
 //! ```
 //!
 //! The task takes every value that the loop uses from outside as a parameter, so it computes the
