@@ -34,6 +34,8 @@ mod intervals;
 mod normalize;
 mod partials;
 mod reverse;
+#[cfg(test)]
+mod text_tests;
 mod twins;
 
 use forall_ir::analysis::structure;

@@ -9,6 +9,8 @@ mod card;
 mod device;
 mod lower;
 mod ptx;
+#[cfg(test)]
+mod text_tests;
 
 pub use card::Card;
 pub use device::{Cuda, address, card_count};

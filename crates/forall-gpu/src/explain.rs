@@ -7,7 +7,7 @@ use forall_ir::{Fault, Function, Op};
 use crate::plan::{Extra, Layout, Task, plan_host, plan_kernel};
 use crate::{Kernel, Limits};
 
-fn tasks(host: &Function, limits: &Limits) -> Vec<Task> {
+pub fn tasks(host: &Function, limits: &Limits) -> Vec<Task> {
     let mut tasks = Vec::new();
     host.body.walk(&mut |inst| {
         if let Op::Launch(launch) = &inst.op {

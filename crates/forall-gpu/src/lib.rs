@@ -26,6 +26,8 @@ pub mod lowering;
 mod plan;
 mod run;
 mod simulator;
+#[cfg(test)]
+mod text_tests;
 
 pub use device::{Dispatch, Gpu, Input, Limits, Pipeline};
 pub use explain::{explain, listing};

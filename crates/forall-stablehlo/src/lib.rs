@@ -12,6 +12,8 @@ mod convention;
 mod hlo;
 mod raise;
 mod swaps;
+#[cfg(test)]
+mod text_tests;
 
 pub use convention::{Export, export};
 pub use hlo::needs_library;

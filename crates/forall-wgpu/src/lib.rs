@@ -10,6 +10,8 @@ mod abilities;
 mod device;
 mod legalize;
 mod listing;
+#[cfg(test)]
+mod text_tests;
 mod wgsl;
 
 pub use abilities::Abilities;

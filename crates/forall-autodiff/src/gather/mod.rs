@@ -5,9 +5,10 @@
 //! into a new loop, in which each element belongs to one iteration:
 //!
 //! ```text
-//! forall i {                       forall i { t[i] = f(i) }
-//!     dx[i]     += f(i)      =>    forall j { dx[j] += t[j] + t[j - 1] }
+//! forall i {                       forall i { t[i] = f(i); dx[i] += t[i] }
+//!     dx[i]     += f(i)      =>    forall j { dx[j] += t[j - 1] + t[j - 2] }
 //!     dx[i + 1] += f(i)
+//!     dx[i + 2] += f(i)
 //! }
 //! ```
 //!
@@ -22,7 +23,7 @@
 mod interchange;
 mod sites;
 mod stencils;
-mod sums;
+pub mod sums;
 
 use forall_ir::analysis::{Affine, InstId};
 use forall_ir::passes::{blame, prepare};

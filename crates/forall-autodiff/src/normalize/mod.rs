@@ -13,12 +13,12 @@
 //! | `handles` | arrays that the reverse sweep could not find | reverse mode |
 //! | `steering` | control flow that recomputation could change | reverse mode |
 
-mod handles;
+pub mod handles;
 mod notes;
-mod order;
-mod rules;
-mod steering;
-mod tables;
+pub mod order;
+pub mod rules;
+pub mod steering;
+pub mod tables;
 
 use forall_ir::passes::{blame, inline_calls, prepare, simplify};
 use forall_ir::{Fault, Function, Inst, Op, Rewrite, Rewriter, Value, Wrt};

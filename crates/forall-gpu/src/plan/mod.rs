@@ -110,20 +110,42 @@ pub fn plan_kernel(
 ) -> Result<Kernel, Fault> {
     let mut kernel = grid::build(task, layout, in_runs, limits);
     kernel.function = blame("gpu_plan", remove_dead_code(kernel.function))?;
-    let function = &kernel.function;
-    let aliases = Aliases::new(&kernel.function);
-    kernel.usage = vec![Usage::Unused; function.body.params.len()];
+    kernel.usage = parameter_usage(&kernel.function);
+    Ok(kernel)
+}
+
+impl Kernel {
+    /// Wraps the code of one thread that was not planned, for the text tests of a back end. It has
+    /// no error record, and cannot be launched.
+    #[doc(hidden)]
+    pub fn unplanned(function: Function) -> Self {
+        Self {
+            group_size: 1,
+            usage: parameter_usage(&function),
+            record: function.body.params.len(),
+            shares_arrays: false,
+            extras: Vec::new(),
+            panics: Sites::default(),
+            prints: Sites::default(),
+            function,
+        }
+    }
+}
+
+fn parameter_usage(function: &Function) -> Vec<Usage> {
+    let aliases = Aliases::new(function);
+    let mut usages = vec![Usage::Unused; function.body.params.len()];
     function.body.walk(&mut |inst| {
         if inst.access().is_some() || inst.op == Op::Gpu(GpuOp::Peek) {
             let usage = if inst.written_array().is_some() { Usage::Written } else { Usage::Read };
             for origin in aliases.origins(inst.args[0]) {
                 if let Some(k) = function.body.params.iter().position(|&param| param == origin) {
-                    kernel.usage[k] = kernel.usage[k].max(usage);
+                    usages[k] = usages[k].max(usage);
                 }
             }
         }
     });
-    Ok(kernel)
+    usages
 }
 
 fn id<'t>(terms: &'t Terms<'t>, id: GpuId) -> Term<'t> {

@@ -10,14 +10,14 @@
 //! | `integers` | integer operations that WGSL lacks |
 //! | `halves` | integers that are wider than the adapter's |
 
-mod floats;
-mod flows;
+pub mod floats;
+pub mod flows;
 mod fused;
-mod halves;
-mod integers;
-mod memory;
-mod nesting;
-mod spaces;
+pub mod halves;
+pub mod integers;
+pub mod memory;
+pub mod nesting;
+pub mod spaces;
 mod words;
 
 use forall_gpu::Kernel;

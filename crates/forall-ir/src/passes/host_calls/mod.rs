@@ -25,6 +25,8 @@ mod lift;
 mod site;
 mod slice;
 mod tables;
+#[cfg(test)]
+mod text_tests;
 
 pub use fold::{decide_constants, fold_all};
 
