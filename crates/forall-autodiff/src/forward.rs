@@ -124,6 +124,8 @@ impl<'f> Rewrite<'f> for Forward<'_, 'f> {
             | Op::Get
             | Op::Set
             | Op::Reduce(..)
+            | Op::ReduceLeast { .. }
+            | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
             | Op::Host(_)

@@ -30,7 +30,6 @@ mod arguments;
 mod arrays;
 mod forward;
 mod gather;
-mod intervals;
 mod normalize;
 mod partials;
 mod reverse;

@@ -1,8 +1,9 @@
 //! Tells a user how each parallel loop runs.
 
+use forall_ir::analysis::Shapes;
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
-use crate::plan::{Refined, Shapes, hindrance, preferred_launches, refine};
+use crate::plan::{Refined, hindrance, preferred_launches, refine};
 use crate::{Cpu, Isa};
 
 pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
@@ -72,7 +73,7 @@ fn describe(task: &Refined) -> Vec<String> {
     lines.push(match checks.is_empty() {
         true => "no checks remain: they are proved ahead of it, or else a version with checks runs"
             .to_owned(),
-        false => "checks remain, so its iterations are not tiled or reordered".to_owned(),
+        false => "these checks remain:".to_owned(),
     });
     lines.extend(checks);
     lines.extend(lines_for(function, |inst, found| {

@@ -7,6 +7,7 @@
 
 mod abi;
 mod codegen;
+mod cost;
 mod explain;
 mod generator;
 mod isa;
@@ -16,7 +17,7 @@ mod run;
 
 use std::fmt;
 
-use forall_ir::{Fault, Function, Level, verify};
+use forall_ir::{Fault, Function, Launch, Level, Shared, verify};
 use forall_llvm::{Convention, Llvm, Machine, emit};
 use forall_runtime::cache::Source;
 use forall_runtime::{Backend, Executable};
@@ -57,6 +58,19 @@ impl Cpu {
     pub fn explain(&self, function: Function) -> Result<String, Fault> {
         let cpu = self.attainable()?;
         explain::explain(&plan::plan(function, &cpu)?, &cpu)
+    }
+
+    /// The host program with its tasks, and the machine-level IR of each task that most likely runs.
+    pub fn stages(&self, function: Function) -> Result<(Function, Vec<Function>), Fault> {
+        let planned = plan::plan(function, self)?;
+        let vectorize = |launch: &Shared<Launch>| {
+            Ok(codegen::task(&plan::refine(launch, self)?, false).function)
+        };
+        let tasks = plan::preferred_launches(&planned)
+            .into_iter()
+            .map(vectorize)
+            .collect::<Result<_, Fault>>()?;
+        Ok((planned, tasks))
     }
 
     /// The host program, then every version of every loop, for `machine` or else for this one.

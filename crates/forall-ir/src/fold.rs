@@ -1,7 +1,8 @@
-//! Constant folding and algebraic identities. Each holds for every input, NaN and zeros included.
+//! Constant folding and algebraic identities. Outside `fast_math`, each holds for every input, NaN and zeros included.
 
 use smallvec::SmallVec;
 
+use crate::analysis::{Interval, fits, range_of, result_interval};
 use crate::{
     BinaryOp, Builder, CompareOp, Constant, MachineOp, Mode, Op, Scalar, Type, UnaryOp, Value, eval,
 };
@@ -134,12 +135,8 @@ impl Builder {
             _ if scalar.is_float() => None,
             _ if a == b => Some(matches!(op, CompareOp::Eq | CompareOp::Le)),
             CompareOp::Lt | CompareOp::Le
-                if let Some(limit) = self.values.constant(b).filter(|_| !scalar.is_signed())
-                    && eval::compare(
-                        op,
-                        Constant::from_bits(scalar, self.greatest(a, BOUND_DEPTH)),
-                        limit,
-                    ) =>
+                if let Some(limit) = self.values.constant(b).filter(|_| scalar.bits() <= 64)
+                    && self.interval(a)[1] < limit.as_i128() + i128::from(op == CompareOp::Le) =>
             {
                 Some(true)
             }
@@ -149,25 +146,23 @@ impl Builder {
         }
     }
 
-    /// A bound of an unsigned integer, from the last `depth` operations that made it.
-    fn greatest(&self, value: Value, depth: u32) -> u128 {
-        let limit = self.values.scalar(value).max().bits();
-        let is_unsigned = |value: Value| {
-            !self.values.scalar(value).is_signed() && !self.values.scalar(value).is_float()
-        };
-        let of = |value: Value| self.greatest(value, depth - 1);
-        let bound =
-            match (self.values.constant(value), self.definition(value).filter(|_| depth > 0)) {
-                (Some(constant), _) => Some(constant.bits()),
-                (_, Some((Op::Cast, &[a]))) if is_unsigned(a) => Some(of(a)),
-                (_, Some((Op::Binary(BinaryOp::And | BinaryOp::Min, _), &[a, b]))) => {
-                    Some(of(a).min(of(b)))
-                }
-                (_, Some((Op::Binary(BinaryOp::Add, _), &[a, b]))) => of(a).checked_add(of(b)),
-                (_, Some((Op::Binary(BinaryOp::Rem, _), &[_, b]))) => of(b).checked_sub(1),
-                _ => None,
+    /// Of an integer, from the last few operations that made it.
+    pub fn interval(&self, value: Value) -> Interval {
+        self.interval_within(value, BOUND_DEPTH)
+    }
+
+    fn interval_within(&self, value: Value, depth: u32) -> Interval {
+        if let Some(constant) = self.values.constant(value) {
+            return [constant.as_i128(); 2];
+        }
+        let scalar = self.values.scalar(value);
+        let derived = self.definition(value).filter(|_| depth > 0).and_then(|(op, args)| {
+            let operand = |&arg: &Value| {
+                (self.values.scalar(arg), move || self.interval_within(arg, depth - 1))
             };
-        bound.map_or(limit, |bound| bound.min(limit))
+            result_interval(op, args.iter().map(operand))
+        });
+        derived.filter(|&interval| fits(interval, scalar)).unwrap_or_else(|| range_of(scalar))
     }
 
     fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {

@@ -102,13 +102,13 @@ pub struct Inst {
 
 impl Inst {
     /// Visits this instruction, then those inside it, in program order.
-    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
         visit(self);
         self.regions.iter().for_each(|region| region.walk(visit));
     }
 
     /// Whether this instruction or one inside it passes `test`.
-    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+    pub fn any(&self, test: &dyn Fn(&Self) -> bool) -> bool {
         test(self) || self.regions.iter().any(|region| region.any(test))
     }
 
@@ -219,12 +219,12 @@ pub struct Region {
 
 impl Region {
     /// Visits every instruction at any depth, in program order.
-    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Inst)) {
         self.body.iter().for_each(|inst| inst.walk(visit));
     }
 
     /// As `walk`, but of the versions of a loop it visits only the preferred one.
-    pub fn walk_preferred<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+    pub fn walk_preferred<'a>(&'a self, visit: &mut dyn FnMut(&'a Inst)) {
         let mut version = None;
         for inst in &self.body {
             visit(inst);
@@ -238,7 +238,7 @@ impl Region {
     }
 
     /// Whether an instruction at any depth passes `test`.
-    pub fn any(&self, test: &impl Fn(&Inst) -> bool) -> bool {
+    pub fn any(&self, test: &dyn Fn(&Inst) -> bool) -> bool {
         self.body.iter().any(|inst| inst.any(test))
     }
 

@@ -48,6 +48,8 @@ macro_rules! non_arithmetic_ops {
             | $crate::Op::Get
             | $crate::Op::Set
             | $crate::Op::Reduce(..)
+            | $crate::Op::ReduceLeast { .. }
+            | $crate::Op::Least { .. }
             | $crate::Op::Check(_)
             | $crate::Op::Call(_)
             | $crate::Op::Host(_)

@@ -34,13 +34,19 @@ impl Level {
             | Op::If
             | Op::For { .. }
             | Op::While => return !(op.can_panic() && matches!(self, Thread | Machine)),
-            Op::Call(_) | Op::Foreign(_) | Op::IsConstant | Op::Derivative(_) => &[Source],
+            Op::Call(_)
+            | Op::Foreign(_)
+            | Op::IsConstant
+            | Op::Least { .. }
+            | Op::Derivative(_) => &[Source],
+            Op::Forall(forall) if forall.is_speculative => &[Planned],
             Op::Variable(_) | Op::Get | Op::Set => &[Source, Thread, Machine],
             Op::Math(_) => &[Source, Prepared],
             Op::Allocate
             | Op::Duplicate
             | Op::Scratch
             | Op::Reduce(..)
+            | Op::ReduceLeast { .. }
             | Op::Check(_)
             | Op::Host(_)
             | Op::Service(_)

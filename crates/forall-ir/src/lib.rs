@@ -11,6 +11,7 @@
 
 pub mod analysis;
 mod builder;
+mod combiner;
 mod derivative;
 pub mod eval;
 mod fault;
@@ -37,6 +38,7 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use combiner::{Combiner, Contribution};
 pub use derivative::{Access, DerivativeOp, OpaqueCall, Shadow, Wrt};
 pub use fault::{Fault, FaultKind};
 pub use function::{Flow, Function, Inst, Region, Value, ValueList, ValueTable};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Constant, DerivativeOp, Function, GpuOp, HostFunction, MathOp, Message, PlainFunction, Scalar,
-    Service, Shared, Table, WordAccess,
+    Combiner, Constant, DerivativeOp, Function, GpuOp, HostFunction, MathOp, Message,
+    PlainFunction, Scalar, Service, Shared, Table, WordAccess,
 };
 
 /// Each variant is described as `(arguments) -> results`.
@@ -71,6 +71,15 @@ pub enum Op {
     Set,
     /// `(reducer, value)`: `reducer = reducer op value`, in any order and grouping.
     Reduce(BinaryOp, Mode),
+    /// `(reducers.., terms..)`: the same for a tuple, by `Combiner::Least`.
+    ReduceLeast {
+        keys: usize,
+    },
+    /// `(a.., b..) -> a..` or `b..`, by `Combiner::Least`. A tie gives `a`. `prepare` turns it into
+    /// a `ReduceLeast`, or else into comparisons.
+    Least {
+        keys: usize,
+    },
 
     /// `(condition, message arguments..)`: panics unless the condition holds.
     Check(Shared<Message>),
@@ -118,7 +127,7 @@ pub enum Op {
     /// `(initial..) -> final..`. The first region maps `carried..` to `(go on, carried..)`. If it
     /// goes on, the second maps those to the next `carried..`; if not, they are the results.
     While,
-    /// `(starts.., ends.., initial..) -> final..`, with one initial and final value per reduction.
+    /// `(starts.., ends.., initial..) -> final..`, with one initial and final value per reducer.
     /// The region takes `(indices.., reducers..)`. Its iterations may run in any order.
     Forall(Forall),
     /// An outlined parallel loop, made by a device's plan:
@@ -250,8 +259,11 @@ pub enum Atomic {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Forall {
     pub rank: usize,
-    /// The combiner of each reduction.
-    pub reductions: Vec<BinaryOp>,
+    /// The combiner of each reduction. One of a tuple takes several neighbouring reducers.
+    pub reductions: Vec<Combiner>,
+    /// Whether a panic only abandons the loop, and makes its last result true. Only the CPU's plan
+    /// makes such loops.
+    pub is_speculative: bool,
     /// A loop that the compiler made. Its indices are no part of a panic's iteration.
     pub internal: bool,
     /// Whether handles that it captures and only accumulates through may be of one array.
@@ -268,6 +280,7 @@ impl Forall {
         Self {
             rank,
             reductions: Vec::new(),
+            is_speculative: false,
             internal: false,
             shares_arrays: false,
             lanes: [1, 1],
@@ -446,6 +459,7 @@ impl Op {
             | Self::Flatten
             | Self::Variable(_)
             | Self::Get
+            | Self::Least { .. }
             | Self::Derivative(DerivativeOp::Rule(_))
             | Self::If
             | Self::Version

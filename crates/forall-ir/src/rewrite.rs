@@ -1,6 +1,11 @@
-//! Passes copy a function into a [`Builder`], and step in where they have something to change.
+//! How a pass works: it copies a function into a [`Builder`], and steps in where it has something to change.
+//!
+//! The builder folds as it goes, so even a plain copy simplifies. *Old* values are those of the function
+//! that is read, and *new* ones those of the function that is built.
 
-use crate::{Builder, Function, Inst, Loc, Op, Region, Value, ValueList};
+use smallvec::SmallVec;
+
+use crate::{Builder, Function, Inst, Loc, Op, Region, Type, Value, ValueList};
 
 pub trait Rewrite<'f> {
     /// Builds what replaces `inst`, and binds its results.
@@ -40,7 +45,7 @@ impl<'f> Rewriter<'f> {
         rewriter
     }
 
-    pub fn run(old: &'f Function, pass: &mut impl Rewrite<'f>) -> Function {
+    pub fn run(old: &'f Function, pass: &mut dyn Rewrite<'f>) -> Function {
         let mut rewriter = Self::start(old);
         let results = rewriter.contents(&old.body, pass);
         rewriter.builder.finish(&results)
@@ -80,7 +85,7 @@ impl<'f> Rewriter<'f> {
     }
 
     /// Rewrites a region's instructions into the open region, and returns the new yields.
-    pub fn contents(&mut self, region: &'f Region, pass: &mut impl Rewrite<'f>) -> ValueList {
+    pub fn contents(&mut self, region: &'f Region, pass: &mut dyn Rewrite<'f>) -> ValueList {
         for inst in &region.body {
             self.locate(inst);
             pass.inst(self, inst);
@@ -94,19 +99,19 @@ impl<'f> Rewriter<'f> {
         self.bind(&region.params, &params);
     }
 
-    pub fn region(&mut self, region: &'f Region, pass: &mut impl Rewrite<'f>) -> Region {
+    pub fn region(&mut self, region: &'f Region, pass: &mut dyn Rewrite<'f>) -> Region {
         self.open(region);
         let yields = self.contents(region, pass);
         self.builder.close(&yields)
     }
 
     /// Copies `inst`, and lets `pass` rewrite what is inside it.
-    pub fn copy(&mut self, inst: &'f Inst, pass: &mut impl Rewrite<'f>) {
+    pub fn copy(&mut self, inst: &'f Inst, pass: &mut dyn Rewrite<'f>) {
         self.copy_as(inst.op.clone(), inst, pass);
     }
 
     /// As `copy`, with another operation of the same signature.
-    pub fn copy_as(&mut self, op: Op, inst: &'f Inst, pass: &mut impl Rewrite<'f>) {
+    pub fn copy_as(&mut self, op: Op, inst: &'f Inst, pass: &mut dyn Rewrite<'f>) {
         self.copy_with(op, inst, |this, region| this.contents(region, pass));
     }
 
@@ -117,8 +122,19 @@ impl<'f> Rewriter<'f> {
         inst: &'f Inst,
         mut contents: impl FnMut(&mut Self, &'f Region) -> ValueList,
     ) {
+        self.copy_dynamically(op, inst, &mut contents);
+    }
+
+    /// It is not generic, so that rustc compiles it once and not once for each pass.
+    fn copy_dynamically(
+        &mut self,
+        op: Op,
+        inst: &'f Inst,
+        contents: &mut dyn FnMut(&mut Self, &'f Region) -> ValueList,
+    ) {
         let args = self.values(&inst.args);
-        let types = self.old.values.types(&inst.results);
+        let types: SmallVec<[Type; 2]> =
+            inst.results.iter().map(|&result| self.old.values.ty(result).clone()).collect();
         let results = if inst.regions.is_empty() {
             self.builder.emit(op, &args, &types)
         } else if op == Op::If
@@ -152,7 +168,7 @@ impl<'f> Rewriter<'f> {
         &mut self,
         callee: &'f Function,
         args: &[Value],
-        pass: &mut impl Rewrite<'f>,
+        pass: &mut dyn Rewrite<'f>,
     ) -> ValueList {
         self.builder.has_implicit_updates |= callee.has_implicit_updates;
         let call = self.call.replace(self.builder.loc.clone());

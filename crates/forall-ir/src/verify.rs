@@ -9,8 +9,8 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    ArrayType, BinaryOp, DerivativeOp, Fault, FaultKind, Function, GpuOp, Inst, Level, MachineOp,
-    Mode, Op, Region, Scalar, Type, UnaryOp, Value,
+    ArrayType, BinaryOp, Combiner, DerivativeOp, Fault, FaultKind, Function, GpuOp, Inst, Level,
+    MachineOp, Mode, Op, Region, Scalar, Type, UnaryOp, Value, ValueList,
 };
 
 /// A function that has passed [`verify`]. Code generators take nothing else.
@@ -69,7 +69,8 @@ struct Verifier<'f> {
     function: &'f Function,
     level: Option<Level>,
     states: Vec<State>,
-    reducers: FxHashMap<Value, BinaryOp>,
+    /// For each reducer, its combiner and all the reducers of its tuple.
+    reducers: FxHashMap<Value, (Combiner, ValueList)>,
     parallel_depth: usize,
 }
 
@@ -135,8 +136,10 @@ impl Verifier<'_> {
         }
         let outer_depth = self.parallel_depth;
         if let Op::Forall(forall) = &inst.op {
-            let reducers = inst.regions[0].params[forall.rank..].iter().copied();
-            self.reducers.extend(reducers.zip(forall.reductions.iter().copied()));
+            for (combiner, span) in Combiner::spans(&forall.reductions) {
+                let tuple = &inst.regions[0].params[forall.rank..][span];
+                self.reducers.extend(tuple.iter().map(|&each| (each, (combiner, tuple.into()))));
+            }
             self.parallel_depth += 1;
         }
         inst.regions.iter().try_for_each(|region| self.region(region))?;
@@ -244,7 +247,16 @@ impl Verifier<'_> {
             (&Op::Reduce(op, mode), [reducer, value], []) => {
                 reducer.content()? == value
                     && applies(op, mode, value.scalar()?)
-                    && op.combiner()? == *self.reducers.get(&inst.args[0])?
+                    && self.fits_its_reduction(inst)?
+            }
+            (&Op::ReduceLeast { keys }, _, []) => {
+                let (reducers, terms) = args.split_at(args.len() / 2);
+                reducers.iter().map(Type::content).eq(terms.iter().map(Some))
+                    && has_keys(terms, keys)
+                    && self.fits_its_reduction(inst)?
+            }
+            (&Op::Least { keys }, ..) => {
+                args == [&results[..], &results].concat() && has_keys(&results, keys)
             }
             (Op::Check(_), [condition, shown @ ..], []) => {
                 *condition == Type::BOOL && shown.iter().all(is_scalar)
@@ -304,6 +316,12 @@ impl Verifier<'_> {
         })
     }
 
+    fn fits_its_reduction(&self, inst: &Inst) -> Option<bool> {
+        let contribution = inst.contribution()?;
+        let (combiner, tuple) = self.reducers.get(contribution.reducers.first()?)?;
+        Some(contribution.combiner == *combiner && contribution.reducers == &tuple[..])
+    }
+
     fn well_typed_control(&self, inst: &Inst, args: &[Type], results: &[Type]) -> Option<bool> {
         let values = &self.function.values;
         let maps = |region: &Region, params: &[Type], yields: &[Type]| {
@@ -334,7 +352,9 @@ impl Verifier<'_> {
                 let indices = vec![Type::INDEX; forall.rank];
                 let reducers: Vec<Type> = results.iter().cloned().map(Type::variable).collect();
                 forall.rank > 0
-                    && forall.reductions.len() == results.len()
+                    && forall.reductions.iter().map(|each| each.width()).sum::<usize>()
+                        == results.len()
+                    && (!forall.is_speculative || results.last() == Some(&Type::BOOL))
                     && args == [&indices, &indices, results].concat()
                     && maps(body, &[indices, reducers].concat(), &[])
             }
@@ -422,6 +442,12 @@ fn well_typed_gpu(op: GpuOp, args: &[Type], results: &[Type]) -> Option<bool> {
         }
         _ => false,
     })
+}
+
+fn has_keys(tuple: &[Type], keys: usize) -> bool {
+    (1..=tuple.len()).contains(&keys)
+        && tuple[..keys].iter().all(|key| *key == Type::INDEX)
+        && tuple.iter().all(|member| member.scalar().is_some_and(|each| each != Scalar::Bool))
 }
 
 fn applies(op: BinaryOp, mode: Mode, scalar: Scalar) -> bool {

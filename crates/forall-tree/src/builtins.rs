@@ -48,7 +48,7 @@ macro_rules! with_math {
             windows chunks chunks_mut chunks_exact chunks_exact_mut
             rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
             for_each fold count sum product reduce min_by max_by min_by_key max_by_key any all find position next
-            checkpointed
+            checkpointed least_candidate
         }
 
         impl Builtin {

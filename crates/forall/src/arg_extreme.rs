@@ -1,16 +1,22 @@
 //! Reductions that find where the least or the greatest value is.
 //!
-//! The compiler reduces only with primitive operations. So a value and its index are packed into
-//! one integer, of which the least wins.
+//! Each reduces a tuple of a sort key, an index and a value. The key is an integer, so that every device
+//! orders subnormal numbers alike. The value rides along as it is, and so has a derivative.
 
 use std::fmt;
 
 use crate::random::is_single;
 use crate::{Float, Value, kernel};
 
-/// What loses to every candidate.
-const NOTHING: u128 = u128::MAX;
 const SIGN: u64 = 1 << 63;
+
+/// A sort key, an index and a value.
+type Candidate<T> = (u64, usize, T);
+
+/// Kernels have this built in, as a combiner. On a tie it gives `a`.
+fn least_candidate<T>(a: Candidate<T>, b: Candidate<T>) -> Candidate<T> {
+    if (b.0, b.1) < (a.0, a.1) { b } else { a }
+}
 
 /// A float, or an integer of at most 64 bits.
 #[kernel]
@@ -18,7 +24,11 @@ pub trait Ordered: Value + Copy {
     /// An integer that sorts as the number does. A NaN has none.
     fn sort_key(self) -> Option<u64>;
 
-    fn with_sort_key(key: u64) -> Self;
+    /// The same number, but `0.0` for `-0.0`.
+    fn canonical(self) -> Self;
+
+    /// Any number.
+    fn placeholder() -> Self;
 }
 
 #[kernel]
@@ -34,14 +44,13 @@ impl<T: Float> Ordered for T {
         (!self.is_nan()).then_some(key)
     }
 
-    fn with_sort_key(key: u64) -> Self {
-        let bits = key.abs_diff(SIGN);
-        let size = if is_single::<T>() {
-            T::from(f32::from_bits(bits as u32)).unwrap()
-        } else {
-            T::of(f64::from_bits(bits))
-        };
-        if key < SIGN { -size } else { size }
+    fn canonical(self) -> Self {
+        // Some devices would flush a subnormal number in a sum.
+        if self.sort_key() == Some(SIGN) { self + T::zero() } else { self }
+    }
+
+    fn placeholder() -> Self {
+        T::zero()
     }
 }
 
@@ -54,8 +63,12 @@ macro_rules! integers {
                 Some(self as u64 ^ $bias)
             }
 
-            fn with_sort_key(key: u64) -> Self {
-                (key ^ $bias) as $integer
+            fn canonical(self) -> Self {
+                self
+            }
+
+            fn placeholder() -> Self {
+                0
             }
         }
     )*};
@@ -69,30 +82,29 @@ macro_rules! extreme {
         $(#[$docs])*
         #[derive(Clone, Copy, Value)]
         pub struct $name<T> {
-            packed: u128,
-            of: [T; 0],
+            best: Candidate<T>,
         }
 
         #[kernel]
         impl<T: Ordered> $name<T> {
             /// One that has seen no value.
             pub fn new() -> Self {
-                Self { packed: NOTHING, of: [] }
+                Self { best: (u64::MAX, usize::MAX, T::placeholder()) }
             }
 
             /// Takes `value` into account, unless it is NaN. `index` must be less than `usize::MAX`.
             pub fn update(&mut self, value: T, index: usize) {
                 let candidate = match value.sort_key() {
-                    Some(key) => ((key ^ $flip) as u128) << 64 | index as u128,
-                    None => NOTHING,
+                    Some(key) => (key ^ $flip, index, value),
+                    None => Self::new().best,
                 };
-                self.packed = self.packed.min(candidate);
+                self.best = least_candidate(self.best, candidate);
             }
 
             /// The winning value and its index, if there is one. A zero comes back as `0.0`.
             pub fn get(self) -> Option<(T, usize)> {
-                let value = T::with_sort_key((self.packed >> 64) as u64 ^ $flip);
-                (self.packed != NOTHING).then_some((value, self.packed as usize))
+                let (_, index, value) = self.best;
+                (index != usize::MAX).then_some((value.canonical(), index))
             }
         }
 

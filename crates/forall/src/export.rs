@@ -54,7 +54,6 @@ impl Program {
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
         let function =
             math::expand_only(program.prepare(&entry)?, forall_stablehlo::needs_library)?;
-        let function = forall_ir::passes::expand_wraps(function);
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
     }
 

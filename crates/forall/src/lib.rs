@@ -65,6 +65,8 @@ mod scan;
 mod space;
 #[allow(missing_docs)]
 mod value;
+#[cfg(test)]
+mod walkthrough;
 
 pub use arg_extreme::{ArgMax, ArgMin};
 pub use array::Array;

@@ -70,6 +70,14 @@ impl<'f> Graph<'f> {
                 Op::Select => link(&inst.args[1..], &inst.results),
                 Op::Flatten | Op::Get => link(&inst.args, &inst.results),
                 Op::Set | Op::Reduce(..) => link(&inst.args[1..], &inst.args[..1]),
+                Op::ReduceLeast { .. } => {
+                    let (reducers, terms) = inst.args.split_at(inst.args.len() / 2);
+                    terms.iter().zip(reducers).for_each(|(&term, &to)| link(&[term], &[to]));
+                }
+                Op::Least { .. } => {
+                    let members = inst.args.iter().zip(inst.results.iter().cycle());
+                    members.for_each(|(&member, &to)| link(&[member], &[to]));
+                }
                 Op::Forall(ref forall) => {
                     let reducers = &inst.regions[0].params[forall.rank..];
                     for (k, &result) in inst.results.iter().enumerate() {
@@ -192,6 +200,8 @@ impl<'f> Graph<'f> {
             | Op::Get
             | Op::Set
             | Op::Reduce(..)
+            | Op::ReduceLeast { .. }
+            | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
             | Op::IsConstant
@@ -288,10 +298,7 @@ impl Problem<'_> {
                     "the derivative leads through `to_bits`, which has none",
                     &inst.loc,
                 )
-                .note("move this code into a function, and give that a `#[derivative]`")
-                .note(
-                    "for the value of an `ArgMin` or an `ArgMax`, index with its position instead",
-                ),
+                .note("move this code into a function, and give that a `#[derivative]`"),
                 Op::Host(host) => {
                     let message = format!(
                         "the derivative leads through the host function `{}`, which has none",

@@ -14,7 +14,7 @@
 //!
 //! The original loop stays for its other work. It saves what the new loops cannot recompute in
 //! *temporaries*, such as `t`. `stencils` and `interchange` are the two ways to build the new
-//! loops, and `sums` runs first.
+//! loops. Before them, `sums` adds up in variables what it can.
 //!
 //! This is legal because accumulations in a parallel loop may be applied in any order, and because
 //! one is delayed only if nothing later in its iteration observes the array (see `sites`). Only

@@ -14,12 +14,17 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::passes::Serial;
-use forall_ir::{Accumulation, Atomic, BinaryOp, Inst, Op};
+use forall_ir::{Accumulation, Atomic, BinaryOp, Combiner, Inst, Op, Value};
 
 use crate::activity::{Marks, touches_active};
 use crate::structure::Structure;
 
-pub fn is_sum(op: BinaryOp) -> bool {
+/// Whether a reduction with these results, or reducers, is active and no sum.
+pub fn needs_order(combiner: Combiner, totals: &[Value], active: &Marks) -> bool {
+    combiner != Combiner::Operator(BinaryOp::Add) && active.has_any(totals)
+}
+
+fn is_sum(op: BinaryOp) -> bool {
     op.combiner() == Some(BinaryOp::Add)
 }
 
@@ -28,7 +33,9 @@ pub fn order_updates(structure: &Structure, active: &Marks) -> Serial {
     let (mut serial, uses) = (Serial::default(), structure.function.use_counts());
     for &inst in &structure.insts {
         match inst.op {
-            Op::Reduce(op, _) if !is_sum(op) && active.has(inst.args[0]) => {
+            _ if let Some(each) = inst.contribution()
+                && needs_order(each.combiner, each.reducers, active) =>
+            {
                 let loops: Vec<&Inst> = structure.foralls_around(inst).collect();
                 let inner = loops[..loops.len() - 1].iter();
                 let shared = inner.filter(|each| {
@@ -37,8 +44,8 @@ pub fn order_updates(structure: &Structure, active: &Marks) -> Serial {
                 serial.loops.extend(shared.map(|each| InstId::of(each)));
             }
             Op::Forall(ref forall) if structure.foralls_around(inst).next().is_some() => {
-                let mut totals = forall.reductions.iter().zip(&inst.results);
-                if totals.any(|(&op, &total)| !is_sum(op) && active.has(total)) {
+                let mut totals = Combiner::spans(&forall.reductions);
+                if totals.any(|(each, span)| needs_order(each, &inst.results[span], active)) {
                     serial.loops.insert(InstId::of(inst));
                 }
             }

@@ -45,7 +45,9 @@ pub fn steering_values(structure: &Structure) -> FxHashSet<Value> {
             continue;
         }
         pending.extend(structure.operands(value));
-        pending.extend(structure.reductions_into(value).into_iter().map(Inst::written_value));
+        let contributions =
+            structure.reductions_into(value).into_iter().filter_map(Inst::contribution);
+        pending.extend(contributions.flat_map(|each| each.terms));
         pending.extend(writes_before(structure, value).map(Inst::written_value));
     }
     found
@@ -75,7 +77,7 @@ pub fn make_reproducible(structure: &Structure) -> Option<Function> {
             writes_before(structure, value).filter(|write| matches!(write.op, Op::Accumulate(_)));
         for sum in sums.chain(structure.reductions_into(value)) {
             let loops: Vec<&Inst> = structure.foralls_around(sum).collect();
-            let is_reread = !matches!(sum.op, Op::Reduce(..))
+            let is_reread = sum.contribution().is_none()
                 || structure.home(value) != structure.body_of(loops[loops.len() - 1]);
             serial.loops.extend(
                 loops[..loops.len() - 1].iter().filter(|_| is_reread).map(|each| InstId::of(each)),

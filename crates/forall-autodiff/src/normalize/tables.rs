@@ -2,7 +2,8 @@
 //! operations that have simple derivatives.
 //!
 //! Each iteration writes its own contribution to a table. A minimum or a maximum is then a load
-//! from the first entry that attains it, and a product is a tree of ordinary multiplications.
+//! from the first entry that attains it, and so is the value of an `ArgMin`. A product is a tree of
+//! ordinary multiplications.
 //!
 //! ```text
 //! m = init                         t[0] = init
@@ -14,13 +15,15 @@
 //! divides by each factor. This one does not, so zeros and underflow need no special care, in
 //! derivatives of any order.
 
+use std::ops::Range;
+
 use forall_ir::{
-    ArrayType, BinaryOp, Builder, CompareOp, Forall, Function, Inst, Mode, Op, Rewrite, Rewriter,
-    Type, UnaryOp, Value,
+    ArrayType, BinaryOp, Builder, Combiner, CompareOp, Contribution, Forall, Function, Inst, Mode,
+    Op, Rewrite, Rewriter, Type, UnaryOp, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
-use super::order::is_sum;
+use super::order::needs_order;
 use crate::activity::Marks;
 
 /// Runs the pass. `None` if there is no such reduction. `order` must have run, so that they are all
@@ -32,18 +35,74 @@ pub fn tabulate_reductions(function: &Function, active: &Marks) -> Option<Functi
     })
 }
 
-/// The position and the operator of each reduction of `inst` that needs a table.
-fn tabulated(inst: &Inst, active: &Marks) -> Vec<(usize, BinaryOp)> {
+/// The reductions of a loop that get tables, with the numbers of their results.
+fn tabulated(inst: &Inst, active: &Marks) -> Vec<(Combiner, Range<usize>)> {
     let Op::Forall(forall) = &inst.op else {
         return Vec::new();
     };
-    forall
-        .reductions
-        .iter()
-        .copied()
-        .enumerate()
-        .filter(|&(k, op)| !is_sum(op) && active.has(inst.results[k]))
+    Combiner::spans(&forall.reductions)
+        .filter(|(combiner, span)| needs_order(*combiner, &inst.results[span.clone()], active))
         .collect()
+}
+
+/// One reduction. Entry 0 of its tables has the initial value, and each iteration has a later one.
+struct Tabulation {
+    combiner: Combiner,
+    span: Range<usize>,
+    /// One for each member of the tuple that is no key.
+    tables: Vec<Value>,
+    /// If it has keys, variables for the least of them so far, and then for the entry that has those.
+    winner: ValueList,
+}
+
+impl Tabulation {
+    fn new(
+        builder: &mut Builder,
+        (combiner, span): (Combiner, Range<usize>),
+        initial: &[Value],
+        len: Value,
+    ) -> Self {
+        let keys = if let Combiner::Least { keys, .. } = combiner { keys } else { 0 };
+        let (keys, members) = initial[span.clone()].split_at(keys);
+        let zero = builder.index(0);
+        let table = |&member: &Value| {
+            let ty = ArrayType::of(builder.values.scalar(member), 1);
+            let table = builder.value(Op::Allocate, &[zero, len], ty.into());
+            builder.store(table, 0, &[zero], member);
+            table
+        };
+        let tables = members.iter().map(table).collect();
+        let first = keys.iter().chain((!keys.is_empty()).then_some(&zero));
+        let winner = first.map(|&value| builder.variable_of(value)).collect();
+        Self { combiner, span, tables, winner }
+    }
+
+    /// Takes the result of the iteration that has this entry.
+    fn record(&self, builder: &mut Builder, entry: Value, own: &[Value]) {
+        let (keys, members) = own.split_at(own.len() - self.tables.len());
+        for (&table, &member) in self.tables.iter().zip(members) {
+            builder.store(table, 0, &[entry], member);
+        }
+        if !keys.is_empty() {
+            // With the entry as the last key, the first iteration wins a tie, as in the plain function.
+            let op = Op::ReduceLeast { keys: self.winner.len() };
+            builder.contribute(&op, &self.winner, &[keys, &[entry]].concat());
+        }
+    }
+
+    fn totals(&self, builder: &mut Builder, len: Value) -> Vec<Value> {
+        match self.combiner {
+            Combiner::Operator(BinaryOp::Mul) => vec![product(builder, self.tables[0])],
+            Combiner::Operator(op) => vec![extreme(builder, op, self.tables[0], len)],
+            Combiner::Least { .. } => {
+                let mut totals: Vec<Value> =
+                    self.winner.iter().map(|&variable| builder.get(variable)).collect();
+                let entry = totals.pop().expect("the last is the entry");
+                totals.extend(self.tables.iter().map(|&table| builder.load(table, 0, &[entry])));
+                totals
+            }
+        }
+    }
 }
 
 struct Tabulator<'a> {
@@ -54,63 +113,56 @@ struct Tabulator<'a> {
 
 impl<'f> Rewrite<'f> for Tabulator<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        if let Op::Reduce(op, mode) = inst.op
-            && let Some(&variable) = self.variables.get(&inst.args[0])
+        if let Some(Contribution { reducers, terms, .. }) = inst.contribution()
+            && self.variables.contains_key(&reducers[0])
         {
-            let value = rewriter.value(inst.args[1]);
-            return rewriter.builder.update(variable, op, mode, value);
+            let variables: ValueList = reducers.iter().map(|each| self.variables[each]).collect();
+            let terms = rewriter.values(terms);
+            return rewriter.builder.contribute(&inst.op, &variables, &terms);
         }
         let wanted = tabulated(inst, self.active);
         if wanted.is_empty() {
             return rewriter.copy(inst, self);
         }
-        let (rank, args, builder) =
-            (inst.axes().count(), rewriter.values(&inst.args), &mut rewriter.builder);
+        let rank = inst.axes().count();
+        let args = rewriter.values(&inst.args);
+        let builder = &mut rewriter.builder;
         let lens: Vec<Value> =
             (0..rank).map(|axis| builder.range_len(args[axis], args[rank + axis])).collect();
         let count = lens.iter().copied().reduce(|a, b| builder.mul(a, b)).expect("an axis");
-        let (zero, len) = (builder.index(0), builder.binary_with(BinaryOp::Add, count, 1));
-        let table = |&(k, _): &(usize, BinaryOp)| {
-            let initial = args[2 * rank + k];
-            let table = builder.value(
-                Op::Allocate,
-                &[zero, len],
-                ArrayType::of(builder.values.scalar(initial), 1).into(),
-            );
-            builder.store(table, 0, &[zero], initial);
-            table
-        };
-        let tables: Vec<Value> = wanted.iter().map(table).collect();
+        let zero = builder.index(0);
+        let len = builder.binary_with(BinaryOp::Add, count, 1);
+        let tabulate = |reduction| Tabulation::new(builder, reduction, &args[2 * rank..], len);
+        let tabulations: Vec<Tabulation> = wanted.into_iter().map(tabulate).collect();
 
         rewriter.copy_with(inst.op.clone(), inst, |rewriter, body| {
-            for &(k, op) in &wanted {
-                let identity = rewriter.builder.constant(
-                    op.identity(rewriter.old.values.scalar(inst.results[k])).expect("it reduces"),
-                );
-                self.variables
-                    .insert(body.params[rank + k], rewriter.builder.variable_of(identity));
+            let reducers = &body.params[rank..];
+            for Tabulation { combiner, span, .. } in &tabulations {
+                for (member, k) in span.clone().enumerate() {
+                    let scalar = rewriter.old.values.scalar(inst.results[k]);
+                    let identity = rewriter.builder.constant(combiner.identity(member, scalar));
+                    self.variables.insert(reducers[k], rewriter.builder.variable_of(identity));
+                }
             }
             let yields = rewriter.contents(body, self);
-            let (indices, builder) = (rewriter.values(&body.params[..rank]), &mut rewriter.builder);
+            let indices = rewriter.values(&body.params[..rank]);
+            let builder = &mut rewriter.builder;
             let number = (0..rank).fold(zero, |outer, axis| {
                 let rows = if axis == 0 { zero } else { builder.mul(outer, lens[axis]) };
                 let offset = builder.sub(indices[axis], args[axis]);
                 builder.add(rows, offset)
             });
             let entry = builder.binary_with(BinaryOp::Add, number, 1);
-            for (&(k, _), &table) in wanted.iter().zip(&tables) {
-                let own = builder.get(self.variables[&body.params[rank + k]]);
-                builder.store(table, 0, &[entry], own);
+            for tabulation in &tabulations {
+                let tuple = reducers[tabulation.span.clone()].iter();
+                let own: ValueList = tuple.map(|each| builder.get(self.variables[each])).collect();
+                tabulation.record(builder, entry, &own);
             }
             yields
         });
-        for ((k, op), table) in wanted.into_iter().zip(tables) {
-            let total = if op == BinaryOp::Mul {
-                product(&mut rewriter.builder, table)
-            } else {
-                extreme(&mut rewriter.builder, op, table, len)
-            };
-            rewriter.bind(&[inst.results[k]], &[total]);
+        for tabulation in tabulations {
+            let totals = tabulation.totals(&mut rewriter.builder, len);
+            rewriter.bind(&inst.results[tabulation.span], &totals);
         }
     }
 }

@@ -50,7 +50,9 @@ pub enum Sweeps {
     Both,
     /// Both sweeps, with the seeds as parameters instead of 1.
     Seeded,
+    /// Only the forward sweep, which fills the tape.
     Record,
+    /// Only the reverse sweep, which reads that tape.
     Reverse,
     /// Both sweeps. The gradients are returned after the results, and the shadows are left alone.
     Returning,
@@ -59,6 +61,7 @@ pub enum Sweeps {
 pub fn differentiate(problem: Problem, sweeps: Sweeps, names: &[&str]) -> Result<Function, Fault> {
     let mut problem = normalize::note_plain_calls(normalize::for_either_mode(problem)?)?;
     loop {
+        // Planning may find loops that must be serial. Then it starts again on the changed function.
         problem = normalize::for_reverse_mode(problem)?;
         let facts = Facts::new(&problem, sweeps, names)?;
         let mut planner =

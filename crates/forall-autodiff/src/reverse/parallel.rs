@@ -14,6 +14,7 @@
 //! The iterations of the original are independent, so their adjoints may run in any order too.
 //! Reads that iterations shared become accumulations, which commute. If an array that the replay
 //! reads is overwritten in the meantime, the replay reads a snapshot that the forward sweep took.
+//! That is of the `whole` array, or `boxed`: of only the index ranges that the loop reads, from a `corner`.
 
 use forall_ir::analysis::InstId;
 use forall_ir::{ArrayType, Forall, Inst, Mode, Op, Type, Value};

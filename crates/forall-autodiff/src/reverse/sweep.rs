@@ -10,6 +10,9 @@
 //! on entering the region's adjoint. The added code only reads the function's own state, so the
 //! results and the panics are those of the original.
 
+use std::cell::LazyCell;
+
+use forall_ir::analysis::{Affine, reached_range};
 use forall_ir::{
     BinaryOp, DerivativeOp, Inst, Mode, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
 };
@@ -20,7 +23,6 @@ use super::plan::{Key, Plan};
 use super::runs::Run;
 use super::storage::count;
 use crate::arrays::{domain, duplicate, each_scalar, zeros_for};
-use crate::intervals::Intervals;
 use crate::structure::ScopeId;
 use crate::twins::{Twins, copy_flows};
 
@@ -115,13 +117,12 @@ impl<'a, 'f> ForwardSweep<'a, 'f> {
         }
     }
 
-    fn copy_boxes(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
+    fn copy_boxes(&mut self, rewriter: &mut Rewriter<'f>, inst: &Inst) {
         let structure = &self.facts.structure;
-        let (position, slice, mut intervals) = (
-            structure.position(inst),
-            &self.plan.slices[&structure.body_of(inst)],
-            Intervals::new(structure, inst),
-        );
+        let position = structure.position(inst);
+        let slice = &self.plan.slices[&structure.body_of(inst)];
+        let affine = LazyCell::new(|| Affine::new(&structure.definitions));
+        let inside = LazyCell::new(|| inst.inner_values());
         for &array in &self.plan.snapshots[&position].boxed {
             let mut accesses = Vec::new();
             inst.walk(&mut |inner| {
@@ -132,11 +133,8 @@ impl<'a, 'f> ForwardSweep<'a, 'f> {
             let original = rewriter.value(array);
             let (mut starts, mut extents) = (Vec::new(), Vec::new());
             for (axis, extent) in rewriter.builder.extents(original).into_iter().enumerate() {
-                let [start, end] = intervals.reach(
-                    rewriter,
-                    &accesses.iter().map(|each| each.2[axis]).collect::<Vec<_>>(),
-                    extent,
-                );
+                let indices: Vec<Value> = accesses.iter().map(|each| each.2[axis]).collect();
+                let [start, end] = reached_range(&affine, &inside, rewriter, &indices, extent);
                 starts.push(start);
                 extents.push(rewriter.builder.sub(end, start));
             }

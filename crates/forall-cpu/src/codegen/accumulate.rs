@@ -2,8 +2,8 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    Accumulation, Atomic, CompareOp, Inst, MachineOp, Message, Mode, Op, ReadKind, Scalar, Type,
-    Value,
+    Accumulation, Atomic, BinaryOp, Combiner, CompareOp, Inst, MachineOp, Message, Mode, Op,
+    ReadKind, Scalar, Type, Value,
 };
 
 use super::Codegen;
@@ -47,7 +47,11 @@ impl Codegen<'_> {
                 && accesses.iter().all(|other| is_alike(other) || !may_see(other))
             {
                 let combiner = accumulation.op.combiner().expect("it accumulates");
-                let partial = self.partial(combiner, self.old.values.scalar(inst.written_value()));
+                let partial = self.partial(
+                    Combiner::Operator(combiner),
+                    0,
+                    self.old.values.scalar(inst.written_value()),
+                );
                 let [pointer, is_touched] =
                     [Type::Pointer, Type::BOOL].map(|ty| self.builder.variable("", ty));
                 self.vector_state()
@@ -75,7 +79,7 @@ impl Codegen<'_> {
                 let [lanes, pointer, is_touched] =
                     [total.partial, total.pointer, total.is_touched].map(|v| self.builder.get(v));
                 self.when(is_touched, |this| {
-                    let value = this.horizontal(op, lanes);
+                    let value = this.horizontal(1, op, lanes);
                     this.accumulate_one(Accumulation { op, ..accumulation }, pointer, value);
                 });
             }
@@ -113,7 +117,7 @@ impl Codegen<'_> {
             }
             _ => self.accumulate_each_lane(accumulation, address, old_value),
         };
-        if mode == Mode::Checked {
+        if let Some(overflows) = overflows {
             self.panic_if(overflows, Message::fixed(op.overflow_message()), &[]);
         }
     }
@@ -163,17 +167,18 @@ impl Codegen<'_> {
         self.repeat(&[guess], attempt, |_, found| found.to_vec())[0]
     }
 
-    /// Returns the mask of the first lane that overflowed, if one did.
+    /// If it is checked, returns the mask of the first lane that overflowed, if one did.
     fn accumulate_each_lane(
         &mut self,
         accumulation: Accumulation,
         address: Address,
         old_value: Value,
-    ) -> Value {
+    ) -> Option<Value> {
         let (values, active) = (self.natural(old_value), self.active());
         let bytes = self.old.values.scalar(old_value).bytes();
         let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
-        let first_overflow = self.builder.variable_of(width);
+        let first_overflow =
+            (accumulation.mode == Mode::Checked).then(|| self.builder.variable_of(width));
         self.count(zero, width, |this, lane| {
             let is_active = active.map(|active| this.extract(active, lane));
             this.when(is_active, |this| {
@@ -192,34 +197,37 @@ impl Codegen<'_> {
                 };
                 let value = this.extract(values, lane);
                 let overflows = this.accumulate_one(accumulation, pointer, value);
-                this.when(overflows, |this| {
-                    this.update(first_overflow, forall_ir::BinaryOp::Min, Mode::Plain, lane)
-                });
+                if let Some((first, overflows)) = first_overflow.zip(overflows) {
+                    this.when(overflows, |this| {
+                        this.update(first, BinaryOp::Min, Mode::Plain, lane)
+                    });
+                }
             });
         });
-        let (first, iota) = (self.builder.get(first_overflow), self.iota(Scalar::U32));
+        let first = self.builder.get(first_overflow?);
         let first = self.splat(first);
-        self.builder.compare(CompareOp::Eq, iota, first)
+        let iota = self.iota(Scalar::U32);
+        Some(self.builder.compare(CompareOp::Eq, iota, first))
     }
 
-    /// Returns whether it overflowed, in which case the element stays as it was.
+    /// If it is checked, returns whether it overflowed, in which case the element stays as it was.
     fn accumulate_one(
         &mut self,
         accumulation: Accumulation,
         pointer: Value,
         value: Value,
-    ) -> Value {
+    ) -> Option<Value> {
         let Accumulation { op, mode, atomic, .. } = accumulation;
         let scalar = self.builder.values.scalar(value);
         let bits = scalar.unsigned();
-        let overflows = self.builder.variable("", Type::BOOL);
+        let overflows = (mode == Mode::Checked).then(|| self.builder.variable("", Type::BOOL));
         let step = |this: &mut Self, stored: Value| {
             let before = match scalar {
                 Scalar::Bool => this.builder.compare_with(CompareOp::Ne, stored, 0),
                 _ => this.builder.bitcast(stored, scalar),
             };
             let mut after = this.builder.arithmetic(op, unchecked(mode), before, value);
-            if mode == Mode::Checked {
+            if let Some(overflows) = overflows {
                 let fails = this.builder.overflows(op, before, value);
                 this.builder.set(overflows, fails);
                 after = this.builder.select(fails, before, after);
@@ -239,7 +247,7 @@ impl Codegen<'_> {
             let after = step(self, stored);
             self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, after]);
         }
-        self.builder.get(overflows)
+        overflows.map(|overflows| self.builder.get(overflows))
     }
 }
 

@@ -1,13 +1,10 @@
 //! Branches and serial loops. Where lanes part ways, they run under masks.
 
-use forall_ir::analysis::Pace;
+use forall_ir::analysis::{Pace, Shape};
 use forall_ir::{BinaryOp, CompareOp, Inst, Op, Region, Scalar, Type, Value, ValueList};
 
 use super::Codegen;
-use crate::plan::Shape;
-
-/// An arm of this many harmless instructions costs less than asking whether a lane wants it.
-const PREDICATED_SIZE: usize = 24;
+use crate::cost;
 
 impl<'f> Codegen<'f> {
     /// Translates a region's body, and returns its yields in the shapes of `targets`.
@@ -28,7 +25,7 @@ impl<'f> Codegen<'f> {
             let taken = if k == 0 { condition } else { self.builder.not(condition) };
             let mask = self.both(self.mask().lanes, taken);
             let body = &inst.regions[k].body;
-            let is_cheap = body.len() <= PREDICATED_SIZE
+            let is_cheap = body.len() <= cost::PREDICATED_SIZE
                 && body.iter().all(|inst| self.old.values.can_speculate(&inst.op, &inst.args));
             let is_wanted = (!is_cheap).then(|| self.any_alive_in(mask));
             self.only_if(is_wanted, &types, |this| this.under(mask, arm(k)))
@@ -48,7 +45,7 @@ impl<'f> Codegen<'f> {
     }
 
     fn may_stop_lanes(&self, inst: &Inst) -> bool {
-        inst.any(&|inner| inner.op.can_panic() || self.may_put_off(inner))
+        self.may_panic_in_lanes(inst) || inst.any(&|inner| self.may_put_off(inner))
     }
 
     pub(super) fn counted_loop(&mut self, inst: &'f Inst, inclusive: bool) {

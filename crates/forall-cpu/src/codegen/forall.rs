@@ -2,17 +2,15 @@
 
 use std::rc::Rc;
 
-use forall_ir::{
-    Accumulation, BinaryOp, CompareOp, Forall, Inst, Mode, Op, Region, Scalar, Type, Value,
-};
+use forall_ir::analysis::Shapes;
+use forall_ir::{Accumulation, BinaryOp, CompareOp, Forall, Inst, Op, Region, Scalar, Value};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;
 use super::lanes::{Lanes, Mask};
 use super::masks::WideMasks;
-use crate::plan::{Shapes, Waits, is_heavy};
-
-const UNROLLED: i128 = 8;
+use crate::cost;
+use crate::plan::{Waits, is_heavy};
 
 /// Which iterations of a row a vector loop is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,7 +87,7 @@ impl<'f> Codegen<'f> {
     /// Scalar code, several iterations to a trip.
     fn unrolled_row(&mut self, inst: &'f Inst, [index, start, end]: [Value; 3]) {
         let (zero, len) = (self.builder.index(0), self.builder.sub(end, start));
-        let trips = self.builder.binary_with(BinaryOp::Div, len, UNROLLED);
+        let trips = self.builder.binary_with(BinaryOp::Div, len, cost::SCALAR_UNROLLING);
         let run = |this: &mut Self, at: Value, leads: bool| {
             this.bind(&[index], &[at]);
             this.leads = leads;
@@ -97,14 +95,14 @@ impl<'f> Codegen<'f> {
             this.leads = true;
         };
         self.count_for(index, zero, trips, |this, trip| {
-            let skipped = this.builder.binary_with(BinaryOp::Mul, trip, UNROLLED);
+            let skipped = this.builder.binary_with(BinaryOp::Mul, trip, cost::SCALAR_UNROLLING);
             let first = this.builder.add(start, skipped);
-            for number in 0..UNROLLED {
+            for number in 0..cost::SCALAR_UNROLLING {
                 let at = this.builder.binary_with(BinaryOp::Add, first, number);
                 run(this, at, number == 0);
             }
         });
-        let done = self.builder.binary_with(BinaryOp::Mul, trips, UNROLLED);
+        let done = self.builder.binary_with(BinaryOp::Mul, trips, cost::SCALAR_UNROLLING);
         let rest = self.builder.add(start, done);
         self.count(rest, end, |this, at| run(this, at, false));
     }
@@ -113,6 +111,16 @@ impl<'f> Codegen<'f> {
     /// streamed stores, masked vectors also lead up to the first cache line.
     fn row(&mut self, inst: &'f Inst, lanes: [u32; 2], [index, start, end]: [Value; 3]) {
         let shapes = Rc::new(Shapes::new(self.old, inst));
+        if self.has_scalar_remainder(inst) {
+            let len = self.builder.sub(end, start);
+            let left_over = self.builder.binary_with(BinaryOp::Rem, len, lanes[0].into());
+            let middle = self.builder.sub(end, left_over);
+            self.part_of_row(inst, &shapes, lanes, [index, start, middle], Part::Bulk);
+            return self.count_for(index, middle, end, |this, at| {
+                this.bind(&[index], &[at]);
+                this.body(&inst.regions[0]);
+            });
+        }
         // One loop for all is compiled in half the time.
         if is_heavy(inst) {
             return self.part_of_row(inst, &shapes, lanes, [index, start, end], Part::All);
@@ -142,6 +150,13 @@ impl<'f> Codegen<'f> {
         });
     }
 
+    /// Masked vector code is several times as long as scalar code, which counts in a large body. A long
+    /// loop of one axis has only one remainder, at the end of its last block, so that may as well be slow.
+    fn has_scalar_remainder(&self, forall: &Inst) -> bool {
+        let is_outermost = self.old.body.body.iter().any(|inst| std::ptr::eq(inst, forall));
+        is_outermost && forall.axes().count() == 1 && forall.regions[0].size() > cost::LARGE_BODY
+    }
+
     fn part_of_row(
         &mut self,
         inst: &'f Inst,
@@ -164,26 +179,24 @@ impl<'f> Codegen<'f> {
                 partials: FxHashMap::default(),
                 row_totals: FxHashMap::default(),
             });
-            let combiners = this.start_partials(inst);
+            let reductions = this.start_partials(inst);
             this.start_row_totals(inst);
             this.vectors(inst, index, [from, to], part == Part::Bulk);
             this.finish_row_totals(inst);
-            this.finish_partials(&combiners);
+            this.finish_partials(&reductions);
             this.lanes = None;
         });
     }
 
     fn vectors(&mut self, inst: &'f Inst, index: Value, [from, to]: [Value; 2], is_whole: bool) {
         let body = &inst.regions[0];
-        let can_panic = body.any(&|inst| inst.op.can_panic());
+        let can_panic = self.may_panic_in_lanes(inst);
         let (zero, width) = (self.builder.index(0), self.builder.index(self.width() as usize));
         let len = self.builder.sub(to, from);
-        let rounded = self.builder.binary_with(
-            BinaryOp::Add,
-            len,
-            if is_whole { 0 } else { i128::from(self.width() - 1) },
-        );
-        let count = self.builder.binary(BinaryOp::Div, rounded, width);
+        // Rounding `len` up could wrap. It is not zero.
+        let last = self.builder.binary_with(BinaryOp::Sub, len, (!is_whole).into());
+        let count = self.builder.binary(BinaryOp::Div, last, width);
+        let count = self.builder.binary_with(BinaryOp::Add, count, (!is_whole).into());
         let waits = Waits::new(self.old, inst, &self.lanes.as_ref().expect("vector code").shapes);
         self.count_for(index, zero, count, |this, number| {
             let skipped = this.builder.mul(number, width);
@@ -205,59 +218,5 @@ impl<'f> Codegen<'f> {
                 this.when(has_panicked, Self::leave_with_recorded_panic);
             }
         });
-    }
-
-    /// A vector variable that starts as the identity of `op`.
-    pub(super) fn partial(&mut self, op: BinaryOp, scalar: Scalar) -> Value {
-        let identity = self
-            .builder
-            .values
-            .intern(self.vector_type(scalar), op.identity(scalar).expect("it reduces"));
-        self.builder.variable_of(identity)
-    }
-
-    /// Returns the old reducers that the loop uses, with their combiners.
-    fn start_partials(&mut self, forall: &Inst) -> Vec<(Value, BinaryOp)> {
-        let mut combiners = Vec::new();
-        forall.walk(&mut |inst| {
-            if let Op::Reduce(op, _) = inst.op
-                && !self.vector_state().partials.contains_key(&inst.args[0])
-            {
-                let combiner = op.combiner().expect("it reduces");
-                let partial = self.partial(combiner, self.old.values.scalar(inst.args[1]));
-                self.vector_state().partials.insert(inst.args[0], partial);
-                combiners.push((inst.args[0], combiner));
-            }
-        });
-        combiners
-    }
-
-    fn finish_partials(&mut self, combiners: &[(Value, BinaryOp)]) {
-        for &(reducer, combiner) in combiners {
-            let partial = self.vector_state().partials[&reducer];
-            let lanes = self.builder.get(partial);
-            let (total, variable) = (self.horizontal(combiner, lanes), self.scalar(reducer));
-            self.update(variable, combiner, Mode::Plain, total);
-        }
-    }
-
-    pub(super) fn reduce(&mut self, inst: &Inst, op: BinaryOp, mode: Mode) {
-        let (variable, value) = match &self.lanes {
-            Some(lanes) => (lanes.partials[&inst.args[0]], self.vector(inst.args[1])),
-            None => (self.scalar(inst.args[0]), self.scalar(inst.args[1])),
-        };
-        self.update(variable, op, mode, value);
-    }
-
-    /// `variable = variable op value`, in the lanes that run if it is a vector.
-    pub(super) fn update(&mut self, variable: Value, op: BinaryOp, mode: Mode, value: Value) {
-        let old = self.builder.get(variable);
-        let mut new = self.builder.arithmetic(op, mode, old, value);
-        if let Type::Vector(..) = self.builder.values.ty(value)
-            && let Some(active) = self.active()
-        {
-            new = self.builder.select(active, new, old);
-        }
-        self.builder.set(variable, new);
     }
 }

@@ -6,14 +6,13 @@
 
 use std::rc::Rc;
 
-use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Mode, Op, Scalar, Type, Value};
+use forall_ir::analysis::{InstId, Shape, Shapes};
+use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Op, Scalar, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;
 use super::accumulate::RowTotal;
 use super::masks::WideMasks;
-use crate::plan::{Shape, Shapes};
 
 pub struct Lanes<'f> {
     pub width: u32,
@@ -195,28 +194,5 @@ impl<'f> Codegen<'f> {
     pub(super) fn any_alive_in(&mut self, mask: Value) -> Value {
         let active = self.under(mask, Self::active).expect("there is a mask");
         self.any(active)
-    }
-
-    /// Combines all lanes, in an order that depends only on their number.
-    pub(super) fn horizontal(&mut self, op: BinaryOp, vector: Value) -> Value {
-        self.folded_to(1, op, vector)
-    }
-
-    /// Combines the two halves until this many lanes are left.
-    pub(super) fn folded_to(&mut self, left: u32, op: BinaryOp, mut vector: Value) -> Value {
-        while let &Type::Vector(scalar, lanes) = self.builder.values.ty(vector)
-            && lanes > left
-        {
-            let [low, high] = [0, lanes / 2].map(|first| {
-                if lanes == 2 {
-                    let lane = self.lane_number(first);
-                    return self.extract(vector, lane);
-                }
-                let picks = (first..first + lanes / 2).collect();
-                self.machine(MachineOp::Shuffle(picks), &[vector], Type::Vector(scalar, lanes / 2))
-            });
-            vector = self.builder.arithmetic(op, Mode::Plain, low, high);
-        }
-        vector
     }
 }

@@ -76,7 +76,7 @@ impl Codegen<'_> {
     pub(super) fn any(&mut self, mut mask: Value) -> Value {
         if let Some(bits) = self.known_bits(mask) {
             let native = self.wide_masks().expect("it is a wide mask").native_lanes;
-            let folded = self.folded_to(native, BinaryOp::Or, bits);
+            let folded = self.horizontal(native, BinaryOp::Or, bits);
             mask = self.builder.compare_with(CompareOp::Lt, folded, 0);
         }
         match self.builder.values.ty(mask) {

@@ -1,5 +1,6 @@
 //! Arrays become addresses, and accesses become scalar, contiguous or gathering memory operations.
 
+use forall_ir::analysis::Shape;
 use forall_ir::{
     BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Shared, Table, Type, UnaryOp, Value,
 };
@@ -9,7 +10,6 @@ use forall_runtime::word_count;
 use super::Codegen;
 use super::lanes::Lanes;
 use crate::abi::{BLOCK_PARAMS, Scratch, ScratchLen, TABLES};
-use crate::plan::Shape;
 
 /// The locals of one function take no more of the stack. The rest go in its workspace.
 const MOST_STACK_BYTES: usize = 16 << 10;

@@ -12,11 +12,12 @@ mod memory;
 mod panics;
 mod patience;
 mod plain;
+mod reductions;
 mod roots;
 mod traffic;
 mod words;
 
-use forall_ir::analysis::{Definitions, InstId, Paces, live_arrays_at_allocations};
+use forall_ir::analysis::{Definitions, InstId, Paces, Shape, live_arrays_at_allocations};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
     BinaryOp, Builder, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Shared, Type,
@@ -26,8 +27,8 @@ use forall_llvm::Effort;
 use forall_runtime::word_count;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi::{BLOCK_PARAMS, FINISHED, Manifest};
-use crate::plan::{Refined, Shape, launches};
+use crate::abi::{BLOCK_PARAMS, FINISHED, Manifest, PanicSite};
+use crate::plan::{Refined, launches};
 use lanes::Lanes;
 use patience::Patience;
 
@@ -61,6 +62,11 @@ pub fn task(refined: &Refined, streams: bool) -> Lowered {
     let mut codegen =
         Codegen::new(function, Some(Task { refined, streams, written, can_panic, own_params }));
     codegen.manifest.streamed_bytes = refined.traffic.bytes;
+    if refined.is_speculative {
+        let message = codegen.message_site(Message::fixed("the loop is abandoned"), &[]);
+        let site = PanicSite { message: Some(message), loc: function.loc.clone(), indices: 0 };
+        codegen.manifest.sites.push(site);
+    }
     let (own, captured) = function.body.params.split_at(own_params);
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
     codegen.read_values(codegen.entry.arguments, 0, captured);
@@ -251,7 +257,7 @@ impl<'f> Codegen<'f> {
             Op::Load(_) => self.load(inst),
             Op::Store(_) => self.store(inst),
             &Op::Accumulate(accumulation) => self.accumulate(inst, accumulation),
-            &Op::Reduce(op, mode) => self.reduce(inst, op, mode),
+            Op::Reduce(..) | Op::ReduceLeast { .. } => self.contribute(inst),
             Op::Check(message) => {
                 let holds = self.natural(inst.args[0]);
                 let fails = self.builder.not(holds);
@@ -274,6 +280,7 @@ impl<'f> Codegen<'f> {
             | Op::Variable(_)
             | Op::Get
             | Op::Set
+            | Op::Least { .. }
             | Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant

@@ -4,7 +4,7 @@
 //! the record if they panic too, so what is left is the first panic in serial order.
 
 use forall_ir::{
-    CompareOp, Function, MachineOp, Message, Op, ReadKind, Scalar, Shared, Type, Value,
+    CompareOp, Function, Inst, MachineOp, Message, Op, ReadKind, Scalar, Shared, Type, Value,
 };
 
 use super::Codegen;
@@ -72,6 +72,9 @@ impl Codegen<'_> {
         message: Option<MessageSite>,
         arguments: &[Value],
     ) {
+        if self.is_speculative() {
+            return self.abandon_if(fails);
+        }
         let status = self.status(FIRST_SITE + self.manifest.sites.len() as u32);
         self.manifest.sites.push(PanicSite {
             message,
@@ -113,6 +116,26 @@ impl Codegen<'_> {
         });
         let mask = &mut self.vector_state().mask;
         mask.may_be_empty = mask.lanes.is_some();
+    }
+
+    fn is_speculative(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.refined.is_speculative)
+    }
+
+    /// Whether a panic in `inst` may stop some lanes while others go on.
+    pub(super) fn may_panic_in_lanes(&self, inst: &Inst) -> bool {
+        !self.is_speculative() && inst.any(&|inner| inner.op.can_panic())
+    }
+
+    /// A speculative task has one site, with nothing to record, and all its lanes stop together.
+    fn abandon_if(&mut self, mut fails: Value) {
+        if let Type::Vector(..) = self.builder.values.ty(fails) {
+            let active = self.active();
+            fails = self.both(active, fails);
+        }
+        let has_failed = self.any(fails);
+        let status = self.status(FIRST_SITE);
+        self.when(has_failed, |this| this.leave(status));
     }
 
     /// Gives up if an earlier block has failed: serial code would never have got here, and this

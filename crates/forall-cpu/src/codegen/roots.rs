@@ -1,9 +1,10 @@
 //! The reciprocal of a square root, from the machine's estimate.
 
+use forall_ir::analysis::Shape;
 use forall_ir::{BinaryOp, CompareOp, Constant, Inst, MachineOp, Mode, Scalar, Value};
 
 use super::Codegen;
-use crate::plan::{Shape, estimated_square};
+use crate::plan::estimated_square;
 
 impl Codegen<'_> {
     /// The reciprocal of the divisor of `inst`, if it is to be estimated.

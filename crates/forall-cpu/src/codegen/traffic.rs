@@ -5,10 +5,7 @@ use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, Type, Value};
 
 use super::Codegen;
 use super::memory::Address;
-
-const LINE_BYTES: usize = 64;
-/// Far enough to hide the latency of memory.
-const PREFETCH_BYTES: usize = 2048;
+use crate::cost;
 
 impl<'f> Codegen<'f> {
     pub(super) fn prefetch(&mut self, access: &Inst, address: Address) {
@@ -21,8 +18,8 @@ impl<'f> Codegen<'f> {
         };
         if is_planned && self.leads && !self.is_remainder() {
             let bytes = self.old.values.array(access.args[0]).element_bytes * self.width() as usize;
-            for line in (0..bytes.min(PREFETCH_BYTES)).step_by(LINE_BYTES) {
-                let distance = self.builder.index(PREFETCH_BYTES + line);
+            for line in (0..bytes.min(cost::PREFETCH_BYTES)).step_by(cost::LINE_BYTES) {
+                let distance = self.builder.index(cost::PREFETCH_BYTES + line);
                 let ahead = self.offset(pointer, distance);
                 self.builder.effect(Op::Machine(MachineOp::Prefetch), &[ahead]);
             }
@@ -44,7 +41,7 @@ impl<'f> Codegen<'f> {
         if !self.is_streamed(store) || self.is_remainder() {
             return false;
         }
-        let alignment = (scalar.bytes() * self.width() as usize).min(LINE_BYTES);
+        let alignment = (scalar.bytes() * self.width() as usize).min(cost::LINE_BYTES);
         let bits = self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX);
         let low = self.builder.binary_with(BinaryOp::And, bits, alignment as i128 - 1);
         let (is_aligned, is_whole) =
@@ -92,7 +89,7 @@ impl<'f> Codegen<'f> {
         let (zero, bits) =
             (self.builder.index(0), self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX));
         let negated = self.builder.sub(zero, bits);
-        let bytes = self.builder.binary_with(BinaryOp::And, negated, LINE_BYTES as i128 - 1);
+        let bytes = self.builder.binary_with(BinaryOp::And, negated, cost::LINE_BYTES as i128 - 1);
         Some(self.builder.binary_with(
             BinaryOp::Div,
             bytes,

@@ -1,106 +1,122 @@
 //! From prepared IR to a host program that launches tasks.
+//!
+//! [`plan`] does what the host program needs: it proves checks, adds better versions of each parallel
+//! loop, chooses vector widths, and outlines each version into a task. [`refine`] does the rest for one
+//! task, when that is first needed. The output of both is ordinary IR.
 
-mod axes;
-mod gates;
-mod lanes;
+mod index_splitting;
+mod inner_reductions;
+mod interchange;
 mod outline;
+mod packing;
 mod privatize;
-mod registers;
-mod roots;
-mod shapes;
-mod squares;
-mod stage;
-mod steady;
-mod sums;
-mod tile;
+mod reassociate;
+mod root_estimates;
+mod scalar_replacement;
+mod speculation;
+#[cfg(test)]
+mod text_tests;
 mod traffic;
+mod unroll_and_jam;
+mod vector_width;
 mod versions;
 mod waits;
 mod work;
+mod zero_guards;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
 use forall_ir::passes::{blame, expand_wraps, lighten_loops, remove_dead_code, simplify};
-use forall_ir::{Fault, Function, Inst, Launch, Level, Shared, verify};
+use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Shared, verify};
 
-pub use lanes::hindrance;
-pub use roots::estimated_square;
-pub use shapes::{Shape, Shapes};
+pub use root_estimates::estimated_square;
 pub use traffic::Traffic;
+pub use vector_width::hindrance;
 pub use waits::Waits;
-pub use work::{BLOCK_WORK, SERIES_WORK, workers_for};
 
 use crate::{Cpu, Isa};
-use axes::Interchange;
-use registers::Promotion;
-use stage::Staging;
-use sums::InnerSums;
-use tile::Tiling;
+use inner_reductions::InnerReductions;
+use interchange::Interchange;
+use packing::Packing;
+use scalar_replacement::ScalarReplacement;
+use unroll_and_jam::UnrollAndJam;
+use vector_width::choose_lanes;
 use versions::Versioning;
 
+/// `None` if it has nothing to do.
+type Transformation = fn(&Function, &Cpu) -> Option<Function>;
+
+/// In the order in which they run. Each also sees the versions that the earlier ones have added.
+const TRANSFORMATIONS: [(&str, Transformation); 6] = [
+    ("speculation", speculate),
+    ("interchange", |function, cpu| Interchange { function, cpu }.apply(function)),
+    ("scalar_replacement", |function, _| {
+        ScalarReplacement { function, aliases: Aliases::new(function) }.apply(function)
+    }),
+    ("unroll_and_jam", |function, cpu| {
+        let definitions = Definitions::new(function);
+        let affine = &Affine::new(&definitions);
+        UnrollAndJam { affine, aliases: &Aliases::new(function), cpu }.apply(function)
+    }),
+    ("packing", |function, cpu| {
+        let definitions = Definitions::new(function);
+        Packing { definitions, aliases: Aliases::new(function), cpu }.apply(function)
+    }),
+    ("inner_reductions", |function, cpu| {
+        let definitions = Definitions::new(function);
+        InnerReductions { definitions, uses: function.use_counts(), cpu }.apply(function)
+    }),
+];
+
 pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
-    let function = add_versions(lighten_loops(function)?, cpu)?;
-    let function = blame("choose_lanes", lanes::choose_lanes(&function, cpu))?;
+    let mut function = lighten_loops(function)?;
+    for (name, transform) in TRANSFORMATIONS {
+        if let Some(transformed) = transform(&function, cpu) {
+            function = blame(name, transformed)?;
+            if function.body.any(&|inst| matches!(inst.op, Op::Variable(_))) {
+                function = simplify(function)?;
+            }
+        }
+    }
+    let function = blame("vector_width", choose_lanes(&function, cpu))?;
     let host = expand_wraps(remove_dead_code(outline::outline_loops(&function, cpu)));
     verify(&host, Level::Planned, "outline")?;
     Ok(host)
 }
 
-/// Each transformation also sees the versions that the earlier ones have added.
-fn add_versions(mut function: Function, cpu: &Cpu) -> Result<Function, Fault> {
-    if let Some(new) = (Interchange { function: &function, cpu }).apply(&function) {
-        function = blame("interchange", new)?;
-    }
-    if let Some(new) =
-        (Promotion { function: &function, aliases: Aliases::new(&function) }).apply(&function)
-    {
-        function = simplify(blame("promotion", new)?)?;
-    }
-    let definitions = Definitions::new(&function);
-    if let Some(new) =
-        (Tiling { affine: Affine::new(&definitions), aliases: Aliases::new(&function), cpu })
-            .apply(&function)
-    {
-        function = blame("tiling", new)?;
-    }
-    if let Some(new) = (Staging {
-        definitions: Definitions::new(&function),
-        aliases: Aliases::new(&function),
-        cpu,
+/// Only the loops that a later transformation would reorder need it.
+fn speculate(function: &Function, cpu: &Cpu) -> Option<Function> {
+    let definitions = Definitions::new(function);
+    let affine = &Affine::new(&definitions);
+    let aliases = &Aliases::new(function);
+    speculation::speculate(affine, aliases, |forall| {
+        Interchange { function, cpu }.plan(forall).is_some()
+            || UnrollAndJam { affine, aliases, cpu }.plan(forall).is_some()
     })
-    .apply(&function)
-    {
-        function = blame("staging", new)?;
-    }
-    if let Some(new) =
-        (InnerSums { definitions: Definitions::new(&function), uses: function.use_counts(), cpu })
-            .apply(&function)
-    {
-        function = blame("inner_sums", new)?;
-    }
-    Ok(function)
 }
 
 /// A task, ready for the code generator.
 pub struct Refined {
     pub function: Function,
     pub rank: usize,
+    pub is_speculative: bool,
     pub traffic: Traffic,
     pub isa: Isa,
 }
 
 /// The rest of the plan, which waits until a task is needed.
 pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
-    let function = remove_dead_code(squares::regroup_squares(&launch.task));
-    let mut function = blame("gates", remove_dead_code(gates::skip_gates(function)))?;
-    if let Some(split) = steady::split_into_runs(&function, cpu) {
-        function =
-            blame("choose_lanes", lanes::choose_lanes(&simplify(blame("steady", split)?)?, cpu))?;
+    let function = remove_dead_code(blame("reassociate", reassociate::reassociate(&launch.task))?);
+    let mut function = remove_dead_code(blame("zero_guards", zero_guards::skip_guards(function))?);
+    if let Some(split) = index_splitting::split_into_runs(&function, cpu) {
+        let split = simplify(blame("index_splitting", split)?)?;
+        function = blame("vector_width", choose_lanes(&split, cpu))?;
     }
     let function = blame("expand_wraps", expand_wraps(function))?;
     Ok(Refined {
         traffic: Traffic::new(&function),
         function,
         rank: launch.shape.rank,
+        is_speculative: launch.shape.is_speculative,
         isa: cpu.isa,
     })
 }

@@ -1,4 +1,14 @@
-//! Moves each outermost parallel loop into a task, and launches that instead.
+//! Outlining: moves each outermost parallel loop into a task, a function that threads run on parts of its domain.
+//!
+//! ```text
+//!                                       task(worker, start, end, out, x) {
+//! forall i in 0..n {              =>        forall i in start..end { out[i] = x[i] }
+//!     out[i] = x[i]                     }
+//! }                                     launch(task) work, workers, 0, n, out, x
+//! ```
+//!
+//! It is legal because the iterations are independent, but for their accumulations. If threads may contend
+//! for those, the loop gets a version for each of the strategies in `privatize`.
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
 use forall_ir::passes::launch;
@@ -8,8 +18,9 @@ use forall_ir::{
 };
 
 use super::privatize::{Copies, Sharing, Strategy};
-use super::work::{LONG_CALL, PARALLEL_WORK, SHORT_CALL, estimate};
+use super::work::estimate;
 use crate::Cpu;
+use crate::cost::{LONG_CALL, PARALLEL_WORK, SHORT_CALL};
 
 pub fn outline_loops(function: &Function, cpu: &Cpu) -> Function {
     let definitions = Definitions::new(function);

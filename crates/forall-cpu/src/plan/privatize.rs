@@ -1,6 +1,16 @@
-//! Accumulations that threads contend for: each thread gets a copy, or they become atomic.
+//! Privatization: gives each thread its own copy of an array that the threads would contend for.
+//!
+//! ```text
+//!                                   copies = [[identity; bins.len()]; workers]
+//! forall i {                  =>    forall i { copies[worker, k[i]] += 1 }
+//!     bins[k[i]] += 1               forall b { for w in 0..workers { bins[b] += copies[w, b] } }
+//! }
+//! ```
+//!
+//! It is legal because the loop only accumulates into the array, with one combiner, so the terms may be
+//! grouped in any way. Where the copies would cost more than the loop, the accumulations are atomic instead.
 
-use forall_ir::analysis::{Affine, Aliases, Contention, InstId, Target};
+use forall_ir::analysis::{Affine, Aliases, Contention, InstId, Target, fits};
 use forall_ir::passes::launch;
 use forall_ir::{
     Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Forall, Inst, Message, Mode, Op,
@@ -8,11 +18,7 @@ use forall_ir::{
 };
 
 use crate::Cpu;
-
-/// Copies of more elements than this, over all threads, would take too much memory.
-const MOST_COPIED_ELEMENTS: f64 = (1_u64 << 26) as f64;
-/// Copies are spaced this far apart, so that no two threads share a pair of cache lines.
-const SPACING_BYTES: i128 = 128;
+use crate::cost;
 
 #[derive(Clone, Copy)]
 pub enum Strategy<'a> {
@@ -65,7 +71,8 @@ impl Sharing {
         let builder = &mut rewriter.builder;
         let each = counts.into_iter().reduce(|a, b| builder.add(a, b))?;
         let [workers, work] = [workers, work].map(|count| builder.cast(count, Scalar::F64));
-        let (total, cap) = (builder.mul(each, workers), builder.constant(MOST_COPIED_ELEMENTS));
+        let (total, cap) =
+            (builder.mul(each, workers), builder.constant(cost::MOST_COPIED_ELEMENTS));
         let limit = builder.binary(BinaryOp::Min, work, cap);
         Some(builder.compare(CompareOp::Le, total, limit))
     }
@@ -90,6 +97,12 @@ fn copy_type(accumulation: Accumulation, scalar: Scalar) -> Option<Scalar> {
         (Mode::Checked, ..) => None,
         _ => Some(scalar),
     }
+}
+
+/// Whether a sum of type `wide` has room for more such terms than a thread could add in days.
+fn cannot_overflow(builder: &Builder, term: Value, wide: Scalar) -> bool {
+    const MOST_TERMS: i128 = 1 << 47;
+    fits(builder.interval(term).map(|end| end * MOST_TERMS), wide)
 }
 
 fn product(builder: &mut Builder, factors: &[Value]) -> Value {
@@ -117,11 +130,15 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
             let mut args = rewriter.values(&inst.args);
             let builder = &mut rewriter.builder;
             let value = args.pop().expect("a value");
-            args.push(builder.cast(value, builder.values.array(copies).fields[0].scalar));
+            let wide = builder.values.array(copies).fields[0].scalar;
+            let is_exact =
+                accumulation.mode == Mode::Checked && cannot_overflow(builder, value, wide);
+            let mode = if is_exact { Mode::Plain } else { accumulation.mode };
+            args.push(builder.cast(value, wide));
             args[0] = copies;
             args.insert(1, builder.at_depth(0, |builder| builder.mul(self.worker, spacing)));
             return builder.effect(
-                Op::Accumulate(Accumulation { field: 0, atomic: false, ..accumulation }),
+                Op::Accumulate(Accumulation { field: 0, mode, atomic: false, ..accumulation }),
                 &args,
             );
         }
@@ -131,7 +148,7 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
     }
 }
 
-/// For each target, an array with a leading axis more, on which worker `w` has row `w * spacing`.
+/// For each target, an array with one more axis in front. Worker `w` has its copy at `w * spacing` on it.
 pub struct Copies<'a> {
     each: Vec<Copy<'a>>,
 }
@@ -219,15 +236,16 @@ impl<'a> Copies<'a> {
     }
 }
 
-/// How many rows apart copies lie. Large ones can lie side by side.
+/// The step between two workers on the leading axis. Small copies get unused ones between them, so that
+/// no two threads share a cache line.
 fn spacing(builder: &mut Builder, bounds: &[Value], scalar: Scalar) -> Value {
     let count = product(builder, bounds);
     let bytes = builder.binary_with(BinaryOp::Mul, count, scalar.bytes() as i128);
     let bytes = builder.binary_with(BinaryOp::Max, bytes, 1);
-    let gap = builder.number_like(bytes, SPACING_BYTES);
+    let gap = builder.number_like(bytes, cost::COPY_SPACING_BYTES);
     let rows = builder.binary(BinaryOp::Div, gap, bytes);
     let rows = builder.binary_with(BinaryOp::Add, rows, 2);
-    let is_small = builder.compare_with(CompareOp::Lt, bytes, 64 * SPACING_BYTES);
+    let is_small = builder.compare_with(CompareOp::Lt, bytes, 64 * cost::COPY_SPACING_BYTES);
     let one = builder.index(1);
     builder.select(is_small, rows, one)
 }

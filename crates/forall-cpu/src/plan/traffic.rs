@@ -1,20 +1,22 @@
-//! Chooses the accesses that prefetch, and the stores that may go past the caches.
+//! Chooses the accesses that prefetch, and the stores that may be *streamed*: written past the caches.
+//!
+//! An ordinary store first reads its cache line. For an array that is too large to stay in the cache, and
+//! that the loop only fills, that read is wasted. Neither choice changes the IR or any result. The code
+//! generator follows them, and a launch picks the streaming code only if its arrays are large.
 
-use forall_ir::analysis::{Affine, Definitions, InstId};
+use forall_ir::analysis::{Affine, Definitions, InstId, Shapes};
 use forall_ir::{Function, Inst, Op, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Shapes, is_heavy};
-
-/// A processor gathers only a few lines of streamed stores at a time.
-const MOST_STREAMS: usize = 4;
+use super::is_heavy;
+use crate::cost;
 
 #[derive(Default)]
 pub struct Traffic {
     pub prefetched: FxHashSet<InstId>,
     /// Stores that fill an array that the loop does not read.
     pub streamed: FxHashSet<InstId>,
-    /// How much new memory an iteration meets, where some stores could be streamed.
+    /// The bytes of one element of each array that the loop steps through. Zero if no store can be streamed.
     pub bytes: u64,
 }
 
@@ -81,12 +83,14 @@ impl Traffic {
             .filter(|access| matches!(access.op, Op::Store(_)) && is_alone(access))
             .filter(|store| function.values.scalar(store.written_value()) != Scalar::Bool)
             .collect();
-        // Streaming moves where vectors start, and a sum must not depend on addresses.
-        let is_ordered = inst.any(&|inner| matches!(inner.op, Op::Reduce(..) | Op::Accumulate(_)));
+        // Streaming starts vectors at a cache line. A sum's grouping, and so its bits, would depend on the address.
+        let is_ordered = inst.any(&|inner| {
+            matches!(inner.op, Op::Reduce(..) | Op::ReduceLeast { .. } | Op::Accumulate(_))
+        });
         if forall.lanes[0] > 1
             && !is_ordered
             && !is_heavy(inst)
-            && (1..=MOST_STREAMS).contains(&stores.len())
+            && (1..=cost::MOST_STREAMS).contains(&stores.len())
         {
             self.streamed.extend(stores.into_iter().map(InstId::of));
             self.bytes = self.bytes.max(

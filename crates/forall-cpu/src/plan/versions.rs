@@ -1,13 +1,26 @@
-//! Gives a parallel loop a better version, which runs where its sizes suit it.
+//! Loop versioning: what the transformations of parallel loops have in common.
+//!
+//! ```text
+//!                           if version(n >= 12) { the transformed loop }
+//! forall i in 0..n   =>     else { the loop as it was }
+//! ```
+//!
+//! Sizes are not known while compiling, so a test ahead of the loop chooses. Each version is compiled
+//! only when a call first needs it.
 
+use forall_ir::analysis::InstId;
 use forall_ir::{
-    CompareOp, Function, Identity, Inst, Op, Rewrite, Rewriter, Type, Value, ValueList,
+    CompareOp, Forall, Function, Identity, Inst, Op, Rewrite, Rewriter, Type, Value, ValueList,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A transformation of outermost parallel loops that are `is_plain`.
+/// A transformation of the loops that `candidates` lists.
 pub trait Versioning<'f> {
     /// What it has found in a loop.
     type Plan;
+
+    /// Whether it changes the order of the iterations, and so which of them panics first.
+    const REORDERS: bool;
 
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan>;
 
@@ -22,38 +35,75 @@ pub trait Versioning<'f> {
     where
         Self: Sized,
     {
-        let is_wanted = |inst: &Inst| matches!(inst.op, Op::Forall(_)) && is_plain(inst);
-        let mut has_plan = false;
-        function.body.walk(&mut |inst| has_plan |= is_wanted(inst) && self.plan(inst).is_some());
-        has_plan.then(|| Rewriter::run(function, &mut Versioner(self)))
+        let is_legal = |forall: &&Inst| {
+            !Self::REORDERS
+                || !can_panic(forall)
+                || matches!(forall.op, Op::Forall(Forall { is_speculative: true, .. }))
+        };
+        let loops = candidates(function).into_iter().filter(is_legal);
+        let plans: FxHashMap<InstId, Self::Plan> =
+            loops.filter_map(|forall| Some((InstId::of(forall), self.plan(forall)?))).collect();
+        (!plans.is_empty()).then(|| Rewriter::run(function, &mut Versioner { pass: self, plans }))
     }
 }
 
-struct Versioner<V>(V);
+struct Versioner<'f, V: Versioning<'f>> {
+    pass: V,
+    plans: FxHashMap<InstId, V::Plan>,
+}
 
-impl<'f, V: Versioning<'f>> Rewrite<'f> for Versioner<V> {
+impl<'f, V: Versioning<'f>> Rewrite<'f> for Versioner<'f, V> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let Op::Forall(_) = inst.op else {
+        let Some(plan) = self.plans.get(&InstId::of(inst)) else {
             return rewriter.copy(inst, self);
         };
-        let Some(plan) = is_plain(inst).then(|| self.0.plan(inst)).flatten() else {
-            return rewriter.copy(inst, &mut Identity);
-        };
-        let pays = self.0.pays(rewriter, inst, &plan);
-        either(rewriter, inst, pays, |rewriter| self.0.build(rewriter, inst, &plan));
+        let pays = self.pass.pays(rewriter, inst, plan);
+        either(rewriter, inst, pays, |rewriter| self.pass.build(rewriter, inst, plan));
     }
 }
 
-/// Whether a loop has only counted serial loops and plain memory in it, and cannot panic. Then its
-/// iterations may be reordered and interleaved, and its loads repeated or made early.
-fn is_plain(forall: &Inst) -> bool {
-    !forall.regions[0].any(&|inst| {
-        inst.op.can_panic()
-            || matches!(
-                inst.op,
-                Op::Forall(_) | Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten
-            )
-    })
+/// The outermost parallel loops that hold only counted serial loops, arithmetic, checks and ordinary
+/// accesses. Of the versions that can panic only the preferred one counts, since the others seldom run.
+pub fn candidates(function: &Function) -> Vec<&Inst> {
+    let mut preferred = FxHashSet::default();
+    function.body.walk_preferred(&mut |inst| {
+        preferred.extend(matches!(inst.op, Op::Forall(_)).then(|| InstId::of(inst)));
+    });
+    let is_irregular = |inst: &Inst| match inst.op {
+        Op::Check(_) | Op::Binary(..) => false,
+        Op::Forall(_) | Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten => true,
+        _ => inst.op.can_panic(),
+    };
+    let mut loops = Vec::new();
+    let mut regions = vec![&function.body];
+    while let Some(region) = regions.pop() {
+        for inst in &region.body {
+            if !matches!(inst.op, Op::Forall(_)) {
+                regions.extend(&inst.regions);
+            } else if !inst.regions[0].any(&is_irregular)
+                && (preferred.contains(&InstId::of(inst)) || !can_panic(inst))
+            {
+                loops.push(inst);
+            }
+        }
+    }
+    loops
+}
+
+pub fn can_panic(inst: &Inst) -> bool {
+    inst.any(&|inner| inner.op.can_panic())
+}
+
+/// Whether no check in the loop `outer` comes before `access`. Only then may it move ahead of that
+/// loop, because such a check may be what keeps it in bounds.
+pub fn precedes_all_checks(access: &Inst, outer: &Inst) -> bool {
+    let mut first = None;
+    outer.walk(&mut |inst| {
+        if first.is_none() && (std::ptr::eq(inst, access) || matches!(inst.op, Op::Check(_))) {
+            first = Some(inst);
+        }
+    });
+    first.is_some_and(|first| std::ptr::eq(first, access))
 }
 
 /// Builds `if condition { better } else { inst as it is }`. `better` binds the results of `inst`.

@@ -1,24 +1,24 @@
-//! The loops in which a lane could keep an earlier one waiting for ever, and so from its panic.
+//! Finds the loops in which one lane of a vector could keep an earlier lane from its panic for ever.
 //!
 //! ```text
-//! while i > 3 && k != 0 { k += 2 }      // lane 4 never leaves
-//! assert!(i != 3)                       // lane 3 never comes here
+//! while i > 3 && k != 0 { k += 2 }      // lane 4 never leaves, and the vector waits for it
+//! assert!(i != 3)                       // so lane 3 never comes here
 //! ```
 //!
-//! Code can put such lanes off and start them again, if they have done nothing yet that can be seen.
+//! The plain function panics at 3, and never starts 4. If the waiting lanes have had no effect yet,
+//! `codegen::patience` can put them off, and start them again after the earlier ones. If they have, the
+//! parallel loop must stay scalar.
 
 use std::cell::LazyCell;
 
 use forall_ir::analysis::structure::controls;
-use forall_ir::analysis::{Enclosing, InstId, Paces, walk_nested};
+use forall_ir::analysis::{Enclosing, InstId, Paces, Shapes, walk_nested};
 use forall_ir::{Function, Inst, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Shapes;
-
 #[derive(Default)]
 pub struct Waits {
-    /// Those whose lanes can start again.
+    /// The loops with no effect before or in them, so that a lane can be stopped and run again later.
     pub repeatable: FxHashSet<InstId>,
     /// Those that only scalar code gets right.
     pub unrepeatable: FxHashSet<InstId>,
@@ -52,7 +52,7 @@ impl Waits {
                 Enclosing::Arm(condition, _) => !shapes.are_uniform(&[condition]),
                 Enclosing::Loop(each) => !shapes.are_uniform(controls(each)),
             };
-            // What an outer loop holds comes both before and after.
+            // Inside another loop, all of that loop's body can run both before this one and after it.
             let outermost = around[1..].iter().find_map(|each| match *each {
                 Enclosing::Loop(outer) => Some(outer),
                 Enclosing::Arm(..) => None,

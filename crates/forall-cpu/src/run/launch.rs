@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use forall_ir::{Constant, Fault, Mode, eval};
+use forall_ir::{Combiner, Constant, Fault, FaultKind};
 use forall_runtime::{Buffer, Output, Tape, Words, byte_size, push_scalar, take_scalar};
 use smallvec::SmallVec;
 
@@ -15,16 +15,7 @@ use super::routine::Routine;
 use super::task::Task;
 use super::team::{is_in_a_series, with_helpers};
 use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
-use crate::plan::{BLOCK_WORK, SERIES_WORK, workers_for};
-
-/// A reduction's blocks fix the order of its sums, so their number must not depend on the threads.
-const MOST_REDUCING_BLOCKS: u64 = 1024;
-/// Enough to even out iterations of different lengths.
-const BLOCKS_PER_WORKER: u64 = 64;
-/// A loop that meets more memory than a last-level cache holds pushes its own results out of it.
-const STREAMING_BYTES: u64 = 48 << 20;
-/// In a shorter row, too many cache lines are at its ends.
-const STREAMING_ROW: u64 = 256;
+use crate::cost;
 
 static NONE_FAILED: AtomicU64 = AtomicU64::new(u64::MAX);
 
@@ -44,12 +35,13 @@ struct Run<'a> {
 }
 
 impl Task {
-    fn should_stream(&self, starts: &[u64], ends: &[u64]) -> Result<bool, Fault> {
+    fn should_stream(&self, starts: &[u64], ends: &[u64], workers: usize) -> Result<bool, Fault> {
         let mut lens = starts.iter().zip(ends).map(|(start, end)| end - start);
         let bytes =
             lens.clone().fold(self.routine(false)?.manifest.streamed_bytes, u64::saturating_mul);
         Ok(self.cpu.eager && bytes > 0 && starts[0] > 0
-            || bytes >= STREAMING_BYTES && lens.next_back() >= Some(STREAMING_ROW))
+            || bytes >= cost::caches().least_streamed_bytes(workers)
+                && lens.next_back() >= Some(cost::SHORTEST_STREAMED_ROW))
     }
 
     /// # Safety
@@ -65,7 +57,7 @@ impl Task {
         const BOUNDS: usize = BLOCK_PARAMS + 1;
         let (mut words, count) = ([0; BOUNDS + 8], 2 * self.header.shape.rank);
         // A short loop that needs nothing but its bounds is one block, and takes less than setting up more.
-        if inputs[0] < SERIES_WORK
+        if inputs[0] < cost::SERIES_WORK
             && self.header.total_words == 0
             && let Some(Ok(routine)) = self.routines[0].get()
             && routine.manifest.prints.is_empty()
@@ -106,30 +98,30 @@ impl Task {
         let (ends, rest) = rest.split_at(shape.rank);
         let (initial, captured) = rest.split_at(self.header.total_words);
 
-        let workers = match workers_for(work) {
-            1 if work >= SERIES_WORK && is_in_a_series() => crate::pool::threads(),
+        let workers = match cost::workers_for(work) {
+            1 if work >= cost::SERIES_WORK && is_in_a_series() => crate::pool::threads(),
             workers => workers,
         };
         let workers = workers.min(most_workers);
         let most_blocks = match workers {
-            _ if self.header.total_words > 0 => MOST_REDUCING_BLOCKS,
+            _ if self.header.total_words > 0 => cost::MOST_REDUCING_BLOCKS,
             1 => 1,
             // Few blocks are quicker to hand out, and stay with the thread that has their data.
             _ => {
-                (work / (8 * BLOCK_WORK * workers as u64)).clamp(1, BLOCKS_PER_WORKER)
+                (work / (8 * cost::BLOCK_WORK * workers as u64)).clamp(1, cost::BLOCKS_PER_WORKER)
                     * workers as u64
             }
         };
         let Some(blocks) = Blocks::new(
             starts,
             ends,
-            (work / BLOCK_WORK).clamp(1, most_blocks),
+            (work / cost::BLOCK_WORK).clamp(1, most_blocks),
             self.header.grains,
         ) else {
             outputs.extend_from_slice(initial);
             return Ok(());
         };
-        let streams = work >= SERIES_WORK && self.should_stream(starts, ends)?;
+        let streams = work >= cost::SERIES_WORK && self.should_stream(starts, ends, workers)?;
         let routine = self.routine(streams)?;
         let partials: SmallVec<[AtomicU64; 8]> =
             (0..blocks.count * self.header.total_words).map(|_| AtomicU64::new(0)).collect();
@@ -157,6 +149,13 @@ impl Task {
                 run.first_failed.into_inner(),
             );
         }
+        if shape.is_speculative
+            && outcome.as_ref().is_err_and(|fault| fault.kind == FaultKind::Panic)
+        {
+            outputs.extend_from_slice(&initial[..initial.len() - 1]);
+            push_scalar(outputs, true.into());
+            return Ok(());
+        }
         outcome?;
         if self.header.total_words > 0 {
             self.combine(initial, &partials, outputs);
@@ -170,11 +169,8 @@ impl Task {
         for block in partials.chunks(self.header.total_words) {
             let words: Words = block.iter().map(|word| word.load(Ordering::Relaxed)).collect();
             let mut words = &words[..];
-            for (total, &op) in totals.iter_mut().zip(&self.header.shape.reductions) {
-                let partial = take_scalar(&mut words, total.scalar());
-                *total =
-                    eval::binary(op, Mode::Plain, *total, partial).expect("combiners cannot fail");
-            }
+            let combiners = &self.header.shape.reductions;
+            Combiner::apply_all(combiners, &mut totals, |ty| take_scalar(&mut words, ty));
         }
         totals.into_iter().for_each(|total| push_scalar(outputs, total));
     }
@@ -193,7 +189,7 @@ impl Run<'_> {
             // SAFETY: the caller's promise.
             while let Err(fault) = unsafe { self.work(worker, &mut items, &mut block) } {
                 self.first_failed.fetch_min(block as u64, Ordering::Relaxed);
-                let is_panic = fault.kind == forall_ir::FaultKind::Panic;
+                let is_panic = fault.kind == FaultKind::Panic;
                 failures.lock().expect("pushing does not panic").push((block, fault));
                 if !is_panic {
                     break;

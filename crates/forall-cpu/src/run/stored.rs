@@ -16,9 +16,9 @@ use forall_runtime::cache::{Cache, Entry, Key};
 
 use super::routine::Routine;
 use super::task::Header;
-use crate::Cpu;
 use crate::abi::Manifest;
 use crate::generator::Code;
+use crate::{Cpu, cost};
 
 const MANIFEST: usize = 0;
 const OBJECT: usize = 1;
@@ -62,7 +62,11 @@ impl TaskText {
 
 impl Store {
     pub fn new(cache: &'static Cache, compiler: Key, llvm: &'static Llvm, cpu: &Cpu) -> Self {
-        Self { cache, llvm, target: Key::of((compiler, llvm.version(), llvm.host(), cpu)) }
+        Self {
+            cache,
+            llvm,
+            target: Key::of((compiler, llvm.version(), llvm.host(), cpu, cost::caches())),
+        }
     }
 
     fn key(&self, source: impl Hash) -> Key {

@@ -170,6 +170,8 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
             | Op::Get
             | Op::Set
             | Op::Reduce(..)
+            | Op::ReduceLeast { .. }
+            | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
             | Op::Host(_)

@@ -4,8 +4,8 @@
 //! The emitted code contains barriers, so every thread of the group must reach it.
 
 use forall_ir::{
-    ArrayType, Atomic, BinaryOp, Builder, Field, GpuId, GpuOp, InnerAxis, Op, Scalar, Term, Terms,
-    Value,
+    ArrayType, Atomic, BinaryOp, Builder, Combiner, Field, GpuId, GpuOp, InnerAxis, Op, Scalar,
+    Term, Terms, Value,
 };
 
 use super::grid::leave_if;
@@ -103,9 +103,41 @@ impl Exchange {
         values.iter().zip(&words).map(joined).collect()
     }
 
+    /// Gives every thread the totals of a loop's reductions, from the `variables` with its own part.
+    pub fn totals<'t>(
+        &self,
+        terms: &'t Terms<'t>,
+        combiners: &[Combiner],
+        variables: &[Value],
+    ) -> Vec<Term<'t>> {
+        let mut totals = Vec::new();
+        for (combiner, span) in Combiner::spans(combiners) {
+            let own: Vec<Term> = variables[span].iter().map(|&each| terms.of(each).get()).collect();
+            match combiner {
+                Combiner::Operator(op) => totals.push(self.combine(op, own[0])),
+                Combiner::Least { .. } => totals.extend(self.least(&own)),
+            }
+        }
+        totals
+    }
+
+    /// Goes member by member, so that a tuple needs no more shared memory than a scalar. A thread stays
+    /// in the running for as long as its members are the least.
+    fn least<'t>(&self, own: &[Term<'t>]) -> Vec<Term<'t>> {
+        let mut is_running = own[0].terms.constant(true);
+        let member = |own: &Term<'t>| {
+            let bits = own.bits();
+            let out = own.terms.constant(bits.scalar().max());
+            let least = self.combine(BinaryOp::Min, bits.or_else(is_running, out));
+            is_running = is_running & bits.eq(least);
+            least.read_as(own.scalar())
+        };
+        own.iter().map(member).collect()
+    }
+
     /// All-reduce: gives every thread the combination of all threads' values. The grouping is
     /// fixed, so the result is reproducible.
-    pub fn combine<'t>(&self, op: BinaryOp, own: Term<'t>) -> Term<'t> {
+    fn combine<'t>(&self, op: BinaryOp, own: Term<'t>) -> Term<'t> {
         let (terms, scalar) = (own.terms, own.scalar());
         let cell = |at: Term<'t>, k: usize| at + word(terms, k * self.size);
         let put = |at: Term<'t>, value: Term<'t>| {

@@ -14,7 +14,7 @@
 //! legal.
 
 use forall_ir::{
-    ArrayType, BinaryOp, Builder, CompareOp, GpuId, GpuOp, Op, Region, Rewriter, Scalar, Term,
+    ArrayType, Builder, Combiner, CompareOp, GpuId, GpuOp, Op, Region, Rewriter, Scalar, Term,
     Terms, Type, Value,
 };
 
@@ -151,11 +151,8 @@ impl Planner<'_> {
         }
         let partials = self.add_extra(builder, Extra::Partials, words_type());
         let terms = Terms::new(builder);
-        let combined = totals
-            .iter()
-            .zip(&self.task.launch.shape.reductions)
-            .map(|(&total, &op)| self.exchange.combine(op, terms.of(total).get()));
-        let words: Vec<Term> = combined.flat_map(|total| total.words(Scalar::U32)).collect();
+        let combined = self.exchange.totals(&terms, &self.task.launch.shape.reductions, totals);
+        let words: Vec<Term> = combined.iter().flat_map(|total| total.words(Scalar::U32)).collect();
         terms.when(id(&terms, GpuId::Thread).eq(0), || {
             let first = id(&terms, GpuId::Group) * word(&terms, words.len());
             (0..).zip(&words).for_each(|(k, &each): (i128, _)| store(partials, first + k, each));
@@ -169,15 +166,20 @@ pub fn words_type() -> Type {
 
 /// Replaces each reducer by a variable for this thread's partial result, initialized to the
 /// identity.
-pub fn start_totals(rewriter: &mut Rewriter, ops: &[BinaryOp], reducers: &[Value]) -> Vec<Value> {
-    let start = |(op, &reducer): (&BinaryOp, &Value)| {
-        let scalar = rewriter.old.values.ty(reducer).content().and_then(Type::scalar);
-        let identity = rewriter.builder.constant(
-            scalar.and_then(|scalar| op.identity(scalar)).expect("a reduction has an identity"),
-        );
+pub fn start_totals(
+    rewriter: &mut Rewriter,
+    combiners: &[Combiner],
+    reducers: &[Value],
+) -> Vec<Value> {
+    let values = &rewriter.old.values;
+    let scalar =
+        |k: usize| values.ty(reducers[k]).content().and_then(Type::scalar).expect("a scalar");
+    let start = |identity| {
+        let identity = rewriter.builder.constant(identity);
         rewriter.builder.variable_of(identity)
     };
-    let totals: Vec<Value> = ops.iter().zip(reducers).map(start).collect();
+    let totals: Vec<Value> =
+        Combiner::identities(combiners, scalar).into_iter().map(start).collect();
     rewriter.bind(reducers, &totals);
     totals
 }

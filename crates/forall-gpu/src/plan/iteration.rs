@@ -41,7 +41,10 @@ impl<'f> Rewrite<'f> for Planner<'f> {
                 let result = self.arithmetic(builder, op, mode, args[0], args[1]);
                 rewriter.bind(&inst.results, &[result]);
             }
-            &Op::Reduce(op, mode) => builder.update(args[0], op, mode, args[1]),
+            Op::Reduce(..) | Op::ReduceLeast { .. } => {
+                let (variables, terms) = args.split_at(args.len() / 2);
+                builder.contribute_serially(&inst.op, variables, terms);
+            }
             &Op::Accumulate(accumulation) => {
                 let id = InstId::of(inst);
                 let atomic = match self.layout {
@@ -95,6 +98,7 @@ impl<'f> Rewrite<'f> for Planner<'f> {
             | Op::Variable(_)
             | Op::Get
             | Op::Set
+            | Op::Least { .. }
             | Op::Call(_)
             | Op::Host(_)
             | Op::Service(_)

@@ -3,7 +3,8 @@
 //!
 //! The body is cut into *phases* with barriers between them. All threads share the iterations of an
 //! inner parallel loop. The code between such loops runs in the first thread, the *leader*, which
-//! broadcasts its results.
+//! broadcasts its results. Arithmetic that cannot fail, and needs none of those, runs in every thread.
+//!
 //!
 //! ```text
 //! s = scale[i]                     if thread == 0 { s = scale[i] }; broadcast s
@@ -19,8 +20,8 @@
 
 use forall_ir::analysis::live_results;
 use forall_ir::{
-    Forall, Function, GpuId, Inst, Op, Region, Rewrite, Rewriter, Scalar, Term, Terms, Value,
-    ValueList,
+    Combiner, Forall, Function, GpuId, Inst, Op, Region, Rewrite, Rewriter, Scalar, Term, Terms,
+    Value, ValueList,
 };
 use rustc_hash::FxHashSet;
 
@@ -32,6 +33,7 @@ use super::{id, offsets};
 impl<'f> Planner<'f> {
     pub fn team_region(&mut self, rewriter: &mut Rewriter<'f>, region: &'f Region) -> ValueList {
         let (old, depth) = (rewriter.old, self.inner_indices.len());
+        // The instructions that are collected for the leader's next phase.
         let mut led: Vec<&Inst> = Vec::new();
         let mut known_to_leader = FxHashSet::<Value>::default();
         for (k, inst) in region.body.iter().enumerate() {
@@ -42,6 +44,7 @@ impl<'f> Planner<'f> {
                 || inst.op == Op::Iteration
                 || filled.is_some()
                 || inst.results.iter().any(|&result| old.values.ty(result).array().is_some());
+            // Whether it must come after what the leader has yet to run.
             let waits = !is_harmless || inst.args.iter().any(|arg| known_to_leader.contains(arg));
             if waits && !is_for_all {
                 known_to_leader.extend(&inst.results);
@@ -162,16 +165,13 @@ impl<'f> Planner<'f> {
         });
         let initial = rewriter.values(&inst.args[2 * forall.rank..]);
         let terms = Terms::new(&mut rewriter.builder);
-        let result = |k: usize| {
-            terms
-                .of(initial[k])
-                .binary(
-                    forall.reductions[k],
-                    self.exchange.combine(forall.reductions[k], terms.of(totals[k]).get()),
-                )
-                .value
-        };
-        let results: Vec<Value> = (0..totals.len()).map(result).collect();
+        let totals = self.exchange.totals(&terms, &forall.reductions, &totals);
+        let totals: Vec<Value> = totals.iter().map(|total| total.value).collect();
+        let mut results = Vec::new();
+        for (combiner, span) in Combiner::spans(&forall.reductions) {
+            let builder = &mut rewriter.builder;
+            results.extend(combiner.build(builder, &initial[span.clone()], &totals[span]));
+        }
         rewriter.bind(&inst.results, &results);
     }
 

@@ -1,7 +1,7 @@
 //! Executes one launch: chooses a layout, enqueues a dispatch for each box, and collects the
 //! reductions and the prints.
 
-use forall_ir::{Constant, Fault, Launch, Mode, Scalar, Shared, eval};
+use forall_ir::{Combiner, Constant, Fault, Launch, Scalar, Shared};
 use forall_runtime::{Argument, Frame, MOST_PRINTS, Offload, Output, Remote, byte_size};
 
 use super::boxes::Block;
@@ -61,7 +61,7 @@ impl<'p> Session<'p> {
     ) -> Result<Vec<Constant>, Fault> {
         let (shape, gpu, limits) = (&launch.shape, self.program.gpu, self.program.gpu.limits());
         let (bounds, rest) = arguments[2..].split_at(2 * shape.rank);
-        let (initial, captured) = rest.split_at(shape.reductions.len());
+        let (initial, captured) = rest.split_at(launch.task.body.yields.len());
         let (bounds, totals): (Vec<u64>, Vec<Constant>) =
             (bounds.iter().map(number).collect(), initial.iter().map(scalar).collect());
         let domain = Block::between(&bounds[..shape.rank], &bounds[shape.rank..]);
@@ -161,11 +161,8 @@ impl<'p> Session<'p> {
         if let Some((partials, extents)) = made(|extra| matches!(extra, Extra::Partials)) {
             self.settle(frame)?;
             for mut words in read_words(gpu, partials, extents[0] as usize)?.chunks(total_words) {
-                for (total, &op) in progress.totals.iter_mut().zip(&task.launch.shape.reductions) {
-                    *total =
-                        eval::binary(op, Mode::Plain, *total, take(&mut words, total.scalar()))
-                            .expect("combiners cannot fail");
-                }
+                let combiners = &task.launch.shape.reductions;
+                Combiner::apply_all(combiners, &mut progress.totals, |ty| take(&mut words, ty));
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ use crate::{Accumulation, Forall, Inst, Loc, Mode, Op, Scalar, Value};
 /// A field of an array that the loop only accumulates into, with one operator.
 pub struct Target {
     pub array: Value,
+    /// The first contended accumulation into it. The others have the same combiner.
     pub first: Accumulation,
     pub loc: Loc,
 }
@@ -16,6 +17,7 @@ pub struct Contention {
     /// The accumulations that two iterations of the outermost loop may aim at one element.
     pub contended: FxHashSet<InstId>,
     pub targets: Vec<Target>,
+    /// For each accumulation into a target, that target's position in `targets`.
     pub target_of: FxHashMap<InstId, usize>,
 }
 

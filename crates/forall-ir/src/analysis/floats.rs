@@ -1,26 +1,55 @@
-//! What is known of the size of a float.
+//! Lower bounds of floats, which make some transformations under `fast_math` safe.
 
 use super::Definitions;
 use crate::{BinaryOp, Op, UnaryOp, Value};
 
 /// How far back to look for a lower bound.
 const DEPTH: u32 = 8;
+/// Below this, a number may be subnormal or flushed to zero in some float type.
+const TINY: f64 = f32::MIN_POSITIVE as f64;
+/// What is left of a bound after any rounding.
+const ROUNDED_DOWN: f64 = 0.999;
 
-/// Whether a float is surely neither negative, zero nor subnormal.
+/// Whether a float is surely neither negative, zero nor subnormal. It may be NaN.
 pub fn cannot_be_tiny(definitions: &Definitions, value: Value) -> bool {
-    least(definitions, value, DEPTH).is_some_and(|least| least >= f32::MIN_POSITIVE.into())
+    least(definitions, value, DEPTH).is_some_and(|least| least >= TINY)
+}
+
+/// It may be NaN.
+pub fn cannot_be_negative(definitions: &Definitions, value: Value) -> bool {
+    least(definitions, value, DEPTH).is_some()
 }
 
 /// A bound that is not negative, below which a float cannot lie.
 fn least(definitions: &Definitions, value: Value, depth: u32) -> Option<f64> {
-    if let Some(constant) = definitions.function.values.constant(value) {
-        return Some(constant.as_f64()).filter(|&number| number >= 0.0);
+    let values = &definitions.function.values;
+    let constant = |value: Value| Some(values.constant(value)?.as_f64()).filter(|&x| x >= 0.0);
+    if values.constant(value).is_some() {
+        return constant(value);
     }
-    let of = |term: Value| least(definitions, term, depth - 1);
-    match definitions.op(value).filter(|_| depth > 0)? {
-        (Op::Binary(BinaryOp::Mul, _), &[a, b]) if a == b => Some(0.0),
-        (Op::Unary(UnaryOp::Abs), _) => Some(0.0),
-        (Op::Binary(BinaryOp::Add, _), &[a, b]) => Some(of(a)?.max(of(b)?)),
-        _ => None,
-    }
+    let of = |operand: Value| least(definitions, operand, depth - 1);
+    let product = |a: Value, b: Value| match a == b {
+        true => Some(of(a).map_or(0.0, |a| a * a)),
+        false => Some(of(a)? * of(b)?),
+    };
+    let bound = match definitions.op(value).filter(|_| depth > 0)? {
+        (Op::Binary(BinaryOp::Add, _), &[a, b]) => of(a)?.max(of(b)?),
+        (Op::Binary(BinaryOp::Mul, _), &[a, b]) => product(a, b)? * ROUNDED_DOWN,
+        (Op::MulAdd, &[a, b, c]) => product(a, b).and(of(c))?,
+        (Op::Binary(BinaryOp::Max, _), &[a, b])
+            if let Some(floor) = constant(a).or(constant(b)) =>
+        {
+            floor
+        }
+        // A NaN loses to any number, so the maximum too may be the lesser of the two bounds.
+        (Op::Binary(BinaryOp::Min | BinaryOp::Max, _), &[a, b]) | (Op::Select, &[_, a, b]) => {
+            of(a)?.min(of(b)?)
+        }
+        (Op::Unary(UnaryOp::Abs), &[a]) => of(a).unwrap_or(0.0),
+        (Op::Unary(UnaryOp::Sqrt), &[a]) => of(a).unwrap_or(0.0).sqrt() * ROUNDED_DOWN,
+        (Op::Cast, &[a]) if values.scalar(a).is_float() => of(a)? * ROUNDED_DOWN,
+        (Op::Cast, &[a]) if !values.scalar(a).is_signed() => 0.0,
+        _ => return None,
+    };
+    Some(if bound >= TINY { bound.min(f32::MAX.into()) } else { 0.0 })
 }

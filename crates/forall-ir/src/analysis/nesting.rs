@@ -11,11 +11,11 @@ pub enum Enclosing<'f> {
 }
 
 /// Visits each instruction inside `root`, with what encloses it from `root` inwards.
-pub fn walk_nested<'f>(root: &'f Inst, visit: &mut impl FnMut(&'f Inst, &[Enclosing<'f>])) {
+pub fn walk_nested<'f>(root: &'f Inst, visit: &mut dyn FnMut(&'f Inst, &[Enclosing<'f>])) {
     fn walk<'f>(
         inst: &'f Inst,
         around: &mut Vec<Enclosing<'f>>,
-        visit: &mut impl FnMut(&'f Inst, &[Enclosing<'f>]),
+        visit: &mut dyn FnMut(&'f Inst, &[Enclosing<'f>]),
     ) {
         for (k, region) in inst.regions.iter().enumerate() {
             around.push(if inst.op == Op::If {

@@ -1,27 +1,28 @@
-//! How often a counted loop must ask whether an earlier iteration has panicked.
+//! How often a counted loop must *poll*: ask whether an earlier iteration has panicked on another thread.
 //!
-//! Plain Rust would never have come to it then, so it may be `0..u64::MAX`. Most loops need not ask:
-//! they are short, or step through an array and so end with it.
+//! Plain Rust would never have come to the loop then, so its bounds may be nonsense, such as `0..u64::MAX`.
+//! Most loops need not poll. They are short, or they step through an array and so end with it.
 
 use rustc_hash::FxHashMap;
 
 use super::{Affine, Definitions};
 use crate::{Function, Inst, Op, Region, Value};
 
-/// The trips between two questions, in a loop of `Pace::Stretches`.
+/// The trips between two polls, in a loop of `Pace::Stretches`.
 pub const STRETCH: u128 = 1 << 12;
 /// A loop that makes no more trips, with those of its inner loops, is soon over.
 const FEW_TRIPS: u128 = 1 << 22;
-/// What a loop through an array counts for. One is soon over, but not one inside another.
+/// The trips assumed for a loop that steps through an array. One is soon over, but not one inside another.
 const ARRAY_TRIPS: u128 = 1 << 12;
-/// A trip with more inner trips costs far more than a question.
+/// A trip with more inner trips costs far more than a poll.
 const LIGHT_TRIP: u128 = 1 << 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
+    /// It never polls.
     Free,
     EachTrip,
-    /// Between stretches of trips, which keep the code that the whole loop would have had.
+    /// Once in `STRETCH` trips. The loop is split in two, so that the inner one has no poll.
     Stretches,
 }
 
@@ -43,12 +44,12 @@ impl Paces {
         self.0.get(&index).copied().unwrap_or(Pace::Free)
     }
 
-    /// Whether `inst` is a loop that must ask, as every `While` does.
+    /// Whether `inst` is a loop that must poll, as every `While` does.
     pub fn may_be_endless(&self, inst: &Inst) -> bool {
         inst.op == Op::While || inst.axes().any(|[index, ..]| self.of(index) != Pace::Free)
     }
 
-    /// Returns the most trips that a loop in `region` makes without asking.
+    /// Returns the most trips that a loop in `region` makes without polling.
     fn add(&mut self, affine: &Affine, region: &Region) -> u128 {
         let mut most = 1;
         for inst in &region.body {
@@ -67,6 +68,11 @@ impl Paces {
         }
         most
     }
+}
+
+/// Whether each axis of a counted loop is short or steps through an array, whatever its bounds are.
+pub fn is_bounded(affine: &Affine, inst: &Inst) -> bool {
+    inst.axes().all(|axis| most_trips(affine, inst, axis) <= FEW_TRIPS)
 }
 
 fn most_trips(affine: &Affine, inst: &Inst, [index, start, end]: [Value; 3]) -> u128 {

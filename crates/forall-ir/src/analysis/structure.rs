@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Aliases, Definitions, InstId};
-use crate::{DerivativeOp, Function, Inst, Op, Region, Value};
+use crate::{Combiner, DerivativeOp, Function, Inst, Op, Region, Value};
 
 /// Regions are numbered in program order.
 pub type ScopeId = usize;
@@ -171,9 +171,14 @@ impl<'f> Structure<'f> {
         let Some(k) = inst.results.iter().position(|&result| result == value) else {
             return Vec::new();
         };
-        let from_end = |values: &[Value]| values[values.len() - inst.results.len() + k];
-        let reducer = from_end(&inst.regions[0].params);
-        vec![from_end(&inst.args), reducer]
+        let Op::Forall(forall) = &inst.op else {
+            return Vec::new();
+        };
+        // Each member of a tuple depends on all.
+        let mut spans = Combiner::spans(&forall.reductions).map(|(_, span)| span);
+        let span = spans.find(|span| span.contains(&k)).expect("each result has a reduction");
+        let initial = &inst.args[2 * forall.rank..][span.clone()];
+        [initial, &inst.regions[0].params[forall.rank..][span]].concat()
     }
 
     /// The instruction whose result `value` is, or whose region's parameter.
@@ -181,14 +186,14 @@ impl<'f> Structure<'f> {
         self.definitions.inst(value).or(self.scopes[self.home(value)].owner)
     }
 
-    /// The `Reduce`s into a reducer. There are none for any other value.
+    /// The contributions to a reducer. There are none for any other value.
     pub fn reductions_into(&self, reducer: Value) -> Vec<&'f Inst> {
         let mut found = Vec::new();
         if self.function.values.ty(reducer).content().is_some() {
             self.scopes[self.home(reducer)].region.walk(&mut |inst| {
-                found.extend(
-                    (matches!(inst.op, Op::Reduce(..)) && inst.args[0] == reducer).then_some(inst),
-                );
+                if inst.contribution().is_some_and(|each| each.reducers.contains(&reducer)) {
+                    found.push(inst);
+                }
             });
         }
         found

@@ -50,13 +50,38 @@ impl<'a, 'f> Updates<'a, 'f> {
         is_read: impl Fn(&Inst) -> bool,
         interferes: impl Fn(&Inst) -> bool,
     ) -> Option<Update<'f>> {
-        let (end, trip) = self.places[&InstId::of(write)];
-        let is_current = |read: &Inst| {
-            self.places.get(&InstId::of(read)).is_some_and(|&(start, read_trip)| {
-                read_trip == trip && !self.order[start..end].iter().any(|inst| interferes(inst))
-            })
-        };
-        self.trace(write.written_value(), &|inst| is_read(inst) && is_current(inst))
+        let is_current = |read: &Inst| is_read(read) && self.is_current(read, write, &interferes);
+        self.trace(write.written_value(), &is_current)
+    }
+
+    /// As `find`, where `write` takes one member of the tuple that `least` gives. It returns the read.
+    pub fn find_member(
+        &self,
+        write: &Inst,
+        least: &Inst,
+        position: usize,
+        interferes: impl Fn(&Inst) -> bool,
+    ) -> Option<&'f Inst> {
+        let flow = [least.args[position], least.results[position]];
+        // The contribution will stand where `least` does, so the write must run whenever that does.
+        let is_straight = self.between(least, write).iter().all(|inst| inst.regions.is_empty());
+        self.definitions.inst(flow[0]).filter(|read| {
+            flow.iter().all(|value| self.uses[value.index()] == 1)
+                && self.is_current(read, write, &interferes)
+                && is_straight
+        })
+    }
+
+    /// From `first` up to just before `last`, in program order.
+    pub fn between(&self, first: &Inst, last: &Inst) -> &[&'f Inst] {
+        let [start, end] = [first, last].map(|inst| self.places.get(&InstId::of(inst)));
+        &self.order[start.map_or(0, |place| place.0)..end.map_or(0, |place| place.0)]
+    }
+
+    fn is_current(&self, read: &Inst, write: &Inst, interferes: &dyn Fn(&Inst) -> bool) -> bool {
+        let [read_trip, write_trip] =
+            [read, write].map(|inst| self.places.get(&InstId::of(inst)).map(|place| place.1));
+        read_trip == write_trip && !self.between(read, write).iter().any(|inst| interferes(inst))
     }
 
     fn trace(&self, value: Value, is_read: &dyn Fn(&Inst) -> bool) -> Option<Update<'f>> {

@@ -21,9 +21,10 @@ pub struct Builder {
     pub(crate) has_implicit_updates: bool,
     /// The regions under construction, outermost first.
     open: Vec<OpenRegion>,
-    /// The depth and the number of the region that defines each value.
-    homes: FxHashMap<Value, (usize, usize)>,
-    regions_opened: usize,
+    /// For each value, the depth and the number of the region that defines it. A constant has those
+    /// of the function's own region, and may lie past the end.
+    homes: Vec<(u32, u32)>,
+    regions_opened: u32,
     definitions: FxHashMap<Value, (Op, ValueList)>,
 }
 
@@ -32,7 +33,7 @@ pub struct Suspended(Vec<OpenRegion>);
 
 #[derive(Default)]
 struct OpenRegion {
-    number: usize,
+    number: u32,
     region: Region,
     available: FxHashMap<(Op, ValueList, Type), Value>,
     /// Conditions whose outcome is known from here on.
@@ -47,7 +48,7 @@ impl Builder {
             has_implicit_updates: false,
             loc,
             open: vec![OpenRegion::default()],
-            homes: FxHashMap::default(),
+            homes: Vec::new(),
             regions_opened: 0,
             definitions: FxHashMap::default(),
         }
@@ -76,8 +77,10 @@ impl Builder {
     }
 
     fn adopt(&mut self, value: Value) {
-        let home = (self.depth(), self.current().number);
-        self.homes.insert(value, home);
+        if self.homes.len() <= value.index() {
+            self.homes.resize(value.index() + 1, (0, 0));
+        }
+        self.homes[value.index()] = (self.depth() as u32, self.current().number);
     }
 
     /// Adds a parameter to the innermost open region.
@@ -117,15 +120,15 @@ impl Builder {
 
     /// The depth of the region that defines `value`.
     pub fn depth_of(&self, value: Value) -> usize {
-        self.homes.get(&value).map_or(0, |home| home.0)
+        self.homes.get(value.index()).map_or(0, |home| home.0 as usize)
     }
 
     /// Whether the region that defines `value` is still open.
     pub fn is_visible(&self, value: Value) -> bool {
-        let is_open = |&(depth, number): &(usize, usize)| {
-            self.open.get(depth).is_some_and(|open| open.number == number)
+        let is_open = |&(depth, number): &(u32, u32)| {
+            self.open.get(depth as usize).is_some_and(|open| open.number == number)
         };
-        self.homes.get(&value).is_none_or(is_open)
+        self.homes.get(value.index()).is_none_or(is_open)
     }
 
     /// Builds into an enclosing open region, ahead of the construct that is open inside it.

@@ -1,4 +1,15 @@
-//! Turns `a[k] = a[k] op x` into an `Accumulate` wherever iterations may share `k`.
+//! Accumulation recognition: finds the updates of array elements that several iterations may share.
+//!
+//! ```text
+//! forall i {                                forall i {
+//!     bins[k[i]] = bins[k[i]] + 1     =>        accumulate(add) bins[k[i]], 1
+//! }                                         }
+//! ```
+//!
+//! As a load and a store, two such updates could overwrite each other. As one `Accumulate`, a device can
+//! make them atomic or privatize them. It is legal because nothing else uses the loaded value, and nothing
+//! writes the element between the load and the store. Where dependence analysis shows that each iteration
+//! has its own element, the load and the store stay.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -58,26 +69,15 @@ impl<'f> Recognizer<'_, 'f> {
         let same_array =
             |inst: &Inst| inst.op == Op::Load(field) && inst.args[0] == array && may_touch(inst);
         let update = updates.find(store, same_indices, interferes);
-        update.or_else(|| {
-            updates
-                .find(store, same_array, interferes)
-                .filter(|update| self.can_move(update.read, store))
-        })
+        // A load with other indices moves down to the store, so nothing between may change its array.
+        let can_move = |update: &Update| {
+            !updates.between(update.read, store).iter().any(|inst| self.may_change(inst, array))
+        };
+        update.or_else(|| updates.find(store, same_array, interferes).filter(can_move))
     }
 
     fn may_change(&self, inst: &Inst, array: Value) -> bool {
         inst.changed_arrays().any(|changed| self.aliases.may_alias(changed, array))
-    }
-
-    /// Whether a load with other indices than `store` gives the same value if it is done there.
-    fn can_move(&self, load: &Inst, store: &Inst) -> bool {
-        let mut between = false;
-        let mut clobbered = false;
-        self.affine.definitions.function.body.walk(&mut |inst| {
-            between = (between || std::ptr::eq(inst, load)) && !std::ptr::eq(inst, store);
-            clobbered |= between && self.may_change(inst, load.args[0]);
-        });
-        !clobbered
     }
 
     fn analyse(&mut self, root: &'f Inst) {
@@ -133,7 +133,7 @@ impl<'f> Rewrite<'f> for Recognizer<'_, 'f> {
     }
 }
 
-/// Where the two sides were computed apart, as in `a[f(x)] = a[f(x)] + 1`, the run decides
+/// Where the two sides were computed apart, as in `a[f(x)] = a[f(x)] + 1`, a test at run time decides
 /// whether this is an accumulation.
 fn accumulate<'f>(rewriter: &mut Rewriter<'f>, store: &'f Inst, update: &Update<'f>) {
     let (_, field, _) = store.access().expect("a store");

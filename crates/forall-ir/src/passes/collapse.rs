@@ -1,4 +1,14 @@
-//! Merges a perfect nest of parallel loops into one loop of higher rank.
+//! Loop collapsing: merges a perfect nest of parallel loops into one loop of higher rank.
+//!
+//! ```text
+//! forall i in 0..n {
+//!     forall j in 0..m { body }    =>    forall [i, j] in [0..n, 0..m] { body }
+//! }
+//! ```
+//!
+//! Only the outermost loop is shared among threads, so this exposes all the parallelism. It is legal if
+//! the inner bounds do not depend on the outer iteration, and what stands before the inner loop has no
+//! effect and cannot fail, so that it may be repeated.
 
 use crate::{Forall, Function, Inst, Op, Rewrite, Rewriter, Type, Value};
 

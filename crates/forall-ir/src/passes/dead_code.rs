@@ -1,4 +1,12 @@
-//! Removes instructions, results and carried values that nothing needs.
+//! Dead code elimination: removes instructions, results and carried values that nothing needs.
+//!
+//! ```text
+//! a, b = for k in 0..n from 0, 1 { yield a + k, b * 2 }    =>    a = for k in 0..n from 0 { yield a + k }
+//! return a                                                       return a
+//! ```
+//!
+//! A value is live if an effect, a possible panic or the function's result depends on it. The rest cannot
+//! be observed. First, a value that passes through a branch or a loop unchanged is replaced by what went in.
 
 use rustc_hash::FxHashMap;
 

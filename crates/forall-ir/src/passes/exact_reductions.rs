@@ -1,12 +1,21 @@
-//! Rewrites checked integer reductions so that their partial results cannot overflow.
+//! Widens checked integer reductions, so that their partial results cannot overflow.
 //!
-//! The loop then panics just if its total does not fit, however a device groups the iterations.
+//! ```text
+//! sum = forall i {                           low, high = forall i {
+//!     reduce(add, checked) x[i]        =>        reduce(add) x[i] & 0xffff;  reduce(add) x[i] >> 16
+//! }                                          }
+//!                                            check (high << 16) + low fits
+//! ```
+//!
+//! Partial results depend on how a device groups the iterations, and whether a call panics must not. So the
+//! language says that such a loop panics exactly when its total does not fit. A sum is computed exactly, in
+//! digits. A product wraps, and a float product beside it shows whether it did.
 
 use rustc_hash::FxHashMap;
 
 use crate::{
-    BinaryOp, Builder, CompareOp, Constant, Forall, Function, Inst, Loc, Message, Mode, Op,
-    Rewrite, Rewriter, Scalar, Type, UnaryOp, Value,
+    BinaryOp, Builder, Combiner, CompareOp, Constant, Forall, Function, Inst, Loc, Message, Mode,
+    Op, Rewrite, Rewriter, Scalar, Type, UnaryOp, Value,
 };
 
 /// A sum is kept as digits of this width, each in an `i64`, which is exact for 2^47 terms.
@@ -73,15 +82,16 @@ impl Unchecker {
 
         let new_indices = rewriter.builder.open(&vec![Type::INDEX; forall.rank]);
         rewriter.bind(indices, &new_indices);
-        let mut reductions = Vec::new();
-        for ((&reducer, parts), &op) in reducers.iter().zip(&initial).zip(&forall.reductions) {
-            let types = rewriter.builder.values.types(parts);
-            self.parts.insert(
-                reducer,
-                types.into_iter().map(|ty| rewriter.builder.param(Type::variable(ty))).collect(),
-            );
-            reductions.extend(std::iter::repeat_n(op, parts.len()));
+        for (&reducer, parts) in reducers.iter().zip(&initial) {
+            let types = rewriter.builder.values.types(parts).into_iter().map(Type::variable);
+            let new_reducers: Vec<Value> = types.map(|ty| rewriter.builder.param(ty)).collect();
+            // A tuple is never checked, so its contributions are copied as they are.
+            rewriter.bind(&[reducer], &new_reducers);
+            self.parts.insert(reducer, new_reducers);
         }
+        let reductions = Combiner::spans(&forall.reductions)
+            .flat_map(|(combiner, span)| std::iter::repeat_n(combiner, initial[span.start].len()))
+            .collect();
         rewriter.contents(region, self);
         let body = rewriter.builder.close(&[]);
 

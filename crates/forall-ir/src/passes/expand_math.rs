@@ -1,4 +1,12 @@
-//! Replaces math primitives with the code of a library.
+//! Replaces each math primitive by the code of forall's math library.
+//!
+//! ```text
+//! y = exp x    =>    k = round(x / ln 2);  ...a polynomial...;  y = ...
+//! ```
+//!
+//! That code is ordinary arithmetic, so it vectorizes and gives the same bits on every device. It is what
+//! defines these functions in a kernel. They stay primitives until now so that derivatives, folding and
+//! the export can treat them whole.
 
 use std::collections::hash_map::Entry;
 

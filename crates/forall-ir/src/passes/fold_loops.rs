@@ -1,4 +1,10 @@
-//! Runs a serial loop while compiling, if it depends on nothing but constants.
+//! Constant folding of whole loops: runs a serial loop while compiling, if it depends only on constants.
+//!
+//! ```text
+//! n = for k in 1..5 from 1 { yield n * k }    =>    n = 24
+//! ```
+//!
+//! It is legal because the evaluator gives up at any unknown value, effect or panic, and the loop then stays.
 
 use rustc_hash::FxHashMap;
 

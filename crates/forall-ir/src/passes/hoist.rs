@@ -1,4 +1,13 @@
-//! Moves harmless instructions out of the loops in which they do not vary.
+//! Loop-invariant code motion: moves an instruction out of each loop in which its operands do not change.
+//!
+//! ```text
+//! for k in 0..n {                  t = a * b
+//!     out[k] = a * b         =>    for k in 0..n { out[k] = t }
+//! }
+//! ```
+//!
+//! The instruction then runs even where the loop has no trips, or a branch would have skipped it. So only
+//! those move that have no effect and cannot fail: no load, no checked arithmetic, and no division by a variable.
 
 use crate::{Function, Inst, Rewrite, Rewriter};
 

@@ -1,4 +1,11 @@
-//! Replaces every call with the callee's body. Locations keep the chain of calls.
+//! Inlining: replaces every call by the callee's body.
+//!
+//! ```text
+//! y = call square(x)    =>    y = x * x
+//! ```
+//!
+//! A kernel has no recursion, so this ends. Each new instruction's location keeps the chain of calls, so a
+//! panic still reports them all.
 
 use crate::{DerivativeOp, Fault, Function, Inst, Op, Rewrite, Rewriter};
 

@@ -1,4 +1,8 @@
-//! Computes ahead of a parallel loop what is the same in all its iterations.
+//! Computes, ahead of a parallel loop, values that are the same in all its iterations.
+//!
+//! The length of a `vec!` and a host function's arguments are needed before the loop starts. Unlike `hoist`, this
+//! also copies loads, divisions and checked arithmetic. Where the original would have panicked, the copy
+//! gives nonsense and a false condition instead, and the loop itself is left to report the panic.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -92,7 +96,7 @@ impl<'s, 'f> Invariants<'s, 'f> {
         Some((args.collect::<Option<_>>()?, lifting.is_valid))
     }
 
-    /// Builds a condition that is false if a branch or a loop keeps all iterations from `inst` alike.
+    /// Builds a condition that is false if an invariant branch or an empty loop keeps every iteration from `inst`.
     pub fn may_lead_to(&self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> Value {
         // Where a condition is nonsense, an earlier panic keeps all iterations away anyway.
         let mut lifting = Lifting::new(rewriter);

@@ -1,4 +1,6 @@
-//! Transformations from IR to IR. Each may run any number of times.
+//! Transformations from IR to IR that every device shares. Each may run any number of times.
+//!
+//! Each file opens with what its pass does, and `tests/passes` shows each on real IR.
 
 mod accumulations;
 mod collapse;
@@ -11,16 +13,17 @@ mod hoist;
 mod host_calls;
 mod inline;
 mod launch_invariants;
+mod opaque_updates;
 mod outline;
-mod plain_updates;
 mod promote;
-mod prover;
 mod race_guards;
 mod reductions;
 mod reuse_loads;
 mod scratch;
 mod serial;
 mod split_locals;
+#[cfg(test)]
+mod text_tests;
 mod unroll;
 mod version_checks;
 
@@ -52,9 +55,12 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     }
     let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
     let mut function = simplify_with(function, SharedLocals::Keep)?;
-    if let Some(ordered) = plain_updates::order_plain_updates(&function) {
-        function = simplify_with(blame("plain_updates", ordered)?, SharedLocals::Keep)?;
+    if let Some(ordered) = opaque_updates::order_opaque_updates(&function) {
+        // The reducers of a loop that is now serial are variables, which inner parallel loops may update.
+        let ordered = reductions::recognize_reductions(&blame("opaque_updates", ordered)?)?;
+        function = simplify_with(blame("reductions", ordered)?, SharedLocals::Keep)?;
     }
+    function = blame("expand_least", reductions::expand_least(function))?;
     if calls_the_host {
         function = host_calls::lift_all(function)?;
     }
@@ -91,7 +97,9 @@ pub fn simplify(function: Function) -> Result<Function, Fault> {
 
 fn simplify_with(mut function: Function, shared: SharedLocals) -> Result<Function, Fault> {
     loop {
-        function = blame("promote", promote::promote_variables(&function))?;
+        if function.body.any(&|inst| matches!(inst.op, Op::Variable(_))) {
+            function = blame("promote", promote::promote_variables(&function))?;
+        }
         function = blame("dead_code", remove_dead_code(function))?;
         function = blame("hoist", hoist::hoist_invariants(&function))?;
         if let Some(split) = split_locals::split_locals(&function, shared) {

@@ -1,7 +1,9 @@
-//! Moves a parallel loop into a task of its own.
+//! Builds a task and its `Launch`, for the plans that move a parallel loop into a function of its own.
+//!
+//! The task runs the loop on a part of the domain, with each reduction starting from its identity.
 
 use super::remove_dead_code;
-use crate::{Builder, Forall, Launch, Op, Region, Shared, Type, Value, ValueList};
+use crate::{Builder, Combiner, Forall, Launch, Op, Region, Shared, Type, Value, ValueList};
 
 /// Builds a task whose loop has the region that `body` builds from the worker and the captured
 /// values, and launches it. `args` are those of a `Forall`.
@@ -20,9 +22,9 @@ pub fn launch(
         (0..2 * forall.rank).map(|_| builder.param(Type::INDEX)).collect();
     let params: Vec<Value> =
         host.values.types(captured).into_iter().map(|ty| builder.param(ty)).collect();
-    for (op, ty) in forall.reductions.iter().zip(&result_types) {
-        let identity = ty.scalar().and_then(|scalar| op.identity(scalar));
-        task_args.push(builder.constant(identity.expect("a reduction has an identity")));
+    let scalar = |k: usize| result_types[k].scalar().expect("a total is a scalar");
+    for identity in Combiner::identities(&forall.reductions, scalar) {
+        task_args.push(builder.constant(identity));
     }
     let (mut builder, region) = body(builder, worker, &params);
     builder.loc = host.loc.clone();

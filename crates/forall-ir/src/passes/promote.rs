@@ -1,5 +1,14 @@
-//! Turns variables into SSA values. Those that a parallel loop writes from inside stay, for
-//! `reductions` to recognize or refuse.
+//! SSA construction: turns variables into values, which flow through branches and loops as their results.
+//!
+//! ```text
+//! v = variable;  set v, 0
+//! for k in 0..n {                    =>    sum = for k in 0..n from 0 { yield sum + k }
+//!     set v, (get v) + k
+//! }
+//! ```
+//!
+//! It is legal because nothing can point to a variable, so its `Get`s and `Set`s are all its uses. One that
+//! a parallel loop sets from inside has no single value, and stays for `reductions` to recognize or refuse.
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,13 @@
-//! Refuses a parallel loop whose iterations provably race, before it runs.
+//! Puts a test before each parallel loop whose iterations may provably race, which refuses to run it if they do.
 //!
-//! Whether they do depends on sizes: `a[i] = a[i - 1]` is harmless in a loop of one iteration. So
-//! each pair of accesses that may race gets a host call, which looks for two iterations that do.
+//! ```text
+//!                                            refuse_race n, a.len()
+//! forall i in 1..n { a[i] = a[i - 1] }  =>   forall i in 1..n { a[i] = a[i - 1] }
+//! ```
+//!
+//! Whether they race depends on sizes: this loop is harmless if it has one iteration. So the test searches,
+//! at run time, for two actual iterations that touch one element. It fails only with such a pair to show,
+//! and so never refuses a correct program.
 
 use crate::analysis::{Access, Affine, Collision, Definitions, LoopAccesses, Unknown};
 use crate::{Function, Identity, Inst, Op, RaceGuard, Rewrite, Rewriter, Service, Shared, Type};

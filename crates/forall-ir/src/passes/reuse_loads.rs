@@ -1,4 +1,11 @@
-//! Inside a parallel loop, reads each element of an array that the loop does not write only once.
+//! Redundant load elimination: within a parallel loop, loads each element only once.
+//!
+//! ```text
+//! forall i { out[i] = x[i] * x[i] }    =>    forall i { t = x[i];  out[i] = t * t }
+//! ```
+//!
+//! It is legal for an array that the loop does not write through any handle, where the first load has surely
+//! run before the second.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

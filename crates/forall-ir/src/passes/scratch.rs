@@ -1,4 +1,4 @@
-//! Gives each vector in a parallel loop a length from ahead of it, and allocates those outside one.
+//! Gives each `Scratch` array in a parallel loop a length that is known ahead of the loop.
 //!
 //! ```text
 //!                                    len = if 0 < n { 2 * m } else { 0 }
@@ -6,6 +6,10 @@
 //!     row = scratch(2 * m)     =>        row = scratch(len)
 //! }                                  }
 //! ```
+//!
+//! A device cannot allocate inside a loop, so it sets the memory aside at the launch. That is legal if the
+//! length is the same in all iterations, and any other is refused. Outside parallel loops, a `Scratch`
+//! becomes an ordinary allocation.
 
 use rustc_hash::FxHashMap;
 

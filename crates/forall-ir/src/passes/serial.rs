@@ -1,12 +1,21 @@
-//! Makes chosen parallel loops serial.
+//! Makes chosen parallel loops serial, for passes that need their iterations in order.
+//!
+//! ```text
+//! sum = forall i in 0..n {           v = variable
+//!     reduce(add) x[i]         =>    for i in 0..n { iteration i;  set v, (get v) + x[i] }
+//! }                                  sum = get v
+//! ```
+//!
+//! Serial order is one of those that a `forall` allows, so this is always legal. `Iteration` keeps the index
+//! in the report of a panic.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::InstId;
 use crate::analysis::structure::Structure;
 use crate::{
-    Accumulation, Atomic, BinaryOp, CompareOp, Forall, Function, Inst, Mode, Op, Rewrite, Rewriter,
-    Type, Value, ValueList,
+    Accumulation, Atomic, BinaryOp, CompareOp, Contribution, Forall, Function, Inst, Mode, Op,
+    Rewrite, Rewriter, Type, Value, ValueList,
 };
 
 #[derive(Default)]
@@ -76,9 +85,13 @@ impl<'f> Rewrite<'f> for Serial {
                 rewriter.copy(inst, self);
                 self.parallel_depth -= 1;
             }
-            Op::Reduce(op, mode) if let Some(&variable) = self.variables.get(&inst.args[0]) => {
-                let value = rewriter.value(inst.args[1]);
-                rewriter.builder.update(variable, op, mode, value);
+            _ if let Some(Contribution { reducers, terms, .. }) = inst.contribution()
+                && self.variables.contains_key(&reducers[0]) =>
+            {
+                let variables: ValueList =
+                    reducers.iter().map(|each| self.variables[each]).collect();
+                let terms = rewriter.values(terms);
+                rewriter.builder.contribute(&inst.op, &variables, &terms);
             }
             Op::Accumulate(_) | Op::Atomic(..)
                 if self.parallel_depth == 0 || self.exclusive.contains(&id) =>

@@ -1,4 +1,12 @@
-//! Splits a local array that is only ever indexed by constants into variables.
+//! Scalar replacement of aggregates: splits a local array into a variable for each element.
+//!
+//! ```text
+//! a = local [f32; 2]                 a0 = variable;  a1 = variable
+//! a[0] = x;  a[1] = a[0]       =>    set a0, x;  set a1, (get a0)
+//! ```
+//!
+//! `promote` then turns those into values. It is legal if the array's only uses are loads and stores at
+//! constant indices.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,12 @@
-//! Writes out short loops of a fixed length inside parallel loops, where they index a local or a table.
-//! The elements of those then become values and constants.
+//! Fully unrolls short loops of a constant length inside parallel loops, where they index a local or a table.
+//!
+//! ```text
+//! for k in 0..2 { v[k] = w[k] * x }    =>    v[0] = w[0] * x;  v[1] = w[1] * x
+//! ```
+//!
+//! With constant indices, a table's entries fold and `split_locals` can keep a local in registers. Other
+//! loops stay, since unrolling costs compile time. The same instructions run in the same order, so it is
+//! always legal.
 
 use crate::analysis::Definitions;
 use crate::{Constant, Function, Inst, Op, Rewrite, Rewriter, Value, ValueList};

@@ -1,13 +1,21 @@
-//! Proves a parallel loop's checks once, ahead of it, and picks a version of the loop without them.
+//! Check elimination by loop versioning: proves a parallel loop's checks once, ahead of it.
 //!
-//! A proof that fails costs only speed: the version with the checks runs, and panics where the
-//! plain function would. Checks come in two tiers, so that a hopeful proof that fails does not
-//! take the safe ones with it.
+//! ```text
+//! forall i in 0..n {                 if version(n <= len) { forall i in 0..n { x[i] = 0 } }
+//!     check i < len            =>    else { the loop as it was }
+//!     x[i] = 0
+//! }
+//! ```
+//!
+//! It is legal because `analysis::Bounds` builds a condition under which the check cannot fail. A proof that
+//! does not hold costs only speed: the version with the checks runs, and panics where the plain function would.
+//!
+//! Some proofs are *hopeful*: they may fail though the check never does, as when a branch keeps it from the
+//! extreme indices. Those get a version of their own, so that they do not take the others down with them.
 
 use rustc_hash::FxHashSet;
 
-use super::prover::Prover;
-use crate::analysis::{Affine, Definitions, InstId, walk_nested};
+use crate::analysis::{Affine, Bounds, Definitions, InstId, walk_nested};
 use crate::{Function, Inst, Mode, Op, Rewrite, Rewriter, Value, ValueList};
 
 pub fn version_checks(function: &Function) -> Function {
@@ -31,11 +39,12 @@ impl<'f> Rewrite<'f> for Versioner<'_, 'f> {
             return rewriter.copy(inst, self);
         };
         let always = rewriter.builder.constant(true);
+        // Proved while compiling; by a test that should pass if the checks do; by one that may fail anyway.
         let [mut evident, mut safe, mut hopeful] =
             [(); 3].map(|()| Tier { condition: always, checks: FxHashSet::default() });
         let inside = inst.inner_values();
         walk_nested(inst, &mut |check, around| {
-            let Some(proof) = Prover::new(&self.affine, &inside, rewriter).prove(check, around)
+            let Some(proof) = Bounds::new(&self.affine, &inside, rewriter).prove(check, around)
             else {
                 return;
             };

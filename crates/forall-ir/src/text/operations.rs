@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::{Parsed, Parser, Printer, Syntax, Variants};
 use crate::{
-    Accumulation, Atomic, BinaryOp, CompareOp, DerivativeOp, Forall, Function, GpuId, GpuOp,
-    Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard, ReadKind, Service,
+    Accumulation, Atomic, BinaryOp, Combiner, CompareOp, DerivativeOp, Forall, Function, GpuId,
+    GpuOp, Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard, ReadKind, Service,
     Shared, TapeSite, UnaryOp, WordAccess, syntax,
 };
 
@@ -39,6 +39,8 @@ syntax!(enum Op {
     "get" => [Get],
     "set" => [Set],
     "reduce"(op, mode = Mode::Plain) => [Reduce(op, mode)],
+    "reduce_least"(keys) => [ReduceLeast { keys }],
+    "least"(keys) => [Least { keys }],
     "check"(message) => [Check(message)],
     "call"(callee) => [Call(callee)],
     "host"(function) => [Host(function)],
@@ -59,11 +61,12 @@ syntax!(enum Op {
     "forall"(
         rank,
         reductions = Vec::new(),
+        is_speculative = false,
         internal = false,
         shares_arrays = false,
         lanes = [1, 1],
         remarks = Vec::new()
-    ) => [Forall(Forall { rank, reductions, internal, shares_arrays, lanes, remarks })],
+    ) => [Forall(Forall { rank, reductions, is_speculative, internal, shares_arrays, lanes, remarks })],
     "launch"(launch) => [Launch(launch)],
     ..Unary,
     ..Compare,
@@ -110,6 +113,8 @@ syntax!(enum BinaryOp {
 syntax!(enum Mode { "plain" => [Plain], "checked" => [Checked], "fast" => [Fast], });
 
 syntax!(enum CompareOp { "eq" => [Eq], "ne" => [Ne], "lt" => [Lt], "le" => [Le], });
+
+syntax!(enum Combiner { "least"(keys, len) => [Least { keys, len }], ..Operator, });
 
 syntax!(enum Atomic { "compare_exchange" => [CompareExchange], ..Fetch, });
 
@@ -224,6 +229,7 @@ syntax!(enum WordAccess { "read" => [Read], "write" => [Write], ..Update, });
 syntax!(struct Forall {
     rank,
     reductions = Vec::new(),
+    is_speculative = false,
     internal = false,
     shares_arrays = false,
     lanes = [1, 1],

@@ -57,9 +57,14 @@ impl<'t> Parser<'t> {
     }
 
     pub fn fail<T>(&self, problem: impl fmt::Display) -> Parsed<T> {
+        Err(self.error(&problem))
+    }
+
+    #[cold]
+    fn error(&self, problem: &dyn fmt::Display) -> Box<SyntaxError> {
         let line = 1 + self.whole[..self.whole.len() - self.rest.len()].matches('\n').count();
         let found = self.rest.lines().next().unwrap_or_default();
-        Err(Box::new(SyntaxError { line, problem: format!("{problem}, at `{found:.40}`") }))
+        Box::new(SyntaxError { line, problem: format!("{problem}, at `{found:.40}`") })
     }
 
     /// The end of a line is a token, so this stops there.

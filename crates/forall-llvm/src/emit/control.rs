@@ -16,14 +16,17 @@ impl Emitter<'_> {
     pub(super) fn start_block(&mut self, label: &str) {
         self.code += &format!("{label}:\n");
         self.block = label.to_owned();
-        self.block_len = 0;
     }
 
     /// LLVM's schedulers for CPUs take time that grows with the square of a block's length. An empty
     /// `asm goto` ends a block without an instruction, and no pass joins the two halves again.
-    pub(super) fn cut_long_block(&mut self) {
-        const LONGEST_BLOCK: usize = 600;
-        if self.block_len >= LONGEST_BLOCK && !self.is_ptx {
+    ///
+    /// `start` is the number of the line at the region's start or at its last cut. The lines of inner
+    /// regions count too, since LLVM may unroll or flatten those into this block.
+    pub(super) fn cut_long_block(&mut self, start: &mut usize) {
+        const LONGEST_BLOCK: usize = 400;
+        if self.lines - *start >= LONGEST_BLOCK && !self.is_ptx {
+            *start = self.lines;
             let next = self.fresh("rest");
             let effects = "nounwind willreturn memory(inaccessiblemem: readwrite)";
             self.line(format_args!(

@@ -32,7 +32,7 @@ pub fn emit(function: Verified, name: &str, convention: Convention) -> String {
         code: String::new(),
         block: "entry".to_owned(),
         ends_of_tries: Vec::new(),
-        block_len: 0,
+        lines: 0,
         names_made: 0,
     };
     emitter.body(&function.body);
@@ -78,8 +78,8 @@ struct Emitter<'f> {
     block: String,
     /// The labels behind those that are open.
     ends_of_tries: Vec<String>,
-    /// How many instructions that block has.
-    block_len: usize,
+    /// How many instructions `code` has.
+    lines: usize,
     names_made: usize,
 }
 
@@ -168,7 +168,7 @@ impl Emitter<'_> {
     }
 
     fn line(&mut self, text: impl std::fmt::Display) {
-        self.block_len += 1;
+        self.lines += 1;
         writeln!(self.code, "  {text}").expect("writing to a string");
     }
 
@@ -193,9 +193,10 @@ impl Emitter<'_> {
     }
 
     fn body(&mut self, region: &Region) {
+        let mut start = self.lines;
         for inst in &region.body {
             self.inst(inst);
-            self.cut_long_block();
+            self.cut_long_block(&mut start);
         }
     }
 
@@ -225,6 +226,8 @@ impl Emitter<'_> {
             arithmetic_ops!() => self.arithmetic(&inst.op, &args, &only_result().ty),
             array_ops!()
             | Op::Reduce(..)
+            | Op::ReduceLeast { .. }
+            | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
             | Op::Host(_)

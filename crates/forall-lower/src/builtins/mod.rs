@@ -13,6 +13,7 @@ pub use forall_tree::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
 use crate::{Info, OPTION, RESULT, Ty};
+use forall_ir::{Op, Value};
 use forall_tree::Expr;
 
 /// A type's name without its generic arguments.
@@ -134,6 +135,9 @@ impl Lowerer<'_, '_> {
             (Builtin::checkpointed, [steps, Val::Scalar(snapshots)], _) => {
                 self.checkpointed(steps.clone(), *snapshots)
             }
+            (Builtin::least_candidate, [Val::Group(_, a), Val::Group(_, b)], _) => {
+                Ok(self.least_candidate(a, b))
+            }
             (_, [], _) => return Ok(None),
             _ => {
                 let receiver = Place::Value(args.remove(0));
@@ -141,6 +145,18 @@ impl Lowerer<'_, '_> {
             }
         };
         value.map(Some)
+    }
+
+    /// The step of `ArgMin` and `ArgMax`, on two tuples of a key, an index and a value.
+    fn least_candidate(&mut self, a: &[Val], b: &[Val]) -> Val {
+        let scalar = |member: &Val| match member {
+            Val::Scalar(value) => *value,
+            _ => unreachable!("a candidate has only numbers"),
+        };
+        let args: Vec<Value> = a.iter().chain(b).map(scalar).collect();
+        let types = self.builder.values.types(&args[..a.len()]);
+        let least = self.builder.emit(Op::Least { keys: 2 }, &args, &types);
+        Val::Group(Kind::Tuple, least.into_iter().map(Val::Scalar).collect())
     }
 
     fn swap(&mut self, a: &Place, b: &Place) -> Lowered<()> {

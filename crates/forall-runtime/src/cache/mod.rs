@@ -167,7 +167,8 @@ fn largest_file() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it writes only to `limit`.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
-    limit.rlim_cur as u64
+    #[allow(clippy::unnecessary_cast, reason = "its type differs between systems")]
+    return limit.rlim_cur as u64;
 }
 
 #[cfg(not(unix))]

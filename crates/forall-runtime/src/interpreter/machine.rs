@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    Atomic, BinaryOp, CompareOp, Constant, Fault, FaultKind, Forall, Function, Inst, Mode, Op,
-    Region, Type, Value, eval,
+    Atomic, BinaryOp, Combiner, CompareOp, Constant, Fault, FaultKind, Forall, Function, Inst,
+    Mode, Op, Region, Type, Value, eval,
 };
 use smallvec::SmallVec;
 
@@ -276,6 +276,13 @@ impl<'f> Machine<'f> {
                 let total =
                     self.combine(inst, op, mode, self.scalar(args[0]), self.scalar(args[1]))?;
                 self.put(args[0], total);
+            }
+            &Op::Least { keys } | &Op::ReduceLeast { keys } => {
+                let (totals, terms) = args.split_at(args.len() / 2);
+                let mut least = self.scalars(totals);
+                Combiner::Least { keys, len: terms.len() }.apply(&mut least, &self.scalars(terms));
+                let targets = if results.is_empty() { totals } else { results };
+                self.write(targets, least.into_iter().map(Datum::Scalar));
             }
             Op::Check(_) if self.scalar(args[0]).is_true() => {}
             Op::Check(message) => {

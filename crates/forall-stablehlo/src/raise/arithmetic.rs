@@ -11,12 +11,13 @@
 //!
 //! A range holds for inactive lanes too, so what it decides is true under any mask.
 
+use forall_ir::analysis::{Combination, Interval, fits, result_interval};
 use forall_ir::{
     BinaryOp, CompareOp, Constant, Mode, Op, Scalar, UnaryOp, eval, non_arithmetic_ops,
 };
 
 use super::Raiser;
-use super::values::{Range, Val, fits};
+use super::values::Val;
 use crate::hlo::{Tensor, math};
 
 impl<'a> Raiser<'a> {
@@ -209,22 +210,12 @@ impl<'a> Raiser<'a> {
                 let (low, high) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_ordered(a, b))?;
                 Some(if op == BinaryOp::Min { low } else { high }.clone())
             }
-            (&Op::Binary(op, _), [a, b]) => {
-                let (a, b) = (self.form(a)?, self.form(b)?);
-                let form = match op {
-                    BinaryOp::Add => a.plus_times(1, &b),
-                    BinaryOp::Sub => a.minus(&b),
-                    BinaryOp::Mul => {
-                        a.as_constant().map_or_else(|| a.times(b.as_constant()?), |a| b.times(a))
-                    }
-                    BinaryOp::Shl => {
-                        a.times(1 << (b.as_constant()? & (i128::from(result.bits()) - 1)))
-                    }
-                    _ => None,
-                };
-                self.linear(result, form?)
+            (Op::Binary(..), [a, b]) => {
+                let forms = [self.form(a)?, self.form(b)?];
+                let combination = Combination::of(op, result.bits(), |k| forms[k].as_constant())?;
+                self.linear(result, combination.form(|k| Some(forms[k].clone()))?)
             }
-            (Op::Cast, [a]) if a.scalar() == result => Some(a.clone()),
+            (Op::Cast | Op::Bitcast, [a]) if a.scalar() == result => Some(a.clone()),
             (Op::Cast, [a]) if result.is_integer() => self.linear(
                 result,
                 if result.bits() <= a.scalar().bits() { self.form(a) } else { self.exact_form(a) }?,
@@ -234,35 +225,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// The range of the mathematical result, before any wrapping.
-    fn result_range(&self, op: &Op, args: &[Val]) -> Option<Range> {
-        let operands = if *op == Op::Select { &args[1..] } else { args };
-        let is_counted = |arg: &Val| !arg.scalar().is_float() && arg.scalar() != Scalar::U128;
-        let ranges: Vec<Range> = operands
-            .iter()
-            .map(|arg| is_counted(arg).then(|| self.range(arg)))
-            .collect::<Option<_>>()?;
-        let ([a, a_most], [b, b_most]) = (ranges[0], ranges[ranges.len() - 1]);
-        let corners = |op: fn(i128, i128) -> Option<i128>| {
-            let all = [op(a, b)?, op(a, b_most)?, op(a_most, b)?, op(a_most, b_most)?];
-            Some([all.into_iter().min()?, all.into_iter().max()?])
-        };
-        match *op {
-            Op::Cast => Some([a, a_most]),
-            Op::Select => Some([a.min(b), a_most.max(b_most)]),
-            Op::Binary(BinaryOp::Add, _) => corners(i128::checked_add),
-            Op::Binary(BinaryOp::Sub, _) => corners(i128::checked_sub),
-            Op::Binary(BinaryOp::Mul, _) => corners(i128::checked_mul),
-            Op::Binary(BinaryOp::Div, _) if b > 0 => corners(i128::checked_div),
-            Op::Binary(BinaryOp::Min, _) => Some([a.min(b), a_most.min(b_most)]),
-            Op::Binary(BinaryOp::Max, _) => Some([a.max(b), a_most.max(b_most)]),
-            Op::Binary(BinaryOp::Rem, _) if a >= 0 && b > 0 => Some([0, a_most.min(b_most - 1)]),
-            Op::Binary(BinaryOp::And, _) => {
-                Some([0, ranges.iter().filter(|range| range[0] >= 0).map(|range| range[1]).min()?])
-            }
-            Op::Binary(BinaryOp::Shr, _) if b == b_most => {
-                Some([a, a_most].map(|end| end >> (b & (i128::from(args[0].scalar().bits()) - 1))))
-            }
-            _ => None,
-        }
+    fn result_range(&self, op: &Op, args: &[Val]) -> Option<Interval> {
+        result_interval(op, args.iter().map(|arg| (arg.scalar(), || self.range(arg))))
     }
 }

@@ -34,7 +34,7 @@ mod window;
 
 use std::collections::BTreeMap;
 
-use forall_ir::analysis::{InstId, live_arrays_at_allocations};
+use forall_ir::analysis::{InstId, Interval, live_arrays_at_allocations};
 use forall_ir::{
     BinaryOp, Constant, Fault, Function, Inst, Loc, Mode, Op, Region, Scalar, Type, Value,
     arithmetic_ops,
@@ -45,7 +45,7 @@ pub use arrays::{Handle, Origin, inner_shape};
 pub use values::Val;
 
 use crate::hlo::Hlo;
-use values::{Lanes, Range};
+use values::Lanes;
 
 pub enum Stop {
     Refused(Box<Fault>),
@@ -125,7 +125,7 @@ pub struct Raiser<'a> {
     sums: FxHashMap<InstId, Value>,
     records: FxHashMap<usize, tape::Record<'a>>,
     /// The known ranges of integer tensors, by the tensor's number.
-    ranges: FxHashMap<usize, Range>,
+    ranges: FxHashMap<usize, Interval>,
     definitions: FxHashMap<usize, (Op, Vec<Val<'a>>)>,
     /// A bound on the trip count of each counted loop that has been raised.
     most_trips: FxHashMap<InstId, u64>,
@@ -282,6 +282,7 @@ impl<'a> Raiser<'a> {
             &Op::For { inclusive } => self.counted_loop(inst, inclusive)?,
             Op::While => self.while_loop(inst)?,
             Op::Forall(forall) => self.parallel_loop(inst, forall)?,
+            &Op::ReduceLeast { keys } => self.reduce_least(inst, keys),
             &Op::Reduce(op, mode) => {
                 self.reduce(inst.args[0], op, mode, &self.scalar(inst.args[1]))?
             }
@@ -340,6 +341,7 @@ impl<'a> Raiser<'a> {
             | Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant
+            | Op::Least { .. }
             | Op::Derivative(_)
             | Op::Launch(_)
             | Op::Wrap

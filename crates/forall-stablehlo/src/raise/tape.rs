@@ -12,9 +12,9 @@
 use std::collections::BTreeMap;
 
 use forall_ir::analysis::InstId;
+use forall_ir::analysis::Interval;
 use forall_ir::{BinaryOp, Constant, Inst, Scalar, Shared, TapeSite};
 
-use super::values::Range;
 use super::{Cell, Datum, Origin, Raised, Raiser, Stop, Val};
 
 /// For each site: the capacity of its stack, and the position and type of each non-constant part of
@@ -23,7 +23,7 @@ use super::{Cell, Datum, Origin, Raised, Raiser, Stop, Val};
 pub struct Stacks(BTreeMap<usize, (u64, BTreeMap<usize, Scalar>)>);
 
 /// The symbolic values that a site pushes, and the range of each of their parts.
-pub struct Record<'h>(Vec<Datum<'h>>, Vec<Option<Range>>);
+pub struct Record<'h>(Vec<Datum<'h>>, Vec<Option<Interval>>);
 
 fn number(site: &Shared<TapeSite>) -> usize {
     std::ptr::from_ref::<TapeSite>(site).addr()

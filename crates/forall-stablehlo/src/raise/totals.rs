@@ -8,9 +8,10 @@
 //! The IR lets such terms be combined in any order and grouping, and inactive lanes contribute the
 //! identity. With overflow checks, the update fails if the exact total does not fit.
 
-use forall_ir::{BinaryOp, Mode, Op, Scalar, UnaryOp, Value};
+use forall_ir::analysis::range_of;
+use forall_ir::{BinaryOp, CompareOp, Inst, Mode, Op, Scalar, UnaryOp, Value};
 
-use super::values::{Lanes, members, positions, range_of};
+use super::values::{Lanes, members, positions};
 use super::{Cell, Raised, Raiser, Val};
 use crate::hlo::Tensor;
 
@@ -151,6 +152,37 @@ impl<'a> Raiser<'a> {
         let sorted: Vec<usize> =
             members(kept).filter_map(|lane| order.iter().position(|&each| each == lane)).collect();
         Some(Val::Varying(total.transpose(&sorted), kept))
+    }
+
+    /// The least tuple of the active lanes, along all but those that are `kept`. It goes member by
+    /// member, and a lane stays active for as long as its members are the least.
+    fn least(&mut self, terms: &[Value], kept: Lanes) -> Vec<Val<'a>> {
+        let Some((&first, rest)) = terms.split_first() else {
+            return Vec::new();
+        };
+        let term = self.scalar(first);
+        let bits = self.apply(&Op::Bitcast, std::slice::from_ref(&term), term.scalar().unsigned());
+        let least = self.combine(BinaryOp::Min, &bits, kept);
+        let is_least = self.compare(CompareOp::Eq, &bits, &least);
+        let mut tuple = self.only_where(&is_least, |this| this.least(rest, kept));
+        tuple.insert(0, self.apply(&Op::Bitcast, &[least], term.scalar()));
+        tuple
+    }
+
+    pub(super) fn reduce_least(&mut self, inst: &Inst, keys: usize) {
+        let (reducers, terms) = inst.args.split_at(inst.args.len() / 2);
+        let new = self.least(terms, self.outer_lanes[&reducers[0]]);
+        let old: Vec<Val> = reducers.iter().map(|&each| self.get(Cell::Value(each))).collect();
+        let mut wins = Val::Known(false.into());
+        for (new, old) in new.iter().zip(&old).take(keys).rev() {
+            let is_equal = self.compare(CompareOp::Eq, new, old);
+            let is_less = self.compare(CompareOp::Lt, new, old);
+            wins = self.select(&is_equal, &wins, &is_less);
+        }
+        for ((&reducer, new), old) in reducers.iter().zip(&new).zip(&old) {
+            let least = self.select(&wins, new, old);
+            self.set(Cell::Value(reducer), least);
+        }
     }
 
     pub(super) fn reduce(

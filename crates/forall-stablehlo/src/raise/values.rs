@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::analysis::Linear;
+use forall_ir::analysis::{Interval, Linear, fits, range_of};
 use forall_ir::{Constant, Scalar};
 
 use super::Raiser;
@@ -11,9 +11,6 @@ use crate::hlo::{Operand, Tensor};
 
 /// A set of lanes, as a bit mask. Bit 0 is the outermost lane.
 pub type Lanes = u64;
-
-/// The least and the greatest value, both inclusive.
-pub type Range = [i128; 2];
 
 #[derive(Clone, PartialEq)]
 pub enum Val<'h> {
@@ -43,14 +40,6 @@ pub fn members(lanes: Lanes) -> impl Iterator<Item = usize> + Clone {
 /// The position of each lane of `some` among the lanes of `all`.
 pub fn positions(some: Lanes, all: Lanes) -> Vec<usize> {
     members(all).enumerate().filter(|(_, lane)| some >> lane & 1 == 1).map(|each| each.0).collect()
-}
-
-pub fn range_of(scalar: Scalar) -> Range {
-    [scalar.min().as_i128(), scalar.max().bits().min(i128::MAX as u128) as i128]
-}
-
-pub fn fits([least, most]: Range, scalar: Scalar) -> bool {
-    range_of(scalar)[0] <= least && most <= range_of(scalar)[1]
 }
 
 impl Val<'_> {
@@ -136,7 +125,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// The range of a form over the integers, without wrapping.
-    pub fn span(&self, form: &Linear<Atom>) -> Range {
+    pub fn span(&self, form: &Linear<Atom>) -> Interval {
         form.terms().iter().fold([form.constant; 2], |[least, most], &(atom, coefficient)| {
             let ends = match atom {
                 Atom::Lane(lane) => [0, i128::from(self.lanes[lane]) - 1],
@@ -170,7 +159,7 @@ impl<'a> Raiser<'a> {
     }
 
     /// The range of an integer. It holds in every lane, active or not.
-    pub fn range(&self, value: &Val) -> Range {
+    pub fn range(&self, value: &Val) -> Interval {
         let known = match value {
             Val::Known(constant) => {
                 (constant.scalar() != Scalar::U128).then(|| [constant.as_i128(); 2])
@@ -181,7 +170,7 @@ impl<'a> Raiser<'a> {
         known.unwrap_or_else(|| range_of(value.scalar()))
     }
 
-    pub fn within(&mut self, tensor: Tensor<'a>, lanes: Lanes, range: Option<Range>) -> Val<'a> {
+    pub fn within(&mut self, tensor: Tensor<'a>, lanes: Lanes, range: Option<Interval>) -> Val<'a> {
         if let Some(range) =
             range.filter(|&range| tensor.scalar().is_integer() && fits(range, tensor.scalar()))
         {

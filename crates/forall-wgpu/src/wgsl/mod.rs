@@ -238,6 +238,8 @@ impl Printer<'_> {
             }
             array_ops!()
             | Op::Reduce(..)
+            | Op::ReduceLeast { .. }
+            | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
             | Op::Host(_)

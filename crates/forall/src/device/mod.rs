@@ -20,6 +20,9 @@ use rustc_hash::FxHashMap;
 use crate::program::ProgramId;
 use crate::{Error, Result};
 
+/// Makes a program for a device's back end.
+type Compile<'a> = &'a dyn Fn(&dyn Backend) -> Result<Box<dyn Executable>, Fault>;
+
 /// Where arrays live and kernels run.
 ///
 /// Opening a name twice gives the same device. Its `Display` names the instruction set, the
@@ -181,7 +184,7 @@ impl Device {
     pub(crate) fn compiled(
         &self,
         id: ProgramId,
-        compile: &dyn Fn(&dyn Backend) -> Result<Box<dyn Executable>, Fault>,
+        compile: Compile,
     ) -> Result<&'static dyn Executable> {
         const UNPOISONED: &str = "nothing panics under this lock";
         let known = self.0.compiled.read().expect(UNPOISONED).get(&id).copied();

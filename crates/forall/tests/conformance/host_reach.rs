@@ -179,7 +179,7 @@ fn an_earlier_panic_keeps_a_call_from_running(device: &Device) {
     notes!([], device, unguarded(&mut out, &[1, 2], usize::MAX, 7), out = [0, 1]);
     notes!([], device, unguarded(&mut out, &[1, 2], 2, 7), out = [0; 0]);
     let listing = unguarded::call(&mut [], &[], 0, 0).code(Target::Ir).unwrap();
-    assert_eq!(listing.matches("forall").count(), 1, "it needs no inspector: {listing}");
+    assert_eq!(listing.matches("forall(").count(), 1, "it needs no inspector: {listing}");
 
     for (failing, calling, expected) in
         [([1, 280], [2, 1], &[][..]), ([2, 1], [1, 280], &[7]), ([2, 1], [2, 1], &[7])]

@@ -38,6 +38,7 @@ struct Settings {
 struct Scaled(f32);
 
 #[kernel]
+#[allow(clippy::suspicious_arithmetic_impl)]
 impl Mul<Scaled> for f32 {
     type Output = f64;
 

@@ -16,6 +16,7 @@ mod oracle;
 mod minimal;
 
 mod calls;
+mod checked_plans;
 mod control;
 mod depth;
 mod enums;
@@ -40,6 +41,7 @@ mod races;
 mod records;
 mod reductions;
 mod runs;
+mod statics;
 mod texts;
 mod traits;
 mod values;

@@ -56,6 +56,40 @@ fn best(x: &Vector) -> f64 {
 }
 
 #[kernel]
+fn best_values(x: &Vector) -> f64 {
+    let (mut top, mut total) = (ArgMax::new(), 0.0);
+    top.update(0.1 * x[0], 0);
+    for i in forall(0..x.len()) {
+        let mut nearest = ArgMin::new();
+        for j in forall(0..x.len()) {
+            if i != j {
+                nearest.update((x[i] - x[j]).powi(2), j);
+            }
+            top.update(x[i].sin() * x[j].cos().exp() + x[i], i);
+        }
+        total += nearest.get().map_or(0.0, |(gap, j)| gap * x[j]);
+    }
+    total + top.get().unwrap().0.powi(2)
+}
+
+#[kernel]
+fn greatest_by_index(x: &Vector) -> f64 {
+    let mut top = ArgMax::new();
+    for i in forall(0..x.len()) {
+        top.update(x[i], 10 - i / 2);
+    }
+    top.get().map_or(0.0, |(value, _)| value)
+}
+
+fn the_value_of_an_arg_max_has_the_derivative_of_the_winner(device: &Device) {
+    differentiates!(device, best_values, 9);
+    let of = |x: &[f64]| gradient(|x, dx| greatest_by_index::diff(wrt(x, dx)), device, x);
+    assert_eq!(of(&[2.0, 1.0, 2.0, 2.0, f64::NAN]), [0.0, 0.0, 1.0, 0.0, 0.0]);
+    assert_eq!(of(&[-1.0, -0.0]), [0.0, 1.0]);
+    assert_eq!(of(&[f64::NAN]), [0.0]);
+}
+
+#[kernel]
 fn product(x: &Vector) -> f64 {
     let mut product = 1.0;
     for i in forall(0..x.len()) {
@@ -132,6 +166,7 @@ fn only_the_start_of_a_reduction_varies(device: &Device) {
     differentiates!(device, obstacle, 4);
 }
 
-cases! { only_the_start_of_a_reduction_varies,
+cases! {
+    only_the_start_of_a_reduction_varies, the_value_of_an_arg_max_has_the_derivative_of_the_winner,
     every_operator_differentiates, products_may_have_zeros, a_tie_goes_to_the_first,
 }

@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod address_space;
 mod bad_input;
+#[cfg(unix)]
+mod cache;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[path = "../common/devices.rs"]

@@ -74,3 +74,62 @@ fn integers_as_arguments_and_results() -> Result<()> {
     }
     Ok(())
 }
+
+#[kernel]
+fn nearest_in_each(best: &mut [ArgMin<f32>], groups: &[usize], xs: &[f32]) {
+    for i in forall(0..xs.len()) {
+        best[groups[i]].update(xs[i], i);
+    }
+}
+
+#[kernel]
+fn nearest_in_turn(best: &mut [ArgMin<f32>], xs: &[f32]) {
+    for i in forall(0..xs.len()) {
+        best[i % 3].update(xs[i], i);
+    }
+}
+
+#[test]
+fn elements_that_iterations_share_lose_no_update() -> Result<()> {
+    let xs: Vec<f32> = (0..3000).map(|k| (k * 7919 % 1009) as f32).collect();
+    let groups: Vec<usize> = (0..xs.len()).map(|k| k % 3).collect();
+    let mut expected = [ArgMin::new(); 3];
+    nearest_in_each(&mut expected, &groups, &xs);
+    for device in devices() {
+        let mut found = [[ArgMin::new(); 3]; 2];
+        nearest_in_each::call(&mut found[0], &groups, &xs).on(&device).run()?;
+        nearest_in_turn::call(&mut found[1], &xs).on(&device).run()?;
+        assert_eq!(found.map(|each| each.map(ArgMin::get)), [expected.map(ArgMin::get); 2]);
+    }
+    Ok(())
+}
+
+#[kernel]
+fn nearest_by_row(rows: &mut [usize], xs: &[f32], width: usize) -> Option<(f32, usize)> {
+    let mut overall = ArgMax::new();
+    for i in forall(0..rows.len()) {
+        let mut best = ArgMin::new();
+        for j in forall(0..width) {
+            best.update(xs[i * width + j], j);
+            overall.update(xs[i * width + j], i * width + j);
+            overall.update(-xs[i * width + j], i);
+        }
+        rows[i] = best.get().map_or(width, |(_, j)| j);
+    }
+    overall.get()
+}
+
+#[test]
+fn inner_loops_reduce_their_own_and_an_outer_one() -> Result<()> {
+    for (rows, width) in [(3, 0), (5, 300), (70, 3)] {
+        let xs: Vec<f32> = (0..rows * width).map(|k| (k * 7919 % 101) as f32 - 50.0).collect();
+        let mut expected = vec![0; rows];
+        let overall = nearest_by_row(&mut expected, &xs, width);
+        for device in devices() {
+            let mut found = vec![0; rows];
+            assert_eq!(nearest_by_row::call(&mut found, &xs, width).on(&device).run()?, overall);
+            assert_eq!(found, expected);
+        }
+    }
+    Ok(())
+}

@@ -22,6 +22,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use forall_cpu::{Cpu, Isa};
+use forall_ir::text::{self, Printer};
 use forall_ir::{Fault, FaultKind, Function, Level, passes, verify};
 use forall_runtime::{Backend, Check, Executable, Interpreter};
 
@@ -164,6 +165,26 @@ fn passes_keep_the_meaning() {
     hold_against_oracle(seeds(200), Purpose::Values, &after_each_pass);
 }
 
+/// Imports name Rust code, so the parsed function gets those of the printed one.
+fn through_text(function: &Function) -> Function {
+    let (text, imports) = Printer::default().print(function);
+    let parsed: Function = text::parse(&text, &imports).unwrap();
+    assert_eq!(Printer::default().print(&parsed).0, text);
+    parsed
+}
+
+#[test]
+fn the_text_form_loses_nothing() {
+    for calls in [Calls::Nowhere, Calls::Anywhere] {
+        hold_against_oracle(seeds(30), Recipe(Purpose::Values, calls), &|prepared, _| {
+            let lightened = passes::lighten_loops(prepared.clone())?;
+            let parsed =
+                |function| Ok(("parsed".to_owned(), Check.compile(through_text(function))?));
+            [&prepared, &lightened].into_iter().map(parsed).collect()
+        });
+    }
+}
+
 /// The plans must show each of `remarks`, so that the programs are known to reach those transformations.
 fn hold_the_cpu(programs: u64, recipe: impl Into<Recipe>, remarks: &[&str]) {
     let (seeds, plans) = (seeds(programs), RefCell::new(Vec::new()));
@@ -199,8 +220,15 @@ fn cranelift_agrees_with_the_interpreter() {
 #[test]
 fn the_cpu_agrees_on_dense_nests() {
     hold_the_cpu(
-        120,
+        180,
         Purpose::Nests,
-        &["rows run together", "side by side", "become the last", "in a register", "inner sum"],
+        &[
+            "rows run together",
+            "side by side",
+            "become the last",
+            "in a register",
+            "inner sum",
+            "again in order",
+        ],
     );
 }

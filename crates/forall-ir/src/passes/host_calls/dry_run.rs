@@ -135,6 +135,10 @@ impl<'f> Rewrite<'f> for DryRun<'_, 'f> {
             }
             Op::Foreign(_) => return self.host_call(rewriter, inst),
             Op::Reduce(op, _) => return builder.update(args[0], op, Mode::Plain, args[1]),
+            Op::ReduceLeast { .. } => {
+                let (variables, terms) = args.split_at(args.len() / 2);
+                return builder.contribute_serially(&inst.op, variables, terms);
+            }
             Op::For { .. } | Op::Forall(_) => return self.counted_loop(rewriter, inst),
             Op::While => return self.while_loop(rewriter, inst),
             Op::If => return rewriter.copy(inst, self),
@@ -218,7 +222,7 @@ impl<'f> DryRun<'_, 'f> {
         let run = |this: &mut Self, rewriter: &mut Rewriter<'f>, k: usize| {
             bind_to_variables(rewriter, &inst.regions[k].params, &state);
             let yields = rewriter.contents(&inst.regions[k], this);
-            set_all(&mut rewriter.builder, &state, &yields[yields.len() - state.len()..]);
+            rewriter.builder.set_all(&state, &yields[yields.len() - state.len()..]);
             yields
         };
         self.repeat(
@@ -260,7 +264,7 @@ impl<'f> DryRun<'_, 'f> {
                 _ => bind_to_variables(rewriter, params, state),
             }
             let yields = rewriter.contents(body, self);
-            return set_all(&mut rewriter.builder, state, &yields);
+            return rewriter.builder.set_all(state, &yields);
         };
         let (next, end) = (variables(rewriter, &[start])[0], rewriter.value(end));
         let has_more = rewriter.builder.variable_of(has_trips);
@@ -274,7 +278,7 @@ impl<'f> DryRun<'_, 'f> {
                 let is_inclusive = inst.op == Op::For { inclusive: true };
                 let more =
                     builder.compare(CompareOp::Ne, if is_inclusive { at } else { after }, end);
-                set_all(builder, &[next, has_more], &[after, more]);
+                builder.set_all(&[next, has_more], &[after, more]);
                 rewriter.bind(&[index], &[at]);
                 this.axes(rewriter, inst, inner, has_trips, state);
             },
@@ -290,8 +294,4 @@ fn variables(rewriter: &mut Rewriter, initial: &[Value]) -> ValueList {
 fn bind_to_variables(rewriter: &mut Rewriter, old: &[Value], variables: &[Value]) {
     let values: ValueList = variables.iter().map(|&each| rewriter.builder.get(each)).collect();
     rewriter.bind(old, &values);
-}
-
-pub fn set_all(builder: &mut Builder, variables: &[Value], values: &[Value]) {
-    variables.iter().zip(values).for_each(|(&variable, &value)| builder.set(variable, value));
 }

@@ -24,12 +24,14 @@
 //! stop is at that limit. This also makes a call cheap if an early iteration reaches it.
 
 use super::dry_run::{
-    DryRun, FAILED, FIRST_CALL, OUT_OF_DOMAIN, OUT_OF_TRIPS, Outcomes, Privatized, RUNNING, set_all,
+    DryRun, FAILED, FIRST_CALL, OUT_OF_DOMAIN, OUT_OF_TRIPS, Outcomes, Privatized, RUNNING,
 };
 use super::site::{PENDING, Site};
 use super::slice::Slice;
 use crate::passes::launch_invariants::Invariants;
-use crate::{BinaryOp, Builder, Forall, Mode, Op, Region, Rewriter, Terms, Type, Value, ValueList};
+use crate::{
+    BinaryOp, Builder, Combiner, Forall, Mode, Op, Region, Rewriter, Terms, Type, Value, ValueList,
+};
 
 /// The initial limit on the indices of each axis, and on the trips of each inner loop.
 const FIRST_LIMIT: usize = 256;
@@ -87,7 +89,7 @@ pub fn call_those_reached<'f>(
         let (args, are_valid) =
             invariants.arguments(rewriter, site.inst).expect("they are invariant");
         let outcome = site.call(&mut rewriter.builder, &args, are_valid);
-        set_all(&mut rewriter.builder, state, &outcome);
+        rewriter.builder.set_all(state, &outcome);
         let call = rewriter.builder.close(&[]);
         rewriter.builder.branch(is_reached, call, Region::default());
     }
@@ -173,8 +175,9 @@ impl<'f> Inspection<'_, 'f> {
         let builder = &mut rewriter.builder;
         let body = builder.close(&[]);
 
-        let inspector = Forall { reductions: vec![BinaryOp::Min], ..Forall::new(rank) }
-            .with_remark("it runs ahead of the real loop, to see which host calls are reached");
+        let inspector =
+            Forall { reductions: vec![Combiner::Operator(BinaryOp::Min)], ..Forall::new(rank) }
+                .with_remark("it runs ahead of the real loop, to see which host calls are reached");
         let args = [starts, &cut, &[none]].concat();
         let first = builder.append(Op::Forall(inspector), &args, vec![body], &[Type::INDEX])[0];
         let stop = builder.binary_with(BinaryOp::And, first, stops - 1);

@@ -7,9 +7,8 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::structure::controls;
-use crate::analysis::{Affine, InstId, walk_nested};
+use crate::analysis::{Affine, Bounds, InstId, walk_nested};
 use crate::passes::launch_invariants::Invariants;
-use crate::passes::prover::Prover;
 use crate::{Inst, Op, Rewriter, Value, ValueList};
 
 pub struct Slice<'f> {
@@ -92,7 +91,7 @@ impl<'f> Slice<'f> {
         walk_nested(invariants.forall, &mut |check, around| {
             if self.has(check)
                 && let Some(proof) =
-                    Prover::new(&affine, &invariants.inside, rewriter).prove(check, around)
+                    Bounds::new(&affine, &invariants.inside, rewriter).prove(check, around)
                 && !proof.is_hopeful
             {
                 proved.insert(InstId::of(check));

@@ -1,6 +1,6 @@
 //! Serial and parallel loops, with bounds that keep a run short.
 
-use forall_ir::{BinaryOp, CompareOp, Forall, Op, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Forall, Mode, Op, Scalar, Type, Value};
 
 use super::{Generator, Index, Place, Right, Span};
 
@@ -198,8 +198,11 @@ impl Generator {
             let zero = this.convert(zero, scalar);
             let total = this.variable_with(zero);
             this.fold_loads(total, range, depth);
-            this.scope.shown = Some(this.builder.get(total));
-            this.block();
+            let sum = this.builder.get(total);
+            this.scope.shown = Some(sum);
+            if !this.checks_overflow || this.store_own_element(sum).is_none() {
+                this.block();
+            }
             let (body, bounds) =
                 (this.builder.close(&[]), range.bounds.map(|bound| vec![bound; rank]).concat());
             this.at_new_line().append(Op::Forall(Forall::new(rank)), &bounds, vec![body], &[]);
@@ -222,12 +225,14 @@ impl Generator {
                     Scalar::Bool => BinaryOp::Xor,
                     _ => this.one_of(&[BinaryOp::Sub, BinaryOp::Add, BinaryOp::Add]),
                 };
-                let new = this.builder.binary(op, term, old);
+                let is_checked = this.checks_overflow && scalar.is_integer() && this.chance(50);
+                let mode = if is_checked { Mode::Checked } else { Mode::Plain };
+                let new = this.at_new_line().arithmetic(op, mode, term, old);
                 this.builder.set(total, new);
             }
-            if this.chance(25) {
+            if !this.checks_overflow && this.chance(25) {
                 this.block();
-            } else if this.chance(40) {
+            } else if this.chance(if this.checks_overflow { 15 } else { 40 }) {
                 // An element that the loop's own index does not choose.
                 this.scope.indices.pop();
                 this.store();

@@ -1,6 +1,8 @@
 //! Array types, indices and accesses.
 
-use forall_ir::{ArrayType, BinaryOp, CompareOp, Field, InnerAxis, Mode, Op, Scalar, Value};
+use forall_ir::{
+    ArrayType, BinaryOp, CompareOp, Constant, Field, InnerAxis, Mode, Op, Scalar, Type, Value,
+};
 
 use super::{Choices, Generator, Index, Place, Purpose, Right, Span};
 
@@ -111,6 +113,7 @@ impl Generator {
             (3, Generator::combined),
             (3, Generator::divided),
             (1, Generator::narrowed),
+            (2, Generator::wrapped),
             (2, |this, _| {
                 let offset = this.small(Scalar::U64, 7);
                 Some(Index::unknown(this.index_arithmetic(BinaryOp::Add, this.common[0], offset)))
@@ -169,6 +172,20 @@ impl Generator {
         Some(Index::unknown(self.builder.binary_with(op, index.value, by.into())))
     }
 
+    /// As `Domain::wrap` does, round the common range or a fixed one.
+    fn wrapped(&mut self, index: Index) -> Option<Index> {
+        let len = match self.one_of(&[0, 0, 0, 1, 5, 64]) {
+            0 => self.builder.range_len(self.common[0], self.common[1]),
+            len => self.builder.index(len),
+        };
+        let len = self.builder.binary_with(BinaryOp::Max, len, 1);
+        let offset = self.one_of(&[-70, -1, -1, 0, 1, 2, i64::MIN]);
+        let offset = self.builder.constant(Constant::of(Scalar::I64, offset.into()));
+        let args = [index.value, len, self.common[0], offset];
+        let position = self.builder.value(Op::Wrap, &args, Type::INDEX);
+        Some(Index::unknown(self.builder.add(self.common[0], position)))
+    }
+
     /// `(i as i32 + 1) as usize`, and the like.
     fn narrowed(&mut self, index: Index) -> Option<Index> {
         let scalar = self.one_of(&[Scalar::I8, Scalar::U8, Scalar::I32, Scalar::U32, Scalar::I64]);
@@ -204,6 +221,17 @@ impl Generator {
             let (at, scalar) = (at?, this.builder.values.array(array).fields[field].scalar);
             let value = this.next_value(place, scalar, |this| this.builder.load(array, field, at));
             this.builder.store(array, field, at, value);
+            None
+        });
+        Some(())
+    }
+
+    /// Writes without reading, as a loop must that is to run again after a panic.
+    pub(super) fn store_own_element(&mut self, value: Value) -> Option<()> {
+        let place = self.scope.arrays.iter().find(|place| place.right == Right::Write)?.clone();
+        self.access(&place, |this, array, field, at| {
+            let value = this.convert(value, this.builder.values.array(array).fields[field].scalar);
+            this.builder.store(array, field, at?, value);
             None
         });
         Some(())

@@ -144,7 +144,7 @@ pub fn generate(seed: u64, Recipe(purpose, calls): Recipe) -> Program {
         common,
         size: if purpose == Purpose::Nests { 7 } else { [9, 21, 45, 150][rng.usize(..4)] },
         risk: [0, 0, 3, 10, 30][rng.usize(..if purpose == Purpose::Nests { 3 } else { 5 })],
-        checks_overflow: rng.bool() && purpose != Purpose::Nests,
+        checks_overflow: rng.bool(),
         palette: (0..rng.usize(1..=4)).map(|_| any_scalar(&mut rng)).collect(),
         statements_left: rng.usize(..if purpose == Purpose::Nests { 1 } else { 14 }),
         checked_updates: HashMap::new(),

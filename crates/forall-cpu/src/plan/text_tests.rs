@@ -1,0 +1,32 @@
+//! Each pass of the plan on the small functions in `tests/passes`.
+
+use forall_ir::text::{Imports, parse};
+
+use super::*;
+
+/// With narrow vectors, and the same on every machine.
+const CPU: Cpu = Cpu { isa: Isa::SSE2, eager: false };
+
+fn vectorize(function: &Function, cpu: &Cpu) -> Option<Function> {
+    let host = outline::outline_loops(function, cpu);
+    Some(crate::codegen::task(&refine(launches(&host)[0], cpu).unwrap(), false).function)
+}
+
+const OTHERS: [(&str, Transformation); 6] = [
+    ("codegen", vectorize),
+    ("index_splitting", |f, cpu| simplify(index_splitting::split_into_runs(f, cpu)?).ok()),
+    ("outline", |f, cpu| Some(outline::outline_loops(f, cpu))),
+    ("reassociate", |f, _| Some(reassociate::reassociate(f))),
+    ("vector_width", |f, cpu| Some(choose_lanes(f, cpu))),
+    ("zero_guards", |f, _| Some(zero_guards::skip_guards(f.clone()))),
+];
+
+#[test]
+fn passes() {
+    filetest::run("tests/passes", &[TRANSFORMATIONS, OTHERS].concat(), |pass, input| {
+        let function: Function = parse(input, &Imports::default()).unwrap();
+        let made = pass(&function, &CPU).map(|made| blame("the pass", made).unwrap());
+        let text = made.map(|made| format!("{:#}", remove_dead_code(made)));
+        text.filter(|text| *text != format!("{function:#}")).unwrap_or("unchanged".to_owned())
+    });
+}

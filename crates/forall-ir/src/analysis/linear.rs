@@ -1,0 +1,149 @@
+//! Linear forms, and the one rule that says which operations keep integers linear.
+//!
+//! Each analysis of indices chooses its own unknowns, and applies [`Combination`] to them: `affine` to
+//! forms in other values, `uniformity` and `piecewise` to the step along one loop index, and the export
+//! to forms in the axes of a tensor.
+
+use crate::{BinaryOp, Op, UnaryOp, syntax};
+
+/// `factors[0] × first operand + factors[1] × second operand`, modulo the range of the type.
+#[derive(Clone, Copy)]
+pub struct Combination {
+    factors: [i128; 2],
+}
+
+impl Combination {
+    /// What `op` computes on integers of this many bits, if that is linear. `constant` gives the
+    /// operand with a number, if it is constant.
+    pub fn of(op: &Op, bits: u32, constant: impl Fn(usize) -> Option<i128>) -> Option<Self> {
+        let factors = match op {
+            Op::Binary(BinaryOp::Add, _) => [1, 1],
+            Op::Binary(BinaryOp::Sub, _) => [1, -1],
+            Op::Binary(BinaryOp::Mul, _) => match constant(1) {
+                Some(factor) => [factor, 0],
+                None => [0, constant(0)?],
+            },
+            Op::Binary(BinaryOp::Shl, _) => [1 << (constant(1)? & i128::from(bits - 1)), 0],
+            Op::Unary(UnaryOp::Neg) => [-1, 0],
+            _ => return None,
+        };
+        Some(Self { factors })
+    }
+
+    /// The operands that count, by their numbers, with their factors.
+    fn terms(self) -> impl Iterator<Item = (usize, i128)> {
+        self.factors.into_iter().enumerate().filter(|&(_, factor)| factor != 0)
+    }
+
+    /// The result's form, from those of the operands.
+    pub fn form<K: Copy + Ord>(
+        self,
+        operand: impl Fn(usize) -> Option<Linear<K>>,
+    ) -> Option<Linear<K>> {
+        let zero = Linear::constant(0);
+        self.terms().try_fold(zero, |sum, (k, factor)| sum.plus_times(factor, &operand(k)?))
+    }
+
+    /// By how much the result grows when each operand grows by its step.
+    pub fn step(self, operand: impl Fn(usize) -> Option<i64>) -> Option<i128> {
+        self.terms().try_fold(0_i128, |sum, (k, factor)| {
+            sum.checked_add(factor.checked_mul(operand(k)?.into())?)
+        })
+    }
+}
+
+/// `constant + Σ coefficient × key`, over the integers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Linear<K> {
+    pub constant: i128,
+    /// Sorted by key, with no zero coefficient.
+    terms: Vec<(K, i128)>,
+}
+
+syntax!(struct Linear<usize> { constant, terms });
+
+impl<K: Copy + Ord> Linear<K> {
+    pub fn constant(constant: i128) -> Self {
+        Self { constant, terms: Vec::new() }
+    }
+
+    pub fn term(key: K) -> Self {
+        Self { constant: 0, terms: vec![(key, 1)] }
+    }
+
+    pub fn terms(&self) -> &[(K, i128)] {
+        &self.terms
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = K> {
+        self.terms.iter().map(|&(key, _)| key)
+    }
+
+    pub fn as_constant(&self) -> Option<i128> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    pub fn coefficient(&self, key: K) -> i128 {
+        self.terms.iter().find(|term| term.0 == key).map_or(0, |term| term.1)
+    }
+
+    /// `self + factor × other`. Like all arithmetic here, `None` on overflow.
+    pub fn plus_times(&self, factor: i128, other: &Self) -> Option<Self> {
+        let mut sum = self.clone();
+        sum.constant = sum.constant.checked_add(factor.checked_mul(other.constant)?)?;
+        for &(key, coefficient) in &other.terms {
+            let added = factor.checked_mul(coefficient)?;
+            match sum.terms.binary_search_by_key(&key, |term| term.0) {
+                Ok(at) => sum.terms[at].1 = sum.terms[at].1.checked_add(added)?,
+                Err(at) => sum.terms.insert(at, (key, added)),
+            }
+        }
+        sum.terms.retain(|term| term.1 != 0);
+        Some(sum)
+    }
+
+    pub fn minus(&self, other: &Self) -> Option<Self> {
+        self.plus_times(-1, other)
+    }
+
+    pub fn times(&self, factor: i128) -> Option<Self> {
+        Self::constant(0).plus_times(factor, self)
+    }
+
+    pub fn offset(&self, by: i128) -> Option<Self> {
+        self.plus_times(1, &Self::constant(by))
+    }
+
+    /// Keeps the constant, and the terms whose keys pass `test`.
+    pub fn retaining(&self, test: impl Fn(K) -> bool) -> Self {
+        let terms = self.terms.iter().copied().filter(|term| test(term.0)).collect();
+        Self { constant: self.constant, terms }
+    }
+
+    /// Replaces every key with a form.
+    pub fn substitute<L: Copy + Ord>(
+        &self,
+        mut form: impl FnMut(K) -> Option<Linear<L>>,
+    ) -> Option<Linear<L>> {
+        let start = Linear::constant(self.constant);
+        self.terms
+            .iter()
+            .try_fold(start, |sum, &(key, coefficient)| sum.plus_times(coefficient, &form(key)?))
+    }
+
+    /// Gives the keys other names, of which no two may be the same.
+    pub fn renamed<L: Copy + Ord>(&self, name: impl Fn(K) -> L) -> Linear<L> {
+        self.substitute(|key| Some(Linear::term(name(key)))).expect("the coefficients stay")
+    }
+
+    pub fn evaluate(&self, value: impl Fn(K) -> i128) -> Option<i128> {
+        Some(self.substitute::<K>(|key| Some(Self::constant(value(key))))?.constant)
+    }
+
+    /// Divides by a common factor of the coefficients, rounding the constant down.
+    pub(super) fn divided(&self, factor: i128) -> Self {
+        let terms =
+            self.terms.iter().map(|&(key, coefficient)| (key, coefficient / factor)).collect();
+        Self { constant: self.constant.div_euclid(factor), terms }
+    }
+}

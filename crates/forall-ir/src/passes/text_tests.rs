@@ -1,0 +1,56 @@
+//! Each pass on the small functions in `tests/passes`.
+
+use super::*;
+use crate::analysis::InstId;
+use crate::text::{Imports, parse};
+
+type Pass = fn(Function) -> Result<Function, Fault>;
+
+fn serial(function: Function) -> Result<Function, Fault> {
+    let mut serial = Serial::default();
+    serial.loops.extend(function.body.body.iter().map(InstId::of));
+    Ok(serial.apply(&function).unwrap())
+}
+
+fn with_a_library(function: Function) -> Result<Function, Fault> {
+    let code = "fn \"exp\" |%x: f32| {\n %y: f32 = add %x, 1.0_f32\n yield %y\n}";
+    expand_math(function, |_| true, |_, _| Ok(parse(code, &Imports::default()).unwrap()))
+}
+
+const PASSES: &[(&str, Pass)] = &[
+    ("accumulations", |f| Ok(accumulations::recognize_accumulations(&f))),
+    ("collapse", |f| Ok(collapse_nests(&f))),
+    ("dead_code", |f| Ok(remove_dead_code(f))),
+    ("exact_reductions", |f| Ok(uncheck_reductions(&f))),
+    ("expand_least", |f| Ok(reductions::expand_least(f))),
+    ("expand_math", with_a_library),
+    ("expand_wraps", |f| Ok(remove_dead_code(expand_wraps(f)))),
+    ("fold", |f| Ok(crate::Rewriter::run(&f, &mut crate::Identity))),
+    ("fold_loops", |f| Ok(fold_loops::fold_loops(&f, |_| false).unwrap_or(f))),
+    ("hoist", |f| Ok(hoist::hoist_invariants(&f))),
+    ("inline", |f| inline_calls(&f)),
+    ("opaque_updates", |f| Ok(opaque_updates::order_opaque_updates(&f).unwrap_or(f))),
+    ("promote", |f| Ok(promote::promote_variables(&f))),
+    ("race_guards", |f| Ok(race_guards::guard_races(&f))),
+    ("reductions", |f| reductions::recognize_reductions(&f)),
+    ("reuse_loads", |f| Ok(reuse_loads(&f))),
+    ("scratch", |f| scratch::size_scratch(f).map(remove_dead_code)),
+    ("serial", serial),
+    ("split_locals", |f| Ok(split_locals::split_locals(&f, SharedLocals::Keep).unwrap_or(f))),
+    ("unroll", |f| Ok(unroll_short_loops(&f).unwrap_or(f))),
+    ("verify", |f| verify(&f, Level::Prepared, "the test").map(drop).map(|()| f)),
+    ("version_checks", |f| Ok(remove_dead_code(version_checks(&f)))),
+];
+
+#[test]
+fn passes() {
+    filetest::run("tests/passes", PASSES, |pass, input| {
+        let function: Function = parse(input, &Imports::default()).unwrap();
+        let before = format!("{function:#}");
+        match pass(function).and_then(|made| blame("the pass", made)) {
+            Ok(made) if format!("{made:#}") == before => "unchanged".to_owned(),
+            Ok(made) => format!("{made:#}"),
+            Err(fault) => format!("refused: {}", fault.message),
+        }
+    });
+}
