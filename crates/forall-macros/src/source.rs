@@ -38,7 +38,7 @@ fn is_braced(tree: &TokenTree) -> bool {
     matches!(tree, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
 }
 
-fn has_word(trees: &[TokenTree], word: &str) -> bool {
+pub fn has_word(trees: &[TokenTree], word: &str) -> bool {
     any_list(trees.iter().cloned().collect(), &mut |list| {
         list.iter().any(|tree| is_word(tree, word))
     })
@@ -186,13 +186,17 @@ pub struct TopLevel {
 }
 
 impl TopLevel {
-    /// Has no items if `span` may be in an inline module, where names mean other things.
+    /// Has no items if `span` may be in an inline module, or under a block's own imports, where names
+    /// mean other things.
     pub fn around(span: Span) -> Option<Self> {
         let text = text_around(span)?;
         let opens_module = |line: &str| {
             line.split_whitespace().take(2).any(|word| word == "mod") && !line.contains(';')
         };
-        if text.lines().take(span.start().line).any(opens_module) {
+        let imports_in_a_block =
+            |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("use ");
+        let mut before = text.lines().take(span.start().line);
+        if before.any(|line| opens_module(line) || imports_in_a_block(line)) {
             return Some(Self { text, items: Vec::new() });
         }
         let list: Vec<TokenTree> = tokens(&text)?.into_iter().collect();
@@ -200,7 +204,14 @@ impl TopLevel {
         let items = items.filter_map(|item| {
             let is_keyword =
                 |tree: &TokenTree| matches!(tree, TokenTree::Ident(word) if word != "pub");
-            let mut item = &item[item.iter().position(is_keyword)?..];
+            let (attributes, mut item) = item.split_at(item.iter().position(is_keyword)?);
+            // Whatever `#[cfg]` makes of an alias, the kernel can name the result.
+            if has_word(attributes, "cfg")
+                && !is_word(&item[0], "type")
+                && !is_word(&item[0], "use")
+            {
+                return None;
+            }
             if is_word(&item[0], "const") && is_word(item.get(1)?, "fn") {
                 item = &item[1..];
             }
@@ -228,6 +239,19 @@ impl TopLevel {
             .filter_map(|(keyword, item)| parse_item(keyword, item))
             .collect();
         if items.len() == self.mentions(keyword, name) { items } else { Vec::new() }
+    }
+
+    /// Whether a macro is called among the items, and so may declare more.
+    pub fn calls_a_macro(&self) -> bool {
+        self.items.iter().any(|(keyword, item)| {
+            let is_path =
+                |tree: &&TokenTree| matches!(tree, TokenTree::Ident(_)) || tree.to_string() == ":";
+            keyword != "macro_rules"
+                && item
+                    .iter()
+                    .find(|tree| !is_path(tree))
+                    .is_some_and(|tree| tree.to_string() == "!")
+        })
     }
 
     /// The `use` items that have this word.

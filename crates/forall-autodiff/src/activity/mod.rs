@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Problem;
 
-/// A node of the graph. An array has two: one for its float fields, and one for all others.
+/// A value has one. For an array it stands for all the floats, and each other field has another.
 type Node = usize;
 
 /// The data-flow graph: an edge says that a change of one value may change another. Integers made
@@ -27,6 +27,8 @@ pub struct Graph<'f> {
     /// A union-find forest over the values, which merges handles that may alias.
     parents: Vec<usize>,
     edges: Vec<(Node, Node)>,
+    /// The nodes of the fields that are no floats, by the array's node and the field.
+    fields: FxHashMap<(Node, usize), Node>,
 }
 
 /// Finds the data flow through the tape: pairs each value that a `Push` or a `Note` saves with each
@@ -55,8 +57,12 @@ fn through_tape(function: &Function) -> Vec<(Value, Value)> {
 
 impl<'f> Graph<'f> {
     pub fn new(function: &'f Function) -> Self {
-        let mut graph =
-            Self { function, parents: (0..function.values.count()).collect(), edges: Vec::new() };
+        let mut graph = Self {
+            function,
+            parents: (0..function.values.count()).collect(),
+            edges: Vec::new(),
+            fields: FxHashMap::default(),
+        };
         let mut moves = through_tape(function);
         function.body.walk(&mut |inst| {
             let mut link = |sources: &[Value], targets: &[Value]| {
@@ -91,7 +97,7 @@ impl<'f> Graph<'f> {
         for &(source, target) in
             moves.iter().filter(|each| function.values.ty(each.0).array().is_some())
         {
-            let [a, b] = [source, target].map(|handle| graph.root(handle));
+            let [a, b] = [source, target].map(|handle| graph.node(handle));
             graph.parents[a.max(b)] = a.min(b);
         }
         moves.into_iter().for_each(|(source, target)| graph.link(&[source], &[target]));
@@ -99,7 +105,7 @@ impl<'f> Graph<'f> {
         graph
     }
 
-    fn root(&self, value: Value) -> usize {
+    fn node(&self, value: Value) -> Node {
         std::iter::successors(Some(value.index()), |&at| {
             Some(self.parents[at]).filter(|&parent| parent != at)
         })
@@ -107,8 +113,15 @@ impl<'f> Graph<'f> {
         .expect("it starts with one")
     }
 
-    fn node(&self, value: Value) -> Node {
-        2 * self.root(value)
+    fn field_node(&mut self, array: Value, field: usize) -> Node {
+        let ty = self.function.values.array(array);
+        if ty.fields[field].scalar.is_float() {
+            return self.node(array);
+        }
+        // The variants of an enum share bytes, so its fields share a node.
+        let key = (self.node(array), if ty.fields_overlap() { 0 } else { field });
+        let fresh = self.parents.len() + self.fields.len();
+        *self.fields.entry(key).or_insert(fresh)
     }
 
     fn link(&mut self, sources: &[Value], targets: &[Value]) {
@@ -127,8 +140,7 @@ impl<'f> Graph<'f> {
             list.iter().copied().filter(|&value| values.ty(value).has_floats()).collect::<Vec<_>>()
         };
         if let Some((array, field, _)) = inst.access() {
-            let memory = self.node(array)
-                + usize::from(!values.array(array).fields[field].scalar.is_float());
+            let memory = self.field_node(array, field);
             self.edges.extend(inst.results.first().map(|&result| (memory, self.node(result))));
             self.edges
                 .extend(inst.written_array().map(|_| (self.node(inst.written_value()), memory)));
@@ -157,8 +169,12 @@ impl<'f> Graph<'f> {
                 self.link(&inst.args, &inst.results);
             }
             Op::Duplicate => {
-                let [from, to] = [inst.args[0], inst.results[0]].map(|handle| self.node(handle));
-                self.edges.extend([(from, to), (from + 1, to + 1)]);
+                self.link(&inst.args, &inst.results);
+                for field in 0..values.array(inst.args[0]).fields.len() {
+                    let [from, to] =
+                        [inst.args[0], inst.results[0]].map(|array| self.field_node(array, field));
+                    self.edges.push((from, to));
+                }
             }
             Op::Host(_) | Op::Foreign(_) | Op::Derivative(DerivativeOp::Rule(_)) => {
                 self.link(&floats(&inst.args), &floats(&inst.results))
@@ -227,7 +243,7 @@ impl<'f> Graph<'f> {
     }
 
     fn reach(&self, starts: &[Value], edges: impl Iterator<Item = (Node, Node)>) -> Marks {
-        let mut next = vec![Vec::new(); 2 * self.parents.len()];
+        let mut next = vec![Vec::new(); self.parents.len() + self.fields.len()];
         edges.for_each(|(from, to)| next[from].push(to));
         let values = &self.function.values;
         let starts = starts

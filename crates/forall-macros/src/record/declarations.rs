@@ -112,8 +112,9 @@ impl Declarations {
         let file = self.file();
         match ["const", "static", "fn"].into_iter().find(|each| file.mentions(each, name) > 0) {
             Some(keyword) => value_type(&self.only(keyword, name)?, name),
-            // A glob gives way to an import that spells the name out.
+            // A glob gives way to a declaration, and to an import that spells the name out.
             None => match &file.imports_with(&name.to_string())[..] {
+                [] if file.calls_a_macro() => None,
                 [] => file.imports_with("consts").iter().find_map(|glob| value_type(glob, name)),
                 [import] => value_type(import, name),
                 _ => None,

@@ -34,7 +34,7 @@ fn keeps_type(receiver: &Kind, name: &str, arguments: usize) -> bool {
         Some(Family::Float | Family::Sign) => {
             is_float && !name.starts_with("is_") && name != "sin_cos"
         }
-        _ if is_float => name == "erf",
+        _ if is_float => name == "erf" && !is_primitive,
         _ => is_primitive && INTEGER_METHODS.contains(&name),
     }
 }
@@ -123,7 +123,7 @@ impl Recorder {
 
     fn function_result(&mut self, path: &ExprPath, arguments: usize) -> Option<Ty> {
         let [owner, name] = match names(path)?[..] {
-            [name] if self.local(name).is_none() => {
+            [name] => {
                 return self.declared_type(name).filter(|&ty| self.types.name(ty).is_some());
             }
             [owner, name] => [owner, name],
@@ -157,10 +157,11 @@ impl Recorder {
 
     /// Of a constant, or of a function's result.
     fn declared_type(&mut self, name: &Ident) -> Option<Ty> {
-        let param = self.const_params.iter().find(|param| param.0 == *name);
-        let declared = || self.types.declarations.value_type(name);
-        let ty = param.map(|param| param.1.clone()).or_else(declared)?;
-        Some(self.written_type(&ty))
+        if let Some(param) = self.const_params.iter().find(|param| param.0 == *name) {
+            return Some(self.written_type(&param.1.clone()));
+        }
+        let ty = self.types.declarations.value_type(name)?;
+        self.type_in_an_item(&ty)
     }
 }
 

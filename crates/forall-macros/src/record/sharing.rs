@@ -31,7 +31,7 @@ use super::types::{Class, Ty, result_info};
 use super::{Recorder, position};
 
 /// A body with fewer operations compiles quickly anyway, and is spared the guesses of `types`.
-const FEWEST_OPERATIONS: usize = 64;
+const FEWEST_OPERATIONS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -172,7 +172,7 @@ impl Recorder {
     pub(super) fn operation(&mut self, expr: &mut Expr, is_cast: bool) -> E {
         let passes_cast =
             is_cast && matches!(expr, Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)));
-        if !self.is_sharing {
+        if !self.is_sharing || self.names_a_local(expr) {
             let operands = operands_of(expr).into_iter();
             let trees = operands.map(|operand| self.operand(operand, passes_cast)).collect();
             let children = children(expr, trees);
@@ -194,6 +194,15 @@ impl Recorder {
             Some(precedent) => self.follow(precedent, expr, trees),
             None => self.set_precedent(signature, expr, trees, is_cast),
         }
+    }
+
+    /// A local may hide a function or a constant whose name has a precedent.
+    fn names_a_local(&mut self, expr: &mut Expr) -> bool {
+        let named = match expr {
+            Expr::Call(call) => bare(&mut call.func),
+            other => other,
+        };
+        matches!(named, Expr::Path(path) if path.path.get_ident().is_some_and(|name| self.local(name).is_some()))
     }
 
     fn follow(&mut self, precedent: Precedent, expr: &mut Expr, trees: Vec<Option<E>>) -> E {

@@ -79,8 +79,9 @@ impl Recorder {
 
     /// Unlike a function call, a block passes what is expected of it on to its value.
     pub(super) fn tie_expecting(&mut self, expr: &mut Expr) -> Ident {
-        let (slot, label) =
-            (self.slot(expr.span()), syn::Lifetime::new("'__tie", Span::mixed_site()));
+        let slot = self.slot(expr.span());
+        // rustc warns of a label that hides another.
+        let label = syn::Lifetime::new(&format!("'__tie{}", self.slots.count), Span::mixed_site());
         *expr = Expr::Verbatim(quote!((#label: { if false { break #label #slot.get(); } #expr })));
         slot
     }

@@ -17,6 +17,7 @@ use super::Recorder;
 use super::declarations::Declarations;
 use super::patterns::last_name;
 use crate::definition::Function;
+use crate::source::has_word;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ty(usize);
@@ -262,7 +263,15 @@ impl Recorder {
         let [field] = record.fields.iter().filter(is_it).collect::<Vec<_>>()[..] else {
             return None;
         };
-        record.generics.params.is_empty().then(|| self.written_type(&field.ty))
+        record.generics.params.is_empty().then(|| self.type_in_an_item(&field.ty))?
+    }
+
+    /// `None` if it has a name that means a type parameter in the kernel, but not in that item.
+    pub(super) fn type_in_an_item(&mut self, ty: &Type) -> Option<Ty> {
+        let tokens: Vec<_> = quote!(#ty).into_iter().collect();
+        let is_hidden = has_word(&tokens, "Self")
+            || self.types.params.keys().any(|name| has_word(&tokens, name));
+        (!is_hidden).then(|| self.written_type(ty))
     }
 
     /// Gives its type to the variable of a `let` or of a parameter, if the pattern is no more than

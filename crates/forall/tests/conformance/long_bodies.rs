@@ -11,15 +11,16 @@ use crate::oracle::{grid, noise};
 /// Declares a kernel whose body starts with enough operations to count as long.
 macro_rules! long {
     ($(fn $name:ident $(<$param:ident: $bound:ident>)? ($($params:tt)*) -> $result:ty { $($body:tt)* })*) => {$(
+        long!([0 1 2 3 4 5 6 7 8 9 10 11 12] $name [$($param: $bound)?] ($($params)*) $result { $($body)* });
+    )*};
+    ([$($k:literal)*] $name:ident [$($param:ident: $bound:ident)?] ($($params:tt)*) $result:ty { $($body:tt)* }) => {
         #[kernel]
         fn $name $(<$param: $bound>)? ($($params)*) -> $result {
             let k = 1_u8;
-            let _ = k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k
-                ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k
-                ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k;
+            $(let _ = $k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k ^ k;)*
             $($body)*
         }
-    )*};
+    };
 }
 
 type Real = f32;
@@ -158,6 +159,34 @@ fn each_index_has_its_own_line(device: &Device) {
     );
 }
 
+#[kernel]
+fn doubled(x: f64) -> f64 {
+    2.0 * x
+}
+
+#[cfg(any())]
+const TURN: f32 = 6.0;
+use std::f64::consts::TAU as TURN;
+
+long! {
+    fn hidden_function(x: f64) -> (f64, bool) {
+        let first = doubled(x);
+        let doubled = |x: f64| doubled(x) + 100.0;
+        let second = doubled(x);
+        let doubled = |x: f64| x > 0.0;
+        (first + second * TURN, doubled(x))
+    }
+
+    fn hidden_alias<Real: Float>(x: Real, settings: Settings) -> (Real, f32) {
+        (x * x, GRAVITY * settings.step + GRAVITY * 0.1)
+    }
+}
+
+fn a_name_means_what_it_does_where_it_stands(device: &Device) {
+    agree!(device, hidden_function(1.5));
+    agree!(device, hidden_alias(0.1_f64, Settings { step: 0.3, count: 1, corner: [0.0; 2] }));
+}
+
 const THREE: i32 = 3;
 
 macro_rules! repetitive {
@@ -184,7 +213,7 @@ macro_rules! repetitive {
     };
 }
 
-repetitive!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30);
+repetitive!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45);
 
 fn slots_are_found_in_their_groups(device: &Device) {
     agree!(device, statements((8, Scaled(0.0))));
@@ -198,6 +227,7 @@ cases! {
     literals_take_the_types_of_their_operations,
     other_types_have_other_callees,
     names_mean_their_declarations,
+    a_name_means_what_it_does_where_it_stands,
     each_index_has_its_own_line,
     slots_are_found_in_their_groups,
     a_long_chain_keeps_its_order,

@@ -73,6 +73,18 @@ fn best_values(x: &Vector) -> f64 {
 }
 
 #[kernel]
+fn best_of_each(x: &Vector) -> f64 {
+    let (mut bins, mut total) = ([ArgMin::new(); 3], 0.0);
+    for i in forall(0..x.len()) {
+        bins[i % 3].update(x[i].sin(), i);
+    }
+    for bin in bins {
+        total += bin.get().map_or(0.0, |(value, i)| value * value * i as f64);
+    }
+    total
+}
+
+#[kernel]
 fn greatest_by_index(x: &Vector) -> f64 {
     let mut top = ArgMax::new();
     for i in forall(0..x.len()) {
@@ -83,6 +95,7 @@ fn greatest_by_index(x: &Vector) -> f64 {
 
 fn the_value_of_an_arg_max_has_the_derivative_of_the_winner(device: &Device) {
     differentiates!(device, best_values, 9);
+    differentiates!(device, best_of_each, 11);
     let of = |x: &[f64]| gradient(|x, dx| greatest_by_index::diff(wrt(x, dx)), device, x);
     assert_eq!(of(&[2.0, 1.0, 2.0, 2.0, f64::NAN]), [0.0, 0.0, 1.0, 0.0, 0.0]);
     assert_eq!(of(&[-1.0, -0.0]), [0.0, 1.0]);

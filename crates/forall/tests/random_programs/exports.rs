@@ -8,6 +8,7 @@ use forall_stablehlo::complete_rounds;
 
 use crate::generate::{Overflow, Purpose};
 use crate::outcome::{describe_fault, run};
+use crate::subnormals::computes_with_a_subnormal;
 use crate::{INPUTS_PER_PROGRAM, for_each_program, inputs, seeds};
 
 struct Recorder {
@@ -58,9 +59,13 @@ fn record() {
                 prepared,
                 oracle: Interpreter::new(program.function.clone()),
             };
-            (0..INPUTS_PER_PROGRAM).for_each(|_| {
-                drop(run(&recorder, &program.function, &inputs::arguments(rng, program)))
-            });
+            for _ in 0..INPUTS_PER_PROGRAM {
+                let arguments = inputs::arguments(rng, program);
+                // XLA takes those for zero.
+                if !computes_with_a_subnormal(&program.function, &arguments) {
+                    drop(run(&recorder, &program.function, &arguments));
+                }
+            }
             Ok(())
         });
     }
