@@ -58,7 +58,8 @@ fn unary(op: UnaryOp, a: Constant) -> Constant {
     let scalar = a.scalar();
     let bits = |bits: u128| Constant::from_bits(scalar, bits);
     let float = |f: fn(f64) -> f64| Constant::float(scalar, f(a.as_f64()));
-    let (sign, unused) = (1 << (scalar.bits() - 1), 128 - scalar.bits());
+    let sign = 1 << (scalar.bits() - 1);
+    let unused = 128 - scalar.bits();
     match op {
         UnaryOp::Neg if scalar.is_float() => bits(a.bits() ^ sign),
         UnaryOp::Neg => bits(a.bits().wrapping_neg()),
@@ -88,7 +89,8 @@ pub fn binary(op: BinaryOp, mode: Mode, a: Constant, b: Constant) -> Option<Cons
         return Some(if replaced { b } else { a });
     }
     if scalar.is_float() {
-        let (x, y) = (a.as_f64(), b.as_f64());
+        let x = a.as_f64();
+        let y = b.as_f64();
         let value = match op {
             BinaryOp::Add => x + y,
             BinaryOp::Sub => x - y,
@@ -108,7 +110,9 @@ pub fn binary(op: BinaryOp, mode: Mode, a: Constant, b: Constant) -> Option<Cons
     if mode == Mode::Checked && overflows(op, a, b) {
         return None;
     }
-    let (x, y, signed) = (a.bits(), b.bits(), scalar.is_signed());
+    let x = a.bits();
+    let y = b.bits();
+    let signed = scalar.is_signed();
     let shift = y as u32 & (scalar.bits() - 1);
     let bits = match op {
         BinaryOp::Add => x.wrapping_add(y),

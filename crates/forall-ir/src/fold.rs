@@ -65,7 +65,8 @@ impl Builder {
         };
         let offset = self.values.constant_offset(args[0], field, &args[1..])?;
         let field = &self.values.array(args[0]).fields[field];
-        let (mut bytes, len) = ([0; 16], field.scalar.bytes());
+        let mut bytes = [0; 16];
+        let len = field.scalar.bytes();
         bytes[..len].copy_from_slice(&table.bytes()[offset..][..len]);
         Some(Constant::from_bits(field.scalar, u128::from_le_bytes(bytes)))
     }

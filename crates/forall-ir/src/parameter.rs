@@ -15,10 +15,8 @@ pub struct Parameter {
 
 impl Parameter {
     pub fn label(&self, field: usize) -> String {
-        let (owner, path) = (
-            if self.is_shadow { "shadow of " } else { "" },
-            self.fields.get(field).map_or("", String::as_str),
-        );
+        let owner = if self.is_shadow { "shadow of " } else { "" };
+        let path = self.fields.get(field).map_or("", String::as_str);
         format!("{owner}`{}{path}`", self.name)
     }
 }

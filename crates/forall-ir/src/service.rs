@@ -125,10 +125,8 @@ mod tests {
             let mut least = vec![0; STEPS + 1];
             for steps in 2..=STEPS {
                 let cost = |first: usize| first + with_one_less[steps - first] + least[first];
-                let (best, own) = (
-                    (1..steps).map(cost).min().unwrap(),
-                    cost(stride(steps as u128, snapshots) as usize),
-                );
+                let best = (1..steps).map(cost).min().unwrap();
+                let own = cost(stride(steps as u128, snapshots) as usize);
                 assert_eq!(own, best, "{steps} steps, {snapshots} snapshots");
                 least[steps] = best;
             }

@@ -280,7 +280,8 @@ impl Verifier<'_> {
                 values.ty(*self.function.body.params.get(*param)?) == value
             }
             (Op::Launch(launch), ..) => {
-                let (task, bounds) = (&launch.task, 2 * launch.shape.rank);
+                let task = &launch.task;
+                let bounds = 2 * launch.shape.rank;
                 let (leading, rest) = args.split_at_checked(2 + bounds)?;
                 let (initial, captured) = rest.split_at_checked(results.len())?;
                 leading.iter().all(is_index)

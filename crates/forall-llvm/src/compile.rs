@@ -163,7 +163,8 @@ impl<'a> Unit<'a> {
             {
                 return Err(Fault::new(FaultKind::Device, api.take_message(message)));
             }
-            let (name, features) = (cpu.as_ptr(), features.as_ptr());
+            let name = cpu.as_ptr();
+            let features = features.as_ptr();
             let machine = (api.LLVMCreateTargetMachine)(
                 target,
                 triple.as_ptr(),

@@ -48,7 +48,8 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn call_expr(&mut self, callee: &'static Expr, args: &'static [Expr]) -> Lowered {
-        let (callee, args) = (self.expr(callee)?, self.exprs(args)?);
+        let callee = self.expr(callee)?;
+        let args = self.exprs(args)?;
         self.call(&callee, args)
     }
 

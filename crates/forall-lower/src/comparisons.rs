@@ -93,7 +93,8 @@ impl Lowerer<'_, '_> {
         let (B::min | B::max | B::cmp | B::partial_cmp, [other]) = (builtin, args) else {
             return Ok(None);
         };
-        let (own, is_choice) = (self.read(receiver)?, !matches!(builtin, B::cmp | B::partial_cmp));
+        let own = self.read(receiver)?;
+        let is_choice = !matches!(builtin, B::cmp | B::partial_cmp);
         let (a, b) = (self.dereferenced(own.clone())?, self.dereferenced(other.clone())?);
         let is_known = |side: &Val| {
             !side.any(&has_no_order)
@@ -271,10 +272,8 @@ impl Lowerer<'_, '_> {
         let variant = self.as_scalar(variant.clone())?;
         let moved = adt.ranks().into_iter().enumerate().filter(|(number, rank)| number != rank);
         Ok(Val::Scalar(moved.fold(variant, |otherwise, (number, rank)| {
-            let (is_this, rank) = (
-                self.builder.compare_with(CompareOp::Eq, variant, number as i128),
-                self.variant_number(rank),
-            );
+            let is_this = self.builder.compare_with(CompareOp::Eq, variant, number as i128);
+            let rank = self.variant_number(rank);
             self.builder.select(is_this, rank, otherwise)
         })))
     }

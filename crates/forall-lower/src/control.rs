@@ -44,8 +44,8 @@ impl Lowerer<'_, '_> {
 
     pub fn jump<T>(&mut self, id: TargetId, value: Val) -> Lowered<T> {
         self.write(&self.activation.targets[&id].result.clone(), value)?;
-        let (target, builder) =
-            (self.activation.targets.get_mut(&id).expect("an enclosing target"), &mut self.builder);
+        let target = self.activation.targets.get_mut(&id).expect("an enclosing target");
+        let builder = &mut self.builder;
         let flag = *target.flag.get_or_insert_with(|| {
             builder.at_depth(target.depth, |builder| builder.variable("a jump", Type::BOOL))
         });

@@ -39,7 +39,8 @@ pub struct Entry {
 
 /// One for each parameter of the function that `lower` makes.
 pub fn parameters(kernel: Kernel, params: &[Ty], wrt: &[usize]) -> Vec<Parameter> {
-    let (body, mut all) = ((kernel.define)().body, Vec::new());
+    let body = (kernel.define)().body;
+    let mut all = Vec::new();
     for (number, ty) in params.iter().enumerate() {
         let own = Parameter { name: body.param_name(number).to_owned(), ..Parameter::default() };
         all.extend(describe(ty, Access::Owned, own.clone()));

@@ -111,7 +111,8 @@ impl Lowerer<'_, '_> {
                 self.activation.locals[*local] = Some(self.place_for(value, *written)?)
             }
             Expr::Assign(place, value) => {
-                let (value, place) = (self.expr(value)?, self.place_for(place, true)?);
+                let value = self.expr(value)?;
+                let place = self.place_for(place, true)?;
                 self.write(&place, value)?;
             }
             Expr::Update { op, place, value, overload, is_call } => {
@@ -165,7 +166,8 @@ impl Lowerer<'_, '_> {
                 }
             }
             Expr::Scratch(element, len, clone) => {
-                let (element, len) = (self.expr(element)?, self.scalar(len)?);
+                let element = self.expr(element)?;
+                let len = self.scalar(len)?;
                 self.scratch(element, len, &definition.infos[*clone])?
             }
             Expr::Range { start, end, inclusive } => {
@@ -224,7 +226,8 @@ impl Lowerer<'_, '_> {
                 )
             }
             Expr::Index(base, index, overloads, [line, column]) => {
-                let (base, index) = (self.base(base, written)?, self.expr(index)?);
+                let base = self.base(base, written)?;
+                let index = self.expr(index)?;
                 let is_element =
                     matches!(index, Val::Scalar(_)) && self.sequence_len(&base).is_some();
                 if is_element {
@@ -263,7 +266,8 @@ impl Lowerer<'_, '_> {
     }
 
     fn cast(&mut self, a: &'static Expr, ty: InfoId) -> Lowered<Value> {
-        let (a, to) = (self.expr(a)?, self.scalar_type(self.info(ty))?);
+        let a = self.expr(a)?;
+        let to = self.scalar_type(self.info(ty))?;
         Ok(match a {
             Val::Group(Kind::Enum(adt), parts) => self
                 .as_scalar(parts[0].clone())

@@ -148,8 +148,9 @@ impl Lowerer<'_, '_> {
         let Some(handle) = self.handle(array)? else {
             return Ok(None);
         };
-        let (starts, extents, rank) =
-            (self.builder.starts(handle.value), self.builder.extents(handle.value), index.len());
+        let starts = self.builder.starts(handle.value);
+        let extents = self.builder.extents(handle.value);
+        let rank = index.len();
         let message = Message::new("index out of bounds", move |values| {
             let values = indices(values);
             messages::out_of_bounds(&values[..rank], &values[rank..2 * rank], &values[2 * rank..])

@@ -45,7 +45,8 @@ impl Lowerer<'_, '_> {
 
     /// Counts code that will stand here.
     pub fn count(&mut self, expressions: usize, inner: Depth) -> Lowered<()> {
-        let (usage, deepest) = (&mut self.session.usage, &mut self.deepest);
+        let usage = &mut self.session.usage;
+        let deepest = &mut self.deepest;
         usage.expressions = usage.expressions.saturating_add(expressions);
         deepest.regions = deepest.regions.max(self.builder.depth() + inner.regions);
         deepest.loops = deepest.loops.max(self.loop_starts.len() + inner.loops);

@@ -86,7 +86,8 @@ pub struct Lowerer<'s, 'l> {
 impl Activation {
     pub fn new(definition: Rc<Definition>, fast_math: bool, call: Option<Loc>) -> Self {
         let body = definition.body;
-        let (locals, fast_math) = (vec![None; body.locals.len()], fast_math || body.fast_math);
+        let locals = vec![None; body.locals.len()];
+        let fast_math = fast_math || body.fast_math;
         Self {
             definition,
             fast_math,

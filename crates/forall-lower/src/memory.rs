@@ -133,10 +133,8 @@ impl Lowerer<'_, '_> {
         for (number, value) in
             values.iter().enumerate().filter_map(|(number, value)| Some((number, (*value)?)))
         {
-            let (is_this, this) = (
-                self.builder.compare_with(CompareOp::Eq, stored, value as i128),
-                self.variant_number(number),
-            );
+            let is_this = self.builder.compare_with(CompareOp::Eq, stored, value as i128);
+            let this = self.variant_number(number);
             variant = self.builder.select(is_this, this, variant);
         }
         variant

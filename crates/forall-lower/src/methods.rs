@@ -122,10 +122,8 @@ impl Lowerer<'_, '_> {
     fn is_unhidden(&self, name: &str, receiver: Receiver, definition: &Definition) -> bool {
         match (definition.shadowing, receiver) {
             (Shadowing::No, Receiver::Named(path)) => {
-                let (path, owners) = (
-                    without_generics(path),
-                    &self.activation.definition.body.private_methods[name],
-                );
+                let path = without_generics(path);
+                let owners = &self.activation.definition.body.private_methods[name];
                 !owners.iter().any(|owner| path.rsplit("::").next() == Some(owner))
             }
             (Shadowing::No, _) => true,

@@ -91,15 +91,13 @@ impl Lowerer<'_, '_> {
             let value = self.expr(value)?;
             (self.place_for(place, true)?, value)
         };
-        let (name, operands) = (
-            format!("{}Assign", op.trait_name()),
-            vec![Val::reference(place.clone(), true), value.clone()],
-        );
+        let name = format!("{}Assign", op.trait_name());
+        let operands = vec![Val::reference(place.clone(), true), value.clone()];
         if self.overloaded(&name, overload, operands)?.is_some() {
             return Ok(());
         }
-        let (value, old) =
-            (self.as_scalar(value)?, self.read(&place).and_then(|old| self.as_scalar(old))?);
+        let value = self.as_scalar(value)?;
+        let old = self.read(&place).and_then(|old| self.as_scalar(old))?;
         let new = self.binary(binary_op(op), old, value);
         self.write(&place, Val::Scalar(new))
     }

@@ -55,8 +55,8 @@ pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
         _ if lies_in_memory(ty, access) => array(ty),
         Ty::Ref { target, mutable } => describe(target, access.through(*mutable), whole),
         _ => {
-            let (parts, is_enum) =
-                (parts_of(ty).expect("an aggregate").1, matches!(ty, Ty::Enum(_)));
+            let parts = parts_of(ty).expect("an aggregate").1;
+            let is_enum = matches!(ty, Ty::Enum(_));
             let part = |(k, (name, part)): (usize, (String, &Ty))| {
                 let access =
                     if *ty == Ty::Text || is_enum && k == 0 { Access::Shared } else { access };

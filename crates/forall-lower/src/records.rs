@@ -130,7 +130,8 @@ impl Lowerer<'_, '_> {
         ty: InfoId,
         args: &'static [Expr],
     ) -> Lowered {
-        let (fields, definition) = (self.exprs(args)?, self.activation.definition.clone());
+        let fields = self.exprs(args)?;
+        let definition = self.activation.definition.clone();
         let path = match function.map(|id| &definition.infos[id]) {
             Some(Info::Function { path, .. }) => {
                 without_generics(path.trim_end_matches("::{{constructor}}"))

@@ -97,7 +97,8 @@ impl Lowerer<'_, '_> {
             .map_err(|stop| stop.called_from(&self.builder.loc))?
         {
             Some((results, more)) => {
-                let (function, deepest) = (callee.builder.finish(&results), callee.deepest);
+                let function = callee.builder.finish(&results);
+                let deepest = callee.deepest;
                 self.count(0, deepest)?;
                 Ok((Shared::new(function), more))
             }
@@ -160,7 +161,8 @@ impl Lowerer<'_, '_> {
         let later = std::mem::take(&mut self.session.directions);
         let value = self.call_replaced(kernel, &definition, args);
         self.session.directions = later;
-        let (value, arguments) = (value?, leaves_of(&shapes));
+        let value = value?;
+        let arguments = leaves_of(&shapes);
         let values = value.leaves().ok_or_else(|| not_scalar(self))?;
         let function =
             self.rule_function(rule, &[&arguments[..], &arguments].concat(), |callee, params| {

@@ -27,7 +27,8 @@ impl Lowerer<'_, '_> {
                 "it has floats behind a `&`, which its shadow could not write: give such an array to `Diff::wrt`",
             );
         }
-        let (shadow, mut pairs) = (self.parameter(ty, Access::Mutable, name)?, Vec::new());
+        let shadow = self.parameter(ty, Access::Mutable, name)?;
+        let mut pairs = Vec::new();
         self.pair(ty, [primal.clone(), shadow], access, name, &mut pairs)?;
         Ok(pairs)
     }

@@ -54,7 +54,8 @@ pub fn bounded_params(function: &Function) -> Vec<TokenStream> {
     }
     let (params, _) = slot_names();
     for (number, mut ty) in param_types(function.signature).iter().enumerate() {
-        let (number, mut peels) = (syn::Index::from(number), Vec::new());
+        let number = syn::Index::from(number);
+        let mut peels = Vec::new();
         while let Type::Reference(syn::TypeReference { elem, .. })
         | Type::Paren(syn::TypeParen { elem, .. }) = ty
         {

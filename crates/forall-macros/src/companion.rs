@@ -12,7 +12,8 @@ use crate::overlay::generic_overlay_names;
 use crate::signature::{check, is_anonymous, param_types, result_type, turbofish};
 
 pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStream> {
-    let (visibility, signature) = (&function.vis, &function.sig);
+    let visibility = &function.vis;
+    let signature = &function.sig;
     check(signature)?;
     if let Some(receiver) = signature.receiver() {
         return Err(syn::Error::new_spanned(
@@ -20,8 +21,9 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
             "`#[kernel]` goes on the `impl` block, not on a method",
         ));
     }
-    let (plain, arguments, (params, _)) =
-        (&signature.ident, turbofish(&signature.generics), slot_names());
+    let plain = &signature.ident;
+    let arguments = turbofish(&signature.generics);
+    let (params, _) = slot_names();
     let overlays = generic_overlay_names().filter(|_| !signature.generics.params.is_empty());
     let described = Function {
         attributes: &function.attrs,
@@ -33,16 +35,15 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         outer: &Generics::default(),
         overlays: quote!([#(Self::#overlays(#params)),*]),
     };
-    let (head, definition) = (
-        head(&format_ident!("__kernel"), quote!(self,), signature),
-        definition(&described, options),
-    );
+    let head = head(&format_ident!("__kernel"), quote!(self,), signature);
+    let definition = definition(&described, options);
 
     let mut name = plain.clone();
     name.set_span(Span::call_site().located_at(name.span()));
     let launchers = (!is_anonymous(&result_type(signature))).then(|| launchers(function));
     let mapping = mapping(function);
-    let (summary, quiet) = (format!("Runs the kernel `{name}` on a device."), quiet());
+    let summary = format!("Runs the kernel `{name}` on a device.");
+    let quiet = quiet();
     Ok(quote! {
         #[doc = #summary]
         #[allow(non_camel_case_types, dead_code)]
@@ -65,15 +66,18 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
 
 /// A function rather than a trait's `impl`, which could not name a result more private than the kernel.
 fn mapping(function: &ItemFn) -> Option<TokenStream> {
-    let (visibility, signature) = (&function.vis, &function.sig);
+    let visibility = &function.vis;
+    let signature = &function.sig;
     let ([param], result) = (&param_types(signature)[..], result_type(signature)) else {
         return None;
     };
     if matches!(param, syn::Type::Reference(_)) || is_anonymous(param) || is_anonymous(&result) {
         return None;
     }
-    let (generics, (element, slot)) = (mirrored(&signature.generics), slot_names());
-    let (bounds, turbofish) = (&generics.where_clause, turbofish(&generics));
+    let generics = mirrored(&signature.generics);
+    let (element, slot) = slot_names();
+    let bounds = &generics.where_clause;
+    let turbofish = turbofish(&generics);
     Some(quote! {
         /// Stands for the kernel in `map` on an array expression. Pass it, and do not call it.
         #visibility fn kernel #generics(#element: ::forall::__private::Slot<#param>)
@@ -114,9 +118,11 @@ impl VisitMut for CallLifetime {
 
 /// Their bounds mention the lifetime, so rustc checks them only where someone launches the kernel.
 fn launchers(function: &ItemFn) -> TokenStream {
-    let (visibility, signature) = (&function.vis, &function.sig);
+    let visibility = &function.vis;
+    let signature = &function.sig;
     let call: Lifetime = parse_quote!('call);
-    let (mut params, mut result) = (param_types(signature), result_type(signature));
+    let mut params = param_types(signature);
+    let mut result = result_type(signature);
     let mut generics = mirrored(&signature.generics);
     generics.params.insert(0, parse_quote!(#call));
     for ty in params.iter_mut().chain([&mut result]) {
@@ -136,7 +142,8 @@ fn launchers(function: &ItemFn) -> TokenStream {
     });
     let names: Vec<Ident> = names.collect();
     let list = names.iter().rev().fold(quote!(()), |rest, name| quote!((#name, #rest)));
-    let (bounds, turbofish) = (&generics.where_clause, turbofish(&generics));
+    let bounds = &generics.where_clause;
+    let turbofish = turbofish(&generics);
     // A parameter of an anonymous type takes no `wrt`, as `impl Trait` does not nest.
     let (diff_params, slots): (Vec<TokenStream>, Vec<TokenStream>) = (names.iter().zip(&params))
         .map(|(name, ty)| match is_anonymous(ty) {
@@ -147,8 +154,8 @@ fn launchers(function: &ItemFn) -> TokenStream {
             ),
         })
         .unzip();
-    let (numbers, slot_list) =
-        ((0..names.len()).map(syn::Index::from), Ident::new("slots", Span::mixed_site()));
+    let numbers = (0..names.len()).map(syn::Index::from);
+    let slot_list = Ident::new("slots", Span::mixed_site());
     quote! {
         /// Prepares a derivative. Any argument may be `wrt(argument, &mut shadow)`.
         #visibility fn diff #generics(#(#diff_params),*) -> ::forall::Diff<#call, #result> #bounds {

@@ -60,9 +60,11 @@ pub fn result_slot_type(signature: &Signature) -> TokenStream {
 
 /// The signature of a function that returns the closure. `first` is a receiver, with its comma.
 pub fn head(name: &Ident, first: TokenStream, signature: &Signature) -> TokenStream {
-    let (generics, types, result_slot) =
-        (mirrored(&signature.generics), param_types(signature), result_slot_type(signature));
-    let ((params, result), bounds) = (slot_names(), &generics.where_clause);
+    let generics = mirrored(&signature.generics);
+    let types = param_types(signature);
+    let result_slot = result_slot_type(signature);
+    let (params, result) = slot_names();
+    let bounds = &generics.where_clause;
     quote! {
         fn #name #generics(#first #params: (#(::forall::__private::Slot<#types>,)*), #result: #result_slot)
             -> impl ::core::ops::Fn() -> ::forall::__private::Definition #bounds
@@ -82,7 +84,8 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
             Err(error) => return error.into_compile_error().into_iter().chain(missing()).collect(),
         };
     let Function { item: plain, rival, overlays, signature, .. } = function;
-    let (tree, (params, result)) = (Literal::byte_string(&tree.encode()), slot_names());
+    let tree = Literal::byte_string(&tree.encode());
+    let (params, result) = slot_names();
     let [item, namesake, sources] =
         ["__item", "__namesake", "__sources"].map(|name| Ident::new(name, Span::mixed_site()));
     let args: Vec<TokenStream> =
@@ -107,7 +110,8 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
     };
     let infos =
         infos.chunks(256).map(chain).reduce(|a, b| quote!([(#a, #b)])).unwrap_or(quote!(()));
-    let (checks_overflow, bounded) = (overflow_checks(), bounded_params(function));
+    let checks_overflow = overflow_checks();
+    let bounded = bounded_params(function);
     quote! {
         move || {
             use ::forall::__private::{self as __forall, probes::*};

@@ -37,8 +37,8 @@ fn collect(
         // In a `macro_rules!` some of them may be metavariables, so each is parsed alone.
         for text in list.tokens.to_string().split(',') {
             let Ok(path) = syn::parse_str::<Path>(text) else { continue };
-            let (root, name) =
-                (&path.segments.first()?.ident, path.segments.last()?.ident.to_string());
+            let root = &path.segments.first()?.ident;
+            let name = path.segments.last()?.ident.to_string();
             let is_stds = match path.segments.len() {
                 1 => TRAITS.contains(&&*name) && !file.is_some_and(|file| file.is_imported(&name)),
                 _ => root == "std" || root == "core",

@@ -36,8 +36,8 @@ pub fn method_sibling(name: &Ident, arguments: usize) -> Ident {
 
 /// What a function's siblings must share with it.
 fn sibling_attributes(attributes: &[Attribute]) -> TokenStream {
-    let (conditions, quiet) =
-        (attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")), quiet());
+    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let quiet = quiet();
     quote!(#(#conditions)* #quiet #[doc(hidden)])
 }
 
@@ -52,14 +52,14 @@ fn forwarder(signature: &Signature, of_trait: Option<&TokenStream>) -> Option<To
     let owner = of_trait.cloned().unwrap_or(quote!(Self));
     let types = param_types(signature).split_off(1);
     let names: Vec<Ident> = (0..types.len()).map(|k| format_ident!("argument{k}")).collect();
-    let (name, target, (_, result)) = (
-        method_sibling(&signature.ident, types.len()),
-        path_sibling(&signature.ident),
-        slot_names(),
-    );
-    let (mut generics, result_slot) = (mirrored(&signature.generics), result_slot_type(signature));
+    let name = method_sibling(&signature.ident, types.len());
+    let target = path_sibling(&signature.ident);
+    let (_, result) = slot_names();
+    let mut generics = mirrored(&signature.generics);
+    let result_slot = result_slot_type(signature);
     generics.params.insert(0, parse_quote!('receiver));
-    let (bounds, arguments) = (&generics.where_clause, turbofish(&generics));
+    let bounds = &generics.where_clause;
+    let arguments = turbofish(&generics);
     Some(quote! {
         fn #name #generics(&'receiver mut self, #result: #result_slot, #(#names: #types),*)
             -> ::forall::__private::Marked<::forall::__private::takes::#takes, impl ::core::ops::Fn() -> ::forall::__private::Definition> #bounds
@@ -87,10 +87,8 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
     let implemented = block.trait_.as_ref().map(|(_, path, _)| path.clone());
     if let Some(path) = &implemented {
         if let Some(mirror) = mirror(path, &block.self_ty) {
-            let (mirror, plain) = (
-                operator_impl(&block, path, mirror, options)?,
-                (!options.foreign).then_some(&block),
-            );
+            let mirror = operator_impl(&block, path, mirror, options)?;
+            let plain = (!options.foreign).then_some(&block);
             return Ok(quote!(#plain #mirror));
         }
         if let Some(name) = UNMARKABLE
@@ -120,8 +118,10 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         }
     }
     let outer = block.generics.clone();
-    let (is_blanket, one_type) = (provided::is_blanket(&block), provided::one_type(&block));
-    let (required, mut asked) = (format_ident!("__required"), Vec::new());
+    let is_blanket = provided::is_blanket(&block);
+    let one_type = provided::one_type(&block);
+    let required = format_ident!("__required");
+    let mut asked = Vec::new();
     // A trait's siblings stand in the same block, and need the mirrors of its bounds.
     if implemented.is_some() {
         block.generics = mirrored(&block.generics);
@@ -133,7 +133,8 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         };
         let options = own_options(&mut function.attrs, options)?;
         check(&function.sig)?;
-        let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
+        let name = &function.sig.ident;
+        let arguments = turbofish(&function.sig.generics);
         let own = quote!(<Self>::#name #arguments);
         let (item, rival) = match implemented.as_ref().filter(|_| !options.foreign) {
             Some(path) if is_blanket => {
@@ -156,11 +157,10 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
             outer: &outer,
             overlays: quote!([]),
         };
-        let (head, definition) = (
-            head(&path_sibling(name), quote!(&mut self,), &function.sig),
-            definition(&described, &options),
-        );
-        let (attributes, visibility) = (sibling_attributes(&function.attrs), &function.vis);
+        let head = head(&path_sibling(name), quote!(&mut self,), &function.sig);
+        let definition = definition(&described, &options);
+        let attributes = sibling_attributes(&function.attrs);
+        let visibility = &function.vis;
         siblings.push(quote!(#attributes #visibility #head { #definition }));
         let forwarder = forwarder(&function.sig, None).filter(|_| implemented.is_none());
         siblings.extend(forwarder.map(|forwarder| quote!(#attributes #visibility #forwarder)));
@@ -173,13 +173,15 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
             .map(|subject| provided::apart(&required, &Vec::from_iter(&asked), &quote!(#subject)));
         return Ok(provided::answered(block, path, options, beside));
     }
-    let (generics, subject) = (mirrored(&block.generics), &block.self_ty);
+    let generics = mirrored(&block.generics);
+    let subject = &block.self_ty;
     let bounds = &generics.where_clause;
     Ok(quote!(#block impl #generics #subject #bounds { #(#siblings)* }))
 }
 
 pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Result<TokenStream> {
-    let (name, (_, arguments, _)) = (&declaration.ident, declaration.generics.split_for_impl());
+    let name = &declaration.ident;
+    let (_, arguments, _) = declaration.generics.split_for_impl();
     if mirror(&name.clone().into(), &parse_quote!(Self)).is_some()
         || UNMARKABLE.iter().any(|each| name == each)
     {
@@ -190,7 +192,8 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
     }
     let owner = quote!(<Self as #name #arguments>);
     let question = provided::question(&declaration);
-    let (mut outer, supertraits) = (declaration.generics.clone(), &declaration.supertraits);
+    let mut outer = declaration.generics.clone();
+    let supertraits = &declaration.supertraits;
     outer.make_where_clause().predicates.push(parse_quote!(Self: #name + #supertraits));
     mirror_bounds(&mut declaration.supertraits, &parse_quote!(Self));
     let mut siblings = Vec::new();
@@ -200,7 +203,8 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
         };
         let options = own_options(&mut function.attrs, options)?;
         check(&function.sig)?;
-        let (name, arguments) = (&function.sig.ident, turbofish(&function.sig.generics));
+        let name = &function.sig.ident;
+        let arguments = turbofish(&function.sig.generics);
         let definition = function.default.as_ref().map_or_else(missing, |body| {
             let text = name.to_string();
             let (item, overlays) = (quote!(#owner::#name #arguments), quote!([]));
@@ -225,10 +229,8 @@ pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Resul
             .make_where_clause()
             .predicates
             .push(parse_quote!(Self: ::core::marker::Sized));
-        let (attributes, head) = (
-            sibling_attributes(&function.attrs),
-            head(&path_sibling(name), quote!(&mut self,), &signature),
-        );
+        let attributes = sibling_attributes(&function.attrs);
+        let head = head(&path_sibling(name), quote!(&mut self,), &signature);
         siblings.push(quote!(#attributes #head { #definition }));
         siblings.extend(
             forwarder(&signature, Some(&owner)).map(|forwarder| quote!(#attributes #forwarder)),

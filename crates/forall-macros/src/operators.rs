@@ -118,7 +118,8 @@ pub fn operator_impl(
         function.attrs.push(parse_quote!(#[track_caller]));
     }
 
-    let (name, generics) = (&function.sig.ident, mirrored(&block.generics));
+    let name = &function.sig.ident;
+    let generics = mirrored(&block.generics);
     let module = match &*kind.to_string() {
         "Clone" => quote!(clone),
         "Default" => quote!(default),
@@ -139,14 +140,13 @@ pub fn operator_impl(
         outer: &block.generics,
         overlays: quote!([]),
     };
-    let (definition, quiet, (params, result)) =
-        (definition(&described, options), quiet(), slot_names());
-    let (types, result_type, subject, bounds) = (
-        param_types(&function.sig),
-        result_type(&function.sig),
-        &block.self_ty,
-        &generics.where_clause,
-    );
+    let definition = definition(&described, options);
+    let quiet = quiet();
+    let (params, result) = slot_names();
+    let types = param_types(&function.sig);
+    let result_type = result_type(&function.sig);
+    let subject = &block.self_ty;
+    let bounds = &generics.where_clause;
     Ok(quote! {
         #quiet
         impl #generics #mirror for #subject #bounds {
@@ -170,7 +170,8 @@ pub fn unmarked_mirror(block: &ItemImpl, owner: &Ident) -> Option<TokenStream> {
             _ => None,
         }
     }
-    let ((_, path, _), left) = (block.trait_.as_ref()?, &*block.self_ty);
+    let (_, path, _) = block.trait_.as_ref()?;
+    let left = &*block.self_ty;
     let (kind, mirror) =
         mirror(path, left).filter(|(kind, _)| !UNMIRRORED.iter().any(|name| kind == name))?;
     let right = right_operand(path, left)?;

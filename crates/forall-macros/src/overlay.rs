@@ -97,8 +97,11 @@ pub fn attach(
     attachment: &Attachment,
 ) -> syn::Result<TokenStream> {
     let Attachment { target, params, result, purpose, fields } = attachment;
-    let (companion, signature, quiet) = (companion(function, options)?, &function.sig, quiet());
-    let (name, generics) = (&signature.ident, mirrored(&signature.generics));
+    let companion = companion(function, options)?;
+    let signature = &function.sig;
+    let quiet = quiet();
+    let name = &signature.ident;
+    let generics = mirrored(&signature.generics);
     let slots = |params: &[Type], result: &Type| quote!(((#(Slot::<#params>::NEW,)*), Slot::<#result>::NEW));
     let (own_slots, slots) =
         (slots(&param_types(signature), &result_type(signature)), slots(params, result));
@@ -117,7 +120,8 @@ pub fn attach(
             };
         });
     }
-    let (hook, bounds) = (generic_overlay_name(purpose), &generics.where_clause);
+    let hook = generic_overlay_name(purpose);
+    let bounds = &generics.where_clause;
     Ok(quote! {
         #companion
         #quiet

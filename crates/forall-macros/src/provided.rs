@@ -63,7 +63,8 @@ pub fn question(declaration: &ItemTrait) -> TokenStream {
     });
     let (mut of_any_type, mut names) = (Vec::new(), Vec::new());
     for method in provided {
-        let (name, text) = (&method.sig.ident, method.sig.ident.to_string());
+        let name = &method.sig.ident;
+        let text = method.sig.ident.to_string();
         names.push(name);
         // Its item cannot be named without generic arguments, or where its bounds may fail.
         if !is_generic(&method.sig)
@@ -77,8 +78,9 @@ pub fn question(declaration: &ItemTrait) -> TokenStream {
         quote!(#text => __apart::#name(),)
     });
     let apart = apart(&format_ident!("__apart"), &names, &quote!($subject));
-    let (name, visibility, hidden) =
-        (&declaration.ident, &declaration.vis, unique_name(declaration));
+    let name = &declaration.ident;
+    let visibility = &declaration.vis;
+    let hidden = unique_name(declaration);
     let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
     quote! {
         #[doc(hidden)]
@@ -121,7 +123,8 @@ pub fn one_type(block: &ItemImpl) -> Option<Type> {
         }
     }
 
-    let (mut subject, mut closer) = (Type::clone(&block.self_ty), Closer(&block.generics, false));
+    let mut subject = Type::clone(&block.self_ty);
+    let mut closer = Closer(&block.generics, false);
     closer.visit_type_mut(&mut subject);
     (!closer.1).then_some(subject)
 }
@@ -135,7 +138,8 @@ pub fn answered(
 ) -> TokenStream {
     let mut question = path.clone();
     question.segments.last_mut().expect("a segment").arguments = PathArguments::None;
-    let (subject, quiet) = (one_type(&block), quiet());
+    let subject = one_type(&block);
+    let quiet = quiet();
     let (answer, apart) = match subject {
         _ if options.foreign => (quote!(::forall::__private::Shadowing::No), None),
         _ if is_blanket(&block) => (blanket(path), None),

@@ -82,14 +82,16 @@ fn rule<'t>(
     pairs: impl Iterator<Item = (Type, &'t Type)>,
 ) -> syn::Result<TokenStream> {
     let checks = pairs.map(|(wanted, found)| {
-        let (span, mut types) = (found.span(), [wanted, found.clone()]);
+        let span = found.span();
+        let mut types = [wanted, found.clone()];
         types.iter_mut().for_each(|ty| Elide.visit_type_mut(ty));
         let [wanted, found] = types;
         quote_spanned!(span=> let _: ::core::marker::PhantomData<#wanted> = ::core::marker::PhantomData::<#found>;)
     });
-    let (generics, quiet) = (&function.sig.generics, quiet());
-    let (bounds, attached) =
-        (&generics.where_clause, attach(function, &Options::default(), attachment)?);
+    let generics = &function.sig.generics;
+    let quiet = quiet();
+    let bounds = &generics.where_clause;
+    let attached = attach(function, &Options::default(), attachment)?;
     Ok(
         quote!(#attached #quiet const _: () = { fn has_the_right_types #generics() #bounds { #(#checks)* } };),
     )

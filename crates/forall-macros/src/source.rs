@@ -72,7 +72,8 @@ pub fn types_with_private_method(name: &Ident) -> Vec<String> {
     let texts = std::iter::once(file.clone())
         .chain(around)
         .filter_map(|path| std::fs::read_to_string(path).ok());
-    let (heading, mut types) = (format!("fn {name}"), Vec::new());
+    let heading = format!("fn {name}");
+    let mut types = Vec::new();
     for file in texts.filter(|text| text.contains(&heading)).filter_map(|text| tokens(&text)) {
         any_list(file, &mut |list| {
             types.extend(
@@ -114,7 +115,8 @@ impl Surroundings {
     /// A derive is not shown the list that names it, nor those before.
     pub fn of_derive() -> Option<Self> {
         let span = Span::call_site();
-        let (mut text, start) = (text_around(span)?, span.start());
+        let mut text = text_around(span)?;
+        let start = span.start();
         let line: usize =
             text.split_inclusive('\n').take(start.line.checked_sub(1)?).map(str::len).sum();
         let at =
@@ -123,7 +125,8 @@ impl Surroundings {
         text[at..].starts_with(&span.source_text()?).then_some(())?;
         text.insert_str(at, &format!("{MARK}::"));
 
-        let (file, mut found) = (tokens(&text)?, None);
+        let file = tokens(&text)?;
+        let mut found = None;
         any_list(file.clone(), &mut |list| {
             found = run_with_mark(list).map(|all| (all, list.to_vec()));
             found.is_some()

@@ -87,7 +87,8 @@ impl Repr {
             return vec![quote!(0)];
         };
         let integer = self.integer.clone().unwrap_or_else(|| format_ident!("isize"));
-        let (mut written, mut since) = (quote!(0), -1_i128);
+        let mut written = quote!(0);
+        let mut since = -1_i128;
         let next = |variant: &syn::Variant| {
             (written, since) = match &variant.discriminant {
                 Some((_, value)) => (value.to_token_stream(), 0),
@@ -100,7 +101,8 @@ impl Repr {
 }
 
 pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
-    let (name, repr) = (&item.ident, Repr::of(item)?);
+    let name = &item.ident;
+    let repr = Repr::of(item)?;
     let (variants, is_enum) = match &item.data {
         Data::Struct(data) => (vec![Variant::new(name, quote!(Self), &data.fields)], false),
         Data::Enum(data) if !data.variants.is_empty() => (
@@ -126,8 +128,8 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
         syn::parse2(quote_spanned!(ty.span()=> #ty: ::forall::Value)).expect("a bound")
     };
     generics.make_where_clause().predicates.extend(types.iter().map(bound));
-    let ((params, arguments, bounds), (_, _, own_bounds)) =
-        (generics.split_for_impl(), item.generics.split_for_impl());
+    let (params, arguments, bounds) = generics.split_for_impl();
+    let (_, _, own_bounds) = item.generics.split_for_impl();
 
     let names = variants.iter().zip(repr.discriminants(&item.data)).map(|(Variant { name: variant, members, .. }, discriminant)| {
         let fields = members.iter().map(|member| member.to_token_stream().to_string().replace("r#", ""));
@@ -213,8 +215,8 @@ fn methods([ty, pass, decode, literal]: [TokenStream; 4]) -> TokenStream {
 }
 
 fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
-    let (Variant { members, types, .. }, (pattern, literals)) =
-        (variant, variant.map_fields(quote!(__Value::literal)));
+    let Variant { members, types, .. } = variant;
+    let (pattern, literals) = variant.map_fields(quote!(__Value::literal));
     methods([
         quote!(__derive::Ty::Record {
             adt: Some(#adt),
@@ -242,7 +244,8 @@ fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> To
         })*)
     });
     let decodes = variants.iter().enumerate().map(|(number, variant)| {
-        let (decode, types) = (variant.decode(), &variant.types);
+        let decode = variant.decode();
+        let types = &variant.types;
         quote!(if variant == #number { value = Some(#decode) } else { #(decoder.skip::<#types>();)* })
     });
     let literals = variants.iter().enumerate().map(|(number, variant)| {
@@ -258,7 +261,8 @@ fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> To
             }
         },
         quote! {
-            let (variant, mut value) = (decoder.variant(), None);
+            let variant = decoder.variant();
+            let mut value = None;
             #(#decodes)*
             value.expect("one of the variants")
         },

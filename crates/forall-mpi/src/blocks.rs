@@ -152,7 +152,9 @@ impl<'r, const N: usize> Blocks<'r, N> {
 
     /// After it, all ranks are known to be in this call, on these blocks and with this type of element.
     pub(crate) fn meet<T, R>(&self, call: impl Display, own: Result<R>) -> Result<R> {
-        let (number, name, size) = (self.number, type_name::<T>(), size_of::<T>());
+        let number = self.number;
+        let name = type_name::<T>();
+        let size = size_of::<T>();
         self.ranks.meet(
             format_args!("{call} of {name} ({size} bytes) on the blocks number {number}"),
             own,

@@ -29,8 +29,10 @@ pub struct Exchange<'b, T, const N: usize> {
 
 impl<const N: usize> Blocks<'_, N> {
     fn borders(&self) -> Vec<Border<N>> {
-        let (start, end, width, directions) =
-            (self.block().start(), self.block().end(), self.layout.width, 3_i32.pow(N as u32));
+        let start = self.block().start();
+        let end = self.block().end();
+        let width = self.layout.width;
+        let directions = 3_i32.pow(N as u32);
         let border = |direction: i32| {
             let steps: [i32; N] = from_fn(|axis| direction / 3_i32.pow(axis as u32) % 3 - 1);
             if steps == [0; N]
@@ -136,7 +138,8 @@ impl<const N: usize> Blocks<'_, N> {
         });
         let mut rim = Vec::new();
         for axis in 0..N {
-            let (whole, [below, above]) = (axes[axis].clone(), self.widths(axis));
+            let whole = axes[axis].clone();
+            let [below, above] = self.widths(axis);
             let start = (own_start[axis] + below).clamp(whole.start, whole.end);
             let end = (own_end[axis] - above).clamp(start, whole.end);
             for part in [whole.start..start, end..whole.end] {

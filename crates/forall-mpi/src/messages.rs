@@ -65,8 +65,9 @@ impl<T: Copy> Messages<T> {
         // SAFETY: each piece lies in its vector, which `InFlight` leaves alone until the requests are done.
         // An error in MPI ends the job.
         unsafe {
-            let (byte, communicator, mut request) =
-                (ffi::RSMPI_UINT8_T, communicator.as_raw(), ffi::RSMPI_REQUEST_NULL);
+            let byte = ffi::RSMPI_UINT8_T;
+            let communicator = communicator.as_raw();
+            let mut request = ffi::RSMPI_REQUEST_NULL;
             for (Route { rank, tag }, elements, len) in &mut self.incoming {
                 for (at, bytes) in pieces(*len) {
                     ffi::MPI_Irecv(
@@ -136,7 +137,8 @@ impl<T> Drop for InFlight<T> {
 /// # Safety
 /// Every rank calls it with this type, which holds no reference.
 pub unsafe fn all_gather<T: Copy>(communicator: &impl Communicator, value: T) -> Vec<T> {
-    let (count, bytes) = (communicator.size() as usize, size_of::<T>() as c_int);
+    let count = communicator.size() as usize;
+    let bytes = size_of::<T>() as c_int;
     let mut all = vec![value; count];
     // SAFETY: the caller's promise, and there is room for each rank's bytes.
     unsafe {

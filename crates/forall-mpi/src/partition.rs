@@ -37,7 +37,8 @@ pub fn cells<const N: usize>(domain: Domain<N>) -> usize {
 impl<const N: usize> Layout<N> {
     /// The blocks along each axis that make the least surface. Of equals, those with the longest rows.
     pub fn counts(&self, ranks: usize) -> Result<[usize; N]> {
-        let (Self { domain, width, periodic }, shape) = (*self, self.domain.shape());
+        let Self { domain, width, periodic } = *self;
+        let shape = self.domain.shape();
         let refusal = |message: String| Error::new(ErrorKind::Shape, message);
         for axis in (0..N).filter(|&axis| periodic[axis]) {
             let lack = if domain.start()[axis] < width {

@@ -88,7 +88,8 @@ impl Ranks {
 
     /// Succeeds only if all have, and all have come for the same `purpose`.
     pub(crate) fn meet<T>(&self, purpose: impl Display, own: Result<T>) -> Result<T> {
-        let (purpose, mut hasher) = (purpose.to_string(), DefaultHasher::new());
+        let purpose = purpose.to_string();
+        let mut hasher = DefaultHasher::new();
         purpose.hash(&mut hasher);
         let hash = hasher.finish() as i64;
         if let Some(mut vote) = self.vote(own.is_err(), false, hash) {
@@ -137,7 +138,8 @@ impl Ranks {
     /// Gives all the text that `rank` has.
     fn text_of(&self, rank: usize, own: &str) -> String {
         let root = self.communicator.process_at_rank(rank as i32);
-        let (mut len, mut bytes) = (own.len(), own.as_bytes().to_vec());
+        let mut len = own.len();
+        let mut bytes = own.as_bytes().to_vec();
         root.broadcast_into(&mut len);
         bytes.resize(len, 0);
         root.broadcast_into(&mut bytes[..]);

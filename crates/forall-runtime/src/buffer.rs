@@ -90,8 +90,8 @@ impl Buffer {
     /// # Safety
     /// As `copy_of`.
     pub unsafe fn copy_for(align: usize, source: *const u8, bytes: usize) -> Result<Self, Fault> {
-        let (buffer, _span) =
-            (Self::uninitialized_for(align, bytes)?, copying("host", "host", bytes));
+        let buffer = Self::uninitialized_for(align, bytes)?;
+        let _span = copying("host", "host", bytes);
         // SAFETY: the new buffer has room for them, and overlaps nothing.
         unsafe { source.copy_to_nonoverlapping(buffer.data(), bytes) };
         Ok(buffer)
@@ -205,7 +205,8 @@ impl Buffer {
     /// # Safety
     /// The buffer owns `len` initialized elements.
     pub unsafe fn into_vec<T: Copy>(self, len: usize) -> Result<(Vec<T>, usize), Self> {
-        let (data, size) = (self.data().cast::<T>(), size_of::<T>());
+        let data = self.data().cast::<T>();
+        let size = size_of::<T>();
         let skipped = data.addr() - self.allocation.addr().get();
         let fits = self.align() == align_of::<T>()
             && self.bytes().is_multiple_of(size)
@@ -213,7 +214,8 @@ impl Buffer {
         if !fits || len == 0 || size == 0 || self.mirror().is_some() {
             return Err(self);
         }
-        let (first, mut this) = (skipped / size, ManuallyDrop::new(self));
+        let first = skipped / size;
+        let mut this = ManuallyDrop::new(self);
         this.loan = None;
         let start = this.allocation.as_ptr().cast::<T>();
         // SAFETY: the global allocator made it with the layout of such a vector, whose elements are then all initialized.

@@ -120,7 +120,8 @@ impl Mirror {
 
     /// Lets the host read, or write, the scalar at `offset`.
     pub fn fetch(&self, offset: usize, writes: bool) -> Result<(), Fault> {
-        let (mut state, page) = (self.state(), offset / PAGE);
+        let mut state = self.state();
+        let page = offset / PAGE;
         if matches!(state.pages[page], Newest::Nowhere | Newest::Device) {
             let end = state.pages.len().min(page + state.ahead);
             state.ahead = 2 * (end - page);
@@ -147,7 +148,8 @@ impl Mirror {
         if bytes.is_empty() {
             return Ok(());
         }
-        let (mut state, pages) = (self.state(), bytes.start / PAGE..bytes.end.div_ceil(PAGE));
+        let mut state = self.state();
+        let pages = bytes.start / PAGE..bytes.end.div_ceil(PAGE);
         self.fetch_pages(&mut state, pages.clone())?;
         if writes {
             state.pages[pages].fill(Newest::Host);
@@ -205,7 +207,8 @@ impl Mirror {
 
     /// Gives `copy`, which is new and as large, these contents, by way of the device.
     pub(crate) fn copy_to(&self, copy: &Self) -> Result<(), Fault> {
-        let (from, to) = (self.on_device(false)?, copy.on_device(true)?);
+        let from = self.on_device(false)?;
+        let to = copy.on_device(true)?;
         let _span = copying("device", "device", self.bytes);
         self.memory.copy(&from, &to, self.bytes)
     }

@@ -73,7 +73,8 @@ impl Notes {
         let mut pages = self.pages_with(&id);
         pages.try_reserve(1).map_err(too_long)?;
         let page = pages.entry(id).or_default();
-        let (start, end) = (place * values.len(), (place + 1) * values.len());
+        let start = place * values.len();
+        let end = (place + 1) * values.len();
         if end > page.words.len() {
             // It doubles, so that threads seldom meet at the count.
             let more = (place + 1).next_power_of_two() * values.len() - page.words.len();
@@ -106,7 +107,8 @@ mod tests {
 
     #[test]
     fn notes_come_back_by_site_and_keys_in_any_order() {
-        let (notes, sites) = (Notes::default(), [0, 1].map(|number| NoteSite { number, keys: 2 }));
+        let notes = Notes::default();
+        let sites = [0, 1].map(|number| NoteSite { number, keys: 2 });
         let keys = [[0, 63], [0, 0], [0, 64], [1, 0], [u64::MAX, u64::MAX], [0, 5]];
         let value = |site: NoteSite, [a, b]: [u64; 2]| [a ^ site.number as u64, b];
         for (site, keys) in sites.into_iter().flat_map(|site| keys.map(|keys| (site, keys))) {

@@ -45,7 +45,8 @@ impl Drop for Room {
 pub(crate) fn can_map(bytes: usize) -> bool {
     use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE};
 
-    let (access, flags) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+    let access = PROT_READ | PROT_WRITE;
+    let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     // SAFETY: the mapping is new, and nothing else knows of it when it goes.
     unsafe {
         let mapping = libc::mmap(std::ptr::null_mut(), bytes, access, flags, -1, 0);

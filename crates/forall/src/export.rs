@@ -59,7 +59,8 @@ impl Program {
 
     /// The same for an instantiation and its derivatives, so that a loader can tell whether they belong together.
     fn fingerprint(&self) -> Result<u64, Fault> {
-        let (mut types, mut hasher) = (self.argument_types(), FxHasher::default());
+        let mut types = self.argument_types();
+        let mut hasher = FxHasher::default();
         types.truncate((self.kernel.define)().body.params.len());
         let entry = forall_lower::lower(
             self.kernel,

@@ -112,7 +112,8 @@ impl Program {
 
     /// `platform` chooses overlays.
     pub(crate) fn lowered(&self, platform: Option<Platform>) -> Result<Entry, Fault> {
-        let (params, mut derivatives) = (self.argument_types(), Derivatives::default());
+        let params = self.argument_types();
+        let mut derivatives = Derivatives::default();
         if let Some(derivative) = &self.derivative {
             derivatives.wrt = &derivative.inputs.wrt;
             derivatives.directions = match derivative.kind {
@@ -161,7 +162,8 @@ fn compiler_key() -> Key {
 
 /// Has the kernel read the second array of each pair in place of the first.
 fn with_arrays_merged(entry: &Entry, same: &[(usize, usize)]) -> Result<Function, Fault> {
-    let (function, params) = (&entry.function, &entry.function.body.params);
+    let function = &entry.function;
+    let params = &entry.function.body.params;
     let arrays: Vec<usize> =
         (0..params.len()).filter(|&k| function.values.ty(params[k]).array().is_some()).collect();
     let mut rewriter = Rewriter::start(function);

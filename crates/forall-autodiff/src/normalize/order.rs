@@ -30,7 +30,8 @@ fn is_sum(op: BinaryOp) -> bool {
 
 /// Finds the loops to serialize and the atomics to relax. `Serial::apply` does the rewriting.
 pub fn order_updates(structure: &Structure, active: &Marks) -> Serial {
-    let (mut serial, uses) = (Serial::default(), structure.function.use_counts());
+    let mut serial = Serial::default();
+    let uses = structure.function.use_counts();
     for &inst in &structure.insts {
         match inst.op {
             _ if let Some(each) = inst.contribution()

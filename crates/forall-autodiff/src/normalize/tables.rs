@@ -197,7 +197,8 @@ fn product(builder: &mut Builder, table: Value) -> Value {
     let (ty, zero): (Type, _) = (builder.values.ty(table).clone(), builder.index(0));
     let last = builder.extents(table)[0];
     let last = builder.binary_with(BinaryOp::Sub, last, 1);
-    let (bits, unused) = (builder.index(64), builder.unary(UnaryOp::LeadingZeros, last));
+    let bits = builder.index(64);
+    let unused = builder.unary(UnaryOp::LeadingZeros, last);
     let levels = builder.sub(bits, unused);
 
     let level = builder.open(&[Type::INDEX, ty.clone()])[1];

@@ -88,7 +88,8 @@ impl<'a, 'f> ForwardSweep<'a, 'f> {
     }
 
     fn control_flow(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let (body, records) = (self.facts.structure.body_of(inst), self.records);
+        let body = self.facts.structure.body_of(inst);
+        let records = self.records;
         if records && let Some(state) = self.plan.states.get(&body) {
             self.copy_whole(rewriter, inst);
             state.push_initial(self, rewriter, inst);

@@ -88,7 +88,8 @@ impl Codegen<'_> {
 
     pub(super) fn accumulate(&mut self, inst: &Inst, accumulation: Accumulation) {
         let Accumulation { op, mode, atomic, .. } = accumulation;
-        let (address, old_value) = (self.address(inst), inst.written_value());
+        let address = self.address(inst);
+        let old_value = inst.written_value();
         self.prefetch(inst, address);
         let row_total =
             self.lanes.as_ref().and_then(|lanes| lanes.row_totals.get(&InstId::of(inst)).copied());
@@ -100,7 +101,8 @@ impl Codegen<'_> {
             (Address::Single(pointer), Some(total)) => {
                 let is_wanted = self.any_active_if_in_doubt();
                 return self.when(is_wanted, |this| {
-                    let (value, yes) = (this.vector(old_value), this.builder.constant(true));
+                    let value = this.vector(old_value);
+                    let yes = this.builder.constant(true);
                     this.update(total.partial, op, mode, value);
                     this.builder.set(total.pointer, pointer);
                     this.builder.set(total.is_touched, yes);
@@ -174,7 +176,8 @@ impl Codegen<'_> {
         address: Address,
         old_value: Value,
     ) -> Option<Value> {
-        let (values, active) = (self.natural(old_value), self.active());
+        let values = self.natural(old_value);
+        let active = self.active();
         let bytes = self.old.values.scalar(old_value).bytes();
         let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
         let first_overflow =
@@ -185,8 +188,8 @@ impl Codegen<'_> {
                 let pointer = match address {
                     Address::Single(pointer) => pointer,
                     Address::Contiguous(pointer) => {
-                        let (lane, bytes) =
-                            (this.builder.cast(lane, Scalar::U64), this.builder.index(bytes));
+                        let lane = this.builder.cast(lane, Scalar::U64);
+                        let bytes = this.builder.index(bytes);
                         let offset = this.builder.mul(lane, bytes);
                         this.offset(pointer, offset)
                     }

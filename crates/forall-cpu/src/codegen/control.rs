@@ -93,7 +93,8 @@ impl<'f> Codegen<'f> {
     /// Counts trips in a scalar, so that the index keeps the shape of its start.
     fn masked_counted_loop(&mut self, inst: &'f Inst, inclusive: bool) {
         let body = &inst.regions[0];
-        let (index, scalar) = (body.params[0], self.old.values.scalar(body.params[0]));
+        let index = body.params[0];
+        let scalar = self.old.values.scalar(body.params[0]);
         let diverges = !self.are_uniform(&inst.args[..2]);
         let [start, end] = [0, 1].map(|k| self.vector(inst.args[k]));
         let runs = self.builder.has_trips([start, end], inclusive);
@@ -105,7 +106,9 @@ impl<'f> Codegen<'f> {
         initial.extend(self.parts_for(&inst.args[2..], &inst.results));
         let test = |this: &mut Self, state: &[Value]| (this.any_alive_in(state[0]), state.to_vec());
         let results = self.repeat(&initial, test, |this, state| {
-            let (mask, trip, carried) = (state[0], state[1], &state[2..]);
+            let mask = state[0];
+            let trip = state[1];
+            let carried = &state[2..];
             if this.paces.may_be_endless(inst) {
                 this.poll();
             }

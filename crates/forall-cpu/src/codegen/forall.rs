@@ -86,7 +86,8 @@ impl<'f> Codegen<'f> {
 
     /// Scalar code, several iterations to a trip.
     fn unrolled_row(&mut self, inst: &'f Inst, [index, start, end]: [Value; 3]) {
-        let (zero, len) = (self.builder.index(0), self.builder.sub(end, start));
+        let zero = self.builder.index(0);
+        let len = self.builder.sub(end, start);
         let trips = self.builder.binary_with(BinaryOp::Div, len, cost::SCALAR_UNROLLING);
         let run = |this: &mut Self, at: Value, leads: bool| {
             this.bind(&[index], &[at]);
@@ -125,8 +126,8 @@ impl<'f> Codegen<'f> {
         if is_heavy(inst) {
             return self.part_of_row(inst, &shapes, lanes, [index, start, end], Part::All);
         }
-        let (len, lead) =
-            (self.builder.sub(end, start), self.iterations_to_a_line(inst, index, start));
+        let len = self.builder.sub(end, start);
+        let lead = self.iterations_to_a_line(inst, index, start);
         let first = lead.map_or(start, |lead| {
             let lead = self.builder.binary(BinaryOp::Min, lead, len);
             self.builder.add(start, lead)

@@ -59,8 +59,8 @@ impl Codegen<'_> {
         if self.task.is_none() {
             return self.forward(inst, Request::Print(site));
         }
-        let (number, bytes) =
-            (self.builder.index(self.manifest.prints.len()), 8 * site.word_count());
+        let number = self.builder.index(self.manifest.prints.len());
+        let bytes = 8 * site.word_count();
         self.manifest.prints.push(site);
         let words = self.scratch(bytes);
         self.write_values(words, 0, &inst.args);
@@ -81,7 +81,8 @@ impl Codegen<'_> {
     }
 
     pub(super) fn pop(&mut self, inst: &Inst) {
-        let (types, slots) = (self.old.values.types(&inst.results), self.live_slots(inst));
+        let types = self.old.values.types(&inst.results);
+        let slots = self.live_slots(inst);
         let outputs = self.request(
             Request::Pop { types, live: slots.len() },
             &slots,

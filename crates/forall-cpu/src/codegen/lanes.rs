@@ -155,7 +155,8 @@ impl<'f> Codegen<'f> {
         let Some(count) = self.alive_count() else {
             return mask;
         };
-        let (iota, count) = (self.iota(Scalar::U32), self.splat(count));
+        let iota = self.iota(Scalar::U32);
+        let count = self.splat(count);
         let [iota, count] = [iota, count].map(|lanes| self.builder.cast(lanes, Scalar::I32));
         let alive = self.builder.compare(CompareOp::Lt, iota, count);
         Some(self.both(mask, alive))
@@ -181,7 +182,8 @@ impl<'f> Codegen<'f> {
 
     /// Runs `build` for the lanes of `mask`, of which at least one runs.
     pub(super) fn under<R>(&mut self, mask: Value, build: impl FnOnce(&mut Self) -> R) -> R {
-        let (outer, sites) = (self.mask(), self.manifest.sites.len());
+        let outer = self.mask();
+        let sites = self.manifest.sites.len();
         self.vector_state().mask = Mask { lanes: Some(mask), may_be_empty: false };
         let result = build(self);
         let has_stopped_some = self.manifest.sites.len() > sites || self.mask().may_be_empty;

@@ -55,10 +55,9 @@ impl Codegen<'_> {
     }
 
     pub(super) fn scratch_array(&mut self, inst: &Inst) {
-        let (old, bytes_per_item) = (
-            self.old,
-            self.old.values.array(inst.results[0]).element_bytes * self.width() as usize,
-        );
+        let old = self.old;
+        let bytes_per_item =
+            self.old.values.array(inst.results[0]).element_bytes * self.width() as usize;
         let task = self.task.as_ref().expect("scratch stands in a parallel loop");
         let before =
             old.body.params[task.own_params..].iter().take_while(|&&param| param != inst.args[0]);
@@ -107,7 +106,8 @@ impl Codegen<'_> {
 
     pub(super) fn address(&mut self, access: &Inst) -> Address {
         let (array, field, indices) = access.access().expect("an access");
-        let (ty, parts) = (self.old.values.array(array), self.parts(array));
+        let ty = self.old.values.array(array);
+        let parts = self.parts(array);
         let field = &ty.fields[field];
         let apart = self.spacing_of_lanes(array);
         let is_interleaved = apart.is_none()
@@ -132,8 +132,8 @@ impl Codegen<'_> {
                 && self.task.is_some()
                 && self.old.body.params.contains(&start)
             {
-                let (start, negated) =
-                    (self.scalar(start), self.builder.unary(UnaryOp::Neg, stride));
+                let start = self.scalar(start);
+                let negated = self.builder.unary(UnaryOp::Neg, stride);
                 scalar_terms.push((start, negated));
                 index = a;
             }
@@ -200,7 +200,8 @@ impl Codegen<'_> {
     }
 
     pub(super) fn load(&mut self, inst: &Inst) {
-        let (address, kind) = (self.address(inst), self.read_kind(inst.args[0]));
+        let address = self.address(inst);
+        let kind = self.read_kind(inst.args[0]);
         let scalar = self.old.values.scalar(inst.results[0]);
         self.prefetch(inst, address);
         let value = self.for_lanes_of(inst, address, |this| this.read(address, kind, scalar));
@@ -228,7 +229,8 @@ impl Codegen<'_> {
     }
 
     pub(super) fn store(&mut self, inst: &Inst) {
-        let (address, value) = (self.address(inst), self.natural(inst.written_value()));
+        let address = self.address(inst);
+        let value = self.natural(inst.written_value());
         if !self.stream(inst, address, value) {
             self.prefetch(inst, address);
             self.for_lanes_of(inst, address, |this| this.write(address, value));
@@ -305,7 +307,8 @@ impl Codegen<'_> {
         results: &[Type],
         spacing: Value,
     ) -> Vec<Value> {
-        let (mut pointer, mut read) = (args[0], Vec::new());
+        let mut pointer = args[0];
+        let mut read = Vec::new();
         for lane in 0..self.width() {
             if let &MachineOp::Gather(kind) = op {
                 read.push(self.machine(

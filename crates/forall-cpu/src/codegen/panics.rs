@@ -97,7 +97,8 @@ impl Codegen<'_> {
         let alarm = self.any(suspects);
         self.when(alarm, |this| {
             this.cold();
-            let (active, fails) = (this.active(), this.splat(fails));
+            let active = this.active();
+            let fails = this.splat(fails);
             let failing = this.both(active, fails);
             let lane = this.machine(MachineOp::FirstLane, &[failing], Scalar::U32.into());
             let is_real = this.builder.compare_with(CompareOp::Ne, lane, this.width().into());

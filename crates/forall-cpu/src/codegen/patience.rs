@@ -33,7 +33,9 @@ impl<'f> Codegen<'f> {
             (this.builder.compare_with(CompareOp::Ne, state[1], 0), state.to_vec())
         };
         self.repeat(&[first, present], has_lanes, |this, state| {
-            let (builder, first, present) = (&mut this.builder, state[0], state[1]);
+            let builder = &mut this.builder;
+            let first = state[0];
+            let present = state[1];
             let [alive, first_absent] = [(); 2].map(|()| builder.variable_of(present));
             let [trips, next_look] = [0, FIRST_WAIT].map(|number| {
                 let number = builder.index(number);

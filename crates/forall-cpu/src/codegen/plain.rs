@@ -53,10 +53,11 @@ impl Codegen<'_> {
             places.push(place);
         }
         let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
-        let (active, failed) = (self.active(), self.builder.variable_of(width));
+        let active = self.active();
+        let failed = self.builder.variable_of(width);
         self.count(zero, width, |this, lane| {
-            let (first, is_active) =
-                (this.builder.get(failed), active.map(|active| this.extract(active, lane)));
+            let first = this.builder.get(failed);
+            let is_active = active.map(|active| this.extract(active, lane));
             let none_failed = this.builder.compare(CompareOp::Eq, first, width);
             let runs = this.both(is_active, none_failed);
             this.when(runs, |this| {
@@ -79,7 +80,8 @@ impl Codegen<'_> {
             }
         };
         let results = places.into_iter().zip(scalars).map(read).collect();
-        let (first, iota) = (self.builder.get(failed), self.iota(Scalar::U32));
+        let first = self.builder.get(failed);
+        let iota = self.iota(Scalar::U32);
         let first = self.splat(first);
         (self.builder.compare(CompareOp::Eq, iota, first), results)
     }
@@ -90,8 +92,10 @@ impl Codegen<'_> {
             inst.borrows().map(|borrowed| self.borrowed_address(&borrowed, lane)).collect();
         let scalars = inst.unborrowed_args();
         inputs.extend(scalars.iter().map(|&scalar| self.in_lane(scalar, lane)));
-        let (mut contents, types) = (self.words(&inputs), self.old.values.types(&inst.results));
-        let (input_words, output_words) = (contents.len(), types.iter().map(word_count).sum());
+        let mut contents = self.words(&inputs);
+        let types = self.old.values.types(&inst.results);
+        let input_words = contents.len();
+        let output_words = types.iter().map(word_count).sum();
         // Rust takes no slice of bytes that are not initialized.
         contents.extend(std::iter::repeat_n(self.builder.index(0), output_words));
         let words = self.scratch(8 * contents.len());
@@ -131,7 +135,8 @@ impl Codegen<'_> {
     /// The size of a private array of which each lane has its own in one piece, to lend it.
     pub(super) fn spacing_of_lanes(&mut self, array: Value) -> Option<Value> {
         self.lanes.as_ref().filter(|lanes| lanes.shapes.is_in_one_piece(array))?;
-        let (ty, parts) = (self.old.values.array(array), self.parts(array));
+        let ty = self.old.values.array(array);
+        let parts = self.parts(array);
         let size = self.builder.index(ty.element_bytes);
         Some(parts[2 + ty.rank..].iter().fold(size, |size, &extent| self.builder.mul(size, extent)))
     }

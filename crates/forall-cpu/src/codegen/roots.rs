@@ -11,7 +11,8 @@ impl Codegen<'_> {
     pub(super) fn inverse_root(&mut self, inst: &Inst) -> Option<Value> {
         let square = estimated_square(&self.definitions, self.task.as_ref()?.refined.isa, inst)
             .filter(|&square| self.shape(square) == Shape::Varying)?;
-        let (x, ty) = (self.vector(square), self.vector_type(Scalar::F32));
+        let x = self.vector(square);
+        let ty = self.vector_type(Scalar::F32);
         let y = self.machine(MachineOp::RootEstimate, &[x], ty.clone());
         let builder = &mut self.builder;
         let [three, minus_half] = [3.0, -0.5]
@@ -21,8 +22,8 @@ impl Codegen<'_> {
         let minus_two = builder.arithmetic(BinaryOp::Sub, Mode::Fast, one, three);
         // For an infinite `x` that is NaN, and the estimate is exact.
         let is_number = builder.compare(CompareOp::Lt, minus_two, minus_half);
-        let (factor, half) =
-            (builder.select(is_number, minus_two, minus_half), builder.mul(y, minus_half));
+        let factor = builder.select(is_number, minus_two, minus_half);
+        let half = builder.mul(y, minus_half);
         Some(builder.mul(half, factor))
     }
 }

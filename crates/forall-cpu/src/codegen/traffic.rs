@@ -44,9 +44,10 @@ impl<'f> Codegen<'f> {
         let alignment = (scalar.bytes() * self.width() as usize).min(cost::LINE_BYTES);
         let bits = self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX);
         let low = self.builder.binary_with(BinaryOp::And, bits, alignment as i128 - 1);
-        let (is_aligned, is_whole) =
-            (self.builder.compare_with(CompareOp::Eq, low, 0), self.all_active());
-        let (can_stream, vector) = (self.both(is_whole, is_aligned), self.splat(value));
+        let is_aligned = self.builder.compare_with(CompareOp::Eq, low, 0);
+        let is_whole = self.all_active();
+        let can_stream = self.both(is_whole, is_aligned);
+        let vector = self.splat(value);
         let streamed = |this: &mut Self| {
             this.builder.effect(Op::Machine(MachineOp::Stream), &[pointer, vector]);
             Vec::new()
@@ -86,8 +87,8 @@ impl<'f> Codegen<'f> {
         let Address::Single(pointer) = self.address(store) else {
             unreachable!("this is scalar code");
         };
-        let (zero, bits) =
-            (self.builder.index(0), self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX));
+        let zero = self.builder.index(0);
+        let bits = self.machine(MachineOp::AddressBits, &[pointer], Type::INDEX);
         let negated = self.builder.sub(zero, bits);
         let bytes = self.builder.binary_with(BinaryOp::And, negated, cost::LINE_BYTES as i128 - 1);
         Some(self.builder.binary_with(

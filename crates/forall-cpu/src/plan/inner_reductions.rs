@@ -114,7 +114,8 @@ impl<'f> Rewrite<'f> for Reducer<'_, 'f> {
         let Some(sum) = self.sums.iter().find(|sum| std::ptr::eq(sum.inner, inst)) else {
             return rewriter.copy(inst, self);
         };
-        let (args, types) = (rewriter.values(&inst.args), rewriter.old.values.types(&inst.results));
+        let args = rewriter.values(&inst.args);
+        let types = rewriter.old.values.types(&inst.results);
         let params: Vec<Type> =
             [Type::INDEX].into_iter().chain(types.iter().cloned().map(Type::variable)).collect();
         let params = rewriter.builder.open(&params);
@@ -127,10 +128,8 @@ impl<'f> Rewrite<'f> for Reducer<'_, 'f> {
         );
         rewriter.contents(&inst.regions[0], self);
         rewriter.locate(inst);
-        let (body, reductions) = (
-            rewriter.builder.close(&[]),
-            sum.steps.iter().map(|step| Combiner::Operator(step.1)).collect(),
-        );
+        let body = rewriter.builder.close(&[]);
+        let reductions = sum.steps.iter().map(|step| Combiner::Operator(step.1)).collect();
         let results = rewriter.builder.append(
             Op::Forall(Forall { reductions, ..Forall::internal(1) }),
             &args,

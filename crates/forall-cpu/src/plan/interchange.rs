@@ -39,8 +39,10 @@ impl<'f> Versioning<'f> for Interchange<'_, 'f> {
     }
 
     fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, &axis: &usize) {
-        let (rank, body) = (forall.axes().count(), &forall.regions[0]);
-        let (mut args, mut params) = (rewriter.values(&forall.args), body.params.clone());
+        let rank = forall.axes().count();
+        let body = &forall.regions[0];
+        let mut args = rewriter.values(&forall.args);
+        let mut params = body.params.clone();
         args[axis..rank].rotate_left(1);
         args[rank + axis..2 * rank].rotate_left(1);
         params[axis..rank].rotate_left(1);
@@ -48,8 +50,8 @@ impl<'f> Versioning<'f> for Interchange<'_, 'f> {
         rewriter.bind(&params, &new);
         rewriter.contents(body, &mut Identity);
         rewriter.locate(forall);
-        let (op, body) =
-            (remarked(forall, "an earlier axis has become the last"), rewriter.builder.close(&[]));
+        let op = remarked(forall, "an earlier axis has become the last");
+        let body = rewriter.builder.close(&[]);
         let results = rewriter.builder.append(
             op,
             &args,

@@ -108,7 +108,8 @@ impl Site<'_, '_> {
     }
 
     fn launch(&mut self, workers: Value, strategy: Strategy) -> ValueList {
-        let (old, inst) = (self.rewriter.old, self.inst);
+        let old = self.rewriter.old;
+        let inst = self.inst;
         let free = inst.free_values(&old.values);
         let args = self.rewriter.values(&inst.args);
         let mut captured = self.rewriter.values(&free).to_vec();

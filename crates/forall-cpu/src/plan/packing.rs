@@ -44,7 +44,8 @@ impl<'f> Versioning<'f> for Packing<'_, 'f> {
     const REORDERS: bool = false;
 
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
-        let (function, mut found) = (self.definitions.function, Vec::new());
+        let function = self.definitions.function;
+        let mut found = Vec::new();
         for outer in fixed_loops(function, forall, forall) {
             for inner in fixed_loops(function, forall, outer) {
                 self.find(forall, outer, inner, &mut found);
@@ -78,12 +79,11 @@ impl<'f> Versioning<'f> for Packing<'_, 'f> {
 
 impl<'f> Packing<'_, 'f> {
     fn find(&self, forall: &Inst, outer: &'f Inst, inner: &'f Inst, found: &mut Vec<Packed<'f>>) {
-        let (shapes, inside, written) = (
-            Shapes::new(self.definitions.function, forall),
-            forall.inner_values(),
-            self.aliases.written_in(forall),
-        );
-        let (changing, index) = (outer.inner_values(), inner.regions[0].params[0]);
+        let shapes = Shapes::new(self.definitions.function, forall);
+        let inside = forall.inner_values();
+        let written = self.aliases.written_in(forall);
+        let changing = outer.inner_values();
+        let index = inner.regions[0].params[0];
         for load in inner.regions[0].body.iter().filter(|inst| matches!(inst.op, Op::Load(_))) {
             let (array, _, indices) = load.access().expect("an access");
             let is_fixed = !inside.contains(&array) && !written.contains(&array);
@@ -162,9 +162,11 @@ impl<'f> Rewrite<'f> for Copier<'_, 'f> {
                 rewriter.locate(each);
                 rewriter.copy(each, &mut Identity);
             }
-            let (at, value) = (trip(rewriter, inner), rewriter.value(load.results[0]));
+            let at = trip(rewriter, inner);
+            let value = rewriter.value(load.results[0]);
             rewriter.builder.store(copy, 0, &[at], value);
-            let (body, bounds) = (rewriter.builder.close(&[]), rewriter.values(&inner.args[..2]));
+            let body = rewriter.builder.close(&[]);
+            let bounds = rewriter.values(&inner.args[..2]);
             rewriter.locate(inst);
             rewriter.builder.append(inner.op.clone(), &bounds, vec![body], &[]);
             self.copies.insert(InstId::of(load), (copy, inner));

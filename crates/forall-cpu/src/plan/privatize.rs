@@ -71,8 +71,8 @@ impl Sharing {
         let builder = &mut rewriter.builder;
         let each = counts.into_iter().reduce(|a, b| builder.add(a, b))?;
         let [workers, work] = [workers, work].map(|count| builder.cast(count, Scalar::F64));
-        let (total, cap) =
-            (builder.mul(each, workers), builder.constant(cost::MOST_COPIED_ELEMENTS));
+        let total = builder.mul(each, workers);
+        let cap = builder.constant(cost::MOST_COPIED_ELEMENTS);
         let limit = builder.binary(BinaryOp::Min, work, cap);
         Some(builder.compare(CompareOp::Le, total, limit))
     }
@@ -126,7 +126,8 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
         if let (Strategy::Copies(_), Some(&target)) =
             (self.strategy, self.sharing.0.target_of.get(&id))
         {
-            let (copies, spacing) = (self.captured[2 * target], self.captured[2 * target + 1]);
+            let copies = self.captured[2 * target];
+            let spacing = self.captured[2 * target + 1];
             let mut args = rewriter.values(&inst.args);
             let builder = &mut rewriter.builder;
             let value = args.pop().expect("a value");

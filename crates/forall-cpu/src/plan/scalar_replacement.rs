@@ -41,7 +41,8 @@ impl<'f> Versioning<'f> for ScalarReplacement<'f> {
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
         let mut elements: Vec<Element> = Vec::new();
         for inner in fixed_loops(self.function, forall, forall) {
-            let (inside, changing) = (forall.inner_values(), inner.inner_values());
+            let inside = forall.inner_values();
+            let changing = inner.inner_values();
             for store in &inner.regions[0].body {
                 let (Op::Store(_), Some((array, field, indices))) = (&store.op, store.access())
                 else {
@@ -118,7 +119,8 @@ impl<'f> Rewrite<'f> for Replacer<'_, 'f> {
         let mut kept = Vec::new();
         for element in self.elements.iter().filter(|element| std::ptr::eq(element.inner, inst)) {
             let (array, field, indices) = element.store.access().expect("an access");
-            let (array, indices) = (rewriter.value(array), rewriter.values(indices));
+            let array = rewriter.value(array);
+            let indices = rewriter.values(indices);
             let before = rewriter.builder.load(array, field, &indices);
             let variable = rewriter.builder.variable_of(before);
             self.variables

@@ -22,7 +22,8 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn new(task: &Function) -> Self {
-        let (definitions, mut this) = (Definitions::new(task), Self::default());
+        let definitions = Definitions::new(task);
+        let mut this = Self::default();
         let affine = Affine::new(&definitions);
         task.body.walk(&mut |inst| {
             if matches!(inst.op, Op::Forall(_)) && !inst.regions[0].any(&|inner| inner.op.is_loop())
@@ -37,7 +38,8 @@ impl Traffic {
         let (Op::Forall(forall), function) = (&inst.op, affine.definitions.function) else {
             return;
         };
-        let (shapes, inside) = (Shapes::new(function, inst), inst.inner_values());
+        let shapes = Shapes::new(function, inst);
+        let inside = inst.inner_values();
         let mut by_array: FxHashMap<Value, Vec<&Inst>> = FxHashMap::default();
         for access in &inst.regions[0].body {
             if let Some((array, ..)) = access.access()

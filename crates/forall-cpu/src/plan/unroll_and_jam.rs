@@ -63,16 +63,15 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
     const REORDERS: bool = true;
 
     fn plan(&self, forall: &'f Inst) -> Option<Tile> {
-        let (axis, body) = (forall.axes().count().checked_sub(2)?, &forall.regions[0]);
+        let axis = forall.axes().count().checked_sub(2)?;
+        let body = &forall.regions[0];
         if !body.any(&|inst| inst.op.is_loop())
             || body.any(&|inst| matches!(inst.op, Op::Local(_) | Op::Scratch))
         {
             return None;
         }
-        let (shapes, per_row) = (
-            Shapes::new(self.affine.definitions.function, forall),
-            per_row(forall, body.params[axis]),
-        );
+        let shapes = Shapes::new(self.affine.definitions.function, forall);
+        let per_row = per_row(forall, body.params[axis]);
         let is_shared =
             |load: &Inst| matches!(load.op, Op::Load(_)) && !per_row.contains(&load.results[0]);
         let shares_vectors = |inst: &&Inst| {
@@ -103,10 +102,8 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
 
     fn pays(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, tile: &Tile) -> Value {
         let [_, bounds @ ..] = forall.axes().nth(tile.axis).expect("an axis");
-        let (is_long, len) = (
-            are_long(rewriter, [&bounds[..]], self.cpu.threshold(2 * tile.rows as usize)),
-            range_len(rewriter, &bounds),
-        );
+        let is_long = are_long(rewriter, [&bounds[..]], self.cpu.threshold(2 * tile.rows as usize));
+        let len = range_len(rewriter, &bounds);
         let cannot_wrap = rewriter.builder.compare_with(CompareOp::Lt, len, 1 << 62);
         rewriter.builder.and(is_long, cannot_wrap)
     }
@@ -117,9 +114,10 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
         forall: &'f Inst,
         &Tile { axis, rows, ref per_row }: &Tile,
     ) {
-        let ([row, start, end], mut args) =
-            (forall.axes().nth(axis).expect("an axis"), rewriter.values(&forall.args));
-        let (len, start) = (range_len(rewriter, &[start, end]), rewriter.value(start));
+        let [row, start, end] = forall.axes().nth(axis).expect("an axis");
+        let mut args = rewriter.values(&forall.args);
+        let len = range_len(rewriter, &[start, end]);
+        let start = rewriter.value(start);
         let builder = &mut rewriter.builder;
         let last = builder.binary_with(BinaryOp::Sub, len, 1);
         let last_group = builder.binary_with(BinaryOp::Div, last, rows.into());
@@ -130,11 +128,13 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
         );
         let bands = builder.binary_with(BinaryOp::Add, last_band, 1);
         let groups = builder.binary(BinaryOp::Div, last_group, bands);
-        let (zero, groups) = (builder.index(0), builder.binary_with(BinaryOp::Add, groups, 1));
+        let zero = builder.index(0);
+        let groups = builder.binary_with(BinaryOp::Add, groups, 1);
         (args[axis], args[forall.axes().count() + axis]) = (zero, bands);
 
         rewriter.open(&forall.regions[0]);
-        let (band, builder) = (rewriter.value(row), &mut rewriter.builder);
+        let band = rewriter.value(row);
+        let builder = &mut rewriter.builder;
         let earlier = builder.mul(band, groups);
         let group = builder.open(&[Type::INDEX])[0];
         let group = builder.add(earlier, group);
@@ -155,10 +155,8 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
         let builder = &mut rewriter.builder;
         let inner = builder.close(&[]);
         builder.append(Op::For { inclusive: false }, &[zero, groups], vec![inner], &[]);
-        let (op, body) = (
-            remarked(forall, "several rows run together, and share their loads"),
-            builder.close(&[]),
-        );
+        let op = remarked(forall, "several rows run together, and share their loads");
+        let body = builder.close(&[]);
         let results =
             builder.append(op, &args, vec![body], &rewriter.old.values.types(&forall.results));
         rewriter.bind(&forall.results, &results);

@@ -27,7 +27,9 @@ pub fn can_vectorize(function: &Function, forall: &Inst) -> bool {
 
 /// For a loop without vectors: why, and the instruction to blame.
 pub fn hindrance<'a>(function: &'a Function, forall: &'a Inst) -> Option<(&'static str, &'a Inst)> {
-    let (candidate, mut forbidding, mut slow) = (Candidate::new(function, forall), None, None);
+    let candidate = Candidate::new(function, forall);
+    let mut forbidding = None;
+    let mut slow = None;
     forall.regions[0].walk(&mut |inst| {
         forbidding = forbidding.or(candidate.forbids_vectors(inst).then_some(inst));
         slow = slow.or(candidate.goes_lane_by_lane(inst).then_some(inst));
@@ -224,8 +226,8 @@ impl<'a> Candidate<'a> {
                 && hottest.iter().any(|&region| std::ptr::eq(region, &inst.regions[0]))
             {
                 // LLVM hoists the loads that the loop does not change, and about half of what it only reads needs a register.
-                let (inside, mut kept) =
-                    (inst.inner_values(), inst.free_values(&self.function.values));
+                let inside = inst.inner_values();
+                let mut kept = inst.free_values(&self.function.values);
                 inst.walk(&mut |load| {
                     if matches!(load.op, Op::Load(_))
                         && load.args.iter().all(|arg| !inside.contains(arg))

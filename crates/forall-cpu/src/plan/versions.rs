@@ -153,7 +153,8 @@ pub fn are_long<'v>(
     ranges: impl IntoIterator<Item = &'v [Value]>,
     least: usize,
 ) -> Value {
-    let (always, least) = (rewriter.builder.constant(true), rewriter.builder.index(least));
+    let always = rewriter.builder.constant(true);
+    let least = rewriter.builder.index(least);
     ranges.into_iter().fold(always, |all, bounds| {
         let len = range_len(rewriter, bounds);
         let is_long = rewriter.builder.compare(CompareOp::Le, least, len);

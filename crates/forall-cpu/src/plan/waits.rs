@@ -26,9 +26,11 @@ pub struct Waits {
 
 impl Waits {
     pub fn new(function: &Function, forall: &Inst, shapes: &Shapes) -> Self {
-        let (mut waits, paces) = (Self::default(), LazyCell::new(|| Paces::new(function)));
-        let (mut positions, mut panics, mut first_effect) =
-            (FxHashMap::default(), Vec::new(), usize::MAX);
+        let mut waits = Self::default();
+        let paces = LazyCell::new(|| Paces::new(function));
+        let mut positions = FxHashMap::default();
+        let mut panics = Vec::new();
+        let mut first_effect = usize::MAX;
         forall.walk(&mut |inst| {
             let position = positions.len();
             positions.insert(InstId::of(inst), position);

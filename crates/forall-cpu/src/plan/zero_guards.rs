@@ -102,7 +102,8 @@ impl<'f> Rewrite<'f> for Skipper<'f> {
             return rewriter.copy(inst, self);
         };
         rewriter.copy(inst, &mut Unguarded(guards));
-        let (hoped, builder) = (rewriter.values(&inst.results), &mut rewriter.builder);
+        let hoped = rewriter.values(&inst.results);
+        let builder = &mut rewriter.builder;
         let never = builder.constant(false);
         let has_nan = hoped.iter().fold(never, |any, &sum| {
             let is_nan = builder.compare(CompareOp::Ne, sum, sum);

@@ -52,7 +52,8 @@ impl<'a> Blocks<'a> {
         if self.count == 1 {
             return;
         }
-        let (mut outer, piece) = (number as u64 / self.pieces, number as u64 % self.pieces);
+        let mut outer = number as u64 / self.pieces;
+        let piece = number as u64 % self.pieces;
         starts[self.axis] += piece * self.piece_len;
         ends[self.axis] = ends[self.axis].min(starts[self.axis].saturating_add(self.piece_len));
         for axis in (0..self.axis).rev() {

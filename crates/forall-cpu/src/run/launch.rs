@@ -55,7 +55,8 @@ impl Task {
         tape: &Tape,
     ) -> Result<(), Fault> {
         const BOUNDS: usize = BLOCK_PARAMS + 1;
-        let (mut words, count) = ([0; BOUNDS + 8], 2 * self.header.shape.rank);
+        let mut words = [0; BOUNDS + 8];
+        let count = 2 * self.header.shape.rank;
         // A short loop that needs nothing but its bounds is one block, and takes less than setting up more.
         if inputs[0] < cost::SERIES_WORK
             && self.header.total_words == 0
@@ -93,7 +94,8 @@ impl Task {
         tape: &Tape,
     ) -> Result<(), Fault> {
         let shape = &self.header.shape;
-        let (work, most_workers) = (inputs[0], inputs[1] as usize);
+        let work = inputs[0];
+        let most_workers = inputs[1] as usize;
         let (starts, rest) = inputs[2..].split_at(shape.rank);
         let (ends, rest) = rest.split_at(shape.rank);
         let (initial, captured) = rest.split_at(self.header.total_words);

@@ -229,7 +229,8 @@ impl Service {
 
 fn allocation(element_bytes: usize, live: usize, copies: bool, loc: Loc) -> Box<Serve> {
     Box::new(move |frame, inputs, outputs| {
-        let (source, extents) = (copies.then_some([u64::MAX, inputs[live]]), &inputs[live + 1..]);
+        let source = copies.then_some([u64::MAX, inputs[live]]);
+        let extents = &inputs[live + 1..];
         // SAFETY: the source of a `Duplicate` is a live array with these extents. Its slot matters only to a mirror.
         let array = unsafe { frame.allocate(element_bytes, extents, source, &inputs[..live]) };
         outputs.extend(array.map_err(|fault| fault.at(&loc))?);

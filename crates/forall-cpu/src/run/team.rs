@@ -89,7 +89,8 @@ pub fn with_helpers<T>(workers: usize, work: &Work, own: impl FnOnce() -> T) -> 
 
 impl Team {
     fn help(&self, worker: usize) {
-        let (mut done, mut since) = (None, Instant::now());
+        let mut done = None;
+        let mut since = Instant::now();
         let is_new =
             |state: u64, done: Option<u64>| state & OPEN != 0 && done != Some(state / NEXT_JOB);
         for spins in 1_u64.. {

@@ -21,7 +21,8 @@ fn needs_helper(op: &Op, args: Scalar, result: Scalar) -> bool {
 
 impl Translator<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst) -> Value {
-        let (values, args) = (&self.function.values, self.operands(&inst.args));
+        let values = &self.function.values;
+        let args = self.operands(&inst.args);
         if inst.op == Op::Select {
             return self.ins().select(args[0], args[1], args[2]);
         }
@@ -71,7 +72,8 @@ impl Translator<'_> {
     }
 
     fn binary(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
-        let (is_float, is_signed) = (scalar.is_float(), scalar.is_signed());
+        let is_float = scalar.is_float();
+        let is_signed = scalar.is_signed();
         match op {
             // Cranelift's own would give a NaN.
             BinaryOp::Min | BinaryOp::Max => {

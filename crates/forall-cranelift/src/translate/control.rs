@@ -46,8 +46,11 @@ impl Translator<'_> {
 
     /// Tested at the bottom, so that a trip takes one branch.
     pub(super) fn counted_loop(&mut self, inst: &Inst, inclusive: bool) {
-        let (body, args) = (&inst.regions[0], self.operands(&inst.args));
-        let (start, end, scalar) = (args[0], args[1], self.function.values.scalar(inst.args[0]));
+        let body = &inst.regions[0];
+        let args = self.operands(&inst.args);
+        let start = args[0];
+        let end = args[1];
+        let scalar = self.function.values.scalar(inst.args[0]);
         let [before, head, exit] =
             [&[][..], &body.params, &inst.results].map(|values| self.block_for(values));
         let runs =
@@ -58,7 +61,8 @@ impl Translator<'_> {
 
         self.enter(head);
         let carried = self.region(body);
-        let (index, one) = (self.operands(&body.params[..1])[0], self.number(scalar, 1));
+        let index = self.operands(&body.params[..1])[0];
+        let one = self.number(scalar, 1);
         let next = self.ins().iadd(index, one);
         let more = self.compare(CompareOp::Ne, scalar, if inclusive { index } else { next }, end);
         let again = passed(&[&[next], &carried[..]].concat());
@@ -68,7 +72,9 @@ impl Translator<'_> {
     }
 
     pub(super) fn while_loop(&mut self, inst: &Inst) {
-        let (test, body, initial) = (&inst.regions[0], &inst.regions[1], self.operands(&inst.args));
+        let test = &inst.regions[0];
+        let body = &inst.regions[1];
+        let initial = self.operands(&inst.args);
         let [head, go_on, exit] =
             [&test.params[..], &body.params, &inst.results].map(|values| self.block_for(values));
         self.ins().jump(head, &passed(&initial));

@@ -93,8 +93,8 @@ impl Translator<'_> {
             returns: result.map(AbiParam::new).into_iter().collect(),
             call_conv: func.signature.call_conv,
         };
-        let (signature, callee) =
-            (self.builder.import_signature(signature), self.address(function));
+        let signature = self.builder.import_signature(signature);
+        let callee = self.address(function);
         let call = self.ins().call_indirect(signature, callee, args);
         self.builder.inst_results(call).first().copied()
     }
@@ -103,8 +103,8 @@ impl Translator<'_> {
     fn call_helper(&mut self, helper: *const (), first: Value, args: &[Value], ty: Type) -> Value {
         let slot = self.cells.unwrap_or_else(|| self.stack_slot(2 * CELL_BYTES));
         self.cells = Some(slot);
-        let (cells, zero) =
-            (self.ins().stack_addr(types::I64, slot, 0), self.number(Scalar::U128, 0));
+        let cells = self.ins().stack_addr(types::I64, slot, 0);
+        let zero = self.number(Scalar::U128, 0);
         for cell in 0..2 {
             // Rust may read no byte that is not initialized.
             for &value in [zero].iter().chain(args.get(cell)) {

@@ -61,7 +61,8 @@ impl Exchange {
         mut has_left: Option<Term<'t>>,
         values: &[Term<'t>],
     ) -> Vec<Term<'t>> {
-        let (flag, zero) = (terms.of(self.flag), terms.constant(0_usize));
+        let flag = terms.of(self.flag);
+        let zero = terms.constant(0_usize);
         if let Some(has_left) = has_left {
             terms.when(has_left, || {
                 terms.value(
@@ -72,7 +73,8 @@ impl Exchange {
             });
         }
         let words: Vec<Vec<Term>> = values.iter().map(|value| value.words(Scalar::U32)).collect();
-        let (all, mut received) = (words.concat(), Vec::new());
+        let all = words.concat();
+        let mut received = Vec::new();
         let mut rounds = all.chunks(WORDS_PER_THREAD * self.size);
         for round in std::iter::once(rounds.next().unwrap_or_default()).chain(rounds) {
             terms.when(id(terms, GpuId::Thread).eq(0), || {
@@ -138,7 +140,8 @@ impl Exchange {
     /// All-reduce: gives every thread the combination of all threads' values. The grouping is
     /// fixed, so the result is reproducible.
     fn combine<'t>(&self, op: BinaryOp, own: Term<'t>) -> Term<'t> {
-        let (terms, scalar) = (own.terms, own.scalar());
+        let terms = own.terms;
+        let scalar = own.scalar();
         let cell = |at: Term<'t>, k: usize| at + word(terms, k * self.size);
         let put = |at: Term<'t>, value: Term<'t>| {
             value
@@ -162,9 +165,11 @@ impl Exchange {
                 },
             );
         };
-        let (thread, mut parts) = (id(terms, GpuId::Thread), word(terms, self.size));
+        let thread = id(terms, GpuId::Thread);
+        let mut parts = word(terms, self.size);
         if self.has_subgroups {
-            let (total, lanes) = (own.variable(), id(terms, GpuId::SubgroupSize));
+            let total = own.variable();
+            let lanes = id(terms, GpuId::SubgroupSize);
             halving(lanes, &|mask| {
                 let shuffled = |each: Term<'t>| {
                     terms.value(Op::Gpu(GpuOp::Shuffle), &[each, mask], Scalar::U32)

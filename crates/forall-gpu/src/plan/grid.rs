@@ -44,7 +44,9 @@ pub struct Planner<'f> {
 }
 
 pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Kernel {
-    let (old, forall, shape) = (&task.launch.task, task.forall(), &task.launch.shape);
+    let old = &task.launch.task;
+    let forall = task.forall();
+    let shape = &task.launch.shape;
     let mut rewriter = Rewriter::new(old, Builder::new(old.loc.clone()));
     for &captured in task.captured() {
         let param = rewriter.builder.param(old.values.ty(captured).clone());
@@ -54,7 +56,8 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
     let [starts, extents] = [Scalar::U64, Scalar::U32]
         .map(|scalar| (0..shape.rank).map(|_| builder.param(scalar.into())).collect::<Vec<_>>());
     let [count, workers, dispatch] = [(); 3].map(|()| builder.param(Scalar::U32.into()));
-    let (record_number, record) = (builder.params().len(), builder.param(words_type()));
+    let record_number = builder.params().len();
+    let record = builder.param(words_type());
     let group_size = match layout {
         Layout::Teams => limits.team_size,
         Layout::Alone => 1,
@@ -97,8 +100,8 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
                 _ => planner.failures.poll_now_and_then(&terms),
             }
             let extents: Vec<Term> = extents.iter().map(|&extent| terms.of(extent)).collect();
-            let (mut offsets, runs) =
-                (offsets(terms.of(number), &extents), task.runs.as_ref().filter(|_| in_runs));
+            let mut offsets = offsets(terms.of(number), &extents);
+            let runs = task.runs.as_ref().filter(|_| in_runs);
             offsets[shape.rank - 1] =
                 offsets[shape.rank - 1] * runs.map_or(1, |runs| i128::from(runs.len));
             let at: Vec<Value> = offsets

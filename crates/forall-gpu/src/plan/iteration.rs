@@ -146,7 +146,8 @@ impl<'f> Planner<'f> {
     }
 
     fn loop_in_stretches(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, inclusive: bool) {
-        let (args, types) = (rewriter.values(&inst.args), rewriter.old.values.types(&inst.results));
+        let args = rewriter.values(&inst.args);
+        let types = rewriter.old.values.types(&inst.results);
         let stretches = rewriter.builder.open_stretches(&args, inclusive);
         let terms = Terms::new(&mut rewriter.builder);
         terms.when(terms.of(stretches.is_later), || self.failures.poll(&terms));

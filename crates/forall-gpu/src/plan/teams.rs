@@ -32,7 +32,8 @@ use super::{id, offsets};
 
 impl<'f> Planner<'f> {
     pub fn team_region(&mut self, rewriter: &mut Rewriter<'f>, region: &'f Region) -> ValueList {
-        let (old, depth) = (rewriter.old, self.inner_indices.len());
+        let old = rewriter.old;
+        let depth = self.inner_indices.len();
         // The instructions that are collected for the leader's next phase.
         let mut led: Vec<&Inst> = Vec::new();
         let mut known_to_leader = FxHashSet::<Value>::default();

@@ -59,7 +59,9 @@ impl<'p> Session<'p> {
         arguments: &[Argument],
         outer_indices: &[usize],
     ) -> Result<Vec<Constant>, Fault> {
-        let (shape, gpu, limits) = (&launch.shape, self.program.gpu, self.program.gpu.limits());
+        let shape = &launch.shape;
+        let gpu = self.program.gpu;
+        let limits = self.program.gpu.limits();
         let (bounds, rest) = arguments[2..].split_at(2 * shape.rank);
         let (initial, captured) = rest.split_at(launch.task.body.yields.len());
         let (bounds, totals): (Vec<u64>, Vec<Constant>) =
@@ -106,8 +108,10 @@ impl<'p> Session<'p> {
         block: Block,
         in_runs: bool,
     ) -> Result<(), Fault> {
-        let (gpu, layout, sizes, task) =
-            (self.program.gpu, progress.layout, &progress.sizes, &progress.each.task);
+        let gpu = self.program.gpu;
+        let layout = progress.layout;
+        let sizes = &progress.sizes;
+        let task = &progress.each.task;
         let compiled @ Compiled { kernel, pipeline } =
             progress.each.compiled(gpu, layout, in_runs)?;
         let mut counts = block.extents.clone();
@@ -172,7 +176,8 @@ impl<'p> Session<'p> {
     /// contents, unless `must_be_zeros`.
     fn workspace(&mut self, k: usize, bytes: usize, must_be_zeros: bool) -> Result<Remote, Fault> {
         self.spares.resize(self.spares.len().max(k + 1), None);
-        let (spare, bytes) = (self.spares[k].take(), bytes.saturating_add(7) / 8 * 8);
+        let spare = self.spares[k].take();
+        let bytes = bytes.saturating_add(7) / 8 * 8;
         let spare = spare.filter(|spare| spare.1 >= bytes && !must_be_zeros);
         let spare =
             spare.map_or_else(|| Ok((self.program.gpu.allocate(bytes)?, bytes)), Ok::<_, Fault>)?;
@@ -189,7 +194,8 @@ impl<'p> Session<'p> {
         len: usize,
     ) -> Result<(), Fault> {
         let outcome = self.settle(frame);
-        let (words, mut output) = (read_words(self.program.gpu, printed, len)?, Output::default());
+        let words = read_words(self.program.gpu, printed, len)?;
+        let mut output = Output::default();
         entries(&kernel.prints, &words[1..], words[0])
             .for_each(|entry| output.print(entry.item.into(), || entry.text()));
         output.drop_lines(u64::from(words[0]).saturating_sub(MOST_PRINTS as u64));

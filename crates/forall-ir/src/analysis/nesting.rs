@@ -45,7 +45,8 @@ pub enum Conjunct {
 pub fn comparisons(definitions: &Definitions, condition: Value, outcome: bool) -> Vec<Conjunct> {
     /// Conditions are graphs, whose trees can be huge.
     const MOST_PARTS: usize = 64;
-    let (mut parts, mut pending) = (Vec::new(), vec![(condition, outcome)]);
+    let mut parts = Vec::new();
+    let mut pending = vec![(condition, outcome)];
     while let Some((condition, outcome)) = pending.pop() {
         match (definitions.op(condition), outcome) {
             (Some((Op::Unary(UnaryOp::Not), &[a])), _) => pending.push((a, !outcome)),

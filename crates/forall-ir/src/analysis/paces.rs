@@ -76,7 +76,8 @@ pub fn is_bounded(affine: &Affine, inst: &Inst) -> bool {
 }
 
 fn most_trips(affine: &Affine, inst: &Inst, [index, start, end]: [Value; 3]) -> u128 {
-    let (values, inside) = (&affine.definitions.function.values, inst.inner_values());
+    let values = &affine.definitions.function.values;
+    let inside = inst.inner_values();
     let scalar = values.scalar(index);
     let [start, end] = [
         values.constant(start).unwrap_or(scalar.min()),

@@ -154,9 +154,11 @@ impl<K: Copy + Ord> Choice<K> {
         match self {
             Self::Equal(key, form) => Some((*key, evaluate(form, solution)?)),
             Self::Within(key, bounds) => {
-                let (mut least, mut most) = (i128::MIN, i128::MAX);
+                let mut least = i128::MIN;
+                let mut most = i128::MAX;
                 for bound in bounds {
-                    let (rest, coefficient) = (evaluate(bound, solution)?, bound.coefficient(*key));
+                    let rest = evaluate(bound, solution)?;
+                    let coefficient = bound.coefficient(*key);
                     if coefficient > 0 {
                         least = least.max(rest.div_euclid(coefficient).checked_neg()?);
                     } else {

@@ -30,7 +30,8 @@ pub struct Updates<'a, 'f> {
 
 impl<'a, 'f> Updates<'a, 'f> {
     pub fn new(definitions: &'a Definitions<'f>, uses: &'a [u32], forall: &'f Inst) -> Self {
-        let (mut order, mut places) = (Vec::new(), FxHashMap::default());
+        let mut order = Vec::new();
+        let mut places = FxHashMap::default();
         walk_nested(forall, &mut |inst, around| {
             let innermost = around.iter().rev().find_map(|enclosing| match enclosing {
                 Enclosing::Loop(inst) => Some(*inst),

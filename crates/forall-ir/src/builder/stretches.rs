@@ -23,14 +23,17 @@ pub struct Stretches {
 impl Builder {
     /// Takes the arguments of a `For` whose index has at least 16 bits.
     pub fn open_stretches(&mut self, args: &[Value], inclusive: bool) -> Stretches {
-        let (start, end, scalar) = (args[0], args[1], self.values.scalar(args[0]));
-        let (stretch, excluded) = (STRETCH as i128, i128::from(!inclusive));
+        let start = args[0];
+        let end = args[1];
+        let scalar = self.values.scalar(args[0]);
+        let stretch = STRETCH as i128;
+        let excluded = i128::from(!inclusive);
         let span = self.sub(end, start);
         let span = self.cast(span, scalar.unsigned());
         let last_trip = self.binary_with(BinaryOp::Sub, span, excluded);
         let last = self.binary_with(BinaryOp::Shr, last_trip, STRETCH.ilog2().into());
-        let (has_trips, zero) =
-            (self.has_trips([start, end], inclusive), self.number_like(last, 0));
+        let has_trips = self.has_trips([start, end], inclusive);
+        let zero = self.number_like(last, 0);
         let count = self.binary_with(BinaryOp::Add, last, 1);
         let outer = [&[zero, self.select(has_trips, count, zero)], &args[2..]].concat();
 
@@ -47,7 +50,8 @@ impl Builder {
 
     /// Takes the results of the inner loop, and gives those of the whole.
     pub fn close_stretches(&mut self, stretches: Stretches, results: &[Value]) -> ValueList {
-        let (region, types) = (self.close(results), self.values.types(results));
+        let region = self.close(results);
+        let types = self.values.types(results);
         self.append(Op::For { inclusive: false }, &stretches.outer, vec![region], &types)
     }
 }

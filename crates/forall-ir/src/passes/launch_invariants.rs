@@ -51,7 +51,8 @@ impl Lifting {
 
 impl<'s, 'f> Invariants<'s, 'f> {
     pub fn new(structure: &'s Structure<'f>, forall: &'f Inst) -> Self {
-        let (inside, written) = (forall.inner_values(), structure.aliases.written_in(forall));
+        let inside = forall.inner_values();
+        let written = structure.aliases.written_in(forall);
         let mut invariant = FxHashSet::default();
         forall.walk(&mut |inst| {
             let is_fixed = match inst.op {
@@ -75,7 +76,8 @@ impl<'s, 'f> Invariants<'s, 'f> {
         let mut steps = Vec::new();
         while !std::ptr::eq(inst, self.forall) {
             let scope = &self.structure.scopes[self.structure.scope_of(inst)];
-            let (outer, region) = (scope.owner.expect("it is in the loop"), scope.region);
+            let outer = scope.owner.expect("it is in the loop");
+            let region = scope.region;
             let count = region.body.iter().take_while(|each| !std::ptr::eq(*each, inst)).count();
             steps.push(Step { outer, region, before: &region.body[..count] });
             inst = outer;
@@ -124,12 +126,13 @@ impl<'s, 'f> Invariants<'s, 'f> {
     pub fn scratch_len(&self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> Option<Value> {
         let (len, is_valid) = self.arguments(rewriter, inst)?;
         let mut requirements = vec![is_valid, self.may_lead_to(rewriter, inst)];
-        let (before, mut lifting) =
-            (self.way_to(inst).into_iter().flat_map(|step| step.before), Lifting::new(rewriter));
+        let before = self.way_to(inst).into_iter().flat_map(|step| step.before);
+        let mut lifting = Lifting::new(rewriter);
         for check in before.filter(|each| matches!(each.op, Op::Check(_))) {
             requirements.extend(self.lift(rewriter, check.args[0], &mut lifting));
         }
-        let (is_made, zero) = (rewriter.builder.all(requirements), rewriter.builder.index(0));
+        let is_made = rewriter.builder.all(requirements);
+        let zero = rewriter.builder.index(0);
         Some(rewriter.builder.select(is_made, len[0], zero))
     }
 
@@ -166,7 +169,8 @@ fn without_panic(
     mut args: Vec<Value>,
     is_valid: &mut Value,
 ) -> Value {
-    let (ty, builder) = (rewriter.old.values.ty(inst.results[0]).clone(), &mut rewriter.builder);
+    let ty = rewriter.old.values.ty(inst.results[0]).clone();
+    let builder = &mut rewriter.builder;
     let mut op = inst.op.clone();
     match op {
         Op::Load(field) => {
@@ -192,8 +196,8 @@ fn without_panic(
             let not_least = builder.compare_with(CompareOp::Ne, args[0], scalar.min().as_i128());
             let fits =
                 if scalar.is_signed() { builder.or(not_least, not_minus_one) } else { is_nonzero };
-            let (is_defined, one) =
-                (builder.and(is_nonzero, fits), builder.number_like(args[1], 1));
+            let is_defined = builder.and(is_nonzero, fits);
+            let one = builder.number_like(args[1], 1);
             (*is_valid, args[1]) =
                 (builder.and(*is_valid, is_defined), builder.select(is_defined, args[1], one));
         }

@@ -23,7 +23,8 @@ pub fn order_opaque_updates(function: &Function) -> Option<Function> {
         return None;
     }
     let definitions = Definitions::new(function);
-    let (affine, mut serial) = (Affine::new(&definitions), Serial::default());
+    let affine = Affine::new(&definitions);
+    let mut serial = Serial::default();
     function.body.walk(&mut |forall| {
         if matches!(forall.op, Op::Forall(_)) && forall.any(&is_opaque) {
             let each = LoopAccesses::of_nest(&affine, forall).swap_remove(0);

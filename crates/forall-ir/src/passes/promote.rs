@@ -28,7 +28,8 @@ pub fn promote_variables(function: &Function) -> Function {
 
 /// The variables that `inst` sets and does not declare.
 pub(super) fn outer_variables_set_in(inst: &Inst) -> BTreeSet<Value> {
-    let (mut set, mut declared) = (BTreeSet::new(), FxHashSet::default());
+    let mut set = BTreeSet::new();
+    let mut declared = FxHashSet::default();
     inst.walk(&mut |inner| match inner.op {
         Op::Variable(_) => drop(declared.insert(inner.results[0])),
         Op::Set if !declared.contains(&inner.args[0]) => drop(set.insert(inner.args[0])),

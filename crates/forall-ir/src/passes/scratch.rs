@@ -54,8 +54,8 @@ impl<'f> Rewrite<'f> for Sizer<'_, 'f> {
 
 impl<'f> Sizer<'_, 'f> {
     fn launch(&mut self, rewriter: &mut Rewriter<'f>, forall: &'f Inst) {
-        let (invariants, mut lens) =
-            (Invariants::new(self.structure, forall), FxHashMap::default());
+        let invariants = Invariants::new(self.structure, forall);
+        let mut lens = FxHashMap::default();
         forall.walk(&mut |inst| {
             if inst.op == Op::Scratch {
                 rewriter.locate(inst);

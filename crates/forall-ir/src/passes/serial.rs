@@ -117,7 +117,8 @@ impl<'f> Rewrite<'f> for Serial {
 
 fn load_and_store(rewriter: &mut Rewriter, inst: &Inst) {
     let (_, field, indices) = inst.access().expect("an access");
-    let (args, builder) = (rewriter.values(&inst.args), &mut rewriter.builder);
+    let args = rewriter.values(&inst.args);
+    let builder = &mut rewriter.builder;
     let (indices, operands) = args[1..].split_at(indices.len());
     let old = builder.load(args[0], field, indices);
     let new = match inst.op {

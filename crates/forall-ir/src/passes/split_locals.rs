@@ -56,7 +56,8 @@ pub fn split_locals(function: &Function, shared: SharedLocals) -> Option<Functio
 }
 
 fn outer_arrays_written_in(inst: &Inst) -> Vec<Value> {
-    let (declared, mut written) = (inst.inner_values(), Vec::new());
+    let declared = inst.inner_values();
+    let mut written = Vec::new();
     inst.walk(&mut |inner| {
         written.extend(inner.changed_arrays().filter(|array| !declared.contains(array)));
     });

@@ -142,7 +142,8 @@ impl Emitter<'_> {
     }
 
     fn cast(&mut self, a: &Operand, result: &Type) -> String {
-        let (from, to) = (scalar(a), result.scalar().expect("a scalar or a vector"));
+        let from = scalar(a);
+        let to = result.scalar().expect("a scalar or a vector");
         let name = match (from.is_float(), to.is_float()) {
             (true, false) => return self.saturating_cast(a, result),
             (true, true) if to.bits() > from.bits() => "fpext",

@@ -74,7 +74,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn leave_attempt(&mut self) {
-        let (end, unreachable) = (self.ends_of_tries.last().cloned(), self.fresh("after_leave"));
+        let end = self.ends_of_tries.last().cloned();
+        let unreachable = self.fresh("after_leave");
         self.jump(&end.expect("a `Leave` stands in a `Try`"));
         self.start_block(&unreachable);
     }

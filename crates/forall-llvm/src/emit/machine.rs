@@ -99,7 +99,8 @@ impl Emitter<'_> {
                 let escaped: String =
                     table.bytes().iter().map(|byte| format!("\\{byte:02X}")).collect();
                 // A plain call may borrow it, as a type of any alignment up to a cache line's.
-                let (len, align) = (table.bytes().len(), if self.is_ptx { 16 } else { 64 });
+                let len = table.bytes().len();
+                let align = if self.is_ptx { 16 } else { 64 };
                 self.globals.insert(format!(
                     "{name} = private unnamed_addr constant [{len} x i8] c\"{escaped}\", align {align}"
                 ));
@@ -154,7 +155,8 @@ impl Emitter<'_> {
                 )
             }
             (MachineOp::CompareExchange, [pointer, expected, new]) => {
-                let (align, scope) = (alignment(result), self.scope());
+                let align = alignment(result);
+                let scope = self.scope();
                 let pair = self.temporary(
                     result,
                     format_args!(

@@ -30,7 +30,8 @@ impl Lowerer<'_, '_> {
             Builtin::shape => Val::scalars(Kind::List, extents),
             Builtin::domain => self.domain_of(handle)?,
             Builtin::zeros_like => {
-                let (domain, zero) = (self.domain_of(handle)?, self.zero_of(&handle.element));
+                let domain = self.domain_of(handle)?;
+                let zero = self.zero_of(&handle.element);
                 self.filled(&domain, handle.element.clone(), zero)?
             }
             Builtin::as_slice | Builtin::as_mut_slice => {
@@ -122,10 +123,8 @@ impl Lowerer<'_, '_> {
         let [found, expected] =
             [old, operands[0]].map(|value| self.builder.bitcast(value, scalar.unsigned()));
         let differs = self.builder.compare(CompareOp::Ne, found, expected);
-        let (variant, payload) = (
-            Val::Scalar(self.builder.cast(differs, Scalar::U32)),
-            Val::scalars(Kind::Tuple, [old]),
-        );
+        let variant = Val::Scalar(self.builder.cast(differs, Scalar::U32));
+        let payload = Val::scalars(Kind::Tuple, [old]);
         Ok(Some(Val::Group(Kind::Enum(&RESULT), vec![variant, payload.clone(), payload])))
     }
 }

@@ -86,7 +86,8 @@ impl Lowerer<'_, '_> {
             }
             Builtin::wrap => {
                 let wrap = |axis: usize| {
-                    let (start, len) = (starts[axis], extents[axis]);
+                    let start = starts[axis];
+                    let len = extents[axis];
                     let is_filled = self.builder.compare_with(CompareOp::Ne, len, 0);
                     self.check(is_filled, messages::EMPTY_TORUS);
                     let operands = [args[0][axis], len, start, args[1][axis]];

@@ -49,10 +49,8 @@ impl Lowerer<'_, '_> {
                 let size = self.builder.binary(BinaryOp::Max, exponent, negated);
                 let size = self.builder.cast(size, Scalar::U32);
                 let power = self.power(a, size, |this, a, b| this.binary(BinaryOp::Mul, a, b))?;
-                let (is_negative, one) = (
-                    self.builder.compare_with(CompareOp::Lt, exponent, 0),
-                    self.builder.number_like(a, 1),
-                );
+                let is_negative = self.builder.compare_with(CompareOp::Lt, exponent, 0);
+                let one = self.builder.number_like(a, 1);
                 let reciprocal = self.binary(BinaryOp::Div, one, power);
                 Some(Val::Scalar(self.builder.select(is_negative, reciprocal, power)))
             }
@@ -110,10 +108,8 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::signum, []) => {
                 let one = float(self, 1.0);
-                let (sign, is_nan) = (
-                    self.float_to_scalar(Builtin::copysign, one, &[a])?,
-                    self.builder.compare(CompareOp::Ne, a, a),
-                );
+                let sign = self.float_to_scalar(Builtin::copysign, one, &[a])?;
+                let is_nan = self.builder.compare(CompareOp::Ne, a, a);
                 self.builder.select(is_nan, a, sign)
             }
             (Builtin::rem_euclid | Builtin::div_euclid, &[b]) => self.float_euclid(builtin, a, b),
@@ -128,10 +124,8 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::is_normal, []) => {
                 let least = float(self, scalar.precision().min_positive());
-                let (is_large, is_finite) = (
-                    self.builder.compare(CompareOp::Le, least, size),
-                    self.float_to_scalar(Builtin::is_finite, a, &[])?,
-                );
+                let is_large = self.builder.compare(CompareOp::Le, least, size);
+                let is_finite = self.float_to_scalar(Builtin::is_finite, a, &[])?;
                 self.builder.and(is_large, is_finite)
             }
             (Builtin::is_sign_negative | Builtin::is_sign_positive, []) => {
@@ -155,8 +149,8 @@ impl Lowerer<'_, '_> {
             (rest, builder.add(rest, size))
         } else {
             let quotient = builder.binary(BinaryOp::Div, a, b);
-            let (whole, zero) =
-                (builder.unary(UnaryOp::Trunc, quotient), builder.number_like(b, 0));
+            let whole = builder.unary(UnaryOp::Trunc, quotient);
+            let zero = builder.number_like(b, 0);
             let [down, up] =
                 [BinaryOp::Sub, BinaryOp::Add].map(|op| builder.binary_with(op, whole, 1));
             let is_positive = builder.compare(CompareOp::Lt, zero, b);

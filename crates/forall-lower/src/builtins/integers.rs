@@ -69,8 +69,9 @@ impl Lowerer<'_, '_> {
         args: &[Value],
     ) -> Lowered<Option<Overflowing>> {
         let scalar = self.scalar_of(a);
-        let (zero, never, a_is_negative) =
-            (self.builder.number_like(a, 0), self.builder.constant(false), self.is_negative(a));
+        let zero = self.builder.number_like(a, 0);
+        let never = self.builder.constant(false);
+        let a_is_negative = self.is_negative(a);
         let basic = |this: &mut Self, op: BinaryOp, a: Value, b: Value| {
             (this.builder.binary(op, a, b), this.builder.overflows(op, a, b))
         };
@@ -92,25 +93,24 @@ impl Lowerer<'_, '_> {
                 ((self.builder.binary(BinaryOp::Max, a, negated), overflows), never)
             }
             ("add_signed", &[b]) => {
-                let (unsigned, is_below) = (self.builder.cast(b, scalar), self.is_negative(b));
+                let unsigned = self.builder.cast(b, scalar);
+                let is_below = self.is_negative(b);
                 let (wrapped, carries) = basic(self, BinaryOp::Add, a, unsigned);
                 ((wrapped, self.builder.binary(BinaryOp::Xor, carries, is_below)), is_below)
             }
             // Dividing by 1 instead gives the wrapped quotient and remainder of `MIN / -1`.
             ("div" | "rem", &[b]) => {
-                let (fits, is_nonzero) =
-                    (self.quotient_fits(a, b), self.builder.compare_with(CompareOp::Ne, b, 0));
-                let (is_defined, one) =
-                    (self.builder.and(fits, is_nonzero), self.builder.number_like(b, 1));
+                let fits = self.quotient_fits(a, b);
+                let is_nonzero = self.builder.compare_with(CompareOp::Ne, b, 0);
+                let is_defined = self.builder.and(fits, is_nonzero);
+                let one = self.builder.number_like(b, 1);
                 let divisor = self.builder.select(is_defined, b, one);
                 let op = if operation == "div" { BinaryOp::Div } else { BinaryOp::Rem };
                 ((self.builder.binary(op, a, divisor), self.builder.not(is_defined)), never)
             }
             ("shl" | "shr", &[amount]) => {
-                let (fits, amount) = (
-                    self.builder.compare_with(CompareOp::Lt, amount, scalar.bits().into()),
-                    self.builder.cast(amount, scalar),
-                );
+                let fits = self.builder.compare_with(CompareOp::Lt, amount, scalar.bits().into());
+                let amount = self.builder.cast(amount, scalar);
                 (
                     (
                         self.builder.binary(
@@ -126,8 +126,8 @@ impl Lowerer<'_, '_> {
             ("pow", &[exponent]) => {
                 let overflowed = self.builder.variable("a power's overflow", Type::BOOL);
                 let wrapped = self.power(a, exponent, |this, a, b| {
-                    let ((product, overflows), earlier) =
-                        (basic(this, BinaryOp::Mul, a, b), this.builder.get(overflowed));
+                    let (product, overflows) = basic(this, BinaryOp::Mul, a, b);
+                    let earlier = this.builder.get(overflowed);
                     let any = this.builder.or(earlier, overflows);
                     this.builder.set(overflowed, any);
                     product
@@ -188,10 +188,8 @@ impl Lowerer<'_, '_> {
                 let half = self.builder.binary_with(BinaryOp::Shr, different, 1);
                 let floor = self.builder.add(common, half);
                 // It rounds towards zero.
-                let (is_negative, odd) = (
-                    self.is_negative(floor),
-                    self.builder.binary_with(BinaryOp::And, different, 1),
-                );
+                let is_negative = self.is_negative(floor);
+                let odd = self.builder.binary_with(BinaryOp::And, different, 1);
                 let correction = self.builder.select(is_negative, odd, zero);
                 self.builder.add(floor, correction)
             }
@@ -200,18 +198,16 @@ impl Lowerer<'_, '_> {
                 self.div_ceil(a, b)
             }
             (Builtin::is_multiple_of, &[b], false) => {
-                let (is_zero, divisor) = (
-                    self.builder.compare(CompareOp::Eq, b, zero),
-                    self.builder.binary_with(BinaryOp::Max, b, 1),
-                );
+                let is_zero = self.builder.compare(CompareOp::Eq, b, zero);
+                let divisor = self.builder.binary_with(BinaryOp::Max, b, 1);
                 let rest = self.builder.binary(BinaryOp::Rem, a, divisor);
                 let rest = self.builder.select(is_zero, a, rest);
                 self.builder.compare(CompareOp::Eq, rest, zero)
             }
             (Builtin::next_multiple_of, &[b], false) => {
                 let rest = self.binary(BinaryOp::Rem, a, b);
-                let (is_multiple, gap) =
-                    (self.builder.compare(CompareOp::Eq, rest, zero), self.builder.sub(b, rest));
+                let is_multiple = self.builder.compare(CompareOp::Eq, rest, zero);
+                let gap = self.builder.sub(b, rest);
                 let gap = self.builder.select(is_multiple, zero, gap);
                 self.binary(BinaryOp::Add, a, gap)
             }
@@ -234,7 +230,8 @@ impl Lowerer<'_, '_> {
         let step = if builtin == Builtin::div_euclid { self.builder.number_like(a, -1) } else { b };
         let rest = self.builder.binary(BinaryOp::Rem, a, b);
         let (is_off, is_flipped) = (self.is_negative(rest), self.is_negative(b));
-        let (minus, plus) = (self.builder.sub(plain, step), self.builder.add(plain, step));
+        let minus = self.builder.sub(plain, step);
+        let plus = self.builder.add(plain, step);
         let corrected = self.builder.select(is_flipped, minus, plus);
         self.builder.select(is_off, corrected, plain)
     }
@@ -242,7 +239,8 @@ impl Lowerer<'_, '_> {
     /// Sets one bit of the root after another, from the top.
     fn square_root(&mut self, a: Value) -> Value {
         let scalar = self.scalar_of(a);
-        let (builder, half) = (&mut self.builder, i128::from(scalar.bits() / 2));
+        let builder = &mut self.builder;
+        let half = i128::from(scalar.bits() / 2);
         let square = builder.cast(a, scalar.unsigned());
         let [zero, count, top] =
             [0, half, 1 << (half - 1)].map(|number| builder.number_like(square, number));
@@ -303,8 +301,8 @@ impl Lowerer<'_, '_> {
             (Builtin::next_power_of_two, [], false) => {
                 let [zero, one, ones] =
                     [0, 1, -1].map(|number| self.builder.number_like(a, number));
-                let (is_tiny, below) =
-                    (self.builder.compare(CompareOp::Le, a, one), self.builder.sub(a, one));
+                let is_tiny = self.builder.compare(CompareOp::Le, a, one);
+                let below = self.builder.sub(a, one);
                 let zeros = self.builder.unary(UnaryOp::LeadingZeros, below);
                 let mask = self.builder.binary(BinaryOp::Shr, ones, zeros);
                 let mask = self.builder.select(is_tiny, zero, mask);

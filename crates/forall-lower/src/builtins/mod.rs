@@ -32,7 +32,8 @@ pub fn without_generics(path: &str) -> String {
 pub fn library_function(path: &str) -> Option<&str> {
     let mut depth = 0;
     // The owner is the trait in `<Type as Trait>::name`, and else the start of the path.
-    let (mut owner, mut name) = (usize::from(path.starts_with('<')), 0);
+    let mut owner = usize::from(path.starts_with('<'));
+    let mut name = 0;
     for (at, character) in path.char_indices() {
         depth +=
             i32::from(character == '<') - i32::from(character == '>' && !path[..at].ends_with('-'));

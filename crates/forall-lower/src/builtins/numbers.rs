@@ -46,10 +46,9 @@ impl Lowerer<'_, '_> {
             (Builtin::clamp, &[low, high], _) => Val::Scalar(self.clamp(a, low, high)),
             (Builtin::cmp, &[b], _) if !scalar.is_float() => self.ordering(a, b),
             (Builtin::partial_cmp, &[b], _) => {
-                let (order, [at_most, at_least]) = (
-                    self.ordering(a, b),
-                    [(a, b), (b, a)].map(|(x, y)| self.builder.compare(CompareOp::Le, x, y)),
-                );
+                let order = self.ordering(a, b);
+                let [at_most, at_least] =
+                    [(a, b), (b, a)].map(|(x, y)| self.builder.compare(CompareOp::Le, x, y));
                 let is_ordered = self.builder.or(at_most, at_least);
                 self.some_if(is_ordered, order)
             }
@@ -99,7 +98,8 @@ impl Lowerer<'_, '_> {
                 if ty.adt()? == &RESULT && to.is_integer() && self.scalar_of(a).is_integer() =>
             {
                 let (converted, fits) = self.exact(a, to);
-                let (fails, error) = (self.builder.not(fits), self.zero_of(ty.children()[1]));
+                let fails = self.builder.not(fits);
+                let error = self.zero_of(ty.children()[1]);
                 let variant = Val::Scalar(self.builder.cast(fails, Scalar::U32));
                 Some(Val::Group(
                     Kind::Enum(&RESULT),
@@ -151,7 +151,8 @@ impl Lowerer<'_, '_> {
     ) -> Lowered<Value> {
         let mut product = self.builder.number_like(base, 1);
         if let Some(exponent) = self.builder.values.constant(exponent) {
-            let (mut rest, mut square) = (exponent.bits(), base);
+            let mut rest = exponent.bits();
+            let mut square = base;
             while rest != 0 {
                 product = if rest & 1 == 1 { multiply(self, product, square) } else { product };
                 rest >>= 1;

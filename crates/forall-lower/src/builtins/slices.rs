@@ -20,7 +20,8 @@ impl Lowerer<'_, '_> {
         detail: &Info,
     ) -> Lowered<Option<Val>> {
         use Builtin as B;
-        let (len, mutable) = (self.sequence_len(sequence).expect("a sequence"), builtin.mutates());
+        let len = self.sequence_len(sequence).expect("a sequence");
+        let mutable = builtin.mutates();
         let elements = |by_ref: Option<bool>| {
             Iter::Elements { sequence: sequence.clone(), len, by_ref }.into_val()
         };
@@ -97,8 +98,8 @@ impl Lowerer<'_, '_> {
                 self.copy_items(&source, sequence, len).map(|()| Val::UNIT)?
             }
             (B::split_at | B::split_at_mut, &[Val::Scalar(middle)]) => {
-                let (slice, fits) =
-                    (self.slice(sequence)?, self.builder.compare(CompareOp::Le, middle, len));
+                let slice = self.slice(sequence)?;
+                let fits = self.builder.compare(CompareOp::Le, middle, len);
                 self.check(fits, "mid > len");
                 let halves =
                     [(self.builder.index(0), middle), (middle, self.builder.sub(len, middle))];
@@ -115,8 +116,8 @@ impl Lowerer<'_, '_> {
                 B::windows | B::chunks | B::chunks_mut | B::chunks_exact | B::chunks_exact_mut,
                 &[Val::Scalar(size)],
             ) => {
-                let (slice, is_nonzero) =
-                    (self.slice(sequence)?, self.builder.compare_with(CompareOp::Ne, size, 0));
+                let slice = self.slice(sequence)?;
+                let is_nonzero = self.builder.compare_with(CompareOp::Ne, size, 0);
                 self.check(
                     is_nonzero,
                     if builtin == B::windows {
@@ -171,7 +172,8 @@ impl Lowerer<'_, '_> {
             });
             return Ok(Val::Group(Kind::List, items.collect::<Lowered<_>>()?));
         }
-        let (depth, count) = (self.builder.depth(), self.builder.index(len));
+        let depth = self.builder.depth();
+        let count = self.builder.index(len);
         let mut list = None;
         self.count_up(count, false, &mut |this, index| {
             let value = item(this, index)?;

@@ -188,7 +188,8 @@ impl Lowerer<'_, '_> {
             Iter::Skip(inner, count) | Iter::StepBy(inner, count) => {
                 // Only open ranges act here, and the last item tells whether one has overflowed.
                 let length = self.length(inner);
-                let (len, last) = (self.iterator_len(inner), self.last_position(length));
+                let len = self.iterator_len(inner);
+                let last = self.last_position(length);
                 let has_items = self.builder.compare_with(CompareOp::Ne, len, 0);
                 self.when(has_items, |this| this.nth(inner, last).map(drop))?;
                 if let Iter::StepBy(..) = iterator {
@@ -199,8 +200,8 @@ impl Lowerer<'_, '_> {
                 self.finish(inner, Demand::Skip { counter, count: *count, rest: &demand })
             }
             Iter::Zip(a, b) => {
-                let (counting, len) =
-                    (self.counting(iterator, demand)?, self.iterator_len(iterator));
+                let counting = self.counting(iterator, demand)?;
+                let len = self.iterator_len(iterator);
                 let asks = self.has_all(counting, demand, len).map(|all| self.builder.not(all))?;
                 self.when(asks, |this| this.finish_zip(iterator, a, b))
             }
@@ -209,7 +210,8 @@ impl Lowerer<'_, '_> {
     }
 
     fn finish_zip(&mut self, zip: &Iter, a: &Iter, b: &Iter) -> Lowered<()> {
-        let (scalar, [both, first]) = (self.position_type(zip), [zip, a].map(|it| self.length(it)));
+        let scalar = self.position_type(zip);
+        let [both, first] = [zip, a].map(|it| self.length(it));
         let taken = self.saturated(both, scalar);
         let has_more = if let Length::Endless = first {
             self.builder.constant(true)

@@ -73,7 +73,8 @@ impl Lowerer<'_, '_> {
     }
 
     fn range_length(&mut self, start: Value, end: Value, inclusive: bool) -> Length {
-        let (scalar, span) = (self.scalar_of(start), self.builder.range_len(start, end));
+        let scalar = self.scalar_of(start);
+        let span = self.builder.range_len(start, end);
         let span = self.builder.cast(span, scalar.unsigned());
         let span = if scalar.bits() < 64 { self.builder.cast(span, Scalar::U64) } else { span };
         if !inclusive && scalar.bits() <= 64 {
@@ -146,8 +147,8 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn saturating_position(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
-        let (wrapped, overflows) =
-            (self.builder.binary(op, a, b), self.builder.overflows(op, a, b));
+        let wrapped = self.builder.binary(op, a, b);
+        let overflows = self.builder.overflows(op, a, b);
         let greatest = self.builder.constant(self.scalar_of(a).max());
         self.builder.select(overflows, greatest, wrapped)
     }

@@ -451,8 +451,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         demand: Demand,
         consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
-        let (end, counter, counting) =
-            (self.new_target(), self.counter(), self.counting(take, demand)?);
+        let end = self.new_target();
+        let counter = self.counter();
+        let counting = self.counting(take, demand)?;
         let end_after = |this: &mut Self, taken: Value| {
             let is_last = this.builder.compare(CompareOp::Eq, taken, count);
             let ends =

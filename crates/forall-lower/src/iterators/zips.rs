@@ -20,8 +20,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         if !indexed.is_indexed(true) {
             return self.refuse("in a kernel, one side of a `zip` must have a known length, so no `filter` or the like");
         }
-        let (counting, len) = (self.counting(zip, demand)?, self.iterator_len(indexed));
-        let (end, counter) = (self.new_target(), self.counter());
+        let counting = self.counting(zip, demand)?;
+        let len = self.iterator_len(indexed);
+        let end = self.new_target();
+        let counter = self.counter();
         let end_if_spent = |this: &mut Self, number: Value| {
             let is_spent = this.builder.compare(CompareOp::Eq, number, len);
             this.when(is_spent, |this| {

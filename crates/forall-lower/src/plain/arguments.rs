@@ -187,10 +187,8 @@ impl Lowerer<'_, '_> {
             }
         }
         self.require_layout(ty)?;
-        let (copy, value) = (
-            self.local("an argument", ty.clone(), self.builder.depth())?,
-            self.read_present(&place, ty, passed)?,
-        );
+        let copy = self.local("an argument", ty.clone(), self.builder.depth())?;
+        let value = self.read_present(&place, ty, passed)?;
         self.lend(copy.array, None, is_written, passed);
         self.store(&copy, value)?;
         passed.copies.extend(is_written.then_some((Place::Memory(copy), place, None)));

@@ -15,7 +15,8 @@ use arguments::{Passed, admit};
 impl Lowerer<'_, '_> {
     /// `name` is for messages.
     pub fn plain_call(&mut self, name: &str, plain: Plain, args: Vec<Val>) -> Lowered {
-        let (signature, mut passed) = ((plain.signature)(), Passed::default());
+        let signature = (plain.signature)();
+        let mut passed = Passed::default();
         let refusal = |this: &Self, what: &str| {
             this.refusal(format!("`{name}` is no built-in and is not marked `#[kernel]`, so it is a plain call, which cannot {what}"))
         };
@@ -40,7 +41,8 @@ impl Lowerer<'_, '_> {
         types
             .iter()
             .for_each(|ty| flatten(ty, None, &mut |zero| scalars.push(zero.scalar().into())));
-        let (borrow_count, function) = (borrows.len(), interned(name));
+        let borrow_count = borrows.len();
+        let function = interned(name);
         let run = move |words: &[u64], results: &mut [u64]| {
             let (addresses, words) = words.split_at(borrow_count);
             let returned = located(function, || (plain.run)(addresses, words))?;

@@ -16,10 +16,13 @@ impl Lowerer<'_, '_> {
         part: &Ty,
         offset: Val,
     ) -> Lowered {
-        let (place, offset) = (self.autoderef(Place::Value(first))?, self.as_scalar(offset)?);
-        let (always, mut found) = (self.builder.constant(true), Vec::new());
+        let place = self.autoderef(Place::Value(first))?;
+        let offset = self.as_scalar(offset)?;
+        let always = self.builder.constant(true);
+        let mut found = Vec::new();
         self.find_parts(place, whole, part, [always, offset], &mut found)?;
-        let (mut is_found, mut which) = (self.builder.constant(false), self.variant_number(0));
+        let mut is_found = self.builder.constant(false);
+        let mut which = self.variant_number(0);
         for (number, &(is_this, _)) in found.iter().enumerate() {
             let number = self.variant_number(number);
             (is_found, which) =
@@ -62,8 +65,8 @@ impl Lowerer<'_, '_> {
                     .map(|op| self.builder.binary_with(op, offset, element.bytes() as i128));
                 let fits = self.builder.compare_with(CompareOp::Lt, index, len as i128);
                 let index = self.builder.binary_with(BinaryOp::Min, index, len as i128 - 1);
-                let (is_inside, place) =
-                    (self.builder.and(is_inside, fits), self.item(place, index)?);
+                let is_inside = self.builder.and(is_inside, fits);
+                let place = self.item(place, index)?;
                 self.find_parts(place, element, part, [is_inside, offset], found)?;
             }
             _ => {}

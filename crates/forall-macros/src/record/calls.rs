@@ -135,7 +135,8 @@ impl Recorder {
         args: [TokenStream; 2],
         owner_slot: &mut Option<Ident>,
     ) -> TokenStream {
-        let (name, [slots, result]) = (last_name(&path.path), &args);
+        let name = last_name(&path.path);
+        let [slots, result] = &args;
         let span = Span::call_site().located_at(name.span());
         let mut renamed = path.clone();
         let last = renamed.path.segments.last_mut().expect("a segment");
@@ -279,10 +280,13 @@ impl Recorder {
         if let Some(keyword) = closure.asyncness {
             return self.refuse(keyword, "`async` code cannot be used in a kernel");
         }
-        let (outer, first_own, first_use) = (self.scope.len(), self.locals.len(), self.used.len());
+        let outer = self.scope.len();
+        let first_own = self.locals.len();
+        let first_use = self.used.len();
         let breakables = std::mem::take(&mut self.breakables);
         let params = closure.inputs.iter_mut().map(|param| self.pattern(param, false)).collect();
-        let (span, tree) = (closure.body.span(), self.expr(&mut closure.body));
+        let span = closure.body.span();
+        let tree = self.expr(&mut closure.body);
         self.scope.truncate(outer);
         self.breakables = breakables;
 

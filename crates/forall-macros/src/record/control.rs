@@ -33,7 +33,8 @@ impl Recorder {
     }
 
     fn enter(&mut self, label: Option<&Label>, kind: Kind) {
-        let (label, whole) = (label.map(|label| label.name.clone()), self.new_target());
+        let label = label.map(|label| label.name.clone());
+        let whole = self.new_target();
         self.breakables.push(Breakable { label, kind, whole, trip: None, is_left_early: false });
     }
 
@@ -69,7 +70,8 @@ impl Recorder {
             }
             Expr::While(each) if has_let(&each.cond) => {
                 self.enter(each.label.as_ref(), Kind::Serial);
-                let (outer, tests) = (self.scope.len(), self.condition(&mut each.cond));
+                let outer = self.scope.len();
+                let tests = self.condition(&mut each.cond);
                 let (each, _) = self.loop_body(&tests, &mut each.body);
                 self.scope.truncate(outer);
                 E::Loop(each)
@@ -119,8 +121,9 @@ impl Recorder {
         });
         let value = match expr {
             Expr::Try(attempt) => {
-                let (tree, value, span) =
-                    (self.expr(&mut attempt.expr), &attempt.expr, attempt.question_token.span);
+                let tree = self.expr(&mut attempt.expr);
+                let value = &attempt.expr;
+                let span = attempt.question_token.span;
                 // Unlike `?`, this does not convert the error.
                 *expr = Expr::Verbatim(
                     quote_spanned!(span=> (match __forall::Try::branch(#value) {

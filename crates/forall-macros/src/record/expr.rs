@@ -103,8 +103,8 @@ impl Recorder {
             }
             Expr::Struct(_) => located(span, self.struct_literal(expr)),
             Expr::Reference(reference) => {
-                let (place, mutable) =
-                    (self.expr(&mut reference.expr), reference.mutability.is_some());
+                let place = self.expr(&mut reference.expr);
+                let mutable = reference.mutability.is_some();
                 if !mutable {
                     self.only_read(&place);
                 }
@@ -213,7 +213,8 @@ impl Recorder {
 
     /// An expression that uses no local, which the host evaluates while compiling.
     pub(super) fn constant(&mut self, expr: &mut Expr) -> E {
-        let (span, slot) = (expr.span(), self.slot(expr.span()));
+        let span = expr.span();
+        let slot = self.slot(expr.span());
         *expr = Expr::Verbatim(quote_spanned!(span=> __forall::constant(#slot, || #expr)));
         let value = self.info(quote_spanned!(span=> { __forall::require_constant(#slot); (&&#slot).constant_value() }));
         E::Constant(value)
@@ -225,11 +226,14 @@ impl Recorder {
 
     fn statements(&mut self, block: &mut Block, is_cast: bool) -> E {
         let count = block.stmts.len();
-        let (scope, hidden) = (self.scope.clone(), self.hidden.len());
-        let (mut statements, mut value) = (Vec::new(), E::UNIT);
+        let scope = self.scope.clone();
+        let hidden = self.hidden.len();
+        let mut statements = Vec::new();
+        let mut value = E::UNIT;
         let earlier_constants = std::mem::take(&mut self.pattern_constants);
         // The run of statements whose slots are in no group yet.
-        let (mark, mut run) = (self.slots.mark(), Vec::new());
+        let mark = self.slots.mark();
+        let mut run = Vec::new();
         self.hide_locals(block);
         for (number, mut statement) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
             if let Stmt::Macro(call) = &statement {

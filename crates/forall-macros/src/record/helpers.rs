@@ -61,7 +61,8 @@ impl Helpers {
             }
         });
         let guards = self.guards.iter().map(|(&arguments, names)| {
-            let (module, params) = (format_ident!("__guards{arguments}"), anything(arguments));
+            let module = format_ident!("__guards{arguments}");
+            let params = anything(arguments);
             let methods: Vec<TokenStream> = names
                 .values()
                 .map(|name| quote!(fn #name(self, #params) -> Reached { Reached }))

@@ -80,7 +80,8 @@ impl Recorder {
             return E::Number(digits, ty);
         }
         let expr = bare(expr);
-        let (span, no_overload) = (start(expr), self.no_overload());
+        let span = start(expr);
+        let no_overload = self.no_overload();
         let tree = match expr {
             Expr::Unary(negation) => {
                 E::Negate(self.untyped_tree(&mut negation.expr, ty).into(), no_overload)

@@ -254,7 +254,9 @@ impl Recorder {
         if is_fixed {
             return arg.into_token_stream();
         }
-        let (span, slot, decoder) = (arg.span(), self.temporary(), &shown.decoder);
+        let span = arg.span();
+        let slot = self.temporary();
+        let decoder = &shown.decoder;
         let value = quote_spanned!(span=> #decoder.take(#slot.shown().shown().shown()));
         shown.trees.push(self.expr(&mut arg));
         shown.ties.push(quote!(let #slot = __forall::Slot::of(&(#arg));));

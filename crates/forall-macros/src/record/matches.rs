@@ -87,7 +87,8 @@ impl Recorder {
                 .chain(self.condition(&mut both.right))
                 .collect(),
             (true, Expr::Let(test)) => {
-                let (value, written) = (self.expr(&mut test.expr), Pat::clone(&test.pat));
+                let value = self.expr(&mut test.expr);
+                let written = Pat::clone(&test.pat);
                 let pattern = self.pattern(&mut test.pat, true);
                 self.tie_variants(&written, &mut test.expr);
                 vec![Test(Some(pattern), value)]
@@ -98,8 +99,8 @@ impl Recorder {
 
     pub(super) fn branch(&mut self, branch: &mut syn::ExprIf, is_cast: bool) -> E {
         let outer = self.scope.len();
-        let (tests, then) =
-            (self.condition(&mut branch.cond), self.block(&mut branch.then_branch, is_cast));
+        let tests = self.condition(&mut branch.cond);
+        let then = self.block(&mut branch.then_branch, is_cast);
         self.scope.truncate(outer);
         let otherwise = branch
             .else_branch
@@ -114,8 +115,9 @@ impl Recorder {
     }
 
     pub(super) fn match_expr(&mut self, choice: &mut syn::ExprMatch, is_cast: bool) -> E {
-        let (value, end, subject) =
-            (self.expr(&mut choice.expr), self.new_target(), self.locals.len());
+        let value = self.expr(&mut choice.expr);
+        let end = self.new_target();
+        let subject = self.locals.len();
         self.locals.push("the value of a `match`".to_owned());
         let is_written =
             choice.arms.iter().any(|arm| arm.pat.to_token_stream().to_string().contains("ref mut"));

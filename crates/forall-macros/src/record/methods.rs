@@ -38,7 +38,8 @@ impl Recorder {
             }
         };
         let arg_slots = call.args.iter_mut().map(tie).collect();
-        let (name, text) = (call.method.clone(), call.method.unraw().to_string());
+        let name = call.method.clone();
+        let text = call.method.unraw().to_string();
         self.private_methods
             .entry(text.clone())
             .or_insert_with(|| types_with_private_method(&name));
@@ -125,7 +126,9 @@ impl Recorder {
         holder: &Ident,
         plain: &Ident,
     ) -> TokenStream {
-        let (name, generics, Slots { args, result, .. }) = (&call.method, &call.turbofish, slots);
+        let name = &call.method;
+        let generics = &call.turbofish;
+        let Slots { args, result, .. } = slots;
         let [invocation, held, value] = [(); 3].map(|()| self.temporary());
         let values: Vec<Ident> = args.iter().map(|_| self.temporary()).collect();
         let takes = args.iter().map(|_| quote!(#invocation.take()));

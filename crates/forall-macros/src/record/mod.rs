@@ -115,10 +115,8 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         }
         FnArg::Typed(param) => Pat::clone(&param.pat),
         FnArg::Receiver(receiver) => {
-            let (name, mutability) = (
-                self_name(receiver.self_token.span),
-                receiver.mutability.filter(|_| receiver.reference.is_none()),
-            );
+            let name = self_name(receiver.self_token.span);
+            let mutability = receiver.mutability.filter(|_| receiver.reference.is_none());
             parse_quote!(#mutability #name)
         }
     });
@@ -146,8 +144,8 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
     }) {
         return Err(error);
     }
-    let (name, (line, column)) =
-        (signature.ident.unraw().to_string(), position(signature.ident.span()));
+    let name = signature.ident.unraw().to_string();
+    let (line, column) = position(signature.ident.span());
     let fast_math = options.fast_math;
     let tracks_caller =
         function.attributes.iter().any(|attribute| attribute.path().is_ident("track_caller"));
@@ -214,7 +212,9 @@ impl Recorder {
 
     /// The body of a host function is a closure that calls it, on arguments that it decodes.
     fn host_call(&mut self, function: &Function) -> E {
-        let ((params, _), decoder, item) = (slot_names(), self.temporary(), &function.item);
+        let (params, _) = slot_names();
+        let decoder = self.temporary();
+        let item = &function.item;
         let types = param_types(function.signature);
         let args = types.iter().enumerate().map(|(k, ty)| {
             let k = syn::Index::from(k);

@@ -83,7 +83,8 @@ fn way_to(pattern: &Pat, target: &Path, name: &Ident) -> Option<TokenStream> {
             among(&mut elems.iter()).map(|parts| quote!(#path(#parts)))
         }
         Pat::Struct(syn::PatStruct { path, fields, .. }) => fields.iter().find_map(|field| {
-            let (member, way) = (&field.member, inner(&field.pat)?);
+            let member = &field.member;
+            let way = inner(&field.pat)?;
             Some(quote!(#path { #member: #way, .. }))
         }),
         _ => None,
@@ -97,7 +98,9 @@ fn variant_test(slot: &Ident, ty: TokenStream, path: &Path) -> TokenStream {
 
 impl Recorder {
     pub(super) fn declare(&mut self, name: &Ident) -> usize {
-        let (number, text, hygiene) = (self.locals.len(), name.unraw().to_string(), hygiene(name));
+        let number = self.locals.len();
+        let text = name.unraw().to_string();
+        let hygiene = hygiene(name);
         self.scope.push((name.clone(), number));
         self.locals.push(text.replace("__self", "self"));
         let all = self.namesakes.entry(text).or_default();
@@ -197,7 +200,8 @@ impl Recorder {
         if variants.is_empty() {
             return;
         }
-        let (subject, part) = (self.slot(Span::call_site()), self.temporary());
+        let subject = self.slot(Span::call_site());
+        let part = self.temporary();
         let tests = variants.iter().map(|ImportedVariant { path, slot }| {
             let way = way_to(written, path, &part);
             let test =

@@ -21,7 +21,8 @@ impl Recorder {
         left: TokenStream,
         right: TokenStream,
     ) -> usize {
-        let (kind, span) = (format_ident!("{kind}"), Span::call_site().located_at(span));
+        let kind = format_ident!("{kind}");
+        let span = Span::call_site().located_at(span);
         self.info(quote_spanned!(span=> (&&&__forall::operands(__forall::operators::#kind, #left, #right)).__overload()))
     }
 
@@ -49,11 +50,9 @@ impl Recorder {
     }
 
     pub(super) fn index(&mut self, index: &mut syn::ExprIndex, [base, key]: [Child; 2]) -> E {
-        let (left, right, bracket) = (
-            self.tie_place(&mut index.expr),
-            self.tie(&mut index.index),
-            index.bracket_token.span.open(),
-        );
+        let left = self.tie_place(&mut index.expr);
+        let right = self.tie(&mut index.index);
+        let bracket = index.bracket_token.span.open();
         let overloads = ["Index", "IndexMut"]
             .map(|kind| self.overload(kind, bracket, peeled(&left), quote!(#right)));
         E::Index(base, key, overloads, position(bracket).into())
@@ -104,13 +103,15 @@ impl Recorder {
         let Some((op, assigns)) = operator(binary.op) else {
             return self.refuse(binary.op, "this operator cannot be used in a kernel");
         };
-        let (kind, span) = (op.trait_name(), binary.op.span());
+        let kind = op.trait_name();
+        let span = binary.op.span();
         if !assigns {
             let [a, b] = [&mut binary.left, &mut binary.right]
                 .map(|side| self.tie(side).into_token_stream());
             return E::Binary(op, left, right, self.overload(kind, span, a, b));
         }
-        let (a, b) = (self.tie_place(&mut binary.left), self.tie(&mut binary.right));
+        let a = self.tie_place(&mut binary.left);
+        let b = self.tie(&mut binary.right);
         let overload = self.overload(&format!("{kind}Assign"), span, quote!(#a), quote!(#b));
         let is_call =
             self.is_generic.then(|| self.info(quote!(__forall::is_generic((&&&&#b).__origin()))));
@@ -126,7 +127,8 @@ impl Recorder {
         }
         // Panics are reported at the start of the whole chain.
         let span = Span::mixed_site().located_at(start(expr));
-        let (mut first, mut rest) = (std::mem::replace(expr, Expr::PLACEHOLDER), Vec::new());
+        let mut first = std::mem::replace(expr, Expr::PLACEHOLDER);
+        let mut rest = Vec::new();
         while link(&first).is_some() {
             let Expr::Binary(mut binary) = first else { unreachable!("it is a link") };
             first = std::mem::replace(&mut binary.left, Expr::PLACEHOLDER);

@@ -131,7 +131,8 @@ impl Recorder {
     }
 
     fn parts(&mut self, parts: &mut Punctuated<Pat, Token![,]>, can_fail: bool) -> P {
-        let (mut first, mut last) = (Vec::new(), None);
+        let mut first = Vec::new();
+        let mut last = None;
         for part in parts {
             match part {
                 Pat::Rest(_) => last = Some(Vec::new()),
@@ -144,8 +145,8 @@ impl Recorder {
     /// `(a, b) = value` as Rust defines it: `{ let (x, y) = value; a = x; b = y; }`.
     pub(super) fn destructuring(&mut self, assignment: &syn::ExprAssign) -> Expr {
         let mut assignments = Vec::new();
-        let (pattern, value) =
-            (self.assignee(&assignment.left, &mut assignments), &assignment.right);
+        let pattern = self.assignee(&assignment.left, &mut assignments);
+        let value = &assignment.right;
         parse_quote!({ let #pattern = #value; #(#assignments)* })
     }
 
@@ -167,10 +168,8 @@ impl Recorder {
                 quote!(#func(#(#parts),*))
             }
             Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
-                let (members, parts) = (
-                    fields.iter().map(|field| &field.member),
-                    parts(&mut fields.iter().map(|field| &field.expr)),
-                );
+                let members = fields.iter().map(|field| &field.member);
+                let parts = parts(&mut fields.iter().map(|field| &field.expr));
                 quote!(#path { #(#members: #parts,)* #dot2_token })
             }
             Expr::Paren(inner) if is_destructuring(assignee) => {

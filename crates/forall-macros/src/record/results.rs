@@ -129,7 +129,8 @@ impl Recorder {
             [owner, name] => [owner, name],
             _ => return None,
         };
-        let (owner, name) = (self.named_type(owner), name.to_string());
+        let owner = self.named_type(owner);
+        let name = name.to_string();
         if let Kind::Generic(_) = self.types.kind(owner) {
             if name == "from" {
                 return Some(self.types.fresh(Kind::Conversion(owner)));

@@ -232,7 +232,8 @@ impl Recorder {
         trees: Vec<Option<E>>,
         is_cast: bool,
     ) -> E {
-        let (span, result) = (start(expr), self.result_type(expr, &signature.operands));
+        let span = start(expr);
+        let result = self.result_type(expr, &signature.operands);
         let mut literals = Vec::new();
         let trees = trees.into_iter().zip(operands_of(expr)).map(|(tree, operand)| match tree {
             Some(tree) => tree,

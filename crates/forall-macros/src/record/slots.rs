@@ -51,7 +51,8 @@ impl Slots {
 
     /// The statements before the body, and those after it that bring all slots into scope.
     pub fn declarations(&self) -> [TokenStream; 2] {
-        let (loose, groups) = (&self.loose, self.groups.iter().map(|group| &group.0));
+        let loose = &self.loose;
+        let groups = self.groups.iter().map(|group| &group.0);
         let before =
             quote!(#(let #groups = __forall::Slot::NEW;)* #(let #loose = __forall::Slot::NEW;)*);
         let each =

@@ -237,7 +237,8 @@ impl Recorder {
 
     /// The type that a literal's suffix means, even if the user has given its name to another.
     pub(super) fn builtin_type(&mut self, name: &str) -> Option<Ty> {
-        let (class, key) = (primitive_class(name)?, format!("::{name}"));
+        let class = primitive_class(name)?;
+        let key = format!("::{name}");
         if !self.types.named.contains_key(&key) {
             let name = format_ident!("{name}", span = Span::call_site());
             let kind = self.primitive(class, quote!(::core::primitive::#name));

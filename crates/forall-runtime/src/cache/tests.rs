@@ -7,7 +7,8 @@ use super::{Cache, Key, LEAST_ENTRY_BYTES, MOST_BYTES, SHARDS};
 
 fn with_an_entry() -> (TempDir, Cache, Key) {
     let folder = tempfile::tempdir().unwrap();
-    let (cache, key) = (Cache::new(folder.path().join("new/folder"), MOST_BYTES), Key::of(1));
+    let cache = Cache::new(folder.path().join("new/folder"), MOST_BYTES);
+    let key = Key::of(1);
     assert!(cache.read(key).is_none());
     cache.write(key, &[b"first", b"", b"third"]);
     assert!(cache.read(key).is_some());
@@ -44,7 +45,8 @@ fn an_entry_that_is_cut_off_damaged_or_misplaced_is_a_miss() {
 fn the_size_is_bounded_and_what_is_used_stays() {
     let folder = tempfile::tempdir().unwrap();
     let most_bytes = SHARDS * 4 * LEAST_ENTRY_BYTES;
-    let (cache, used) = (Cache::new(folder.path().to_owned(), most_bytes), Key::of("used"));
+    let cache = Cache::new(folder.path().to_owned(), most_bytes);
+    let used = Key::of("used");
     fs::write(folder.path().join("notes"), "not the cache's").unwrap();
     cache.write(used, &[b"used"]);
     let age = |key, hours: u64| {

@@ -81,7 +81,8 @@ pub unsafe fn simulate(
     // SAFETY: the same contract.
     let mut machine = unsafe { Machine::new(kernel, frame, None) };
     let arguments = machine.data.clone();
-    let (mut pausing, mut waiting) = (Pausing::default(), VecDeque::new());
+    let mut pausing = Pausing::default();
+    let mut waiting = VecDeque::new();
     find_pauses(&machine.function.body, &mut pausing);
     let mut fresh = shuffled(grid.groups, rng).into_iter();
     machine.thread.grid = grid;
@@ -140,7 +141,8 @@ impl<'f> Machine<'f> {
         arguments: &[Datum<'f>],
         rng: &mut Rng,
     ) -> Step<Group<'f>> {
-        let (body, size) = (&self.function.body, self.thread.grid.group_size);
+        let body = &self.function.body;
+        let size = self.thread.grid.group_size;
         self.data = arguments.to_vec();
         for shared in body.body.iter().filter(|inst| inst.op == Op::Gpu(GpuOp::Shared)) {
             let ty = self.function.values.ty(shared.results[0]).array().expect("an array");
@@ -207,7 +209,8 @@ impl<'f> Machine<'f> {
     ) -> Step<Pause<'f>> {
         let mut peeks = 0;
         while let Some(position) = stack.last_mut() {
-            let (owner, region) = (position.owner, position.region);
+            let owner = position.owner;
+            let region = position.region;
             position.next += 1;
             let entered = match region.body.get(position.next - 1) {
                 Some(inst) if is_meeting(inst) => return Ok(Pause::Meeting(Some(inst))),

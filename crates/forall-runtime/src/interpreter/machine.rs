@@ -68,7 +68,8 @@ impl<'f> Machine<'f> {
             (Some(constant), Type::Scalar(_)) => Datum::Scalar(constant),
             _ => Datum::Nothing,
         };
-        let (data, arguments) = (values.all().map(initial).collect(), frame.arguments.clone());
+        let data = values.all().map(initial).collect();
+        let arguments = frame.arguments.clone();
         let (nest, thread) = Default::default();
         let mut machine = Self { program, function, frame, data, nest, offload, trips: 0, thread };
         // SAFETY: the caller vouches for the frame's arrays.
@@ -174,7 +175,8 @@ impl<'f> Machine<'f> {
     }
 
     pub fn inst(&mut self, inst: &'f Inst) -> Step {
-        let (args, results) = (&inst.args[..], &inst.results[..]);
+        let args = &inst.args[..];
+        let results = &inst.results[..];
         if self.offload.is_some() && inst.access().is_some() {
             self.fetch(inst)?;
         }
@@ -238,7 +240,8 @@ impl<'f> Machine<'f> {
             }
             &Op::Atomic(_, kind) => {
                 let (view, spot) = self.touch(inst)?;
-                let (old, value) = (view.read(spot), self.scalar(inst.written_value()));
+                let old = view.read(spot);
+                let value = self.scalar(inst.written_value());
                 match kind {
                     Atomic::Fetch(op) => {
                         view.write(spot, self.combine(inst, op, Mode::Plain, old, value)?)
@@ -306,13 +309,15 @@ impl<'f> Machine<'f> {
                 self.frame.arguments[at..at + words.len()].copy_from_slice(&words);
             }
             Op::Push(site) => {
-                let (types, words) = (self.function.values.types(args), self.words(args));
+                let types = self.function.values.types(args);
+                let words = self.words(args);
                 // SAFETY: they are the words of live values.
                 unsafe { self.frame.push_record(site, &types, &words) }
                     .map_err(|fault| fault.at(&inst.loc))?;
             }
             Op::Pop(_) => {
-                let (live, mut words) = (self.live_slots(inst), Words::new());
+                let live = self.live_slots(inst);
+                let mut words = Words::new();
                 self.frame.pop_record(&self.function.values.types(results), &live, &mut words);
                 // SAFETY: the frame keeps them for as long as a later instruction may use them.
                 unsafe { self.receive(results, &words) };

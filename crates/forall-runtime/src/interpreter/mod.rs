@@ -69,7 +69,8 @@ impl Interpreter {
 
     /// For the kernel of a GPU plan, all of which runs in parallel.
     pub fn detecting_races_of_threads(mut self) -> Self {
-        let (aliases, mut written) = (Aliases::new(&self.function), FxHashSet::default());
+        let aliases = Aliases::new(&self.function);
+        let mut written = FxHashSet::default();
         self.function.body.walk(&mut |inst| {
             written
                 .extend(inst.written_array().into_iter().flat_map(|array| aliases.origins(array)))

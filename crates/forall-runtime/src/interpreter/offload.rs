@@ -77,7 +77,8 @@ impl<'f> Machine<'f> {
 
     /// Brings the element of an access to the host.
     pub fn fetch(&mut self, inst: &'f Inst) -> Step {
-        let ((view, spot), writes) = (self.touch(inst)?, inst.written_array().is_some());
+        let (view, spot) = self.touch(inst)?;
+        let writes = inst.written_array().is_some();
         let mirror = view.mirror.clone().expect("every array has one");
         if writes || !mirror.is_near(spot.offset) {
             self.settle()?;

@@ -58,8 +58,8 @@ impl<'a> Raiser<'a> {
             && let Some((Op::Binary(BinaryOp::Max, _), both)) = self.definition(longer)
             && both.contains(start)
         {
-            let (lanes, most) =
-                (longer.lanes() | start.lanes(), self.range(longer)[1] - self.range(start)[0]);
+            let lanes = longer.lanes() | start.lanes();
+            let most = self.range(longer)[1] - self.range(start)[0];
             return self.within(
                 self.tensor(longer, lanes) - self.tensor(start, lanes),
                 lanes,
@@ -69,8 +69,8 @@ impl<'a> Raiser<'a> {
         if let Some(simple) = self.simplified(op, args, result) {
             return simple;
         }
-        let (range, lanes) =
-            (self.result_range(op, args), args.iter().fold(0, |lanes, arg| lanes | arg.lanes()));
+        let range = self.result_range(op, args);
+        let lanes = args.iter().fold(0, |lanes, arg| lanes | arg.lanes());
         // The compiler does some index arithmetic in 128 bits. StableHLO has only 64, which is
         // enough if the ranges fit.
         if result == Scalar::I128 || args.iter().any(|arg| arg.scalar() == Scalar::I128) {
@@ -110,7 +110,8 @@ impl<'a> Raiser<'a> {
             return Val::Known(Constant::of(result, 0));
         }
         let tensors: Vec<Tensor> = args.iter().map(|arg| self.tensor(arg, lanes)).collect();
-        let (a, b) = (tensors[0], tensors[tensors.len().min(2) - 1]);
+        let a = tensors[0];
+        let b = tensors[tensors.len().min(2) - 1];
         let is_exact = result.is_float() && !matches!(op, Op::Binary(_, Mode::Fast));
         let tensor = match *op {
             Op::Binary(BinaryOp::Div, _) if is_exact => a.exactly_divided(b),

@@ -79,7 +79,8 @@ impl<'a> Raiser<'a> {
 
     /// Reduces the active lanes' terms over all lanes except those in `kept`.
     pub(super) fn combine(&mut self, op: BinaryOp, term: &Val<'a>, kept: Lanes) -> Val<'a> {
-        let (combined, combiner) = (self.all_lanes() & !kept, op.combiner().expect("it reduces"));
+        let combined = self.all_lanes() & !kept;
+        let combiner = op.combiner().expect("it reduces");
         if self.mask.lanes() & combined == 0
             && let Some(total) = self.contract(combiner, term, combined)
         {
@@ -132,7 +133,8 @@ impl<'a> Raiser<'a> {
             self.factors(term).filter(|([a, b], _)| a.lanes() & b.lanes() & summed == summed)?;
         let (a, b) =
             [(&a, &b), (&b, &a)].into_iter().find(|(a, _)| counts.lanes() & !a.lanes() == 0)?;
-        let (in_a, in_b) = (a.lanes(), b.lanes());
+        let in_a = a.lanes();
+        let in_b = b.lanes();
         let batch = in_a & in_b & !summed;
         let pairs = |lanes: Lanes| -> Vec<[usize; 2]> {
             positions(lanes, in_a).into_iter().zip(positions(lanes, in_b)).map(Into::into).collect()
@@ -192,12 +194,14 @@ impl<'a> Raiser<'a> {
         mode: Mode,
         term: &Val<'a>,
     ) -> Raised {
-        let (old, outer) = (self.get(Cell::Value(reducer)), self.outer_lanes[&reducer]);
+        let old = self.get(Cell::Value(reducer));
+        let outer = self.outer_lanes[&reducer];
         let total = self.combine(op, term, outer);
         self.require_narrow()?;
         let new = self.binary(op, &old, &total);
         if mode == Mode::Checked {
-            let (terms, all) = (self.active_terms(op, term), self.all_lanes());
+            let terms = self.active_terms(op, term);
+            let all = self.all_lanes();
             let fold = |op, old: Tensor<'a>, terms: Tensor<'a>| {
                 old.binary(op, terms.reduce(op, &positions(all & !outer, all)))
             };

@@ -141,7 +141,8 @@ impl<'a> Raiser<'a> {
     /// A form that equals the value exactly, not just modulo its type. `None` if the value may
     /// wrap.
     pub fn exact_form(&self, value: &Val) -> Option<Linear<Atom>> {
-        let (form, [least, most]) = (self.form(value)?, range_of(value.scalar()));
+        let form = self.form(value)?;
+        let [least, most] = range_of(value.scalar());
         let modulus = most - least + 1;
         let form = form.offset(-(self.span(&form)[0] - least).div_euclid(modulus) * modulus)?;
         fits(self.span(&form), value.scalar()).then_some(form)

@@ -58,7 +58,8 @@ impl<T, const N: usize> Elements<'_, T, N> {
                 Err(error) => write!(f, "<{:?} error>", error.kind()),
             };
         }
-        let (len, shown) = (shape[axis], shown_counts(shape)[axis]);
+        let len = shape[axis];
+        let shown = shown_counts(shape)[axis];
         let head = if shown == len { len } else { shown / 2 };
         let indices = (0..head).map(Some).chain((shown < len).then_some(None));
         f.write_str("[")?;

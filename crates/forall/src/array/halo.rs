@@ -90,7 +90,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
             .mirror()
             .map_or(Ok(()), |mirror| mirror.fetch_all())
             .map_err(Error::from_fault)?;
-        let (start, end) = (self.domain.start(), self.domain.end());
+        let start = self.domain.start();
+        let end = self.domain.end();
         let is_in_halo = |at: &[usize; N]| {
             (0..N)
                 .zip(self.halo.widths)

@@ -102,7 +102,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// If the domain does not have as many indices as there are elements.
     pub fn from_vec(device: &Device, domain: impl IntoDomain<N>, elements: Vec<T>) -> Result<Self> {
         let (domain, _) = measure::<T, N>(domain)?;
-        let (wanted, given) = (count(domain), elements.len());
+        let wanted = count(domain);
+        let given = elements.len();
         if wanted != given {
             return Err(Error::new(
                 FaultKind::Shape,
@@ -172,7 +173,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     }
 
     fn elements_to(&self, device: &Device) -> Result<Self> {
-        let (data, bytes) = (self.buffer.data(), self.len() * size_of::<T>());
+        let data = self.buffer.data();
+        let bytes = self.len() * size_of::<T>();
         let buffer = match (self.buffer.mirror(), device.memory()) {
             // SAFETY: without a mirror, the bytes are those of the elements.
             (None, None) => unsafe { Buffer::copy_for(align_of::<T>(), data, bytes) },
@@ -279,7 +281,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     #[inline]
     #[track_caller]
     fn element(&self, index: [usize; N]) -> *mut T {
-        let (data, Domain { start, shape }) = (self.host_data(), &self.domain);
+        let data = self.host_data();
+        let Domain { start, shape } = &self.domain;
         let mut position = 0;
         for k in 0..N {
             let offset = index[k].wrapping_sub(start[k]);

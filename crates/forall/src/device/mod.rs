@@ -198,7 +198,8 @@ impl Device {
                 .or_insert_with(|| Box::leak(Box::default()))
         });
         let compiled = entry.get_or_make(|| {
-            let (kernel, device) = (tracing::field::Empty, self.name());
+            let kernel = tracing::field::Empty;
+            let device = self.name();
             let _span = tracing::info_span!(target: "forall", "compile", kernel, device).entered();
             with_deep_stack(|| compile(&*self.0.backend))
         });

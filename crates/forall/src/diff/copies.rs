@@ -192,7 +192,8 @@ impl Datum {
         let Self::Array { ty, starts, extents, .. } = self else {
             return String::new();
         };
-        let (mut number, within) = (spot.offset / ty.element_bytes, spot.offset % ty.element_bytes);
+        let mut number = spot.offset / ty.element_bytes;
+        let within = spot.offset % ty.element_bytes;
         let mut index = starts.clone();
         for (index, extent) in index.iter_mut().zip(extents).rev() {
             (*index, number) = (*index + number % extent, number / extent);

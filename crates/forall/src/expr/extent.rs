@@ -38,11 +38,13 @@ impl<'a> Extent<'a> {
         }
         let shared = || (0..MAX_RANK).filter(|&k| self.shape[k] != 1 && other.shape[k] != 1);
         if shared().any(|k| self.shape[k] != other.shape[k]) {
-            let (a, b) = (self.shape(), other.shape());
+            let a = self.shape();
+            let b = other.shape();
             return Err(shape_error(format!("the shapes {a:?} and {b:?} do not broadcast")));
         }
         if shared().any(|k| self.start[k] != other.start[k]) {
-            let (a, b) = (self.axes(), other.axes());
+            let a = self.axes();
+            let b = other.axes();
             return Err(shape_error(format!(
                 "the domains {a:?} and {b:?} do not broadcast: they start at different indices"
             )));
@@ -64,7 +66,8 @@ impl<'a> Extent<'a> {
     pub fn stretch_to(self, target: Self) -> Result<Self> {
         let joined = target.join(self)?;
         if joined.shape() != target.shape() {
-            let (a, b) = (self.shape(), target.shape());
+            let a = self.shape();
+            let b = target.shape();
             return Err(shape_error(format!(
                 "cannot assign an expression of shape {a:?} to an array of shape {b:?}"
             )));

@@ -91,7 +91,8 @@ fn spans(payload: &Ty) -> impl Iterator<Item = Range<usize>> {
 /// # Safety
 /// These bytes of the value are initialized.
 unsafe fn read<T>(value: &T, offset: usize, scalar: Scalar) -> u128 {
-    let (mut bytes, start) = ([0; 16], std::ptr::from_ref(value).cast::<u8>());
+    let mut bytes = [0; 16];
+    let start = std::ptr::from_ref(value).cast::<u8>();
     // SAFETY: the caller's promise.
     unsafe { start.add(offset).copy_to_nonoverlapping(bytes.as_mut_ptr(), scalar.bytes()) };
     u128::from_le_bytes(bytes)

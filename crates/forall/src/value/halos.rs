@@ -52,7 +52,8 @@ impl Halos {
         widths: Widths,
         is_open: Result<bool>,
     ) {
-        let (starts, extents) = (starts.to_vec(), extents.to_vec());
+        let starts = starts.to_vec();
+        let extents = extents.to_vec();
         self.blocks.push(Block { at, starts, extents, widths, is_open });
     }
 }
@@ -84,7 +85,8 @@ impl Arguments {
     /// As `pass_halos_on`.
     #[cold]
     unsafe fn mark_halos(&mut self, program: &Program) -> Result<()> {
-        let (Halos { blocks, pairs, .. }, mut open) = (&self.halos, Vec::new());
+        let Halos { blocks, pairs, .. } = &self.halos;
+        let mut open = Vec::new();
         for block in blocks {
             open.extend(block.is_open.clone()?.then_some(block));
         }

@@ -97,7 +97,8 @@ fn gains_vectors(function: &Function, forall: &Inst, piecewise: &Piecewise) -> b
 
 /// If the whole loop is one run, it needs none of the checks that the probe has made.
 fn uncheck_serial_loop<'f>(rewriter: &mut Rewriter<'f>, inst: &'f Inst, piecewise: &Piecewise) {
-    let (index, bounds) = (inst.regions[0].params[0], rewriter.values(&inst.args[..2]));
+    let index = inst.regions[0].params[0];
+    let bounds = rewriter.values(&inst.args[..2]);
     let len = rewriter.builder.sub(bounds[1], bounds[0]);
     let most = rewriter.builder.binary_with(BinaryOp::Sub, len, 1);
     let runs = rewriter.builder.compare(CompareOp::Lt, bounds[0], bounds[1]);
@@ -119,10 +120,14 @@ impl Splitter<'_> {
         forall: &Forall,
         piecewise: &Piecewise,
     ) {
-        let (rank, args, body) = (forall.rank, rewriter.values(&inst.args), &inst.regions[0]);
+        let rank = forall.rank;
+        let args = rewriter.values(&inst.args);
+        let body = &inst.regions[0];
         let builder = &mut rewriter.builder;
-        let (start, end, zero, one) =
-            (args[rank - 1], args[2 * rank - 1], builder.index(0), builder.index(1));
+        let start = args[rank - 1];
+        let end = args[2 * rank - 1];
+        let zero = builder.index(0);
+        let one = builder.index(1);
         let (starts, mut ends) = if rank == 1 {
             (vec![zero], vec![one])
         } else {
@@ -175,7 +180,8 @@ impl Splitter<'_> {
         [first, end]: [Value; 2],
         stretch: Value,
     ) -> [Value; 2] {
-        let (body, index) = (&inst.regions[0], inst.regions[0].params[forall.rank - 1]);
+        let body = &inst.regions[0];
+        let index = inst.regions[0].params[forall.rank - 1];
         let left = rewriter.builder.sub(end, first);
         let most = rewriter.builder.binary_with(BinaryOp::Sub, left, 1);
         let shortest = rewriter.builder.index(self.cpu.threshold(cost::SHORTEST_RUN));
@@ -214,16 +220,15 @@ impl Splitter<'_> {
                 rewriter.contents(body, &mut Identity);
             }
             rewriter.locate(inst);
-            let (region, op) = (
-                rewriter.builder.close(&[]),
-                if is_serial { Op::For { inclusive: false } } else { row.clone() },
-            );
+            let region = rewriter.builder.close(&[]);
+            let op = if is_serial { Op::For { inclusive: false } } else { row.clone() };
             rewriter.builder.append(op, &[first, stop], vec![region], &[]);
             rewriter.builder.close(&[])
         });
         let builder = &mut rewriter.builder;
         builder.versions(is_linear, linear, general);
-        let (one, longer) = (builder.index(1), builder.add(stretch, stretch));
+        let one = builder.index(1);
+        let longer = builder.add(stretch, stretch);
         let longer = builder.binary_with(BinaryOp::Min, longer, LONGEST_STRETCH);
         [stop, builder.select(is_linear, one, longer)]
     }
@@ -258,7 +263,8 @@ impl<'f> Rewrite<'f> for InRun<'_, '_> {
                 continue;
             };
             if let Some(step) = self.piecewise.step(*result).filter(|&step| step != 0) {
-                let (index, builder) = (rewriter.value(self.index), &mut rewriter.builder);
+                let index = rewriter.value(self.index);
+                let builder = &mut rewriter.builder;
                 let trip = builder.sub(index, self.first);
                 let trip = builder.cast(trip, builder.values.scalar(value));
                 let gain = builder.binary_with(BinaryOp::Mul, trip, step.into());

@@ -242,7 +242,8 @@ impl Prober<'_, '_> {
             return rewriter.bind(&inst.results, &[result]);
         }
         rewriter.copy(inst, &mut Identity);
-        let (result, builder) = (rewriter.value(inst.results[0]), &mut rewriter.builder);
+        let result = rewriter.value(inst.results[0]);
+        let builder = &mut rewriter.builder;
         match (&inst.op, &args[..]) {
             _ if args.iter().all(|arg| arg.1 == 0) => {}
             (&Op::Compare(op), &[a, b]) => self.keep(builder, op, result, [a, b]),

@@ -204,7 +204,8 @@ impl Bounds<'_, '_> {
         if self.is_loose && least.constant < SMALL_RANGE * SMALL_RANGE && !self.is_evident(&least) {
             return None;
         }
-        let (holds, premises) = (self.test(&least), self.prove_all(premises, facts)?);
+        let holds = self.test(&least);
+        let premises = self.prove_all(premises, facts)?;
         Some(self.rewriter.builder.and(holds, premises))
     }
 

@@ -21,7 +21,8 @@ impl LoopAccesses<'_, '_> {
         outermost: &Self,
     ) -> Option<(Collision, Vec<Unknown>)> {
         let definitions = self.affine.definitions;
-        let (mut system, mut nonzero) = (System::new(), Vec::new());
+        let mut system = System::new();
+        let mut nonzero = Vec::new();
         self.require_reached(0, a, &mut system, &mut nonzero)?;
         self.require_reached(1, b, &mut system, &mut nonzero)?;
         let array = definitions.function.values.array(a.array);
@@ -156,8 +157,8 @@ impl LoopAccesses<'_, '_> {
         }
         // A form is the value itself only inside the range of the type.
         for value in compared {
-            let (form, scalar) =
-                (self.form(side, value)?, definitions.function.values.scalar(value));
+            let form = self.form(side, value)?;
+            let scalar = definitions.function.values.scalar(value);
             system.nonnegative.push(form.offset(-scalar.min().as_i128())?);
             system.nonnegative.push(form.times(-1)?.offset(scalar.max().as_i128())?);
         }

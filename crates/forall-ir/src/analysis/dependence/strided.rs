@@ -74,7 +74,8 @@ impl Strided<usize> {
             |key| given.get(&key).map_or(Linear::term(key), |&value| Linear::constant(value));
         let rest = self.rest.substitute(|key| Some(known(key)))?;
         self.products.iter().try_fold(rest, |sum, (coefficient, [a, b])| {
-            let (a, b) = (a.linear(given)?, b.linear(given)?);
+            let a = a.linear(given)?;
+            let b = b.linear(given)?;
             let product = match b.as_constant() {
                 Some(stride) => a.times(stride),
                 None => b.times(a.as_constant()?),

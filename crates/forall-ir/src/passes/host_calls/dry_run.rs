@@ -76,7 +76,8 @@ impl Privatized {
         invariants: &Invariants<'_, 'f>,
         slice: &Slice<'f>,
     ) -> Self {
-        let (mut lens, mut originals) = (FxHashMap::default(), Vec::new());
+        let mut lens = FxHashMap::default();
+        let mut originals = Vec::new();
         for &inst in slice.insts.iter().filter(|inst| inst.op == Op::Scratch) {
             // A length that varies between iterations is refused by a later pass, so any value will
             // do.
@@ -85,7 +86,8 @@ impl Privatized {
         }
         let written: Vec<Value> =
             slice.insts.iter().filter_map(|each| each.written_array()).collect();
-        let (aliases, values) = (&invariants.structure.aliases, &rewriter.old.values);
+        let aliases = &invariants.structure.aliases;
+        let values = &rewriter.old.values;
         for array in invariants.forall.free_values(values) {
             if written
                 .iter()
@@ -125,8 +127,8 @@ impl<'f> Rewrite<'f> for DryRun<'_, 'f> {
         if !self.slice.has(inst) {
             return rewriter.bind_zeros(&inst.results);
         }
-        let (mut args, types) =
-            (rewriter.values(&inst.args), rewriter.old.values.types(&inst.results));
+        let mut args = rewriter.values(&inst.args);
+        let types = rewriter.old.values.types(&inst.results);
         let builder = &mut rewriter.builder;
         let op = match inst.op {
             Op::Check(_) => {
@@ -174,14 +176,16 @@ impl<'f> DryRun<'_, 'f> {
     pub fn stop_if(&self, builder: &mut Builder, condition: Value, stop: usize) {
         let is_running = self.is_running(builder);
         let stops = builder.and(is_running, condition);
-        let (new, old) = (builder.index(stop), builder.get(self.stop));
+        let new = builder.index(stop);
+        let old = builder.get(self.stop);
         let stop = builder.select(stops, new, old);
         builder.set(self.stop, stop);
     }
 
     fn host_call(&self, rewriter: &mut Rewriter<'f>, inst: &Inst) {
         let (stop, values) = &self.outcomes.0[&InstId::of(inst)];
-        let (builder, status) = (&mut rewriter.builder, values[values.len() - 1]);
+        let builder = &mut rewriter.builder;
+        let status = values[values.len() - 1];
         let is_pending = builder.compare_with(CompareOp::Eq, status, PENDING.into());
         self.stop_if(builder, is_pending, *stop);
         let has_failed = builder.compare_with(CompareOp::Ne, status, SUCCEEDED.into());
@@ -266,7 +270,8 @@ impl<'f> DryRun<'_, 'f> {
             let yields = rewriter.contents(body, self);
             return rewriter.builder.set_all(state, &yields);
         };
-        let (next, end) = (variables(rewriter, &[start])[0], rewriter.value(end));
+        let next = variables(rewriter, &[start])[0];
+        let end = rewriter.value(end);
         let has_more = rewriter.builder.variable_of(has_trips);
         self.repeat(
             rewriter,

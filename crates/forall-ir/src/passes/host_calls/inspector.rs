@@ -106,7 +106,8 @@ fn first_state<'f>(
     invariants: &Invariants<'_, 'f>,
     site: &Site<'f>,
 ) -> ValueList {
-    let (may_run, builder) = (invariants.may_lead_to(rewriter, site.inst), &mut rewriter.builder);
+    let may_run = invariants.may_lead_to(rewriter, site.inst);
+    let builder = &mut rewriter.builder;
     let state: ValueList = site.types.iter().map(|ty| builder.variable("", ty.clone())).collect();
     let terms = Terms::new(builder);
     let status = terms.of(state[state.len() - 1]);
@@ -125,7 +126,8 @@ impl<'f> Inspection<'_, 'f> {
     /// Emits the inspector loop, and returns the stop of the earliest iteration that stops.
     fn first_stop(&self, rewriter: &mut Rewriter<'f>, slice: &Slice<'f>) -> Value {
         let forall = self.invariants.forall;
-        let (body, rank) = (&forall.regions[0], forall.axes().count());
+        let body = &forall.regions[0];
+        let rank = forall.axes().count();
         // Pack the iteration's number and its stop into one key, `number * stops + stop`, so that a
         // minimum finds the earliest. An iteration that does not stop has the key `none`, above all
         // others.
@@ -135,7 +137,8 @@ impl<'f> Inspection<'_, 'f> {
         rewriter.locate(forall);
         let privatized = Privatized::new(rewriter, self.invariants, slice);
         let bounds = rewriter.values(&forall.args[..2 * rank]);
-        let ((starts, ends), builder) = (bounds.split_at(rank), &mut rewriter.builder);
+        let (starts, ends) = bounds.split_at(rank);
+        let builder = &mut rewriter.builder;
         let lens = starts.iter().zip(ends).map(|(&start, &end)| {
             let len = builder.range_len(start, end);
             builder.binary(BinaryOp::Min, len, self.most_indices)
@@ -146,7 +149,8 @@ impl<'f> Inspection<'_, 'f> {
         let indices = builder.open(&vec![Type::INDEX; rank]);
         let least = builder.param(Type::variable(Type::INDEX));
         let stop = builder.variable("stop", Type::INDEX);
-        let (outcomes, most_trips) = (self.outcomes, Some(self.most_trips));
+        let outcomes = self.outcomes;
+        let most_trips = Some(self.most_trips);
         let mut dry_run = DryRun {
             structure: self.invariants.structure,
             slice,

@@ -21,9 +21,12 @@ pub struct Slice<'f> {
 impl<'f> Slice<'f> {
     /// Computes the slice, restricted to the instructions before the position `end`.
     pub fn new(invariants: &Invariants<'_, 'f>, end: usize, proved: FxHashSet<InstId>) -> Self {
-        let (structure, forall) = (invariants.structure, invariants.forall);
+        let structure = invariants.structure;
+        let forall = invariants.forall;
         let mut slice = Self { insts: Vec::new(), ids: FxHashSet::default(), proved };
-        let (mut insts, mut values, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
+        let mut insts = Vec::new();
+        let mut values = Vec::new();
+        let mut seen = FxHashSet::default();
         // Reductions and accumulations are not criteria: they may be reordered, so they need not
         // panic where the serial order would overflow.
         forall.walk(&mut |inst| {
@@ -87,7 +90,8 @@ impl<'f> Slice<'f> {
         build: impl Fn(&mut Rewriter<'f>, &Self) -> ValueList,
     ) -> ValueList {
         let affine = Affine::new(&invariants.structure.definitions);
-        let (mut proved, mut conditions) = (FxHashSet::default(), Vec::<Value>::new());
+        let mut proved = FxHashSet::default();
+        let mut conditions = Vec::<Value>::new();
         walk_nested(invariants.forall, &mut |check, around| {
             if self.has(check)
                 && let Some(proof) =
@@ -98,8 +102,8 @@ impl<'f> Slice<'f> {
                 conditions.push(proof.condition);
             }
         });
-        let (holds, smaller) =
-            (rewriter.builder.all(conditions), Self::new(invariants, end, proved));
+        let holds = rewriter.builder.all(conditions);
+        let smaller = Self::new(invariants, end, proved);
         if rewriter.builder.outcome(holds) == Some(true) {
             return build(rewriter, &smaller);
         }
