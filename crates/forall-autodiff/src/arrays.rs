@@ -89,7 +89,7 @@ pub fn each_scalar(
     }
 }
 
-fn is_float(field: &Field) -> bool {
+pub fn is_float(field: &Field) -> bool {
     field.scalar.is_float()
 }
 
@@ -102,7 +102,16 @@ pub fn clear(builder: &mut Builder, array: Value, is_parallel: bool) {
 }
 
 pub fn copy_into(builder: &mut Builder, target: Value, source: Value) {
-    each_scalar(builder, target, true, is_float, |builder, field, indices| {
+    copy_fields(builder, target, source, is_float);
+}
+
+pub fn copy_fields(
+    builder: &mut Builder,
+    target: Value,
+    source: Value,
+    wanted: fn(&Field) -> bool,
+) {
+    each_scalar(builder, target, true, wanted, |builder, field, indices| {
         let value = builder.load(source, field, indices);
         builder.store(target, field, indices, value);
     });

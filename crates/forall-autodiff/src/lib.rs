@@ -3,7 +3,7 @@
 //! This crate is not public API: depend on `forall`.
 //!
 //! `normalize` rewrites the function until every operation has a derivative rule, and `activity`
-//! finds the values that need derivatives. `forward` or `reverse` then builds the derivative, with
+//! finds the values that need derivatives. `ties` makes sure that its kinks take consistent sides. `forward` or `reverse` then builds the derivative, with
 //! the rules in `partials`. Both emit mutable variables and leave it to `passes::prepare` to
 //! recover SSA form and reductions, as for any kernel. Last, `gather` removes atomic updates from
 //! the reverse sweep where it can.
@@ -28,18 +28,25 @@
 mod activity;
 mod arguments;
 mod arrays;
+mod borrows;
+mod expand;
 mod forward;
 mod gather;
 mod normalize;
+mod opaque;
 mod partials;
 mod reverse;
 #[cfg(test)]
 mod text_tests;
+mod ties;
 mod twins;
 
 use forall_ir::analysis::structure;
 use forall_ir::passes::{blame, prepare};
 use forall_ir::{Access, Fault, Function, Value, Wrt};
+
+pub use borrows::{Borrow, read_through_lenders};
+pub use ties::{Report, Settings, Stage, Verdict, classify, settle};
 
 use reverse::Sweeps;
 
@@ -78,21 +85,24 @@ pub fn differentiate(
     wrt: &[Wrt],
     names: &[&str],
     derivative: Derivative,
+    stage: Stage,
 ) -> Result<Function, Fault> {
     let is_output = |each: &&Wrt| each.access == Access::Mutable && derivative != Derivative::Hvp;
     let problem = normalize::with_outputs(function, wrt, wrt.iter().filter(is_output).collect());
-    let made = match derivative {
-        Derivative::Jvp => forward::differentiate(problem)?,
-        Derivative::Grad => reverse::differentiate(problem, Sweeps::Both, names)?,
-        Derivative::Vjp => reverse::differentiate(problem, Sweeps::Seeded, names)?,
-        Derivative::Record => reverse::differentiate(problem, Sweeps::Record, names)?,
-        Derivative::Reverse => reverse::differentiate(problem, Sweeps::Reverse, names)?,
+    let build = |problem: Problem| match derivative {
+        Derivative::Jvp => forward::differentiate(problem),
+        Derivative::Grad => reverse::differentiate(problem, Sweeps::Both, names),
+        Derivative::Vjp => reverse::differentiate(problem, Sweeps::Seeded, names),
+        Derivative::Record => reverse::differentiate(problem, Sweeps::Record, names),
+        Derivative::Reverse => reverse::differentiate(problem, Sweeps::Reverse, names),
         Derivative::Hvp => {
             let function = reverse::differentiate(problem, Sweeps::Returning, names)?;
-            forward::differentiate(Problem { function, wrt, outputs: wrt.iter().collect() })?
+            let gradient = Problem { function, wrt, outputs: wrt.iter().collect() };
+            forward::differentiate(normalize::for_either_mode(gradient)?)
         }
     };
-    let prepared = prepare(&blame("expand_gates", partials::expand_gates(&made))?)?;
+    let made = ties::build_stage(normalize::for_either_mode(problem)?, derivative, stage, &build)?;
+    let prepared = prepare(&blame("expand", expand::expand_derivative_ops(&made))?)?;
     gather::gather_accumulations(prepared)
 }
 

@@ -10,7 +10,10 @@ use forall_ir::{Access, Fault, Function, Shadow, Wrt};
 use crate::normalize::{self, handles, order, rules, steering, tables};
 use crate::reverse::{self, Sweeps};
 use crate::structure::Structure;
-use crate::{Problem, forward, gather, partials};
+use crate::ties::lean::{Role, lean};
+use crate::ties::sites::Sites;
+use crate::ties::watch::count_ties;
+use crate::{Derivative, Problem, expand, forward, gather, ties};
 
 /// `None` if the pass does not apply.
 type Pass = fn(Problem) -> Result<Option<Function>, Fault>;
@@ -35,9 +38,26 @@ const PASSES: &[(&str, Pass)] = &[
     ("make_reproducible", |problem| {
         Ok(steering::make_reproducible(&Structure::new(&problem.function)))
     }),
-    ("forward", |problem| forward::differentiate(problem).map(Some)),
-    ("reverse", |problem| prepare(&reverse::differentiate(problem, Sweeps::Both, &[])?).map(Some)),
-    ("expand_gates", |problem| Ok(Some(partials::expand_gates(&problem.function)))),
+    ("count_ties", |problem| {
+        let problem = normalize::for_either_mode(problem)?;
+        let sites = Sites::new(&problem, Derivative::Grad)?;
+        (!sites.is_empty()).then(|| prepare(&count_ties(&problem.function, &sites))).transpose()
+    }),
+    ("lean", |problem| {
+        let problem = normalize::for_either_mode(problem)?;
+        let sites = Sites::new(&problem, Derivative::Grad)?;
+        Ok(Some(lean(&problem, &sites, Role::Derivative)))
+    }),
+    ("probes", |problem| {
+        let problem = normalize::for_either_mode(problem)?;
+        Ok(Some(ties::leaning(problem, Derivative::Grad, Role::Trial)?.function))
+    }),
+    ("forward", |problem| forward::differentiate(normalize::for_either_mode(problem)?).map(Some)),
+    ("reverse", |problem| {
+        let problem = normalize::for_either_mode(problem)?;
+        prepare(&reverse::differentiate(problem, Sweeps::Both, &[])?).map(Some)
+    }),
+    ("expand", |problem| Ok(Some(expand::expand_derivative_ops(&problem.function)))),
     ("sum_in_variables", |problem| {
         gather::sums::sum_in_variables(&Structure::new(&problem.function))
             .map(|summed| prepare(&summed))

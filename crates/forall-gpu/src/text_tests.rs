@@ -8,6 +8,7 @@ use forall_ir::{BinaryOp, Fault, Function, Inst, Op, Type};
 
 use crate::explain::tasks;
 use crate::lowering::{Places, Unpacker, expand, floats, integers};
+use crate::plan::long_sums::spill_long_sums;
 use crate::plan::{Layout, plan_host, plan_kernel};
 use crate::{Limits, Simulator};
 
@@ -17,6 +18,7 @@ type Pass = fn(Function) -> Result<String, Fault>;
 
 const PASSES: &[(&str, Pass)] = &[
     ("outline", |function| Ok(format!("{:#}", plan_host(function, &LIMITS)?))),
+    ("long_sums", |function| print(spill_long_sums(function, &LIMITS))),
     ("threads", |function| kernel(function, Layout::Threads, false)),
     ("runs", |function| kernel(function, Layout::Threads, true)),
     ("copies", |function| kernel(function, Layout::Copies, false)),

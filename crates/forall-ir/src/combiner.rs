@@ -8,7 +8,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::{
-    BinaryOp, Builder, CompareOp, Constant, Inst, Mode, Op, Scalar, Value, ValueList, eval,
+    BinaryOp, Builder, CompareOp, Constant, Inst, Mode, Op, Scalar, Terms, Value, ValueList, eval,
 };
 
 /// An associative and commutative operation on tuples of scalars.
@@ -19,9 +19,12 @@ pub enum Combiner {
     /// Of two tuples of `len`, the one whose first `keys` members come first in lexicographic order.
     /// Those are `u64`s. The other members only ride along, and either tuple may win a tie.
     Least { keys: usize, len: usize },
+    /// The product of pairs `(m, e: i64)` that stand for `m * 2^e`. It keeps `|m|` between 1 and 2, unless
+    /// that is 0, infinite or NaN, so no partial product leaves the range of its type.
+    Scaled,
 }
 
-/// What a `Reduce` or a `ReduceLeast` does.
+/// What a `Reduce`, a `ReduceLeast` or a `ReduceScaled` does.
 pub struct Contribution<'i> {
     pub combiner: Combiner,
     pub reducers: &'i [Value],
@@ -34,6 +37,7 @@ impl Combiner {
         match self {
             Self::Operator(_) => 1,
             Self::Least { len, .. } => len,
+            Self::Scaled => 2,
         }
     }
 
@@ -51,6 +55,7 @@ impl Combiner {
             Self::Operator(op) => op.identity(scalar).expect("a combiner has an identity"),
             Self::Least { keys, .. } if member < keys => scalar.max(),
             Self::Least { .. } => Constant::of(scalar, 0),
+            Self::Scaled => Constant::of(scalar, (member == 0).into()),
         }
     }
 
@@ -74,6 +79,15 @@ impl Combiner {
                     total.copy_from_slice(part);
                 }
             }
+            Self::Scaled => {
+                Self::Operator(BinaryOp::Mul).apply(total, part);
+                let carries = total[0].as_f64().abs() >= 2.0;
+                if carries {
+                    total[0] = Constant::float(total[0].scalar(), total[0].as_f64() / 2.0);
+                }
+                let exponent = total[1].as_i128() + part[1].as_i128() + i128::from(carries);
+                total[1] = Constant::of(Scalar::I64, exponent);
+            }
         }
     }
 
@@ -96,6 +110,13 @@ impl Combiner {
         let keys = match self {
             Self::Operator(op) => return [builder.binary(op, total[0], part[0])][..].into(),
             Self::Least { keys, .. } => keys,
+            Self::Scaled => {
+                let terms = Terms::new(builder);
+                let product = terms.of(total[0]) * terms.of(part[0]);
+                let carries = product.abs().ge(2.0);
+                let exponent = terms.of(total[1]) + terms.of(part[1]) + carries.cast(Scalar::I64);
+                return [product.unless(carries, product * 0.5).value, exponent.value][..].into();
+            }
         };
         let mut wins = builder.compare(CompareOp::Lt, part[keys - 1], total[keys - 1]);
         for key in (0..keys - 1).rev() {
@@ -115,6 +136,7 @@ impl Inst {
         let combiner = match self.op {
             Op::Reduce(op, _) => Combiner::Operator(op.combiner()?),
             Op::ReduceLeast { keys } => Combiner::Least { keys, len: terms.len() },
+            Op::ReduceScaled => Combiner::Scaled,
             _ => return None,
         };
         Some(Contribution { combiner, reducers, terms })
@@ -129,6 +151,7 @@ impl Builder {
             Op::ReduceLeast { keys } => {
                 Combiner::Least { keys, len: terms.len() }.build(self, totals, terms)
             }
+            Op::ReduceScaled => Combiner::Scaled.build(self, totals, terms),
             _ => unreachable!("`{op}` is no contribution"),
         }
     }

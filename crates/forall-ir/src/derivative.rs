@@ -1,6 +1,6 @@
 //! What a function carries from the front end to differentiation, which leaves none of it.
 
-use crate::{Function, NoteSite, Shared};
+use crate::{BinaryOp, Function, NoteSite, Shared, Value};
 
 /// Each variant is described as `(arguments) -> results`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -8,7 +8,7 @@ pub enum DerivativeOp {
     /// `(arguments.., values..) -> values..` of a call of scalars. Their tangents are what the
     /// function gives for `(arguments.., tangents..)`.
     Rule(Shared<Function>),
-    /// A call, outside parallel loops, that reverse mode does not look into.
+    /// A call, outside parallel loops, that no derivative looks into.
     Opaque(Shared<OpaqueCall>),
     /// `(snapshots)`, in the body of a serial loop.
     Checkpoint,
@@ -20,6 +20,16 @@ pub enum DerivativeOp {
     /// `(factor, product) -> product`, or zero if the factor is. Unlike a `Select`, it has the
     /// product's derivative even there.
     Gate,
+    /// `(table) -> u64`: an entry that attains the table's `Min` or `Max`. Which of several is still open.
+    Winner(BinaryOp),
+    /// `(x) -> dx`: how far `x` moves if the inputs take a tiny step in the direction that breaks ties.
+    Probe,
+    /// `(value, is at a cusp) -> value`. At a cusp, as of a length that is 0, its slopes are not to be trusted.
+    Cusp,
+    /// `(cotangent, is at a cusp) -> cotangent`: the adjoint of a `Cusp`.
+    CuspCotangent,
+    /// `(ties: f32)`, at the end of a function: if it has met too many, restores the arguments and fails.
+    Retreat,
 }
 
 #[derive(Debug)]
@@ -30,6 +40,13 @@ pub struct OpaqueCall {
     pub adjoint: Shared<Function>,
     /// For each operand, whether it is an array that either may write.
     pub writes: Vec<bool>,
+}
+
+impl OpaqueCall {
+    /// Those of a call's `operands` that it may write.
+    pub fn written(&self, operands: &[Value]) -> impl Iterator<Item = Value> {
+        operands.iter().zip(&self.writes).filter(|each| *each.1).map(|each| *each.0)
+    }
 }
 
 /// A parameter that a derivative is taken with respect to.

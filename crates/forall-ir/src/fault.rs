@@ -11,6 +11,8 @@ pub enum FaultKind {
     Memory,
     Device,
     Tape,
+    /// A derivative has met ties and has changed nothing. Its caller settles them, and no user sees this.
+    Tie,
     /// A fault of the compiler itself.
     Internal,
 }

@@ -49,6 +49,7 @@ macro_rules! non_arithmetic_ops {
             | $crate::Op::Set
             | $crate::Op::Reduce(..)
             | $crate::Op::ReduceLeast { .. }
+            | $crate::Op::ReduceScaled
             | $crate::Op::Least { .. }
             | $crate::Op::Check(_)
             | $crate::Op::Call(_)

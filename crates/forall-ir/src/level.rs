@@ -69,7 +69,8 @@ impl Level {
             | Op::Store(_)
             | Op::Accumulate(_)
             | Op::Atomic(..) => &[Source, Prepared, Planned, Thread],
-            Op::Launch(_) | Op::Version => &[Planned],
+            Op::Version => &[Source, Prepared, Planned],
+            Op::Launch(_) | Op::ReduceScaled => &[Planned],
             Op::Gpu(GpuOp::Argument(_) | GpuOp::Word(..)) | Op::Machine(_) => &[Machine],
             Op::Gpu(GpuOp::Shared | GpuOp::Part | GpuOp::Peek | GpuOp::Run(_)) => &[Thread],
             Op::Gpu(GpuOp::Id(_) | GpuOp::Barrier | GpuOp::Shuffle | GpuOp::Try | GpuOp::Leave) => {

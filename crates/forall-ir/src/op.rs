@@ -75,6 +75,8 @@ pub enum Op {
     ReduceLeast {
         keys: usize,
     },
+    /// `(reducers.., terms..)`: the same for a float and its exponent, by `Combiner::Scaled`.
+    ReduceScaled,
     /// `(a.., b..) -> a..` or `b..`, by `Combiner::Least`. A tie gives `a`. `prepare` turns it into
     /// a `ReduceLeast`, or else into comparisons.
     Least {
@@ -248,9 +250,16 @@ pub struct Accumulation {
     pub atomic: bool,
 }
 
+impl Accumulation {
+    /// Such a sum has too few digits for the terms that one loop can give it.
+    pub fn is_f32_sum(self, scalar: Scalar) -> bool {
+        scalar == Scalar::F32 && self.op.combiner() == Some(BinaryOp::Add)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Atomic {
-    /// `(value)`: `element = element op value`, wrapping.
+    /// `(value)`: `element = element op value`, wrapping. A GPU's plan may `And` the bits of a float.
     Fetch(BinaryOp),
     /// `(expected, new)`: writes `new` if the element has the bits of `expected`.
     CompareExchange,
@@ -396,7 +405,7 @@ pub struct NoteSite {
 impl Op {
     /// Whether the same arguments always give the same single result, or the same panic.
     pub fn is_repeatable(&self) -> bool {
-        use MachineOp as M;
+        use {DerivativeOp as D, MachineOp as M};
         matches!(
             self,
             Self::Unary(_)
@@ -406,7 +415,7 @@ impl Op {
                 | Self::MulAdd
                 | Self::Math(_)
                 | Self::IsConstant
-                | Self::Derivative(DerivativeOp::Sloped | DerivativeOp::Gate)
+                | Self::Derivative(D::Sloped | D::Gate | D::Probe | D::Cusp | D::CuspCotangent)
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast

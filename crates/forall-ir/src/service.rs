@@ -18,6 +18,8 @@ pub enum Service {
     CheckpointStride,
     /// `() -> u64`: how many threads can share a parallel loop. A device that has several answers it itself.
     Threads,
+    /// `()`: fails with `FaultKind::Tie`.
+    ReportTies,
 }
 
 impl Service {
@@ -36,6 +38,7 @@ impl Service {
                 Ok(Some((checkpoint_stride(args[0].bits() + 1, args[1].bits()) as usize).into()))
             }
             Self::Threads => Ok(Some(1_usize.into())),
+            Self::ReportTies => Err(Fault::new(FaultKind::Tie, "a derivative has met ties")),
         }
     }
 }

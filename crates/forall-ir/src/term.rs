@@ -115,8 +115,12 @@ impl<'t> Term<'t> {
         self.terms.build(|builder| builder.unary(op, self.value))
     }
 
+    /// `And` also takes floats, and works on their bits.
     pub fn binary(self, op: BinaryOp, other: impl Operand<'t>) -> Self {
         let other = other.like(self);
+        if op == BinaryOp::And && self.scalar().is_float() {
+            return (self.bits() & other.bits()).read_as(self.scalar());
+        }
         self.terms.build(|builder| builder.binary(op, self.value, other.value))
     }
 
@@ -143,6 +147,14 @@ impl<'t> Term<'t> {
 
     pub fn ge(self, other: impl Operand<'t>) -> Self {
         other.like(self).compare(CompareOp::Le, self)
+    }
+
+    pub fn abs(self) -> Self {
+        self.unary(UnaryOp::Abs)
+    }
+
+    pub fn is_finite(self) -> Self {
+        self.abs().lt(f64::INFINITY)
     }
 
     /// `self` if the condition holds, else `other`.
@@ -241,5 +253,17 @@ impl ops::Neg for Term<'_> {
 
     fn neg(self) -> Self {
         if self.scalar().is_float() { self.unary(UnaryOp::Neg) } else { 0.like(self) - self }
+    }
+}
+
+impl<'t> Terms<'t> {
+    /// A `u32` that looks random, from some integers. Each one counts by its low 32 bits.
+    pub fn hash(&'t self, parts: &[Term<'t>]) -> Term<'t> {
+        parts.iter().fold(self.number(Scalar::U32, 0x2545_f491), |hash, part| {
+            // Odd multipliers and shifts that fold the high bits down are both one to one.
+            let hash = (hash + part.cast(Scalar::U32)) * 0x2c1b_3c6d;
+            let hash = (hash ^ hash >> 15) * 0x297a_2d39;
+            (hash ^ hash >> 14) * 0x4cf5_ad43
+        })
     }
 }

@@ -121,6 +121,22 @@ impl ArrayType {
         self.fields.iter().map(count).sum()
     }
 
+    /// The field and the inner indices of the float at this offset in an element.
+    pub fn float_at(&self, offset: usize) -> Option<(usize, Vec<usize>)> {
+        let mut floats =
+            self.fields.iter().enumerate().filter(|(_, field)| field.scalar.is_float());
+        floats.find_map(|(number, field)| {
+            let mut rest = offset.checked_sub(field.offset)?;
+            let index = |axis: &InnerAxis| {
+                let index = rest.checked_div(axis.stride).filter(|&index| index < axis.len)?;
+                rest %= axis.stride;
+                Some(index)
+            };
+            let indices: Vec<usize> = field.inner.iter().map(index).collect::<Option<_>>()?;
+            (rest == 0).then_some((number, indices))
+        })
+    }
+
     /// An access has an index for each axis of the domain, then one for each inner axis.
     pub fn index_count(&self, field: usize) -> usize {
         self.rank + self.fields[field].inner.len()

@@ -255,6 +255,12 @@ impl Verifier<'_> {
                     && has_keys(terms, keys)
                     && self.fits_its_reduction(inst)?
             }
+            (Op::ReduceScaled, [total, exponents, term, exponent], []) => {
+                [total.content()?, exponents.content()?] == [term, exponent]
+                    && term.scalar()?.is_float()
+                    && exponent.scalar()? == Scalar::I64
+                    && self.fits_its_reduction(inst)?
+            }
             (&Op::Least { keys }, ..) => {
                 args == [&results[..], &results].concat() && has_keys(&results, keys)
             }
@@ -311,6 +317,14 @@ impl Verifier<'_> {
             (Op::Derivative(DerivativeOp::Sloped | DerivativeOp::Gate), _, [r]) => {
                 r.scalar()?.is_float()
             }
+            (Op::Derivative(DerivativeOp::Winner(_)), [table], [r]) => {
+                table.array()?.rank == 1 && is_index(r)
+            }
+            (Op::Derivative(DerivativeOp::Probe), [a], [r]) => a == r && r.scalar()?.is_float(),
+            (Op::Derivative(DerivativeOp::Cusp | DerivativeOp::CuspCotangent), [a, flag], [r]) => {
+                a == r && *flag == Type::BOOL
+            }
+            (Op::Derivative(DerivativeOp::Retreat), [ties], []) => ties.scalar()? == Scalar::F32,
             (&Op::Gpu(op), ..) => well_typed_gpu(op, &args, &results)?,
             (Op::Machine(op), ..) => self.well_typed_machine(op, &args, &results)?,
             _ => false,

@@ -228,7 +228,7 @@ impl Lowerer<'_, '_> {
         definition: &Rc<Definition>,
         args: &[Val],
     ) -> Lowered<Option<Rc<Outlined>>> {
-        let key = (kernel.id, self.activation.fast_math, self.session.directions.len());
+        let key = (kernel.id, self.activation.fast_math, self.session.directions);
         if let Some(known) = self.session.outlined.get(&key) {
             return Ok(known.clone());
         }

@@ -24,7 +24,7 @@ pub struct Derivatives<'a> {
     pub wrt: &'a [usize],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Direction {
     Forward,
     Reverse,
@@ -50,6 +50,11 @@ pub fn parameters(kernel: Kernel, params: &[Ty], wrt: &[usize]) -> Vec<Parameter
         }
     }
     all
+}
+
+/// The same for each of its results.
+pub fn results(ty: &Ty) -> Vec<Parameter> {
+    describe(ty, Access::Owned, Parameter { name: "result".to_owned(), ..Parameter::default() })
 }
 
 pub fn lower(

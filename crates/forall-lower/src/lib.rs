@@ -41,7 +41,7 @@ pub mod text;
 mod ty;
 mod val;
 
-pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters};
+pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters, results};
 pub use forall_ir::Access;
 pub use forall_tree::Platform;
 pub use impls::{Impls, Trait};

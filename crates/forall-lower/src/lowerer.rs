@@ -50,8 +50,8 @@ pub struct Session<'l> {
     pub directions: &'static [Direction],
     /// The kernels being lowered, outermost first.
     pub active: Vec<TypeId>,
-    /// By kernel, `fast_math` and the number of `directions`. `None` if its result cannot leave an IR function.
-    pub outlined: FxHashMap<(TypeId, bool, usize), Option<Rc<Outlined>>>,
+    /// By kernel, `fast_math` and `directions`. `None` if its result cannot leave an IR function.
+    pub outlined: FxHashMap<(TypeId, bool, &'static [Direction]), Option<Rc<Outlined>>>,
     pub usage: Usage,
 }
 

@@ -22,7 +22,9 @@ fn part_names(ty: &Ty, count: usize) -> impl Iterator<Item = String> {
 /// In the order of `Ty::fields`.
 fn field_paths(ty: &Ty) -> Vec<String> {
     match (ty, parts_of(ty)) {
-        (Ty::List(element, _), _) => field_paths(element),
+        (Ty::List(element, _), _) => {
+            field_paths(element).into_iter().map(|path| format!("[]{path}")).collect()
+        }
         (_, Some((_, parts))) => {
             let paths = |(name, part): (String, &Ty)| {
                 field_paths(part).into_iter().map(move |path| format!("{name}{path}"))

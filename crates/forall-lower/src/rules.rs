@@ -40,11 +40,11 @@ fn is_portable(value: &Val) -> bool {
 }
 
 impl Lowerer<'_, '_> {
-    /// The rule that the first derivative to come takes. Reverse mode prefers an adjoint.
+    /// The rule that the first derivative to come takes. Each mode prefers its own kind.
     pub fn rule(&self, kernel: Kernel, definition: &Definition) -> Lowered<Option<(Role, Kernel)>> {
         let roles: &[Role] = match self.session.directions.first() {
             None => &[],
-            Some(Direction::Forward) => &[Role::Derivative],
+            Some(Direction::Forward) => &[Role::Derivative, Role::Adjoint],
             Some(Direction::Reverse) => &[Role::Adjoint, Role::Derivative],
         };
         for &role in roles {
@@ -64,9 +64,13 @@ impl Lowerer<'_, '_> {
         (role, rule): (Role, Kernel),
         args: Vec<Val>,
     ) -> Lowered {
-        // Inside, there is one derivative less to come.
+        // In the rule, there is one derivative less to come. But forward mode transposes an adjoint,
+        // which is to differentiate it in reverse.
         let directions = self.session.directions;
-        self.session.directions = &directions[1..];
+        self.session.directions = match (role, directions) {
+            (Role::Adjoint, [Direction::Forward]) => &[Direction::Reverse],
+            _ => &directions[1..],
+        };
         let value = match role {
             Role::Adjoint => self.call_opaque(kernel, &definition, rule, args),
             _ => self.call_with_derivative(kernel, definition, rule, args),
@@ -196,8 +200,10 @@ impl Lowerer<'_, '_> {
             .map(|arg| self.passed(arg)?.ok_or_else(|| self.refusal(&message)))
             .collect::<Lowered<Vec<Passed>>>()?;
         let operands = leaves_of(args.iter().map(|arg| &arg.value));
+        // No derivative looks into the function itself.
+        let later = std::mem::take(&mut self.session.directions);
         // The results are the function's own, then what it leaves behind each `&mut`.
-        let (primal, result) = self.separate(definition, &operands, |callee, params| {
+        let made = self.separate(definition, &operands, |callee, params| {
             let mut params = params.into_iter();
             let own = args
                 .iter()
@@ -216,7 +222,9 @@ impl Lowerer<'_, '_> {
                 _ => leaf,
             };
             Ok((leaves_of(&outputs).into_iter().map(new).collect(), result))
-        })?;
+        });
+        self.session.directions = later;
+        let (primal, result) = made?;
         let types = primal.values.types(&primal.body.yields);
         let stand_ins: Vec<Value> = types.iter().map(|ty| self.builder.zero(ty)).collect();
         let params = [&operands[..], &stand_ins, &operands, &stand_ins].concat();

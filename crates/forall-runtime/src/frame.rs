@@ -88,16 +88,9 @@ impl Frame {
         slot
     }
 
-    /// The earlier array arguments that start with the address and the domain of this one.
-    pub fn arrays_like(&self, slot: usize, rank: usize) -> impl Iterator<Item = usize> {
-        let words = move |slot: usize| {
-            self.arguments.get(self.handles[slot] + 1..self.handles[slot] + 2 + 2 * rank)
-        };
-        (0..slot).filter(move |&earlier| words(earlier) == words(slot))
-    }
-
-    pub fn array_count(&self) -> usize {
-        self.handles.len()
+    /// The position of each array among the arguments, and its address.
+    pub fn array_addresses(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.handles.iter().map(|&at| (at, self.arguments[at + 1] as usize))
     }
 
     /// Makes the frame the owner of a slot's memory.

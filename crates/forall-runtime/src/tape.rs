@@ -26,6 +26,8 @@ pub struct Tape {
     /// The size at which the system was last asked.
     approved: AtomicUsize,
     pub limit: Option<usize>,
+    /// Whether it is from the variant of a derivative that breaks ties, whose records differ.
+    pub is_leaning: bool,
 }
 
 impl Tape {

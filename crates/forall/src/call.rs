@@ -194,10 +194,16 @@ impl<R> Call<'_, R> {
         // SAFETY: the function was lowered for the types of these arguments and of the result, and the
         // arguments are borrowed for as long as the call lives. No loan ends during its visit.
         unsafe {
+            let frame = &mut self.arguments.frame;
             let outcome = match device.kind() {
                 #[cfg(feature = "__record")]
-                Kind::Check => self.program.run_recorded(executable, &mut self.arguments.frame),
-                _ => executable.run(&mut self.arguments.frame),
+                Kind::Check if let Some(outcome) = self.program.run_recorded(executable, frame) => {
+                    outcome.map_err(Error::from_fault)
+                }
+                _ if self.program.derivative.is_some() => {
+                    self.program.run_derivative(&device, frame)
+                }
+                _ => executable.run(frame).map_err(Error::from_fault),
             };
             if outcome.is_err() {
                 // It may share an array that goes back to the caller.
@@ -207,7 +213,7 @@ impl<R> Call<'_, R> {
             if !self.arguments.frame.output.is_empty() {
                 print!("{}", self.arguments.frame.output);
             }
-            outcome.map_err(Error::from_fault)?;
+            outcome?;
             Ok((self.finish)(&mut self.arguments, &self.program, &device))
         }
     }

@@ -82,7 +82,7 @@ impl Error {
             FaultKind::Memory => ErrorKind::Memory,
             FaultKind::Device => ErrorKind::Device,
             FaultKind::Tape => ErrorKind::Tape,
-            FaultKind::Internal => ErrorKind::Internal,
+            FaultKind::Tie | FaultKind::Internal => ErrorKind::Internal,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use forall_autodiff::Derivative;
+use forall_autodiff::{Derivative, Stage};
 use forall_ir::{
     DerivativeOp, Fault, FaultKind, Function, Inst, Op, Parameter, Rewrite, Rewriter, Shared,
 };
@@ -46,6 +46,7 @@ impl Program {
             Some(kind @ Derivative::Grad) if is_seeded => *kind = Derivative::Vjp,
             _ => {}
         }
+        program.derivative.iter_mut().for_each(|derivative| derivative.stage = Stage::Whole);
         let mut entry = program.lowered(OVERLAYS)?;
         entry.function = forall_stablehlo::complete_rounds(Rewriter::run(
             &entry.function,
@@ -93,16 +94,20 @@ impl Program {
 mod recording {
     use std::sync::{Arc, LazyLock, Mutex};
 
+    use forall_autodiff::classify;
     use forall_runtime::{Executable, Frame};
+    use forall_stablehlo::cases::record;
     use rustc_hash::FxHashMap;
 
-    use super::{Fault, Function, Parameter, Program};
+    use super::{Fault, FaultKind, Function, Parameter, Program};
+    use crate::diff::stages::{forget_the_run, run_with};
     use crate::program::ProgramId;
 
     type Exportable = Arc<Result<(Function, Vec<Parameter>), Fault>>;
 
     impl Program {
-        /// Runs it, and leaves a case in the folder that `FORALL_RECORD` names, if any.
+        /// Runs it, and leaves a case in the folder that `FORALL_RECORD` names. It gives `None` if it has
+        /// changed nothing: without such a folder or an export, or at ties, where the sides may differ.
         ///
         /// # Safety
         /// As `Executable::run`, on a device that has the host's memory.
@@ -110,14 +115,12 @@ mod recording {
             &self,
             executable: &dyn Executable,
             frame: &mut Frame,
-        ) -> Result<(), Fault> {
+        ) -> Option<Result<(), Fault>> {
             static KNOWN: LazyLock<Mutex<FxHashMap<ProgramId, Exportable>>> =
                 LazyLock::new(Mutex::default);
-            // SAFETY: the caller's promise.
-            let run = |frame: &mut Frame| unsafe { executable.run(frame) };
-            let Some(folder) = std::env::var_os("FORALL_RECORD") else {
-                return run(frame);
-            };
+            // SAFETY: the caller's promise. A derivative takes how many ties it tolerates.
+            let run = |frame: &mut Frame| unsafe { run_with(executable, frame, &[0_f32.into()]) };
+            let folder = std::env::var_os("FORALL_RECORD")?;
             forall_runtime::with_deep_stack(|| {
                 let exportable = KNOWN
                     .lock()
@@ -125,18 +128,14 @@ mod recording {
                     .entry(self.id())
                     .or_insert_with(|| Arc::new(self.exportable(false)))
                     .clone();
-                match &*exportable {
-                    // SAFETY: the caller's promise.
-                    Ok((function, parameters)) => unsafe {
-                        forall_stablehlo::cases::record(
-                            folder.as_ref(),
-                            function,
-                            parameters,
-                            frame,
-                            run,
-                        )
-                    },
-                    Err(_) => run(frame),
+                let (function, parameters) = exportable.as_ref().as_ref().ok()?;
+                // SAFETY: the caller's promise.
+                match unsafe { record(folder.as_ref(), function, parameters, frame, run) } {
+                    Err(fault) if fault.kind == FaultKind::Tie => {
+                        forget_the_run(frame);
+                        None
+                    }
+                    outcome => Some(outcome.map_err(classify)),
                 }
             })
         }

@@ -2,12 +2,12 @@
 
 use std::any::TypeId;
 
-use forall_autodiff::{Derivative, differentiate};
+use forall_autodiff::{Borrow, Derivative, Stage, differentiate, read_through_lenders};
 use forall_ir::text::Import;
-use forall_ir::{Fault, FaultKind, Function, Identity, Rewriter, passes};
+use forall_ir::{Fault, FaultKind, Function, passes};
 use forall_lower::{Derivatives, Direction, Entry, Kernel, Platform, Ty};
 use forall_runtime::cache::{Cache, Key, Source};
-use forall_runtime::{Backend, Executable};
+use forall_runtime::{Backend, Executable, word_count};
 
 use crate::library::library;
 use crate::{Device, Error, Result, math};
@@ -24,6 +24,7 @@ pub struct Program {
 #[derive(Clone)]
 pub(crate) struct Differentiation {
     pub kind: Derivative,
+    pub stage: Stage,
     pub types: Vec<fn() -> Ty>,
     pub inputs: Inputs,
     /// The first thing found wrong while the call was put together.
@@ -36,12 +37,34 @@ pub(crate) struct Differentiation {
 pub(crate) struct Inputs {
     /// The numbers of the arguments that have shadows.
     pub wrt: Vec<usize>,
-    /// Pairs of array arguments that are one array, by their numbers among those. The second has the shadow.
-    pub same: Vec<(usize, usize)>,
+    /// What borrows from an array given to `Diff::wrt`. In place of the number of a parameter, each has the
+    /// position of its first word.
+    pub borrows: Vec<Borrow>,
+}
+
+impl Inputs {
+    /// The `borrows`, with the numbers of the parameters of `function`.
+    pub fn borrows_in(&self, function: &Function) -> Vec<Borrow> {
+        let types = function.values.types(&function.body.params);
+        let ends: Vec<usize> = (types.iter())
+            .scan(0, |end, ty| {
+                *end += word_count(ty);
+                Some(*end)
+            })
+            .collect();
+        let param = |word: usize| ends.partition_point(|&end| end <= word);
+        let numbered = |&Borrow { borrower, lender, first, offset }: &Borrow| Borrow {
+            borrower: param(borrower),
+            lender: param(lender),
+            first: first.map(param),
+            offset,
+        };
+        self.borrows.iter().map(numbered).collect()
+    }
 }
 
 /// What tells one program from another.
-pub(crate) type ProgramId = (TypeId, Option<(Derivative, Inputs)>);
+pub(crate) type ProgramId = (TypeId, Option<(Derivative, Stage, Inputs)>);
 
 impl Differentiation {
     pub fn admit(&self, device: Option<&Device>) -> Result<()> {
@@ -71,10 +94,8 @@ impl Program {
 
     #[inline]
     pub(crate) fn id(&self) -> ProgramId {
-        (
-            self.kernel.id,
-            self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.inputs.clone())),
-        )
+        let derivative = self.derivative.as_ref();
+        (self.kernel.id, derivative.map(|each| (each.kind, each.stage, each.inputs.clone())))
     }
 
     #[inline]
@@ -90,7 +111,7 @@ impl Program {
         let Some(cache) = Cache::get() else {
             return backend.compile(prepare()?);
         };
-        let kind = self.derivative.as_ref().map(|derivative| derivative.kind);
+        let kind = self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.stage));
         let settings = (kind, &entry.wrt, &entry.names);
         let source = Source::new(cache, compiler_key(), &entry.function, Some(settings), &prepare);
         if !source.imports.all().iter().any(|import| matches!(import, Import::Host(_))) {
@@ -132,9 +153,11 @@ impl Program {
             derivatives,
         )?;
         if let Some(derivative) =
-            self.derivative.as_ref().filter(|derivative| !derivative.inputs.same.is_empty())
+            self.derivative.as_ref().filter(|derivative| !derivative.inputs.borrows.is_empty())
         {
-            entry.function = with_arrays_merged(&entry, &derivative.inputs.same)?;
+            let borrows = derivative.inputs.borrows_in(&entry.function);
+            entry.function =
+                read_through_lenders(&entry.function, &entry.wrt, &entry.names, &borrows)?;
         }
         Ok(entry)
     }
@@ -148,7 +171,7 @@ impl Program {
         Entry { function, wrt, names }: &Entry,
     ) -> Result<Function, Fault> {
         match &self.derivative {
-            Some(derivative) => differentiate(function, wrt, names, derivative.kind),
+            Some(each) => differentiate(function, wrt, names, each.kind, each.stage),
             None => passes::prepare(function),
         }
     }
@@ -158,28 +181,4 @@ impl Program {
 fn compiler_key() -> Key {
     let version = (env!("CARGO_PKG_VERSION"), env!("FORALL_SOURCE_DIGEST"), cfg!(debug_assertions));
     Key::of((version, forall_runtime::cache::c_library_version()))
-}
-
-/// Has the kernel read the second array of each pair in place of the first.
-fn with_arrays_merged(entry: &Entry, same: &[(usize, usize)]) -> Result<Function, Fault> {
-    let function = &entry.function;
-    let params = &entry.function.body.params;
-    let arrays: Vec<usize> =
-        (0..params.len()).filter(|&k| function.values.ty(params[k]).array().is_some()).collect();
-    let mut rewriter = Rewriter::start(function);
-    for (own, shadowed) in same.iter().map(|&(own, shadowed)| (arrays[own], arrays[shadowed])) {
-        if entry.wrt.iter().any(|wrt| wrt.param == own)
-            || function.values.ty(params[own]) != function.values.ty(params[shadowed])
-        {
-            let message = format!(
-                "the array given to `Diff::wrt` is also `{}`, which has a shadow already or is a slice of it",
-                entry.names[own]
-            );
-            return Err(Fault::unsupported(message, &function.loc));
-        }
-        let new = rewriter.value(params[shadowed]);
-        rewriter.bind(&[params[own]], &[new]);
-    }
-    let results = rewriter.contents(&function.body, &mut Identity);
-    Ok(rewriter.builder.finish(&results))
 }

@@ -6,6 +6,7 @@
 //! the accesses. That can only mark too many values as active, which costs time but not
 //! correctness.
 
+mod influence;
 mod plain;
 
 use forall_ir::{
@@ -13,6 +14,8 @@ use forall_ir::{
     Value, arithmetic_ops,
 };
 use rustc_hash::FxHashMap;
+
+pub use influence::Influence;
 
 use crate::Problem;
 
@@ -191,12 +194,14 @@ impl<'f> Graph<'f> {
                 self.link(&bits.collect::<Vec<_>>(), &numbers.collect::<Vec<_>>());
             }
             Op::Derivative(DerivativeOp::Gate) => self.link(&inst.args[1..], &inst.results),
+            Op::Derivative(DerivativeOp::Cusp | DerivativeOp::CuspCotangent) => {
+                self.link(&inst.args[..1], &inst.results)
+            }
             Op::Derivative(DerivativeOp::Sloped) => {
                 inst.args[1..].chunks(2).for_each(|pair| self.link(&pair[..1], &inst.results))
             }
             Op::Derivative(DerivativeOp::Opaque(call)) => {
-                let written =
-                    inst.args.iter().zip(&call.writes).filter(|each| *each.1).map(|each| *each.0);
+                let written = call.written(&inst.args);
                 let outputs: Vec<Value> = written.chain(inst.results.iter().copied()).collect();
                 self.link(&floats(&inst.args), &floats(&outputs));
             }
@@ -217,6 +222,7 @@ impl<'f> Graph<'f> {
             | Op::Set
             | Op::Reduce(..)
             | Op::ReduceLeast { .. }
+            | Op::ReduceScaled
             | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
@@ -268,7 +274,7 @@ impl<'f> Graph<'f> {
         self.variation(inputs).values
     }
 
-    fn useful_to(&self, outputs: &[Value]) -> Marks {
+    pub fn useful_to(&self, outputs: &[Value]) -> Marks {
         self.reach(outputs, self.edges.iter().map(|&(from, to)| (to, from)))
     }
 }

@@ -12,6 +12,9 @@
 //! The new nest recomputes each term from the program slice that leads to it, or loads it from a
 //! temporary if it is expensive and computed once per iteration.
 //!
+//! A long inner sum of `f32` would stall. So there is a second version, which cuts the summed indices into
+//! *pieces*, sums each in an iteration of its own, and accumulates those sums as a device does any others.
+//!
 //! This is legal if the nest is rectangular (its bounds are invariant in the parallel loop), so
 //! that both orders visit the same points, and if the slice has no side effects and loads only from
 //! arrays that the loop does not write, so that it gives the same terms.
@@ -19,10 +22,11 @@
 use std::collections::BTreeSet;
 
 use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, Forall, Inst, Op, Rewrite, Rewriter, Type, Value};
+use forall_ir::{BinaryOp, Forall, Inst, Op, Rewrite, Rewriter, Scalar, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Temporary;
+use super::pieces::Pieces;
 use super::sites::Nest;
 use super::sites::mode_of_sum;
 use super::sums::add_if_any;
@@ -205,11 +209,40 @@ impl<'f> Interchange<'f> {
         rewriter: &mut Rewriter<'f>,
         temporaries: &FxHashMap<Value, Temporary>,
     ) {
+        let values = &nest.structure.function.values;
+        let is_f32 = |site: &&Inst| values.scalar(site.written_value()) == Scalar::F32;
+        let summed = ranges(nest, rewriter, &self.order.summed);
+        if summed.is_empty() || !self.sites.iter().any(is_f32) {
+            return self.build_nest(nest, rewriter, temporaries, None);
+        }
+        let is_short = Pieces::are_needless(&mut rewriter.builder, &summed);
+        let [whole, cut] = [false, true].map(|is_cut| {
+            rewriter.builder.open(&[]);
+            let pieces = is_cut.then(|| Pieces::new(&mut rewriter.builder, &summed));
+            self.build_nest(nest, rewriter, temporaries, pieces.as_ref());
+            rewriter.builder.close(&[])
+        });
+        rewriter.builder.versions(is_short, whole, cut);
+    }
+
+    fn build_nest(
+        &self,
+        nest: &Nest<'_, 'f>,
+        rewriter: &mut Rewriter<'f>,
+        temporaries: &FxHashMap<Value, Temporary>,
+        pieces: Option<&Pieces>,
+    ) {
         let Order { serial, parallel, summed } = &self.order;
         let keeps_vector_axis =
             summed.last() == nest.forall.axes().last().as_ref().map(|axis| &axis[0]);
-        loops(nest, rewriter, serial, false, &mut |rewriter| {
-            loops(nest, rewriter, parallel, true, &mut |rewriter| {
+        let [serial_ranges, mut parallel_ranges, whole] =
+            [serial, parallel, summed].map(|indices| ranges(nest, rewriter, indices));
+        // The number of the piece is the first axis of the parallel loop.
+        parallel_ranges.splice(..0, pieces.map(|pieces| pieces.numbers));
+        loops(nest, rewriter, serial, &serial_ranges, false, &mut |rewriter| {
+            loops(nest, rewriter, parallel, &parallel_ranges, true, &mut |rewriter| {
+                let first = rewriter.builder.params()[0];
+                let own = pieces.map(|pieces| pieces.ranges_of(&mut rewriter.builder, first));
                 let total = |site: &&Inst| {
                     let nothing = BinaryOp::Add
                         .identity(rewriter.old.values.scalar(site.written_value()))
@@ -223,7 +256,8 @@ impl<'f> Interchange<'f> {
                     temporaries,
                     totals: self.sites.iter().map(total).collect(),
                 };
-                loops(nest, rewriter, summed, keeps_vector_axis, &mut |rewriter| {
+                let ranges = own.as_ref().unwrap_or(&whole);
+                loops(nest, rewriter, summed, ranges, keeps_vector_axis, &mut |rewriter| {
                     drop(rewriter.contents(&nest.forall.regions[0], &mut terms))
                 });
                 for site in &self.sites {
@@ -243,27 +277,31 @@ impl<'f> Interchange<'f> {
     }
 }
 
-/// Emits loops over the ranges of the old `indices`, and binds each to its new index.
+/// The start and the end of each of the old `indices`.
+fn ranges(nest: &Nest, rewriter: &mut Rewriter, indices: &[Value]) -> Vec<[Value; 2]> {
+    let old = indices.iter().filter_map(|&index| nest.structure.definitions.index_range(index));
+    old.map(|(start, end, _)| [start, end].map(|bound| rewriter.value(bound))).collect()
+}
+
+/// Emits loops over `ranges`, and binds the old `indices` to the last of their indices.
 fn loops<'f>(
     nest: &Nest,
     rewriter: &mut Rewriter<'f>,
     indices: &[Value],
+    ranges: &[[Value; 2]],
     is_parallel: bool,
     body: &mut dyn FnMut(&mut Rewriter<'f>),
 ) {
     if indices.is_empty() {
         return body(rewriter);
     }
-    let (own, rest) = indices.split_at(if is_parallel { indices.len() } else { 1 });
-    let (starts, ends): (Vec<Value>, Vec<Value>) = own
-        .iter()
-        .filter_map(|&index| nest.structure.definitions.index_range(index))
-        .map(|(start, end, _)| (start, end))
-        .unzip();
-    let bounds = rewriter.values(&[starts, ends].concat());
+    let (own, rest) = ranges.split_at(if is_parallel { ranges.len() } else { 1 });
+    let (bound, later) = indices.split_at(indices.len() - rest.len());
+    let bounds: Vec<Value> =
+        (0..2).flat_map(|side| own.iter().map(move |range| range[side])).collect();
     let params = rewriter.builder.open(&vec![Type::INDEX; own.len()]);
-    rewriter.bind(own, &params);
-    loops(nest, rewriter, rest, false, body);
+    rewriter.bind(bound, &params[own.len() - bound.len()..]);
+    loops(nest, rewriter, later, rest, false, body);
     let region = rewriter.builder.close(&[]);
     rewriter.locate(nest.forall);
     let op = if is_parallel {

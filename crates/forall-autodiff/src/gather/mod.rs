@@ -21,6 +21,7 @@
 //! loops that the compiler generated are changed.
 
 mod interchange;
+mod pieces;
 mod sites;
 mod stencils;
 pub mod sums;

@@ -24,10 +24,11 @@ use forall_ir::passes::{blame, inline_calls, prepare, simplify};
 use forall_ir::{Fault, Function, Inst, Op, Rewrite, Rewriter, Value, Wrt};
 use rustc_hash::FxHashMap;
 
-pub use notes::note_plain_calls;
+pub use notes::{is_or_hides_call, note_plain_calls};
 pub use steering::steering_values;
 
 use crate::Problem;
+use crate::activity::Marks;
 use crate::structure::Structure;
 
 /// Appends to the function's results the final value of each `&mut` parameter in `outputs`, which
@@ -61,23 +62,35 @@ pub fn with_outputs<'w>(function: &Function, wrt: &'w [Wrt], outputs: Vec<&'w Wr
     Problem { function: rewriter.builder.finish(&results), wrt, outputs }
 }
 
-/// Inlines calls, expands derivative rules, and leaves sums as the only active reductions and
-/// accumulations.
-pub fn for_either_mode(mut problem: Problem) -> Result<Problem, Fault> {
+/// Inlines calls, expands derivative rules, and prepares the function.
+pub fn without_rules(mut problem: Problem) -> Result<Problem, Fault> {
     problem.function = simplify(blame("inline", inline_calls(&problem.function)?)?)?;
     while let Some(function) = rules::expand_rules(&problem)? {
         problem.function = simplify(blame("expand_rules", function)?)?;
     }
     problem.function = prepare(&problem.function)?;
+    Ok(problem)
+}
+
+/// Leaves sums as the only reductions and accumulations of the values that `marks` finds.
+pub fn with_only_sums<'w>(
+    mut problem: Problem<'w>,
+    marks: fn(&Problem<'w>) -> Result<Marks, Fault>,
+) -> Result<Problem<'w>, Fault> {
     loop {
         let structure = Structure::new(&problem.function);
-        let active = problem.active_values()?;
+        let active = marks(&problem)?;
         let ordered = order::order_updates(&structure, &active).apply(&problem.function);
         match ordered.or_else(|| tables::tabulate_reductions(&problem.function, &active)) {
             Some(function) => problem.function = prepare(&blame("normalize", function)?)?,
             None => return Ok(problem),
         }
     }
+}
+
+/// What both modes need of a function.
+pub fn for_either_mode(problem: Problem) -> Result<Problem, Fault> {
+    with_only_sums(without_rules(problem)?, Problem::active_values)
 }
 
 /// The further steps that reverse mode needs: recomputation must take the same path as the forward

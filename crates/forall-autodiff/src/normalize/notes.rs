@@ -53,7 +53,8 @@ pub fn note_plain_calls(mut problem: Problem) -> Result<Problem, Fault> {
     Ok(problem)
 }
 
-fn is_or_hides_call(inst: &Inst) -> bool {
+/// Whether it is a plain call, or a call of a function that makes one.
+pub fn is_or_hides_call(inst: &Inst) -> bool {
     match &inst.op {
         Op::Call(callee) => callee.body.any(&is_or_hides_call),
         Op::Derivative(DerivativeOp::Opaque(call)) => call.primal.body.any(&is_or_hides_call),

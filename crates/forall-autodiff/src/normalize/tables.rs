@@ -2,24 +2,24 @@
 //! operations that have simple derivatives.
 //!
 //! Each iteration writes its own contribution to a table. A minimum or a maximum is then a load
-//! from the first entry that attains it, and so is the value of an `ArgMin`. A product is a tree of
+//! from an entry that attains it, and so is the value of an `ArgMin`. A product is a tree of
 //! ordinary multiplications.
 //!
 //! ```text
 //! m = init                         t[0] = init
 //! forall i { m = max(m, x[i]) } => forall i { t[i + 1] = x[i] }
-//!                                  m = t[first k with t[k] == max(t)]
+//!                                  m = t[winner(max) t]
 //! ```
 //!
 //! This is legal because a reduction may be grouped in any way. The usual derivative of a product
 //! divides by each factor. This one does not, so zeros and underflow need no special care, in
-//! derivatives of any order.
+//! derivatives of any order. Which entry is the winner is left to `ties`.
 
 use std::ops::Range;
 
 use forall_ir::{
-    ArrayType, BinaryOp, Builder, Combiner, CompareOp, Contribution, Forall, Function, Inst, Mode,
-    Op, Rewrite, Rewriter, Type, UnaryOp, Value, ValueList,
+    ArrayType, BinaryOp, Builder, Combiner, CompareOp, Contribution, DerivativeOp, Forall,
+    Function, Inst, Op, Rewrite, Rewriter, Type, UnaryOp, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
@@ -90,10 +90,15 @@ impl Tabulation {
         }
     }
 
-    fn totals(&self, builder: &mut Builder, len: Value) -> Vec<Value> {
+    fn totals(&self, builder: &mut Builder) -> Vec<Value> {
         match self.combiner {
             Combiner::Operator(BinaryOp::Mul) => vec![product(builder, self.tables[0])],
-            Combiner::Operator(op) => vec![extreme(builder, op, self.tables[0], len)],
+            Combiner::Operator(op) => {
+                let winner = Op::Derivative(DerivativeOp::Winner(op));
+                let entry = builder.value(winner, &self.tables, Type::INDEX);
+                vec![builder.load(self.tables[0], 0, &[entry])]
+            }
+            Combiner::Scaled => unreachable!("only a device's plan scales products"),
             Combiner::Least { .. } => {
                 let mut totals: Vec<Value> =
                     self.winner.iter().map(|&variable| builder.get(variable)).collect();
@@ -161,38 +166,14 @@ impl<'f> Rewrite<'f> for Tabulator<'_> {
             yields
         });
         for tabulation in tabulations {
-            let totals = tabulation.totals(&mut rewriter.builder, len);
+            let totals = tabulation.totals(&mut rewriter.builder);
             rewriter.bind(&inst.results[tabulation.span], &totals);
         }
     }
 }
 
-fn extreme(builder: &mut Builder, op: BinaryOp, table: Value, len: Value) -> Value {
-    let zero = builder.index(0);
-    let mut reduce = |op: BinaryOp,
-                      initial: &dyn Fn(&mut Builder) -> Value,
-                      term: &dyn Fn(&mut Builder, Value, Value) -> Value| {
-        let initial = initial(builder);
-        let total = builder.variable_of(initial);
-        builder.parallel_loop(Forall::internal(1), &[zero, len], |builder, at| {
-            let entry = builder.load(table, 0, at);
-            let term = term(builder, at[0], entry);
-            builder.update(total, op, Mode::Plain, term);
-        });
-        builder.get(total)
-    };
-    let best = reduce(op, &|builder| builder.load(table, 0, &[zero]), &|_, _, entry| entry);
-    let first = reduce(BinaryOp::Min, &|_| len, &|builder, at, entry| {
-        let is_best = builder.compare(CompareOp::Eq, entry, best);
-        builder.select(is_best, at, len)
-    });
-    // If all entries are NaN, none equals the best and `first` is `len`. Then take entry 0.
-    let first = builder.binary(BinaryOp::Rem, first, len);
-    builder.load(table, 0, &[first])
-}
-
-/// Emits the product of a table: it multiplies the second half into the first until one entry is
-/// left.
+/// Emits the product of a table: it multiplies neighbours until one entry is left. So each partial
+/// product is the ratio of two that the plain function has.
 fn product(builder: &mut Builder, table: Value) -> Value {
     let (ty, zero): (Type, _) = (builder.values.ty(table).clone(), builder.index(0));
     let last = builder.extents(table)[0];
@@ -208,15 +189,17 @@ fn product(builder: &mut Builder, table: Value) -> Value {
     let half = builder.binary_with(BinaryOp::Shr, more, 1);
     let next = builder.value(Op::Allocate, &[zero, half], ty.clone());
     builder.parallel_loop(Forall::internal(1), &[zero, pairs], |builder, at| {
-        let other = builder.add(at[0], half);
-        let [a, b] = [at[0], other].map(|index| builder.load(level, 0, &[index]));
+        let even = builder.binary_with(BinaryOp::Mul, at[0], 2);
+        let odd = builder.binary_with(BinaryOp::Add, even, 1);
+        let [a, b] = [even, odd].map(|index| builder.load(level, 0, &[index]));
         let product = builder.mul(a, b);
         builder.store(next, 0, at, product);
     });
     let is_odd = builder.compare(CompareOp::Ne, pairs, half);
     builder.when(is_odd, |builder| {
-        let middle = builder.load(level, 0, &[pairs]);
-        builder.store(next, 0, &[pairs], middle);
+        let last = builder.binary_with(BinaryOp::Sub, len, 1);
+        let last = builder.load(level, 0, &[last]);
+        builder.store(next, 0, &[pairs], last);
     });
     let body = builder.close(&[next]);
     let last =

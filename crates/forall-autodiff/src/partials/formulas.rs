@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 use std::ops;
 
-use forall_ir::{BinaryOp, Builder, CompareOp, MathOp, UnaryOp, Value};
+use forall_ir::{BinaryOp, Builder, CompareOp, MathOp, Terms, UnaryOp, Value};
 
 use super::{Partial, gate};
 
@@ -121,11 +121,12 @@ fn gated_quotient<'s, 'a>(a: Real<'s, 'a>, b: Real<'s, 'a>) -> Real<'s, 'a> {
     emit([a, b], |partial, [a, b]| partial.gated(BinaryOp::Div, a, b))
 }
 
-/// Unlike `1 - x * x`, it loses no digits near 1.
+/// `(1 - x) * (1 + x)` loses no digits near 1, but its derivative does near 0.
 fn one_minus_square<'s, 'a>(x: Real<'s, 'a>) -> Real<'s, 'a> {
-    emit_plain([x, x.number(1.0)], |builder, [x, one]| {
-        let [below, above] = [BinaryOp::Sub, BinaryOp::Add].map(|op| builder.binary(op, one, x));
-        builder.mul(below, above)
+    emit_plain([x, x.number(1.0)], |builder, values| {
+        let terms = Terms::new(builder);
+        let [x, one] = values.map(|value| terms.of(value));
+        (one - x * x).or_else(x.abs().lt(0.5), (one - x) * (one + x)).value
     })
 }
 

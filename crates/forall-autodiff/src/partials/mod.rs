@@ -5,22 +5,14 @@
 //!
 //! A product is *gated*: it is zero whenever the factor is, even if the partial derivative is
 //! infinite or NaN. Otherwise `sqrt(0)` in an unused arm of a `select` would poison the gradient.
-//! `expand_gates` lowers the gates once no further derivative will be taken:
-//!
-//! ```text
-//! g = gate(factor, product)         =>    g = select(factor == 0, 0, product)
-//! v = sloped(value, x, partial)     =>    v = value
-//! ```
-//!
-//! These are the values that the two operations are defined to have. They differ from their
-//! replacements only in their derivatives.
+//! `expand` lowers the gates once no further derivative will be taken.
 
 mod formulas;
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{
-    BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Function, Inst, MathOp, Mode, Op,
-    Rewrite, Rewriter, UnaryOp, Value, non_arithmetic_ops,
+    BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Inst, MathOp, Mode, Op, Rewriter,
+    UnaryOp, Value, non_arithmetic_ops,
 };
 
 /// A source of primal values: the copied function in forward mode, and the tape or recomputation in
@@ -45,6 +37,7 @@ pub fn differentiable_args(inst: &Inst) -> impl Iterator<Item = usize> + use<> {
     let (first, step) = match inst.op {
         Op::Select | Op::Derivative(DerivativeOp::Gate) => (1, 1),
         Op::Derivative(DerivativeOp::Sloped) => (1, 2),
+        Op::Derivative(DerivativeOp::Cusp | DerivativeOp::CuspCotangent) => (0, 2),
         _ => (0, 1),
     };
     (first..inst.args.len()).step_by(step)
@@ -81,6 +74,13 @@ pub fn times_partial(
             partial.only_if(condition, k == 1)
         }
         Op::Derivative(DerivativeOp::Sloped) => partial.times_arg(k + 1),
+        // Forward mode has a rule of its own for this.
+        Op::Derivative(DerivativeOp::Cusp) => {
+            let is_at_cusp = partial.arg(1);
+            let builder = partial.primals.builder();
+            let op = Op::Derivative(DerivativeOp::CuspCotangent);
+            builder.value(op, &[factor, is_at_cusp], builder.values.ty(factor).clone())
+        }
         Op::MulAdd | Op::Cast => factor,
         Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | non_arithmetic_ops!() => {
             unreachable!("`{}` has no partial derivative", inst.op)
@@ -287,33 +287,4 @@ pub fn gate_tangent(
     let is_shut = builder.and(is_zero, stays);
     let zero = builder.number_like(of_product, 0);
     builder.select(is_shut, zero, of_product)
-}
-
-/// Lowers `Gate` and `Sloped` to their values, and drops `Checkpoint`. The result must not be
-/// differentiated again.
-pub fn expand_gates(function: &Function) -> Function {
-    struct Expander;
-
-    impl<'f> Rewrite<'f> for Expander {
-        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-            let Op::Derivative(op) = &inst.op else {
-                return rewriter.copy(inst, self);
-            };
-            let args = rewriter.values(&inst.args);
-            let builder = &mut rewriter.builder;
-            let value = match op {
-                DerivativeOp::Gate => {
-                    let is_zero = builder.compare_with(CompareOp::Eq, args[0], 0);
-                    let zero = builder.number_like(args[1], 0);
-                    builder.select(is_zero, zero, args[1])
-                }
-                DerivativeOp::Sloped => args[0],
-                DerivativeOp::Checkpoint => return,
-                _ => unreachable!("`{}` has been expanded", inst.op),
-            };
-            rewriter.bind(&inst.results, &[value]);
-        }
-    }
-
-    Rewriter::run(function, &mut Expander)
 }

@@ -22,7 +22,8 @@ use rustc_hash::FxHashMap;
 use super::frames::Reverser;
 use super::plan::Key;
 use crate::activity::touches_active;
-use crate::arrays::{add_into, clear, domain, duplicate, require_domain, zeros_for};
+use crate::arrays::{add_into, clear, duplicate};
+use crate::opaque;
 use crate::partials::{Primals, differentiable_args, mode_of, times_partial};
 
 /// For each active scalar that a branch yields or a loop carries: its position among the results,
@@ -278,64 +279,31 @@ impl<'f> Reverser<'_, 'f> {
     /// so that it cannot disturb cotangents from other uses.
     fn reverse_opaque(&mut self, inst: &Inst, call: &OpaqueCall) {
         let facts = self.facts;
-        let operands = inst.args.len();
-        let is_written = |value: Value| {
-            inst.results.contains(&value)
-                || inst.args.iter().zip(&call.writes).any(|(&arg, &writes)| writes && arg == value)
+        let outputs = opaque::outputs(inst, call);
+        let primal = |&value: &Value| match facts.is_array(value) {
+            true => self.original_array(inst, value, outputs.contains(&value)),
+            false => self.primal(value),
         };
-        let mut primals = Vec::new();
-        let mut shadows = Vec::new();
-        let mut lent = FxHashMap::default();
-        let mut first_uses = Vec::new();
-        for (k, &value) in inst.args.iter().chain(&inst.results).enumerate() {
-            let primal = if facts.is_array(value) {
-                self.original_array(inst, value, is_written(value))
+        let primals: Vec<Value> = inst.args.iter().chain(&inst.results).map(primal).collect();
+        let mut seeds = FxHashMap::default();
+        for &output in outputs.iter().filter(|&&output| facts.active.has(output)) {
+            if facts.is_array(output) {
+                let own = self.get(Key::Shadow(output));
+                seeds.insert(output, duplicate(self.builder(), own));
+                clear(self.builder(), own, true);
             } else {
-                self.primal(value)
-            };
-            first_uses.push(!lent.contains_key(&value));
-            let shadow = match (facts.is_array(value), facts.function.values.ty(value).has_floats())
-            {
-                (true, _) if let Some(&shadow) = lent.get(&value) => shadow,
-                (true, _) if is_written(value) && facts.active.has(value) => {
-                    let own = self.get(Key::Shadow(value));
-                    let seed = duplicate(self.builder(), own);
-                    clear(self.builder(), own, true);
-                    seed
-                }
-                (true, true) => zeros_for(self.builder(), primal),
-                (true, false) => duplicate(self.builder(), primal),
-                (false, true) => (k >= operands)
-                    .then(|| self.cotangent(value))
-                    .flatten()
-                    .unwrap_or_else(|| self.builder().number_like(primal, 0)),
-                (false, false) => primal,
-            };
-            lent.extend((facts.is_array(value) && is_written(value)).then_some((value, shadow)));
-            primals.push(primal);
-            shadows.push(shadow);
+                seeds.extend(self.cotangent(output).map(|seed| (output, seed)));
+            }
         }
-        let types = call.adjoint.values.types(&call.adjoint.body.yields);
-        let returned = self.builder().emit(
-            Op::Call(call.adjoint.clone()),
-            &[primals, shadows].concat(),
-            &types,
-        );
-        for ((&operand, cotangent), is_first) in inst.args.iter().zip(returned).zip(first_uses) {
+        for (operand, cotangent) in
+            opaque::call_adjoint(self.builder(), inst, call, &primals, seeds)
+        {
             if !facts.is_array(operand) {
                 self.add_cotangent(operand, Mode::Plain, cotangent);
-            } else if facts.active.has(operand) && is_first {
+            } else if facts.active.has(operand) {
                 let shadow = self.get(Key::Shadow(operand));
-                let builder = self.builder();
-                let wanted = domain(builder, shadow);
-                require_domain(
-                    builder,
-                    cotangent,
-                    &wanted,
-                    format!("a shadow that `{}` leaves", call.adjoint.name()),
-                    "its argument had".to_owned(),
-                );
-                add_into(builder, shadow, cotangent);
+                opaque::require_domain_of(self.builder(), call, cotangent, shadow);
+                add_into(self.builder(), shadow, cotangent);
             }
         }
     }

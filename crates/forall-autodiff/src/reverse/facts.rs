@@ -50,11 +50,9 @@ impl<'f> Facts<'f> {
         for &inst in &structure.insts {
             let passes_on = match &inst.op {
                 Op::Reduce(..) => active.has(inst.args[0]),
-                Op::Derivative(DerivativeOp::Opaque(call)) => inst
-                    .args
-                    .iter()
-                    .zip(&call.writes)
-                    .any(|(&arg, &writes)| writes && active.has(arg)),
+                Op::Derivative(DerivativeOp::Opaque(call)) => {
+                    call.written(&inst.args).any(|array| active.has(array))
+                }
                 _ => inst.written_array().is_some() && touches_active(function, &active, inst),
             };
             if passes_on || active.has_any(&inst.results) {

@@ -39,6 +39,9 @@ mod sweep;
 use forall_ir::passes::{blame, prepare};
 use forall_ir::{Fault, Function, Rewriter};
 
+pub use adjoints::trip_count;
+pub use runs::Run;
+
 use crate::{Problem, normalize};
 use facts::Facts;
 use frames::Reverser;
@@ -58,8 +61,9 @@ pub enum Sweeps {
     Returning,
 }
 
+/// Takes a function from `normalize::for_either_mode`.
 pub fn differentiate(problem: Problem, sweeps: Sweeps, names: &[&str]) -> Result<Function, Fault> {
-    let mut problem = normalize::note_plain_calls(normalize::for_either_mode(problem)?)?;
+    let mut problem = normalize::note_plain_calls(problem)?;
     loop {
         // Planning may find loops that must be serial. Then it starts again on the changed function.
         problem = normalize::for_reverse_mode(problem)?;

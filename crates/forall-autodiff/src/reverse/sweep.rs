@@ -14,7 +14,8 @@ use std::cell::LazyCell;
 
 use forall_ir::analysis::{Affine, reached_range};
 use forall_ir::{
-    BinaryOp, DerivativeOp, Inst, Mode, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
+    BinaryOp, DerivativeOp, Inst, Mode, Op, OpaqueCall, Region, Rewrite, Rewriter, Shared, Type,
+    Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
@@ -204,7 +205,12 @@ impl<'f> Rewrite<'f> for ForwardSweep<'_, 'f> {
             Op::If | Op::For { .. } | Op::While => return self.control_flow(rewriter, inst),
             Op::Forall(_) => return self.parallel_loop(rewriter, inst),
             Op::Derivative(DerivativeOp::Opaque(call)) => {
-                rewriter.copy_as(Op::Call(run.function(&call.primal)), inst, self);
+                // It stays opaque, for a second derivative.
+                let OpaqueCall { primal, adjoint, writes } = &**call;
+                let (adjoint, writes) = (adjoint.clone(), writes.clone());
+                let call = OpaqueCall { primal: run.function(primal), adjoint, writes };
+                let op = Op::Derivative(DerivativeOp::Opaque(Shared::new(call)));
+                rewriter.copy_as(op, inst, self);
                 if self.records {
                     self.copy_whole(rewriter, inst);
                 }

@@ -257,7 +257,7 @@ impl<'f> Codegen<'f> {
             Op::Load(_) => self.load(inst),
             Op::Store(_) => self.store(inst),
             &Op::Accumulate(accumulation) => self.accumulate(inst, accumulation),
-            Op::Reduce(..) | Op::ReduceLeast { .. } => self.contribute(inst),
+            Op::Reduce(..) | Op::ReduceLeast { .. } | Op::ReduceScaled => self.contribute(inst),
             Op::Check(message) => {
                 let holds = self.natural(inst.args[0]);
                 let fails = self.builder.not(holds);

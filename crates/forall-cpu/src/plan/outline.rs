@@ -51,7 +51,7 @@ impl<'f> Rewrite<'f> for Outliner<'_, 'f> {
         let sharing = Sharing::new(&self.affine, &self.aliases, inst);
         let mut site = Site { rewriter, inst, forall, sharing: &sharing, work, least_work };
         let results = if sharing.is_contended() {
-            site.launch_by_contention(self.cpu)
+            site.launch_by_contention(self)
         } else {
             let workers = site.rewriter.builder.index(usize::MAX);
             site.launch(workers, Strategy::Alone)
@@ -70,15 +70,30 @@ struct Site<'a, 'f> {
     least_work: Value,
 }
 
-impl Site<'_, '_> {
+impl<'f> Site<'_, 'f> {
     fn arm(&mut self, build: impl FnOnce(&mut Self) -> ValueList) -> Region {
         self.rewriter.builder.open(&[]);
         let results = build(self);
         self.rewriter.builder.close(&results)
     }
 
-    /// One thread accumulates in place. Several use copies where those are cheap, else atomics.
-    fn launch_by_contention(&mut self, cpu: &Cpu) -> ValueList {
+    /// Builds the choice between two versions.
+    fn either(
+        &mut self,
+        condition: Option<Value>,
+        preferred: impl FnOnce(&mut Self) -> ValueList,
+        fallback: impl FnOnce(&mut Self) -> ValueList,
+    ) -> ValueList {
+        let Some(condition) = condition else {
+            return fallback(self);
+        };
+        let (preferred, fallback) = (self.arm(preferred), self.arm(fallback));
+        self.rewriter.builder.versions(condition, preferred, fallback)
+    }
+
+    /// One thread accumulates in place, unless a sum is long. Several use copies where those are cheap, else atomics.
+    fn launch_by_contention(&mut self, outliner: &Outliner<'_, 'f>) -> ValueList {
+        let cpu = outliner.cpu;
         let builder = &mut self.rewriter.builder;
         let is_large = builder.compare_with(CompareOp::Lt, self.work, PARALLEL_WORK.into());
         let is_large = builder.not(is_large);
@@ -88,23 +103,34 @@ impl Site<'_, '_> {
         let threads = builder.or_zeros(is_large, count)[0];
         let workers = builder.binary_with(BinaryOp::Max, threads, 1);
 
-        let alone = self.arm(|site| site.launch(workers, Strategy::Alone));
-        let together = self.arm(|site| {
-            let Some(pays) = site.sharing.copies_pay(site.rewriter, workers, site.least_work)
-            else {
-                return site.launch(workers, Strategy::Atomic);
-            };
-            let privatized = site.arm(|site| {
-                let copies = Copies::allocate(site.sharing, site.rewriter, workers, cpu);
-                let results = site.launch(workers, Strategy::Copies(&copies));
-                copies.merge(&mut site.rewriter.builder, workers, cpu);
-                results
-            });
-            let atomic = site.arm(|site| site.launch(workers, Strategy::Atomic));
-            site.rewriter.builder.versions(pays, privatized, atomic)
+        let is_shared = builder.compare_with(CompareOp::Ne, workers, 1);
+        let is_long = self.sharing.has_long_sums(self.rewriter, self.inst);
+        let pays = self.sharing.copies_pay(self.rewriter, workers, self.least_work).map(|pays| {
+            let builder = &mut self.rewriter.builder;
+            let is_wanted = is_long.map_or(is_shared, |is_long| builder.or(is_shared, is_long));
+            builder.and(is_wanted, pays)
         });
-        let is_shared = self.rewriter.builder.compare_with(CompareOp::Ne, workers, 1);
-        self.rewriter.builder.versions(is_shared, together, alone)
+
+        let copies = |site: &mut Self| {
+            let copies = Copies::allocate(site.sharing, site.rewriter, workers, cpu);
+            let results = site.launch(workers, Strategy::Copies(&copies));
+            copies.merge(&mut site.rewriter.builder, workers, cpu);
+            results
+        };
+        let one_copy = |site: &mut Self| {
+            let sharing = &Sharing::of_sums(&outliner.affine, &outliner.aliases, site.inst);
+            let one = site.rewriter.builder.index(1);
+            let copies = Copies::allocate(sharing, site.rewriter, one, cpu);
+            let mut site = Site { sharing, rewriter: &mut *site.rewriter, ..*site };
+            let results = site.launch(workers, Strategy::OneCopy(&copies));
+            copies.merge(&mut site.rewriter.builder, one, cpu);
+            results
+        };
+        let in_place = |site: &mut Self| {
+            let atomic = |site: &mut Self| site.launch(workers, Strategy::Atomic);
+            site.either(Some(is_shared), atomic, |site| site.launch(workers, Strategy::Alone))
+        };
+        self.either(pays, copies, |site| site.either(is_long, one_copy, in_place))
     }
 
     fn launch(&mut self, workers: Value, strategy: Strategy) -> ValueList {

@@ -9,8 +9,12 @@
 //!
 //! It is legal because the loop only accumulates into the array, with one combiner, so the terms may be
 //! grouped in any way. Where the copies would cost more than the loop, the accumulations are atomic instead.
+//!
+//! The copy of an `f32` sum is in `f64`, so that it cannot stall. A long one gets such a copy even if there is one
+//! thread, or room for only one copy, which the threads then share.
 
 use forall_ir::analysis::{Affine, Aliases, Contention, InstId, Target, fits};
+use forall_ir::passes::estimates::{has_long_sums, scalar_count};
 use forall_ir::passes::launch;
 use forall_ir::{
     Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Forall, Inst, Message, Mode, Op,
@@ -26,13 +30,15 @@ pub enum Strategy<'a> {
     Alone,
     Atomic,
     Copies(&'a Copies<'a>),
+    /// All threads accumulate atomically into the first worker's copy.
+    OneCopy(&'a Copies<'a>),
 }
 
 impl Strategy<'_> {
     /// What the task needs besides the loop's free values.
     pub fn captured(self) -> Vec<Value> {
         match self {
-            Self::Copies(copies) => {
+            Self::Copies(copies) | Self::OneCopy(copies) => {
                 copies.each.iter().flat_map(|copy| [copy.array, copy.spacing]).collect()
             }
             _ => Vec::new(),
@@ -50,6 +56,15 @@ impl Sharing {
         }))
     }
 
+    /// The same with only the `f32` sums as targets.
+    pub fn of_sums<'f>(affine: &Affine<'_, 'f>, aliases: &Aliases, forall: &'f Inst) -> Self {
+        Self(Contention::new(affine, aliases, forall, Accumulation::is_f32_sum))
+    }
+
+    pub fn has_long_sums(&self, rewriter: &mut Rewriter, forall: &Inst) -> Option<Value> {
+        has_long_sums(rewriter, forall, &self.0)
+    }
+
     pub fn is_contended(&self) -> bool {
         !self.0.contended.is_empty()
     }
@@ -63,9 +78,7 @@ impl Sharing {
     ) -> Option<Value> {
         let counts = self.0.targets.iter().map(|target| {
             let array = rewriter.value(target.array);
-            let bounds = rewriter.builder.index_bounds(array, target.first.field);
-            let count = product(&mut rewriter.builder, &bounds);
-            rewriter.builder.cast(count, Scalar::F64)
+            scalar_count(&mut rewriter.builder, array, target.first.field)
         });
         let counts: Vec<Value> = counts.collect();
         let builder = &mut rewriter.builder;
@@ -95,6 +108,7 @@ fn copy_type(accumulation: Accumulation, scalar: Scalar) -> Option<Scalar> {
         (Mode::Checked, BinaryOp::Add, ..=32) => Some(Scalar::I64),
         (Mode::Checked, BinaryOp::Add, 64) => Some(Scalar::I128),
         (Mode::Checked, ..) => None,
+        _ if accumulation.is_f32_sum(scalar) => Some(Scalar::F64),
         _ => Some(scalar),
     }
 }
@@ -123,7 +137,7 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
             return rewriter.copy(inst, self);
         };
         let id = InstId::of(inst);
-        if let (Strategy::Copies(_), Some(&target)) =
+        if let (Strategy::Copies(_) | Strategy::OneCopy(_), Some(&target)) =
             (self.strategy, self.sharing.0.target_of.get(&id))
         {
             let copies = self.captured[2 * target];
@@ -137,9 +151,11 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
             let mode = if is_exact { Mode::Plain } else { accumulation.mode };
             args.push(builder.cast(value, wide));
             args[0] = copies;
-            args.insert(1, builder.at_depth(0, |builder| builder.mul(self.worker, spacing)));
+            let atomic = matches!(self.strategy, Strategy::OneCopy(_));
+            let worker = if atomic { builder.index(0) } else { self.worker };
+            args.insert(1, builder.at_depth(0, |builder| builder.mul(worker, spacing)));
             return builder.effect(
-                Op::Accumulate(Accumulation { field: 0, mode, atomic: false, ..accumulation }),
+                Op::Accumulate(Accumulation { field: 0, mode, atomic, ..accumulation }),
                 &args,
             );
         }

@@ -86,9 +86,8 @@ impl Traffic {
             .filter(|store| function.values.scalar(store.written_value()) != Scalar::Bool)
             .collect();
         // Streaming starts vectors at a cache line. A sum's grouping, and so its bits, would depend on the address.
-        let is_ordered = inst.any(&|inner| {
-            matches!(inner.op, Op::Reduce(..) | Op::ReduceLeast { .. } | Op::Accumulate(_))
-        });
+        let is_ordered = inst
+            .any(&|inner| inner.contribution().is_some() || matches!(inner.op, Op::Accumulate(_)));
         if forall.lanes[0] > 1
             && !is_ordered
             && !is_heavy(inst)

@@ -249,7 +249,9 @@ impl<'f> Rewrite<'f> for OneRow {
             Op::Accumulate(accumulation) => {
                 Op::Accumulate(Accumulation { atomic: false, ..accumulation })
             }
-            Op::Store(_) | Op::Reduce(..) | Op::ReduceLeast { .. } => inst.op.clone(),
+            Op::Store(_) | Op::Reduce(..) | Op::ReduceLeast { .. } | Op::ReduceScaled => {
+                inst.op.clone()
+            }
             _ => return rewriter.copy(inst, self),
         };
         let args = rewriter.values(&inst.args);

@@ -81,6 +81,7 @@ impl<'t> Cell<'t> {
                 old.get()
             }
             (Class::Float(Precision::Double), BinaryOp::Add) => in_hardware(),
+            (Class::Float(_), BinaryOp::And) => self.fetch(op, value.bits()).read_as(scalar),
             (Class::Float(Precision::Single | Precision::Double), _) => in_a_loop(),
             (
                 Class::Bool | Class::Signed | Class::Unsigned,

@@ -171,6 +171,7 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
             | Op::Set
             | Op::Reduce(..)
             | Op::ReduceLeast { .. }
+            | Op::ReduceScaled
             | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)

@@ -16,6 +16,7 @@ use forall_ir::{Accumulation, Builder, Constant, GpuId, Rewriter, Scalar, Term, 
 
 use super::exchange::{Exchange, barrier, shared_array};
 use super::grid::{Planner, attempt, leave_if, strided_loop};
+use super::long_sums::spill;
 use super::{Task, id, load, offsets, store};
 use crate::Limits;
 
@@ -34,12 +35,18 @@ struct Copy {
     bounds: Vec<Value>,
     len: Value,
     identity: Value,
+    /// For an `f32` sum, the variable with this thread's last draw for a spill.
+    draw: Option<Value>,
 }
 
 /// How many scalars each copy has room for.
 pub fn copy_capacity(task: &Task, limits: &Limits) -> usize {
+    capacity_for(task.contention.targets.len(), limits)
+}
+
+pub fn capacity_for(copies: usize, limits: &Limits) -> usize {
     let bytes = MOST_BYTES.min(limits.shared_bytes - Exchange::bytes(limits.group_size));
-    bytes / task.contention.targets.len() / 16 * 4
+    bytes / copies / 16 * 4
 }
 
 impl<'f> Planner<'f> {
@@ -85,7 +92,11 @@ impl<'f> Planner<'f> {
                 let terms = Terms::new(&mut rewriter.builder);
                 store(array, terms.of(number), terms.of(identity));
             });
-            self.copies.0.push(Copy { original, array, bounds, len, identity });
+            let terms = Terms::new(&mut rewriter.builder);
+            let draw = target
+                .is_f32_sum
+                .then(|| terms.hash(&[self.worker(&terms, false)]).variable().value);
+            self.copies.0.push(Copy { original, array, bounds, len, identity, draw });
         }
         barrier(&Terms::new(&mut rewriter.builder));
     }
@@ -106,8 +117,15 @@ impl<'f> Planner<'f> {
             .fold(terms.number(Scalar::U32, 0), |number, (&bound, &index)| {
                 number * terms.of(bound) + terms.of(index).cast(Scalar::U32)
             });
-        let args = [copy.array, number.cast(Scalar::U64).value, args[args.len() - 1]];
-        self.accumulate(builder, Accumulation { field: 0, atomic: true, ..accumulation }, &args);
+        let (&term, element) = args.split_last().expect("a term");
+        let (own, draw) = ([copy.array, number.cast(Scalar::U64).value, term], copy.draw);
+        self.accumulate(builder, Accumulation { field: 0, atomic: true, ..accumulation }, &own);
+        if let Some(draw) = draw {
+            let terms = Terms::new(builder);
+            let next = terms.hash(&[terms.of(draw).get(), terms.of(self.item).get()]);
+            terms.of(draw).set(next);
+            spill(next, &own[..2], accumulation, element);
+        }
     }
 
     /// Emits the accumulation of each copy into its original. An overflow here is reported as a

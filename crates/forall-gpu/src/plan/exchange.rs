@@ -11,7 +11,7 @@ use forall_ir::{
 use super::grid::leave_if;
 use super::{id, load, store, word};
 
-/// Enough words to exchange the widest scalar.
+/// Enough words to exchange the widest scalar, or a float with its exponent.
 const WORDS_PER_THREAD: usize = 4;
 
 pub struct Exchange {
@@ -116,7 +116,9 @@ impl Exchange {
         for (combiner, span) in Combiner::spans(combiners) {
             let own: Vec<Term> = variables[span].iter().map(|&each| terms.of(each).get()).collect();
             match combiner {
-                Combiner::Operator(op) => totals.push(self.combine(op, own[0])),
+                Combiner::Operator(_) | Combiner::Scaled => {
+                    totals.extend(self.combine(combiner, &own))
+                }
                 Combiner::Least { .. } => totals.extend(self.least(&own)),
             }
         }
@@ -130,31 +132,40 @@ impl Exchange {
         let member = |own: &Term<'t>| {
             let bits = own.bits();
             let out = own.terms.constant(bits.scalar().max());
-            let least = self.combine(BinaryOp::Min, bits.or_else(is_running, out));
+            let least = self
+                .combine(Combiner::Operator(BinaryOp::Min), &[bits.or_else(is_running, out)])[0];
             is_running = is_running & bits.eq(least);
             least.read_as(own.scalar())
         };
         own.iter().map(member).collect()
     }
 
-    /// All-reduce: gives every thread the combination of all threads' values. The grouping is
+    /// All-reduce: gives every thread the combination of all threads' tuples. The grouping is
     /// fixed, so the result is reproducible.
-    fn combine<'t>(&self, op: BinaryOp, own: Term<'t>) -> Term<'t> {
-        let terms = own.terms;
-        let scalar = own.scalar();
+    fn combine<'t>(&self, combiner: Combiner, own: &[Term<'t>]) -> Vec<Term<'t>> {
+        let terms = own[0].terms;
+        let join = |a: &[Term<'t>], b: &[Term<'t>]| -> Vec<Term<'t>> {
+            let [a, b] =
+                [a, b].map(|tuple| tuple.iter().map(|each| each.value).collect::<Vec<_>>());
+            let joined = terms.with(|builder| combiner.build(builder, &a, &b));
+            joined.into_iter().map(|value| terms.of(value)).collect()
+        };
+        // Builds a tuple like `own` from a function of each word's number and that word of `like`.
+        let by_words = |like: &[Term<'t>], make: &dyn Fn(usize, Term<'t>) -> Term<'t>| {
+            let mut numbers = 0..;
+            let member = |member: &Term<'t>| {
+                let words = member.words(Scalar::U32).into_iter().zip(&mut numbers);
+                let words: Vec<Term> = words.map(|(word, k)| make(k, word)).collect();
+                Term::from_words(&words, member.scalar())
+            };
+            like.iter().map(member).collect::<Vec<Term>>()
+        };
         let cell = |at: Term<'t>, k: usize| at + word(terms, k * self.size);
-        let put = |at: Term<'t>, value: Term<'t>| {
-            value
-                .words(Scalar::U32)
-                .into_iter()
-                .enumerate()
-                .for_each(|(k, each)| store(self.cells, cell(at, k), each))
+        let put = |at: Term<'t>, tuple: &[Term<'t>]| {
+            let words = tuple.iter().flat_map(|member| member.words(Scalar::U32));
+            words.enumerate().for_each(|(k, each)| store(self.cells, cell(at, k), each))
         };
-        let take = |at: Term<'t>| {
-            let words: Vec<Term> =
-                (0..scalar.bytes().div_ceil(4)).map(|k| load(self.cells, cell(at, k))).collect();
-            Term::from_words(&words, scalar)
-        };
+        let take = |at: Term<'t>| by_words(own, &|k, _| load(self.cells, cell(at, k)));
         let halving = |first: Term<'t>, step: &dyn Fn(Term<'t>)| {
             let distance = (first >> 1).variable();
             terms.repeat(
@@ -168,19 +179,18 @@ impl Exchange {
         let thread = id(terms, GpuId::Thread);
         let mut parts = word(terms, self.size);
         if self.has_subgroups {
-            let total = own.variable();
+            let variables: Vec<Term> = own.iter().map(|member| member.variable()).collect();
+            let total = || variables.iter().map(|variable| variable.get()).collect::<Vec<_>>();
             let lanes = id(terms, GpuId::SubgroupSize);
             halving(lanes, &|mask| {
-                let shuffled = |each: Term<'t>| {
+                let before = total();
+                let other = by_words(&before, &|_, each| {
                     terms.value(Op::Gpu(GpuOp::Shuffle), &[each, mask], Scalar::U32)
-                };
-                let other: Vec<Term> =
-                    total.get().words(Scalar::U32).into_iter().map(shuffled).collect();
-                total.set(total.get().binary(op, Term::from_words(&other, scalar)));
+                });
+                let after = join(&before, &other);
+                variables.iter().zip(after).for_each(|(variable, member)| variable.set(member));
             });
-            terms.when(id(terms, GpuId::Lane).eq(0), || {
-                put(id(terms, GpuId::Subgroup), total.get())
-            });
+            terms.when(id(terms, GpuId::Lane).eq(0), || put(id(terms, GpuId::Subgroup), &total()));
             parts = parts / lanes;
         } else {
             put(thread, own);
@@ -188,7 +198,7 @@ impl Exchange {
         barrier(terms);
         halving(parts, &|distance| {
             terms.when(thread.lt(distance), || {
-                put(thread, take(thread).binary(op, take(thread + distance)))
+                put(thread, &join(&take(thread), &take(thread + distance)))
             });
             barrier(terms);
         });

@@ -13,10 +13,11 @@
 //! dispatch. Loops that a GPU cannot run, with plain calls or an unsupported `f64`, are refused
 //! here.
 
+use forall_ir::passes::estimates::in_one_iteration;
 use forall_ir::passes::{blame, expand_wraps, launch, lighten_loops, remove_dead_code};
 use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
 
-use super::steps::steps;
+use super::long_sums::spill_long_sums;
 use crate::Limits;
 
 /// A launch's `work` operand is the number of iterations of its longest inner parallel loop. It is
@@ -29,6 +30,7 @@ pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault>
     if !limits.has_f64 {
         refuse_f64(&function)?;
     }
+    let function = blame("long_sums", spill_long_sums(function, limits))?;
     let mut outliner = Outliner { counts_steps: limits.most_steps.is_some() };
     blame("outline", remove_dead_code(Rewriter::run(&function, &mut outliner)))
 }
@@ -93,7 +95,9 @@ impl<'f> Rewrite<'f> for Outliner {
             Op::Forall(forall) => {
                 let free = inst.free_values(&old.values);
                 let steps = if self.counts_steps {
-                    steps(rewriter, inst)
+                    // The host keeps each dispatch shorter than the driver's watchdog allows.
+                    let steps = in_one_iteration(rewriter, inst, &|_| 1.0);
+                    rewriter.builder.cast(steps, Scalar::U64)
                 } else {
                     rewriter.builder.index(0)
                 };

@@ -41,7 +41,7 @@ impl<'f> Rewrite<'f> for Planner<'f> {
                 let result = self.arithmetic(builder, op, mode, args[0], args[1]);
                 rewriter.bind(&inst.results, &[result]);
             }
-            Op::Reduce(..) | Op::ReduceLeast { .. } => {
+            Op::Reduce(..) | Op::ReduceLeast { .. } | Op::ReduceScaled => {
                 let (variables, terms) = args.split_at(args.len() / 2);
                 builder.contribute_serially(&inst.op, variables, terms);
             }

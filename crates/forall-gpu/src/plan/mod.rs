@@ -9,6 +9,7 @@
 //! | `grid` | the loop over iterations, and the reductions' results |
 //! | `iteration`, `teams`, `runs` | the loop's body, for a thread, a team or a run |
 //! | `copies`, `locals` | where accumulations and local arrays go |
+//! | `long_sums` | how an `f32` accumulation stays accurate |
 //! | `exchange` | communication within a group |
 //! | `failures` | panics |
 
@@ -19,8 +20,8 @@ mod grid;
 mod host;
 mod iteration;
 mod locals;
+pub mod long_sums;
 mod runs;
-mod steps;
 mod task;
 mod teams;
 

@@ -10,6 +10,7 @@ pub struct Target {
     pub array: Value,
     /// The first contended accumulation into it. The others have the same combiner.
     pub first: Accumulation,
+    pub is_f32_sum: bool,
     pub loc: Loc,
 }
 
@@ -63,15 +64,16 @@ impl Contention {
             if !this.target_of.contains_key(&InstId::of(access.inst))
                 && !outermost.inside.contains(&access.array)
                 && can_copy(first, values.scalar(access.inst.written_value()))
-                && rivals
-                    .clone()
-                    .all(|other| other.array == access.array && is_alike(&other.inst.op))
+                && rivals.clone().all(|other| is_alike(&other.inst.op))
             {
+                // Another handle of the same array is a target of its own, or is updated in place.
+                let own = rivals.filter(|other| other.array == access.array);
                 this.target_of
-                    .extend(rivals.map(|other| (InstId::of(other.inst), this.targets.len())));
+                    .extend(own.map(|other| (InstId::of(other.inst), this.targets.len())));
                 this.targets.push(Target {
                     array: access.array,
                     first,
+                    is_f32_sum: first.is_f32_sum(values.scalar(access.inst.written_value())),
                     loc: access.inst.loc.clone(),
                 });
             }

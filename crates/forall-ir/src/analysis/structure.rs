@@ -60,13 +60,7 @@ impl<'f> Structure<'f> {
             self.insts.push(inst);
             self.writes.extend(inst.changed_arrays().map(|array| (inst, array)));
             if let Op::Derivative(DerivativeOp::Opaque(call)) = &inst.op {
-                self.writes.extend(
-                    inst.args
-                        .iter()
-                        .zip(&call.writes)
-                        .filter(|each| *each.1)
-                        .map(|each| (inst, *each.0)),
-                );
+                self.writes.extend(call.written(&inst.args).map(|array| (inst, array)));
             }
             inst.regions.iter().for_each(|inner| self.add(inner, Some(inst)));
         }

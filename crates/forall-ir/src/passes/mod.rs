@@ -5,15 +5,17 @@
 mod accumulations;
 mod collapse;
 mod dead_code;
-mod exact_reductions;
+pub mod estimates;
 mod expand_math;
 mod expand_wraps;
+mod exponents;
 mod fold_loops;
 mod hoist;
 mod host_calls;
 mod inline;
 mod launch_invariants;
 mod opaque_updates;
+mod ordered_products;
 mod outline;
 mod promote;
 mod race_guards;
@@ -26,10 +28,10 @@ mod split_locals;
 mod text_tests;
 mod unroll;
 mod version_checks;
+mod wide_reductions;
 
 use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
-pub use exact_reductions::uncheck_reductions;
 pub use expand_math::expand_math;
 pub use expand_wraps::expand_wraps;
 pub use inline::inline_calls;
@@ -39,6 +41,7 @@ pub use serial::Serial;
 use split_locals::SharedLocals;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
+pub use wide_reductions::widen_reductions;
 
 use crate::verify::verify_at;
 use crate::{Fault, Function, Level, Op, verify};
@@ -66,6 +69,9 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     }
     let function = blame("scratch", scratch::size_scratch(function)?)?;
     let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
+    if let Some(ordered) = ordered_products::order_products(&function) {
+        return prepare(&blame("ordered_products", ordered)?);
+    }
     let function = blame("reuse_loads", reuse_loads(&function))?;
     let function = blame("collapse", collapse_nests(&simplify(function)?))?;
     let function = race_guards::guard_races(&function);
@@ -81,7 +87,7 @@ pub fn lighten_loops(mut function: Function) -> Result<Function, Fault> {
     while let Some(unrolled) = unroll_short_loops(&function) {
         function = simplify(reuse_loads(&blame("unroll", unrolled)?))?;
     }
-    let function = blame("uncheck_reductions", uncheck_reductions(&function))?;
+    let function = blame("widen_reductions", widen_reductions(&function))?;
     let function = simplify(blame("version_checks", version_checks(&function))?)?;
     // Without its overflow checks, a nest may have become perfect.
     blame("collapse", collapse_nests(&function))

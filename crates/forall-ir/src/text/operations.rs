@@ -40,6 +40,7 @@ syntax!(enum Op {
     "set" => [Set],
     "reduce"(op, mode = Mode::Plain) => [Reduce(op, mode)],
     "reduce_least"(keys) => [ReduceLeast { keys }],
+    "reduce_scaled" => [ReduceScaled],
     "least"(keys) => [Least { keys }],
     "check"(message) => [Check(message)],
     "call"(callee) => [Call(callee)],
@@ -114,7 +115,8 @@ syntax!(enum Mode { "plain" => [Plain], "checked" => [Checked], "fast" => [Fast]
 
 syntax!(enum CompareOp { "eq" => [Eq], "ne" => [Ne], "lt" => [Lt], "le" => [Le], });
 
-syntax!(enum Combiner { "least"(keys, len) => [Least { keys, len }], ..Operator, });
+syntax!(enum Combiner {
+    "scaled" => [Scaled], "least"(keys, len) => [Least { keys, len }], ..Operator, });
 
 syntax!(enum Atomic { "compare_exchange" => [CompareExchange], ..Fetch, });
 
@@ -154,6 +156,7 @@ syntax!(enum Service {
     "refuse_domain"(subject, standard) => [RefuseDomain { subject, standard }],
     "checkpoint_stride" => [CheckpointStride],
     "threads" => [Threads],
+    "report_ties" => [ReportTies],
 });
 
 syntax!(enum DerivativeOp {
@@ -163,6 +166,11 @@ syntax!(enum DerivativeOp {
     "noted"(number, keys) => [Noted(NoteSite { number, keys })],
     "sloped" => [Sloped],
     "gate" => [Gate],
+    "winner"(op) => [Winner(op)],
+    "probe" => [Probe],
+    "cusp" => [Cusp],
+    "cusp_cotangent" => [CuspCotangent],
+    "retreat" => [Retreat],
 });
 
 syntax!(enum MachineOp {

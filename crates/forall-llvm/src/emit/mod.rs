@@ -227,6 +227,7 @@ impl Emitter<'_> {
             array_ops!()
             | Op::Reduce(..)
             | Op::ReduceLeast { .. }
+            | Op::ReduceScaled
             | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)

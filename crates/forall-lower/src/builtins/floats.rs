@@ -30,7 +30,7 @@ impl Lowerer<'_, '_> {
                 [MathOp::Sin, MathOp::Cos].map(|op| self.math(op, &[a])),
             )),
             (Builtin::total_cmp, &[b]) => {
-                let [a, b] = [a, b].map(|float| {
+                let mut keys = [a, b].map(|float| {
                     let bits = self.signed_bits(float);
                     let scalar = self.scalar_of(bits);
                     let sign = self.builder.binary_with(
@@ -42,7 +42,17 @@ impl Lowerer<'_, '_> {
                         self.builder.binary_with(BinaryOp::And, sign, scalar.max().as_i128());
                     self.builder.binary(BinaryOp::Xor, bits, flips)
                 });
-                Some(self.ordering(a, b))
+                // A derivative breaks the ties of floats, and would not see one between their bits.
+                if !self.session.directions.is_empty() {
+                    let greater =
+                        [(b, a), (a, b)].map(|(x, y)| self.builder.compare(CompareOp::Lt, x, y));
+                    let differ = self.builder.or(greater[0], greater[1]);
+                    for (key, is_greater) in keys.iter_mut().zip(greater) {
+                        let rank = self.builder.cast(is_greater, self.scalar_of(*key));
+                        *key = self.builder.select(differ, rank, *key);
+                    }
+                }
+                Some(self.ordering(keys[0], keys[1]))
             }
             (Builtin::powi, &[exponent]) => {
                 let negated = self.builder.unary(UnaryOp::Neg, exponent);

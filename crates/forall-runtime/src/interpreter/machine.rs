@@ -243,6 +243,8 @@ impl<'f> Machine<'f> {
                 let old = view.read(spot);
                 let value = self.scalar(inst.written_value());
                 match kind {
+                    Atomic::Fetch(BinaryOp::And) => view
+                        .write(spot, Constant::from_bits(old.scalar(), old.bits() & value.bits())),
                     Atomic::Fetch(op) => {
                         view.write(spot, self.combine(inst, op, Mode::Plain, old, value)?)
                     }
@@ -286,6 +288,11 @@ impl<'f> Machine<'f> {
                 Combiner::Least { keys, len: terms.len() }.apply(&mut least, &self.scalars(terms));
                 let targets = if results.is_empty() { totals } else { results };
                 self.write(targets, least.into_iter().map(Datum::Scalar));
+            }
+            Op::ReduceScaled => {
+                let mut product = self.scalars(&args[..2]);
+                Combiner::Scaled.apply(&mut product, &self.scalars(&args[2..]));
+                self.write(&args[..2], product.into_iter().map(Datum::Scalar));
             }
             Op::Check(_) if self.scalar(args[0]).is_true() => {}
             Op::Check(message) => {

@@ -310,6 +310,8 @@ impl<'a> Raiser<'a> {
             Op::Push(site) => self.push(inst, site)?,
             Op::Pop(site) => self.pop(inst, site),
             Op::Iteration => {}
+            // XLA chooses its own way to run a loop, so the plainer version serves for all sizes.
+            Op::Version => self.bind(results, [Val::Known(true.into())]),
             Op::Plain(_) | Op::Note(_) | Op::Recall(_) => {
                 let refusal = inst.refuse_plain_call("StableHLO cannot express it");
                 return Err(Stop::Refused(Box::new(refusal)));
@@ -345,7 +347,7 @@ impl<'a> Raiser<'a> {
             | Op::Derivative(_)
             | Op::Launch(_)
             | Op::Wrap
-            | Op::Version
+            | Op::ReduceScaled
             | Op::Machine(_)
             | Op::Gpu(_) => unreachable!("a prepared function has no `{}`", inst.op),
             op @ arithmetic_ops!() => {

@@ -239,6 +239,7 @@ impl Printer<'_> {
             array_ops!()
             | Op::Reduce(..)
             | Op::ReduceLeast { .. }
+            | Op::ReduceScaled
             | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)

@@ -1,14 +1,14 @@
 //! Derivatives of kernels.
 
 mod check;
-mod copies;
+pub(crate) mod stages;
 mod wrt;
 
 use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 
-use forall_autodiff::Derivative;
+use forall_autodiff::{Borrow, Derivative, Stage};
 use forall_ir::FaultKind;
 use forall_lower::{Kernel, messages};
 
@@ -86,6 +86,7 @@ impl Loss for () {}
 pub fn prepare_diff<'a, R: Argument<'a>>(kernel: Kernel) -> Diff<'a, R> {
     let derivative = Differentiation {
         kind: Derivative::Grad,
+        stage: Stage::Usual,
         types: Vec::new(),
         inputs: Inputs::default(),
         refusal: None,
@@ -97,13 +98,9 @@ pub fn prepare_diff<'a, R: Argument<'a>>(kernel: Kernel) -> Diff<'a, R> {
         result: R::ty,
         derivative: Some(Box::new(derivative)),
     };
-    let call = Call {
-        program,
-        arguments: Arguments::default(),
-        placed: None,
-        finish: |_, _, _| (),
-        marker: PhantomData,
-    };
+    let mut arguments = Arguments::default();
+    arguments.borrowed_floats = Some(Vec::new());
+    let call = Call { program, arguments, placed: None, finish: |_, _, _| (), marker: PhantomData };
     Diff { call, result: PhantomData }
 }
 
@@ -154,8 +151,8 @@ impl<'a, R> Diff<'a, R> {
         Call { program, arguments, placed, finish, marker }
     }
 
-    /// Also differentiates with respect to `array`, wherever the arguments borrow it. This reaches
-    /// the operands of an [expression](crate::expr::Expression::diff_sum), and a `&Array` in a struct.
+    /// Also differentiates with respect to `array`, wherever the arguments borrow it or a part of it. This reaches
+    /// the operands of an [expression](crate::expr::Expression::diff_sum), a `&Array` in a struct, and a subslice.
     ///
     /// The call fails if they borrow it nowhere.
     pub fn wrt<T: Value + Copy, const N: usize>(
@@ -163,16 +160,39 @@ impl<'a, R> Diff<'a, R> {
         array: &'a Array<T, N>,
         shadow: &'a mut Array<T, N>,
     ) -> Self {
-        let own = self.call.arguments.frame.array_count();
+        let lender = self.call.arguments.frame.arguments.len();
         let mut this = self.__add(Slot::<&Array<T, N>>::NEW, wrt(array, shadow));
         // Empty arrays have no address of their own, and no derivative.
-        if !array.is_empty() {
-            let uses: Vec<(usize, usize)> =
-                this.call.arguments.frame.arrays_like(own, N).map(|other| (other, own)).collect();
-            if uses.is_empty() {
-                this.refuse(FaultKind::Unsupported, format!("the array over {:?} that is given to `Diff::wrt` is in none of the arguments", array.domain()));
+        if array.is_empty() || size_of::<T>() == 0 {
+            return this;
+        }
+        let Arguments { frame, borrowed_floats, .. } = &this.call.arguments;
+        let words = |at: usize| &frame.arguments[at + 1..at + 2 + 2 * N];
+        let start = words(lender)[0] as usize;
+        let memory = start..start + array.len() * size_of::<T>();
+        let arrays = frame.array_addresses().filter(|&(at, _)| at < lender);
+        let arrays = arrays.map(|(at, address)| (at, address, words(at) == words(lender)));
+        let floats = borrowed_floats.iter().flatten().map(|&(at, address)| (at, address, false));
+        let borrowers: Vec<_> =
+            arrays.chain(floats).filter(|each| memory.contains(&each.1)).collect();
+        if borrowers.is_empty() {
+            this.refuse(
+                FaultKind::Unsupported,
+                format!(
+                    "the array over {:?} that is given to `Diff::wrt` is in none of the arguments",
+                    array.domain()
+                ),
+            );
+        }
+        for (borrower, address, is_whole) in borrowers {
+            let (element, offset) =
+                ((address - start) / size_of::<T>(), (address - start) % size_of::<T>());
+            // The element is an argument, so that another subslice needs no other program.
+            let first = (!is_whole).then_some(this.call.arguments.frame.arguments.len());
+            if !is_whole {
+                this = this.__add(Slot::<usize>::NEW, element);
             }
-            this.details().inputs.same.extend(uses);
+            this.details().inputs.borrows.push(Borrow { borrower, lender, first, offset });
         }
         this
     }

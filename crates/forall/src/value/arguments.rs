@@ -26,6 +26,8 @@ pub struct Arguments {
     /// The texts on the tape that are not among those.
     departed: Vec<Departed>,
     pub(super) halos: Halos,
+    /// For a derivative: the position and the address of each float that is behind a `&`.
+    pub(crate) borrowed_floats: Option<Vec<(usize, usize)>>,
 }
 
 enum Lent {
@@ -51,6 +53,11 @@ impl Arguments {
                 self.frame.arguments.len(),
                 Lent::Scalar { place, bytes: value.scalar().bytes() },
             ));
+        } else if access == Access::Shared
+            && value.scalar().is_float()
+            && let Some(floats) = &mut self.borrowed_floats
+        {
+            floats.push((self.frame.arguments.len(), place.addr()));
         }
         push_scalar(&mut self.frame.arguments, value);
     }

@@ -28,6 +28,7 @@ mod impls;
 mod iterators;
 mod long_bodies;
 mod long_ranges;
+mod long_sums;
 mod loops;
 mod memory;
 mod names;

@@ -164,7 +164,26 @@ fn arrays_are_chosen_at_run_time(device: &Device) {
     both_panic!(device, ring(3, 5));
 }
 
-cases! { arrays_are_chosen_at_run_time,
+#[kernel]
+fn elu(x: &[f32]) -> f32 {
+    let mut total = 0.0;
+    for i in forall(0..x.len()) {
+        total += x[i].max(0.0) + x[i].min(0.0).exp_m1();
+        if x[i] != 0.0 {
+            total += 3.0 * x[i];
+        }
+    }
+    total
+}
+
+fn ties_are_settled_in_f32(device: &Device) {
+    let mut slopes = [0.0; 100];
+    elu::diff(wrt(&[0.0; 100], &mut slopes)).grad().on(device).run().unwrap();
+    assert_eq!(slopes, [4.0; 100]);
+}
+
+cases! {
+    ties_are_settled_in_f32, arrays_are_chosen_at_run_time,
     kernels_allocate_and_return_arrays, swaps_exchange_domains_too, arrays_move_in_and_out,
     a_reduction_steers_the_host_program, writes_before_a_panic_are_visible,
     allocating_in_a_parallel_loop_works_or_is_refused,

@@ -144,4 +144,43 @@ fn results_may_be_any_value(device: &Device) {
     assert_eq!((dx, d_out), (vec![10.0, 6.0], vec![0.0]));
 }
 
+#[derive(Clone, Copy, Value)]
+struct Body {
+    mass: f64,
+    velocity: [f64; 2],
+}
+
+#[kernel]
+fn by_parts(a: &Array<Body, 2>, rest: &[Body], one: &Body, mass: &f64, velocity: &[f64; 2]) -> f64 {
+    let whole = a[[0, 0]].mass + 2.0 * rest[1].velocity[0];
+    whole + 3.0 * one.velocity[1] + 4.0 * *mass + 5.0 * velocity[1]
+}
+
+#[test]
+fn wrt_reaches_the_parts_of_its_array() {
+    let body = Body { mass: 0.0, velocity: [0.0; 2] };
+    for first in [0, 2] {
+        let [a, mut da] = [(); 2].map(|()| Array::full([2, 2], body));
+        let all = a.as_slice();
+        let call = by_parts::diff(&a, &all[first..], &all[1], &all[2].mass, &all[3].velocity);
+        call.wrt(&a, &mut da).grad().run().unwrap();
+        let mut expected = [[1.0, 0.0, 0.0], [0.0, 0.0, 3.0], [4.0, 0.0, 0.0], [0.0, 0.0, 5.0]];
+        expected[first + 1][1] = 2.0;
+        let found =
+            da.as_slice().iter().map(|body| [body.mass, body.velocity[0], body.velocity[1]]);
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn wrt_refuses_a_part_that_it_cannot_follow() {
+    #[kernel]
+    fn first(x: &[f64]) -> f64 {
+        x[0]
+    }
+    let [a, mut da] = [(); 2].map(|()| Array::full([2], [1.0; 2]));
+    let refusal = first::diff(a.as_slice().as_flattened()).wrt(&a, &mut da).grad().run();
+    assert_refused(refusal, forall::ErrorKind::Unsupported, &["`x`", "another type"]);
+}
+
 cases! { structs_have_shadows_part_by_part, arrays_may_move, results_may_be_any_value }

@@ -16,11 +16,13 @@ macro_rules! cases_without_f64 {
 }
 
 mod arguments;
+mod checking;
 mod checkpoints;
 mod code;
 mod control;
 mod errors;
 mod expressions;
+mod limits;
 mod loops;
 mod math;
 mod memory;
@@ -28,3 +30,4 @@ mod pitfalls;
 mod plain_calls;
 mod reductions;
 mod rules;
+mod ties;

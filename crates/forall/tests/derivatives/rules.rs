@@ -144,6 +144,66 @@ fn part_of_an_array(x: &Vector) -> f64 {
     before + v[1] * v[4] * v[6] * scale + made[0] * made[2]
 }
 
+/// The root of r³ + r = a[0]. Its body has the slope 0.
+#[kernel]
+fn bisect(a: &[f64]) -> f64 {
+    let (mut low, mut high) = (-10.0, 10.0);
+    for _ in 0..70 {
+        let middle = 0.5 * (low + high);
+        if middle * middle * middle + middle < a[0] { low = middle } else { high = middle }
+    }
+    low
+}
+
+#[adjoint(bisect)]
+fn bisect_adjoint(_: &[f64], da: &mut [f64], (root, seed): (f64, f64)) {
+    da[0] += seed / (3.0 * root * root + 1.0);
+}
+
+/// Solves 2 x + sin(x) / 2 = b. It does nothing if `x` has converged.
+#[kernel]
+fn iterate(b: f64, x: &mut f64) {
+    while (2.0 * *x + 0.5 * x.sin() - b).abs() > 1e-14 {
+        *x = 0.5 * (b - 0.5 * x.sin());
+    }
+}
+
+#[adjoint(iterate)]
+fn iterate_adjoint(_: f64, x: &mut f64, db: &mut f64, dx: &mut f64) {
+    *db += *dx / (2.0 + 0.5 * x.cos());
+    *dx = 0.0;
+}
+
+#[kernel]
+fn roots(a: &Vector) -> f64 {
+    let mut x = 0.0;
+    iterate(a[1], &mut x);
+    bisect(a.as_slice()).powi(2) * x.exp()
+}
+
+fn forward_mode_transposes_an_adjoint(device: &Device) {
+    differentiates!(device, roots, at [2.0, 0.0]);
+}
+
+#[test]
+fn an_adjoint_that_iterates_on_its_seed_has_no_transpose() {
+    #[kernel]
+    fn halve(b: f64) -> f64 {
+        0.5 * b
+    }
+    #[adjoint(halve)]
+    fn halve_adjoint(_: f64, db: &mut f64, (_, seed): (f64, f64)) {
+        let mut y = 0.0;
+        while (2.0 * y - seed).abs() > 1e-14 {
+            y += 0.3 * (seed - 2.0 * y);
+        }
+        *db += y;
+    }
+    let refusal = halve::diff(wrt(1.0, &mut 1.0)).jvp().run();
+    assert_refused(refusal, forall::ErrorKind::Unsupported, &["halve_adjoint", "not linear"]);
+    assert_checks(halve::diff(wrt(1.0, &mut 0.0)));
+}
+
 fn derivatives_serve_every_mode(device: &Device) {
     differentiates!(device, ruled, 12);
 }
@@ -151,56 +211,6 @@ fn derivatives_serve_every_mode(device: &Device) {
 fn adjoints_stand_for_their_functions(device: &Device) {
     differentiates!(device, implicit_steps, 9);
     differentiates!(device, part_of_an_array, 8);
-}
-
-#[kernel]
-fn detached(x: &[f64]) -> f64 {
-    x[0]
-}
-
-#[adjoint(detached)]
-fn wrong_adjoint(_: &[f64], dx: &mut [f64], (_, seed): (f64, f64)) {
-    dx[0] += seed;
-    dx[77] += 0.5 * seed;
-}
-
-#[kernel]
-fn doubled(x: f32) -> f32 {
-    2.0 * x
-}
-
-#[derivative(doubled)]
-fn too_steep(_x: f32, dx: f32) -> f32 {
-    3.0 * dx
-}
-
-#[kernel]
-fn swamped(x: &[f32], offset: f32) -> f32 {
-    let mut total = 0.0;
-    for i in forall(0..x.len()) {
-        total += doubled(x[i]);
-    }
-    total + offset
-}
-
-#[test]
-fn check_gradient_is_not_fooled_by_rounding() {
-    let (x, mut dx) = (vec![0.5; 20_000], vec![0.0; 20_000]);
-    let check = swamped::diff(wrt(&x[..], &mut dx[..]), 0.0).check_gradient().unwrap();
-    assert!(check.error() > 0.3, "{check}");
-    let check = swamped::diff(wrt(&x[..1], &mut dx[..1]), 1e5).check_gradient();
-    assert_refused(check, forall::ErrorKind::Unsupported, &["rounding"]);
-}
-
-#[test]
-fn check_gradient_finds_the_element() {
-    let (x, mut dx) = (points(200), vec![0.0; 200]);
-    let check = detached::diff(wrt(&x, &mut dx)).check_gradient().unwrap();
-    assert!(
-        check.error() > 0.9 && check.to_string().contains("`x[77]`: reverse mode gives 5e-1"),
-        "{check}"
-    );
-    assert_eq!(dx, [0.0; 200]);
 }
 
 macro_rules! not_linear {
@@ -235,5 +245,5 @@ not_linear! {
 }
 
 cases! {
-    derivatives_serve_every_mode, adjoints_stand_for_their_functions,
+    derivatives_serve_every_mode, adjoints_stand_for_their_functions, forward_mode_transposes_an_adjoint,
 }

@@ -1,7 +1,7 @@
 //! The modes must agree with each other and with finite differences, and keep every panic.
 
 use fastrand::Rng;
-use forall_autodiff::{Derivative, differentiate};
+use forall_autodiff::{Derivative, Stage, differentiate};
 use forall_cpu::{Cpu, Isa};
 use forall_ir::{
     Access, Constant, DerivativeOp, Fault, FaultKind, Function, Inst, Op, Region, Scalar, Shadow,
@@ -100,7 +100,12 @@ struct Compiled(Function, Box<dyn Executable>);
 
 impl Compiled {
     /// Every pass runs twice before the derivative is taken, and twice after.
-    fn new(function: &Function, kind: Derivative, backend: &dyn Backend) -> Result<Self, Fault> {
+    fn new(
+        function: &Function,
+        kind: Derivative,
+        stage: Stage,
+        backend: &dyn Backend,
+    ) -> Result<Self, Fault> {
         let twice = |function: &Function| passes::prepare(&passes::prepare(function)?);
         let (mut function, wrt) = with_shadows(twice(function)?);
         if kind != Derivative::Jvp && function.body.size().is_multiple_of(2) {
@@ -108,7 +113,7 @@ impl Compiled {
             add_checkpoints(&mut function.body, snapshots);
         }
         let names = vec![""; function.body.params.len()];
-        let made = twice(&differentiate(&function, &wrt, &names, kind)?)?;
+        let made = twice(&differentiate(&function, &wrt, &names, kind, stage)?)?;
         Ok(Self(made.clone(), backend.compile(made)?))
     }
 
@@ -140,7 +145,7 @@ fn compare(
     let is_float = |value| *function.values.ty(value) == Scalar::F64.into();
     summed.body.yields.retain(|value| is_float(*value));
     let compile = |function, kind| {
-        Compiled::new(function, kind, backend).map_err(|fault| describe_fault(&fault))
+        Compiled::new(function, kind, Stage::Whole, backend).map_err(|fault| describe_fault(&fault))
     };
     let [jvp, record, reverse] = [Derivative::Jvp, Derivative::Record, Derivative::Reverse]
         .map(|kind| compile(function, kind));

@@ -148,7 +148,7 @@ fn hold_against_oracle(seeds: Range<u64>, recipe: impl Into<Recipe>, compiler: C
 
 fn after_each_pass(prepared: Function, _: &mut Rng) -> Result<Subjects, Fault> {
     let twice = passes::prepare(&prepared)?;
-    let versioned = passes::version_checks(&passes::uncheck_reductions(&prepared));
+    let versioned = passes::version_checks(&passes::widen_reductions(&prepared));
     let versioned = passes::simplify(passes::blame("version_checks", versioned)?)?;
     let unrolled = passes::unroll_short_loops(&prepared).map(passes::simplify).transpose()?;
     Ok(vec![

@@ -9,37 +9,53 @@
 //! This is the chain rule, applied one instruction at a time. Branches and loops keep their shape,
 //! and carry tangents along with the primals. A shadow is accessed at the same indices as its
 //! array, so a parallel loop without races stays without races.
+//!
+//! This file follows values through control flow and memory. The tangent of an operation is up to
+//! the `Rules`: `scalars` and `transpose` have those of a derivative, and `ties::probes` has others.
 
-use forall_ir::analysis::Definitions;
+mod scalars;
+mod transpose;
+
 use forall_ir::passes::blame;
 use forall_ir::{
-    Access, BinaryOp, DerivativeOp, Fault, Function, Inst, Op, Rewrite, Rewriter, Shared, Table,
-    TapeSite, Value, arithmetic_ops, array_ops,
+    Access, DerivativeOp, Fault, Function, Inst, Op, OpaqueCall, Rewrite, Rewriter, Shared, Table,
+    TapeSite, Value, ValueList, arithmetic_ops, array_ops,
 };
 use rustc_hash::FxHashMap;
 
+pub use scalars::sum_over_args;
+
+use crate::Problem;
 use crate::activity::{Marks, touches_active};
 use crate::arguments::{require_shadow_domain, set_scalar_shadow, shadow};
 use crate::arrays::{clear, copy_into, domain, duplicate, shadow_type, zeros_for};
-use crate::partials::{differentiable_args, gate_tangent, mode_of, times_partial};
 use crate::twins::{Twins, copy_flows};
-use crate::{Problem, normalize};
 
-/// Builds the Jacobian-vector product. The caller's shadows are written only at the very end, so a
-/// panic leaves them unchanged.
+/// The tangents of operations. Both methods run just after the primal has been copied.
+pub trait Rules {
+    /// The tangent of the active scalar that `inst` gives. `None` stands for zero.
+    fn scalar(&self, rewriter: &mut Rewriter, tangents: &Twins, inst: &Inst) -> Option<Value>;
+
+    /// Gives tangents to the active outputs of a call that has an `#[adjoint]`.
+    fn opaque(
+        &self,
+        rewriter: &mut Rewriter,
+        tangents: &mut Twins,
+        inst: &Inst,
+        call: &OpaqueCall,
+    ) -> Result<(), Fault>;
+}
+
+/// Builds the Jacobian-vector product of a function from `normalize::for_either_mode`. The caller's
+/// shadows are written only at the very end, so a panic leaves them unchanged.
 pub fn differentiate(problem: Problem) -> Result<Function, Fault> {
-    let problem = normalize::for_either_mode(problem)?;
     let function = &problem.function;
     let active = problem.active_values()?;
     let mut rewriter = Rewriter::start(function);
-    let mut pass = Forward {
-        definitions: Definitions::new(function),
-        tangents: Twins::shadows(&active),
-        sites: longer_sites(function, &active),
-    };
+    let rules = scalars::Slopes::new(function);
+    let mut pass = Forward::new(function, &active, &rules);
     pass.read_shadows(&mut rewriter, &problem);
-    let mut results = rewriter.contents(&function.body, &mut pass);
-    rewriter.builder.loc = function.loc.clone();
+    let mut results = pass.run(&mut rewriter)?;
     results.truncate(problem.results().len());
     results.extend(
         problem.results().iter().map(|&result| pass.tangent_of_result(&mut rewriter, result)),
@@ -48,10 +64,11 @@ pub fn differentiate(problem: Problem) -> Result<Function, Fault> {
     blame("forward", rewriter.builder.finish(&results))
 }
 
-struct Forward<'a, 'f> {
-    definitions: Definitions<'f>,
-    tangents: Twins<'a>,
+pub struct Forward<'a> {
+    pub tangents: Twins<'a>,
+    rules: &'a dyn Rules,
     sites: FxHashMap<Shared<TapeSite>, LongerSite>,
+    refusal: Option<Fault>,
 }
 
 /// A tape site whose records are extended by the tangents of the values at `positions`. The input
@@ -79,13 +96,13 @@ fn longer_sites(function: &Function, active: &Marks) -> FxHashMap<Shared<TapeSit
     pops.into_iter().map(longer).collect()
 }
 
-impl<'a> AsMut<Twins<'a>> for Forward<'a, '_> {
+impl<'a> AsMut<Twins<'a>> for Forward<'a> {
     fn as_mut(&mut self) -> &mut Twins<'a> {
         &mut self.tangents
     }
 }
 
-impl<'f> Rewrite<'f> for Forward<'_, 'f> {
+impl<'f> Rewrite<'f> for Forward<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         match &inst.op {
             Op::If | Op::For { .. } | Op::While => {
@@ -94,6 +111,16 @@ impl<'f> Rewrite<'f> for Forward<'_, 'f> {
                 })
             }
             Op::Forall(forall) => self.parallel_loop(rewriter, inst, forall.rank),
+            Op::Derivative(DerivativeOp::Probe) => {
+                let tangent = self.tangents.of(rewriter, inst.args[0]);
+                rewriter.bind(&inst.results, &[tangent]);
+            }
+            Op::Derivative(DerivativeOp::Opaque(call)) => {
+                rewriter.copy(inst, self);
+                if let Err(refusal) = self.rules.opaque(rewriter, &mut self.tangents, inst, call) {
+                    self.refusal.get_or_insert(refusal);
+                }
+            }
             Op::Push(site) => {
                 let longer = &self.sites[site];
                 let mut args = rewriter.values(&inst.args);
@@ -125,6 +152,7 @@ impl<'f> Rewrite<'f> for Forward<'_, 'f> {
             | Op::Set
             | Op::Reduce(..)
             | Op::ReduceLeast { .. }
+            | Op::ReduceScaled
             | Op::Least { .. }
             | Op::Check(_)
             | Op::Call(_)
@@ -151,7 +179,27 @@ impl<'f> Rewrite<'f> for Forward<'_, 'f> {
     }
 }
 
-impl<'f> Forward<'_, 'f> {
+impl<'a> Forward<'a> {
+    pub fn new(function: &Function, active: &'a Marks, rules: &'a dyn Rules) -> Self {
+        let sites = longer_sites(function, active);
+        Self { tangents: Twins::shadows(active), rules, sites, refusal: None }
+    }
+
+    /// Copies the function's body with its tangents, and returns its yields. The parameters that have
+    /// no tangent yet get zeros.
+    pub fn run(&mut self, rewriter: &mut Rewriter) -> Result<ValueList, Fault> {
+        let function = rewriter.old;
+        for &param in &function.body.params {
+            if self.is_active(param) && !self.tangents.made.contains_key(&param) {
+                let array = rewriter.value(param);
+                self.tangents.made.insert(param, zeros_for(&mut rewriter.builder, array));
+            }
+        }
+        let yields = rewriter.contents(&function.body, self);
+        rewriter.builder.loc = function.loc.clone();
+        self.refusal.take().map_or(Ok(yields), Err)
+    }
+
     fn is_active(&self, value: Value) -> bool {
         self.tangents.marks.has(value)
     }
@@ -169,12 +217,6 @@ impl<'f> Forward<'_, 'f> {
                 }
             }
             self.tangents.made.insert(problem.param(wrt), tangent);
-        }
-        for &param in &problem.function.body.params {
-            if self.is_active(param) && !self.tangents.made.contains_key(&param) {
-                let array = rewriter.value(param);
-                self.tangents.made.insert(param, zeros_for(&mut rewriter.builder, array));
-            }
         }
     }
 
@@ -216,7 +258,7 @@ impl<'f> Forward<'_, 'f> {
 
     /// Accumulates the tangent of each reduction in a variable, which `prepare` later recognizes as
     /// a reduction of its own.
-    fn parallel_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, rank: usize) {
+    fn parallel_loop<'f>(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, rank: usize) {
         let mut totals = Vec::new();
         for (k, &result) in
             inst.results.iter().enumerate().filter(|&(_, &result)| self.tangents.marks.has(result))
@@ -267,28 +309,12 @@ impl<'f> Forward<'_, 'f> {
                 let zeros = Table::new(ty.array().expect("an array").element_bytes, |_| ());
                 rewriter.builder.value(Op::Table(Shared::new(zeros)), &[], ty)
             }
-            Op::Derivative(DerivativeOp::Gate) => {
-                let factor = rewriter.value(inst.args[0]);
-                let tangents = [0, 1].map(|k| self.tangents.of(rewriter, inst.args[k]));
-                gate_tangent(&mut rewriter.builder, factor, tangents)
-            }
-            _ => self.sum_of_terms(rewriter, inst),
+            _ => match self.rules.scalar(rewriter, &self.tangents, inst) {
+                Some(tangent) => tangent,
+                None => return,
+            },
         };
         self.tangents.made.insert(result, tangent);
-    }
-
-    fn sum_of_terms(&self, rewriter: &mut Rewriter, inst: &Inst) -> Value {
-        let mode = mode_of(&self.definitions, inst);
-        let scalar = rewriter.old.values.scalar(inst.results[0]);
-        let mut sum =
-            rewriter.builder.constant(BinaryOp::Add.identity(scalar).expect("it has one"));
-        for k in differentiable_args(inst).filter(|&k| self.is_active(inst.args[k])) {
-            let tangent = self.tangents.of(rewriter, inst.args[k]);
-            let tangent = rewriter.builder.cast(tangent, scalar);
-            let term = times_partial(rewriter, inst, mode, k, tangent);
-            sum = rewriter.builder.arithmetic(BinaryOp::Add, mode, sum, term);
-        }
-        sum
     }
 
     /// Loads, stores and sums are linear, so the tangent is the same access to the shadow.

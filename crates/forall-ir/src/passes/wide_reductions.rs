@@ -1,4 +1,4 @@
-//! Widens checked integer reductions, so that their partial results cannot overflow.
+//! Widens checked integer reductions and float products, so that their partial results cannot overflow.
 //!
 //! ```text
 //! sum = forall i {                           low, high = forall i {
@@ -10,9 +10,13 @@
 //! Partial results depend on how a device groups the iterations, and whether a call panics must not. So the
 //! language says that such a loop panics exactly when its total does not fit. A sum is computed exactly, in
 //! digits. A product wraps, and a float product beside it shows whether it did.
+//!
+//! A product of floats keeps its exponent apart, in an integer (`exponents`). Otherwise, over 2, ½, 2, ½ …, one
+//! lane would overflow and the next underflow, though the plain function never leaves 1 and 2.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::exponents;
 use crate::{
     BinaryOp, Builder, Combiner, CompareOp, Constant, Forall, Function, Inst, Loc, Message, Mode,
     Op, Rewrite, Rewriter, Scalar, Type, UnaryOp, Value,
@@ -21,24 +25,30 @@ use crate::{
 /// A sum is kept as digits of this width, each in an `i64`, which is exact for 2^47 terms.
 const DIGIT_BITS: u32 = 16;
 
-pub fn uncheck_reductions(function: &Function) -> Function {
-    let mut checked = FxHashMap::default();
-    function.body.walk(&mut |inst| {
-        if let Op::Reduce(op, Mode::Checked) = inst.op {
+pub fn widen_reductions(function: &Function) -> Function {
+    let (mut checked, mut scaled) = (FxHashMap::default(), FxHashSet::default());
+    function.body.walk(&mut |inst| match inst.op {
+        Op::Reduce(op, Mode::Checked) => {
             checked.entry(inst.args[0]).or_insert((op, inst.loc.clone()));
         }
+        Op::Reduce(BinaryOp::Mul, _) if function.values.scalar(inst.args[1]).is_float() => {
+            scaled.insert(inst.args[0]);
+        }
+        _ => {}
     });
-    Rewriter::run(function, &mut Unchecker { checked, parts: FxHashMap::default() })
+    Rewriter::run(function, &mut Widener { checked, scaled, parts: FxHashMap::default() })
 }
 
-struct Unchecker {
+struct Widener {
     /// The first operation on each checked reducer, which takes the blame.
     checked: FxHashMap<Value, (BinaryOp, Loc)>,
+    /// The reducers of float products.
+    scaled: FxHashSet<Value>,
     /// The new reducers that stand for each old one.
     parts: FxHashMap<Value, Vec<Value>>,
 }
 
-impl<'f> Rewrite<'f> for Unchecker {
+impl<'f> Rewrite<'f> for Widener {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         match &inst.op {
             Op::Forall(forall) => self.forall(rewriter, inst, forall),
@@ -46,6 +56,10 @@ impl<'f> Rewrite<'f> for Unchecker {
                 let value = rewriter.value(inst.args[1]);
                 let mode = if mode == Mode::Checked { Mode::Plain } else { mode };
                 let parts = self.split(&mut rewriter.builder, inst.args[0], value);
+                if self.scaled.contains(&inst.args[0]) {
+                    let args = [&self.parts[&inst.args[0]][..], &parts].concat();
+                    return rewriter.builder.effect(Op::ReduceScaled, &args);
+                }
                 for (&reducer, part) in self.parts[&inst.args[0]].iter().zip(parts) {
                     rewriter.builder.effect(Op::Reduce(op, mode), &[reducer, part]);
                 }
@@ -55,9 +69,10 @@ impl<'f> Rewrite<'f> for Unchecker {
     }
 }
 
-impl Unchecker {
+impl Widener {
     fn split(&self, builder: &mut Builder, reducer: Value, value: Value) -> Vec<Value> {
         match self.checked.get(&reducer) {
+            None if self.scaled.contains(&reducer) => exponents::split(builder, value).into(),
             None => vec![value],
             // The wrapped product, and an estimate that shows whether it wrapped.
             // Not every GPU has `f64`, and few factors above 1 fit into an integer.
@@ -90,7 +105,10 @@ impl Unchecker {
             self.parts.insert(reducer, new_reducers);
         }
         let reductions = Combiner::spans(&forall.reductions)
-            .flat_map(|(combiner, span)| std::iter::repeat_n(combiner, initial[span.start].len()))
+            .flat_map(|(combiner, span)| match self.scaled.contains(&reducers[span.start]) {
+                true => std::iter::repeat_n(Combiner::Scaled, 1),
+                false => std::iter::repeat_n(combiner, initial[span.start].len()),
+            })
             .collect();
         rewriter.contents(region, self);
         let body = rewriter.builder.close(&[]);
@@ -103,6 +121,9 @@ impl Unchecker {
         for ((reducer, &result), parts) in reducers.iter().zip(&inst.results).zip(&initial) {
             let parts = totals.split_off(..parts.len()).expect("a total for each part");
             let total = match self.checked.get(reducer) {
+                None if self.scaled.contains(reducer) => {
+                    exponents::join(&mut rewriter.builder, [parts[0], parts[1]])
+                }
                 None => parts[0],
                 Some((op, loc)) => {
                     let builder = &mut rewriter.builder;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use forall_ir::{ArrayType, Constant, Scalar, Type};
-use forall_runtime::{ArrayWords, Buffer, Executable, Frame, Tape, push_scalar, take_scalar};
+use forall_ir::{ArrayType, Constant, Parameter, Scalar, Type};
+use forall_runtime::{ArrayWords, Buffer, Frame, Tape, push_scalar, take_scalar};
 
-use crate::{Error, Result};
+use crate::program::Program;
+use crate::{Device, Error, Result};
 
 /// One value of the IR.
 #[derive(Clone)]
@@ -73,9 +74,10 @@ pub struct Outcome {
 }
 
 /// # Safety
-/// `arguments` and `tape` are what `executable` takes, and it returns values of the types `results`.
+/// `arguments` and `tape` are what the derivative `program` takes, and it returns values of the types `results`.
 pub unsafe fn run(
-    executable: &dyn Executable,
+    program: &Program,
+    device: &Device,
     arguments: Vec<Datum>,
     tape: Tape,
     results: &[Type],
@@ -95,7 +97,7 @@ pub unsafe fn run(
     let (types, _lent): (Vec<Type>, Vec<_>) = arguments.into_iter().map(pass).unzip();
     // SAFETY: the caller's promise. The frame or `_lent` still has each array that the words name.
     unsafe {
-        executable.run(&mut frame).map_err(Error::from_fault)?;
+        program.clone().run_derivative(device, &mut frame)?;
         Ok(Outcome {
             results: copy_out(&frame, results, &frame.results)?,
             arguments: copy_out(&frame, &types, &frame.arguments)?,
@@ -187,22 +189,17 @@ impl Datum {
         }
     }
 
-    /// What follows the datum's name to name one float in it.
-    pub fn describe(&self, spot: Spot) -> String {
+    /// How Rust would reach one float of it.
+    pub fn path_to(&self, spot: Spot, parameter: &Parameter) -> String {
         let Self::Array { ty, starts, extents, .. } = self else {
-            return String::new();
+            return parameter.name.clone();
         };
         let mut number = spot.offset / ty.element_bytes;
-        let within = spot.offset % ty.element_bytes;
         let mut index = starts.clone();
         for (index, extent) in index.iter_mut().zip(extents).rev() {
             (*index, number) = (*index + number % extent, number / extent);
         }
-        let element = if index.is_empty() { String::new() } else { format!("{index:?}") };
-        if ty.element_bytes == spot.scalar.bytes() {
-            element
-        } else {
-            format!("{element} at byte {within}")
-        }
+        let (field, inner) = ty.float_at(spot.offset % ty.element_bytes).expect("it is a float");
+        parameter.path_to(&index, field, &inner)
     }
 }

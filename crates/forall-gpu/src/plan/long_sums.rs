@@ -1,0 +1,171 @@
+//! Keeps a long `f32` accumulation accurate, without `f64`.
+//!
+//! The terms go into a *partial* sum. One term in a thousand, drawn by a hash, then *spills* it: takes it out in
+//! one atomic step, and adds it to the element.
+//!
+//! ```text
+//!                                  partial = zeros
+//! forall i {                       forall i {
+//!     a[k[i]] += x[i]        =>        partial[k[i]] += x[i]
+//! }                                    if drawn(i) { a[k[i]] += take partial[k[i]] }
+//!                                  }
+//!                                  forall k { a[k] += partial[k] }
+//! ```
+//!
+//! So a partial sum has about a thousand terms, however many aim at its element. The element gets a thousand times
+//! fewer, of random sizes, whose rounding errors cancel. This is legal because it only regroups an accumulation.
+//! For a small array the partial sums are the `copies` in shared memory, and the loop stays as it is.
+
+use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId, Target};
+use forall_ir::passes::estimates::{has_long_sums, iterations, scalar_count};
+use forall_ir::{
+    Accumulation, ArrayType, Atomic, BinaryOp, Builder, Forall, Function, Identity, Inst, Op,
+    Rewrite, Rewriter, Scalar, Term, Terms, Value,
+};
+
+use super::copies::capacity_for;
+use super::task::has_forall;
+use crate::Limits;
+
+pub fn spill_long_sums(function: Function, limits: &Limits) -> Function {
+    let is_sum = |inst: &Inst| matches!(inst.op, Op::Accumulate(each) if each.is_f32_sum(function.values.scalar(inst.written_value())));
+    if !function.body.any(&is_sum) {
+        return function;
+    }
+    let definitions = Definitions::new(&function);
+    let (affine, aliases) = (Affine::new(&definitions), Aliases::new(&function));
+    Rewriter::run(&function, &mut Versioner { affine, aliases, limits })
+}
+
+/// Emits a spill, if the hash `draw` asks for one. Each place is an array and its indices.
+pub fn spill(draw: Term, partial: &[Value], sum: Accumulation, element: &[Value]) {
+    let terms = draw.terms;
+    terms.when((draw >> 22).eq(0), || {
+        let take = Op::Atomic(0, Atomic::Fetch(BinaryOp::And));
+        terms.with(|builder| {
+            let zero = builder.constant(0_f32);
+            let part = builder.value(take, &[partial, &[zero]].concat(), Scalar::F32.into());
+            let sum = Accumulation { op: BinaryOp::Add, atomic: true, ..sum };
+            builder.effect(Op::Accumulate(sum), &[element, &[part]].concat());
+        });
+    });
+}
+
+struct Versioner<'a, 'f> {
+    affine: Affine<'a, 'f>,
+    aliases: Aliases,
+    limits: &'a Limits,
+}
+
+impl<'f> Rewrite<'f> for Versioner<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let Op::Forall(_) = inst.op else {
+            return rewriter.copy(inst, self);
+        };
+        let contention =
+            Contention::new(&self.affine, &self.aliases, inst, |_, each| each.bits() <= 32);
+        let Some(is_long) = has_long_sums(rewriter, inst, &contention) else {
+            return rewriter.copy(inst, &mut Identity);
+        };
+        let has_copies = self.has_copies(rewriter, inst, &contention);
+        let is_short = rewriter.builder.not(is_long);
+        let stays = rewriter.builder.or(is_short, has_copies);
+        let [as_it_is, spilling] = [false, true].map(|spills| {
+            rewriter.builder.open(&[]);
+            if spills {
+                with_partial_sums(rewriter, inst, &contention);
+            } else {
+                rewriter.copy(inst, &mut Identity);
+            }
+            let results = rewriter.values(&inst.results);
+            rewriter.builder.close(&results)
+        });
+        let results = rewriter.builder.versions(stays, as_it_is, spilling);
+        rewriter.bind(&inst.results, &results);
+    }
+}
+
+impl Versioner<'_, '_> {
+    /// Emits whether the launch will surely have `Layout::Copies`.
+    fn has_copies(&self, rewriter: &mut Rewriter, forall: &Inst, contention: &Contention) -> Value {
+        let capacity = capacity_for(contention.targets.len(), self.limits) as f64;
+        let count = iterations(rewriter, forall);
+        let lens = contention.targets.iter().map(|target| {
+            let array = rewriter.value(target.array);
+            scalar_count(&mut rewriter.builder, array, target.first.field)
+        });
+        let lens: Vec<Value> = lens.collect();
+        let terms = Terms::new(&mut rewriter.builder);
+        let is_flat = terms.constant(!forall.regions[0].any(&has_forall));
+        let is_long = terms.of(count).ge(2.0 * capacity.max(self.limits.group_size.into()));
+        lens.into_iter().fold(is_flat & is_long, |all, len| all & !terms.of(len).gt(capacity)).value
+    }
+}
+
+fn with_partial_sums<'f>(rewriter: &mut Rewriter<'f>, forall: &'f Inst, contention: &Contention) {
+    let allocate = |target: &Target| {
+        let array = target.is_f32_sum.then(|| rewriter.value(target.array))?;
+        let builder = &mut rewriter.builder;
+        let extents = builder.index_bounds(array, target.first.field);
+        let ty = ArrayType::of(Scalar::F32, extents.len());
+        let domain = [vec![builder.index(0); extents.len()], extents].concat();
+        Some(builder.value(Op::Allocate, &domain, ty.into()))
+    };
+    let partials: Vec<Option<Value>> = contention.targets.iter().map(allocate).collect();
+    Spiller { contention, partials: &partials, indices: Vec::new() }.inst(rewriter, forall);
+    for (target, &partial) in contention.targets.iter().zip(&partials) {
+        let array = rewriter.value(target.array);
+        partial.inspect(|&partial| {
+            add_rest(&mut rewriter.builder, array, target.first.field, partial)
+        });
+    }
+}
+
+fn add_rest(builder: &mut Builder, array: Value, field: usize, partial: Value) {
+    let add = |builder: &mut Builder, indices: &[Value]| {
+        let [old, part] = [builder.load(array, field, indices), builder.load(partial, 0, indices)];
+        let terms = Terms::new(builder);
+        // Adding 0 would turn -0.0 into 0.0.
+        let new =
+            (terms.of(old) + terms.of(part)).unless(terms.of(part).eq(0), terms.of(old)).value;
+        builder.store(array, field, indices, new);
+    };
+    let extents = builder.extents(partial);
+    if extents.is_empty() {
+        return add(builder, &[]);
+    }
+    let bounds = [vec![builder.index(0); extents.len()], extents].concat();
+    builder.parallel_loop(Forall::internal(bounds.len() / 2), &bounds, add);
+}
+
+struct Spiller<'a> {
+    contention: &'a Contention,
+    /// For each target that is an `f32` sum.
+    partials: &'a [Option<Value>],
+    /// The old indices of the loops around.
+    indices: Vec<Value>,
+}
+
+impl<'f> Rewrite<'f> for Spiller<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let target = self.contention.target_of.get(&InstId::of(inst));
+        let (&Op::Accumulate(sum), Some(partial)) =
+            (&inst.op, target.and_then(|&k| self.partials[k]))
+        else {
+            let outer = self.indices.len();
+            self.indices.extend(inst.axes().map(|[index, ..]| index));
+            rewriter.copy(inst, self);
+            return self.indices.truncate(outer);
+        };
+        let (args, indices) = (rewriter.values(&inst.args), rewriter.values(&self.indices));
+        let (&term, element) = args.split_last().expect("a term");
+        let place = [&[partial], &element[1..]].concat();
+        let op = Op::Accumulate(Accumulation { field: 0, ..sum });
+        rewriter.builder.effect(op, &[&place[..], &[term]].concat());
+        // A `While` has no index, so the term tells its trips apart.
+        let terms = Terms::new(&mut rewriter.builder);
+        let keys: Vec<Term> =
+            indices.into_iter().chain([term]).map(|key| terms.of(key).bits()).collect();
+        spill(terms.hash(&keys), &place, sum, element);
+    }
+}

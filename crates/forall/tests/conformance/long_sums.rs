@@ -1,0 +1,104 @@
+//! Float accumulations and products whose naive parallel order would lose them.
+
+use forall::prelude::*;
+
+/// Added one by one to this, terms of 1 change nothing.
+const STALLED: f32 = (1 << 24) as f32;
+
+/// The `check` device adds in serial order, in a reduction too.
+fn is_serial(device: &Device) -> bool {
+    device.name() == "check"
+}
+
+#[kernel]
+fn count(bins: &mut [f32], stride: usize, n: usize) {
+    for i in forall(0..n) {
+        bins[i % 2 * stride] += 1.0;
+    }
+}
+
+fn an_accumulation_does_not_stall(device: &Device) {
+    // The second array is too large for a copy for each thread or group.
+    for len in [2, 30_000] {
+        let mut bins = vec![STALLED; len];
+        count::call(&mut bins, len - 1, 20_000).on(device).run().unwrap();
+        let expected = if is_serial(device) { 0.0 } else { 10_000.0 };
+        for bin in [bins[0], bins[len - 1]] {
+            assert!((bin - STALLED - expected).abs() <= 100.0, "{bin} in {len} bins");
+        }
+        assert!(bins[1..len - 1].iter().all(|&bin| bin == STALLED));
+    }
+}
+
+#[kernel]
+fn mean_look_up(table: &[f32], n: usize) -> f32 {
+    let mut total = 0.0;
+    for i in forall(0..n) {
+        total += table[(i >> 40) + 1];
+    }
+    total / n as f32
+}
+
+#[kernel]
+fn mean_of_rows(weights: &[f32], n: usize) -> f32 {
+    let mut total = 0.0;
+    for _ in forall(0..n) {
+        for k in 0..weights.len() {
+            total += weights[k];
+        }
+    }
+    total / n as f32
+}
+
+fn the_sums_of_a_gradient_do_not_stall(device: &Device) {
+    let (n, tolerance) = match device.name() {
+        "cpu" => (100_000_000, 1e-5),
+        _ => (10_001, 2e-4),
+    };
+    let (mut looked_up, mut by_rows) = ([0.0; 2], [0.0; 2]);
+    mean_look_up::diff(wrt(&[2.0, 0.3], &mut looked_up), n).grad().on(device).run().unwrap();
+    mean_of_rows::diff(wrt(&[2.0, 0.3], &mut by_rows), n).grad().on(device).run().unwrap();
+    for slope in [looked_up[1], by_rows[0], by_rows[1]] {
+        assert!((slope - 1.0).abs() <= 2.0 * tolerance, "{looked_up:?}, {by_rows:?}");
+    }
+}
+
+#[kernel]
+fn products(start: f32, x: &[f32], elements: &mut [f32]) -> f32 {
+    let mut product = start;
+    for i in forall(0..x.len()) {
+        product *= x[i];
+    }
+    for i in forall(0..x.len()) {
+        elements[i / 4096] *= x[i];
+    }
+    product
+}
+
+fn a_product_stays_in_range_if_the_plain_one_does(device: &Device) {
+    let alternating: Vec<f32> = (0..4096).map(|i| [-256.0, 1.0 / 256.0][i % 2]).collect();
+    let cases: [(f32, &[f32]); 6] = [
+        (3.0, &alternating),
+        (0.0, &[1e10; 40]),
+        (2_f32.powi(-120), &[2_f32.powi(6); 40]),
+        (1.0, &[1e10; 40]),
+        (-1.0, &[1e-10; 40]),
+        (1.0, &[2.0, f32::INFINITY, -0.5]),
+    ];
+    for (start, x) in cases {
+        agree!(device, products(start, x, &mut elements), elements = [start]);
+    }
+    let mut slopes = vec![0.0; 4096];
+    let mut elements = [1.0];
+    products::diff(3.0, wrt(&alternating, &mut slopes), &mut elements)
+        .grad()
+        .on(device)
+        .run()
+        .unwrap();
+    assert!(slopes.iter().zip(&alternating).all(|(slope, x)| slope * x == 3.0));
+}
+
+cases! {
+    an_accumulation_does_not_stall, the_sums_of_a_gradient_do_not_stall,
+    a_product_stays_in_range_if_the_plain_one_does,
+}
