@@ -49,7 +49,7 @@ RISES = [
     "(-3.0 * {s} <= 0.0)",
     "({s} + 1.0 > 1.0)",
     "{s}.is_sign_positive()",
-    "{s}.total_cmp(&0.0).is_gt()",
+    "({s}.total_cmp(&0.0) == std::cmp::Ordering::Greater)",
     "matches!({s}.partial_cmp(&0.0), Some(std::cmp::Ordering::Greater))",
 ]
 PIECES = {

@@ -27,13 +27,16 @@ impl<'t> Operand<'t> for Term<'t> {
 
 impl<'t> Operand<'t> for i128 {
     fn like(self, other: Term<'t>) -> Term<'t> {
-        other.terms.number(other.scalar(), self)
+        other.terms.build(|builder| builder.number_like(other.value, self))
     }
 }
 
 impl<'t> Operand<'t> for f64 {
     fn like(self, other: Term<'t>) -> Term<'t> {
-        other.terms.constant(Constant::float(other.scalar(), self))
+        let number = Constant::float(other.scalar(), self);
+        other
+            .terms
+            .build(|builder| builder.values.intern(builder.values.ty(other.value).clone(), number))
     }
 }
 

@@ -13,7 +13,7 @@
 //! temporary if it is expensive and computed once per iteration.
 //!
 //! A long inner sum of `f32` would stall. So there is a second version, which cuts the summed indices into
-//! *pieces*, sums each in an iteration of its own, and accumulates those sums as a device does any others.
+//! *pieces*, sums each, and adds up those sums with compensation.
 //!
 //! This is legal if the nest is rectangular (its bounds are invariant in the parallel loop), so
 //! that both orders visit the same points, and if the slice has no side effects and loads only from
@@ -26,7 +26,7 @@ use forall_ir::{BinaryOp, Forall, Inst, Op, Rewrite, Rewriter, Scalar, Type, Val
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Temporary;
-use super::pieces::Pieces;
+use super::pieces::{Pieces, empty_sums};
 use super::sites::Nest;
 use super::sites::mode_of_sum;
 use super::sums::add_if_any;
@@ -235,37 +235,34 @@ impl<'f> Interchange<'f> {
         let Order { serial, parallel, summed } = &self.order;
         let keeps_vector_axis =
             summed.last() == nest.forall.axes().last().as_ref().map(|axis| &axis[0]);
-        let [serial_ranges, mut parallel_ranges, whole] =
+        let [serial_ranges, parallel_ranges, whole] =
             [serial, parallel, summed].map(|indices| ranges(nest, rewriter, indices));
-        // The number of the piece is the first axis of the parallel loop.
-        parallel_ranges.splice(..0, pieces.map(|pieces| pieces.numbers));
+        let scalars: Vec<Scalar> = self
+            .sites
+            .iter()
+            .map(|site| rewriter.old.values.scalar(site.written_value()))
+            .collect();
+        let sum_over = |rewriter: &mut Rewriter<'f>, ranges: &[[Value; 2]]| {
+            let variables = empty_sums(&mut rewriter.builder, &scalars);
+            let sites = self.sites.iter().map(|site| InstId::of(site));
+            let totals = sites.zip(variables.iter().copied()).collect();
+            let mut terms = Terms { interchange: self, nest, temporaries, totals };
+            loops(nest, rewriter, summed, ranges, keeps_vector_axis, &mut |rewriter| {
+                drop(rewriter.contents(&nest.forall.regions[0], &mut terms))
+            });
+            variables.into_iter().map(|variable| rewriter.builder.get(variable)).collect()
+        };
         loops(nest, rewriter, serial, &serial_ranges, false, &mut |rewriter| {
             loops(nest, rewriter, parallel, &parallel_ranges, true, &mut |rewriter| {
-                let first = rewriter.builder.params()[0];
-                let own = pieces.map(|pieces| pieces.ranges_of(&mut rewriter.builder, first));
-                let total = |site: &&Inst| {
-                    let nothing = BinaryOp::Add
-                        .identity(rewriter.old.values.scalar(site.written_value()))
-                        .expect("it has one");
-                    let nothing = rewriter.builder.constant(nothing);
-                    (InstId::of(site), rewriter.builder.variable_of(nothing))
+                let totals: Vec<Value> = match pieces {
+                    Some(pieces) => pieces.sum(rewriter, &scalars, &sum_over),
+                    None => sum_over(rewriter, &whole),
                 };
-                let mut terms = Terms {
-                    interchange: self,
-                    nest,
-                    temporaries,
-                    totals: self.sites.iter().map(total).collect(),
-                };
-                let ranges = own.as_ref().unwrap_or(&whole);
-                loops(nest, rewriter, summed, ranges, keeps_vector_axis, &mut |rewriter| {
-                    drop(rewriter.contents(&nest.forall.regions[0], &mut terms))
-                });
-                for site in &self.sites {
+                for (site, total) in self.sites.iter().zip(totals) {
                     let place: Vec<Value> = site.args[..site.args.len() - 1]
                         .iter()
                         .map(|&value| computed(nest, rewriter, value))
                         .collect();
-                    let total = rewriter.builder.get(terms.totals[&InstId::of(site)]);
                     if summed.is_empty() && nest.path(site).all(|each| each.op.is_loop()) {
                         rewriter.builder.effect(site.op.clone(), &[&place[..], &[total]].concat());
                     } else {
@@ -283,7 +280,7 @@ fn ranges(nest: &Nest, rewriter: &mut Rewriter, indices: &[Value]) -> Vec<[Value
     old.map(|(start, end, _)| [start, end].map(|bound| rewriter.value(bound))).collect()
 }
 
-/// Emits loops over `ranges`, and binds the old `indices` to the last of their indices.
+/// Emits loops over `ranges`, and binds the old `indices` to their indices.
 fn loops<'f>(
     nest: &Nest,
     rewriter: &mut Rewriter<'f>,
@@ -296,11 +293,11 @@ fn loops<'f>(
         return body(rewriter);
     }
     let (own, rest) = ranges.split_at(if is_parallel { ranges.len() } else { 1 });
-    let (bound, later) = indices.split_at(indices.len() - rest.len());
+    let (bound, later) = indices.split_at(own.len());
     let bounds: Vec<Value> =
         (0..2).flat_map(|side| own.iter().map(move |range| range[side])).collect();
     let params = rewriter.builder.open(&vec![Type::INDEX; own.len()]);
-    rewriter.bind(bound, &params[own.len() - bound.len()..]);
+    rewriter.bind(bound, &params);
     loops(nest, rewriter, later, rest, false, body);
     let region = rewriter.builder.close(&[]);
     rewriter.locate(nest.forall);

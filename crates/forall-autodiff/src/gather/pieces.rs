@@ -1,14 +1,25 @@
 //! Cuts the ranges of a long inner sum into boxes that are short enough to sum in `f32`.
 
 use forall_ir::passes::estimates::SHORT_SUM;
-use forall_ir::{BinaryOp, Builder, Scalar, Terms, Value};
+use forall_ir::{BinaryOp, Builder, Op, Rewriter, Scalar, Terms, Type, Value};
 
 /// The most terms in a piece.
 const MOST_TERMS: usize = 1 << 10;
 
+/// Emits the sums over some ranges.
+type SumOver<'a, 'f> = dyn Fn(&mut Rewriter<'f>, &[[Value; 2]]) -> Vec<Value> + 'a;
+
+/// A variable of each type, with the sum of no terms.
+pub fn empty_sums(builder: &mut Builder, scalars: &[Scalar]) -> Vec<Value> {
+    let variable = |&scalar: &Scalar| {
+        let nothing = builder.constant(BinaryOp::Add.identity(scalar).expect("it has one"));
+        builder.variable_of(nothing)
+    };
+    scalars.iter().map(variable).collect()
+}
+
 pub struct Pieces {
-    /// The range of the pieces' numbers.
-    pub numbers: [Value; 2],
+    count: Value,
     /// From the last to the first.
     axes: Vec<Axis>,
 }
@@ -42,10 +53,37 @@ impl Pieces {
             (room, count) = ((terms.of(room) / piece_len).value, (terms.of(count) * pieces).value);
             axes.push(Axis { start, len, piece_len: piece_len.value, pieces: pieces.value });
         }
-        Self { numbers: [builder.index(0), count], axes }
+        Self { count, axes }
     }
 
-    pub fn ranges_of(&self, builder: &mut Builder, number: Value) -> Vec<[Value; 2]> {
+    /// Emits a loop over the pieces, and adds up the sums that `sum_over` emits for each. It uses Kahan's
+    /// summation, which carries each rounding error to the next term, so the count of pieces does not matter.
+    pub fn sum<'f>(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        scalars: &[Scalar],
+        sum_over: &SumOver<'_, 'f>,
+    ) -> Vec<Value> {
+        let builder = &mut rewriter.builder;
+        let [totals, errors] = [(); 2].map(|()| empty_sums(builder, scalars));
+        let number = builder.open(&[Type::INDEX])[0];
+        let ranges = self.ranges_of(builder, number);
+        let parts = sum_over(rewriter, &ranges);
+        let builder = &mut rewriter.builder;
+        let terms = Terms::new(builder);
+        for ((&total, &error), part) in totals.iter().zip(&errors).zip(parts) {
+            let [total, error] = [total, error].map(|variable| terms.of(variable));
+            let (before, term) = (total.get(), terms.of(part) + error.get());
+            let after = before + term;
+            total.set(after);
+            error.set((term - (after - before)).or_else(after.is_finite(), 0));
+        }
+        let (body, zero) = (builder.close(&[]), builder.index(0));
+        builder.append(Op::For { inclusive: false }, &[zero, self.count], vec![body], &[]);
+        totals.into_iter().map(|total| builder.get(total)).collect()
+    }
+
+    fn ranges_of(&self, builder: &mut Builder, number: Value) -> Vec<[Value; 2]> {
         let terms = Terms::new(builder);
         let mut rest = terms.of(number);
         let range = |axis: &Axis| {

@@ -110,6 +110,9 @@ impl<'p> Composer<'p> {
 
     /// It tries only all flips and none. If that leaves the answer open, it fails.
     pub fn whole(&self, trial: &Function, derivative: &Function) -> Function {
+        if self.derivative == Derivative::Reverse {
+            return self.leaning(derivative);
+        }
         let mut program = self.start(derivative);
         let mut settings = program.constant(Settings::NO_FLIPS);
         let plain = program.on_copies(trial, &settings);

@@ -91,6 +91,10 @@ impl<'f> Rewrite<'f> for Leaner<'_> {
             winner(&mut rewriter.builder, table, op)
         } else {
             rewriter.copy(inst, self);
+            let operands = rewriter.values(site.operands(inst));
+            self.tally
+                .as_ref()
+                .inspect(|tally| tally.note_operands(&mut rewriter.builder, &operands));
             let is_tied = self.sites.is_tied(rewriter, inst, site);
             leaned(rewriter, inst, site, is_tied)
         };
@@ -154,8 +158,7 @@ impl Leaner<'_> {
 
 /// What a site that has just been copied gives if it leans, and whether that leaves its usual side.
 fn leaned(rewriter: &mut Rewriter, inst: &Inst, site: Site, is_tied: Value) -> [Value; 2] {
-    let operands = if let Site::Sign(float) = site { &[float][..] } else { &inst.args };
-    let (operands, usual) = (rewriter.values(operands), rewriter.value(inst.results[0]));
+    let (operands, usual) = (rewriter.values(site.operands(inst)), rewriter.value(inst.results[0]));
     let terms = Terms::new(&mut rewriter.builder);
     let [a, b, usual, is_tied] =
         [operands[0], operands[operands.len() - 1], usual, is_tied].map(|value| terms.of(value));

@@ -30,6 +30,11 @@ pub enum Site {
 }
 
 impl Site {
+    /// The floats that may tie.
+    pub fn operands<'i>(&'i self, inst: &'i Inst) -> &'i [Value] {
+        if let Self::Sign(float) = self { std::slice::from_ref(float) } else { &inst.args }
+    }
+
     pub fn is_switch(self) -> bool {
         matches!(self, Self::Compare(_) | Self::Sign(_) | Self::Rounding | Self::Remainder)
     }
@@ -166,8 +171,8 @@ impl Sites {
                 slopes.push(times_partial(rewriter, inst, Mode::Plain, k, one));
             }
         }
-        let operands = if let Site::Sign(float) = site { &[float][..] } else { &inst.args };
-        let (operands, result) = (rewriter.values(operands), rewriter.value(inst.results[0]));
+        let (operands, result) =
+            (rewriter.values(site.operands(inst)), rewriter.value(inst.results[0]));
         let terms = Terms::new(&mut rewriter.builder);
         let [a, result] = [operands[0], result].map(|value| terms.of(value));
         let is_tied = match site {

@@ -36,7 +36,7 @@ pub struct Report<F = f64, I = u64> {
     /// A bit for each switch that has wanted to flip, whether or not it was allowed to.
     pub wanted_flips: I,
     pub most_trips: I,
-    /// How many outputs are infinite or NaN.
+    /// How many outputs are infinite or NaN, and how many NaNs have come to a site, which may hide them.
     pub broken: I,
     /// A sum of the other outputs with irregular weights, and how far rounding may move it.
     pub fingerprint: F,
@@ -69,13 +69,23 @@ pub struct Tally {
     leaning_kinks: Value,
     wanted_flips: Value,
     most_trips: Value,
+    broken: Value,
 }
 
 impl Tally {
     pub fn new(builder: &mut Builder) -> Self {
         let leaning_kinks = builder.variable("", Type::BOOL);
-        let [wanted_flips, most_trips] = [(); 2].map(|()| builder.variable("", Type::INDEX));
-        Self { leaning_kinks, wanted_flips, most_trips }
+        let [wanted_flips, most_trips, broken] =
+            [(); 3].map(|()| builder.variable("", Type::INDEX));
+        Self { leaning_kinks, wanted_flips, most_trips, broken }
+    }
+
+    pub fn note_operands(&self, builder: &mut Builder, operands: &[Value]) {
+        let terms = Terms::new(builder);
+        let each = operands.iter().map(|&operand| terms.of(operand).ne(terms.of(operand)));
+        let has_nan = each.fold(terms.constant(false), |any, is_nan| any | is_nan);
+        let count = has_nan.cast(Scalar::U64).value;
+        builder.update(self.broken, BinaryOp::Add, Mode::Plain, count);
     }
 
     pub fn note_kink(&self, builder: &mut Builder, has_left: Value) {
@@ -99,7 +109,8 @@ impl Tally {
             None => builder.values.scalar(output) == Scalar::F64,
         };
         let float = if outputs.iter().any(has_f64) { Scalar::F64 } else { Scalar::F32 };
-        let totals = [Scalar::U64, float, float].map(|scalar| builder.variable("", scalar.into()));
+        let [fingerprint, doubt] = [(); 2].map(|()| builder.variable("", float.into()));
+        let totals = [self.broken, fingerprint, doubt];
         for (number, &output) in outputs.iter().enumerate() {
             if builder.values.ty(output).array().is_none() {
                 add_output(builder, totals, output, &[number], &[]);
