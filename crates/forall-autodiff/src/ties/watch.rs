@@ -19,19 +19,22 @@ use super::winners::{reduce_entries, usual_winner};
 
 pub fn count_ties(function: &Function, sites: &Sites) -> Function {
     let mut rewriter = Rewriter::start(function);
-    // A float cannot wrap around to 0.
-    let ties = rewriter.builder.variable("a count of ties", Scalar::F32.into());
+    // A float cannot wrap around to 0. Each site counts in its own type, which keeps its loop's vector width.
+    let ties = [Scalar::F32, Scalar::F64]
+        .map(|scalar| rewriter.builder.variable("a count of ties", scalar.into()));
     let results = rewriter.contents(&function.body, &mut Counter { sites, ties });
     let mut builder = rewriter.builder;
     builder.loc = function.loc.clone();
-    let ties = builder.get(ties);
+    let [singles, doubles] = ties.map(|variable| builder.get(variable));
+    let doubles = builder.cast(doubles, Scalar::F32);
+    let ties = builder.add(singles, doubles);
     builder.effect(Op::Derivative(DerivativeOp::Retreat), &[ties]);
     builder.finish(&results)
 }
 
 struct Counter<'a> {
     sites: &'a Sites,
-    ties: Value,
+    ties: [Value; 2],
 }
 
 impl<'f> Rewrite<'f> for Counter<'_> {
@@ -52,10 +55,16 @@ impl<'f> Rewrite<'f> for Counter<'_> {
         let is_harmless = !self.sites.is_second_order
             && !matches!(site, Site::Compare(_) | Site::Sign(_) | Site::Cusp);
         // A `Select` would make the operands steering, and so take `fast_math` from them.
+        let scalar = rewriter.old.values.ty(site.operands(inst)[0]).scalar().unwrap_or(Scalar::F32);
         let terms = Terms::new(&mut rewriter.builder);
-        let count = terms.of(is_tied).cast(Scalar::I32).cast(Scalar::F32);
+        let count = terms.of(is_tied).cast(scalar);
         let count = if is_harmless { count } else { count + count }.value;
-        rewriter.builder.update(self.ties, BinaryOp::Add, Mode::Plain, count);
+        rewriter.builder.update(
+            self.ties[usize::from(scalar == Scalar::F64)],
+            BinaryOp::Add,
+            Mode::Plain,
+            count,
+        );
     }
 }
 
