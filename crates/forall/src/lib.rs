@@ -147,11 +147,12 @@ pub use forall_macros::overlay;
 /// ```
 pub use forall_macros::derivative;
 
-/// Gives a function over arrays its reverse mode: `#[adjoint(f)]` on a function that takes the
+/// Gives a function over arrays its derivatives: `#[adjoint(f)]` on a function that takes the
 /// arguments of `f` as the call left them, then a `&mut` shadow for each, then `(result, seed)` if
 /// `f` has a result.
 ///
-/// It treats the shadows as [`Diff::grad`] does. Forward mode goes through the body of `f`.
+/// It treats the shadows as [`Diff::grad`] does. Forward mode transposes it, if it is linear in the
+/// seed, and is refused otherwise.
 ///
 /// ```
 /// # use forall::prelude::*;

@@ -6,7 +6,7 @@
 //! | Case | Example | The term is |
 //! |---|---|---|
 //! | a factor that is and stays 0 | `0 * atan2(y, x)` at the origin | 0 |
-//! | an infinite argument, and a finite result | `1 / (1 + exp(100))` | 0 |
+//! | an infinite divisor, or argument of a math function | `1 / (1 + exp(100))` | 0 |
 //! | a finite exponential whose tangent has overflowed | `1 / (1 + exp(88))` | computed from `dy / y` |
 
 use forall_ir::analysis::Definitions;
@@ -163,7 +163,7 @@ fn limit_of(
     let own = tangents.of(rewriter, inst.args[k]);
     let factor = factor.filter(|&factor| factor != inst.args[k]);
     let factor = factor.map(|old| [rewriter.value(old), tangents.of(rewriter, old)]);
-    let [arg, result] = [inst.args[k], inst.results[0]].map(|old| rewriter.value(old));
+    let arg = rewriter.value(inst.args[k]);
     let mut vanishes = rewriter.builder.constant(false);
     if let Some([factor, tangent]) = factor {
         // A factor that leaves 0 at a finite rate still beats an infinite slope, as in `x * sqrt(x)`.
@@ -178,7 +178,7 @@ fn limit_of(
     let terms = Terms::new(&mut rewriter.builder);
     let mut vanishes = terms.of(vanishes);
     if may_saturate {
-        vanishes = vanishes | terms.of(arg).abs().eq(f64::INFINITY) & terms.of(result).is_finite();
+        vanishes = vanishes | terms.of(arg).abs().eq(f64::INFINITY);
     }
     terms.of(term).unless(vanishes, 0).value
 }
