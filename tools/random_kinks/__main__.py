@@ -25,12 +25,14 @@ def main() -> None:
     )
     options = parser.parse_args()
 
-    functions = [generate(options.seed, n) for n in options.only or range(options.count)]
+    functions = [
+        generate(options.seed, n) for n in options.only or range(options.count)
+    ]
     sources = "\n".join(function.source() for function in functions)
     if options.only:
         print(sources)
     rows = "".join(
-        f"case!({each.number}, f{each.number}, {json.dumps(each.has_length)}),\n"
+        f"case!({each.number}, smooth{each.number}, {json.dumps(each.has_length)}),\n"
         for each in functions
     )
     library = forall_library()

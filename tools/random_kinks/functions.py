@@ -53,7 +53,7 @@ class Function:
     def source(self) -> str:
         blocks = "".join(f"    {{ {block} }}\n" for block in self.blocks)
         return (
-            f"#[kernel]\nfn f{self.number}(x: &[f64]) -> f64 {{\n"
+            f"#[kernel]\nfn smooth{self.number}(x: &[f64]) -> f64 {{\n"
             f"    let mut total: f64 = x[5];\n{blocks}    total * total\n}}\n"
         )
 
@@ -74,7 +74,9 @@ def generate(seed: int, number: int) -> Function:
             # The switch is itself a smooth function made of kinks.
             first, rest = parts(IDENTITIES)
             switch = f"{{ let s = {switch}; let first = {first}; {rest} }}"
-        first, rest = parts(LENGTHS if function.has_length and not block else IDENTITIES)
+        first, rest = parts(
+            LENGTHS if function.has_length and not block else IDENTITIES
+        )
         term = f"{rest} * ({random.uniform(-1, 1):.2f} + x[3])"
         function.blocks.append(random.choice(PLACES).format(s=switch, a=first, b=term))
     return function

@@ -50,10 +50,13 @@ pub struct Session<'l> {
     pub directions: &'static [Direction],
     /// The kernels being lowered, outermost first.
     pub active: Vec<TypeId>,
-    /// By kernel, `fast_math` and `directions`. `None` if its result cannot leave an IR function.
-    pub outlined: FxHashMap<(TypeId, bool, &'static [Direction]), Option<Rc<Outlined>>>,
+    /// `None` if a kernel's result cannot leave an IR function.
+    pub outlined: FxHashMap<Instance, Option<Rc<Outlined>>>,
     pub usage: Usage,
 }
+
+/// A kernel, whether it has `fast_math`, and the `directions` that it is lowered for.
+type Instance = (TypeId, bool, &'static [Direction]);
 
 /// One call of a kernel function.
 pub struct Activation {

@@ -128,16 +128,19 @@ mod recording {
                     .entry(self.id())
                     .or_insert_with(|| Arc::new(self.exportable(false)))
                     .clone();
-                let (function, parameters) = exportable.as_ref().as_ref().ok()?;
+                let Ok((function, parameters)) = &*exportable else {
+                    return Ok(None);
+                };
                 // SAFETY: the caller's promise.
                 match unsafe { record(folder.as_ref(), function, parameters, frame, run) } {
                     Err(fault) if fault.kind == FaultKind::Tie => {
                         forget_the_run(frame);
-                        None
+                        Ok(None)
                     }
-                    outcome => Some(outcome.map_err(classify)),
+                    outcome => outcome.map(Some).map_err(classify),
                 }
             })
+            .transpose()
         }
     }
 }
