@@ -30,11 +30,14 @@ impl<'f> Rewrite<'f> for Expander {
         let value = match op {
             DerivativeOp::Opaque(call) => return self.inline(rewriter, inst, &call.primal),
             DerivativeOp::Checkpoint => return,
+            // It stands in an `#[adjoint]` that has been lowered for a transpose too.
+            DerivativeOp::Rule(_) => {
+                return rewriter.bind(&inst.results, &args[args.len() - inst.results.len()..]);
+            }
             DerivativeOp::Gate => arg(1).unless(arg(0).eq(0), 0),
             DerivativeOp::Sloped | DerivativeOp::Cusp => arg(0),
             DerivativeOp::CuspCotangent => arg(0).unless(arg(1) & arg(0).ne(0), f64::NAN),
-            DerivativeOp::Rule(_)
-            | DerivativeOp::Noted(_)
+            DerivativeOp::Noted(_)
             | DerivativeOp::Winner(_)
             | DerivativeOp::Probe
             | DerivativeOp::Retreat => unreachable!("`{}` has been expanded", inst.op),

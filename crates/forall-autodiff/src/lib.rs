@@ -98,10 +98,15 @@ pub fn differentiate(
         Derivative::Hvp => {
             let function = reverse::differentiate(problem, Sweeps::Returning, names)?;
             let gradient = Problem { function, wrt, outputs: wrt.iter().collect() };
-            forward::differentiate(normalize::for_either_mode(gradient)?)
+            forward::differentiate(normalize::for_either_mode(gradient, Derivative::Jvp)?)
         }
     };
-    let made = ties::build_stage(normalize::for_either_mode(problem)?, derivative, stage, &build)?;
+    let made = ties::build_stage(
+        normalize::for_either_mode(problem, derivative)?,
+        derivative,
+        stage,
+        &build,
+    )?;
     let prepared = prepare(&blame("expand", expand::expand_derivative_ops(&made))?)?;
     gather::gather_accumulations(prepared)
 }

@@ -19,7 +19,7 @@ use crate::{Derivative, Problem, expand, forward, gather, ties};
 type Pass = fn(Problem) -> Result<Option<Function>, Fault>;
 
 const PASSES: &[(&str, Pass)] = &[
-    ("expand_rules", |problem| rules::expand_rules(&problem)),
+    ("expand_rules", |problem| rules::expand_rules(&problem, false)),
     ("order_updates", |problem| {
         let structure = Structure::new(&problem.function);
         Ok(order::order_updates(&structure, &problem.active_values()?).apply(&problem.function))
@@ -39,22 +39,24 @@ const PASSES: &[(&str, Pass)] = &[
         Ok(steering::make_reproducible(&Structure::new(&problem.function)))
     }),
     ("count_ties", |problem| {
-        let problem = normalize::for_either_mode(problem)?;
+        let problem = normalize::for_either_mode(problem, Derivative::Grad)?;
         let sites = Sites::new(&problem, Derivative::Grad)?;
         (!sites.is_empty()).then(|| prepare(&count_ties(&problem.function, &sites))).transpose()
     }),
     ("lean", |problem| {
-        let problem = normalize::for_either_mode(problem)?;
+        let problem = normalize::for_either_mode(problem, Derivative::Grad)?;
         let sites = Sites::new(&problem, Derivative::Grad)?;
         Ok(Some(lean(&problem, &sites, Role::Derivative)))
     }),
     ("probes", |problem| {
-        let problem = normalize::for_either_mode(problem)?;
+        let problem = normalize::for_either_mode(problem, Derivative::Grad)?;
         Ok(Some(ties::leaning(problem, Derivative::Grad, Role::Trial)?.function))
     }),
-    ("forward", |problem| forward::differentiate(normalize::for_either_mode(problem)?).map(Some)),
+    ("forward", |problem| {
+        forward::differentiate(normalize::for_either_mode(problem, Derivative::Grad)?).map(Some)
+    }),
     ("reverse", |problem| {
-        let problem = normalize::for_either_mode(problem)?;
+        let problem = normalize::for_either_mode(problem, Derivative::Grad)?;
         prepare(&reverse::differentiate(problem, Sweeps::Both, &[])?).map(Some)
     }),
     ("expand", |problem| Ok(Some(expand::expand_derivative_ops(&problem.function)))),

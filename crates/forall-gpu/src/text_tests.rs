@@ -18,7 +18,7 @@ type Pass = fn(Function) -> Result<String, Fault>;
 
 const PASSES: &[(&str, Pass)] = &[
     ("outline", |function| Ok(format!("{:#}", plan_host(function, &LIMITS)?))),
-    ("long_sums", |function| print(spill_long_sums(function, &LIMITS))),
+    ("long_sums", |function| print(spill_long_sums(function, &LIMITS)?)),
     ("threads", |function| kernel(function, Layout::Threads, false)),
     ("runs", |function| kernel(function, Layout::Threads, true)),
     ("copies", |function| kernel(function, Layout::Copies, false)),

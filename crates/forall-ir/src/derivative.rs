@@ -59,6 +59,14 @@ pub struct Wrt {
     pub name: String,
 }
 
+impl Wrt {
+    /// For a function of the compiler's own, whose gradient is returned. The parameter stands in for its
+    /// shadow, of which only the domain is then used.
+    pub fn without_shadow(param: usize) -> Self {
+        Self { param, shadow: Shadow::Param(param), access: Access::Owned, name: String::new() }
+    }
+}
+
 /// Where the shadow of a parameter is.
 #[derive(Clone, Debug, Hash)]
 pub enum Shadow {

@@ -12,6 +12,8 @@ pub enum Family {
     Float,
     /// Of the floats, but of no trait.
     FloatOnly,
+    /// The same, but it takes `&self`.
+    TotalCmp,
     /// `to_f32` and `to_f64`, which only a bound provides.
     ToFloat,
     /// `abs` and `signum`.
@@ -70,7 +72,8 @@ impl Family {
             B::min | B::max if arguments == 0 => Self::Iterator,
             B::min | B::max | B::clamp => Self::Extreme,
             B::abs | B::signum => Self::Sign,
-            B::round_ties_even | B::to_bits | B::total_cmp => Self::FloatOnly,
+            B::round_ties_even | B::to_bits => Self::FloatOnly,
+            B::total_cmp => Self::TotalCmp,
             B::to_f32 | B::to_f64 => Self::ToFloat,
             B::div_euclid | B::rem_euclid | B::midpoint => Self::Number,
             B::then | B::then_some => Self::Bool,

@@ -139,6 +139,10 @@ impl Program {
             derivatives.wrt = &derivative.inputs.wrt;
             derivatives.directions = match derivative.kind {
                 Derivative::Jvp => &[Direction::Forward],
+                // Breaking ties takes forward mode too.
+                _ if matches!(derivative.stage, Stage::Trial | Stage::Leaning) => {
+                    &[Direction::Reverse, Direction::Forward]
+                }
                 Derivative::Grad | Derivative::Vjp | Derivative::Record | Derivative::Reverse => {
                     &[Direction::Reverse]
                 }

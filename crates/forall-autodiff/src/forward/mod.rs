@@ -24,6 +24,7 @@ use forall_ir::{
 use rustc_hash::FxHashMap;
 
 pub use scalars::sum_over_args;
+pub use transpose::give_tangents;
 
 use crate::Problem;
 use crate::activity::{Marks, touches_active};

@@ -1,13 +1,14 @@
 //! The tangent of a scalar operation: the sum, over its arguments, of tangent times partial derivative.
 //!
 //! Reverse mode meets a zero weight before it meets an infinite slope, and stops there. Forward mode
-//! meets them in the other order, so a plain product would be NaN. Three cases get their limit instead:
+//! meets them in the other order, so a plain product would be NaN. These cases get their limit instead:
 //!
 //! | Case | Example | The term is |
 //! |---|---|---|
 //! | a factor that is and stays 0 | `0 * atan2(y, x)` at the origin | 0 |
 //! | an infinite divisor, or argument of a math function | `1 / (1 + exp(100))` | 0 |
 //! | a finite exponential whose tangent has overflowed | `1 / (1 + exp(88))` | computed from `dy / y` |
+//! | the same from memory or a loop, as the divisor of a quotient that is all but 0 | `1 / z[i]` | 0 |
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{
@@ -25,6 +26,8 @@ const MOST_STEPS: u32 = 3;
 
 pub struct Slopes<'f> {
     definitions: Definitions<'f>,
+    /// A logarithm would make the tangent of a tiny number count again, so that must not be dropped.
+    has_logarithm: bool,
 }
 
 impl Rules for Slopes<'_> {
@@ -52,13 +55,16 @@ impl Rules for Slopes<'_> {
         inst: &Inst,
         call: &OpaqueCall,
     ) -> Result<(), Fault> {
-        transpose::give_tangents(rewriter, tangents, inst, call)
+        transpose::give_tangents(rewriter, tangents, inst, call, 1.0)
     }
 }
 
 impl<'f> Slopes<'f> {
     pub fn new(function: &'f Function) -> Self {
-        Self { definitions: Definitions::new(function) }
+        use MathOp::{Ln, Log2, Log10};
+        let has_logarithm =
+            function.body.any(&|inst| matches!(inst.op, Op::Math(Ln | Log2 | Log10)));
+        Self { definitions: Definitions::new(function), has_logarithm }
     }
 
     /// What the argument `k` adds to the tangent of `inst`.
@@ -70,16 +76,29 @@ impl<'f> Slopes<'f> {
         let term = times_partial(rewriter, inst, mode, k, tangent);
         let may_shrink = matches!(
             inst.op,
-            Op::Binary(BinaryOp::Mul | BinaryOp::Div, _) | Op::Unary(UnaryOp::Sqrt) | Op::Math(_)
+            Op::Binary(BinaryOp::Mul | BinaryOp::Div, _)
+                | Op::MulAdd
+                | Op::Unary(UnaryOp::Sqrt)
+                | Op::Math(_)
         );
-        if !may_shrink || !self.is_exponential(tangents, arg, MOST_STEPS) {
+        if !may_shrink {
             return term;
         }
+        let [value, result] = [arg, inst.results[0]].map(|old| rewriter.value(old));
         let terms = Terms::new(&mut rewriter.builder);
-        let has_overflowed = terms.of(tangent).abs().eq(f64::INFINITY).value;
+        let has_overflowed = terms.of(tangent).abs().eq(f64::INFINITY);
+        if !self.is_exponential(tangents, arg, MOST_STEPS) {
+            if self.has_logarithm || !matches!((&inst.op, k), (Op::Binary(BinaryOp::Div, _), 1)) {
+                return term;
+            }
+            let tiny = terms.of(value).scalar().precision().min_positive().sqrt();
+            let is_saturated =
+                terms.of(result).abs().lt(tiny) & terms.of(value).abs().gt(tiny.recip());
+            return terms.of(term).unless(has_overflowed & is_saturated, 0).value;
+        }
+        let has_overflowed = has_overflowed.value;
         rewriter.builder.open_arm(has_overflowed, true);
         let relative = self.relative_tangent(rewriter, tangents, arg, MOST_STEPS);
-        let value = rewriter.value(arg);
         let scaled = times_partial(rewriter, inst, mode, k, value);
         let mended = rewriter.builder.mul(scaled, relative);
         let then = rewriter.builder.close(&[mended]);
@@ -87,14 +106,22 @@ impl<'f> Slopes<'f> {
         rewriter.builder.branch(has_overflowed, then, otherwise)[0]
     }
 
+    fn behind_cusp(&self, value: Value) -> Value {
+        match self.definitions.op(value) {
+            Some((Op::Derivative(DerivativeOp::Cusp), args)) => args[0],
+            _ => value,
+        }
+    }
+
     /// Whether `value` is an exponential, or is made of one in this many `steps` of arithmetic.
     fn is_exponential(&self, tangents: &Twins, value: Value, steps: u32) -> bool {
         use MathOp::{Cosh, Exp, Exp2, ExpM1, Powf, Sinh};
-        match self.definitions.op(value).filter(|_| tangents.marks.has(value)) {
+        match self.definitions.op(self.behind_cusp(value)).filter(|_| tangents.marks.has(value)) {
             Some((Op::Math(Exp | Exp2 | ExpM1 | Sinh | Cosh | Powf), _)) => true,
             Some((
                 Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, _)
-                | Op::Unary(UnaryOp::Neg),
+                | Op::Unary(UnaryOp::Neg)
+                | Op::MulAdd,
                 args,
             )) if steps > 0 => {
                 args.iter().any(|&arg| self.is_exponential(tangents, arg, steps - 1))
@@ -112,7 +139,8 @@ impl<'f> Slopes<'f> {
         value: Value,
         steps: u32,
     ) -> Value {
-        let inst = self.definitions.inst(value).expect("an operation has made it");
+        let inst =
+            self.definitions.inst(self.behind_cusp(value)).expect("an operation has made it");
         let mode = mode_of(&self.definitions, inst);
         sum_over_args(rewriter, tangents, inst, &mut |rewriter, k| {
             let [arg, result] = [inst.args[k], value].map(|old| rewriter.value(old));

@@ -13,8 +13,8 @@
 //! rule is refused unless each of its operations is linear in the seed, or has a rule itself.
 
 use forall_ir::{
-    Access, BinaryOp, Builder, Fault, Function, Inst, Mode, Op, OpaqueCall, Rewriter, Shadow,
-    Shared, UnaryOp, Value, Wrt,
+    BinaryOp, Builder, DerivativeOp, Fault, Function, Inst, Mode, Op, OpaqueCall, Rewriter, Shared,
+    Terms, UnaryOp, Value, Wrt,
 };
 use rustc_hash::FxHashMap;
 
@@ -22,13 +22,15 @@ use crate::activity::Graph;
 use crate::arrays::{copy_into, duplicate, each_scalar, is_float, shadow_type, zeros_for};
 use crate::reverse::{self, Sweeps};
 use crate::twins::Twins;
-use crate::{Problem, normalize, opaque};
+use crate::{Derivative, Problem, normalize, opaque};
 
+/// While in the rule, the tangents are `scale` times as large. It emits nothing if it fails.
 pub fn give_tangents(
     rewriter: &mut Rewriter,
     tangents: &mut Twins,
     inst: &Inst,
     call: &OpaqueCall,
+    scale: f64,
 ) -> Result<(), Fault> {
     let mut outputs = opaque::outputs(inst, call);
     outputs.retain(|&output| tangents.marks.has(output));
@@ -40,13 +42,21 @@ pub fn give_tangents(
     let gradient = gradient_in_seeds(rewriter.old, inst, call, &inputs, &outputs)?;
 
     let mut args = rewriter.values(&[&inst.args[..], &inst.results].concat());
-    args.extend(inputs.iter().map(|&input| tangents.of(rewriter, input)));
+    for &input in &inputs {
+        let tangent = tangents.of(rewriter, input);
+        args.push(scaled(&mut rewriter.builder, tangent, scale));
+    }
     for output in rewriter.values(&outputs) {
         args.push(ones_like(&mut rewriter.builder, output));
     }
     let types = gradient.values.types(&gradient.body.yields);
-    let results = rewriter.builder.emit(Op::Call(Shared::new(gradient)), &args, &types);
+    // No derivative of it is ever needed, and none may look into its tape.
+    let primal = Shared::new(gradient);
+    let hidden = OpaqueCall { adjoint: primal.clone(), primal, writes: vec![false; args.len()] };
+    let op = Op::Derivative(DerivativeOp::Opaque(Shared::new(hidden)));
+    let results = rewriter.builder.emit(op, &args, &types);
     for (&output, &tangent) in outputs.iter().zip(&results[results.len() - outputs.len()..]) {
+        let tangent = scaled(&mut rewriter.builder, tangent, scale.recip());
         if inst.results.contains(&output) {
             tangents.made.insert(output, tangent);
         } else {
@@ -55,6 +65,21 @@ pub fn give_tangents(
         }
     }
     Ok(())
+}
+
+fn scaled(builder: &mut Builder, value: Value, scale: f64) -> Value {
+    if scale == 1.0 {
+        return value;
+    } else if builder.values.ty(value).array().is_none() {
+        return (Terms::new(builder).of(value) * scale).value;
+    }
+    let copy = zeros_for(builder, value);
+    each_scalar(builder, copy, true, is_float, |builder, field, indices| {
+        let float = builder.load(value, field, indices);
+        let float = scaled(builder, float, scale);
+        builder.store(copy, field, indices, float);
+    });
+    copy
 }
 
 /// A linear function has the same gradient everywhere, but a solver in the rule may divide by a seed of 0.
@@ -103,16 +128,9 @@ fn gradient_in_seeds(
             products.extend(inner_products(&mut builder, call, tangent, cotangent));
         }
     }
-    // Only the domain of a shadow is used when the gradient is returned, so the seed stands in for it.
-    let with_respect_to = |param: usize| Wrt {
-        param,
-        shadow: Shadow::Param(param),
-        access: Access::Owned,
-        name: "a seed".to_owned(),
-    };
-    let wrt: Vec<Wrt> = (first_seed..builder.params().len()).map(with_respect_to).collect();
+    let wrt: Vec<Wrt> = (first_seed..builder.params().len()).map(Wrt::without_shadow).collect();
     let problem = Problem { function: builder.finish(&products), wrt: &wrt, outputs: Vec::new() };
-    let problem = normalize::without_rules(problem)?;
+    let problem = normalize::without_rules(problem, Derivative::Grad)?;
     require_linear(&problem, call)?;
     let problem = normalize::with_only_sums(problem, Problem::active_values)?;
     reverse::differentiate(problem, Sweeps::Returning, &[])

@@ -1,8 +1,9 @@
 //! Cuts the ranges of a long inner sum into boxes that are short enough to sum in `f32`.
 
-use forall_ir::passes::estimates::SHORT_SUM;
 use forall_ir::{BinaryOp, Builder, Op, Rewriter, Scalar, Terms, Type, Value};
 
+/// An `f32` sum of up to this many terms is accurate to about 1e-4. Its error grows with the count.
+const SHORT_SUM: f64 = (1 << 13) as f64;
 /// The most terms in a piece.
 const MOST_TERMS: usize = 1 << 10;
 

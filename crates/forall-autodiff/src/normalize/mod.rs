@@ -7,12 +7,14 @@
 //! | Pass | Removes | For |
 //! |---|---|---|
 //! | `rules` | calls with a `#[derivative]` | both modes |
+//! | `adjoints` | kinks with inconsistent sides in an `#[adjoint]` | second derivatives |
 //! | `order` | parallel updates other than sums | both modes |
 //! | `tables` | product, minimum and maximum reductions | both modes |
 //! | `notes` | the need to repeat a plain call | reverse mode |
 //! | `handles` | arrays that the reverse sweep could not find | reverse mode |
 //! | `steering` | control flow that recomputation could change | reverse mode |
 
+mod adjoints;
 pub mod handles;
 mod notes;
 pub mod order;
@@ -27,9 +29,9 @@ use rustc_hash::FxHashMap;
 pub use notes::{is_or_hides_call, note_plain_calls};
 pub use steering::steering_values;
 
-use crate::Problem;
 use crate::activity::Marks;
 use crate::structure::Structure;
+use crate::{Derivative, Problem};
 
 /// Appends to the function's results the final value of each `&mut` parameter in `outputs`, which
 /// is the last value that the function publishes for it.
@@ -63,10 +65,16 @@ pub fn with_outputs<'w>(function: &Function, wrt: &'w [Wrt], outputs: Vec<&'w Wr
 }
 
 /// Inlines calls, expands derivative rules, and prepares the function.
-pub fn without_rules(mut problem: Problem) -> Result<Problem, Fault> {
+pub fn without_rules(mut problem: Problem, derivative: Derivative) -> Result<Problem, Fault> {
     problem.function = simplify(blame("inline", inline_calls(&problem.function)?)?)?;
-    while let Some(function) = rules::expand_rules(&problem)? {
+    let mut is_differentiated = derivative == Derivative::Hvp;
+    while let Some(function) = rules::expand_rules(&problem, is_differentiated)? {
         problem.function = simplify(blame("expand_rules", function)?)?;
+        // The rules that those rules call are for the second derivative, which is the last.
+        is_differentiated = false;
+    }
+    if derivative == Derivative::Hvp {
+        problem.function = adjoints::with_leaning_adjoints(&problem)?;
     }
     problem.function = prepare(&problem.function)?;
     Ok(problem)
@@ -89,8 +97,8 @@ pub fn with_only_sums<'w>(
 }
 
 /// What both modes need of a function.
-pub fn for_either_mode(problem: Problem) -> Result<Problem, Fault> {
-    with_only_sums(without_rules(problem)?, Problem::active_values)
+pub fn for_either_mode(problem: Problem, derivative: Derivative) -> Result<Problem, Fault> {
+    with_only_sums(without_rules(problem, derivative)?, Problem::active_values)
 }
 
 /// The further steps that reverse mode needs: recomputation must take the same path as the forward

@@ -24,10 +24,11 @@ use rustc_hash::FxHashMap;
 use crate::Problem;
 use crate::activity::{Graph, Marks};
 use crate::structure::controls;
+use crate::ties::leaning_rule;
 
 /// Expands each rule once. `None` if there are none. Rules that a rule calls are left for the next
-/// round.
-pub fn expand_rules(problem: &Problem) -> Result<Option<Function>, Fault> {
+/// round. `is_differentiated` says that a second derivative will lead through the rules themselves.
+pub fn expand_rules(problem: &Problem, is_differentiated: bool) -> Result<Option<Function>, Fault> {
     let mut calls = Vec::new();
     problem.function.body.walk(&mut |inst| {
         if let Op::Derivative(DerivativeOp::Rule(rule)) = &inst.op {
@@ -54,7 +55,11 @@ pub fn expand_rules(problem: &Problem) -> Result<Option<Function>, Fault> {
                 location: fault.location.as_ref().map(|at| at.called_from(&inst.loc)),
                 ..fault
             })?;
-            wanted.into_iter().map(|k| (k, partials_in(&rule, k))).collect()
+            let partials = |&k: &usize| match partials_in(&rule, k) {
+                partials if is_differentiated => Ok((k, leaning_rule(&partials, &wanted)?)),
+                partials => Ok((k, partials)),
+            };
+            wanted.iter().map(partials).collect::<Result<_, Fault>>()?
         };
         partials.insert(InstId::of(inst), each);
     }

@@ -11,7 +11,7 @@ mod formulas;
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{
-    BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Inst, MathOp, Mode, Op, Rewriter,
+    BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Inst, MathOp, Mode, Op, Rewriter, Scalar,
     UnaryOp, Value, non_arithmetic_ops,
 };
 
@@ -30,6 +30,48 @@ impl Primals for Rewriter<'_> {
     fn primal(&mut self, old: Value) -> Value {
         self.value(old)
     }
+}
+
+/// The primals of one instruction.
+pub struct Given<'a> {
+    pub builder: &'a mut Builder,
+    pub old: &'a [Value],
+    pub new: &'a [Value],
+}
+
+impl Primals for Given<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        self.builder
+    }
+
+    fn primal(&mut self, old: Value) -> Value {
+        self.new[self.old.iter().position(|&each| each == old).expect("an operand or the result")]
+    }
+}
+
+/// Whether a math function may have a finite value and no finite slope, as `cbrt` has at 0. Its formulas
+/// tell, at the points where any function has that.
+pub fn may_have_cusp(inst: &Inst) -> bool {
+    const POINTS: [f64; 4] = [0.0, 0.5, 1.0, -1.0];
+    let old = [&inst.args[..], &inst.results].concat();
+    let mut builder = Builder::new(inst.loc.clone());
+    let is_broken = |builder: &Builder, value: Value| {
+        builder.values.constant(value).is_some_and(|number| !number.as_f64().is_finite())
+    };
+    (0..POINTS.len().pow(inst.args.len() as u32)).any(|combination| {
+        let point = |k: usize| POINTS[combination / POINTS.len().pow(k as u32) % POINTS.len()];
+        let mut new: Vec<Value> =
+            (0..inst.args.len()).map(|k| builder.constant(point(k))).collect();
+        let (result, one) =
+            (builder.value(inst.op.clone(), &new, Scalar::F64.into()), builder.constant(1.0));
+        new.push(result);
+        !is_broken(&builder, result)
+            && (0..inst.args.len()).any(|k| {
+                let mut given = Given { builder: &mut builder, old: &old, new: &new };
+                let slope = times_partial(&mut given, inst, Mode::Plain, k, one);
+                is_broken(&builder, slope)
+            })
+    })
 }
 
 /// The positions of the arguments in which a scalar operation has a partial derivative.
@@ -268,6 +310,9 @@ impl Partial<'_> {
 }
 
 fn gate(builder: &mut Builder, factor: Value, product: Value) -> Value {
+    if let Some(known) = builder.values.constant(factor) {
+        return if known.as_f64() == 0.0 { builder.number_like(product, 0) } else { product };
+    }
     builder.value(
         Op::Derivative(DerivativeOp::Gate),
         &[factor, product],

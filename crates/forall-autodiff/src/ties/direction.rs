@@ -1,16 +1,30 @@
 //! The direction of the step that breaks ties: the probe of each input.
 //!
 //! Any direction gives the right derivative, as long as it lies on no kink. So the weights of the inputs are
-//! irregular, and no sum of a few of them with small coefficients is 0. Within that, they are chosen so that
+//! irregular, and a sum of a few of them with small coefficients is 0 only by a rare accident. Within that, they are chosen so that
 //! ties between unrelated values keep their usual sides: they fall from each input to the next.
 
-use forall_ir::{BinaryOp, Builder, Constant, Field, Mode, Scalar, Term, Terms, Value};
+use forall_ir::{BinaryOp, Builder, Constant, Field, Mode, Precision, Scalar, Term, Terms, Value};
 
 use crate::arrays::{each_scalar, is_float};
 
-/// The size of the step, relative to each input. It is small so that the square of a probe is lost in a sum
-/// with another probe, and large enough that a fifth power is still an `f32`.
-const STEP: f64 = 1.0 / (1 << 24) as f64;
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub heading: Heading,
+    pub is_second_order: bool,
+}
+
+impl Step {
+    /// Relative to each input. It is small, so that the function is nearly linear over it. But where first-order
+    /// terms cancel, their rounding must not hide the second-order one.
+    pub fn size(self, scalar: Scalar) -> f64 {
+        0.5_f64.powi(match (scalar.precision(), self.is_second_order) {
+            (Precision::Double, _) => 30,
+            (Precision::Single, false) => 24,
+            (Precision::Single, true) => 12,
+        })
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Heading {
@@ -25,9 +39,11 @@ pub enum Heading {
 /// One of `count` sources of probes. Each has its own band of weights.
 #[derive(Clone, Copy)]
 pub struct Source {
-    pub heading: Heading,
+    pub step: Step,
     pub number: usize,
     pub count: usize,
+    /// It tells apart two sources in one band.
+    pub salt: usize,
     /// Whether the weights of even a long array fall in order. Then neighbours may get equal ones.
     pub is_ordered: Value,
 }
@@ -36,7 +52,7 @@ impl Source {
     pub fn of_scalar(self, builder: &mut Builder, x: Value) -> Value {
         let terms = Terms::new(builder);
         let x = terms.of(x);
-        self.probe(x, self.jitter(&terms, &[], x.scalar()), x).value
+        self.probe(x, self.jitter(terms.constant(0_usize), x.scalar()), x).value
     }
 
     /// Fills the float fields of `probes` with those of the elements of `array`.
@@ -54,7 +70,7 @@ impl Source {
                 len = len * terms.of(bound);
             }
             (position, len) = (position * fields as i128 + field as i128, len * fields as i128);
-            let jitter = self.jitter(&terms, &[position], x.scalar());
+            let jitter = self.jitter(position, x.scalar());
             // In order, each weight keeps fewer irregular bits, the longer the array is.
             let most = if x.scalar() == Scalar::F32 { 1 << 6 } else { 1 << 20 };
             let in_order = (position.cast(x.scalar()) + jitter) / len.cast(x.scalar());
@@ -66,28 +82,40 @@ impl Source {
     }
 
     /// A number between 0 and 1 that looks random.
-    fn jitter<'t>(self, terms: &'t Terms<'t>, keys: &[Term<'t>], scalar: Scalar) -> Term<'t> {
-        let hash = terms.hash(&[&[terms.constant(self.number)], keys].concat());
-        hash.cast(scalar) * 0.5_f64.powi(32)
+    fn jitter(self, position: Term, scalar: Scalar) -> Term {
+        let terms = position.terms;
+        let hash = terms.hash(&[terms.constant(self.number), terms.constant(self.salt), position]);
+        if scalar.precision() == Precision::Double {
+            return hash.cast(scalar) * 0.5_f64.powi(32);
+        }
+        // An `f32` has so few digits that a long array would have equal neighbours. So its last ones are a
+        // cube modulo this prime, which no two of that many positions in a row share.
+        const PRIME: i128 = 131;
+        let rest = position.cast(Scalar::U32) % PRIME;
+        ((hash >> 19) * PRIME + rest * rest * rest % PRIME).cast(scalar) / (PRIME << 13)
     }
 
     /// `place` is between 0 and 1, and says how late in this source `x` comes.
     fn probe<'t>(self, x: Term<'t>, place: Term<'t>, middle: Term<'t>) -> Term<'t> {
         let lateness = (place + self.number as f64) / self.count as f64;
         let [falling, rising] = [-lateness + 2.0, lateness + 1.0];
-        let weight = match self.heading {
+        let weight = match self.step.heading {
             Heading::Up => falling,
             Heading::Down => -falling,
             Heading::Inward => falling.unless(x.lt(middle), rising).unless(x.gt(middle), -rising),
         };
-        weight * STEP * x.abs().unless(x.eq(0), 1)
+        // The step of a tiny input would underflow.
+        let least = x.scalar().precision().min_positive().powf(0.7);
+        weight
+            * self.step.size(x.scalar())
+            * x.abs().unless(x.abs().lt(least), least).unless(x.eq(0), 1)
     }
 
     /// For each field, the mean of its least and its greatest value, if the heading needs that.
     fn middles(self, builder: &mut Builder, array: Value) -> Vec<Option<Value>> {
         const EXTREMES: [BinaryOp; 2] = [BinaryOp::Min, BinaryOp::Max];
         let fields = builder.values.array(array).fields.clone();
-        if self.heading != Heading::Inward {
+        if self.step.heading != Heading::Inward {
             return vec![None; fields.len()];
         }
         let start = |field: &Field| {

@@ -44,7 +44,7 @@ pub fn lean(problem: &Problem, sites: &Sites, role: Role) -> Function {
         let mut outputs = function.body.yields.to_vec();
         outputs.retain(|&output| sites.influence.active.has(output));
         let outputs = rewriter.values(&outputs);
-        results = tally.report(&mut rewriter.builder, &outputs);
+        results = tally.report(&mut rewriter.builder, &outputs, sites.step);
     }
     rewriter.builder.finish(&results)
 }
@@ -59,7 +59,7 @@ struct Leaner<'a> {
     switches: u32,
 }
 
-fn probe(x: Term) -> Term {
+pub fn probe(x: Term) -> Term {
     x.terms.value(Op::Derivative(DerivativeOp::Probe), &[x], x.scalar())
 }
 

@@ -39,7 +39,7 @@ pub mod watch;
 mod winners;
 
 use forall_ir::passes::{blame, prepare};
-use forall_ir::{Fault, FaultKind, Function};
+use forall_ir::{Fault, FaultKind, Function, Wrt};
 
 pub use search::{Verdict, settle};
 pub use trial::{Report, Settings};
@@ -67,7 +67,7 @@ pub enum Stage {
 
 /// The messages of the checks that stand for no panic of the plain function.
 pub const NO_CURVATURE: &str = "the second derivative leads through a point where this operation has no slope, such as a length of 0: work with the squared length there, or give the function a `#[derivative]`";
-const NO_SECOND_RUN: &str = "the operands of this comparison or rounding tie, so its derivative needs a second run of the kernel, which its plain calls or its arrays of enums do not allow: mark the callees with `#[kernel]`, or give this function a `#[derivative]`";
+const NO_SECOND_RUN: &str = "the operands of this comparison or rounding tie, so its derivative needs a second run of the kernel, which is not possible with plain calls, with arrays of enums that it changes, or in a rule: mark the callees with `#[kernel]`, or give this function a `#[derivative]`";
 const UNSETTLED: &str = "several comparisons tie here, and the other side of one has no value: give its function a `#[derivative]`";
 
 /// Tells the failure of such a check from a panic.
@@ -120,6 +120,20 @@ pub(crate) fn leaning(
     })?;
     let sites = Sites::new(&problem, derivative)?;
     let function = prepare(&blame("lean", lean::lean(&problem, &sites, role))?)?;
-    let function = probes::compute_probes(&function, problem.wrt, sites.heading)?;
+    let function = probes::compute_probes(&function, problem.wrt, sites.step)?;
     Ok(Problem { function: prepare(&blame("probes", function)?)?, ..problem })
+}
+
+/// Makes the kinks in a user's rule lean, for a second derivative, which leads through the rule. A rule has
+/// a value and a slope by itself, so it may have a direction of its own. `inputs` are the numbers of its
+/// parameters that vary.
+pub(crate) fn leaning_rule(rule: &Function, inputs: &[usize]) -> Result<Function, Fault> {
+    let wrt: Vec<Wrt> = inputs.iter().map(|&param| Wrt::without_shadow(param)).collect();
+    let problem = Problem { function: rule.clone(), wrt: &wrt, outputs: Vec::new() };
+    let problem = normalize::for_either_mode(problem, Derivative::Jvp)?;
+    if Sites::new(&problem, Derivative::Hvp)?.is_empty() {
+        return Ok(rule.clone());
+    }
+    let leaning = leaning(problem.clone(), Derivative::Hvp, Role::OnlyRun)?;
+    Ok(Composer::new(&problem, Derivative::Hvp).only_run(&leaning.function))
 }

@@ -1,35 +1,33 @@
 //! Computes the `Probe`s, by forward mode with rules of its own.
 //!
-//! A probe is a tangent, except that it keeps the *leading term* of a change where the first-order one is 0.
-//! So at the origin `x * x + y * y` still rises, and `if length > 0` takes its general arm.
+//! A tangent would not do: at the origin `x * x + y * y` has none, and yet `if length > 0` must take its general
+//! arm. So a probe is the *difference* that the step makes, right to second order. Unlike the difference of two
+//! runs, it loses no digits to the values themselves.
 //!
 //! ```text
-//! y = a * b           =>    py = pa * b + pb * a, or pa * pb if that is 0
-//! y = sqrt(a)         =>    py = pa * sqrt'(a), at pa / 2 in place of an a that is 0
+//! y = a * b           =>    py = pa * b + pb * a + pa * pb
+//! y = sin(a)          =>    py = pa * cos(a + pa / 2)
 //! ```
 //!
 //! Probes only decide sides, so the derivative that is taken afterwards does not lead through them.
 
 use forall_ir::{
-    BinaryOp, Builder, DerivativeOp, Fault, Function, Inst, Mode, Op, OpaqueCall, Rewriter, Term,
-    Terms, UnaryOp, Value, ValueList, Wrt,
+    BinaryOp, DerivativeOp, Fault, Function, Inst, Mode, Op, OpaqueCall, Rewriter, Term, Terms,
+    UnaryOp, Value, ValueList, Wrt,
 };
 
-use super::direction::{Heading, Source};
+use super::direction::{Source, Step};
 use super::trial::Settings;
 use crate::activity::{Graph, Marks};
 use crate::arrays::zeros_for;
-use crate::forward::{Forward, Rules, sum_over_args};
+use crate::forward::{Forward, Rules, give_tangents, sum_over_args};
+use crate::normalize::is_or_hides_call;
 use crate::opaque;
-use crate::partials::{Primals, times_partial};
+use crate::partials::{Given, times_partial};
 use crate::twins::Twins;
 
 /// Takes a prepared function from `lean`.
-pub fn compute_probes(
-    function: &Function,
-    wrt: &[Wrt],
-    heading: Heading,
-) -> Result<Function, Fault> {
+pub fn compute_probes(function: &Function, wrt: &[Wrt], step: Step) -> Result<Function, Fault> {
     let params = &function.body.params;
     let inputs: Vec<Value> = wrt.iter().map(|wrt| params[wrt.param]).collect();
     let mut asked = Vec::new();
@@ -44,7 +42,7 @@ pub fn compute_probes(
 
     let mut rewriter = Rewriter::start(function);
     let is_ordered = rewriter.value(params[params.len() - Settings::TYPES.len()]);
-    let rules = Probes(Source { heading, number: 0, count: inputs.len(), is_ordered });
+    let rules = Probes(Source { step, number: 0, count: inputs.len(), salt: 0, is_ordered });
     let mut pass = Forward::new(function, &marks, &rules);
     for (number, &input) in inputs.iter().enumerate().filter(|(_, input)| marks.has(**input)) {
         start(&mut rewriter, &mut pass.tangents, input, Source { number, ..rules.0 });
@@ -82,7 +80,7 @@ impl Rules for Probes {
             Op::Binary(BinaryOp::Mul, _) | Op::MulAdd => {
                 let [[a, pa], [b, pb]] = [0, 1].map(operand);
                 let product = match [0, 1].map(|k| probes.marks.has(inst.args[k])) {
-                    [true, true] => (pa * b + pb * a).unless((pa * b + pb * a).eq(0), pa * pb),
+                    [true, true] => pa * b + pb * a + pa * pb,
                     [true, false] => pa * b,
                     [false, _] => pb * a,
                 };
@@ -93,12 +91,11 @@ impl Rules for Probes {
             Op::Binary(BinaryOp::Div, _) => {
                 let [[_, pa], [b, pb], [quotient, _]] = [0, 1, 2].map(operand);
                 let change = if probes.marks.has(inst.args[1]) { pa - quotient * pb } else { pa };
-                return Some((change / b).unless(b.abs().eq(f64::INFINITY), 0).value);
+                return Some((change / (b + pb)).unless(b.abs().eq(f64::INFINITY), 0).value);
             }
             Op::Unary(UnaryOp::Sqrt) | Op::Math(_) => {
                 let operands = (0..inst.args.len()).map(operand);
-                let moved: Vec<Term> =
-                    operands.map(|[x, px]| x.unless(x.eq(0), px * 0.5)).collect();
+                let moved: Vec<Term> = operands.map(|[x, px]| x + px * 0.5).collect();
                 let result = terms.value(inst.op.clone(), &moved, moved[0].scalar());
                 primals = moved.iter().chain([&result]).map(|each| each.value).collect();
             }
@@ -114,7 +111,7 @@ impl Rules for Probes {
         }))
     }
 
-    /// A rule for reverse mode cannot tell how the outputs move, so they count as inputs.
+    /// If the rule has no transpose, or may not run once more, the outputs count as further inputs.
     fn opaque(
         &self,
         rewriter: &mut Rewriter,
@@ -122,29 +119,19 @@ impl Rules for Probes {
         inst: &Inst,
         call: &OpaqueCall,
     ) -> Result<(), Fault> {
+        // A solver in the rule may take a right-hand side as small as a probe for 0.
+        if !call.adjoint.body.any(&is_or_hides_call)
+            && give_tangents(rewriter, probes, inst, call, 2_f64.powi(24)).is_ok()
+        {
+            return Ok(());
+        }
         let outputs = opaque::outputs(inst, call);
         for (number, &output) in outputs.iter().enumerate() {
             if probes.marks.has(output) {
-                start(rewriter, probes, output, Source { number, count: outputs.len(), ..self.0 });
+                let (count, salt) = (outputs.len(), output.index());
+                start(rewriter, probes, output, Source { number, count, salt, ..self.0 });
             }
         }
         Ok(())
-    }
-}
-
-/// The primals of one instruction.
-struct Given<'a> {
-    builder: &'a mut Builder,
-    old: &'a [Value],
-    new: &'a [Value],
-}
-
-impl Primals for Given<'_> {
-    fn builder(&mut self) -> &mut Builder {
-        self.builder
-    }
-
-    fn primal(&mut self, old: Value) -> Value {
-        self.new[self.old.iter().position(|&each| each == old).expect("an operand or the result")]
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! If the function is continuous, all may, and the outputs stay the same. Two things get in the way. A branch
 //! may guard a point where its general arm has no value, as in `if x == 0 { 1 } else { sin(x) / x }`. And the
-//! function may really jump. Either way that switch keeps its usual side, and the others should still lean.
+//! function may really jump. Either way that switch keeps its usual side, in every iteration, and the others should still lean.
 
 use forall_ir::{Fault, FaultKind};
 use rustc_hash::FxHashMap;

@@ -7,9 +7,9 @@ use forall_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::direction::Heading;
+use super::direction::{Heading, Step};
 use crate::activity::Influence;
-use crate::partials::times_partial;
+use crate::partials::{may_have_cusp, times_partial};
 use crate::{Derivative, Problem};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,8 +43,7 @@ impl Site {
 pub struct Sites {
     each: FxHashMap<InstId, Site>,
     pub influence: Influence,
-    pub heading: Heading,
-    pub is_second_order: bool,
+    pub step: Step,
     /// How many sites `is_watched` holds for, and how many of those are switches.
     watched: usize,
     switches: usize,
@@ -56,15 +55,15 @@ impl Sites {
         let definitions = Definitions::new(function);
         let influence = Influence::new(problem)?;
         let is_second_order = derivative == Derivative::Hvp;
-        // A first derivative is wrong at a cusp only if something else jumps there, as an angle does.
+        // A first derivative takes the slope 0 at a cusp, which is right for a smooth function of a
+        // length. It is not if that has an angle too.
         let has_angle = function.body.any(&|inst| {
             inst.op == Op::Math(MathOp::Atan2) && influence.active.has_any(&inst.results)
         });
         let mut this = Self {
             each: FxHashMap::default(),
             influence,
-            heading: Heading::Up,
-            is_second_order,
+            step: Step { heading: Heading::Up, is_second_order },
             watched: 0,
             switches: 0,
         };
@@ -73,7 +72,7 @@ impl Sites {
             let Some(site) = this.site_at(&definitions, inst) else {
                 return;
             };
-            if site == Site::Cusp && !(is_second_order || has_angle) {
+            if site == Site::Cusp && !((is_second_order || has_angle) && has_cusp(inst)) {
                 return;
             }
             this.each.insert(InstId::of(inst), site);
@@ -83,7 +82,7 @@ impl Sites {
                 this.votes_up(inst, site).inspect(|&is_up| votes[usize::from(is_up)] = true);
             }
         });
-        this.heading = match votes {
+        this.step.heading = match votes {
             [true, true] => Heading::Inward,
             [true, false] => Heading::Down,
             [false, _] => Heading::Up,
@@ -191,6 +190,10 @@ impl Sites {
         };
         is_tied.value
     }
+}
+
+fn has_cusp(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Unary(UnaryOp::Sqrt) | Op::Math(MathOp::Hypot)) || may_have_cusp(inst)
 }
 
 fn is_at_a_step<'t>(rounding: &Op, x: Term<'t>) -> Term<'t> {

@@ -3,6 +3,8 @@
 
 use forall_ir::{BinaryOp, Builder, Constant, Mode, Scalar, Term, Terms, Type, Value};
 
+use super::direction::Step;
+use super::lean::probe;
 use crate::arrays::{each_scalar, is_float};
 
 /// How many more trips a loop may make with flips than twice those of the longest loop without.
@@ -103,7 +105,7 @@ impl Tally {
     }
 
     /// Emits the parts of a `Report`. Its floats are `f64` only if an output is.
-    pub fn report(self, builder: &mut Builder, outputs: &[Value]) -> Vec<Value> {
+    pub fn report(self, builder: &mut Builder, outputs: &[Value], step: Step) -> Vec<Value> {
         let has_f64 = |&output: &Value| match builder.values.ty(output).array() {
             Some(array) => array.fields.iter().any(|field| field.scalar == Scalar::F64),
             None => builder.values.scalar(output) == Scalar::F64,
@@ -113,12 +115,12 @@ impl Tally {
         let totals = [self.broken, fingerprint, doubt];
         for (number, &output) in outputs.iter().enumerate() {
             if builder.values.ty(output).array().is_none() {
-                add_output(builder, totals, output, &[number], &[]);
+                add_output(builder, totals, step, output, &[number], &[]);
                 continue;
             }
             each_scalar(builder, output, true, is_float, |builder, field, indices| {
                 let y = builder.load(output, field, indices);
-                add_output(builder, totals, y, &[number, field], indices);
+                add_output(builder, totals, step, y, &[number, field], indices);
             });
         }
         let variables = [self.leaning_kinks, self.wanted_flips, self.most_trips].into_iter();
@@ -132,6 +134,7 @@ impl Tally {
 fn add_output(
     builder: &mut Builder,
     totals: [Value; 3],
+    step: Step,
     y: Value,
     keys: &[usize],
     indices: &[Value],
@@ -146,7 +149,11 @@ fn add_output(
     let term = (y.cast(float) * weight).or_else(y.is_finite(), 0);
     // Two arms that agree may still round differently, and so may an accumulation that runs twice.
     let tolerance = if y.scalar() == Scalar::F32 { 2e-5 } else { 1e-9 };
-    let parts = [(!y.is_finite()).cast(Scalar::U64), term, term.abs() * tolerance];
+    // An output near 0 is a difference of larger numbers, whose size its slope shows.
+    let size = y.abs() + probe(y).abs() / step.size(y.scalar());
+    let doubt =
+        (size.cast(float) * weight * tolerance).or_else(size.is_finite(), term.abs() * tolerance);
+    let parts = [(!y.is_finite()).cast(Scalar::U64), term, doubt];
     for (total, part) in totals.into_iter().zip(parts.map(|part| part.value)) {
         builder.update(total, BinaryOp::Add, Mode::Plain, part);
     }

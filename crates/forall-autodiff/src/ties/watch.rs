@@ -52,7 +52,7 @@ impl<'f> Rewrite<'f> for Counter<'_> {
             rewriter.copy(inst, self);
             self.sites.is_tied(rewriter, inst, site)
         };
-        let is_harmless = !self.sites.is_second_order
+        let is_harmless = !self.sites.step.is_second_order
             && !matches!(site, Site::Compare(_) | Site::Sign(_) | Site::Cusp);
         // A `Select` would make the operands steering, and so take `fast_math` from them.
         let scalar = rewriter.old.values.ty(site.operands(inst)[0]).scalar().unwrap_or(Scalar::F32);

@@ -105,7 +105,11 @@ impl<'f> Site<'_, 'f> {
 
         let is_shared = builder.compare_with(CompareOp::Ne, workers, 1);
         let is_long = self.sharing.has_long_sums(self.rewriter, self.inst);
-        let pays = self.sharing.copies_pay(self.rewriter, workers, self.least_work).map(|pays| {
+        // Without atomics to replace, a copy is only for a long sum, and then it may cost more.
+        let builder = &mut self.rewriter.builder;
+        let generous = builder.binary_with(BinaryOp::Mul, self.least_work, 16);
+        let budget = builder.select(is_shared, self.least_work, generous);
+        let pays = self.sharing.copies_pay(self.rewriter, workers, budget).map(|pays| {
             let builder = &mut self.rewriter.builder;
             let is_wanted = is_long.map_or(is_shared, |is_long| builder.or(is_shared, is_long));
             builder.and(is_wanted, pays)

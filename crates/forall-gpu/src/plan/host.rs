@@ -30,7 +30,7 @@ pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault>
     if !limits.has_f64 {
         refuse_f64(&function)?;
     }
-    let function = blame("long_sums", spill_long_sums(function, limits))?;
+    let function = spill_long_sums(function, limits)?;
     let mut outliner = Outliner { counts_steps: limits.most_steps.is_some() };
     blame("outline", remove_dead_code(Rewriter::run(&function, &mut outliner)))
 }

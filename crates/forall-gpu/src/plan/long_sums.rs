@@ -18,23 +18,27 @@
 
 use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId, Target};
 use forall_ir::passes::estimates::{has_long_sums, iterations, scalar_count};
+use forall_ir::passes::{blame, simplify};
 use forall_ir::{
-    Accumulation, ArrayType, Atomic, BinaryOp, Builder, Forall, Function, Identity, Inst, Op,
-    Rewrite, Rewriter, Scalar, Term, Terms, Value,
+    Accumulation, ArrayType, Atomic, BinaryOp, Builder, Fault, Forall, Function, Identity, Inst,
+    Mode, Op, Rewrite, Rewriter, Scalar, Term, Terms, Type, Value,
 };
 
 use super::copies::capacity_for;
 use super::task::has_forall;
 use crate::Limits;
 
-pub fn spill_long_sums(function: Function, limits: &Limits) -> Function {
+pub fn spill_long_sums(function: Function, limits: &Limits) -> Result<Function, Fault> {
     let is_sum = |inst: &Inst| matches!(inst.op, Op::Accumulate(each) if each.is_f32_sum(function.values.scalar(inst.written_value())));
     if !function.body.any(&is_sum) {
-        return function;
+        return Ok(function);
     }
     let definitions = Definitions::new(&function);
     let (affine, aliases) = (Affine::new(&definitions), Aliases::new(&function));
-    Rewriter::run(&function, &mut Versioner { affine, aliases, limits })
+    simplify(blame(
+        "long_sums",
+        Rewriter::run(&function, &mut Versioner { affine, aliases, limits }),
+    )?)
 }
 
 /// Emits a spill, if the hash `draw` asks for one. Each place is an array and its indices.
@@ -97,8 +101,10 @@ impl Versioner<'_, '_> {
         let lens: Vec<Value> = lens.collect();
         let terms = Terms::new(&mut rewriter.builder);
         let is_flat = terms.constant(!forall.regions[0].any(&has_forall));
-        let is_long = terms.of(count).ge(2.0 * capacity.max(self.limits.group_size.into()));
-        lens.into_iter().fold(is_flat & is_long, |all, len| all & !terms.of(len).gt(capacity)).value
+        let count = terms.of(count);
+        let fills_groups = is_flat & count.ge(2.0 * f64::from(self.limits.group_size));
+        let fits = |len: Value| !terms.of(len).gt(capacity) & count.ge(terms.of(len) * 2);
+        lens.into_iter().fold(fills_groups, |all, len| all & fits(len)).value
     }
 }
 
@@ -112,7 +118,8 @@ fn with_partial_sums<'f>(rewriter: &mut Rewriter<'f>, forall: &'f Inst, contenti
         Some(builder.value(Op::Allocate, &domain, ty.into()))
     };
     let partials: Vec<Option<Value>> = contention.targets.iter().map(allocate).collect();
-    Spiller { contention, partials: &partials, indices: Vec::new() }.inst(rewriter, forall);
+    Spiller { contention, partials: &partials, indices: Vec::new(), counters: Vec::new() }
+        .inst(rewriter, forall);
     for (target, &partial) in contention.targets.iter().zip(&partials) {
         let array = rewriter.value(target.array);
         partial.inspect(|&partial| {
@@ -144,6 +151,8 @@ struct Spiller<'a> {
     partials: &'a [Option<Value>],
     /// The old indices of the loops around.
     indices: Vec<Value>,
+    /// The variables with the trips of each `While` around.
+    counters: Vec<Value>,
 }
 
 impl<'f> Rewrite<'f> for Spiller<'_> {
@@ -154,7 +163,18 @@ impl<'f> Rewrite<'f> for Spiller<'_> {
         else {
             let outer = self.indices.len();
             self.indices.extend(inst.axes().map(|[index, ..]| index));
-            rewriter.copy(inst, self);
+            // A `While` has no index, so its trips are counted.
+            let counter =
+                (inst.op == Op::While).then(|| rewriter.builder.variable("", Type::INDEX));
+            self.counters.extend(counter);
+            rewriter.copy_with(inst.op.clone(), inst, |rewriter, region| {
+                let one = rewriter.builder.index(1);
+                counter.inspect(|&counter| {
+                    rewriter.builder.update(counter, BinaryOp::Add, Mode::Plain, one)
+                });
+                rewriter.contents(region, self)
+            });
+            self.counters.truncate(self.counters.len() - usize::from(counter.is_some()));
             return self.indices.truncate(outer);
         };
         let (args, indices) = (rewriter.values(&inst.args), rewriter.values(&self.indices));
@@ -162,10 +182,9 @@ impl<'f> Rewrite<'f> for Spiller<'_> {
         let place = [&[partial], &element[1..]].concat();
         let op = Op::Accumulate(Accumulation { field: 0, ..sum });
         rewriter.builder.effect(op, &[&place[..], &[term]].concat());
-        // A `While` has no index, so the term tells its trips apart.
         let terms = Terms::new(&mut rewriter.builder);
-        let keys: Vec<Term> =
-            indices.into_iter().chain([term]).map(|key| terms.of(key).bits()).collect();
+        let trips = self.counters.iter().map(|&counter| terms.of(counter).get());
+        let keys: Vec<Term> = indices.iter().map(|&index| terms.of(index)).chain(trips).collect();
         spill(terms.hash(&keys), &place, sum, element);
     }
 }

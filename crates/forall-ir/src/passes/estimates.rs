@@ -10,9 +10,11 @@ use crate::{Builder, Inst, Op, Region, Rewriter, Scalar, Terms, Value};
 /// The assumed trip count of a loop whose length is not known before the launch.
 const UNKNOWN_TRIPS: f64 = 256.0;
 
-/// An `f32` sum of up to this many terms is accurate to about 1e-4 in any order. Its error grows with the
-/// count, and at 2^24 equal terms it stalls.
-pub const SHORT_SUM: f64 = (1 << 13) as f64;
+/// With no more terms than this, a loop adds each to its element. It may run many times, so even a short
+/// one can make an element stall.
+const FEW_TERMS: f64 = 32.0;
+/// An array may have more elements than there are terms, by a factor of 2 to 64: 1 for this many terms.
+const TERMS_FOR_MORE_ROOM: f64 = (1 << 15) as f64;
 
 /// The sum of the `weight`s of the instructions that one iteration runs, if it takes both arms of each branch.
 pub fn in_one_iteration(
@@ -52,9 +54,9 @@ pub fn has_long_sums(
     let factors = [in_one_iteration(rewriter, forall, &is_term), iterations(rewriter, forall)];
     let terms = Terms::new(&mut rewriter.builder);
     let count = terms.of(factors[0]) * terms.of(factors[1]);
-    let room = count / (4.0 * SHORT_SUM);
+    let room = count / TERMS_FOR_MORE_ROOM;
     let room = room.unless(room.lt(2), 2).unless(room.gt(64), 64);
-    Some((count.gt(SHORT_SUM) & (count * room).ge(terms.of(len))).value)
+    Some((count.gt(FEW_TERMS) & (count * room).ge(terms.of(len))).value)
 }
 
 /// How many scalars one field of an array has in all.

@@ -41,7 +41,7 @@ pub use serial::Serial;
 use split_locals::SharedLocals;
 pub use unroll::unroll_short_loops;
 pub use version_checks::version_checks;
-pub use wide_reductions::widen_reductions;
+pub use wide_reductions::{scale_products, widen_reductions};
 
 use crate::verify::verify_at;
 use crate::{Fault, Function, Level, Op, verify};

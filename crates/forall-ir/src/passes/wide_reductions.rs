@@ -26,9 +26,18 @@ use crate::{
 const DIGIT_BITS: u32 = 16;
 
 pub fn widen_reductions(function: &Function) -> Function {
+    widen(function, true)
+}
+
+/// The same for products of floats alone.
+pub fn scale_products(function: &Function) -> Function {
+    widen(function, false)
+}
+
+fn widen(function: &Function, has_integers: bool) -> Function {
     let (mut checked, mut scaled) = (FxHashMap::default(), FxHashSet::default());
     function.body.walk(&mut |inst| match inst.op {
-        Op::Reduce(op, Mode::Checked) => {
+        Op::Reduce(op, Mode::Checked) if has_integers => {
             checked.entry(inst.args[0]).or_insert((op, inst.loc.clone()));
         }
         Op::Reduce(BinaryOp::Mul, _) if function.values.scalar(inst.args[1]).is_float() => {
@@ -54,7 +63,8 @@ impl<'f> Rewrite<'f> for Widener {
             Op::Forall(forall) => self.forall(rewriter, inst, forall),
             &Op::Reduce(op, mode) => {
                 let value = rewriter.value(inst.args[1]);
-                let mode = if mode == Mode::Checked { Mode::Plain } else { mode };
+                let mode =
+                    if self.checked.contains_key(&inst.args[0]) { Mode::Plain } else { mode };
                 let parts = self.split(&mut rewriter.builder, inst.args[0], value);
                 if self.scaled.contains(&inst.args[0]) {
                     let args = [&self.parts[&inst.args[0]][..], &parts].concat();

@@ -26,6 +26,7 @@ mod arrays;
 mod checks;
 mod growth;
 mod parallel;
+mod products;
 mod serial;
 mod tape;
 mod totals;
@@ -283,6 +284,7 @@ impl<'a> Raiser<'a> {
             Op::While => self.while_loop(inst)?,
             Op::Forall(forall) => self.parallel_loop(inst, forall)?,
             &Op::ReduceLeast { keys } => self.reduce_least(inst, keys),
+            Op::ReduceScaled => self.reduce_scaled(inst),
             &Op::Reduce(op, mode) => {
                 self.reduce(inst.args[0], op, mode, &self.scalar(inst.args[1]))?
             }
@@ -347,7 +349,6 @@ impl<'a> Raiser<'a> {
             | Op::Derivative(_)
             | Op::Launch(_)
             | Op::Wrap
-            | Op::ReduceScaled
             | Op::Machine(_)
             | Op::Gpu(_) => unreachable!("a prepared function has no `{}`", inst.op),
             op @ arithmetic_ops!() => {

@@ -20,7 +20,7 @@ macro_rules! families {
     )*};
 }
 
-families!(Float FloatOnly ToFloat Sign Number Bits IntegerOnly Bool Extreme Cmp PartialCmp Clone Conversion);
+families!(Float FloatOnly TotalCmp ToFloat Sign Number Bits IntegerOnly Bool Extreme Cmp PartialCmp Clone Conversion);
 families!(Optional OptionalRef OptionalMut Map Filter);
 families!(Len IsEmpty Contains AsSlice AsMutSlice Slice SliceMut Last IntoIter Iterator IteratorMut Array Domain Shape);
 
@@ -65,7 +65,7 @@ macro_rules! members {
 
 members! {
     Own {
-        [T: AnyFloat] T: Float | FloatOnly | Extreme => ByValue true;
+        [T: AnyFloat] T: Float | FloatOnly | Extreme => ByValue true, TotalCmp => Shared true;
         [T: AnyInteger] T: Bits => ByValue true, IntegerOnly => ByValue;
         [T: AnyNumber] T: Sign | Number => ByValue;
         [] bool: Bool => ByValue;

@@ -19,9 +19,11 @@ fn count(bins: &mut [f32], stride: usize, n: usize) {
 
 fn an_accumulation_does_not_stall(device: &Device) {
     // The second array is too large for a copy for each thread or group.
-    for len in [2, 30_000] {
+    for (len, batches) in [(2, 1), (30_000, 1), (100, 100)] {
         let mut bins = vec![STALLED; len];
-        count::call(&mut bins, len - 1, 20_000).on(device).run().unwrap();
+        for _ in 0..batches {
+            count::call(&mut bins, len - 1, 20_000 / batches).on(device).run().unwrap();
+        }
         let expected = if is_serial(device) { 0.0 } else { 10_000.0 };
         for bin in [bins[0], bins[len - 1]] {
             assert!((bin - STALLED - expected).abs() <= 100.0, "{bin} in {len} bins");
@@ -53,6 +55,7 @@ fn mean_of_rows(weights: &[f32], n: usize) -> f32 {
 fn the_sums_of_a_gradient_do_not_stall(device: &Device) {
     let (n, tolerance) = match device.name() {
         "cpu" => (100_000_000, 1e-5),
+        "check" => (101, 1e-5),
         _ => (10_001, 2e-4),
     };
     let (mut looked_up, mut by_rows) = ([0.0; 2], [0.0; 2]);

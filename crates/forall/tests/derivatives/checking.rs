@@ -102,3 +102,20 @@ fn an_element_has_the_name_that_indexes_it() {
     let check = corner::diff(wrt(&cells, &mut shadow)).check_gradient().unwrap().to_string();
     assert!(check.contains("`cells[[2, 5]].corners[1].0`"), "{check}");
 }
+
+#[test]
+fn a_right_gradient_passes_far_from_the_origin() {
+    #[kernel]
+    fn attraction(x: &[f32]) -> f32 {
+        (x[1] - x[0]).powi(-2)
+    }
+    #[kernel]
+    fn wave(x: f64, k: f64) -> f64 {
+        (k * x).sin()
+    }
+    let check = attraction::diff(wrt(&[300.0, 301.0], &mut [0.0; 2])).check_gradient().unwrap();
+    assert!(check.error() < 1e-2, "{check}");
+    for (x, k) in [(1e6, 1.0), (0.0, 1e7)] {
+        assert_checks(wave::diff(wrt(x, &mut 0.0), k));
+    }
+}

@@ -21,6 +21,15 @@ fn log_sigmoid(x: f32) -> f32 {
     (1.0 / (1.0 + (40.0 * x).exp())).ln()
 }
 
+#[kernel]
+fn partition(x: f32, terms: usize) -> f32 {
+    let mut sum = 1.0;
+    for k in 0..terms {
+        sum += (40.0 * x - k as f32).exp();
+    }
+    1.0 / sum
+}
+
 /// At 2.15 the exponential is finite and its tangent is not.
 fn saturation_has_no_slope(device: &Device) {
     for (which, x) in (0..5).flat_map(|which| [1.5, 2.15, 3.0].map(|x| (which, x))) {
@@ -29,6 +38,7 @@ fn saturation_has_no_slope(device: &Device) {
         saturating::diff(wrt(x, &mut v), which).hvp().on(device).run().unwrap();
         assert!(along.abs() < 1e-20 && v.abs() < 1e-20, "{which} at {x}: {along}, {v}");
     }
+    assert_eq!(partition::diff(wrt(2.15, &mut 1.0), 3).jvp().on(device).run().unwrap().1, 0.0);
     let (_, along) = log_sigmoid::diff(wrt(2.15, &mut 1.0)).jvp().on(device).run().unwrap();
     assert_close("log sigmoid", &[along.into()], &[-40.0], 1e-5);
 }

@@ -171,6 +171,71 @@ fn the_effects_are_those_of_one_plain_run(device: &Device) {
     assert_eq!(du.to_vec().unwrap(), [27.0, 54.0, 81.0]);
 }
 
+/// The arms agree only up to rounding, at a value of 0, and `square` moves only to second order.
+#[kernel]
+fn cancelling(x: &Vector) -> f64 {
+    let line = 3.0 * x[0] - 0.3;
+    let square = x[1] * x[1] + x[2] * x[2] - 2.0 * x[1] * x[2];
+    let joined = if x[0] > 0.1 { line } else { 0.0 } + if x[0] < 0.1 { line } else { 0.0 };
+    joined + 0_f64.max(square) + (1.0 + x[1].ln() - x[1]).abs()
+}
+
+#[kernel]
+fn ordered(x: &Vector) -> f64 {
+    let greatest = x.as_slice().iter().copied().max_by(|a, b| a.total_cmp(b)).unwrap();
+    greatest - 0.5 * (x[0] - x[1]).abs()
+}
+
+fn ties_survive_cancellation_and_ordering(device: &Device) {
+    differentiates!(device, cancelling, at [0.1, 1.0, 1.0]);
+    differentiates!(device, ordered, at [1.0, 1.0]);
+}
+
+#[kernel]
+fn negated(x: &[f64]) -> f64 {
+    -x[0]
+}
+
+#[adjoint(negated)]
+fn negated_adjoint(_: &[f64], dx: &mut [f64], (_, seed): (f64, f64)) {
+    dx[0] -= seed;
+}
+
+#[kernel]
+fn sigmoid(x: f64) -> f64 {
+    x.min(0.0).exp() / (1.0 + (-x.abs()).exp())
+}
+
+#[kernel]
+fn with_derivative(x: f64) -> f64 {
+    softplus(x)
+}
+
+#[derivative(with_derivative)]
+fn softplus_derivative(x: f64, dx: f64) -> f64 {
+    dx * sigmoid(x)
+}
+
+#[kernel]
+fn with_adjoint(x: &[f64]) -> f64 {
+    softplus(x[1])
+}
+
+#[adjoint(with_adjoint)]
+fn softplus_adjoint(x: &[f64], dx: &mut [f64], (_, seed): (f64, f64)) {
+    dx[1] += seed * sigmoid(x[1]);
+}
+
+#[kernel]
+fn around_rules(x: &Vector) -> f64 {
+    let all = x.as_slice();
+    x[0].max(0.0) - negated(all).max(0.0) + with_derivative(x[0]) + 3.0 * with_adjoint(all)
+}
+
+fn ties_may_follow_a_rule_or_stand_in_one(device: &Device) {
+    differentiates!(device, around_rules, at [0.0, 0.0]);
+}
+
 #[kernel]
 fn turned(w: &Vector) -> f64 {
     let angle = (w[0] * w[0] + w[1] * w[1]).sqrt();
@@ -235,6 +300,7 @@ fn a_kernel_with_plain_calls_leans_or_is_refused() {
 }
 
 cases! {
+    ties_survive_cancellation_and_ordering, ties_may_follow_a_rule_or_stand_in_one,
     smooth_functions_may_have_kinks, a_skipped_zero_keeps_its_slope, a_jump_keeps_the_side_that_ran,
     functions_without_a_slope_get_that_of_one_side, the_effects_are_those_of_one_plain_run,
     the_hessian_at_a_length_of_zero_is_right_or_refused,

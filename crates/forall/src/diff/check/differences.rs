@@ -10,6 +10,9 @@ const ROUNDING: f64 = 8.0;
 /// Other steps are tried while the differences may be off by more than this part of the slope.
 const SLIGHT_DOUBT: f64 = 1e-3;
 
+const STEP_FACTOR: f64 = 7.0;
+const MOST_SHRINKS: usize = 8;
+
 /// The worst comparison along a direction.
 #[derive(Clone, Copy)]
 pub struct Finding {
@@ -23,6 +26,7 @@ pub struct Finding {
     pub overall_doubt: f64,
     pub overall_size: f64,
     overall_rounding: f64,
+    overall_difference: f64,
 }
 
 impl Finding {
@@ -45,6 +49,11 @@ impl Finding {
 
     pub fn is_wrong(&self) -> bool {
         self.excess() > 0.0
+    }
+
+    /// Whether a shorter step would gain nothing.
+    fn has_converged(&self) -> bool {
+        self.overall_doubt <= 2.0 * self.overall_rounding + SLIGHT_DOUBT * self.overall_size
     }
 
     /// As `GradientCheck::error` describes it.
@@ -72,22 +81,30 @@ pub fn compare(subject: &Subject, first: usize, direction: &[f64]) -> Result<Fin
     compare_with_step(subject, first, direction, subject.epsilon.cbrt())
 }
 
-/// As `compare`, but it tries longer steps against rounding, or shorter ones against curvature.
+/// As `compare`, but it tries shorter steps against curvature, and longer ones against rounding.
 pub fn compare_closely(subject: &Subject, first: usize, direction: &[f64]) -> Result<Finding> {
-    let mut best = compare(subject, first, direction)?;
-    let factor: f64 =
-        if 2.0 * best.overall_rounding > best.overall_doubt { 7.0 } else { 1.0 / 7.0 };
-    for power in 1..=2 {
-        if best.overall_doubt <= SLIGHT_DOUBT * best.overall_size {
+    let mut step = subject.epsilon.cbrt();
+    let mut best = compare_with_step(subject, first, direction, step)?;
+    // A step may be longer than the function's features. Then the differences change as it shrinks.
+    for _ in 0..MOST_SHRINKS {
+        if !best.is_wrong() && best.has_converged() {
             break;
         }
+        let finer = compare_with_step(subject, first, direction, step / STEP_FACTOR)?;
+        let change = (finer.overall_difference - best.overall_difference).abs();
+        let agrees = change <= finer.overall_doubt + best.overall_doubt;
+        if agrees && finer.has_converged() && finer.overall_doubt >= best.overall_doubt {
+            break;
+        }
+        (best, step) = (finer, step / STEP_FACTOR);
+    }
+    for _ in 0..2 {
+        if best.overall_rounding <= SLIGHT_DOUBT * best.overall_size {
+            break;
+        }
+        step *= STEP_FACTOR;
         // A longer step may leave the function's domain.
-        match compare_with_step(
-            subject,
-            first,
-            direction,
-            subject.epsilon.cbrt() * factor.powi(power),
-        ) {
+        match compare_with_step(subject, first, direction, step) {
             Ok(other) if other.overall_doubt < best.overall_doubt => best = other,
             _ => break,
         }
@@ -128,16 +145,19 @@ fn compare_with_step(
     let terms = subject.gradient[first..].iter().zip(direction).map(|(slope, part)| slope * part);
     let derivative: f64 = terms.clone().sum();
     let size: f64 = terms.map(f64::abs).filter(|size| size.is_finite()).sum();
-    overall.rounding += ROUNDING * subject.epsilon * size;
+    // The inputs are rounded too, once they have moved.
+    let of_inputs = subject.epsilon * size / step;
+    overall.rounding += of_inputs;
 
     let finding = |output: Option<usize>, own: f64, estimate: &Estimate| Finding {
         output,
         derivative: own,
         difference: estimate.slope,
-        doubt: estimate.rounding + estimate.curvature,
+        doubt: estimate.rounding + estimate.curvature + output.map_or(0.0, |_| of_inputs),
         overall_doubt: overall.rounding + overall.curvature,
         overall_size: derivative.abs().max(overall.slope.abs()),
         overall_rounding: overall.rounding,
+        overall_difference: overall.slope,
     };
     let forward = tangents.iter().enumerate().map(|(k, &own)| finding(Some(k), own, &estimates[k]));
     // Of equals it is the last, which speaks for all outputs.
