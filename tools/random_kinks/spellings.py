@@ -26,6 +26,8 @@ SIZES = [
     "(-{s}).abs()",
     "{s}.max(-{s})",
     "{s}.copysign(1.0)",
+    "{s}.hypot(0.0)",
+    "{s}.powi(2).sqrt()",
     "({s} * {sign})",
     "(if {rises} {{ {s} }} else {{ -{s} }})",
 ]
@@ -83,7 +85,7 @@ IDENTITIES = [
 ]
 # These are smooth functions of a length. Their Hessians may be refused.
 LENGTHS = [
-    ("({s} * {s}).sqrt()", "{first} * {first} + {s}"),
+    ("({s} * {s} * x[2]).sqrt()", "{first} * {first} + {s}"),
     ("{s}.hypot(2.0 * {s})", "{first}.cos() - 1.0 + {s}"),
     ("({s} * {s}).powf(0.5)", "{first} * {size} + {s}"),
 ]

@@ -180,6 +180,11 @@ fn leaned(rewriter: &mut Rewriter, inst: &Inst, site: Site, is_tied: Value) -> [
             let [usually, now] = is_negative();
             (with_slope_of(usual, a.unless(now, -a)), usually ^ now)
         }
+        // Its usual slope at 0 is that of neither side.
+        Site::Length(_) => {
+            let size = a.unless(probe(a).lt(0), -a);
+            (with_slope_of(usual, size.or_else(is_tied, usual)), is_tied & probe(a).ne(0))
+        }
         Site::Sign(_) => {
             let [usually, now] = is_negative();
             (now, usually ^ now)

@@ -17,6 +17,8 @@ pub enum Site {
     /// `Min` or `Max`.
     Extreme(BinaryOp),
     Abs,
+    /// A length that has only this one varied component, and so is its `abs` where it is 0.
+    Length(Value),
     /// The same over a table.
     Winner(BinaryOp),
     Compare(CompareOp),
@@ -32,7 +34,11 @@ pub enum Site {
 impl Site {
     /// The floats that may tie.
     pub fn operands<'i>(&'i self, inst: &'i Inst) -> &'i [Value] {
-        if let Self::Sign(float) = self { std::slice::from_ref(float) } else { &inst.args }
+        if let Self::Sign(float) | Self::Length(float) = self {
+            std::slice::from_ref(float)
+        } else {
+            &inst.args
+        }
     }
 
     pub fn is_switch(self) -> bool {
@@ -134,6 +140,15 @@ impl Sites {
             (&Op::Binary(op @ (BinaryOp::Min | BinaryOp::Max), _), _) => Site::Extreme(op),
             (Op::Binary(BinaryOp::Rem, _), _) => Site::Remainder,
             (Op::Unary(UnaryOp::Abs), _) => Site::Abs,
+            (Op::Math(MathOp::Hypot), &[a, b]) if moves(&a) != moves(&b) => {
+                Site::Length(if moves(&a) { a } else { b })
+            }
+            (Op::Unary(UnaryOp::Sqrt), &[square])
+                if let Some((Op::Binary(BinaryOp::Mul, _), &[a, b])) = definitions.op(square)
+                    && a == b =>
+            {
+                Site::Length(a)
+            }
             (Op::Unary(UnaryOp::Sqrt) | Op::Math(_), _) if active.has(inst.results[0]) => {
                 Site::Cusp
             }
@@ -152,7 +167,7 @@ impl Sites {
             Site::Extreme(_) | Site::Compare(CompareOp::Le) => [1, 0],
             Site::Compare(_) | Site::Cusp => return None,
             Site::Winner(op) => return Some(op == BinaryOp::Max),
-            Site::Abs | Site::Sign(_) | Site::Rounding | Site::Remainder => {
+            Site::Abs | Site::Length(_) | Site::Sign(_) | Site::Rounding | Site::Remainder => {
                 return Some(inst.op != Op::Unary(UnaryOp::Ceil));
             }
         };
@@ -177,6 +192,7 @@ impl Sites {
         let is_tied = match site {
             Site::Extreme(_) | Site::Compare(_) => a.eq(terms.of(operands[1])),
             Site::Abs | Site::Sign(_) => a.eq(0),
+            Site::Length(_) => a.eq(0) & result.eq(0),
             Site::Rounding => is_at_a_step(&inst.op, a),
             Site::Remainder => result.eq(0) & a.ne(0),
             // Its slopes are 0 there by choice.
