@@ -101,12 +101,9 @@ pub fn differentiate(
             forward::differentiate(normalize::for_either_mode(gradient, Derivative::Jvp)?)
         }
     };
-    let made = ties::build_stage(
-        normalize::for_either_mode(problem, derivative)?,
-        derivative,
-        stage,
-        &build,
-    )?;
+    let problem =
+        normalize::with_distinct_stores(normalize::for_either_mode(problem, derivative)?)?;
+    let made = ties::build_stage(problem, derivative, stage, &build)?;
     let prepared = prepare(&blame("expand", expand::expand_derivative_ops(&made))?)?;
     gather::gather_accumulations(prepared)
 }

@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 
 use forall_ir::{
-    HostFunction, Loc, Message, Op, Scalar, Service, Shared, Table, TapeSite, Type, syntax,
+    Constant, HostFunction, Loc, Message, Op, Scalar, Service, Shared, Table, TapeSite, Type,
+    syntax,
 };
 use forall_runtime::{take_scalar, word_count};
 
@@ -112,14 +113,12 @@ impl MessageSite {
         self.arguments.iter().map(|&scalar| word_count(&scalar.into())).sum()
     }
 
-    pub fn render(&self, mut words: &[u64]) -> String {
-        self.message.render(
-            &self
-                .arguments
-                .iter()
-                .map(|&scalar| take_scalar(&mut words, scalar))
-                .collect::<Vec<_>>(),
-        )
+    pub fn values(&self, mut words: &[u64]) -> Vec<Constant> {
+        self.arguments.iter().map(|&scalar| take_scalar(&mut words, scalar)).collect()
+    }
+
+    pub fn render(&self, words: &[u64]) -> String {
+        self.message.render(&self.values(words))
     }
 }
 

@@ -42,9 +42,14 @@ impl Fault {
     }
 
     /// Two iterations touch `element`. Each access is a verb, an iteration and a place.
-    pub fn race(element: &[usize], accesses: [(&str, &[usize], &Loc); 2]) -> Self {
+    pub fn race(element: &[usize], mut accesses: [(&str, &[usize], &Loc); 2]) -> Self {
+        accesses.sort_by_key(|access| access.1);
         let [(_, first, _), (_, second, location)] = accesses;
-        let message = format!("iterations {first:?} and {second:?} race on element {element:?}");
+        let writes = accesses.iter().filter(|access| !matches!(access.0, "reads" | "borrows"));
+        let name = writes.map(|access| access.2.array).find(|name| !name.is_empty());
+        let array = name.map(|name| format!(" of `{name}`")).unwrap_or_default();
+        let message =
+            format!("iterations {first:?} and {second:?} race on element {element:?}{array}");
         let mut fault = Self::new(FaultKind::Race, message).at(location);
         for (verb, iteration, location) in accesses {
             let function = location.function;

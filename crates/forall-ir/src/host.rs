@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Constant, Fault, Shared};
+use crate::{Constant, Fault, Loc, RaceReport, Shared, syntax};
 
 type Formatter = dyn Fn(&[Constant]) -> String + Send + Sync;
 
@@ -11,14 +11,27 @@ pub struct Message {
     /// For listings. Without a formatter, it is the whole text.
     pub template: String,
     pub(crate) formatter: Option<Box<Formatter>>,
+    pub(crate) failure: Failure,
 }
+
+/// What a check that fails with a message means.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Failure {
+    Panic,
+    /// A limit of the device has been passed.
+    Refusal,
+    Race(Shared<RaceReport>),
+}
+
+syntax!(enum Failure { "panic" => [Panic], "refusal" => [Refusal], "race"(report) => [Race(report)], });
 
 impl Message {
     pub fn new(
         template: impl Into<String>,
         formatter: impl Fn(&[Constant]) -> String + Send + Sync + 'static,
     ) -> Shared<Self> {
-        Shared::new(Self { template: template.into(), formatter: Some(Box::new(formatter)) })
+        let formatter: Option<Box<Formatter>> = Some(Box::new(formatter));
+        Shared::new(Self { template: template.into(), formatter, failure: Failure::Panic })
     }
 
     pub fn fixed(text: &'static str) -> Shared<Self> {
@@ -26,7 +39,28 @@ impl Message {
     }
 
     pub fn owned(text: String) -> Shared<Self> {
-        Shared::new(Self { template: text, formatter: None })
+        Self::failing(text, Failure::Panic)
+    }
+
+    pub(crate) fn failing(template: String, failure: Failure) -> Shared<Self> {
+        Shared::new(Self { template, formatter: None, failure })
+    }
+
+    pub fn refusal(text: String) -> Shared<Self> {
+        Self::failing(text, Failure::Refusal)
+    }
+
+    pub fn race(report: Shared<RaceReport>) -> Shared<Self> {
+        Self::failing("two iterations race on an element".to_owned(), Failure::Race(report))
+    }
+
+    /// The error of a check at `loc` that has failed with this message.
+    pub fn fault(&self, arguments: &[Constant], loc: &Loc, iteration: Vec<usize>) -> Fault {
+        match &self.failure {
+            Failure::Panic => Fault::panic(self.render(arguments), loc, iteration),
+            Failure::Refusal => Fault::unsupported(self.render(arguments), loc),
+            Failure::Race(report) => report.fault(arguments, &iteration),
+        }
     }
 
     pub fn render(&self, arguments: &[Constant]) -> String {

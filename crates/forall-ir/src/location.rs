@@ -12,6 +12,8 @@ pub struct Location {
     pub file: &'static str,
     pub line: u32,
     pub column: u32,
+    /// What the source calls the array that is written here, in a parallel loop. Elsewhere it is empty.
+    pub array: &'static str,
     /// Where `function` was called, once it has been inlined.
     pub caller: Option<Loc>,
 }
@@ -20,6 +22,11 @@ impl Location {
     /// This place, then each call that led to it.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |location| location.caller.as_deref())
+    }
+
+    /// This place, as that of a write to `array`.
+    pub fn writing(&self, array: &'static str) -> Loc {
+        Arc::new(Self { array, ..self.clone() })
     }
 
     /// This place, with `call` at the far end of its chain.

@@ -275,6 +275,8 @@ pub struct Forall {
     pub is_speculative: bool,
     /// A loop that the compiler made. Its indices are no part of a panic's iteration.
     pub internal: bool,
+    /// Whether the user has promised, by `unsafe(no_races)`, that it has none.
+    pub is_trusted: bool,
     /// Whether handles that it captures and only accumulates through may be of one array.
     pub shares_arrays: bool,
     /// How many iterations of the last axis a plan runs as one vector, in the bulk and in the
@@ -291,6 +293,7 @@ impl Forall {
             reductions: Vec::new(),
             is_speculative: false,
             internal: false,
+            is_trusted: false,
             shares_arrays: false,
             lanes: [1, 1],
             remarks: Vec::new(),

@@ -1,16 +1,18 @@
 //! The routines of forall's own that a host program calls, because they are too long to build as IR.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use crate::analysis::Collision;
-use crate::text::{Parsed, Parser, Printer, Syntax};
-use crate::{Constant, Fault, FaultKind, Loc, Shared, syntax};
+use crate::{Constant, Fault, FaultKind, Loc, RaceGuard, Scalar, Shared, Verdicts};
 
 /// Each variant is described as `(arguments) -> results`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
-    /// `(the collision's inputs..)`: fails if it finds two iterations that touch one element.
-    RefuseRace(Shared<RaceGuard>),
+    /// `(sizes..) -> bool`: whether accesses are proved not to race. It fails if they surely do.
+    ProveApart(Shared<RaceGuard>),
+    /// `(key..) -> u32`: `UNKNOWN`, `CLEAN` or `SUSPECT`. Without verdicts of its own, it uses the call's.
+    RecallVerdict(Option<Shared<Verdicts>>),
+    /// `(key.., is clean)`.
+    KeepVerdict(Option<Shared<Verdicts>>),
     /// `(starts.., extents.., wanted starts.., wanted extents..)`: fails with
     /// "`subject` has the domain …, but `standard` …".
     RefuseDomain { subject: Arc<str>, standard: Arc<str> },
@@ -23,10 +25,32 @@ pub enum Service {
 }
 
 impl Service {
-    /// `loc` is the instruction's.
-    pub fn run(&self, args: &[Constant], loc: &Loc) -> Result<Option<Constant>, Fault> {
+    pub const UNKNOWN: u32 = 0;
+    pub const CLEAN: u32 = 1;
+    pub const SUSPECT: u32 = 2;
+
+    /// `loc` is the instruction's, and `verdicts` are the call's.
+    pub fn run(
+        &self,
+        args: &[Constant],
+        loc: &Loc,
+        verdicts: &Verdicts,
+    ) -> Result<Option<Constant>, Fault> {
         match self {
-            Self::RefuseRace(guard) => guard.check(args).map(|()| None),
+            Self::ProveApart(guard) => Ok(Some(guard.prove(args)?.into())),
+            Self::RecallVerdict(own) => {
+                let verdict = match own.as_deref().unwrap_or(verdicts).recall(args) {
+                    None => Self::UNKNOWN,
+                    Some(true) => Self::CLEAN,
+                    Some(false) => Self::SUSPECT,
+                };
+                Ok(Some(Constant::of(Scalar::U32, verdict.into())))
+            }
+            Self::KeepVerdict(own) => {
+                let (is_clean, key) = args.split_last().expect("it has a verdict");
+                own.as_deref().unwrap_or(verdicts).keep(key, is_clean.is_true());
+                Ok(None)
+            }
             Self::RefuseDomain { subject, standard } => {
                 let (found, wanted) = args.split_at(args.len() / 2);
                 let [found, wanted] = [found, wanted].map(ranges);
@@ -66,53 +90,6 @@ fn checkpoint_stride(steps: u128, snapshots: u128) -> u128 {
         .find(|&repeats| reach(snapshots, repeats + 1) >= steps)
         .expect("it grows without end");
     reach(snapshots, fewer).min(steps - reach(snapshots - 1, fewer))
-}
-
-/// Two accesses of a parallel loop that race for some sizes.
-#[derive(Debug)]
-pub struct RaceGuard {
-    collision: Collision,
-    /// What each does to the element, such as "writes", and where.
-    accesses: [(&'static str, Loc); 2],
-    /// A time loop asks about the same sizes at every step. This changes no answer, so it has no text.
-    last_harmless: Mutex<Option<Vec<i128>>>,
-}
-
-impl RaceGuard {
-    pub(crate) fn new(collision: Collision, accesses: [(&'static str, Loc); 2]) -> Self {
-        Self { collision, accesses, last_harmless: Mutex::default() }
-    }
-
-    fn check(&self, inputs: &[Constant]) -> Result<(), Fault> {
-        let numbers = || inputs.iter().map(|input| input.as_i128());
-        let mut harmless = self.last_harmless.lock().expect("the search does not panic");
-        if harmless.as_ref().is_some_and(|last| numbers().eq(last.iter().copied())) {
-            return Ok(());
-        }
-        let inputs: Vec<i128> = numbers().collect();
-        let Some(witness) = self.collision.witness(&inputs) else {
-            *harmless = Some(inputs);
-            return Ok(());
-        };
-        let mut shown = [0, 1].map(|side| {
-            let (verb, loc) = &self.accesses[side];
-            (*verb, &witness.iterations[side][..], loc)
-        });
-        shown.sort_by_key(|access| access.1);
-        Err(Fault::race(&witness.element, shown))
-    }
-}
-
-impl Syntax for RaceGuard {
-    fn print(&self, printer: &mut Printer) {
-        let Self { collision, accesses, last_harmless: _ } = self;
-        syntax!(@print printer accesses, collision);
-    }
-
-    fn parse(parser: &mut Parser) -> Parsed<Self> {
-        syntax!(@parse parser accesses, collision);
-        Ok(Self::new(collision, accesses))
-    }
 }
 
 #[cfg(test)]

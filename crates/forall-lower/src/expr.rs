@@ -190,6 +190,12 @@ impl Lowerer<'_, '_> {
 
     /// A value that is no place becomes a temporary, which needs room only if it is `written`.
     pub fn place_for(&mut self, expr: &'static Expr, written: bool) -> Lowered<Place> {
+        let place = self.unnamed_place(expr, written)?;
+        self.name_array(expr, &place);
+        Ok(place)
+    }
+
+    fn unnamed_place(&mut self, expr: &'static Expr, written: bool) -> Lowered<Place> {
         match expr {
             Expr::At(line, column, inner) if inner.is_place() => {
                 self.at(*line, *column, |this| this.place_for(inner, written))

@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod array_names;
 mod builtins;
 mod calls;
 mod clones;

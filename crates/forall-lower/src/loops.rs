@@ -205,7 +205,9 @@ impl Lowerer<'_, '_> {
         let space = self.expr(space)?;
         let (item, axes) = self.space(space)?;
         let (starts, ends): (Vec<Value>, Vec<Value>) = axes.into_iter().unzip();
-        self.forall(Forall::new(starts.len()), &[&starts[..], &ends].concat(), |this, indices| {
+        let is_trusted = self.activation.definition.body.no_races;
+        let shape = Forall { is_trusted, ..Forall::new(starts.len()) };
+        self.forall(shape, &[&starts[..], &ends].concat(), |this, indices| {
             let value = match item {
                 Item::Index => Val::Scalar(indices[0]),
                 Item::Indices => Val::scalars(Kind::List, indices.to_vec()),

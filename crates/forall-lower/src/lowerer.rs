@@ -84,6 +84,8 @@ pub struct Lowerer<'s, 'l> {
     /// Arrays of scalars that have been put in memory to be indexed.
     pub spills: FxHashMap<(Ty, Vec<Value>), Memory>,
     pub deepest: Depth,
+    /// What the source calls the array behind a handle, or behind those in a variable.
+    pub array_names: FxHashMap<Value, &'static str>,
 }
 
 impl Activation {
@@ -118,6 +120,7 @@ impl Activation {
                 file: self.definition.file,
                 line,
                 column,
+                array: "",
                 caller: call.clone(),
             }),
         }
@@ -140,6 +143,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             unpublished: Vec::new(),
             spills: FxHashMap::default(),
             deepest: Depth::default(),
+            array_names: FxHashMap::default(),
         }
     }
 

@@ -140,6 +140,11 @@ impl Lowerer<'_, '_> {
         variant
     }
 
+    fn store_scalar(&mut self, memory: &Memory, value: Value) {
+        let Memory { array, first_field, indices, .. } = memory;
+        self.writing(*array, |builder| builder.store(*array, *first_field, indices, value));
+    }
+
     /// Variants may overlap, so only the value's own is written.
     fn store_enum(&mut self, memory: &Memory, each: &EnumTy, parts: Vec<Val>) -> Lowered<()> {
         if self.parallel_depth > 0 && each.can_tear() {
@@ -156,7 +161,7 @@ impl Lowerer<'_, '_> {
             self.when(is_this, |this| {
                 if let Some(value) = tag.values[number] {
                     let value = this.builder.constant(Constant::from_bits(tag.scalar, value));
-                    this.builder.store(memory.array, memory.first_field, &memory.indices, value);
+                    this.store_scalar(memory, value);
                 }
                 this.write(&Place::Memory(memory.child(number)), payload.clone())
             })?;
@@ -171,9 +176,7 @@ impl Lowerer<'_, '_> {
             return Err(self.mismatch());
         }
         match (value, &*memory.ty) {
-            (Val::Scalar(value), _) => {
-                self.builder.store(memory.array, memory.first_field, &memory.indices, value)
-            }
+            (Val::Scalar(value), _) => self.store_scalar(memory, value),
             (Val::Group(_, parts), Ty::Enum(each)) => self.store_enum(memory, each, parts)?,
             (Val::Group(_, parts), _) => {
                 for (number, part) in parts.into_iter().enumerate() {

@@ -49,7 +49,7 @@ pub fn located<T>(function: &'static str, run: impl FnOnce() -> T) -> Result<T, 
     PLACE.set(None);
     quietly(run).map_err(|fault| match PLACE.take() {
         Some((file, line, column)) if !is_a_librarys(file) => {
-            fault.at(&Arc::new(Location { function, file, line, column, caller: None }))
+            fault.at(&Arc::new(Location { function, file, line, column, ..Location::default() }))
         }
         _ => fault,
     })

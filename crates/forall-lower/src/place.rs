@@ -111,6 +111,7 @@ impl Lowerer<'_, '_> {
             Place::Value(value) => value.clone(),
             Place::Cell(cell) => {
                 let value = self.builder.get(cell.variable);
+                self.named_like(value, cell.variable);
                 cell.element
                     .clone()
                     .map_or(Val::Scalar(value), |element| Val::Array(Handle { value, element }))

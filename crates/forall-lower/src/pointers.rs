@@ -103,11 +103,10 @@ impl Lowerer<'_, '_> {
         };
         let which = self.builder.constant(Constant::of(Scalar::U32, number as i128));
         self.builder.set(pointer.which, which);
-        kinds[number]
-            .1
-            .iter()
-            .zip(parts)
-            .for_each(|(&variable, part)| self.builder.set(variable, part));
+        for (&variable, part) in kinds[number].1.iter().zip(parts) {
+            self.builder.set(variable, part);
+            self.name_variable(variable, part, &pointer.name);
+        }
         Ok(())
     }
 
@@ -115,7 +114,11 @@ impl Lowerer<'_, '_> {
         self.note_read(&pointer.watch);
         let restore = |(kind, variables): &(Val, Vec<Value>)| {
             let mut variables = variables.iter();
-            kind.map(&mut |_| self.builder.get(*variables.next().expect("a variable for each")))
+            kind.map(&mut |_| {
+                let variable = *variables.next().expect("a variable for each");
+                let part = self.builder.get(variable);
+                self.named_like(part, variable)
+            })
         };
         let mut values: Vec<Val> = pointer.kinds.borrow().iter().map(restore).collect();
         if values.len() <= 1 {

@@ -5,7 +5,7 @@
 //! type-checked, but neither borrow-checked nor compiled.
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::{Attribute, Block, Generics, Ident, Signature, Type};
 
 use crate::bounds::bounded_params;
@@ -112,6 +112,9 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
         infos.chunks(256).map(chain).reduce(|a, b| quote!([(#a, #b)])).unwrap_or(quote!(()));
     let checks_overflow = overflow_checks();
     let bounded = bounded_params(function);
+    // It makes `forbid(unsafe_code)` see the promise.
+    let promise =
+        options.no_races.map(|span| quote_spanned!(span=> #[allow(unused_unsafe)] unsafe {};));
     quote! {
         move || {
             use ::forall::__private::{self as __forall, probes::*};
@@ -120,6 +123,7 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
             #(let #rival_slot = __forall::Slot::NEW;)*
             if false {
                 __forall::dead();
+                #promise
                 #own_result
                 #slots
                 #item.put(#plain);

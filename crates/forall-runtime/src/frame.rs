@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use forall_ir::{Constant, Fault, Scalar, Type};
+use forall_ir::{Constant, Fault, Scalar, Type, Verdicts};
 use smallvec::SmallVec;
 
 use crate::buffer::likely_align;
@@ -65,6 +65,8 @@ pub struct Frame {
     pub results: SmallVec<[u64; 6]>,
     pub output: Output,
     pub tape: Tape,
+    /// What the inspections of this call have found.
+    pub verdicts: Verdicts,
     /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
     pub(crate) handles: SmallVec<[usize; 8]>,
     /// By slot. The arrays that the caller only lends are not here. The tape may share them.

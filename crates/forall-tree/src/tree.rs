@@ -22,6 +22,8 @@ pub struct Body {
     pub line: u32,
     pub column: u32,
     pub fast_math: bool,
+    /// Whether it is marked `unsafe(no_races)`.
+    pub no_races: bool,
     pub tracks_caller: bool,
     /// How a method takes `self`, which is then the first of the parameters.
     pub receiver: Receiver,

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
 use forall_cpu::{Cpu, Isa, Listing};
+use forall_ir::passes::explain_races;
 use forall_ir::{Fault, FaultKind};
 use forall_lower::{Access, Kernel, Platform, Ty};
 use forall_runtime::with_deep_stack;
@@ -262,8 +263,8 @@ impl<R> Call<'_, R> {
     }
 
     /// Says how each loop runs on the call's device, without running it: its line, its vectors or
-    /// workgroups, the checks that remain in it, its gathers and atomics, and the plain calls.
-    /// The text is for reading, and may change.
+    /// workgroups, the checks that remain in it, its gathers and atomics, how each array is
+    /// kept free of races, and the plain calls. The text is for reading, and may change.
     ///
     /// It describes the version of a loop that runs when its arrays are large and cover its indices.
     ///
@@ -298,8 +299,8 @@ impl<R> Call<'_, R> {
         };
         with_deep_stack(|| {
             let function = math::expand(self.program.prepared(device.platform())?)?;
-            let plain_calls = function.list_plain_calls();
-            Ok(describe(function)? + &plain_calls)
+            let rest = explain_races(&function) + &function.list_plain_calls();
+            Ok(describe(function)? + &rest)
         })
         .map_err(Error::from_fault)
     }

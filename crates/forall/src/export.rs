@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use forall_autodiff::{Derivative, Stage};
+use forall_ir::passes::guard_races_serially;
 use forall_ir::{
     DerivativeOp, Fault, FaultKind, Function, Inst, Op, Parameter, Rewrite, Rewriter, Shared,
 };
@@ -53,8 +54,10 @@ impl Program {
             &mut WithoutCheckpoints,
         ))?;
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
-        let function =
-            math::expand_only(program.prepare(&entry)?, forall_stablehlo::needs_library)?;
+        let function = math::expand_only(
+            guard_races_serially(program.prepare(&entry)?)?,
+            forall_stablehlo::needs_library,
+        )?;
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))
     }
 

@@ -22,7 +22,7 @@ pub mod rules;
 pub mod steering;
 pub mod tables;
 
-use forall_ir::passes::{blame, inline_calls, prepare, simplify};
+use forall_ir::passes::{blame, inline_calls, order_repeated_stores, prepare, simplify};
 use forall_ir::{Fault, Function, Inst, Op, Rewrite, Rewriter, Value, Wrt};
 use rustc_hash::FxHashMap;
 
@@ -99,6 +99,17 @@ pub fn with_only_sums<'w>(
 /// What both modes need of a function.
 pub fn for_either_mode(problem: Problem, derivative: Derivative) -> Result<Problem, Fault> {
     with_only_sums(without_rules(problem, derivative)?, Problem::active_values)
+}
+
+/// Leaves no parallel loop in which two iterations store to one active element. Their bits may be the same,
+/// but only the last has the derivative. Unlike the other passes, it must run just once.
+pub fn with_distinct_stores(mut problem: Problem) -> Result<Problem, Fault> {
+    let active = problem.active_values()?;
+    if let Some(ordered) = order_repeated_stores(&problem.function, &|array| active.has(array))? {
+        problem.function = prepare(&ordered)?;
+        return with_only_sums(problem, Problem::active_values);
+    }
+    Ok(problem)
 }
 
 /// The further steps that reverse mode needs: recomputation must take the same path as the forward

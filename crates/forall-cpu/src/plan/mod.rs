@@ -25,8 +25,10 @@ mod work;
 mod zero_guards;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
-use forall_ir::passes::{blame, expand_wraps, lighten_loops, remove_dead_code, simplify};
-use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Shared, verify};
+use forall_ir::passes::{
+    blame, expand_wraps, guard_races, lighten_loops, remove_dead_code, simplify,
+};
+use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Scalar, Shared, verify};
 
 pub use root_estimates::estimated_square;
 pub use traffic::Traffic;
@@ -68,7 +70,7 @@ const TRANSFORMATIONS: [(&str, Transformation); 6] = [
 ];
 
 pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
-    let mut function = lighten_loops(function)?;
+    let mut function = lighten_loops(guard_races(function, Scalar::U64)?)?;
     for (name, transform) in TRANSFORMATIONS {
         if let Some(transformed) = transform(&function, cpu) {
             function = blame(name, transformed)?;

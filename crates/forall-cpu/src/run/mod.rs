@@ -214,10 +214,10 @@ impl Service {
             },
             Request::Service { service, inputs, loc } => Self {
                 input_words: inputs.iter().map(word_count).sum(),
-                serve: Box::new(move |_, words, outputs| {
+                serve: Box::new(move |frame, words, outputs| {
                     let result = match service {
                         forall_ir::Service::Threads => Some(crate::pool::threads().into()),
-                        _ => service.run(&scalars(&inputs, words), &loc)?,
+                        _ => service.run(&scalars(&inputs, words), &loc, &frame.verdicts)?,
                     };
                     result.into_iter().for_each(|result| push_scalar(outputs, result));
                     Ok(())

@@ -125,7 +125,7 @@ unsafe fn read_record(site: &PanicSite, record: *const u64, left: Option<Box<Fau
             .split_at(count);
     let iteration = iteration.iter().map(|&index| index as usize).collect();
     match &site.message {
-        Some(message) => Fault::panic(message.render(values), &site.loc, iteration),
+        Some(shown) => shown.message.fault(&shown.values(values), &site.loc, iteration),
         None => PlainFunction::blame(*left.expect("the call has failed"), &site.loc, iteration),
     }
 }

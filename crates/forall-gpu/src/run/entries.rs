@@ -33,6 +33,11 @@ pub struct Entry<'k> {
 }
 
 impl Entry<'_> {
+    pub fn fault(&self, outer_indices: &[usize]) -> Fault {
+        let iteration = [outer_indices, &self.inner_indices].concat();
+        self.site.message.fault(&self.arguments, &self.site.loc, iteration)
+    }
+
     pub fn text(&self) -> String {
         self.site.message.render(&self.arguments)
     }

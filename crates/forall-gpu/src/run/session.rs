@@ -154,10 +154,6 @@ impl Offload for Session<'_> {
         self.failed_item = Some(first.item);
         let indices =
             dispatch.block.and_then(|block| block.indices(first.item.into())).unwrap_or_default();
-        Err(Fault::panic(
-            first.text(),
-            &first.site.loc,
-            [&dispatch.outer_indices[..], &indices, &first.inner_indices].concat(),
-        ))
+        Err(first.fault(&[&dispatch.outer_indices[..], &indices].concat()))
     }
 }

@@ -4,7 +4,9 @@
 //! forms in other values, `uniformity` and `piecewise` to the step along one loop index, and the export
 //! to forms in the axes of a tensor.
 
-use crate::{BinaryOp, Op, UnaryOp, syntax};
+use num_integer::Integer;
+
+use crate::{BinaryOp, Op, UnaryOp};
 
 /// `factors[0] × first operand + factors[1] × second operand`, modulo the range of the type.
 #[derive(Clone, Copy)]
@@ -59,8 +61,6 @@ pub struct Linear<K> {
     /// Sorted by key, with no zero coefficient.
     terms: Vec<(K, i128)>,
 }
-
-syntax!(struct Linear<usize> { constant, terms });
 
 impl<K: Copy + Ord> Linear<K> {
     pub fn constant(constant: i128) -> Self {
@@ -137,13 +137,22 @@ impl<K: Copy + Ord> Linear<K> {
     }
 
     pub fn evaluate(&self, value: impl Fn(K) -> i128) -> Option<i128> {
-        Some(self.substitute::<K>(|key| Some(Self::constant(value(key))))?.constant)
+        self.terms.iter().try_fold(self.constant, |sum, &(key, coefficient)| {
+            sum.checked_add(coefficient.checked_mul(value(key))?)
+        })
     }
 
-    /// Divides by a common factor of the coefficients, rounding the constant down.
-    pub(super) fn divided(&self, factor: i128) -> Self {
-        let terms =
-            self.terms.iter().map(|&(key, coefficient)| (key, coefficient / factor)).collect();
-        Self { constant: self.constant.div_euclid(factor), terms }
+    /// Of the coefficients. It is zero if there are none.
+    pub(super) fn common_factor(&self) -> i128 {
+        self.terms.iter().fold(0, |factor, term| if factor == 1 { 1 } else { factor.gcd(&term.1) })
+    }
+
+    /// Divides by the common factor, rounding the constant down.
+    pub(super) fn primitive(mut self) -> Self {
+        if let factor @ 2.. = self.common_factor() {
+            self.terms.iter_mut().for_each(|term| term.1 /= factor);
+            self.constant = self.constant.div_euclid(factor);
+        }
+        self
     }
 }

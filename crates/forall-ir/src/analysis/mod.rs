@@ -8,7 +8,8 @@
 //! | How does it change from one iteration to the next? | `uniformity`, `piecewise` |
 //! | How large can a number be? | `interval` for constant bounds, `bounds` for symbolic ones, `floats` |
 //! | Can two handles be of one array? | `aliases` |
-//! | Can two iterations touch one element? | `dependence`, with `solver`, and `contention` |
+//! | Can two iterations touch one element? | `dependence`, with `satisfiability` and `solver`, and `contention` |
+//! | What in a loop decides a value? | `slice` |
 //! | Is a write an update of what was there? | `updates` |
 //! | Can a loop run for ever? | `paces` |
 //!
@@ -27,6 +28,8 @@ mod liveness;
 mod nesting;
 mod paces;
 mod piecewise;
+mod satisfiability;
+mod slice;
 mod solver;
 pub mod structure;
 mod uniformity;
@@ -37,7 +40,9 @@ pub use aliases::Aliases;
 pub use bounds::{Bounds, reached_range};
 pub use contention::{Contention, Target};
 pub use definitions::{Definitions, InstId};
-pub use dependence::{Access, Collision, LoopAccesses, Unknown};
+pub use dependence::{
+    Access, Answer, Ascending, Input, LARGEST_SIZE, LoopAccesses, Nest, Query, When,
+};
 pub use floats::{cannot_be_negative, cannot_be_tiny};
 pub use interval::{Interval, fits, range_of, result_interval};
 pub use linear::{Combination, Linear};
@@ -45,5 +50,6 @@ pub use liveness::{live_arrays_at_allocations, live_results};
 pub use nesting::{Conjunct, Enclosing, comparisons, walk_nested};
 pub use paces::{Pace, Paces, STRETCH, is_bounded};
 pub use piecewise::Piecewise;
+pub use slice::Slice;
 pub use uniformity::{Shape, Shapes};
 pub use updates::{Step, Update, Updates};

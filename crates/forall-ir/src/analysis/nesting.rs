@@ -10,6 +10,16 @@ pub enum Enclosing<'f> {
     Arm(Value, bool),
 }
 
+impl Enclosing<'_> {
+    pub fn is_same(&self, other: &Enclosing) -> bool {
+        match (*self, *other) {
+            (Self::Loop(a), Enclosing::Loop(b)) => std::ptr::eq(a, b),
+            (Self::Arm(a, x), Enclosing::Arm(b, y)) => (a, x) == (b, y),
+            _ => false,
+        }
+    }
+}
+
 /// Visits each instruction inside `root`, with what encloses it from `root` inwards.
 pub fn walk_nested<'f>(root: &'f Inst, visit: &mut dyn FnMut(&'f Inst, &[Enclosing<'f>])) {
     fn walk<'f>(

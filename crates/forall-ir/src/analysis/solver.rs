@@ -8,6 +8,8 @@ use super::Linear;
 
 /// Elimination can square the number of constraints at each step.
 const MOST_CONSTRAINTS: usize = 400;
+/// The most times to split a system that has solutions in fractions, but perhaps none in integers.
+const MOST_SPLITS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct System<K> {
@@ -36,6 +38,27 @@ impl<K: Copy + Ord> System<K> {
         Self { zero: Vec::new(), nonnegative: Vec::new() }
     }
 
+    pub fn of(
+        zero: impl IntoIterator<Item = Linear<K>>,
+        nonnegative: impl IntoIterator<Item = Linear<K>>,
+    ) -> Self {
+        Self { zero: zero.into_iter().collect(), nonnegative: nonnegative.into_iter().collect() }
+    }
+
+    /// The constraints of both.
+    pub fn and(&self, other: &Self) -> Self {
+        Self {
+            zero: [&self.zero[..], &other.zero].concat(),
+            nonnegative: [&self.nonnegative[..], &other.nonnegative].concat(),
+        }
+    }
+
+    pub fn holds(&self, solution: &BTreeMap<K, i128>) -> bool {
+        let value = |form: &Linear<K>| evaluate(form, solution);
+        self.zero.iter().all(|form| value(form) == Some(0))
+            && self.nonnegative.iter().all(|form| value(form).is_some_and(|value| value >= 0))
+    }
+
     /// This system, with `form >= 0` besides.
     pub fn with(&self, form: Linear<K>) -> Self {
         let mut system = self.clone();
@@ -43,11 +66,16 @@ impl<K: Copy + Ord> System<K> {
         system
     }
 
-    fn substitute(&self, form: impl Fn(K) -> Linear<K>) -> Option<Self> {
-        let each = |forms: &[Linear<K>]| -> Option<Vec<_>> {
-            forms.iter().map(|old| old.substitute(|key| Some(form(key)))).collect()
-        };
-        Some(Self { zero: each(&self.zero)?, nonnegative: each(&self.nonnegative)? })
+    /// Replaces `key` by a form everywhere.
+    fn replace(&mut self, key: K, by: &Linear<K>) -> Option<()> {
+        let change = by.minus(&Linear::term(key))?;
+        for form in self.zero.iter_mut().chain(&mut self.nonnegative) {
+            let factor = form.coefficient(key);
+            if factor != 0 {
+                *form = form.plus_times(factor, &change)?;
+            }
+        }
+        Some(())
     }
 
     pub fn is_impossible(&self) -> bool {
@@ -55,96 +83,141 @@ impl<K: Copy + Ord> System<K> {
     }
 
     pub fn solve(&self) -> Outcome<K> {
-        self.try_solve().unwrap_or(Outcome::Undecided)
+        self.try_solve(&mut { MOST_SPLITS }).unwrap_or(Outcome::Undecided)
     }
 
-    fn try_solve(&self) -> Option<Outcome<K>> {
+    fn try_solve(&self, splits: &mut usize) -> Option<Outcome<K>> {
         let mut rest = self.clone();
         let mut choices = Vec::new();
-        if !rest.eliminate_equalities(&mut choices)?
-            || !rest.eliminate_inequalities(&mut choices)?
-        {
-            return Some(Outcome::Impossible);
+        while !rest.zero.is_empty() || !rest.nonnegative.is_empty() {
+            if !rest.eliminate_equalities(&mut choices)? || !rest.eliminate_a_key(&mut choices)? {
+                return Some(Outcome::Impossible);
+            }
         }
         let mut solution = BTreeMap::new();
-        for choice in choices.iter().rev() {
-            let (key, value) = choice.choose(&solution)?;
+        for (step, choice) in choices.iter().enumerate().rev() {
+            let Some((key, value)) = choice.choose(&solution) else {
+                return self.split(&choices[..=step], &solution, splits);
+            };
             solution.insert(key, value);
         }
-        let value = |form: &Linear<K>| evaluate(form, &solution);
-        let holds = self.zero.iter().all(|form| value(form) == Some(0))
-            && self.nonnegative.iter().all(|form| value(form).is_some_and(|value| value >= 0));
-        holds.then_some(Outcome::Solution(solution))
+        self.holds(&solution).then_some(Outcome::Solution(solution))
+    }
+
+    /// The last of `choices` has no integer to take. So this fixes one of the keys that bound it, or else
+    /// keeps that key from the value that it has in `solution`.
+    fn split(
+        &self,
+        choices: &[Choice<K>],
+        solution: &BTreeMap<K, i128>,
+        splits: &mut usize,
+    ) -> Option<Outcome<K>> {
+        *splits = splits.checked_sub(1)?;
+        let (Choice::Within(own, bounds), earlier) = choices.split_last()? else {
+            return None;
+        };
+        let key = bounds.iter().flat_map(Linear::keys).find(|key| key != own)?;
+        // The key may stand for a sum of the system's own, since equalities change variables.
+        let mut gap = Linear::term(key).offset(-solution.get(&key).copied().unwrap_or(0))?;
+        for choice in earlier.iter().rev() {
+            if let Choice::Equal(changed, form) = choice
+                && form.coefficient(*changed) != 0
+            {
+                let shift = Linear::term(*changed).minus(form)?;
+                gap = gap.plus_times(gap.coefficient(*changed), &shift)?;
+            }
+        }
+        let cases = [
+            Self::of([], [gap.offset(-1)?]),
+            Self::of([], [gap.times(-1)?.offset(-1)?]),
+            Self::of([gap], []),
+        ];
+        let mut outcomes = cases.iter().rev().map(|case| self.and(case).try_solve(splits));
+        let found = outcomes.find(|outcome| *outcome != Some(Outcome::Impossible));
+        found.unwrap_or(Some(Outcome::Impossible))
     }
 
     /// False if they contradict one another.
     fn eliminate_equalities(&mut self, choices: &mut Vec<Choice<K>>) -> Option<bool> {
         while let Some(form) = self.zero.pop() {
-            let factor = common_factor(&form);
+            let factor = form.common_factor();
             if !form.constant.is_multiple_of(&factor) {
                 return Some(false);
             }
             if factor == 0 {
                 continue;
             }
-            let form = form.divided(factor);
-            match form.terms().iter().find(|term| term.1.abs() == 1) {
-                Some(&(key, sign)) => {
-                    let equal = Linear::term(key).plus_times(-sign, &form)?;
-                    *self = self.substitute(|other| {
-                        if other == key { equal.clone() } else { Linear::term(other) }
-                    })?;
-                    choices.push(Choice::Equal(key, equal));
-                }
-                None => self.nonnegative.extend([form.times(-1)?, form]),
-            }
+            let form = form.primitive();
+            let &(key, least) = form.terms().iter().min_by_key(|term| term.1.abs())?;
+            let equal = if least.abs() == 1 {
+                Linear::term(key).plus_times(-least, &form)?
+            } else {
+                // A step of Euclid's algorithm: this change of variable leaves only the remainders.
+                let mut others = form.terms().iter().filter(|term| term.0 != key);
+                let shifted = others.try_fold(Linear::term(key), |sum, &(other, coefficient)| {
+                    sum.plus_times(-coefficient.div_euclid(least), &Linear::term(other))
+                });
+                self.zero.push(form.clone());
+                shifted?
+            };
+            self.replace(key, &equal)?;
+            choices.push(Choice::Equal(key, equal));
         }
         Some(true)
     }
 
-    /// False if they contradict one another.
-    fn eliminate_inequalities(&mut self, choices: &mut Vec<Choice<K>>) -> Option<bool> {
-        loop {
-            let mut forms: Vec<Linear<K>> = Vec::new();
-            for form in &self.nonnegative {
-                match form.as_constant() {
-                    Some(..0) => return Some(false),
-                    Some(_) => {}
-                    None => {
-                        let form = form.divided(common_factor(form));
-                        match forms.iter_mut().find(|other| other.terms() == form.terms()) {
-                            Some(other) => other.constant = other.constant.min(form.constant),
-                            None => forms.push(form),
-                        }
-                    }
-                }
+    /// Eliminates one key from the inequalities, or finds an equality among them. False if they contradict
+    /// one another.
+    fn eliminate_a_key(&mut self, choices: &mut Vec<Choice<K>>) -> Option<bool> {
+        let mut forms: Vec<Linear<K>> = Vec::new();
+        for form in std::mem::take(&mut self.nonnegative) {
+            match form.as_constant() {
+                Some(..0) => return Some(false),
+                Some(_) => {}
+                None => forms.push(form.primitive()),
             }
-            if forms.len() > MOST_CONSTRAINTS {
-                return None;
-            }
-            let pairs = |&key: &K| {
-                let count = |sign: i128| {
-                    forms.iter().filter(|form| form.coefficient(key).signum() == sign).count()
-                };
-                count(1) * count(-1)
-            };
-            let Some(key) = forms.iter().flat_map(Linear::keys).min_by_key(pairs) else {
-                return Some(true);
-            };
-            let (bounds, mut rest): (Vec<_>, Vec<_>) =
-                forms.into_iter().partition(|form| form.coefficient(key) != 0);
-            for lower in bounds.iter().filter(|form| form.coefficient(key) > 0) {
-                for upper in bounds.iter().filter(|form| form.coefficient(key) < 0) {
-                    rest.push(
-                        lower
-                            .times(-upper.coefficient(key))?
-                            .plus_times(lower.coefficient(key), upper)?,
-                    );
-                }
-            }
-            self.nonnegative = rest;
-            choices.push(Choice::Within(key, bounds));
         }
+        forms.sort_unstable_by(|a, b| (a.terms(), a.constant).cmp(&(b.terms(), b.constant)));
+        forms.dedup_by(|weaker, stronger| weaker.terms() == stronger.terms());
+        if forms.len() > MOST_CONSTRAINTS {
+            return None;
+        }
+        // For each key: how many bounds it has from below and above, and whether any of those is a fraction.
+        let mut uses: BTreeMap<K, [(usize, bool); 2]> = BTreeMap::new();
+        for form in &forms {
+            let opposite = form.times(-1)?;
+            if let Ok(k) = forms.binary_search_by(|other| other.terms().cmp(opposite.terms()))
+                && forms[k].constant <= opposite.constant
+            {
+                self.zero.push(opposite);
+                self.nonnegative = forms;
+                return Some(true);
+            }
+            for &(key, coefficient) in form.terms() {
+                let side = &mut uses.entry(key).or_default()[usize::from(coefficient < 0)];
+                *side = (side.0 + 1, side.1 || coefficient.abs() > 1);
+            }
+        }
+        // Elimination is exact over the integers unless there are fractions on both sides.
+        let cost = |[lower, upper]: [(usize, bool); 2]| (lower.1 && upper.1, lower.0 * upper.0);
+        let Some((key, _)) = uses.into_iter().min_by_key(|each| cost(each.1)) else {
+            return Some(true);
+        };
+        let (bounds, mut rest): (Vec<_>, Vec<_>) =
+            forms.into_iter().partition(|form| form.coefficient(key) != 0);
+        for lower in bounds.iter().filter(|form| form.coefficient(key) > 0) {
+            for upper in bounds.iter().filter(|form| form.coefficient(key) < 0) {
+                let [a, b] = [lower.coefficient(key), -upper.coefficient(key)];
+                let common = a.gcd(&b);
+                // Leaving out a constraint that overflows can only add solutions, and those are checked.
+                rest.extend(
+                    lower.times(b / common).and_then(|sum| sum.plus_times(a / common, upper)),
+                );
+            }
+        }
+        self.nonnegative = rest;
+        choices.push(Choice::Within(key, bounds));
+        Some(true)
     }
 }
 
@@ -171,12 +244,8 @@ impl<K: Copy + Ord> Choice<K> {
     }
 }
 
-pub fn evaluate<K: Copy + Ord>(form: &Linear<K>, solution: &BTreeMap<K, i128>) -> Option<i128> {
+fn evaluate<K: Copy + Ord>(form: &Linear<K>, solution: &BTreeMap<K, i128>) -> Option<i128> {
     form.evaluate(|key| solution.get(&key).copied().unwrap_or(0))
-}
-
-fn common_factor<K: Copy + Ord>(form: &Linear<K>) -> i128 {
-    form.terms().iter().fold(0, |factor, term| factor.gcd(&term.1))
 }
 
 #[cfg(test)]
@@ -207,7 +276,7 @@ mod tests {
                     assert!(!exists, "{system:?}");
                     refuted += 1;
                 }
-                Outcome::Undecided => assert!(a.abs() > 1 && b.abs() > 1, "{system:?}"),
+                Outcome::Undecided => panic!("{system:?}"),
             }
         }
         assert!(solved > 1000 && refuted > 1000);

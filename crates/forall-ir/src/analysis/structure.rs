@@ -58,12 +58,19 @@ impl<'f> Structure<'f> {
         for inst in &region.body {
             self.places.insert(InstId::of(inst), (self.insts.len(), scope));
             self.insts.push(inst);
-            self.writes.extend(inst.changed_arrays().map(|array| (inst, array)));
-            if let Op::Derivative(DerivativeOp::Opaque(call)) = &inst.op {
-                self.writes.extend(call.written(&inst.args).map(|array| (inst, array)));
-            }
+            self.writes.extend(Self::written_by(inst).map(|array| (inst, array)));
             inst.regions.iter().for_each(|inner| self.add(inner, Some(inst)));
         }
+    }
+
+    /// The handles whose arrays an instruction itself may write.
+    pub fn written_by(inst: &Inst) -> impl Iterator<Item = Value> {
+        let call = if let Op::Derivative(DerivativeOp::Opaque(call)) = &inst.op {
+            Some(call)
+        } else {
+            None
+        };
+        inst.changed_arrays().chain(call.into_iter().flat_map(|call| call.written(&inst.args)))
     }
 
     pub fn home(&self, value: Value) -> ScopeId {

@@ -148,7 +148,7 @@ fn accumulate<'f>(rewriter: &mut Rewriter<'f>, store: &'f Inst, update: &Update<
     rewriter.builder.open(&[]);
     for step in &update.steps {
         let args = [&place[..], &[rewriter.value(step.operand)]].concat();
-        rewriter.locate(step.inst);
+        rewriter.builder.loc = step.inst.loc.writing(store.loc.array);
         rewriter.builder.effect(
             Op::Accumulate(Accumulation { field, op: step.op, mode: step.mode, atomic: true }),
             &args,

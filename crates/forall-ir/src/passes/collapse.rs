@@ -25,7 +25,10 @@ fn only_child<'f>(function: &Function, outer: &'f Inst) -> Option<&'f Inst> {
         return None;
     };
     let harmless = before.iter().all(|inst| function.values.can_speculate(&inst.op, &inst.args));
-    (harmless && a.internal == b.internal && b.reductions.is_empty()).then_some(inner)
+    (harmless
+        && (a.internal, a.is_trusted) == (b.internal, b.is_trusted)
+        && b.reductions.is_empty())
+    .then_some(inner)
 }
 
 impl<'f> Rewrite<'f> for Collapser {

@@ -18,7 +18,7 @@ mod opaque_updates;
 mod ordered_products;
 mod outline;
 mod promote;
-mod race_guards;
+mod races;
 mod reductions;
 mod reuse_loads;
 mod scratch;
@@ -36,6 +36,9 @@ pub use expand_math::expand_math;
 pub use expand_wraps::expand_wraps;
 pub use inline::inline_calls;
 pub use outline::launch;
+pub use races::{
+    explain_races, guard_races, guard_races_serially, order_repeated_stores, refuse_evident_races,
+};
 use reuse_loads::reuse_loads;
 pub use serial::Serial;
 use split_locals::SharedLocals;
@@ -47,7 +50,7 @@ use crate::verify::verify_at;
 use crate::{Fault, Function, Level, Op, verify};
 
 /// Takes a function from the front end to the form that every device starts from: no calls and no
-/// variables, reductions and accumulations explicit, and loops that may race guarded.
+/// variables, and reductions and accumulations explicit.
 pub fn prepare(function: &Function) -> Result<Function, Fault> {
     let function = blame("inline", inline::inline_calls(function)?)?;
     let calls_the_host = function.body.any(&|inst| matches!(inst.op, Op::Foreign(_)));
@@ -74,7 +77,6 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     }
     let function = blame("reuse_loads", reuse_loads(&function))?;
     let function = blame("collapse", collapse_nests(&simplify(function)?))?;
-    let function = race_guards::guard_races(&function);
     // Differentiation prepares its input too, which still has its rules.
     let has_rules = function.body.any(&|inst| matches!(inst.op, Op::Derivative(_)));
     verify(&function, if has_rules { Level::Source } else { Level::Prepared }, "prepare")?;

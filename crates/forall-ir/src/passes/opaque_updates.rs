@@ -7,13 +7,14 @@
 //! }                                        }
 //! ```
 //!
-//! If `add` were a `#[kernel]`, this would be an accumulation. But nothing can look into a plain call, and no
-//! race guard can look into `k`, so in parallel some updates would be lost without a word. The same
+//! If `add` were a `#[kernel]`, this would be an accumulation. But nothing can look into a plain call, so in
+//! parallel it would be a race. The same
 //! goes for an `ArgMin` in an array, whose several fields no atomic operation can change at once.
 //! Serial order is the plain function's, so it is always legal.
 
 use super::Serial;
-use crate::analysis::{Access, Affine, Definitions, InstId, LoopAccesses};
+use crate::analysis::structure::Structure;
+use crate::analysis::{Access, Affine, Definitions, InstId, LoopAccesses, Nest, When};
 use crate::{Function, Inst, Op};
 
 /// `None` if there is no such loop.
@@ -22,8 +23,9 @@ pub fn order_opaque_updates(function: &Function) -> Option<Function> {
     if !function.body.any(&is_opaque) {
         return None;
     }
-    let definitions = Definitions::new(function);
-    let affine = Affine::new(&definitions);
+    let structure = Structure::new(function);
+    let definitions = &structure.definitions;
+    let affine = Affine::new(definitions);
     let mut serial = Serial::default();
     function.body.walk(&mut |forall| {
         if matches!(forall.op, Op::Forall(_)) && forall.any(&is_opaque) {
@@ -32,15 +34,18 @@ pub fn order_opaque_updates(function: &Function) -> Option<Function> {
                 .accesses
                 .iter()
                 .filter(|access| {
-                    is_tuple_update(&definitions, access)
-                        || forall.has_plain_call() && is_plain_update(&definitions, &each, access)
+                    is_tuple_update(definitions, access)
+                        || forall.has_plain_call() && is_plain_update(definitions, &each, access)
                 })
                 .collect();
-            // Of plain calls that surely collide, a race guard refuses the loop instead.
-            let may_lose = |a: &Access, b: &Access| {
+            // Plain calls at sums of multiples of the indices are meant to be apart, as on the rows of a matrix.
+            let nest = Nest::new(&structure, forall);
+            let is_affine = |pair| each.question(&nest, pair, When::Launching).query.is_affine();
+            let may_lose = |a, b| {
+                let (a, b): (&Access, &Access) = (a, b);
                 (a.array, a.field) == (b.array, b.field)
                     && each.may_collide(a, b)
-                    && (is_tuple_update(&definitions, a) || each.collision(a, b, &each).is_none())
+                    && (is_tuple_update(definitions, a) || !is_affine([a, b]))
             };
             if updates.iter().any(|a| updates.iter().any(|b| may_lose(a, b))) {
                 serial.loops.insert(InstId::of(forall));

@@ -32,7 +32,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("opaque_updates", |f| Ok(opaque_updates::order_opaque_updates(&f).unwrap_or(f))),
     ("ordered_products", |f| Ok(ordered_products::order_products(&f).unwrap_or(f))),
     ("promote", |f| Ok(promote::promote_variables(&f))),
-    ("race_guards", |f| Ok(race_guards::guard_races(&f))),
+    ("races", |f| guard_races(f, crate::Scalar::U64)),
     ("reductions", |f| reductions::recognize_reductions(&f)),
     ("reuse_loads", |f| Ok(reuse_loads(&f))),
     ("scratch", |f| scratch::size_scratch(f).map(remove_dead_code)),

@@ -115,8 +115,8 @@ impl Syntax for Loc {
             return Ok(Self::default());
         }
         parser.reference("#", |parser| {
-            crate::syntax!(@parse parser function, file, line, column, caller = None);
-            Ok(Self::new(Location { function, file, line, column, caller }))
+            crate::syntax!(@parse parser function, file, line, column, array = "", caller = None);
+            Ok(Self::new(Location { function, file, line, column, array, caller }))
         })
     }
 }

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Parsed, Parser, Printer, Syntax};
+use crate::host::Failure;
 use crate::{
     Borrow, Fault, FaultKind, HostFunction, Message, PlainFunction, Shared, Table, syntax,
 };
@@ -85,8 +86,12 @@ fn unlinked(name: &str) -> Fault {
 
 impl Syntax for Shared<Message> {
     fn print(&self, printer: &mut Printer) {
-        let Message { template, formatter } = &**self;
+        let Message { template, formatter, failure } = &**self;
         template.print(printer);
+        if *failure != Failure::Panic {
+            printer.text(" as ");
+            failure.print(printer);
+        }
         if formatter.is_some() {
             printer.text(" ");
             printer.import(Import::Message(self.clone()));
@@ -95,6 +100,9 @@ impl Syntax for Shared<Message> {
 
     fn parse(parser: &mut Parser) -> Parsed<Self> {
         let template = parser.string()?;
+        if parser.eat("as ") {
+            return Ok(Message::failing(template, Failure::parse(parser)?));
+        }
         if parser.peek() != Some('@') {
             return Ok(Message::owned(template));
         }

@@ -5,8 +5,8 @@ use std::fmt;
 use super::{Parsed, Parser, Printer, Syntax, Variants};
 use crate::{
     Accumulation, Atomic, BinaryOp, Combiner, CompareOp, DerivativeOp, Forall, Function, GpuId,
-    GpuOp, Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard, ReadKind, Service,
-    Shared, TapeSite, UnaryOp, WordAccess, syntax,
+    GpuOp, Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard, RaceReport,
+    ReadKind, Service, Shared, TapeSite, UnaryOp, Verdicts, WordAccess, syntax,
 };
 
 impl fmt::Display for Op {
@@ -64,10 +64,11 @@ syntax!(enum Op {
         reductions = Vec::new(),
         is_speculative = false,
         internal = false,
+        is_trusted = false,
         shares_arrays = false,
         lanes = [1, 1],
         remarks = Vec::new()
-    ) => [Forall(Forall { rank, reductions, is_speculative, internal, shares_arrays, lanes, remarks })],
+    ) => [Forall(Forall { rank, reductions, is_speculative, internal, is_trusted, shares_arrays, lanes, remarks })],
     "launch"(launch) => [Launch(launch)],
     ..Unary,
     ..Compare,
@@ -152,7 +153,9 @@ impl Variants for MathOp {
 }
 
 syntax!(enum Service {
-    "refuse_race"(guard) => [RefuseRace(guard)],
+    "prove_apart"(guard) => [ProveApart(guard)],
+    "recall_verdict"(own = None) => [RecallVerdict(own)],
+    "keep_verdict"(own = None) => [KeepVerdict(own)],
     "refuse_domain"(subject, standard) => [RefuseDomain { subject, standard }],
     "checkpoint_stride" => [CheckpointStride],
     "threads" => [Threads],
@@ -239,6 +242,7 @@ syntax!(struct Forall {
     reductions = Vec::new(),
     is_speculative = false,
     internal = false,
+    is_trusted = false,
     shares_arrays = false,
     lanes = [1, 1],
     remarks = Vec::new(),
@@ -261,4 +265,4 @@ macro_rules! shared {
     )*};
 }
 
-shared!(Function, Launch, OpaqueCall, RaceGuard, TapeSite);
+shared!(Function, Launch, OpaqueCall, RaceGuard, RaceReport, TapeSite, Verdicts);

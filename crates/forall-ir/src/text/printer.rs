@@ -9,7 +9,7 @@ use super::{Import, Imports, Syntax};
 use crate::{Loc, Shared, Table};
 
 /// A location's own fields, and the number of its caller.
-type Place = (&'static str, &'static str, u32, u32, Option<usize>);
+type Place = (&'static str, &'static str, u32, u32, &'static str, Option<usize>);
 
 #[derive(Default)]
 pub struct Printer {
@@ -49,8 +49,11 @@ impl Printer {
             self.display(format_args!("${number} = {text}\n"));
         }
         for (number, place) in std::mem::take(&mut self.places).into_iter().enumerate() {
-            let (function, file, line, column, caller) = place;
+            let (function, file, line, column, array, caller) = place;
             self.display(format_args!("#{number} = ({function:?}, {file:?}, {line}, {column}"));
+            if !array.is_empty() {
+                self.display(format_args!(", array: {array:?}"));
+            }
             if let Some(caller) = caller {
                 self.display(format_args!(", caller: #{caller}"));
             }
@@ -100,7 +103,7 @@ impl Printer {
             return number;
         }
         let caller = loc.caller.as_ref().map(|caller| self.location_number(caller));
-        let place = (loc.function, loc.file, loc.line, loc.column, caller);
+        let place = (loc.function, loc.file, loc.line, loc.column, loc.array, caller);
         let number = *self.place_numbers.entry(place).or_insert_with(|| {
             self.places.push(place);
             self.places.len() - 1

@@ -42,6 +42,7 @@ impl Lowerer<'_, '_> {
                         &[handle.value],
                         handle.element.array(1).into(),
                     );
+                    self.named_like(flat.value, handle.value);
                 }
                 Val::reference(
                     Place::Value(self.whole_slice(flat, len)),
@@ -116,7 +117,8 @@ impl Lowerer<'_, '_> {
             args.into_iter().map(|arg| self.as_scalar(arg)).collect::<Lowered<Vec<Value>>>()?;
         let scalar = self.scalar_of(operands[0]);
         let args = [&[memory.array], &memory.indices[..], &operands].concat();
-        let old = self.builder.value(Op::Atomic(memory.first_field, kind), &args, scalar.into());
+        let op = Op::Atomic(memory.first_field, kind);
+        let old = self.writing(memory.array, |builder| builder.value(op, &args, scalar.into()));
         if kind != Atomic::CompareExchange {
             return Ok(Some(Val::Scalar(old)));
         }

@@ -58,12 +58,18 @@ impl Lowerer<'_, '_> {
                 .for_each(|(ty, literal)| flatten(ty, Some(literal), &mut write));
             Ok(())
         };
+        let starts = borrows.iter().scan(0, |next, borrow| {
+            Some((borrow, std::mem::replace(next, *next + borrow.argument_count())))
+        });
+        let changed_arrays: Vec<_> =
+            starts.filter(|each| each.0.is_mutable).map(|each| borrowed[each.1]).collect();
         let function = PlainFunction { name: name.to_owned(), borrows, run: Box::new(run) };
-        let results = self.builder.emit(
-            Op::Plain(Shared::new(function)),
-            &[borrowed, words].concat(),
-            &scalars,
-        );
+        let (op, args) = (Op::Plain(Shared::new(function)), [borrowed, words].concat());
+        // A location has room for one name.
+        let results = match changed_arrays[..] {
+            [array] => self.writing(array, |builder| builder.emit(op, &args, &scalars)),
+            _ => self.builder.emit(op, &args, &scalars),
+        };
 
         if result.adt() == Some(&NEVER) {
             return self.fail(Message::fixed("a function has returned that cannot"), &[]);

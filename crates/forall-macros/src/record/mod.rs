@@ -159,6 +159,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         line,
         column,
         fast_math,
+        no_races: options.no_races.is_some(),
         tracks_caller,
         receiver,
         locals,

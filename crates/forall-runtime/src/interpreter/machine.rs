@@ -296,7 +296,12 @@ impl<'f> Machine<'f> {
             }
             Op::Check(_) if self.scalar(args[0]).is_true() => {}
             Op::Check(message) => {
-                return Err(self.panic(message.render(&self.scalars(&args[1..])), inst));
+                let iteration = self.nest.current().indices.clone();
+                return Err(Box::new(message.fault(
+                    &self.scalars(&args[1..]),
+                    &inst.loc,
+                    iteration,
+                )));
             }
             Op::Host(function) => {
                 self.settle()?;
@@ -304,7 +309,7 @@ impl<'f> Machine<'f> {
                 self.write(results, outputs.into_iter().map(Datum::Scalar));
             }
             Op::Service(service) => {
-                let output = service.run(&self.scalars(args), &inst.loc)?;
+                let output = service.run(&self.scalars(args), &inst.loc, &self.frame.verdicts)?;
                 self.write(results, output.into_iter().map(Datum::Scalar));
             }
             Op::Plain(_) | Op::Note(_) | Op::Recall(_) => self.plain_call(inst)?,
@@ -399,7 +404,8 @@ impl<'f> Machine<'f> {
             self.view(array).and_then(|view| Some((&**view, view.locate(field, indices())?)));
         let (view, spot) = found.ok_or_else(|| internal("lacks its check", inst))?;
         if self.is_watched(inst) {
-            let touch = Touch::of_access(inst, &self.nest);
+            let stored = matches!(inst.op, Op::Store(_)).then(|| self.scalar(inst.written_value()));
+            let touch = Touch::of_access(inst, stored, &self.nest);
             self.watch(view, spot.offset, touch, || indices().collect())?;
         }
         Ok((view, spot))

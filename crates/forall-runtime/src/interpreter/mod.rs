@@ -10,6 +10,7 @@ mod view;
 use std::fmt;
 
 use forall_ir::analysis::{Aliases, InstId, live_arrays_at_allocations};
+use forall_ir::passes::refuse_evident_races;
 use forall_ir::{Fault, Function, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,7 +24,7 @@ pub struct Check;
 
 impl Backend for Check {
     fn compile(&self, function: Function) -> Result<Box<dyn Executable>, Fault> {
-        Ok(Box::new(Interpreter::new(function).detecting_races()))
+        Ok(Box::new(Interpreter::new(refuse_evident_races(function)?).detecting_races()))
     }
 }
 

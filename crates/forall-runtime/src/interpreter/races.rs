@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Borrowed, Inst, Op};
+use forall_ir::{Borrowed, Constant, Inst, Op};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -70,26 +70,50 @@ pub struct Touch<'f> {
     pub iteration: Rc<Iteration>,
     pub verb: &'static str,
     is_read: bool,
+    /// The value of a `Store`.
+    stored: Option<Constant>,
 }
 
 impl<'f> Touch<'f> {
-    pub fn of_access(inst: &'f Inst, nest: &Nest) -> Self {
+    pub fn of_access(inst: &'f Inst, stored: Option<Constant>, nest: &Nest) -> Self {
         let is_read = matches!(inst.op, Op::Load(_));
-        Self { inst, iteration: nest.current().clone(), verb: inst.op.verb(), is_read }
+        Self { inst, iteration: nest.current().clone(), verb: inst.op.verb(), is_read, stored }
     }
 
     pub fn of_borrow(inst: &'f Inst, borrowed: &Borrowed, nest: &Nest) -> Self {
         let is_read = !borrowed.is_mutable;
-        Self { inst, iteration: nest.current().clone(), verb: borrowed.verb(), is_read }
+        Self {
+            inst,
+            iteration: nest.current().clone(),
+            verb: borrowed.verb(),
+            is_read,
+            stored: None,
+        }
+    }
+
+    /// Whether the two may come in either order.
+    fn commutes_with(&self, other: &Self) -> bool {
+        match (&self.inst.op, &other.inst.op) {
+            _ if self.is_read && other.is_read => true,
+            (Op::Store(_), Op::Store(_)) => self.stored == other.stored,
+            // Whoever asks for an atomic has accepted that the order shows.
+            (Op::Atomic(..), Op::Atomic(..) | Op::Accumulate(_))
+            | (Op::Accumulate(_), Op::Atomic(..)) => true,
+            (Op::Accumulate(a), Op::Accumulate(b)) => a.op.combiner() == b.op.combiner(),
+            _ => false,
+        }
     }
 }
 
 /// One access of each kind is enough, if it is kept for as long as it is concurrent with newer ones.
 #[derive(Default)]
 struct Touches<'f> {
-    write: Option<Touch<'f>>,
+    /// The latest write, and the latest before it of other bits.
+    writes: [Option<Touch<'f>>; 2],
     read: Option<Touch<'f>>,
-    accumulation: Option<Touch<'f>>,
+    /// The same, for two operators.
+    accumulations: [Option<Touch<'f>>; 2],
+    atomic: Option<Touch<'f>>,
 }
 
 /// What has touched each scalar of an array, by offset.
@@ -99,37 +123,24 @@ pub struct History<'f>(FxHashMap<usize, Touches<'f>>);
 impl<'f> History<'f> {
     /// Records an access, and returns an earlier one that it races with.
     pub fn record(&mut self, nest: &Nest, offset: usize, touch: &Touch<'f>) -> Option<Touch<'f>> {
-        let Touch { inst, is_read, .. } = *touch;
-        let combiner = |inst: &Inst| match inst.op {
-            Op::Accumulate(accumulation) => accumulation.op.combiner(),
-            _ => None,
-        };
-        let Touches { write, read, accumulation } = self.0.entry(offset).or_default();
-        let commutes =
-            accumulation.as_ref().is_some_and(|earlier| match (&earlier.inst.op, &inst.op) {
-                // Whoever asks for an atomic has accepted that the order shows.
-                (Op::Atomic(..), Op::Atomic(..) | Op::Accumulate(_))
-                | (Op::Accumulate(_), Op::Atomic(..)) => true,
-                _ => combiner(earlier.inst).is_some_and(|op| Some(op) == combiner(inst)),
-            });
-        let rivals = [
-            write.as_ref(),
-            read.as_ref().filter(|_| !is_read),
-            accumulation.as_ref().filter(|_| !commutes),
-        ];
-        if let Some(rival) = rivals.into_iter().flatten().find(|rival| nest.is_concurrent(rival)) {
+        let Touches { writes, read, accumulations, atomic } = self.0.entry(offset).or_default();
+        let all = writes.iter().chain([&*read]).chain(&*accumulations).chain([&*atomic]);
+        let rival =
+            all.flatten().find(|rival| !rival.commutes_with(touch) && nest.is_concurrent(rival));
+        if let Some(rival) = rival {
             return Some(rival.clone());
         }
-        let kept = match inst.op {
-            _ if is_read => read,
-            Op::Accumulate(_) | Op::Atomic(..) => {
-                // Two operators on one element commute with nothing.
-                if !commutes && accumulation.is_some() {
-                    *write = accumulation.take();
+        let kept = match touch.inst.op {
+            _ if touch.is_read => read,
+            Op::Atomic(..) => atomic,
+            ref op => {
+                let [latest, other] =
+                    if let Op::Accumulate(_) = op { accumulations } else { writes };
+                if latest.as_ref().is_some_and(|latest| !latest.commutes_with(touch)) {
+                    *other = latest.take();
                 }
-                accumulation
+                latest
             }
-            _ => write,
         };
         if !kept.as_ref().is_some_and(|earlier| nest.is_concurrent(earlier)) {
             *kept = Some(touch.clone());

@@ -13,7 +13,7 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar, Service,
+    BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar, Service, Verdicts,
 };
 
 use super::{Cell, Raised, Raiser, Stop, Val};
@@ -66,7 +66,7 @@ impl<'a> Raiser<'a> {
 
     pub(super) fn service(&mut self, inst: &Inst, service: &Service) -> Raised {
         let args: Option<Vec<Constant>> = self.scalars(&inst.args).iter().map(Val::known).collect();
-        match args.map(|args| service.run(&args, &inst.loc)) {
+        match args.map(|args| service.run(&args, &inst.loc, &Verdicts::default())) {
             Some(Ok(results)) => self.bind(&inst.results, results.into_iter().map(Val::Known)),
             Some(Err(fault))
                 if fault.kind != FaultKind::Panic
@@ -79,9 +79,18 @@ impl<'a> Raiser<'a> {
                 self.loc = fault.location.unwrap_or(self.loc.clone());
                 self.fail_where(&Val::Known(true.into()), &fault.message)?;
             }
-            // A race test whose operands are not known at export has proved no race, so it is
-            // dropped.
-            None if matches!(service, Service::RefuseRace(_)) => {}
+            // With operands that are not known at export, nothing is proved or remembered.
+            None if matches!(
+                service,
+                Service::ProveApart(_) | Service::RecallVerdict(_) | Service::KeepVerdict(_)
+            ) =>
+            {
+                let scalars =
+                    inst.results.iter().map(|&result| self.function.values.scalar(result));
+                let zeros: Vec<Val> =
+                    scalars.map(|scalar| Val::Known(Constant::of(scalar, 0))).collect();
+                self.bind(&inst.results, zeros);
+            }
             None => return self.refuse("a shadow whose shape is not known at export"),
         }
         Ok(())

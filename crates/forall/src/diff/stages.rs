@@ -1,7 +1,7 @@
 //! Runs a derivative: its usual stage, and the others if that meets ties. `forall_autodiff` describes them.
 
 use forall_autodiff::{Derivative, Report, Stage, Verdict, classify, settle};
-use forall_ir::{Constant, Fault, FaultKind};
+use forall_ir::{Constant, Fault, FaultKind, Verdicts};
 use forall_runtime::{Executable, Frame, Output, push_scalar};
 
 use crate::program::Program;
@@ -67,6 +67,8 @@ pub(crate) unsafe fn run_with(
     // SAFETY: the caller's promise.
     let outcome = unsafe { executable.run(frame) };
     frame.arguments.truncate(len);
+    // Each stage numbers its loops and counts its generations anew.
+    frame.verdicts = Verdicts::default();
     outcome
 }
 

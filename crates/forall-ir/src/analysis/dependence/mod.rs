@@ -1,41 +1,44 @@
 //! Whether two iterations of a parallel loop can touch one element.
 //!
-//! There are two questions, and "don't know" answers each in a different direction.
-//! [`LoopAccesses::may_collide`] says no only if no two iterations ever can. A [`Collision`] says
-//! yes only when it has two actual iterations to show, given the values of the run.
+//! The tests here are quick, and take only sums of multiples apart. They say no only if no two iterations
+//! ever can. A [`Query`] follows all integer arithmetic and all conditions. It can also wait for the sizes of
+//! a launch, and then show two iterations that do.
 
-mod collision;
-mod strided;
+mod iterations;
+mod nest;
+mod query;
 
 use rustc_hash::FxHashSet;
 
 use super::solver::System;
 use super::{Affine, Enclosing, Linear, walk_nested};
 use crate::{BinaryOp, Borrowed, Inst, Op, Value};
-pub use collision::Collision;
+pub use iterations::{Ascending, Input, LARGEST_SIZE, When};
+pub use nest::Nest;
+pub use query::{Answer, Query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unknown {
+enum Unknown {
     /// A value inside the loop, in the first (0) or second (1) of the two iterations.
     Private(u8, Value),
     /// A value that both iterations see.
     Shared(Value),
-    /// Of an axis of the array.
-    Start(usize),
-    Extent(usize),
-    /// Of the element that both touch.
-    Index(usize),
+    /// By how much the constants of two indices on this axis differ.
+    Slack(usize),
 }
 
 type Form = Linear<Unknown>;
 
+#[derive(Clone)]
 pub struct Access<'f> {
+    /// Among the accesses of the nest, in program order.
+    pub number: usize,
     pub inst: &'f Inst,
     pub array: Value,
     pub field: usize,
     reach: Reach<'f>,
     /// From the outermost parallel loop inwards.
-    around: Vec<Enclosing<'f>>,
+    pub around: Vec<Enclosing<'f>>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +49,24 @@ enum Reach<'f> {
     Borrowed(Borrowed),
 }
 
-impl Access<'_> {
+impl<'f> Access<'f> {
+    /// `None` for a borrow.
+    pub fn indices(&self) -> Option<&'f [Value]> {
+        if let Reach::Indices(indices) = self.reach { Some(indices) } else { None }
+    }
+
+    /// Its indices, or else the first element and the length of the window that it borrows, if it has one.
+    pub fn place(&self) -> Vec<Value> {
+        match self.reach {
+            Reach::Indices(indices) => indices.to_vec(),
+            Reach::Borrowed(borrowed) => borrowed.window.into_iter().flatten().collect(),
+        }
+    }
+
+    pub fn is_in(&self, forall: &Inst) -> bool {
+        self.around.iter().any(|each| each.is_same(&Enclosing::Loop(forall)))
+    }
+
     pub fn is_read(&self) -> bool {
         match self.reach {
             Reach::Indices(_) => matches!(self.inst.op, Op::Load(_)),
@@ -66,7 +86,7 @@ impl Access<'_> {
 /// The accesses of one parallel loop to arrays that outlive its iterations.
 pub struct LoopAccesses<'a, 'f> {
     affine: &'a Affine<'a, 'f>,
-    forall: &'f Inst,
+    pub forall: &'f Inst,
     pub inside: FxHashSet<Value>,
     pub accesses: Vec<Access<'f>>,
 }
@@ -93,6 +113,7 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             }
         });
         let values = &affine.definitions.function.values;
+        let mut count = 0;
         walk_nested(root, &mut |inst, around| {
             let accessed =
                 inst.access().map(|(array, field, at)| (array, field, Reach::Indices(at)));
@@ -103,18 +124,12 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             for (array, field, reach) in accessed.into_iter().chain(borrowed) {
                 let is_local =
                     matches!(affine.definitions.op(array), Some((Op::Local(_) | Op::Scratch, _)));
+                let access =
+                    Access { number: count, inst, array, field, reach, around: around.to_vec() };
+                count += 1;
                 for each in &mut loops {
-                    let encloses = around
-                        .iter()
-                        .any(|e| matches!(e, Enclosing::Loop(l) if std::ptr::eq(*l, each.forall)));
-                    if encloses && !(is_local && each.inside.contains(&array)) {
-                        each.accesses.push(Access {
-                            inst,
-                            array,
-                            field,
-                            reach,
-                            around: around.to_vec(),
-                        });
+                    if access.is_in(each.forall) && !(is_local && each.inside.contains(&array)) {
+                        each.accesses.push(access.clone());
                     }
                 }
             }
@@ -160,15 +175,14 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
         Some(Subscript { outer: None, rest })
     }
 
-    /// Adds the ranges of the loop indices around `access`, and returns the values it read.
+    /// Adds the ranges of the indices of these loops.
     fn bound_indices(
         &self,
         side: u8,
-        access: &Access,
+        around: &[Enclosing],
         system: &mut System<Unknown>,
-    ) -> Option<Vec<Value>> {
-        let mut read = Vec::new();
-        for enclosing in &access.around {
+    ) -> Option<()> {
+        for enclosing in around {
             let Enclosing::Loop(inst) = enclosing else {
                 continue;
             };
@@ -177,10 +191,9 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
                 let index = self.form(side, index)?;
                 system.nonnegative.push(index.minus(&self.form(side, start)?)?);
                 system.nonnegative.push(self.form(side, end)?.minus(&index)?.offset(-beyond)?);
-                read.extend([start, end]);
             }
         }
-        Some(read)
+        Some(())
     }
 
     /// The ways in which the two iterations can differ: one of these forms is zero or more.
@@ -195,30 +208,76 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             .collect()
     }
 
+    /// How many of the leading indices of two accesses must be equal for them to meet. One may be through
+    /// a flattened handle, or to a field of another variant.
+    fn common_axes(&self, a: &Access, b: &Access) -> usize {
+        let [x, y] =
+            [a, b].map(|access| self.affine.definitions.function.values.array(access.array));
+        match a.field == b.field {
+            _ if x.rank != y.rank => 0,
+            true => x.index_count(a.field),
+            false => x.rank,
+        }
+    }
+
     /// Whether `a` in one iteration and `b` in another may have the same indices.
     pub fn may_collide(&self, a: &Access, b: &Access) -> bool {
-        let (Reach::Indices(at_a), Reach::Indices(at_b)) = (a.reach, b.reach) else {
+        let (Some(at_a), Some(at_b)) = (a.indices(), b.indices()) else {
             return true;
         };
-        let never = || {
-            let mut system = System::new();
-            self.bound_indices(0, a, &mut system)?;
-            self.bound_indices(1, b, &mut system)?;
-            let ranges = system.clone();
-            for (&x, &y) in at_a.iter().zip(at_b) {
-                equate_necessarily(
-                    &self.subscript(0, x)?,
-                    &self.subscript(1, y)?,
-                    &ranges,
-                    self,
-                    &mut system,
-                );
-            }
-            let mut differences = self.differences().into_iter();
-            Some(differences.all(|difference| system.with(difference).is_impossible()))
+        let axes = (0..self.common_axes(a, b)).map(|axis| (at_a[axis], at_b[axis], 0));
+        self.never_equal([&a.around, &b.around], axes) != Some(true)
+    }
+
+    /// Whether no two of many accesses collide, as far as the axes show on which their indices differ only
+    /// by constants. It takes time in proportion to their number.
+    pub fn are_apart(&self, accesses: &[&Access]) -> bool {
+        let Some(all) = accesses.iter().map(|access| access.indices()).collect::<Option<Vec<_>>>()
+        else {
+            return false;
         };
-        // One may be through a flattened handle.
-        at_a.len() != at_b.len() || never() != Some(true)
+        let first = accesses[0];
+        let shared = |access: &&Access| {
+            first.around.iter().zip(&access.around).take_while(|(a, b)| a.is_same(b)).count()
+        };
+        let around = &first.around[..accesses.iter().map(shared).min().unwrap_or(0)];
+        let axis = |axis: usize| {
+            let base = self.form(0, all[0][axis])?;
+            let offsets = all.iter().map(|at| self.form(0, at[axis])?.minus(&base)?.as_constant());
+            let offsets: Vec<i128> = offsets.collect::<Option<_>>()?;
+            Some((all[0][axis], all[0][axis], offsets.iter().max()? - offsets.iter().min()?))
+        };
+        let axes = accesses.iter().map(|access| self.common_axes(first, access)).min().unwrap_or(0);
+        self.never_equal([around; 2], (0..axes).filter_map(axis)) == Some(true)
+    }
+
+    /// Each axis has an index of each iteration, and by how much those may differ.
+    fn never_equal(
+        &self,
+        around: [&[Enclosing]; 2],
+        axes: impl Iterator<Item = (Value, Value, i128)>,
+    ) -> Option<bool> {
+        let mut ranges = System::new();
+        self.bound_indices(0, around[0], &mut ranges)?;
+        self.bound_indices(1, around[1], &mut ranges)?;
+        let mut equations = System::new();
+        for (axis, (x, y, slack)) in axes.enumerate() {
+            let (x, mut y) = (self.subscript(0, x)?, self.subscript(1, y)?);
+            if slack != 0 {
+                let unknown = Linear::term(Unknown::Slack(axis));
+                y.rest = y.rest.plus_times(1, &unknown)?;
+                ranges
+                    .nonnegative
+                    .extend([unknown.offset(slack)?, unknown.times(-1)?.offset(slack)?]);
+            }
+            equate_necessarily(&x, &y, &ranges, self, &mut equations);
+        }
+        let system = ranges.and(&equations);
+        Some(
+            self.differences()
+                .into_iter()
+                .all(|difference| system.with(difference).is_impossible()),
+        )
     }
 }
 

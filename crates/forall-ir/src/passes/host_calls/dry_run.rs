@@ -78,14 +78,14 @@ impl Privatized {
     ) -> Self {
         let mut lens = FxHashMap::default();
         let mut originals = Vec::new();
-        for &inst in slice.insts.iter().filter(|inst| inst.op == Op::Scratch) {
+        for &inst in slice.insts().iter().filter(|inst| inst.op == Op::Scratch) {
             // A length that varies between iterations is refused by a later pass, so any value will
             // do.
             let len = invariants.scratch_len(rewriter, inst);
             lens.insert(InstId::of(inst), len.unwrap_or_else(|| rewriter.builder.index(0)));
         }
         let written: Vec<Value> =
-            slice.insts.iter().filter_map(|each| each.written_array()).collect();
+            slice.insts().iter().filter_map(|each| each.written_array()).collect();
         let aliases = &invariants.structure.aliases;
         let values = &rewriter.old.values;
         for array in invariants.forall.free_values(values) {

@@ -1,19 +1,15 @@
-//! Program slicing: the part of a parallel loop's body that decides where an iteration first panics
-//! or reaches a host call.
+//! The slice of a parallel loop's body that decides where an iteration first panics or reaches a host call.
 //!
-//! The slicing criteria are the instructions that can panic, host calls among them. The slice is
-//! closed under data dependence, control dependence, and dependence through memory within the loop.
+//! Its criteria are the instructions that can panic, host calls among them.
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::structure::controls;
-use crate::analysis::{Affine, Bounds, InstId, walk_nested};
+use crate::analysis::{self, Affine, Bounds, InstId, walk_nested};
 use crate::passes::launch_invariants::Invariants;
 use crate::{Inst, Op, Rewriter, Value, ValueList};
 
 pub struct Slice<'f> {
-    pub insts: Vec<&'f Inst>,
-    ids: FxHashSet<InstId>,
+    slice: analysis::Slice<'f>,
     /// The checks that are proved to pass, and so are not criteria.
     proved: FxHashSet<InstId>,
 }
@@ -21,59 +17,35 @@ pub struct Slice<'f> {
 impl<'f> Slice<'f> {
     /// Computes the slice, restricted to the instructions before the position `end`.
     pub fn new(invariants: &Invariants<'_, 'f>, end: usize, proved: FxHashSet<InstId>) -> Self {
-        let structure = invariants.structure;
-        let forall = invariants.forall;
-        let mut slice = Self { insts: Vec::new(), ids: FxHashSet::default(), proved };
-        let mut insts = Vec::new();
-        let mut values = Vec::new();
-        let mut seen = FxHashSet::default();
+        let Invariants { structure, forall, .. } = *invariants;
+        let mut criteria = Vec::new();
         // Reductions and accumulations are not criteria: they may be reordered, so they need not
         // panic where the serial order would overflow.
         forall.walk(&mut |inst| {
             let is_update = matches!(inst.op, Op::Reduce(..) | Op::Accumulate(_));
-            insts.extend(
-                (inst.op.can_panic() && !is_update && !slice.is_proved(inst)).then_some(inst),
-            );
+            let may_fail = inst.op.can_panic() && !proved.contains(&InstId::of(inst));
+            criteria.extend((may_fail && !is_update).then_some(inst));
         });
-        loop {
-            if let Some(value) = values.pop() {
-                if invariants.inside.contains(&value) && seen.insert(value) {
-                    let maker = structure.maker(value).expect("it is in the loop");
-                    insts.push(maker);
-                    insts.extend(structure.reductions_into(value));
-                    values.extend(
-                        structure.operands(value).iter().filter(|_| !maker.regions.is_empty()),
-                    );
-                }
-                continue;
-            }
-            let Some(inst) = insts.pop() else {
-                return slice;
-            };
-            if std::ptr::eq(inst, forall)
-                || structure.position(inst) >= end
-                || !slice.ids.insert(InstId::of(inst))
-            {
-                continue;
-            }
-            slice.insts.push(inst);
-            insts.extend(structure.around(inst).next());
-            values.extend(match inst.op {
+        let needs = |inst: &'f Inst| {
+            (structure.position(inst) < end).then(|| match inst.op {
                 Op::Check(_) => &inst.args[..1],
                 // The operands of these are invariant, and are computed ahead of the loop.
                 Op::Foreign(_) | Op::Scratch => &[],
-                _ if inst.regions.is_empty() => &inst.args[..],
-                _ => controls(inst),
-            });
-            if let (Op::Load(_) | Op::Atomic(..), Some((array, ..))) = (&inst.op, inst.access()) {
-                let writes = structure.writes_in(forall, array);
-                insts.extend(writes.filter(|write| may_see(invariants, inst, write)));
-            }
+                _ => analysis::Slice::operands(inst),
+            })
+        };
+        Self {
+            slice: analysis::Slice::new(structure, forall, (criteria, Vec::new()), needs),
+            proved,
         }
     }
 
+    pub fn insts(&self) -> &[&'f Inst] {
+        &self.slice.insts
+    }
+
     pub fn has(&self, inst: &Inst) -> bool {
-        self.ids.contains(&InstId::of(inst))
+        self.slice.has(inst)
     }
 
     pub fn is_proved(&self, inst: &Inst) -> bool {
@@ -114,17 +86,4 @@ impl<'f> Slice<'f> {
         });
         rewriter.builder.branch(holds, then, otherwise)
     }
-}
-
-/// Whether `read` may observe `write`. In a program without races, only an atomic observes the
-/// writes of other iterations.
-fn may_see(invariants: &Invariants, read: &Inst, write: &Inst) -> bool {
-    let structure = invariants.structure;
-    let field = |inst: &Inst| inst.access().map(|(_, field, _)| field);
-    let mut inner =
-        structure.around(read).take_while(|each| !std::ptr::eq(*each, invariants.forall));
-    (field(read) == field(write) || structure.function.values.array(read.args[0]).fields_overlap())
-        && (matches!(read.op, Op::Atomic(..))
-            || structure.position(write) < structure.position(read)
-            || inner.any(|each| each.op.is_loop() && structure.contains(each, write)))
 }

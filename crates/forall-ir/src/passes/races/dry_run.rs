@@ -1,0 +1,289 @@
+//! Runs the index arithmetic of a loop ahead of it, with no effect and no panic.
+//!
+//! ```text
+//! forall i {                             forall i {
+//!     check i < p.len()                      k = if i < p.len() { load p[i] } else { 0 }
+//!     k = load p[i]                =>        (whatever an inspection does with k)
+//!     a[k] = f(x[i])                     }
+//! }
+//! ```
+//!
+//! It reads the arrays as they are before the loop. That is what the loop reads too, up to its first race,
+//! as long as no iteration reads back its own writes. After a panic of the real loop, a dry run computes
+//! nonsense, but that can only add accesses. So can leaving out a condition, which it does if it must.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::{Access, InstId, Nest, Slice};
+use crate::{
+    BinaryOp, Builder, Combiner, CompareOp, Forall, Inst, Mode, Op, Rewrite, Rewriter, Scalar,
+    Terms, Type, Value,
+};
+
+/// A loop may have bounds that only a panic keeps it from reaching. So a dry run gives up on one with far
+/// more trips than the arrays have elements.
+const TRIPS_PER_ELEMENT: i128 = 64;
+const LEAST_TRIPS: usize = 1 << 16;
+
+pub struct DryRun<'f> {
+    pub slice: Slice<'f>,
+    /// The `If`s whose arms both run.
+    dropped: FxHashSet<InstId>,
+    /// The captured handles whose elements it reads, constant tables aside.
+    pub arrays: BTreeSet<Value>,
+}
+
+/// The reducers of an inspection's loop, and the most trips of a loop inside it.
+#[derive(Clone, Copy)]
+pub struct Findings {
+    pub is_suspect: Value,
+    pub count: Value,
+    most_trips: Value,
+}
+
+impl<'f> DryRun<'f> {
+    /// What decides where and whether the accesses run. `None` if the loop's own effects have a part in it.
+    pub fn exact(nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> Option<Self> {
+        Self::of(nest, criteria(nest, accesses), &FxHashSet::default())
+    }
+
+    /// The same, for a run that is sure to end. It leaves out the conditions that it cannot compute. In a
+    /// time loop that leaves the indices alone, it also leaves out those that change, so as to run once.
+    pub fn bounded(nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> Option<Self> {
+        let structure = nest.structure;
+        let around = accesses.iter().flat_map(|access| structure.around(access.inst));
+        let mut branches: Vec<&Inst> = around
+            .filter(|inst| inst.op == Op::If && structure.contains(nest.root, inst))
+            .collect();
+        branches.sort_by_key(|inst| structure.position(inst));
+        branches.dedup_by_key(|inst| InstId::of(inst));
+
+        let run = |criteria, dropped: &FxHashSet<InstId>| {
+            let run = Self::of(nest, criteria, dropped)?;
+            run.slice.insts.iter().all(|inst| inst.op != Op::While).then_some(run)
+        };
+        let is_steady =
+            |run: &Self| run.arrays.iter().all(|&array| super::memo::is_steady(nest, array));
+        let all = branches.iter().map(|inst| InstId::of(inst)).collect();
+        let stays = run(criteria(nest, accesses), &all).is_some_and(|run| is_steady(&run));
+        let mut dropped = FxHashSet::default();
+        for branch in branches {
+            let condition = run((Vec::new(), branch.args.to_vec()), &dropped);
+            if condition.is_none_or(|run| stays && !is_steady(&run)) {
+                dropped.insert(InstId::of(branch));
+            }
+        }
+        run(criteria(nest, accesses), &dropped)
+    }
+
+    /// The part of this run that some of its accesses need.
+    pub fn part(&self, nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> Self {
+        Self::of(nest, criteria(nest, accesses), &self.dropped).expect("the whole can run")
+    }
+
+    fn of(
+        nest: &Nest<'_, 'f>,
+        criteria: (Vec<&'f Inst>, Vec<Value>),
+        dropped: &FxHashSet<InstId>,
+    ) -> Option<Self> {
+        let structure = nest.structure;
+        let is_dropped = |inst: &Inst| dropped.contains(&InstId::of(inst));
+        let needs =
+            |inst: &'f Inst| Some(if is_dropped(inst) { &[] } else { Slice::operands(inst) });
+        let slice = Slice::new(structure, nest.root, criteria, needs);
+        let is_needed =
+            |inst: &Inst| inst.results.iter().any(|result| slice.values.contains(result));
+        let can_run = |inst: &&Inst| match inst.op {
+            Op::Store(_) => {
+                structure.is_private(inst.args[0], nest.root)
+                    && !structure.around(inst).any(is_dropped)
+            }
+            Op::If => !(is_dropped(inst) && is_needed(inst)),
+            Op::Forall(_) => !is_needed(inst),
+            Op::Load(_) | Op::Local(_) | Op::Scratch | Op::Flatten | Op::For { .. } | Op::While => {
+                true
+            }
+            _ => inst.op.is_repeatable(),
+        };
+        if !slice.insts.iter().all(can_run) {
+            return None;
+        }
+        let loads = slice.insts.iter().filter(|inst| matches!(inst.op, Op::Load(_)));
+        let mut arrays: BTreeSet<Value> =
+            loads.flat_map(|load| nest.sources(load.args[0])).collect();
+        arrays.retain(|&array| {
+            !nest.inside.contains(&array)
+                && !matches!(structure.definitions.op(array), Some((Op::Table(_), _)))
+        });
+        Some(Self { slice, dropped: dropped.clone(), arrays })
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.dropped.is_empty()
+    }
+
+    /// Builds one iteration. `visit` comes ahead of each instruction of the regions that run.
+    pub fn iteration(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        nest: &Nest<'_, 'f>,
+        findings: Findings,
+        visit: &mut dyn FnMut(&mut Rewriter<'f>, &'f Inst),
+    ) {
+        rewriter.contents(&nest.root.regions[0], &mut Runner { run: self, findings, visit });
+    }
+
+    /// Builds a loop with the indices of the nest's, over `bounds`. It gives whether the loop ran and found
+    /// nothing suspect, and its count. `target` is the new handle of an array that it is about.
+    pub fn over(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        nest: &Nest<'_, 'f>,
+        (bounds, target): (&[Value], Value),
+        body: impl FnOnce(&mut Rewriter<'f>, Findings),
+    ) -> [Value; 2] {
+        let mut arrays: Vec<Value> = self.arrays.iter().map(|&old| rewriter.value(old)).collect();
+        arrays.push(target);
+        rewriter.locate(nest.root);
+        let builder = &mut rewriter.builder;
+        let mut most_trips = builder.index(LEAST_TRIPS);
+        for array in arrays {
+            let scalars = builder.values.array(array).scalar_count() as i128;
+            let elements = element_count(builder, array);
+            let trips = builder.binary_with(BinaryOp::Mul, elements, scalars * TRIPS_PER_ELEMENT);
+            most_trips = builder.add(most_trips, trips);
+        }
+        let is_small = has_few_trips(builder, bounds, most_trips, false);
+        builder.open_arm(is_small, true);
+        let rank = bounds.len() / 2;
+        let indices = builder.open(&vec![Type::INDEX; rank]);
+        let [is_suspect, count] =
+            [Type::BOOL, Type::INDEX].map(|ty| builder.param(Type::variable(ty)));
+        rewriter.bind(&nest.root.regions[0].params, &indices);
+        body(rewriter, Findings { is_suspect, count, most_trips });
+
+        rewriter.locate(nest.root);
+        let builder = &mut rewriter.builder;
+        let region = builder.close(&[]);
+        let reductions = [BinaryOp::Or, BinaryOp::Add].map(Combiner::Operator).into();
+        let forall = Forall { reductions, ..Forall::internal(rank) }.with_remark(INSPECTS);
+        let args = [bounds, &[builder.constant(false), builder.index(0)]].concat();
+        let totals =
+            builder.append(Op::Forall(forall), &args, vec![region], &[Type::BOOL, Type::INDEX]);
+        let is_clean = builder.not(totals[0]);
+        let totals = builder.close_or_zeros(is_small, &[is_clean, totals[1]]);
+        [totals[0], totals[1]]
+    }
+}
+
+pub const INSPECTS: &str = "it runs ahead of the real loop, to look for races";
+
+impl Findings {
+    pub fn suspect(self, builder: &mut Builder, condition: Value) {
+        builder.effect(Op::Reduce(BinaryOp::Or, Mode::Plain), &[self.is_suspect, condition]);
+    }
+}
+
+fn criteria<'f>(nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> (Vec<&'f Inst>, Vec<Value>) {
+    let around = accesses.iter().flat_map(|access| nest.structure.around(access.inst).next());
+    let places = accesses.iter().flat_map(|access| {
+        let chosen = nest.captured(access.array).is_none().then_some(access.array);
+        access.place().into_iter().chain(chosen)
+    });
+    (around.collect(), places.collect())
+}
+
+pub fn element_count(builder: &mut Builder, array: Value) -> Value {
+    let one = builder.index(1);
+    builder.extents(array).into_iter().fold(one, |count, extent| builder.mul(count, extent))
+}
+
+/// Whether a loop over `(starts.., ends..)` has at most `most` iterations, or one more if `inclusive`.
+pub fn has_few_trips(
+    builder: &mut Builder,
+    bounds: &[Value],
+    most: Value,
+    inclusive: bool,
+) -> Value {
+    let (starts, ends) = bounds.split_at(bounds.len() / 2);
+    let lens: Vec<Value> =
+        starts.iter().zip(ends).map(|(&a, &b)| builder.range_len(a, b)).collect();
+    let terms = Terms::new(builder);
+    let most = terms.of(most) - i128::from(inclusive);
+    let lens = lens.into_iter().map(|len| terms.of(len).bits());
+    let (mut count, mut is_few) = (terms.constant(1_usize), terms.constant(true));
+    for len in lens {
+        let (wide, len) = (len.scalar().bits() > 64, len.cast(Scalar::U64));
+        let overflows = terms.value(Op::Overflows(BinaryOp::Mul), &[count, len], Scalar::Bool);
+        count = count * len;
+        is_few = is_few & !overflows & terms.constant(!wide);
+    }
+    (is_few & most.ge(count)).value
+}
+
+pub fn is_in_bounds(builder: &mut Builder, indices: &[Value], bounds: &[Value]) -> Value {
+    let each =
+        indices.iter().zip(bounds).map(|(&at, &end)| builder.compare(CompareOp::Lt, at, end));
+    let each: Vec<Value> = each.collect();
+    builder.all(each)
+}
+
+struct Runner<'a, 'f> {
+    run: &'a DryRun<'f>,
+    findings: Findings,
+    visit: &'a mut dyn FnMut(&mut Rewriter<'f>, &'f Inst),
+}
+
+impl<'f> Rewrite<'f> for Runner<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        (self.visit)(rewriter, inst);
+        if !self.run.slice.has(inst) {
+            return rewriter.bind_zeros(&inst.results);
+        }
+        if self.run.dropped.contains(&InstId::of(inst)) {
+            inst.regions.iter().for_each(|arm| drop(rewriter.contents(arm, self)));
+            return rewriter.bind_zeros(&inst.results);
+        }
+        let args = rewriter.values(&inst.args);
+        let builder = &mut rewriter.builder;
+        let is_safe = match inst.op {
+            Op::For { .. } | Op::Forall(_) => {
+                let bounds = &args[..2 * inst.axes().count()];
+                let inclusive = inst.op == Op::For { inclusive: true };
+                let is_short = has_few_trips(builder, bounds, self.findings.most_trips, inclusive);
+                let is_long = builder.not(is_short);
+                self.findings.suspect(builder, is_long);
+                is_short
+            }
+            _ if let Some((_, field, indices)) = inst.access() => {
+                let bounds = builder.index_bounds(args[0], field);
+                is_in_bounds(builder, &args[1..=indices.len()], &bounds)
+            }
+            Op::Wrap => builder.compare_with(CompareOp::Ne, args[1], 0),
+            Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
+                if builder.values.scalar(args[0]).is_integer() =>
+            {
+                let terms = Terms::new(builder);
+                let (a, b) = (terms.of(args[0]), terms.of(args[1]));
+                let overflows = a.eq(terms.constant(a.scalar().min())) & b.eq(-1);
+                (b.ne(0) & !(overflows & terms.constant(a.scalar().is_signed()))).value
+            }
+            _ => builder.constant(true),
+        };
+        let op = match &inst.op {
+            &Op::Binary(op, Mode::Checked) => Op::Binary(op, Mode::Plain),
+            Op::Forall(forall) => Op::Forall(Forall { internal: true, ..forall.clone() }),
+            op => op.clone(),
+        };
+        if builder.outcome(is_safe) == Some(true) {
+            return rewriter.copy_as(op, inst, self);
+        }
+        builder.open_arm(is_safe, true);
+        rewriter.copy_as(op, inst, self);
+        let results = rewriter.values(&inst.results);
+        let results = rewriter.builder.close_or_zeros(is_safe, &results);
+        rewriter.bind(&inst.results, &results);
+    }
+}
