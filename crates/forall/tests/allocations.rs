@@ -105,7 +105,7 @@ fn failing(x: &[f32], way: usize) -> f32 {
         total += scratch[i + usize::from(way == 3)] * twice[i] * huge[0];
     }
     for i in forall(0..x.len()) {
-        twice[0] = x[i];
+        twice[0] = x[i] + i as f32;
     }
     total + twice[0]
 }

@@ -39,6 +39,7 @@ mod plain_calls;
 mod plans;
 mod programs;
 mod races;
+mod races_on_data;
 mod records;
 mod reductions;
 mod runs;

@@ -18,7 +18,7 @@ use crate::{INVALID, for_each_program, seeds};
 
 const STEP: f64 = 1e-7;
 
-fn map_floats(arguments: &[Argument], mut map: impl FnMut(f64) -> f64) -> Vec<Argument> {
+pub fn map_floats(arguments: &[Argument], mut map: impl FnMut(f64) -> f64) -> Vec<Argument> {
     let mut map = |value: Constant| Constant::float(Scalar::F64, map(value.as_f64()));
     let mapped = arguments.iter().cloned().map(|argument| match argument {
         Argument::Scalar(value) if value.scalar().is_float() => Argument::Scalar(map(value)),
@@ -49,7 +49,7 @@ fn dot(weights: &[Argument], values: &[Argument]) -> [f64; 2] {
 }
 
 /// Gives every parameter a shadow, after the last.
-fn with_shadows(mut function: Function) -> (Function, Vec<Wrt>) {
+pub fn with_shadows(mut function: Function) -> (Function, Vec<Wrt>) {
     let params = function.body.params.clone();
     let mut wrt = Vec::new();
     for (param, &value) in params.iter().enumerate() {

@@ -12,6 +12,7 @@ mod gpus;
 mod inputs;
 mod outcome;
 mod plain_calls;
+mod races;
 mod regressions;
 mod shrink;
 mod subnormals;

@@ -140,7 +140,7 @@ pub fn difference_in_calls(
         .then(|| format!("expected the count and checksum {calls:?} of plain calls, got {made:?}"))
 }
 
-fn mismatch(expected: &Argument, actual: &Argument) -> Option<String> {
+pub fn mismatch(expected: &Argument, actual: &Argument) -> Option<String> {
     match (expected, actual) {
         (Argument::Scalar(a), Argument::Scalar(b)) if a == b => None,
         (Argument::Array(a), Argument::Array(b)) if a == b => None,

@@ -65,6 +65,8 @@ struct Copier<'a, 'f> {
     inputs: Vec<(Input, usize)>,
     /// Each has its index and its result.
     loads: Vec<(Ascending, [Value; 2])>,
+    /// Those whose results the second iteration uses.
+    atomics: Vec<&'f Inst>,
     is_exact: bool,
 }
 
@@ -81,12 +83,16 @@ impl<'f> LoopAccesses<'_, 'f> {
             parts: Parts::default(),
             inputs: Vec::new(),
             loads: Vec::new(),
+            atomics: Vec::new(),
             is_exact: when == When::Launching,
         };
         copier.require_same_element(pair);
         (0..2).for_each(|side| copier.require_branches(side, pair[side]));
         let has_index = |[index, ..]: [Value; 3]| copier.copies.contains_key(&(0, index));
-        let follows_indices = self.forall.axes().any(has_index);
+        let mut follows_indices = self.forall.axes().any(has_index);
+        for atomic in std::mem::take(&mut copier.atomics) {
+            follows_indices |= copier.require_distinct_slots(atomic);
+        }
         copier.require_different_iterations(pair);
         (0..2).for_each(|side| copier.require_checks(side, pair[side].inst));
         copier.require_ascending();
@@ -181,6 +187,10 @@ impl<'f> Copier<'_, 'f> {
         let ty: Type = self.scalar(old).into();
         match maker.op {
             Op::Load(field) => self.load(side, maker, field),
+            Op::Atomic(..) => {
+                self.atomics.extend((side == 1).then_some(maker));
+                None
+            }
             Op::Start(_) | Op::Extent(_) if side == 1 && self.is_invariant(old) => {
                 Some(self.copy(0, old))
             }
@@ -428,6 +438,52 @@ impl<'f> Copier<'_, 'f> {
             let holds = self.builder.compare(op, a, b);
             self.parts.conditions.push(holds);
         }
+    }
+
+    /// Adds that two `fetch_add`s of one counter give different slots, unless it may wrap right round. It
+    /// returns whether that could settle the query, once the sizes are known.
+    fn require_distinct_slots(&mut self, atomic: &'f Inst) -> bool {
+        let (nest, slot) = (self.nest, atomic.results[0]);
+        let (_, _, indices) = atomic.access().expect("it is an access");
+        let scalar = self.scalar(slot).unsigned();
+        let is_once = nest.structure.around(atomic).find(|inst| inst.op.is_loop());
+        let is_once = is_once.is_some_and(|inst| std::ptr::eq(inst, nest.root));
+        let Some(step) = nest.slot_step(atomic).filter(|_| is_once || scalar == Scalar::U64) else {
+            return false;
+        };
+        // Slots of different counters say nothing, unless the counter's indices are part of the element's.
+        let is_settled =
+            indices.iter().all(|&at| self.is_invariant(at) || self.copies.contains_key(&(1, at)));
+        let mut holds = self.builder.constant(false);
+        for &index in indices {
+            let [a, b] = [0, 1].map(|side| self.copy(side, index));
+            let differ = self.builder.compare(CompareOp::Ne, a, b);
+            holds = self.builder.or(holds, differ);
+        }
+        if scalar != Scalar::U64 {
+            let mut gone = self.builder.index(step as usize);
+            for [_, start, end] in nest.root.axes() {
+                let [start, end] = [start, end].map(|bound| self.copy(0, bound));
+                let len = self.builder.sub(end, start);
+                gone = self.builder.mul(gone, len);
+            }
+            let fits = self.builder.compare_with(CompareOp::Le, gone, 1 << scalar.bits());
+            let may_wrap = self.builder.not(fits);
+            holds = self.builder.or(holds, may_wrap);
+        }
+        let [a, b] = [0, 1].map(|side| {
+            let slot = self.copy(side, slot);
+            self.builder.cast(slot, scalar)
+        });
+        let are_far = [(a, b), (b, a)].map(|(a, b)| {
+            let gap = self.builder.sub(a, b);
+            let is_near = self.builder.compare_with(CompareOp::Lt, gap, step);
+            self.builder.not(is_near)
+        });
+        let are_far = self.builder.all(are_far);
+        let holds = self.builder.or(holds, are_far);
+        self.parts.conditions.push(holds);
+        is_settled
     }
 
     fn require_ascending(&mut self) {

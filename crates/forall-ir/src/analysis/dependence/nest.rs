@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::structure::Structure;
-use crate::{BinaryOp, Inst, Op, Value};
+use crate::{Atomic, BinaryOp, Inst, Op, Value};
 
 /// Bounds the search for what a value is made of.
 const MOST_VISITS: usize = 200;
+/// With such steps, a counter of 64 bits cannot wrap right round in a loop that ends.
+const LARGEST_STEP: i128 = 1 << 12;
 
 pub struct Nest<'a, 'f> {
     pub structure: &'a Structure<'f>,
@@ -71,10 +73,7 @@ impl<'a, 'f> Nest<'a, 'f> {
     /// is this one or one inside it, and defines the values `inside`.
     pub fn is_determined(&self, inside: &FxHashSet<Value>, value: Value, given: &[Value]) -> bool {
         // An index counts from the domain's start, so it also gives what the user wrote.
-        let written = given.iter().map(|&index| match self.structure.definitions.op(index) {
-            Some((Op::Binary(BinaryOp::Sub, _), &[own, start])) if !inside.contains(&start) => own,
-            _ => index,
-        });
+        let written = given.iter().filter_map(|&index| Some(self.as_offset(inside, index)?[0]));
         let mut seen: FxHashSet<Value> = given.iter().copied().chain(written).collect();
         let mut pending = vec![value];
         while let Some(value) = pending.pop() {
@@ -93,14 +92,26 @@ impl<'a, 'f> Nest<'a, 'f> {
         true
     }
 
-    /// Two indices, less the start of the domain if they both count from it.
-    pub fn without_common_offset(&self, a: Value, b: Value) -> (Value, Value) {
-        match [a, b].map(|index| self.structure.definitions.op(index)) {
-            [
-                Some((Op::Binary(BinaryOp::Sub, _), &[a, start])),
-                Some((Op::Binary(BinaryOp::Sub, _), &[b, same])),
-            ] if start == same && !self.inside.contains(&start) => (a, b),
-            _ => (a, b),
+    /// An index into an `Array` as what the user wrote, and the start of the domain from which it counts.
+    pub fn as_offset(&self, inside: &FxHashSet<Value>, index: Value) -> Option<[Value; 2]> {
+        match self.structure.definitions.op(index)? {
+            (Op::Binary(BinaryOp::Sub, _), &[written, start]) if !inside.contains(&start) => {
+                Some([written, start])
+            }
+            _ => None,
         }
+    }
+
+    /// For a `fetch_add` of a small constant to an array that nothing else in the loop writes: that constant.
+    pub fn slot_step(&self, inst: &Inst) -> Option<i128> {
+        let Op::Atomic(_, Atomic::Fetch(BinaryOp::Add)) = inst.op else {
+            return None;
+        };
+        let step = self.structure.function.values.constant(inst.written_value())?;
+        let is_alone = !self.inside.contains(&inst.args[0])
+            && self.structure.writes_in(self.root, inst.args[0]).count() == 1;
+        let step =
+            (step.scalar().is_integer() && step.scalar().bits() <= 64).then(|| step.as_i128())?;
+        (is_alone && (1..=LARGEST_STEP).contains(&step)).then_some(step)
     }
 }

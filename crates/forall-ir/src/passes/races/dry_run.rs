@@ -40,7 +40,7 @@ pub struct DryRun<'f> {
 pub struct Findings {
     pub is_suspect: Value,
     pub count: Value,
-    most_trips: Value,
+    pub most_trips: Value,
 }
 
 impl<'f> DryRun<'f> {
@@ -147,35 +147,50 @@ impl<'f> DryRun<'f> {
         let mut arrays: Vec<Value> = self.arrays.iter().map(|&old| rewriter.value(old)).collect();
         arrays.push(target);
         rewriter.locate(nest.root);
-        let builder = &mut rewriter.builder;
-        let mut most_trips = builder.index(LEAST_TRIPS);
-        for array in arrays {
-            let scalars = builder.values.array(array).scalar_count() as i128;
-            let elements = element_count(builder, array);
-            let trips = builder.binary_with(BinaryOp::Mul, elements, scalars * TRIPS_PER_ELEMENT);
-            most_trips = builder.add(most_trips, trips);
-        }
-        let is_small = has_few_trips(builder, bounds, most_trips, false);
-        builder.open_arm(is_small, true);
-        let rank = bounds.len() / 2;
-        let indices = builder.open(&vec![Type::INDEX; rank]);
-        let [is_suspect, count] =
-            [Type::BOOL, Type::INDEX].map(|ty| builder.param(Type::variable(ty)));
-        rewriter.bind(&nest.root.regions[0].params, &indices);
-        body(rewriter, Findings { is_suspect, count, most_trips });
-
-        rewriter.locate(nest.root);
-        let builder = &mut rewriter.builder;
-        let region = builder.close(&[]);
-        let reductions = [BinaryOp::Or, BinaryOp::Add].map(Combiner::Operator).into();
-        let forall = Forall { reductions, ..Forall::internal(rank) }.with_remark(INSPECTS);
-        let args = [bounds, &[builder.constant(false), builder.index(0)]].concat();
-        let totals =
-            builder.append(Op::Forall(forall), &args, vec![region], &[Type::BOOL, Type::INDEX]);
-        let is_clean = builder.not(totals[0]);
-        let totals = builder.close_or_zeros(is_small, &[is_clean, totals[1]]);
-        [totals[0], totals[1]]
+        let most_trips = most_trips(&mut rewriter.builder, &arrays);
+        inspect(rewriter, bounds, most_trips, |rewriter, indices, findings| {
+            rewriter.bind(&nest.root.regions[0].params, indices);
+            body(rewriter, findings);
+        })
     }
+}
+
+/// Builds an inspection's loop over `bounds`, as `DryRun::over` does.
+pub fn inspect<'f>(
+    rewriter: &mut Rewriter<'f>,
+    bounds: &[Value],
+    most_trips: Value,
+    body: impl FnOnce(&mut Rewriter<'f>, &[Value], Findings),
+) -> [Value; 2] {
+    let builder = &mut rewriter.builder;
+    let (loc, rank) = (builder.loc.clone(), bounds.len() / 2);
+    let is_small = has_few_trips(builder, bounds, most_trips, false);
+    builder.open_arm(is_small, true);
+    let indices = builder.open(&vec![Type::INDEX; rank]);
+    let [is_suspect, count] = [Type::BOOL, Type::INDEX].map(|ty| builder.param(Type::variable(ty)));
+    body(rewriter, &indices, Findings { is_suspect, count, most_trips });
+
+    let builder = &mut rewriter.builder;
+    builder.loc = loc;
+    let region = builder.close(&[]);
+    let reductions = [BinaryOp::Or, BinaryOp::Add].map(Combiner::Operator).into();
+    let forall = Forall { reductions, ..Forall::internal(rank) }.with_remark(INSPECTS);
+    let args = [bounds, &[builder.constant(false), builder.index(0)]].concat();
+    let totals =
+        builder.append(Op::Forall(forall), &args, vec![region], &[Type::BOOL, Type::INDEX]);
+    let is_clean = builder.not(totals[0]);
+    let totals = builder.close_or_zeros(is_small, &[is_clean, totals[1]]);
+    [totals[0], totals[1]]
+}
+
+/// The most trips of a loop over these arrays that an inspection follows.
+pub fn most_trips(builder: &mut Builder, arrays: &[Value]) -> Value {
+    arrays.iter().fold(builder.index(LEAST_TRIPS), |sum, &array| {
+        let scalars = builder.values.array(array).scalar_count() as i128;
+        let elements = element_count(builder, array);
+        let trips = builder.binary_with(BinaryOp::Mul, elements, scalars * TRIPS_PER_ELEMENT);
+        builder.add(sum, trips)
+    })
 }
 
 pub const INSPECTS: &str = "it runs ahead of the real loop, to look for races";
@@ -246,44 +261,54 @@ impl<'f> Rewrite<'f> for Runner<'_, 'f> {
             inst.regions.iter().for_each(|arm| drop(rewriter.contents(arm, self)));
             return rewriter.bind_zeros(&inst.results);
         }
-        let args = rewriter.values(&inst.args);
-        let builder = &mut rewriter.builder;
-        let is_safe = match inst.op {
-            Op::For { .. } | Op::Forall(_) => {
-                let bounds = &args[..2 * inst.axes().count()];
-                let inclusive = inst.op == Op::For { inclusive: true };
-                let is_short = has_few_trips(builder, bounds, self.findings.most_trips, inclusive);
-                let is_long = builder.not(is_short);
-                self.findings.suspect(builder, is_long);
-                is_short
-            }
-            _ if let Some((_, field, indices)) = inst.access() => {
-                let bounds = builder.index_bounds(args[0], field);
-                is_in_bounds(builder, &args[1..=indices.len()], &bounds)
-            }
-            Op::Wrap => builder.compare_with(CompareOp::Ne, args[1], 0),
-            Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
-                if builder.values.scalar(args[0]).is_integer() =>
-            {
-                let terms = Terms::new(builder);
-                let (a, b) = (terms.of(args[0]), terms.of(args[1]));
-                let overflows = a.eq(terms.constant(a.scalar().min())) & b.eq(-1);
-                (b.ne(0) & !(overflows & terms.constant(a.scalar().is_signed()))).value
-            }
-            _ => builder.constant(true),
-        };
-        let op = match &inst.op {
-            &Op::Binary(op, Mode::Checked) => Op::Binary(op, Mode::Plain),
-            Op::Forall(forall) => Op::Forall(Forall { internal: true, ..forall.clone() }),
-            op => op.clone(),
-        };
-        if builder.outcome(is_safe) == Some(true) {
-            return rewriter.copy_as(op, inst, self);
-        }
-        builder.open_arm(is_safe, true);
-        rewriter.copy_as(op, inst, self);
-        let results = rewriter.values(&inst.results);
-        let results = rewriter.builder.close_or_zeros(is_safe, &results);
-        rewriter.bind(&inst.results, &results);
+        copy_safely(rewriter, inst, self.findings, self);
     }
+}
+
+/// Copies an instruction so that it cannot fail, and gives zeros where it would.
+pub fn copy_safely<'f>(
+    rewriter: &mut Rewriter<'f>,
+    inst: &'f Inst,
+    findings: Findings,
+    pass: &mut dyn Rewrite<'f>,
+) {
+    let args = rewriter.values(&inst.args);
+    let builder = &mut rewriter.builder;
+    let is_safe = match inst.op {
+        Op::For { .. } | Op::Forall(_) => {
+            let bounds = &args[..2 * inst.axes().count()];
+            let inclusive = inst.op == Op::For { inclusive: true };
+            let is_short = has_few_trips(builder, bounds, findings.most_trips, inclusive);
+            let is_long = builder.not(is_short);
+            findings.suspect(builder, is_long);
+            is_short
+        }
+        _ if let Some((_, field, indices)) = inst.access() => {
+            let bounds = builder.index_bounds(args[0], field);
+            is_in_bounds(builder, &args[1..=indices.len()], &bounds)
+        }
+        Op::Wrap => builder.compare_with(CompareOp::Ne, args[1], 0),
+        Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)
+            if builder.values.scalar(args[0]).is_integer() =>
+        {
+            let terms = Terms::new(builder);
+            let (a, b) = (terms.of(args[0]), terms.of(args[1]));
+            let overflows = a.eq(terms.constant(a.scalar().min())) & b.eq(-1);
+            (b.ne(0) & !(overflows & terms.constant(a.scalar().is_signed()))).value
+        }
+        _ => builder.constant(true),
+    };
+    let op = match &inst.op {
+        &Op::Binary(op, Mode::Checked) => Op::Binary(op, Mode::Plain),
+        Op::Forall(forall) => Op::Forall(Forall { internal: true, ..forall.clone() }),
+        op => op.clone(),
+    };
+    if builder.outcome(is_safe) == Some(true) {
+        return rewriter.copy_as(op, inst, pass);
+    }
+    builder.open_arm(is_safe, true);
+    rewriter.copy_as(op, inst, pass);
+    let results = rewriter.values(&inst.results);
+    let results = rewriter.builder.close_or_zeros(is_safe, &results);
+    rewriter.bind(&inst.results, &results);
 }

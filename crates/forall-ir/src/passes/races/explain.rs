@@ -71,11 +71,18 @@ fn describe<'f>(nest: &Nest<'_, 'f>, steps: &Steps<'f>) -> (u32, String) {
         Steps { guard: Some((guard, _)), .. } if guard.is_complete => {
             let otherwise = match &steps.marks {
                 Some(_) => "inspected",
+                None if steps.slots.is_some() => "inspected",
                 None if is_lasting => "watched once for these sizes",
                 None => "watched",
             };
             (1, format!("proved from the sizes before the launch, or else {otherwise}"))
         }
+        Steps { slots: Some(_), .. } => (
+            4,
+            format!(
+                "inspected before each launch, by counting the slots that its atomic hands out. {TRUST}"
+            ),
+        ),
         Steps { marks: Some(run), memo, .. } => {
             let doubt = if run.is_exact() { "" } else { " as if its conditions held" };
             let often = how_often(memo.is_some());

@@ -82,7 +82,10 @@ fn edge<'f>(nest: &Nest<'_, 'f>, write: &Access<'f>, other: &Access<'f>) -> Opti
     }
     let (axis, index) =
         write.indices()?.iter().zip(other.indices()?).find_map(|(&own, &fixed)| {
-            let (own, fixed) = nest.without_common_offset(own, fixed);
+            let (own, fixed) = match [own, fixed].map(|index| nest.as_offset(&nest.inside, index)) {
+                [Some([own, start]), Some([fixed, same])] if start == same => (own, fixed),
+                _ => (own, fixed),
+            };
             let axis = nest.root.axes().position(|[index, ..]| index == own)?;
             (!nest.inside.contains(&fixed)).then_some((axis, fixed))
         })?;

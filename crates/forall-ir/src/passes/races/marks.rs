@@ -18,16 +18,21 @@ use super::inspection::reduce;
 use crate::analysis::structure::ScopeId;
 use crate::analysis::{Access, InstId, Nest};
 use crate::{
-    Accumulation, ArrayType, BinaryOp, CompareOp, Mode, Op, Rewriter, Scalar, Term, Terms, UnaryOp,
-    Value,
+    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Mode, Op, Rewriter, Scalar, Term, Terms,
+    UnaryOp, Value,
 };
 
 /// `None` if marks cannot stand for the hazard's accesses.
 pub fn dry_run<'f>(nest: &Nest<'_, 'f>, hazard: &Hazard<'f>) -> Option<DryRun<'f>> {
+    can_mark(nest, hazard)
+        .then(|| DryRun::bounded(nest, &hazard.accesses.iter().collect::<Vec<_>>()))?
+}
+
+/// Whether all accesses are to single elements of one array from ahead of the loop.
+pub fn can_mark(nest: &Nest, hazard: &Hazard) -> bool {
     let is_plain =
         |access: &Access| access.indices().is_some() && nest.captured(access.array).is_some();
-    let is_one_array = hazard.sources.len() == 1 && hazard.accesses.iter().all(is_plain);
-    is_one_array.then(|| DryRun::bounded(nest, &hazard.accesses.iter().collect::<Vec<_>>()))?
+    hazard.sources.len() == 1 && hazard.accesses.iter().all(is_plain)
 }
 
 /// One mark, for all the writes of an iteration at the same indices.
@@ -73,7 +78,7 @@ fn claims<'a, 'f>(nest: &Nest<'_, 'f>, writes: &[&'a Access<'f>]) -> Vec<Claim<'
     groups.into_iter().map(claim).collect()
 }
 
-fn is_same_place(a: &Access, b: &Access) -> bool {
+pub fn is_same_place(a: &Access, b: &Access) -> bool {
     (a.array, a.field, a.indices()) == (b.array, b.field, b.indices())
 }
 
@@ -99,15 +104,9 @@ pub fn are_apart<'f>(
         !(is_exclusive && claims.iter().any(covers))
     });
 
-    let target = rewriter.value(*hazard.sources.first().expect("it has one"));
+    let marker = Marker::new(rewriter, hazard);
+    let target = marker.target;
     let bounds = rewriter.values(&nest.root.args[..2 * nest.root.axes().count()]);
-    let builder = &mut rewriter.builder;
-    let elements = element_count(builder, target);
-    let terms = Terms::new(builder);
-    let words = (terms.of(elements) * hazard.cells.count() as i128 + 31) >> 5;
-    let ty = ArrayType::of(Scalar::U32, 1);
-    let marks = terms.value(Op::Allocate, &[terms.constant(0_usize), words], ty).value;
-    let (words, marker) = (words.value, Marker { hazard, target, elements, marks });
 
     let writing = run.part(nest, &writes);
     let [mut is_clean, count] =
@@ -119,13 +118,8 @@ pub fn are_apart<'f>(
             });
         });
     if is_exclusive {
-        let builder = &mut rewriter.builder;
-        let set = reduce(builder, (BinaryOp::Add, Scalar::U64), words, |word| {
-            let word = word.terms.build(|builder| builder.load(marks, 0, &[word.value]));
-            word.unary(UnaryOp::CountOnes).cast(Scalar::U64)
-        });
-        let are_distinct = builder.compare(CompareOp::Eq, set, count);
-        is_clean = builder.and(is_clean, are_distinct);
+        let are_distinct = marker.has_bits(&mut rewriter.builder, count);
+        is_clean = rewriter.builder.and(is_clean, are_distinct);
     }
     if reads.is_empty() {
         return is_clean;
@@ -162,17 +156,37 @@ pub fn are_apart<'f>(
     rewriter.builder.close_or_zeros(is_clean, &[reads_are_clean])[0]
 }
 
-struct Marker<'a, 'f> {
+pub struct Marker<'a, 'f> {
     hazard: &'a Hazard<'f>,
     /// The new handle of the array, and how many elements it has.
-    target: Value,
+    pub target: Value,
     elements: Value,
     marks: Value,
 }
 
-impl<'f> Marker<'_, 'f> {
+impl<'a, 'f> Marker<'a, 'f> {
+    pub fn new(rewriter: &mut Rewriter, hazard: &'a Hazard<'f>) -> Self {
+        let target = rewriter.value(*hazard.sources.first().expect("it has one"));
+        let elements = element_count(&mut rewriter.builder, target);
+        let terms = Terms::new(&mut rewriter.builder);
+        let words = (terms.of(elements) * hazard.cells.count() as i128 + 31) >> 5;
+        let ty = ArrayType::of(Scalar::U32, 1);
+        let marks = terms.value(Op::Allocate, &[terms.constant(0_usize), words], ty).value;
+        Self { hazard, target, elements, marks }
+    }
+
+    /// Builds the test that this many bits are set.
+    pub fn has_bits(&self, builder: &mut Builder, count: Value) -> Value {
+        let words = builder.extents(self.marks)[0];
+        let set = reduce(builder, (BinaryOp::Add, Scalar::U64), words, |word| {
+            let word = word.terms.build(|builder| builder.load(self.marks, 0, &[word.value]));
+            word.unary(UnaryOp::CountOnes).cast(Scalar::U64)
+        });
+        builder.compare(CompareOp::Eq, set, count)
+    }
+
     /// Gives `visit` the number of the bit of an access, if that is in bounds. If not, the loop panics there.
-    fn at(&self, rewriter: &mut Rewriter<'f>, access: &Access<'f>, visit: impl FnOnce(Term)) {
+    pub fn at(&self, rewriter: &mut Rewriter<'f>, access: &Access<'f>, visit: impl FnOnce(Term)) {
         let indices = rewriter.values(access.indices().expect("it is no borrow"));
         let rank = rewriter.old.values.array(access.array).rank;
         let builder = &mut rewriter.builder;
@@ -191,7 +205,7 @@ impl<'f> Marker<'_, 'f> {
         terms.when(terms.of(is_inside), || visit(bit));
     }
 
-    fn mark(&self, bit: Term, count: Value) {
+    pub fn mark(&self, bit: Term, count: Value) {
         let terms = bit.terms;
         let or = Accumulation { field: 0, op: BinaryOp::Or, mode: Mode::Plain, atomic: true };
         let mask = terms.number(Scalar::U32, 1) << bit.cast(Scalar::U32);

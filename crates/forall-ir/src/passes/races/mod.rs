@@ -19,6 +19,7 @@ mod marks;
 mod memo;
 mod planes;
 mod repeats;
+mod slots;
 mod stamps;
 mod steps;
 mod watch;

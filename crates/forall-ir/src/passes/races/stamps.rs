@@ -8,7 +8,9 @@
 //! The first access to add a flag also leaves a *second* stamp, so that the report can name it.
 
 use super::hazards::{Hazard, Kind, site};
-use crate::{Atomic, BinaryOp, Message, Op, RaceReport, Scalar, Shared, StampLayout, Term, Value};
+use crate::{
+    Atomic, BinaryOp, Builder, Message, Op, RaceReport, Scalar, Shared, StampLayout, Term, Value,
+};
 
 const READ: i128 = 1;
 pub const STORE: i128 = 2;
@@ -152,10 +154,6 @@ impl Protocol {
         old.or_else(is_valid, zero)
     }
 
-    pub fn second<'t>(&self, like: Term<'t>, place: &Place) -> Term<'t> {
-        self.add_flags(like.terms.of(place.planes[1]), place, like.terms.number(self.word, 0))
-    }
-
     /// Claims an element with the stamp `own`, or fails. It gives the stamp that the element had.
     /// `changes` says whether a store differs from the one before it, where that can be seen at once.
     pub fn claim<'t>(
@@ -179,7 +177,11 @@ impl Protocol {
                 stamp.set(self.add_flags(first, place, flags) | flags);
             });
             terms.when(self.is_race(stamp.get()), || {
-                report([own, seen, self.second(own, place)], (place, iteration), message);
+                report(
+                    [own, seen, self.add_flags(second, place, own & 0)],
+                    (place, iteration),
+                    message,
+                );
             });
         });
         seen
@@ -200,4 +202,14 @@ pub fn report(
         let never = builder.constant(false);
         builder.check(never, message.clone(), &args);
     });
+}
+
+/// The indices of an access, as the user counts them.
+pub fn shown(builder: &mut Builder, array: Value, indices: &[Value]) -> Vec<Value> {
+    let mut shown = indices.to_vec();
+    shown
+        .iter_mut()
+        .zip(builder.starts(array))
+        .for_each(|(at, start)| *at = builder.add(*at, start));
+    shown
 }

@@ -4,6 +4,7 @@ use super::dry_run::DryRun;
 use super::hazards::{Finder, Hazard, Kind, PAIR_FUEL, Pair, site};
 use super::inspection::{self, Edge};
 use super::memo::{Generations, Memo};
+use super::slots::Slots;
 use super::{Fallback, marks};
 use crate::analysis::{Affine, Answer, Ascending, Input, LoopAccesses, Nest, When};
 use crate::{GuardedPair, Op, RaceGuard, Rewriter, Service, Shared, Type, Value, ValueList};
@@ -28,6 +29,8 @@ pub struct Steps<'f> {
     pub ascending: Option<(Ascending, Option<Memo>)>,
     /// The few iterations whose writes alone could race.
     pub edges: Option<Vec<Edge<'f>>>,
+    /// The atomic whose slots decide the indices.
+    pub slots: Option<Slots<'f>>,
     /// A run of the loop's index arithmetic, which marks each element that is written.
     pub marks: Option<DryRun<'f>>,
     /// What the verdict of the marks, or else of a watched run, depends on.
@@ -86,9 +89,9 @@ impl<'f> Steps<'f> {
         is_tested: bool,
         fallback: Fallback,
     ) -> Self {
-        let (guard, ascending, edges, marks, memo) = Default::default();
+        let (guard, ascending, edges, slots, marks, memo) = Default::default();
         let mut steps =
-            Self { hazard, is_tested, guard, ascending, edges, marks, memo, learns: false };
+            Self { hazard, is_tested, guard, ascending, edges, slots, marks, memo, learns: false };
         let hazard = &steps.hazard;
         if !is_tested {
             return steps;
@@ -104,6 +107,7 @@ impl<'f> Steps<'f> {
         steps.ascending = ascending_array(nest, levels, hazard)
             .map(|table| (table, Memo::of_array(nest, table, salt)));
 
+        steps.slots = Slots::new(nest, &levels[0], hazard).filter(|_| is_watched);
         let accesses: Vec<_> = hazard.accesses.iter().collect();
         let exact = DryRun::exact(nest, &accesses);
         // Without index arrays, one watched run settles these sizes for good.
@@ -148,6 +152,10 @@ impl<'f> Steps<'f> {
             Some(edges) => inspection::are_unreached(rewriter, nest, edges),
             None => rewriter.builder.constant(false),
         };
+        let by_slots: Test = &|rewriter| match &self.slots {
+            Some(slots) => slots.are_apart(rewriter, nest, &self.hazard),
+            None => rewriter.builder.constant(false),
+        };
         let by_marks: Test = &|rewriter| {
             remembered(&self.memo, rewriter, &|rewriter| match &self.marks {
                 Some(run) => marks::are_apart(rewriter, nest, &self.hazard, run),
@@ -155,7 +163,7 @@ impl<'f> Steps<'f> {
             })
         };
         rewriter.locate(nest.root);
-        first_to_pass(rewriter, &[by_sizes, by_order, by_edges, by_marks], fallback)
+        first_to_pass(rewriter, &[by_sizes, by_order, by_edges, by_slots, by_marks], fallback)
     }
 
     /// Follows a watched run that has met no race. Whether repeated stores race depends on their values,

@@ -17,8 +17,8 @@ use super::Fallback;
 use super::dry_run::has_few_trips;
 use super::hazards::{Hazard, Kind};
 use super::planes::{PlaneId, Planes, for_each_index};
-use super::repeats::{Comparison, record, record_words};
-use super::stamps::{EXCLUSIVE, Iteration, KINDS, Place, Protocol, STORE, report};
+use super::repeats::{Comparison, Record, record_words};
+use super::stamps::{EXCLUSIVE, Iteration, KINDS, Place, Protocol, STORE, shown};
 use super::steps::LoopPlan;
 use crate::analysis::{Access, InstId};
 use crate::{
@@ -47,7 +47,7 @@ struct Watched<'a, 'f> {
     concurrent: Option<Layer>,
     in_order: Vec<Layer>,
     /// For the hazard and each twin: its report, and the records of each field that stores may repeat.
-    members: Vec<(&'a Hazard<'f>, Shared<Message>, BTreeMap<usize, PlaneId>)>,
+    members: Vec<(&'a Hazard<'f>, Shared<Message>, BTreeMap<usize, [PlaneId; 2]>)>,
     /// What the claim of each access has seen, with the iteration's own stamp, and where.
     claims: FxHashMap<usize, ([Value; 2], Place)>,
 }
@@ -139,11 +139,14 @@ impl<'a, 'f> Watcher<'a, 'f> {
                     self.serial
                         .extend(around.filter(|&id| word.is_none() || id != InstId::of(nest.root)));
                 }
-                if concurrent.is_some() && member.may_repeat(nest, access) {
+                if let Some(layer) = concurrent.as_ref().filter(|_| member.may_repeat(nest, access))
+                {
                     let scalar = rewriter.old.values.scalar(access.inst.written_value());
-                    let words = (Scalar::U32, cells * record_words(scalar));
+                    let [bits, stamps] = record_words(scalar).map(|words| cells * words);
                     records.entry(access.field).or_insert_with(|| {
-                        self.planes.add(rewriter, nest, &member.sources, words, is_suspect)
+                        [(Scalar::U32, bits), (layer.protocol.word, stamps)].map(|words| {
+                            self.planes.add(rewriter, nest, &member.sources, words, is_suspect)
+                        })
                     });
                 }
             }
@@ -239,7 +242,7 @@ impl<'a, 'f> Watcher<'a, 'f> {
             {
                 let captured =
                     hazard.sources.iter().filter(|each| !self.plan.nest.inside.contains(each));
-                for (&source, (&field, &plane)) in
+                for (&source, (&field, &planes)) in
                     captured.flat_map(|a| records.iter().map(move |b| (a, b)))
                 {
                     let is_store =
@@ -253,8 +256,8 @@ impl<'a, 'f> Watcher<'a, 'f> {
                         hazard,
                         store: hazard.accesses.iter().find(is_store).expect("it has records"),
                         array: rewriter.value(source),
-                        records: self.planes.handle(rewriter, plane, source),
-                        planes: layer
+                        records: planes.map(|plane| self.planes.handle(rewriter, plane, source)),
+                        stamps: layer
                             .planes
                             .map(|plane| self.planes.handle(rewriter, plane, stamped)),
                         message,
@@ -352,15 +355,14 @@ impl<'a, 'f> Watcher<'a, 'f> {
         [which, member, k]: [usize; 3],
     ) -> Option<()> {
         let watched = &self.watched[which];
-        let (hazard, message, records) = watched.members.get(member)?;
+        let (hazard, _, records) = watched.members.get(member)?;
         let access =
             Some(&hazard.accesses[k]).filter(|each| hazard.may_repeat(self.plan.nest, each))?;
         let protocol = &watched.concurrent.as_ref()?.protocol;
         let (stamps, place) = &watched.claims[&k];
-        let records = self.planes.handle(rewriter, records[&access.field], access.array);
+        let records =
+            records[&access.field].map(|plane| self.planes.handle(rewriter, plane, access.array));
         let args = rewriter.values(&access.inst.args);
-        let shown = shown(&mut rewriter.builder, args[0], &args[1..args.len() - 1]);
-        let place = &Place { planes: place.planes, indices: place.indices.clone(), shown };
 
         let terms = Terms::new(&mut rewriter.builder);
         let args: Vec<Term> = args.iter().map(|&arg| terms.of(arg)).collect();
@@ -372,14 +374,8 @@ impl<'a, 'f> Watcher<'a, 'f> {
             terms.when(!is_foreign, || {
                 bits.set(terms.value(Op::Load(access.field), element, value.scalar()))
             });
-            let differs = record(terms.of(records), place, bits.get());
-            terms.when(differs & is_foreign, || {
-                report(
-                    [own, protocol.second(own, place), seen],
-                    (place, &self.iterations[&0]),
-                    message,
-                );
-            });
+            let planes = records.map(|plane| terms.of(plane));
+            Record { planes, place, scalar: value.scalar() }.add(bits.get(), own);
             let has_repeats = terms.of(self.has_repeats.expect("there are records"));
             terms.effect(Op::Reduce(BinaryOp::Or, Mode::Plain), &[has_repeats, is_foreign]);
         });
@@ -412,16 +408,6 @@ impl<'f> Rewrite<'f> for Watcher<'_, 'f> {
             self.planes.after(rewriter, inst);
         }
     }
-}
-
-/// The indices of an access, as the user counts them.
-fn shown(builder: &mut Builder, array: Value, indices: &[Value]) -> Vec<Value> {
-    let mut shown = indices.to_vec();
-    shown
-        .iter_mut()
-        .zip(builder.starts(array))
-        .for_each(|(at, start)| *at = builder.add(*at, start));
-    shown
 }
 
 /// One access's claims in each of the layers that it is in, with the handles of their planes.
