@@ -106,7 +106,6 @@ fn compare(name: &str, mut run: impl FnMut(bool) -> Result<()>) -> Result<()> {
 macro_rules! compare {
     ($name:expr, $kernel:ident($($arg:expr),*)) => {
         compare(&$name, |is_safe| match is_safe {
-            true if std::env::var("X").is_ok() => Ok(println!("{}", safe::$kernel::call($($arg),*).explain()?)),
             true => safe::$kernel::run($($arg),*),
             false => trusted::$kernel::run($($arg),*),
         })?

@@ -92,7 +92,7 @@ pub fn are_apart<'f>(
     let structure = nest.structure;
     let (mut reads, writes): (Vec<&Access>, Vec<&Access>) =
         hazard.accesses.iter().partition(|access| access.is_read());
-    // Updates that commute may share an element, which then nobody may read.
+    // Updates that commute may share an element, as long as nobody reads it.
     let is_exclusive =
         !writes.iter().all(|a| writes.iter().all(|b| Kind::of(a).commutes_with(Kind::of(b))));
     let claims = claims(nest, &writes);
@@ -117,8 +117,8 @@ pub fn are_apart<'f>(
                 }
             });
         });
+    let are_distinct = marker.has_bits(&mut rewriter.builder, count);
     if is_exclusive {
-        let are_distinct = marker.has_bits(&mut rewriter.builder, count);
         is_clean = rewriter.builder.and(is_clean, are_distinct);
     }
     if reads.is_empty() {
@@ -126,7 +126,7 @@ pub fn are_apart<'f>(
     }
 
     let body = structure.body_of(nest.root);
-    let is_own = |claim: &&Claim| is_exclusive && structure.iteration_of(claim.scope) == Some(body);
+    let is_own = |claim: &&Claim| structure.iteration_of(claim.scope) == Some(body);
     let own: Vec<&Claim> = claims.iter().filter(is_own).collect();
     let owning = run.part(nest, &own.iter().map(|claim| claim.write).collect::<Vec<_>>());
     let reading = run.part(nest, &reads);
@@ -139,7 +139,11 @@ pub fn are_apart<'f>(
         owning.iteration(rewriter, nest, findings, &mut |rewriter, inst| {
             for (claim, &variable) in own.iter().zip(&owned) {
                 if claim.anchor == InstId::of(inst) {
-                    marker.at(rewriter, claim.write, |bit| bit.terms.of(variable).set(bit));
+                    marker.at(rewriter, claim.write, |bit| {
+                        let [variable, are_distinct, none] =
+                            [variable, are_distinct, none].map(|each| bit.terms.of(each));
+                        variable.set(bit.or_else(are_distinct, none));
+                    });
                 }
             }
         });
