@@ -74,6 +74,8 @@ def outcome(module, executable, case):
     )
     site = module.sites[status - 1] if status else None
     flushed = [tiny(argument) for argument in arguments if tiny(argument).any()]
+    if panic == b"race":
+        return "races" if site else "WRONG: a race is missed"
     if panic or site:
         place, _, iteration = panic.decode().partition(" ")
         if site and panic and f'"{place}' in site:

@@ -24,6 +24,13 @@ macro_rules! kernels {
             }
 
             #[$attribute]
+            pub fn scatter_by_array(out: &mut [f64], x: &[f64], to: &Array<u32, 1>) {
+                for i in forall(0..x.len()) {
+                    out[to[i] as usize] = x[i];
+                }
+            }
+
+            #[$attribute]
             pub fn scale_rows(values: &mut [f64], starts: &[u32], factors: &[f64], steps: usize) {
                 for _ in 0..steps {
                     for row in forall(0..factors.len()) {
@@ -48,6 +55,32 @@ macro_rules! kernels {
                             }
                             x[row] += residual / 64.0;
                         }
+                    }
+                }
+            }
+
+            /// Its writes race with nothing only because of the data.
+            #[$attribute]
+            pub fn floyd(path: &mut Array<i32, 2>) {
+                let n = path.shape()[0];
+                for k in 0..n {
+                    for [i, j] in forall([n, n]) {
+                        let via = path[[i, k]] + path[[k, j]];
+                        if via < path[[i, j]] {
+                            path[[i, j]] = via;
+                        }
+                    }
+                }
+            }
+
+            /// The slots are of several sizes, so it is watched.
+            #[$attribute]
+            pub fn append(list: &mut [u32], keys: &[u32]) {
+                let mut end = vec![0_u32; 1];
+                for i in forall(0..keys.len()) {
+                    let first = end[0].fetch_add(keys[i] % 4);
+                    for k in first..first + keys[i] % 4 {
+                        list[k as usize] = i as u32;
                     }
                 }
             }
@@ -141,6 +174,11 @@ fn main() -> Result<()> {
                 format!("permutation scatter of 2^{bits}, {how}"),
                 scatter(&mut out, &x, &to, steps)
             );
+            if steps > 1 {
+                let to = Array::from_vec(&Device::cpu(), [n], to)?;
+                let name = format!("permutation scatter of 2^{bits}, in repeated calls");
+                compare!(name, scatter_by_array(&mut out, &x, &to));
+            }
         }
         let ([starts, columns, order], colours) = cube(80);
         let (mut values, ones) = (vec![1.0; columns.len()], vec![1.0; order.len()]);
@@ -166,5 +204,11 @@ fn main() -> Result<()> {
             counting_sort(&mut order, &keys, bins)
         );
     }
+    let keys: Vec<u32> = (0..1 << 20).map(|i| hashed(i) as u32).collect();
+    let mut list = vec![0; 2 * keys.len()];
+    compare!("a list that grows by an atomic", append(&mut list, &keys));
+    let mut path =
+        Array::from_fn(&Device::cpu(), [700, 700], |[i, j]| hashed(700 * i + j) as i32 & 1023)?;
+    compare!("Floyd-Warshall", floyd(&mut path));
     Ok(())
 }

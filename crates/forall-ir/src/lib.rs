@@ -54,7 +54,9 @@ pub use op::{
 };
 pub use parameter::Parameter;
 pub use plain::{Borrow, Borrowed, PlainFunction};
-pub use races::{GuardedPair, RaceGuard, RaceReport, Site, StampLayout, Verdicts};
+pub use races::{
+    GuardedPair, Inspections, LastingVerdicts, RaceGuard, RaceReport, Site, StampLayout, Verdicts,
+};
 pub use rewrite::{Identity, Rewrite, Rewriter};
 pub use scalar::{Class, Constant, Precision, Scalar};
 pub use service::Service;

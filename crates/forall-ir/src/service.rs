@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use crate::{Constant, Fault, FaultKind, Loc, RaceGuard, Scalar, Shared, Verdicts};
+use crate::{
+    Constant, Fault, FaultKind, Inspections, LastingVerdicts, Loc, RaceGuard, Scalar, Shared,
+};
 
 /// Each variant is described as `(arguments) -> results`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
     /// `(sizes..) -> bool`: whether accesses are proved not to race. It fails if they surely do.
     ProveApart(Shared<RaceGuard>),
-    /// `(key..) -> u32`: `UNKNOWN`, `CLEAN` or `SUSPECT`. Without verdicts of its own, it uses the call's.
-    RecallVerdict(Option<Shared<Verdicts>>),
+    /// `(key..) -> u32`: `UNKNOWN`, `CLEAN` or `SUSPECT`.
+    RecallVerdict(Option<Shared<LastingVerdicts>>),
     /// `(key.., is clean)`.
-    KeepVerdict(Option<Shared<Verdicts>>),
+    KeepVerdict(Option<Shared<LastingVerdicts>>),
     /// `(starts.., extents.., wanted starts.., wanted extents..)`: fails with
     /// "`subject` has the domain …, but `standard` …".
     RefuseDomain { subject: Arc<str>, standard: Arc<str> },
@@ -29,17 +31,18 @@ impl Service {
     pub const CLEAN: u32 = 1;
     pub const SUSPECT: u32 = 2;
 
-    /// `loc` is the instruction's, and `verdicts` are the call's.
+    /// `loc` is the instruction's, and `inspections` are the call's.
     pub fn run(
         &self,
         args: &[Constant],
         loc: &Loc,
-        verdicts: &Verdicts,
+        inspections: &Inspections,
     ) -> Result<Option<Constant>, Fault> {
         match self {
             Self::ProveApart(guard) => Ok(Some(guard.prove(args)?.into())),
             Self::RecallVerdict(own) => {
-                let verdict = match own.as_deref().unwrap_or(verdicts).recall(args) {
+                let (verdicts, key) = inspections.locate(own.as_deref(), args);
+                let verdict = match verdicts.recall(&key) {
                     None => Self::UNKNOWN,
                     Some(true) => Self::CLEAN,
                     Some(false) => Self::SUSPECT,
@@ -48,7 +51,8 @@ impl Service {
             }
             Self::KeepVerdict(own) => {
                 let (is_clean, key) = args.split_last().expect("it has a verdict");
-                own.as_deref().unwrap_or(verdicts).keep(key, is_clean.is_true());
+                let (verdicts, key) = inspections.locate(own.as_deref(), key);
+                verdicts.keep(&key, is_clean.is_true());
                 Ok(None)
             }
             Self::RefuseDomain { subject, standard } => {

@@ -12,30 +12,30 @@ use crate::val::{Place, Val};
 impl Lowerer<'_, '_> {
     /// Notes that `expr` has given `place`.
     pub fn name_array(&mut self, expr: &Expr, place: &Place) {
-        if let Some(array) =
-            self.array_in(place).filter(|array| !self.array_names.contains_key(array))
+        let array = match place {
+            Place::Cell(cell) if cell.element.is_some() => cell.variable,
+            Place::Memory(memory) => memory.array,
+            Place::Value(Val::Array(handle)) => handle.value,
+            Place::Value(Val::Slice(slice)) => slice.row.array,
+            Place::Value(Val::Ref { place, .. }) => return self.name_array(expr, place),
+            Place::Choice(_, places) => {
+                return places.iter().for_each(|each| self.name_array(expr, each));
+            }
+            _ => return,
+        };
+        if !self.array_names.contains_key(&array)
             && let Some(path) = self.path_of(expr)
         {
             self.array_names.insert(array, interned(&path));
         }
     }
 
-    fn array_in(&self, place: &Place) -> Option<Value> {
-        match place {
-            Place::Cell(cell) => cell.element.as_ref().map(|_| cell.variable),
-            Place::Memory(memory) => Some(memory.array),
-            Place::Value(Val::Array(handle)) => Some(handle.value),
-            Place::Value(Val::Slice(slice)) => Some(slice.row.array),
-            Place::Value(Val::Ref { place, .. }) => self.array_in(place),
-            _ => None,
-        }
-    }
-
-    /// A variable, with the fields that follow it.
+    /// A variable, with the fields and indices that follow it.
     fn path_of(&self, expr: &Expr) -> Option<String> {
         match expr {
             Expr::Local(local) => Some(self.activation.definition.body.locals[*local].clone()),
             Expr::Field(base, name) => Some(format!("{}.{name}", self.path_of(base)?)),
+            Expr::Index(base, ..) => Some(format!("{}[_]", self.path_of(base)?)),
             Expr::At(_, _, inner) | Expr::Deref(inner) | Expr::UnlessHidden(_, inner) => {
                 self.path_of(inner)
             }

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use forall_ir::{Fault, FaultKind};
@@ -24,6 +25,8 @@ pub struct Buffer {
     pub(crate) mirror: OnceLock<Arc<Mirror>>,
     /// While it is open, the bytes are in the lender's memory.
     loan: Option<Arc<Loan>>,
+    /// Zero until somebody asks for it.
+    edition: AtomicU64,
 }
 
 // SAFETY: a buffer owns its allocation like a `Vec<u8>`. Its mirror or loan fills bytes in under a lock, before any thread reads them.
@@ -176,6 +179,7 @@ impl Buffer {
             reusable_for: spares::SIZES.contains(&bytes).then_some(bytes),
             mirror: OnceLock::new(),
             loan: None,
+            edition: AtomicU64::new(0),
         })
     }
 
@@ -196,7 +200,8 @@ impl Buffer {
     }
 
     fn of_parts(data: NonNull<u8>, allocation: NonNull<u8>, layout: Layout) -> Self {
-        Self { data, allocation, layout, reusable_for: None, mirror: OnceLock::new(), loan: None }
+        let (mirror, edition) = Default::default();
+        Self { data, allocation, layout, reusable_for: None, mirror, loan: None, edition }
     }
 
     /// A vector that has this memory, and where in it the `len` elements start. Copies of the first
@@ -251,6 +256,28 @@ impl Buffer {
     #[inline]
     pub fn loan(&self) -> Option<&Arc<Loan>> {
         self.loan.as_ref()
+    }
+
+    /// A number that stands for the present contents, and never for others. With it, a call can skip
+    /// the inspection of an index array that an earlier call has made.
+    #[inline]
+    pub fn edition(&self) -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        match self.edition.load(Relaxed) {
+            0 => {
+                // Threads that come here at once get different numbers, each of which is right.
+                let edition = NEXT.fetch_add(1, Relaxed);
+                self.edition.store(edition, Relaxed);
+                edition
+            }
+            edition => edition,
+        }
+    }
+
+    /// The owner calls this before anything may change the contents.
+    #[inline]
+    pub fn end_edition(&mut self) {
+        *self.edition.get_mut() = 0;
     }
 
     pub(crate) fn align(&self) -> usize {

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use forall_ir::{Constant, Fault, Scalar, Type, Verdicts};
+use forall_ir::{Constant, Fault, Inspections, Scalar, Type};
 use smallvec::SmallVec;
 
 use crate::buffer::likely_align;
@@ -65,8 +65,7 @@ pub struct Frame {
     pub results: SmallVec<[u64; 6]>,
     pub output: Output,
     pub tape: Tape,
-    /// What the inspections of this call have found.
-    pub verdicts: Verdicts,
+    pub inspections: Inspections,
     /// Where each array argument stands in `arguments`. The n-th starts out in slot n.
     pub(crate) handles: SmallVec<[usize; 8]>,
     /// By slot. The arrays that the caller only lends are not here. The tape may share them.
@@ -88,6 +87,13 @@ impl Frame {
             axes.iter().for_each(|&word| self.arguments.push(word as u64));
         }
         slot
+    }
+
+    /// Says that the latest array argument has the contents of `buffer`, and keeps them.
+    #[inline]
+    pub fn note_edition(&mut self, buffer: &Buffer) {
+        self.inspections.editions.resize(self.handles.len() - 1, 0);
+        self.inspections.editions.push(buffer.edition());
     }
 
     /// The position of each array among the arguments, and its address.

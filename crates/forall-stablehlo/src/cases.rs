@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::Path;
 
-use forall_ir::{Fault, FaultKind, Field, Function, Parameter, Type};
+use forall_ir::{Fault, FaultKind, Field, Function, Inst, Op, Parameter, Type};
 use forall_runtime::{ArrayWords, Frame, take_scalar};
 
 use crate::{Export, export};
@@ -102,6 +102,7 @@ pub unsafe fn record(
     };
     let mut strings = arguments(frame, |parameter| !parameter.is_fixed);
     let outcome = run(frame);
+    let is_trusted = |inst: &Inst| matches!(&inst.op, Op::Forall(forall) if forall.is_trusted);
     match &outcome {
         Ok(()) => {
             let mut words = &frame.results[..];
@@ -124,6 +125,9 @@ pub unsafe fn record(
                 )
                 .into_bytes(),
             );
+        }
+        Err(fault) if fault.kind == FaultKind::Race && !function.body.any(&is_trusted) => {
+            strings.insert(0, b"race".to_vec());
         }
         Err(_) => return outcome,
     }

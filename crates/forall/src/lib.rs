@@ -97,6 +97,9 @@ pub use value::Value;
 /// `#[kernel(fast_math)]` allows fused multiply-add, reassociation and refined reciprocals, in the
 /// function and in those it calls. It drops no check, and never assumes that values are finite.
 ///
+/// `#[kernel(unsafe(no_races))]` promises that the function's own parallel loops do not race, and drops the
+/// inspections and watches that would find out. Bounds are still checked.
+///
 /// `#[kernel(host)]` marks a pure function whose body is any Rust. With constant arguments and under no
 /// branch it is evaluated while compiling. With arguments that are the same for a whole `forall`, it runs
 /// on the host before that, if an iteration would call it. For other calls it needs an [`overlay`].

@@ -12,15 +12,23 @@ struct Counting;
 
 thread_local! {
     static COUNT: Cell<usize> = const { Cell::new(0) };
+    /// How many more bytes this thread may ask for.
+    static BUDGET: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 /// That count is the whole process's.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
-// SAFETY: it passes every request on.
+// SAFETY: it passes each request on, or refuses it.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some(left) =
+            BUDGET.get().checked_sub(layout.size()).or((layout.size() < 4096).then_some(0))
+        else {
+            return std::ptr::null_mut();
+        };
+        BUDGET.set(left);
         COUNT.set(COUNT.get() + 1);
         LIVE_BYTES.fetch_add(layout.size() as isize, Relaxed);
         // SAFETY: the caller's promise.
@@ -165,4 +173,42 @@ fn texts_leave_nothing_behind() {
         weighed::diff(wrt(1.0, &mut slope), None, false).reverse(tape, (1.0, "")).run().unwrap();
         assert_eq!(slope, 200.0);
     });
+}
+
+#[kernel]
+fn scatter(out: &mut [u32], to: &Array<u32, 1>, steps: u32) {
+    for step in 0..steps {
+        for i in forall(0..to.len()) {
+            out[to[i] as usize] = step + i as u32 / 2;
+        }
+    }
+}
+
+#[test]
+fn indices_are_inspected_once_and_watching_takes_memory_in_proportion() -> Result<()> {
+    let _guard = ONE_AT_A_TIME.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let indices =
+        |index: fn(u32) -> u32| Array::from_fn(&Device::cpu(), [100], |[i]| index(i as u32));
+    let mut out = [0; 1000];
+    let mut allocations = |to: &Array<u32, 1>, steps: u32| {
+        let before = COUNT.get();
+        scatter::run(&mut out, to, steps).map(|()| COUNT.get() - before)
+    };
+    allocations(&indices(|i| i)?, 1)?;
+    let to = indices(|i| 99 - i)?;
+    assert!((1..20).contains(&allocations(&to, 100)?));
+    assert_eq!(allocations(&to, 100)?, 0);
+
+    let to = indices(|i| i / 2)?;
+    allocations(&to, 1)?;
+    for (bytes, is_enough) in [(50 * 1000, true), (5 * 1000, false)] {
+        BUDGET.set(bytes);
+        let outcome = allocations(&to, 1);
+        BUDGET.set(usize::MAX);
+        assert_eq!(
+            outcome.err().map(|error| error.kind()),
+            (!is_enough).then_some(ErrorKind::Memory)
+        );
+    }
+    Ok(())
 }

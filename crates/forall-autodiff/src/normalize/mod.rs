@@ -10,6 +10,7 @@
 //! | `adjoints` | kinks with inconsistent sides in an `#[adjoint]` | second derivatives |
 //! | `order` | parallel updates other than sums | both modes |
 //! | `tables` | product, minimum and maximum reductions | both modes |
+//! | `passes::races` | stores that iterations repeat | both modes |
 //! | `notes` | the need to repeat a plain call | reverse mode |
 //! | `handles` | arrays that the reverse sweep could not find | reverse mode |
 //! | `steering` | control flow that recomputation could change | reverse mode |

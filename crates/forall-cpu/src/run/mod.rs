@@ -217,7 +217,7 @@ impl Service {
                 serve: Box::new(move |frame, words, outputs| {
                     let result = match service {
                         forall_ir::Service::Threads => Some(crate::pool::threads().into()),
-                        _ => service.run(&scalars(&inputs, words), &loc, &frame.verdicts)?,
+                        _ => service.run(&scalars(&inputs, words), &loc, &frame.inspections)?,
                     };
                     result.into_iter().for_each(|result| push_scalar(outputs, result));
                     Ok(())
@@ -238,7 +238,7 @@ fn allocation(element_bytes: usize, live: usize, copies: bool, loc: Loc) -> Box<
     })
 }
 
-fn scalars(types: &[Type], mut words: &[u64]) -> SmallVec<[Constant; 8]> {
+fn scalars(types: &[Type], mut words: &[u64]) -> SmallVec<[Constant; 24]> {
     let take = |ty: &Type| take_scalar(&mut words, ty.scalar().expect("the host takes scalars"));
     types.iter().map(take).collect()
 }

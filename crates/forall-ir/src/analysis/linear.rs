@@ -89,17 +89,17 @@ impl<K: Copy + Ord> Linear<K> {
 
     /// `self + factor × other`. Like all arithmetic here, `None` on overflow.
     pub fn plus_times(&self, factor: i128, other: &Self) -> Option<Self> {
-        let mut sum = self.clone();
-        sum.constant = sum.constant.checked_add(factor.checked_mul(other.constant)?)?;
+        let constant = self.constant.checked_add(factor.checked_mul(other.constant)?)?;
+        let mut terms = Vec::with_capacity(self.terms.len() + other.terms.len());
+        let mut own = self.terms.iter().copied().peekable();
         for &(key, coefficient) in &other.terms {
-            let added = factor.checked_mul(coefficient)?;
-            match sum.terms.binary_search_by_key(&key, |term| term.0) {
-                Ok(at) => sum.terms[at].1 = sum.terms[at].1.checked_add(added)?,
-                Err(at) => sum.terms.insert(at, (key, added)),
-            }
+            terms.extend(std::iter::from_fn(|| own.next_if(|term| term.0 < key)));
+            let known = own.next_if(|term| term.0 == key).map_or(0, |term| term.1);
+            let sum = known.checked_add(factor.checked_mul(coefficient)?)?;
+            terms.extend((sum != 0).then_some((key, sum)));
         }
-        sum.terms.retain(|term| term.1 != 0);
-        Some(sum)
+        terms.extend(own);
+        Some(Self { constant, terms })
     }
 
     pub fn minus(&self, other: &Self) -> Option<Self> {

@@ -90,7 +90,7 @@ impl<K: Copy + Ord> System<K> {
         let mut rest = self.clone();
         let mut choices = Vec::new();
         while !rest.zero.is_empty() || !rest.nonnegative.is_empty() {
-            if !rest.eliminate_equalities(&mut choices)? || !rest.eliminate_a_key(&mut choices)? {
+            if !rest.eliminate_equalities(&mut choices)? || !rest.eliminate_keys(&mut choices)? {
                 return Some(Outcome::Impossible);
             }
         }
@@ -166,9 +166,9 @@ impl<K: Copy + Ord> System<K> {
         Some(true)
     }
 
-    /// Eliminates one key from the inequalities, or finds an equality among them. False if they contradict
+    /// Eliminates some keys from the inequalities, or finds an equality among them. False if they contradict
     /// one another.
-    fn eliminate_a_key(&mut self, choices: &mut Vec<Choice<K>>) -> Option<bool> {
+    fn eliminate_keys(&mut self, choices: &mut Vec<Choice<K>>) -> Option<bool> {
         let mut forms: Vec<Linear<K>> = Vec::new();
         for form in std::mem::take(&mut self.nonnegative) {
             match form.as_constant() {
@@ -182,43 +182,67 @@ impl<K: Copy + Ord> System<K> {
         if forms.len() > MOST_CONSTRAINTS {
             return None;
         }
-        // For each key: how many bounds it has from below and above, and whether any of those is a fraction.
-        let mut uses: BTreeMap<K, [(usize, bool); 2]> = BTreeMap::new();
-        for form in &forms {
-            let opposite = form.times(-1)?;
-            if let Ok(k) = forms.binary_search_by(|other| other.terms().cmp(opposite.terms()))
-                && forms[k].constant <= opposite.constant
-            {
-                self.zero.push(opposite);
-                self.nonnegative = forms;
-                return Some(true);
-            }
-            for &(key, coefficient) in form.terms() {
-                let side = &mut uses.entry(key).or_default()[usize::from(coefficient < 0)];
-                *side = (side.0 + 1, side.1 || coefficient.abs() > 1);
-            }
-        }
-        // Elimination is exact over the integers unless there are fractions on both sides.
-        let cost = |[lower, upper]: [(usize, bool); 2]| (lower.1 && upper.1, lower.0 * upper.0);
-        let Some((key, _)) = uses.into_iter().min_by_key(|each| cost(each.1)) else {
-            return Some(true);
+        let is_tight = |form: &&Linear<K>| {
+            let opposite = || form.terms().iter().map(|&(key, coefficient)| (key, -coefficient));
+            let found =
+                forms.binary_search_by(|other| other.terms().iter().copied().cmp(opposite()));
+            found.is_ok_and(|k| forms[k].constant.saturating_add(form.constant) <= 0)
         };
-        let (bounds, mut rest): (Vec<_>, Vec<_>) =
-            forms.into_iter().partition(|form| form.coefficient(key) != 0);
-        for lower in bounds.iter().filter(|form| form.coefficient(key) > 0) {
-            for upper in bounds.iter().filter(|form| form.coefficient(key) < 0) {
-                let [a, b] = [lower.coefficient(key), -upper.coefficient(key)];
-                let common = a.gcd(&b);
-                // Leaving out a constraint that overflows can only add solutions, and those are checked.
-                rest.extend(
-                    lower.times(b / common).and_then(|sum| sum.plus_times(a / common, upper)),
-                );
-            }
+        self.zero
+            .extend(forms.iter().filter(|form| form.terms()[0].1 > 0).filter(is_tight).cloned());
+        if !self.zero.is_empty() {
+            self.nonnegative = forms;
+            return Some(true);
         }
-        self.nonnegative = rest;
-        choices.push(Choice::Within(key, bounds));
+
+        // Each use of a key has its coefficient, and the position of its form.
+        let uses = forms
+            .iter()
+            .enumerate()
+            .flat_map(|(k, form)| form.terms().iter().map(move |&term| (term, k)));
+        let mut uses: Vec<((K, i128), usize)> = uses.collect();
+        uses.sort_unstable_by_key(|each| each.0.0);
+        let mut keys: Vec<_> =
+            uses.chunk_by(|a, b| a.0.0 == b.0.0).map(|uses| (cost(uses), uses)).collect();
+        keys.sort_by_key(|key| key.0);
+        let mut forms: Vec<Option<Linear<K>>> = forms.into_iter().map(Some).collect();
+        // After the cheapest key come those that cost nothing and share no constraint with the earlier ones.
+        for (rank, ((is_inexact, growth), uses)) in keys.into_iter().enumerate() {
+            if rank > 0 && (is_inexact || growth > 0) {
+                break;
+            }
+            if uses.iter().any(|each| forms[each.1].is_none()) {
+                continue;
+            }
+            let key = uses[0].0.0;
+            let bounds: Vec<Linear<K>> =
+                uses.iter().filter_map(|each| forms[each.1].take()).collect();
+            for lower in bounds.iter().filter(|form| form.coefficient(key) > 0) {
+                for upper in bounds.iter().filter(|form| form.coefficient(key) < 0) {
+                    let [a, b] = [lower.coefficient(key), -upper.coefficient(key)];
+                    let common = if a == 1 || b == 1 { 1 } else { a.gcd(&b) };
+                    // Leaving out a constraint that overflows can only add solutions, and those are checked.
+                    self.nonnegative.extend(match b / common {
+                        1 => lower.plus_times(a / common, upper),
+                        factor => {
+                            lower.times(factor).and_then(|sum| sum.plus_times(a / common, upper))
+                        }
+                    });
+                }
+            }
+            choices.push(Choice::Within(key, bounds));
+        }
+        self.nonnegative.extend(forms.into_iter().flatten());
         Some(true)
     }
+}
+
+/// Of eliminating a key: whether it may add solutions, and how many constraints it adds. It is exact over
+/// the integers unless the key has a coefficient other than 1 in both a lower and an upper bound.
+fn cost<K>(uses: &[((K, i128), usize)]) -> (bool, isize) {
+    let side = |sign: i128| uses.iter().map(move |each| each.0.1 * sign).filter(|&size| size > 0);
+    let [lower, upper] = [1, -1].map(|sign| side(sign).count() as isize);
+    ([1, -1].into_iter().all(|sign| side(sign).any(|size| size > 1)), lower * upper - lower - upper)
 }
 
 impl<K: Copy + Ord> Choice<K> {

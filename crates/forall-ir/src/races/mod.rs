@@ -6,4 +6,4 @@ mod verdicts;
 
 pub use guard::{GuardedPair, RaceGuard};
 pub use report::{RaceReport, Site, StampLayout};
-pub use verdicts::Verdicts;
+pub use verdicts::{Inspections, LastingVerdicts, Verdicts};

@@ -5,11 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Constant;
 use crate::text::{Parsed, Parser, Printer, Syntax};
+use crate::{Constant, syntax};
 
-/// A key may have the number of a time step in it, so the table must not grow for ever.
-const MOST_KEYS: usize = 1 << 16;
+/// A key may have the number of a time step or an edition in it, so the table must not grow for ever.
+const MOST_KEYS: usize = 1 << 14;
 
 #[derive(Debug, Default)]
 pub struct Verdicts(Mutex<FxHashMap<Box<[u64]>, bool>>);
@@ -33,6 +33,44 @@ impl Verdicts {
             table.clear();
         }
         table.insert(words(key)[..].into(), is_clean);
+    }
+}
+
+/// Verdicts that last from call to call. Each depends on the contents of some of the function's arrays.
+#[derive(Debug)]
+pub struct LastingVerdicts {
+    /// Their positions among the parameters that are arrays.
+    pub arrays: Vec<usize>,
+    pub verdicts: Verdicts,
+}
+
+syntax!(struct LastingVerdicts { arrays, verdicts });
+
+/// What one call knows of its index arrays.
+#[derive(Default)]
+pub struct Inspections {
+    /// For each array argument, a number that no other contents of any array ever have, or else zero.
+    pub editions: SmallVec<[u64; 8]>,
+    pub verdicts: Verdicts,
+}
+
+impl Inspections {
+    /// Where the verdict for `key` is kept, and under which key. It lasts if its arrays all have editions.
+    pub fn locate<'a>(
+        &'a self,
+        lasting: Option<&'a LastingVerdicts>,
+        key: &[Constant],
+    ) -> (&'a Verdicts, SmallVec<[Constant; 24]>) {
+        let with_editions = |lasting: &'a LastingVerdicts| {
+            let edition = |&k: &usize| self.editions.get(k).filter(|&&edition| edition != 0);
+            let editions =
+                lasting.arrays.iter().map(|k| Some(Constant::from(*edition(k)? as usize)));
+            Some((
+                &lasting.verdicts,
+                key.iter().copied().map(Some).chain(editions).collect::<Option<_>>()?,
+            ))
+        };
+        lasting.and_then(with_editions).unwrap_or_else(|| (&self.verdicts, key.into()))
     }
 }
 

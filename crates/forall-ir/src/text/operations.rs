@@ -5,8 +5,8 @@ use std::fmt;
 use super::{Parsed, Parser, Printer, Syntax, Variants};
 use crate::{
     Accumulation, Atomic, BinaryOp, Combiner, CompareOp, DerivativeOp, Forall, Function, GpuId,
-    GpuOp, Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard, RaceReport,
-    ReadKind, Service, Shared, TapeSite, UnaryOp, Verdicts, WordAccess, syntax,
+    GpuOp, LastingVerdicts, Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard,
+    RaceReport, ReadKind, Service, Shared, TapeSite, UnaryOp, WordAccess, syntax,
 };
 
 impl fmt::Display for Op {
@@ -265,4 +265,4 @@ macro_rules! shared {
     )*};
 }
 
-shared!(Function, Launch, OpaqueCall, RaceGuard, RaceReport, TapeSite, Verdicts);
+shared!(Function, Launch, OpaqueCall, RaceGuard, RaceReport, TapeSite, LastingVerdicts);

@@ -309,7 +309,8 @@ impl<'f> Machine<'f> {
                 self.write(results, outputs.into_iter().map(Datum::Scalar));
             }
             Op::Service(service) => {
-                let output = service.run(&self.scalars(args), &inst.loc, &self.frame.verdicts)?;
+                let output =
+                    service.run(&self.scalars(args), &inst.loc, &self.frame.inspections)?;
                 self.write(results, output.into_iter().map(Datum::Scalar));
             }
             Op::Plain(_) | Op::Note(_) | Op::Recall(_) => self.plain_call(inst)?,

@@ -13,7 +13,7 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inst, Loc, Scalar, Service, Verdicts,
+    BinaryOp, CompareOp, Constant, FaultKind, HostFunction, Inspections, Inst, Loc, Scalar, Service,
 };
 
 use super::{Cell, Raised, Raiser, Stop, Val};
@@ -66,7 +66,7 @@ impl<'a> Raiser<'a> {
 
     pub(super) fn service(&mut self, inst: &Inst, service: &Service) -> Raised {
         let args: Option<Vec<Constant>> = self.scalars(&inst.args).iter().map(Val::known).collect();
-        match args.map(|args| service.run(&args, &inst.loc, &Verdicts::default())) {
+        match args.map(|args| service.run(&args, &inst.loc, &Inspections::default())) {
             Some(Ok(results)) => self.bind(&inst.results, results.into_iter().map(Val::Known)),
             Some(Err(fault))
                 if fault.kind != FaultKind::Panic

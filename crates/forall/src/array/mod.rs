@@ -265,6 +265,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     #[inline]
     #[track_caller]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
+        self.buffer.end_edition();
         // SAFETY: as in `as_slice`, and the array owns the buffer.
         unsafe { std::slice::from_raw_parts_mut(self.host_data(), self.len()) }
     }
@@ -334,6 +335,7 @@ impl<T: Value + Copy, const N: usize> IndexMut<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
+        self.buffer.end_edition();
         // SAFETY: as in `index`, and the array owns the buffer.
         unsafe { &mut *self.element(index) }
     }

@@ -68,7 +68,7 @@ pub(crate) unsafe fn run_with(
     let outcome = unsafe { executable.run(frame) };
     frame.arguments.truncate(len);
     // Each stage numbers its loops and counts its generations anew.
-    frame.verdicts = Verdicts::default();
+    frame.inspections.verdicts = Verdicts::default();
     outcome
 }
 

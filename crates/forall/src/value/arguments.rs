@@ -112,9 +112,14 @@ impl Arguments {
             let (starts, extents) =
                 ((&raw mut (*this).domain.start).cast(), (&raw mut (*this).domain.shape).cast());
             match access {
-                Access::Owned => self.frame.own(slot, buffer.read()),
-                Access::Shared => {}
+                Access::Owned => {
+                    let mut buffer = buffer.read();
+                    buffer.end_edition();
+                    self.frame.own(slot, buffer);
+                }
+                Access::Shared => self.frame.note_edition(&*buffer),
                 Access::Mutable => {
+                    (*buffer).end_edition();
                     let halo = &raw mut (*this).halo;
                     self.lent
                         .push((at, Lent::Array { slot, buffer, starts, extents, rank: N, halo }))

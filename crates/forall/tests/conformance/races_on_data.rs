@@ -16,6 +16,7 @@ cases! {
     a_time_loop_sees_its_indices_change,
     shortest_paths_race_only_on_negative_cycles,
     inner_loops_race_on_a_shared_local,
+    repeats_that_were_legal_once_are_looked_at_again,
     variants_and_fields_are_told_apart,
     a_bad_index_panics_as_in_the_plain_function,
     a_promise_drops_the_tests,
@@ -253,6 +254,27 @@ fn inner_loops_race_on_a_shared_local(device: &Device) {
     agree!(device, shuffle_rows(&mut out, &to(device, 9)), out = grid(device, [5, 8]));
     let call = shuffle_rows::run(&mut grid(device, [5, 8]), &to(device, 3));
     assert_refused(call, ErrorKind::Race, &["[3, 0] and [3, 1] race on element [4] of `tile`"]);
+}
+
+fn repeats_that_were_legal_once_are_looked_at_again(device: &Device) {
+    #[kernel]
+    fn outer(out: &mut [u32], x: &[u32]) {
+        for i in forall(0..x.len()) {
+            out[i / 2] = x[i];
+        }
+    }
+    #[kernel]
+    fn inner(out: &mut [u32], x: &[u32]) {
+        for row in forall(0..out.len()) {
+            for k in forall(0..row + 2) {
+                out[row] = x[k];
+            }
+        }
+    }
+    agree!(device, outer(&mut out, &[1, 1]), out = [0]);
+    assert_refused(outer::call(&mut [0], &[1, 2]).on(device).run(), ErrorKind::Race, &[]);
+    agree!(device, inner(&mut out, &[1, 1]), out = [0]);
+    assert_refused(inner::call(&mut [0], &[1, 2]).on(device).run(), ErrorKind::Race, &["[0, 1]"]);
 }
 
 fn variants_and_fields_are_told_apart(device: &Device) {

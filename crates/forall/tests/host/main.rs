@@ -14,6 +14,7 @@ mod gpus;
 mod limits;
 mod printing;
 mod profiles;
+mod races;
 mod reports;
 mod threads;
 #[cfg(feature = "wgpu")]

@@ -11,10 +11,10 @@ use crate::outcome::{describe_fault, run};
 use crate::subnormals::computes_with_a_subnormal;
 use crate::{INPUTS_PER_PROGRAM, for_each_program, inputs, seeds};
 
-struct Recorder {
-    folder: PathBuf,
-    prepared: Function,
-    oracle: Interpreter,
+pub struct Recorder {
+    pub folder: PathBuf,
+    pub prepared: Function,
+    pub oracle: Interpreter,
 }
 
 impl Executable for Recorder {
@@ -52,7 +52,7 @@ fn record() {
                 return Ok(());
             }
             let prepared = complete_rounds(program.function.clone())
-                .and_then(|function| passes::prepare(&function))
+                .and_then(|function| passes::guard_races_serially(passes::prepare(&function)?))
                 .map_err(|fault| describe_fault(&fault))?;
             let recorder = Recorder {
                 folder: folder.clone(),

@@ -26,7 +26,10 @@ pub enum Input {
 /// When a query is asked.
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {
-    /// It has no inputs, and follows values back into the host program.
+    /// It has no inputs, no checks, and nothing of the host program but powers of two. That keeps it small,
+    /// and the same for all inlined copies of a loop.
+    Glancing,
+    /// It has no inputs, and all that the host program and the checks tell.
     Compiling,
     /// The same, but it takes for granted that a field of an array never falls from one element to the
     /// next, and lies between 0 and `LARGEST_SIZE`.
@@ -67,6 +70,8 @@ struct Copier<'a, 'f> {
     loads: Vec<(Ascending, [Value; 2])>,
     /// Those whose results the second iteration uses.
     atomics: Vec<&'f Inst>,
+    /// Whether the iterations have values of their own that cannot be followed.
+    has_data: bool,
     is_exact: bool,
 }
 
@@ -84,22 +89,39 @@ impl<'f> LoopAccesses<'_, 'f> {
             inputs: Vec::new(),
             loads: Vec::new(),
             atomics: Vec::new(),
+            has_data: false,
             is_exact: when == When::Launching,
         };
         copier.require_same_element(pair);
+        let has_data = copier.has_data;
         (0..2).for_each(|side| copier.require_branches(side, pair[side]));
-        let has_index = |[index, ..]: [Value; 3]| copier.copies.contains_key(&(0, index));
-        let mut follows_indices = self.forall.axes().any(has_index);
+        let is_copied = |[index, ..]: [Value; 3]| copier.copies.contains_key(&(0, index));
+        let mut follows_indices = match has_data {
+            true => pair.iter().all(|access| access.place().iter().any(|&at| self.moves(at, 2))),
+            false => self.forall.axes().any(is_copied),
+        };
         for atomic in std::mem::take(&mut copier.atomics) {
             follows_indices |= copier.require_distinct_slots(atomic);
         }
         copier.require_different_iterations(pair);
-        (0..2).for_each(|side| copier.require_checks(side, pair[side].inst));
+        if when != When::Glancing {
+            (0..2).for_each(|side| copier.require_checks(side, pair[side].inst));
+        }
         copier.require_ascending();
         if when == When::Launching {
             copier.describe(pair);
         }
         copier.finish(follows_indices)
+    }
+
+    /// Whether an index has one of this loop's as a term, or within so many products.
+    fn moves(&self, index: Value, depth: usize) -> bool {
+        self.affine.form(index).keys().any(|atom| match self.affine.definitions.op(atom) {
+            Some((Op::Binary(BinaryOp::Mul, _), factors)) if depth > 0 => {
+                factors.iter().any(|&factor| self.moves(factor, depth - 1))
+            }
+            _ => self.forall.axes().any(|[own, ..]| own == atom),
+        })
     }
 }
 
@@ -170,11 +192,21 @@ impl<'f> Copier<'_, 'f> {
                 (!scalar.is_float() && scalar != Scalar::U128)
                     .then(|| self.input(Input::Value(old), scalar))
             }
+            Some(maker)
+                if self.when == When::Glancing
+                    && !self.nest.inside.contains(&old)
+                    && !self.is_power_or_mask(maker) =>
+            {
+                None
+            }
             Some(maker) if self.builder.values.count() < MOST_VALUES => {
                 self.follow(side, old, maker)
             }
             _ => None,
         };
+        let is_opaque = new.is_none()
+            || matches!(self.nest.structure.definitions.op(old), Some((Op::Load(_), _)));
+        self.has_data |= is_opaque && !self.is_invariant(old);
         let new = new.unwrap_or_else(|| self.anything(scalar));
         self.copies.insert(key, new);
         new
@@ -227,6 +259,13 @@ impl<'f> Copier<'_, 'f> {
             }
             _ => None,
         }
+    }
+
+    fn is_power_or_mask(&self, inst: &Inst) -> bool {
+        let shifts = |inst: &Inst| matches!(inst.op, Op::Binary(BinaryOp::Shl, _));
+        shifts(inst)
+            || matches!(inst.op, Op::Binary(BinaryOp::Sub, _))
+                && self.nest.structure.definitions.inst(inst.args[0]).is_some_and(shifts)
     }
 
     /// Whether all iterations see the same value.
@@ -371,12 +410,13 @@ impl<'f> Copier<'_, 'f> {
 
     fn require_branches(&mut self, side: usize, access: &Access<'f>) {
         let structure = self.nest.structure;
+        let is_local = matches!(self.when, When::Glancing | When::Launching);
         for scope in structure.outwards(structure.scope_of(access.inst)) {
             let scope = &structure.scopes[scope];
             let Some(owner) = scope.owner else { break };
             let is_first = std::ptr::eq(scope.region, &owner.regions[0]);
             match owner.op {
-                _ if self.when == When::Launching && std::ptr::eq(owner, self.nest.root) => break,
+                _ if is_local && std::ptr::eq(owner, self.nest.root) => break,
                 Op::If => self.require_outcome(side, owner.args[0], is_first),
                 Op::While if is_first => self.is_exact = false,
                 Op::While => {

@@ -65,6 +65,11 @@ pub struct Witness {
 }
 
 impl Query {
+    /// Queries with the same text have the same answers.
+    pub fn text(&self) -> String {
+        format!("{:?} {:#}", self.lens, self.function)
+    }
+
     /// Whether it is exact, and its indices and conditions have only sums and products.
     pub fn is_affine(&self) -> bool {
         use BinaryOp::{Div, Max, Min, Rem, Shr};

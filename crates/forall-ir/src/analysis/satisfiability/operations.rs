@@ -56,9 +56,17 @@ impl Formula<'_> {
     }
 
     fn binary(&mut self, op: BinaryOp, a: Value, b: Value, scalar: Scalar) -> Option<Form> {
-        if op == BinaryOp::Mul {
-            let (a, b) = (self.modular(a), self.modular(b));
-            return self.product(&a, &b);
+        match op {
+            BinaryOp::Mul | BinaryOp::Shl => {
+                let factor = if op == BinaryOp::Mul { self.modular(b) } else { self.power(b)? };
+                let a = self.modular(a);
+                return self.product(&a, &factor);
+            }
+            BinaryOp::Shr => {
+                let (a, power) = (self.exact(a), self.power(b)?);
+                return self.divide(&a, &power, false).map(|[quotient, _]| quotient);
+            }
+            _ => {}
         }
         let (a, b) = (self.exact(a), self.exact(b));
         let sum = a.plus_times(1, &b)?;
@@ -66,10 +74,6 @@ impl Formula<'_> {
             BinaryOp::Div | BinaryOp::Rem => {
                 let [quotient, remainder] = self.divide(&a, &b, true)?;
                 Some(if op == BinaryOp::Div { quotient } else { remainder })
-            }
-            BinaryOp::Shr => {
-                let shift = b.as_constant()? & i128::from(scalar.bits() - 1);
-                self.divide(&a, &Form::constant(1 << shift), false).map(|[quotient, _]| quotient)
             }
             BinaryOp::Min | BinaryOp::Max => {
                 let gap = b.minus(&a)?.times(if op == BinaryOp::Min { 1 } else { -1 })?;
@@ -79,8 +83,19 @@ impl Formula<'_> {
             BinaryOp::And => self.common_bits(&a, &b, scalar),
             BinaryOp::Or => sum.minus(&self.common_bits(&a, &b, scalar)?),
             BinaryOp::Xor => sum.plus_times(-2, &self.common_bits(&a, &b, scalar)?),
-            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl => None,
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl | BinaryOp::Shr => None,
         }
+    }
+
+    /// What a shift by `amount` multiplies or divides by.
+    fn power(&mut self, amount: Value) -> Option<Form> {
+        let bits = Some(self.scalar(amount).bits()).filter(|&bits| bits <= 64)?;
+        if let Some(amount) = self.exact(amount).as_constant() {
+            return Some(Form::constant(1 << (amount & i128::from(bits - 1))));
+        }
+        let known = self.powers.get(&amount).cloned();
+        let power = known.unwrap_or_else(|| self.unknown([1, 1 << (bits - 1)]));
+        Some(self.powers.entry(amount).or_insert(power).clone())
     }
 
     /// An unknown that is 1 in some cases, and 0 in the others.
@@ -139,7 +154,7 @@ impl Formula<'_> {
         Some([quotient, remainder])
     }
 
-    /// `a & b`, of two conditions or with a constant mask.
+    /// `a & b`, of two conditions, or with a mask that is constant or one less than a power of two.
     fn common_bits(&mut self, a: &Form, b: &Form, scalar: Scalar) -> Option<Form> {
         let (number, mask) = match (a.as_constant(), b.as_constant()) {
             (_, Some(mask)) => (a, mask),
@@ -150,7 +165,14 @@ impl Formula<'_> {
                 self.system.nonnegative.extend([a.minus(&both)?, b.minus(&both)?, excess]);
                 return Some(both);
             }
-            _ => return None,
+            _ => {
+                let power = |mask: &Form| {
+                    mask.offset(1).filter(|next| self.powers.values().any(|p| p == next))
+                };
+                let (number, power) =
+                    [(a, b), (b, a)].into_iter().find_map(|(x, y)| Some((x, power(y)?)))?;
+                return self.divide(number, &power, false).map(|[_, remainder]| remainder);
+            }
         };
         // The bits from `low` up to `high` are `number % 2^high - number % 2^low`.
         let bit = |k: u32| k < scalar.bits() && mask >> k & 1 == 1;

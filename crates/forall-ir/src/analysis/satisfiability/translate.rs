@@ -31,6 +31,8 @@ pub struct Formula<'f> {
     modular: FxHashMap<Value, Form>,
     /// The unknowns that stand for the product of two others, the lesser first.
     products: BTreeMap<usize, [usize; 2]>,
+    /// For each amount of a shift, two to its power.
+    pub(super) powers: BTreeMap<Value, Form>,
 }
 
 impl<'f> Formula<'f> {
@@ -47,6 +49,7 @@ impl<'f> Formula<'f> {
             exact: given.map(|(value, number)| (value, Form::constant(number.as_i128()))).collect(),
             modular: FxHashMap::default(),
             products: BTreeMap::new(),
+            powers: BTreeMap::new(),
         }
     }
 

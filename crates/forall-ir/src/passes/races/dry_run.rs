@@ -132,7 +132,10 @@ impl<'f> DryRun<'f> {
         findings: Findings,
         visit: &mut dyn FnMut(&mut Rewriter<'f>, &'f Inst),
     ) {
-        rewriter.contents(&nest.root.regions[0], &mut Runner { run: self, findings, visit });
+        rewriter.contents(
+            &nest.root.regions[0],
+            &mut Runner { run: self, findings, visit, covered: FxHashSet::default() },
+        );
     }
 
     /// Builds a loop with the indices of the nest's, over `bounds`. It gives whether the loop ran and found
@@ -249,6 +252,34 @@ struct Runner<'a, 'f> {
     run: &'a DryRun<'f>,
     findings: Findings,
     visit: &'a mut dyn FnMut(&mut Rewriter<'f>, &'f Inst),
+    /// The loads whose bounds have been tested ahead of their loop.
+    covered: FxHashSet<InstId>,
+}
+
+impl<'f> Runner<'_, 'f> {
+    /// For a serial loop, builds one test for all loads at its own index, such as those of a row's columns.
+    fn cover_loads(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> Value {
+        let mut is_covered = rewriter.builder.constant(true);
+        let (Op::For { inclusive: false }, Some([index, _, end])) = (&inst.op, inst.axes().next())
+        else {
+            return is_covered;
+        };
+        for load in inst.regions[0].body.iter().filter(|each| self.run.slice.has(each)) {
+            if let (Op::Load(_), &[array, at]) = (&load.op, &load.args[..])
+                && at == index
+                && self.run.arrays.contains(&array)
+                && rewriter.old.values.array(array).rank == 1
+            {
+                let ([array, end], builder) =
+                    ([array, end].map(|old| rewriter.value(old)), &mut rewriter.builder);
+                let len = builder.extents(array)[0];
+                let fits = builder.compare(CompareOp::Le, end, len);
+                is_covered = builder.and(is_covered, fits);
+                self.covered.insert(InstId::of(load));
+            }
+        }
+        is_covered
+    }
 }
 
 impl<'f> Rewrite<'f> for Runner<'_, 'f> {
@@ -261,14 +292,20 @@ impl<'f> Rewrite<'f> for Runner<'_, 'f> {
             inst.regions.iter().for_each(|arm| drop(rewriter.contents(arm, self)));
             return rewriter.bind_zeros(&inst.results);
         }
-        copy_safely(rewriter, inst, self.findings, self);
+        if self.covered.contains(&InstId::of(inst)) {
+            return rewriter.copy(inst, self);
+        }
+        let is_covered = self.cover_loads(rewriter, inst);
+        copy_safely(rewriter, inst, is_covered, self.findings, self);
     }
 }
 
-/// Copies an instruction so that it cannot fail, and gives zeros where it would.
+/// Copies an instruction so that it cannot fail, and gives zeros where it would. A loop that is too long, or
+/// not `is_covered`, is skipped as suspect.
 pub fn copy_safely<'f>(
     rewriter: &mut Rewriter<'f>,
     inst: &'f Inst,
+    is_covered: Value,
     findings: Findings,
     pass: &mut dyn Rewrite<'f>,
 ) {
@@ -279,6 +316,7 @@ pub fn copy_safely<'f>(
             let bounds = &args[..2 * inst.axes().count()];
             let inclusive = inst.op == Op::For { inclusive: true };
             let is_short = has_few_trips(builder, bounds, findings.most_trips, inclusive);
+            let is_short = builder.and(is_short, is_covered);
             let is_long = builder.not(is_short);
             findings.suspect(builder, is_long);
             is_short

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::dry_run::DryRun;
-use super::hazards::{Class, Finder};
+use super::hazards::{Class, Finder, Proofs};
+use super::memo::time_loop;
 use super::steps::{LoopPlan, Steps};
 use super::{Fallback, nests};
 use crate::analysis::structure::Structure;
@@ -16,10 +17,11 @@ pub fn explain_races(function: &Function) -> String {
     let structure = Structure::new(function);
     let affine = Affine::new(&structure.definitions);
     let mut paragraphs: Vec<String> = Vec::new();
+    let proofs = Proofs::default();
     for nest in nests(&structure) {
-        let plan = LoopPlan::new(&nest, &affine, Fallback::Watched(Scalar::U64));
+        let plan = LoopPlan::new(&nest, &affine, Fallback::Watched(Scalar::U64), &proofs);
         let levels = LoopAccesses::of_nest(&affine, nest.root);
-        let finder = Finder::new(&nest, &levels, &|_| false);
+        let finder = Finder::new(&nest, &levels, &|_| false, &proofs);
         let mut lines = String::new();
         for class in finder.classes() {
             let steps = plan.iter().flat_map(|plan| &plan.steps);
@@ -52,11 +54,12 @@ fn name(class: &Class) -> String {
 
 /// With a rank that grows with the cost.
 fn describe<'f>(nest: &Nest<'_, 'f>, steps: &Steps<'f>) -> (u32, String) {
-    let how_often = |is_remembered: bool| match is_remembered {
-        true => "once for as long as the index arrays are unchanged",
-        false => {
-            "before each launch. A time loop in the kernel that leaves the indices alone would inspect once"
+    let how_often = |is_remembered: bool| match (is_remembered, time_loop(nest).is_some()) {
+        (true, true) => "once while the index arrays are unchanged",
+        (true, false) => {
+            "in each call, or once while the index arrays are unchanged if they are `&Array`s"
         }
+        (false, _) => "before each launch",
     };
     let is_lasting = steps.marks.is_none() && steps.memo.is_some();
     match steps {
@@ -88,9 +91,7 @@ fn describe<'f>(nest: &Nest<'_, 'f>, steps: &Steps<'f>) -> (u32, String) {
             let often = how_often(memo.is_some());
             (4, format!("inspected{doubt}, {often}. It is watched if indices repeat. {TRUST}"))
         }
-        _ if is_lasting => {
-            (5, format!("watched once for as long as its indices are unchanged. {TRUST}"))
-        }
+        _ if is_lasting => (5, format!("watched {}. {TRUST}", how_often(true))),
         _ => {
             let accesses: Vec<_> = steps.hazard.accesses.iter().collect();
             let has_atomics = nest.root.any(&|inst| matches!(inst.op, Op::Atomic(..)));

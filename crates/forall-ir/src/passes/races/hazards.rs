@@ -1,5 +1,6 @@
 //! Finds the accesses of a nest of parallel loops that cannot be proved apart while compiling.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use num_integer::Integer;
@@ -129,12 +130,16 @@ pub struct Class<'a, 'f> {
     pub accesses: Vec<&'a Access<'f>>,
 }
 
+/// Whether each query, by its text, has been proved. Fields and inlined copies ask the same again.
+pub type Proofs = RefCell<FxHashMap<String, bool>>;
+
 pub struct Finder<'a, 'f> {
     nest: &'a Nest<'a, 'f>,
     levels: &'a [LoopAccesses<'a, 'f>],
     /// Whether stores to this array may not even repeat a value.
     is_strict: &'a dyn Fn(Value) -> bool,
     sources: FxHashMap<Value, BTreeSet<Value>>,
+    proofs: &'a Proofs,
     fuel: usize,
 }
 
@@ -143,12 +148,13 @@ impl<'a, 'f> Finder<'a, 'f> {
         nest: &'a Nest<'a, 'f>,
         levels: &'a [LoopAccesses<'a, 'f>],
         is_strict: &'a dyn Fn(Value) -> bool,
+        proofs: &'a Proofs,
     ) -> Self {
         let mut sources = FxHashMap::default();
         for access in levels.iter().flat_map(|level| &level.accesses) {
             sources.entry(access.array).or_insert_with(|| nest.sources(access.array));
         }
-        Self { nest, levels, is_strict, sources, fuel: NEST_FUEL }
+        Self { nest, levels, is_strict, sources, proofs, fuel: NEST_FUEL }
     }
 
     /// Those that the nest writes.
@@ -327,12 +333,19 @@ impl<'a, 'f> Finder<'a, 'f> {
             follows_indices: true,
             tables: Vec::new(),
         };
-        if self.fuel > 0 {
-            let question = accesses.question(self.nest, [a, b], When::Compiling);
-            let mut fuel = PAIR_FUEL;
-            let answer = question.query.answer(&[], &mut fuel);
-            self.fuel = self.fuel.saturating_sub(PAIR_FUEL - fuel);
-            if let Answer::Never = answer {
+        for when in [When::Glancing, When::Compiling] {
+            if self.fuel == 0 {
+                break;
+            }
+            let question = accesses.question(self.nest, [a, b], when);
+            let mut proofs = self.proofs.borrow_mut();
+            let is_proved = proofs.entry(question.query.text()).or_insert_with(|| {
+                let mut fuel = PAIR_FUEL;
+                let answer = question.query.answer(&[], &mut fuel);
+                self.fuel = self.fuel.saturating_sub(PAIR_FUEL - fuel);
+                matches!(answer, Answer::Never)
+            });
+            if *is_proved {
                 return None;
             }
             (pair.follows_indices, pair.tables) = (question.follows_indices, question.tables);

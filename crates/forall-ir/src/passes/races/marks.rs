@@ -150,9 +150,13 @@ pub fn are_apart<'f>(
         reading.iteration(rewriter, nest, findings, &mut |rewriter, inst| {
             if let Some(read) = reads.get(&InstId::of(inst)) {
                 marker.at(rewriter, read, |bit| {
-                    let others = owned.iter().map(|&variable| bit.ne(bit.terms.of(variable).get()));
-                    let is_foreign = others.fold(marker.is_marked(bit), |all, other| all & other);
-                    bit.terms.with(|builder| findings.suspect(builder, is_foreign.value));
+                    let terms = bit.terms;
+                    terms.when(marker.is_marked(bit), || {
+                        let others = owned.iter().map(|&variable| bit.ne(terms.of(variable).get()));
+                        let is_foreign =
+                            others.fold(terms.constant(true), |all, other| all & other);
+                        terms.with(|builder| findings.suspect(builder, is_foreign.value));
+                    });
                 });
             }
         });

@@ -8,7 +8,8 @@
 //! ```
 //!
 //! A verdict is kept under all the scalars that it depends on. The contents of an array stand in that key
-//! as a *generation*, which counts whatever may have changed them during this call.
+//! as a *generation*, which counts whatever may have changed them during this call. From call to call, an
+//! `Array` that is passed by `&` has an *edition*, which does the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,13 +19,13 @@ use super::steps::Test;
 use crate::analysis::structure::Structure;
 use crate::analysis::{Ascending, Nest};
 use crate::{
-    BinaryOp, Builder, CompareOp, Inst, Mode, Op, Region, Rewriter, Scalar, Service, Shared, Type,
-    Value, ValueList, Verdicts,
+    BinaryOp, Builder, CompareOp, Inst, LastingVerdicts, Mode, Op, Region, Rewriter, Scalar,
+    Service, Shared, Type, Value, ValueList, Verdicts,
 };
 
 pub struct Memo {
-    /// A verdict that depends on no array's contents lasts from call to call. The others are the call's.
-    lasting: Option<Shared<Verdicts>>,
+    /// Where verdicts can last from call to call, if all the `contents` are the function's arguments.
+    lasting: Option<Shared<LastingVerdicts>>,
     /// Tells its keys from those of the program's other memos.
     name: [usize; 4],
     /// Old scalars, and the old handles of which the domains count.
@@ -34,7 +35,7 @@ pub struct Memo {
 }
 
 /// The outermost serial loop around the nest.
-fn time_loop<'f>(nest: &Nest<'_, 'f>) -> Option<&'f Inst> {
+pub fn time_loop<'f>(nest: &Nest<'_, 'f>) -> Option<&'f Inst> {
     nest.structure.around(nest.root).filter(|inst| inst.op.is_loop()).last()
 }
 
@@ -65,24 +66,43 @@ fn may_be(structure: &Structure, a: Value, b: Value) -> bool {
     structure.aliases.may_alias(a, b) || fields(a) == fields(b) && (is_popped(a) || is_popped(b))
 }
 
+fn lasting(structure: &Structure, contents: &BTreeSet<Value>) -> Option<Shared<LastingVerdicts>> {
+    let function = structure.function;
+    let arrays = || {
+        function.body.params.iter().filter(|&&param| function.values.ty(param).array().is_some())
+    };
+    let arrays = contents.iter().map(|array| arrays().position(|param| param == array));
+    Some(Shared::new(LastingVerdicts {
+        arrays: arrays.collect::<Option<_>>()?,
+        verdicts: Verdicts::default(),
+    }))
+}
+
 impl Memo {
+    /// `None` if no later launch could use a verdict.
+    fn new(
+        nest: &Nest,
+        name: [usize; 4],
+        values: BTreeSet<Value>,
+        arrays: &BTreeSet<Value>,
+    ) -> Option<Self> {
+        let contents = arrays.iter().map(|&array| whole(nest.structure, array)).collect();
+        let lasting = lasting(nest.structure, &contents);
+        let is_useful = (lasting.is_some() || time_loop(nest).is_some())
+            && arrays.iter().all(|array| !nest.written.contains(array));
+        is_useful.then_some(Self { lasting, name, values, contents })
+    }
+
     /// For the order of an array. `salt` differs between the passes that may guard one function.
     pub fn of_array(
         nest: &Nest,
         Ascending { array, field }: Ascending,
         salt: usize,
     ) -> Option<Self> {
-        let array = whole(nest.structure, array);
-        let name = [salt, 0, array.index(), field];
-        time_loop(nest).map(|_| Self {
-            lasting: None,
-            name,
-            values: BTreeSet::new(),
-            contents: [array].into(),
-        })
+        Self::new(nest, [salt, 0, array.index(), field], BTreeSet::new(), &[array].into())
     }
 
-    /// For what a dry run of a hazard computes. `None` if no later launch could use the verdict.
+    /// For what a dry run of a hazard computes.
     pub fn of_run(nest: &Nest, hazard: &Hazard, run: &DryRun, salt: usize) -> Option<Self> {
         let structure = nest.structure;
         let bounds = &nest.root.args[..2 * nest.root.axes().count()];
@@ -90,14 +110,8 @@ impl Memo {
         let is_outside = |value: &Value| {
             !nest.inside.contains(value) && structure.function.values.constant(*value).is_none()
         };
-        let is_useful = run.arrays.is_empty()
-            || time_loop(nest).is_some() && run.arrays.iter().all(|a| !nest.written.contains(a));
-        is_useful.then(|| Self {
-            lasting: run.arrays.is_empty().then(|| Shared::new(Verdicts::default())),
-            name: [salt, 1, structure.position(nest.root), hazard.accesses[0].number],
-            values: values.filter(is_outside).collect(),
-            contents: run.arrays.iter().map(|&array| whole(structure, array)).collect(),
-        })
+        let name = [salt, 1, structure.position(nest.root), hazard.accesses[0].number];
+        Self::new(nest, name, values.filter(is_outside).collect(), &run.arrays)
     }
 
     fn key(&self, rewriter: &mut Rewriter, generations: &Generations) -> Vec<Value> {

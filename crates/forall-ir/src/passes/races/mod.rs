@@ -35,6 +35,7 @@ use crate::{
     Builder, Fault, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Scalar, Value,
     ValueList,
 };
+use hazards::Proofs;
 use memo::Generations;
 use steps::{LoopPlan, Steps};
 
@@ -80,7 +81,8 @@ fn guard(function: &Function, fallback: Fallback) -> Result<Option<Function>, Fa
     let structure = Structure::new(function);
     let affine = Affine::new(&structure.definitions);
     let nests = nests(&structure);
-    let plans = nests.iter().filter_map(|nest| LoopPlan::new(nest, &affine, fallback));
+    let proofs = Proofs::default();
+    let plans = nests.iter().filter_map(|nest| LoopPlan::new(nest, &affine, fallback, &proofs));
     let plans: FxHashMap<InstId, LoopPlan> =
         plans.map(|plan| (InstId::of(plan.nest.root), plan)).collect();
     if plans.is_empty() {

@@ -161,6 +161,7 @@ fn compute<'f>(
     if nest.inside.contains(&value) && known.insert(value) {
         let inst = nest.structure.definitions.inst(value).expect("it is determined");
         inst.args.iter().for_each(|&arg| compute(rewriter, nest, arg, known, findings));
-        copy_safely(rewriter, inst, findings, &mut Identity);
+        let is_covered = rewriter.builder.constant(true);
+        copy_safely(rewriter, inst, is_covered, findings, &mut Identity);
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses the tests that may clear a hazard before its loop starts, and builds them, cheapest first.
 
 use super::dry_run::DryRun;
-use super::hazards::{Finder, Hazard, Kind, PAIR_FUEL, Pair, site};
+use super::hazards::{Finder, Hazard, Kind, PAIR_FUEL, Pair, Proofs, site};
 use super::inspection::{self, Edge};
 use super::memo::{Generations, Memo};
 use super::slots::Slots;
@@ -45,6 +45,7 @@ impl<'a, 'f> LoopPlan<'a, 'f> {
         nest: &'a Nest<'a, 'f>,
         affine: &'a Affine<'a, 'f>,
         fallback: Fallback,
+        proofs: &Proofs,
     ) -> Option<Self> {
         let is_strict = |array: Value| match fallback {
             Fallback::SerialAtRepeats(is_active) => is_active(array),
@@ -55,7 +56,7 @@ impl<'a, 'f> LoopPlan<'a, 'f> {
             return None;
         }
         let levels = LoopAccesses::of_nest(affine, nest.root);
-        let hazards = Finder::new(nest, &levels, &is_strict).hazards();
+        let hazards = Finder::new(nest, &levels, &is_strict, proofs).hazards();
         let steps = |hazard: Hazard<'f>| {
             let is_tested =
                 !is_ordering || hazard.members().any(|each| repeats(nest, each, is_strict));
@@ -115,7 +116,11 @@ impl<'f> Steps<'f> {
         steps.marks = needs_marks.then(|| marks::dry_run(nest, hazard)).flatten();
         let run = steps.marks.as_ref().or(exact.as_ref().filter(|_| is_watched));
         steps.memo = run.and_then(|run| Memo::of_run(nest, hazard, run, salt));
-        steps.learns = is_watched && run.is_some_and(DryRun::is_exact);
+        // An inner loop compares repeated stores on the spot, and does not tell that it has met any.
+        let hides_repeats = hazard.levels.last() != Some(&0)
+            && hazard.accesses.iter().any(|access| hazard.may_repeat(nest, access));
+        steps.learns = is_watched && !hides_repeats && run.is_some_and(DryRun::is_exact);
+        steps.memo.take_if(|_| steps.marks.is_none() && !steps.learns);
         steps
     }
 

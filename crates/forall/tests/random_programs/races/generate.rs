@@ -273,7 +273,7 @@ impl Generator {
         let (size, small) = (self.size(), self.small(1..5));
         let divisor = self.builder.binary_with(BinaryOp::Max, size, 1);
         let either = if self.rng.bool() { size } else { small };
-        match self.rng.u32(..17) {
+        match self.rng.u32(..18) {
             0..=3 => self.table_entry(index),
             4 => self.builder.add(index, either),
             5 => self.builder.mul(index, either),
@@ -328,6 +328,20 @@ impl Generator {
             15 => {
                 let hash = self.builder.binary_with(BinaryOp::Mul, index, 0x9e37_79b9_7f4a_7c15);
                 self.builder.binary_with(BinaryOp::Shr, hash, 57)
+            }
+            16 => {
+                let one = self.builder.index(1);
+                let span = self.builder.binary(BinaryOp::Shl, one, self.sizes[2]);
+                let mask = self.builder.sub(span, one);
+                let op = self.pick(&[BinaryOp::And, BinaryOp::Xor, BinaryOp::Or]);
+                let (low, twice) =
+                    (self.builder.binary(op, index, mask), self.builder.add(index, index));
+                let high = self.builder.binary(BinaryOp::Shr, index, self.sizes[2]);
+                if self.rng.bool() {
+                    self.builder.sub(twice, low)
+                } else {
+                    self.builder.add(high, low)
+                }
             }
             _ => either,
         }

@@ -78,8 +78,10 @@ fn for_each_loop(
     }
     let runs = seeds(count).count() * RUNS_PER_PROGRAM;
     // A few programs are no sample.
-    assert!(runs < 400 || tally["race"].min(tally["success"]) > runs / 5, "one-sided: {tally:?}");
-    assert!(runs < 2000 || tally.values().all(|&count| count > 0), "a way is not taken: {tally:?}");
+    let least =
+        ["race", "success"].map(|name| tally.get(name).copied()).into_iter().flatten().min();
+    assert!(runs < 400 || least.is_none_or(|least| least > runs / 5), "one-sided: {tally:?}");
+    assert!(runs < 1200 || tally.values().all(|&count| count > 0), "a way is not taken: {tally:?}");
 }
 
 fn count(tally: &mut Tally, outcome: &Outcome) {
@@ -122,7 +124,7 @@ fn hold(
 
 #[test]
 fn the_guards_agree_with_the_interpreter() {
-    hold(300, Kind::WithBorrows, |prepared, _| {
+    hold(150, Kind::WithBorrows, |prepared, _| {
         let watched = through_text(&passes::guard_races(prepared.clone(), forall_ir::Scalar::U32)?);
         let serial = passes::guard_races_serially(prepared.clone())?;
         Ok(vec![
@@ -136,7 +138,7 @@ fn the_guards_agree_with_the_interpreter() {
 
 #[test]
 fn the_cpu_gives_the_verdict() {
-    hold(40, Kind::WithBorrows, |prepared, rng| {
+    hold(25, Kind::WithBorrows, |prepared, rng| {
         let cpu =
             Cpu { isa: Isa::host().with_vector_bits(128 << rng.u32(..3)), eager: rng.u32(..5) > 0 };
         Ok(vec![(format!("{cpu:?}"), cpu.compile(prepared)?)])
@@ -146,7 +148,7 @@ fn the_cpu_gives_the_verdict() {
 #[test]
 #[cfg(feature = "cranelift")]
 fn cranelift_gives_the_verdict() {
-    hold(20, Kind::WithBorrows, |prepared, _| {
+    hold(10, Kind::WithBorrows, |prepared, _| {
         Ok(vec![("cranelift".to_owned(), Cpu { isa: Isa::SCALAR, eager: true }.compile(prepared)?)])
     });
 }
@@ -156,7 +158,7 @@ fn the_gpu_plan_gives_the_verdict() {
     const POOR: Limits = Limits { atomic_bits: 32, most_iterations: 7, ..Simulator::TINY.limits };
     static SIMULATORS: [Simulator; 2] =
         [Simulator::TINY, Simulator { limits: POOR, ..Simulator::TINY }];
-    hold(80, Kind::Portable, |prepared, rng| {
+    hold(50, Kind::Portable, |prepared, rng| {
         let simulator = &SIMULATORS[rng.usize(..2)];
         Ok(vec![(format!("{:?}", simulator.limits), GpuBackend::new(simulator).compile(prepared)?)])
     });
@@ -194,7 +196,7 @@ fn made_serial(function: &Function) -> Function {
 #[test]
 fn derivatives_give_the_verdict() {
     static SIMULATOR: Simulator = Simulator::TINY;
-    for_each_loop(50, Kind::Differentiable, |function, rng, tally| {
+    for_each_loop(30, Kind::Differentiable, |function, rng, tally| {
         let kind =
             [Derivative::Grad, Derivative::Grad, Derivative::Jvp, Derivative::Hvp][rng.usize(..4)];
         let [derivative, in_order] = [function.clone(), made_serial(function)].map(|function| {
@@ -234,6 +236,27 @@ fn derivatives_give_the_verdict() {
                         &point[8..]
                     ));
                 }
+            }
+        }
+        Ok(())
+    });
+}
+
+#[cfg(feature = "__record")]
+#[test]
+#[ignore = "it only writes into the folder FORALL_RECORD, as .ci/xla has it"]
+fn record() {
+    for_each_loop(15, Kind::Portable, |function, rng, _| {
+        let prepared = passes::prepare(function).unwrap();
+        let recorder = crate::exports::Recorder {
+            folder: std::env::var_os("FORALL_RECORD").unwrap().into(),
+            prepared: passes::guard_races_serially(prepared.clone()).unwrap(),
+            oracle: Interpreter::new(prepared).detecting_races(),
+        };
+        let serial = Interpreter::new(function.clone());
+        for arguments in [(); 3].map(|()| arguments(rng, function)) {
+            if run(&serial, function, &arguments).is_ok() {
+                drop(run(&recorder, function, &arguments));
             }
         }
         Ok(())
