@@ -134,7 +134,8 @@ impl<'a, 'f> Watcher<'a, 'f> {
             for (k, access) in member.accesses.iter().enumerate() {
                 let position = [self.watched.len(), number, k];
                 self.accesses.entry(InstId::of(access.inst)).or_default().push(position);
-                if !in_order.is_empty() {
+                // An owner that stores again must find its earlier store in place.
+                if !in_order.is_empty() || member.may_repeat(nest, access) {
                     let around = nest.structure.foralls_around(access.inst).map(InstId::of);
                     self.serial
                         .extend(around.filter(|&id| word.is_none() || id != InstId::of(nest.root)));

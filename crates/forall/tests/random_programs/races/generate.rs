@@ -170,6 +170,10 @@ impl Generator {
         self.scoped(|this| {
             let indices = this.builder.open(&vec![Type::INDEX; rank]);
             this.enter(&indices);
+            if depth == 0 && this.rng.u32(..8) == 0 {
+                let bounds = this.row();
+                return this.serial_loop(2, bounds);
+            }
             if depth == 0 {
                 this.top_of_iteration();
             }
@@ -254,6 +258,11 @@ impl Generator {
             let end = if self.rng.bool() { self.sizes[2] } else { self.small(1..4) };
             return [self.builder.index(0), end];
         }
+        self.row()
+    }
+
+    /// The bounds of a row of a sparse matrix.
+    fn row(&mut self) -> [Value; 2] {
         let row = self.pick(&self.indices.clone());
         let next = self.builder.binary_with(BinaryOp::Add, row, 1);
         self.own.clear();
@@ -500,14 +509,16 @@ impl Generator {
                 self.builder.close_or_zeros(condition, &[]);
             }
             12 => self.scoped(|this| this.parallel_loop(depth)),
-            _ => self.scoped(|this| this.serial_loop(depth)),
+            _ => self.scoped(|this| {
+                let bounds = this.inner_bounds();
+                this.serial_loop(depth, bounds);
+            }),
         }
     }
 
     /// A `for`, with an index that it steps by hand, or a `while`.
-    fn serial_loop(&mut self, depth: usize) {
+    fn serial_loop(&mut self, depth: usize, [start, end]: [Value; 2]) {
         let first = self.index();
-        let [start, end] = self.inner_bounds();
         let (next, stepped) = (self.builder.variable_of(start), self.builder.variable_of(first));
         let is_counted = self.rng.u32(..3) > 0;
         self.builder.open(&[]);
