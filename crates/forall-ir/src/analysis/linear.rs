@@ -99,7 +99,10 @@ impl<K: Copy + Ord> Linear<K> {
             terms.extend((sum != 0).then_some((key, sum)));
         }
         terms.extend(own);
-        Some(Self { constant, terms })
+        // The solver negates and subtracts them freely.
+        let is_small = |number: i128| number.unsigned_abs() < 1 << 126;
+        (is_small(constant) && terms.iter().all(|term| is_small(term.1)))
+            .then_some(Self { constant, terms })
     }
 
     pub fn minus(&self, other: &Self) -> Option<Self> {

@@ -144,6 +144,16 @@ impl<'f> Structure<'f> {
         self.aliases.origins(array).all(|origin| self.defines(forall, origin))
     }
 
+    /// For any two handles. One from the tape may be of any array that has such elements.
+    pub fn may_be_one_array(&self, a: Value, b: Value) -> bool {
+        let is_popped = |handle: Value| {
+            let mut origins = self.aliases.origins(handle);
+            origins.any(|origin| matches!(self.definitions.op(origin), Some((Op::Pop(_), _))))
+        };
+        let fields = |handle: Value| &self.function.values.array(handle).fields;
+        self.aliases.may_alias(a, b) || fields(a) == fields(b) && (is_popped(a) || is_popped(b))
+    }
+
     /// Whether two handles in `forall`, which writes through one, may be of one array.
     pub fn may_alias_in(&self, forall: &Inst, a: Value, b: Value) -> bool {
         a == b

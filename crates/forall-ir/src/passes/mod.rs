@@ -27,6 +27,7 @@ mod split_locals;
 #[cfg(test)]
 mod text_tests;
 mod unroll;
+mod unswitch;
 mod version_checks;
 mod wide_reductions;
 
@@ -43,7 +44,7 @@ use reuse_loads::reuse_loads;
 pub use serial::Serial;
 use split_locals::SharedLocals;
 pub use unroll::unroll_short_loops;
-pub use version_checks::version_checks;
+pub use version_checks::{WithoutChecks, prove_all_checks, version_checks};
 pub use wide_reductions::{scale_products, widen_reductions};
 
 use crate::verify::verify_at;
@@ -110,7 +111,9 @@ fn simplify_with(mut function: Function, shared: SharedLocals) -> Result<Functio
         }
         function = blame("dead_code", remove_dead_code(function))?;
         function = blame("hoist", hoist::hoist_invariants(&function))?;
-        if let Some(split) = split_locals::split_locals(&function, shared) {
+        if let Some(unswitched) = unswitch::unswitch_choices(&function) {
+            function = blame("unswitch", unswitched)?;
+        } else if let Some(split) = split_locals::split_locals(&function, shared) {
             function = blame("split_locals", split)?;
         } else if let Some(folded) = fold_loops::fold_loops(&function, |_| false) {
             function = blame("fold_loops", folded)?;

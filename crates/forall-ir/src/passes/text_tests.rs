@@ -39,6 +39,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("serial", serial),
     ("split_locals", |f| Ok(split_locals::split_locals(&f, SharedLocals::Keep).unwrap_or(f))),
     ("unroll", |f| Ok(unroll_short_loops(&f).unwrap_or(f))),
+    ("unswitch", |f| Ok(unswitch::unswitch_choices(&f).unwrap_or(f))),
     ("verify", |f| verify(&f, Level::Prepared, "the test").map(drop).map(|()| f)),
     ("version_checks", |f| Ok(remove_dead_code(version_checks(&f)))),
 ];

@@ -97,3 +97,37 @@ impl<'f> Rewrite<'f> for Remover {
         }
     }
 }
+
+/// Builds a condition under which nothing in a parallel loop can panic.
+pub fn prove_all_checks<'f>(
+    affine: &Affine<'_, 'f>,
+    rewriter: &mut Rewriter<'f>,
+    forall: &'f Inst,
+) -> Value {
+    let (inside, mut all) = (forall.inner_values(), rewriter.builder.constant(true));
+    walk_nested(forall, &mut |check, around| {
+        if check.op.can_panic() {
+            let proof = Bounds::new(affine, &inside, rewriter).prove(check, around);
+            let holds =
+                proof.map_or_else(|| rewriter.builder.constant(false), |proof| proof.condition);
+            all = rewriter.builder.and(all, holds);
+        }
+    });
+    all
+}
+
+/// Drops all checks, and leaves the other instructions without regions to another pass.
+pub struct WithoutChecks<'a, 'f>(pub &'a mut dyn Rewrite<'f>);
+
+impl<'f> Rewrite<'f> for WithoutChecks<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        match inst.op {
+            Op::Check(_) => {}
+            Op::Binary(op, Mode::Checked) => {
+                rewriter.copy_as(Op::Binary(op, Mode::Plain), inst, self)
+            }
+            _ if inst.regions.is_empty() => self.0.inst(rewriter, inst),
+            _ => rewriter.copy(inst, self),
+        }
+    }
+}

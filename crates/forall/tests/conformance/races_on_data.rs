@@ -18,6 +18,8 @@ cases! {
     inner_loops_race_on_a_shared_local,
     repeats_that_were_legal_once_are_looked_at_again,
     variants_and_fields_are_told_apart,
+    an_array_that_the_loop_chooses_is_not_another,
+    hashes_are_followed_or_watched,
     a_bad_index_panics_as_in_the_plain_function,
     a_promise_drops_the_tests,
     the_last_of_equal_stores_has_the_gradient,
@@ -48,7 +50,7 @@ fn rings_and_conditions_race(device: &Device) {
     }
     agree!(device, ring(&mut a), a = [4]);
     assert_refused(ring::call(&mut [0; 64]).on(device).run(), ErrorKind::Race, &["of `a`"]);
-    assert_refused(wrapped::run(&mut grid(device, [5..9])), ErrorKind::Race, &["reads", "writes"]);
+    assert_refused(wrapped::run(&mut grid(device, 5..9)), ErrorKind::Race, &["reads", "writes"]);
     agree!(device, guarded(&mut a), a = [9, 0, 9]);
     agree!(device, guarded(&mut a), a = [9; 64]);
     assert_refused(guarded::call(&mut [0; 64]).on(device).run(), ErrorKind::Race, &[]);
@@ -273,6 +275,17 @@ fn repeats_that_were_legal_once_are_looked_at_again(device: &Device) {
     }
     agree!(device, outer(&mut out, &[1, 1]), out = [0]);
     assert_refused(outer::call(&mut [0], &[1, 2]).on(device).run(), ErrorKind::Race, &[]);
+    #[kernel]
+    fn rounds(out: &mut [u32], to: &[usize]) {
+        for row in forall(0..to.len() / 4) {
+            for round in 0..2 {
+                for k in forall(0..4) {
+                    out[to[4 * row + k]] = round;
+                }
+            }
+        }
+    }
+    agree!(device, rounds(&mut out, &[0, 0, 1, 2]), out = [9; 4]);
     agree!(device, inner(&mut out, &[1, 1]), out = [0]);
     assert_refused(inner::call(&mut [0], &[1, 2]).on(device).run(), ErrorKind::Race, &["[0, 1]"]);
 }
@@ -305,12 +318,70 @@ fn variants_and_fields_are_told_apart(device: &Device) {
         let call = place::call(&mut [Cell::Empty; 4], &to, &items).on(device).run();
         assert_refused(call, ErrorKind::Race, &["of `cells`"]);
     }
+    #[kernel]
+    fn flags(out: &mut [Option<bool>], x: &[Option<bool>]) {
+        for i in forall(0..x.len()) {
+            out[0] = x[i];
+        }
+    }
+    // The tag of `None` lies in the byte of the `bool`.
+    for [a, b] in [0, 1, 2]
+        .map(|k| [k, k + 1])
+        .map(|pair| pair.map(|k| [None, Some(true), Some(false)][k % 3]))
+    {
+        agree!(device, flags(&mut out, &[a, a]), out = [b]);
+        for x in [[a, b], [b, a]] {
+            assert_refused(flags::call(&mut [None], &x).on(device).run(), ErrorKind::Race, &[]);
+        }
+    }
     agree!(device, halves(&mut pairs, &[1, 1, 0, 0]), pairs = [(9, 9); 2]);
     assert_refused(
         halves::call(&mut [(9, 9); 2], &[1, 0, 1]).on(device).run(),
         ErrorKind::Race,
         &[],
     );
+}
+
+fn an_array_that_the_loop_chooses_is_not_another(device: &Device) {
+    #[kernel]
+    fn sweep(a: &mut [i32], b: &[i32], in_place: bool) -> i32 {
+        let first = (if in_place { &*a } else { b })[0];
+        for i in forall(1..a.len()) {
+            let value = (if in_place { &*a } else { b })[i - 1];
+            a[i] = value + 1;
+        }
+        first
+    }
+    #[kernel]
+    fn reread(a: &mut [i32], b: &mut [i32], which: u32) {
+        for i in forall(0..a.len()) {
+            let before = a[i];
+            let chosen = match which {
+                0 => &mut *a,
+                _ => &mut *b,
+            };
+            chosen[i] = 7;
+            b[i] = before + a[i];
+        }
+    }
+    agree!(device, sweep(&mut a, &noise(40), false), a = [0; 40]);
+    assert_refused(sweep::call(&mut [0; 8], &[0; 8], true).on(device).run(), ErrorKind::Race, &[]);
+    for which in 0..2 {
+        agree!(device, reread(&mut a, &mut b, which), a = noise(40), b = [0; 40]);
+    }
+}
+
+fn hashes_are_followed_or_watched(device: &Device) {
+    #[kernel]
+    fn spread(a: &mut [u32], n: usize) {
+        let bits = a.len().ilog2();
+        for i in forall(0..n) {
+            a[i.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)] = i as u32;
+        }
+    }
+    agree!(device, spread(&mut a, 2), a = [9; 2]);
+    agree!(device, spread(&mut a, 20), a = [9; 64]);
+    assert_refused(spread::call(&mut [0; 16], 17).on(device).run(), ErrorKind::Race, &[]);
 }
 
 fn a_bad_index_panics_as_in_the_plain_function(device: &Device) {
@@ -348,7 +419,7 @@ fn a_promise_drops_the_tests(device: &Device) {
 fn the_last_of_equal_stores_has_the_gradient(device: &Device) {
     #[kernel]
     fn pinned(values: &[f32], places: &[usize], is_shared: bool) -> f32 {
-        let mut field = vec![0.0; 4];
+        let mut field = [0.0; 4];
         for k in forall(0..places.len()) {
             field[places[k]] = values[if is_shared { 0 } else { k }];
         }

@@ -83,7 +83,7 @@ fn each_way_to_change_an_index_array_has_it_inspected_again() -> Result<()> {
 
 #[kernel]
 fn of_all_kinds(a: &mut Array<f32, 2>, flat: &mut [f32], at: &[usize], n: usize, stride: usize) {
-    let mut all = vec![0.0; 8];
+    let mut all = [0.0; 8];
     let (mut ring, mut wrapped, mut halves) = (vec![0.0; n], a.clone(), vec![0.0; n]);
     let (mut rows, mut slots, mut end, mut found) =
         (vec![0; n], vec![0; n], vec![0_usize; 1], vec![0; 1]);
@@ -93,8 +93,8 @@ fn of_all_kinds(a: &mut Array<f32, 2>, flat: &mut [f32], at: &[usize], n: usize,
         halves[if i % 2 == 0 { i / 2 } else { n / 2 + 1 + i / 2 }] = i as f32;
         slots[end[0].fetch_add(1)] = i;
         found[0] = 1;
-        for k in at[i]..at[i + 1] {
-            rows[k] = i;
+        for element in &mut rows[at[i]..at[i + 1]] {
+            *element = i;
         }
     }
     for index in forall(a.domain()) {

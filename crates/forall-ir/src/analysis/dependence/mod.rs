@@ -103,7 +103,7 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
     pub fn of_nest(affine: &'a Affine<'a, 'f>, root: &'f Inst) -> Vec<Self> {
         let mut loops = Vec::new();
         root.walk(&mut |forall| {
-            if let Op::Forall(_) = forall.op {
+            if matches!(forall.op, Op::Forall(_)) || std::ptr::eq(forall, root) {
                 loops.push(Self {
                     affine,
                     forall,
@@ -135,6 +135,11 @@ impl<'a, 'f> LoopAccesses<'a, 'f> {
             }
         });
         loops
+    }
+
+    /// For a `For`, whose trips then stand for iterations.
+    pub fn of_trips(affine: &'a Affine<'a, 'f>, serial: &'f Inst) -> Self {
+        Self::of_nest(affine, serial).swap_remove(0)
     }
 
     fn unknown(&self, side: u8, atom: Value) -> Unknown {

@@ -124,6 +124,7 @@ impl Formula<'_> {
         let may_be_negative = truncates && least < 0;
         let quotient = match divisor.as_constant() {
             Some(..=0) => return None,
+            Some(_) if least == UNBOUNDED[0] || most == UNBOUNDED[1] => UNBOUNDED,
             Some(divisor) if truncates => [least / divisor, most / divisor],
             Some(divisor) => [least.div_euclid(divisor), most.div_euclid(divisor)],
             None if self.interval(divisor)[0] < 0 => UNBOUNDED,
@@ -154,11 +155,16 @@ impl Formula<'_> {
         Some([quotient, remainder])
     }
 
-    /// `a & b`, of two conditions, or with a mask that is constant or one less than a power of two.
+    /// `a & b`, of two conditions, of numbers whose bits lie apart, or with a mask that is constant or one less than a power of two.
     fn common_bits(&mut self, a: &Form, b: &Form, scalar: Scalar) -> Option<Form> {
+        let are_disjoint = |high: &Form, low: &Form| {
+            let zeros = (high.common_factor() | high.constant).trailing_zeros().min(64);
+            matches!(self.interval(low), [least, most] if least >= 0 && most < 1 << zeros)
+        };
         let (number, mask) = match (a.as_constant(), b.as_constant()) {
             (_, Some(mask)) => (a, mask),
             (Some(mask), _) => (b, mask),
+            _ if are_disjoint(a, b) || are_disjoint(b, a) => return Some(Form::constant(0)),
             _ if scalar == Scalar::Bool => {
                 let both = self.unknown([0, 1]);
                 let excess = both.minus(a)?.minus(b)?.offset(1)?;

@@ -19,6 +19,10 @@ pub(super) const UNBOUNDED: Interval = [-(1 << 100), 1 << 100];
 /// Each pair of products costs a choice.
 const MOST_PRODUCTS: usize = 12;
 
+fn is_finite(end: &i128) -> bool {
+    end.unsigned_abs() < UNBOUNDED[1].unsigned_abs()
+}
+
 pub struct Formula<'f> {
     definitions: Definitions<'f>,
     pub(super) system: System<usize>,
@@ -109,11 +113,16 @@ impl<'f> Formula<'f> {
         self.unknown(if scalar.bits() > 64 { UNBOUNDED } else { range_of(scalar) })
     }
 
+    /// An end that is `UNBOUNDED`'s stands for infinity.
     pub(super) fn interval(&self, form: &Form) -> Interval {
-        form.terms().iter().fold([form.constant; 2], |[least, most], &(key, coefficient)| {
-            let [a, b] = self.ranges[key].map(|end| end.saturating_mul(coefficient));
-            [least.saturating_add(a.min(b)), most.saturating_add(a.max(b))]
-        })
+        let end = |sign: i128| {
+            let sum = form.terms().iter().try_fold(form.constant, |sum, &(key, coefficient)| {
+                let end = self.ranges[key][usize::from(coefficient.signum() == sign)];
+                sum.checked_add(coefficient.checked_mul(Some(end).filter(is_finite)?)?)
+            });
+            sum.filter(is_finite).unwrap_or(sign * UNBOUNDED[1])
+        };
+        [end(-1), end(1)]
     }
 
     /// Adds a choice, less the cases that the ranges rule out.
@@ -200,7 +209,7 @@ impl<'f> Formula<'f> {
     pub(super) fn wrapped(&mut self, form: &Form, scalar: Scalar) -> Option<Form> {
         let interval = self.interval(form);
         if scalar.bits() > 64 {
-            return interval.iter().all(|end| end.unsigned_abs() < 1 << 99).then(|| form.clone());
+            return interval.iter().all(is_finite).then(|| form.clone());
         }
         if fits(interval, scalar) {
             return Some(form.clone());
@@ -258,9 +267,10 @@ impl<'f> Formula<'f> {
                 Some(product) => product,
                 None if self.products.len() == MOST_PRODUCTS => return None,
                 None => {
-                    let is_natural = factors.iter().all(|&factor| self.ranges[factor][0] >= 0);
+                    let [[a, most_a], [b, most_b]] = factors.map(|factor| self.ranges[factor]);
+                    let most = most_a.saturating_mul(most_b).min(UNBOUNDED[1]);
                     self.products.insert(self.ranges.len(), factors);
-                    self.unknown([if is_natural { 0 } else { UNBOUNDED[0] }, UNBOUNDED[1]])
+                    self.unknown(if a.min(b) >= 0 { [0, most] } else { UNBOUNDED })
                 }
             };
             sum = sum.plus_times(p.checked_mul(q)?, &product)?;
@@ -274,9 +284,25 @@ impl<'f> Formula<'f> {
         for (k, &a) in keys.iter().enumerate() {
             for &b in &keys[..k] {
                 self.factorize(&Form::term(a).minus(&Form::term(b)).expect("it is small"));
+                self.squares(a, b).into_iter().for_each(|cases| self.choose(cases));
             }
         }
         keys.iter().for_each(|&key| self.factorize(&Form::term(key)));
+    }
+
+    /// If both products are squares, as in a packed triangle: the cases of the order of their roots.
+    fn squares(&self, a: usize, b: usize) -> Option<Choice> {
+        let root = |key: usize| match self.products[&key] {
+            [x, y] if x == y && self.ranges[x][0] >= 0 => Some(Form::term(x)),
+            _ => None,
+        };
+        let [x, y] = [root(a)?, root(b)?];
+        let (gap, roots) = (Form::term(a).minus(&Form::term(b))?, x.minus(&y)?);
+        let apart = |sign: i128, lesser: &Form| {
+            let excess = gap.times(sign)?.plus_times(-2, lesser)?.offset(-1)?;
+            Some(System::of([], [roots.times(sign)?.offset(-1)?, excess]))
+        };
+        Some(vec![apart(1, &y)?, apart(-1, &x)?, System::of([gap.clone(), roots.clone()], [])])
     }
 
     /// For each factor that all products in `form` share, as `n` in `i n - j n`, adds what their sum is

@@ -91,6 +91,10 @@ fn describe<'f>(nest: &Nest<'_, 'f>, steps: &Steps<'f>) -> (u32, String) {
             let often = how_often(memo.is_some());
             (4, format!("inspected{doubt}, {often}. It is watched if indices repeat. {TRUST}"))
         }
+        _ if is_lasting && steps.memo.iter().all(|memo| memo.contents.is_empty()) => (
+            2,
+            "watched once for each set of sizes, since its arithmetic is beyond a proof".to_owned(),
+        ),
         _ if is_lasting => (5, format!("watched {}. {TRUST}", how_often(true))),
         _ => {
             let accesses: Vec<_> = steps.hazard.accesses.iter().collect();

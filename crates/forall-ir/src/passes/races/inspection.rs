@@ -1,7 +1,7 @@
 //! Two inspections that look at far less than the loop touches: the order of an index array, and the edges
 //! of the domain on which alone a write could race.
 
-use super::dry_run::{DryRun, INSPECTS};
+use super::dry_run::{DryRun, INSPECTS, inspect, most_trips};
 use super::hazards::Hazard;
 use crate::analysis::{Access, Ascending, Enclosing, InstId, LARGEST_SIZE, Nest};
 use crate::{
@@ -102,14 +102,22 @@ pub fn are_unreached<'f>(
 ) -> Value {
     let rank = nest.root.axes().count();
     let test = |Edge { write, axis, index, run }: &Edge<'f>| {
-        let mut bounds = rewriter.values(&nest.root.args[..2 * rank]);
+        let mut bounds = rewriter.values(&nest.root.args[..2 * rank]).to_vec();
         let index = rewriter.value(*index);
+        let (end, start) = (bounds.remove(rank + axis), bounds.remove(*axis));
+        let arrays: Vec<Value> = run.arrays.iter().map(|&old| rewriter.value(old)).collect();
+        let most_trips = most_trips(&mut rewriter.builder, &arrays);
+        if bounds.is_empty() {
+            bounds = [0, 1].map(|bound| rewriter.builder.index(bound)).into();
+        }
         let terms = Terms::new(&mut rewriter.builder);
-        let [index, start, end] = [index, bounds[*axis], bounds[rank + axis]].map(|v| terms.of(v));
-        bounds[*axis] = index.value;
-        bounds[rank + axis] = (index + 1).or_else(index.ge(start) & index.lt(end), index).value;
-        let target = rewriter.value(*run.arrays.first().expect("it reads one"));
-        run.over(rewriter, nest, (&bounds, target), |rewriter, findings| {
+        let is_inside = terms.of(index).ge(terms.of(start)) & terms.of(index).lt(terms.of(end));
+        let last = bounds.len() - 1;
+        bounds[last] = terms.of(bounds[last]).or_else(is_inside, 0).value;
+        inspect(rewriter, &bounds, most_trips, |rewriter, others, findings| {
+            let mut indices = others[..rank - 1].to_vec();
+            indices.insert(*axis, index);
+            rewriter.bind(&nest.root.regions[0].params, &indices);
             run.iteration(rewriter, nest, findings, &mut |rewriter, inst| {
                 if InstId::of(inst) == InstId::of(write.inst) {
                     let is_reached = rewriter.builder.constant(true);

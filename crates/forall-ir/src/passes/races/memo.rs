@@ -44,7 +44,8 @@ pub fn is_steady(nest: &Nest, array: Value) -> bool {
     let (structure, array) = (nest.structure, whole(nest.structure, array));
     time_loop(nest).is_some_and(|steps| {
         let mut writes = structure.writes.iter().filter(|write| structure.contains(steps, write.0));
-        !structure.defines(steps, array) && !writes.any(|write| may_be(structure, write.1, array))
+        !structure.defines(steps, array)
+            && !writes.any(|write| structure.may_be_one_array(write.1, array))
     })
 }
 
@@ -54,16 +55,6 @@ fn whole(structure: &Structure, array: Value) -> Value {
         Some((Op::Flatten, &[array])) => whole(structure, array),
         _ => array,
     }
-}
-
-/// A handle from the tape may be of any array that has such elements.
-fn may_be(structure: &Structure, a: Value, b: Value) -> bool {
-    let is_popped = |handle: Value| {
-        let mut origins = structure.aliases.origins(handle);
-        origins.any(|origin| matches!(structure.definitions.op(origin), Some((Op::Pop(_), _))))
-    };
-    let fields = |handle: Value| &structure.function.values.array(handle).fields;
-    structure.aliases.may_alias(a, b) || fields(a) == fields(b) && (is_popped(a) || is_popped(b))
 }
 
 fn lasting(structure: &Structure, contents: &BTreeSet<Value>) -> Option<Shared<LastingVerdicts>> {
@@ -198,7 +189,7 @@ impl<'a, 'f> Generations<'a, 'f> {
             let mut written = Vec::new();
             inst.walk(&mut |inner| written.extend(Structure::written_by(inner)));
             self.advance(builder, |array| {
-                written.iter().any(|&each| may_be(self.structure, each, array))
+                written.iter().any(|&each| self.structure.may_be_one_array(each, array))
             });
         }
     }

@@ -63,7 +63,7 @@ impl<'t> Record<'_, 't> {
             terms.value(or, &[self.word(0, k), vec![word]].concat(), Scalar::U32)
         });
         let leave_stamp = |word: usize| {
-            let args = [self.word(1, word), vec![own & 0, own]].concat();
+            let args = [self.word(1, word), vec![terms.number(own.scalar(), 0), own]].concat();
             terms.value(Op::Atomic(0, Atomic::CompareExchange), &args, own.scalar()).eq(0)
         };
         terms.when(is_new, || {

@@ -8,8 +8,10 @@
 //! The first access to add a flag also leaves a *second* stamp, so that the report can name it.
 
 use super::hazards::{Hazard, Kind, site};
+use crate::analysis::Access;
 use crate::{
     Atomic, BinaryOp, Builder, Message, Op, RaceReport, Scalar, Shared, StampLayout, Term, Value,
+    ValueTable,
 };
 
 const READ: i128 = 1;
@@ -19,7 +21,8 @@ pub const KINDS: i128 = READ | STORE | UPDATE;
 /// As two kinds, it agrees with nothing.
 pub const EXCLUSIVE: i128 = READ | STORE;
 pub const SHARED: i128 = 8;
-/// If accumulations have several operators, each has a flag from this bit on.
+/// If accumulations have several operators, or the variants of an enum store several types, each such
+/// *operator* has a flag from this bit on.
 const OPERATOR_SHIFT: u32 = 4;
 
 /// The stamps of one hazard, for the iterations of one loop.
@@ -29,7 +32,14 @@ pub struct Protocol {
     /// If not, the iterations run in order, and count on from those of earlier runs of the loop. That makes
     /// the stamps of those runs void, at no cost.
     is_concurrent: bool,
-    operators: Vec<Kind>,
+    operators: Vec<Operator>,
+}
+
+type Operator = (Kind, Option<Scalar>);
+
+fn operator(values: &ValueTable, access: &Access) -> Operator {
+    let kind = Kind::of(access);
+    (kind, (kind == Kind::Store).then(|| values.scalar(access.inst.written_value())))
 }
 
 /// An iteration of a watched loop, as new values.
@@ -55,15 +65,16 @@ pub struct Place {
 }
 
 impl Protocol {
-    pub fn new(hazard: &Hazard, word: Scalar, is_concurrent: bool) -> Self {
-        let mut operators: Vec<Kind> = Vec::new();
-        for kind in hazard.accesses.iter().map(Kind::of) {
-            let is_new = matches!(kind, Kind::Accumulate(_)) && !operators.contains(&kind);
-            operators.extend(is_new.then_some(kind));
+    pub fn new(values: &ValueTable, hazard: &Hazard, word: Scalar, is_concurrent: bool) -> Self {
+        let mut operators: Vec<Operator> = Vec::new();
+        for each in hazard.accesses.iter().map(|access| operator(values, access)) {
+            let is_new =
+                matches!(each.0, Kind::Accumulate(_) | Kind::Store) && !operators.contains(&each);
+            operators.extend(is_new.then_some(each));
         }
-        if operators.len() == 1 {
-            operators.clear();
-        }
+        let stores = operators.iter().filter(|each| each.0 == Kind::Store).count();
+        let accumulations = operators.len() - stores;
+        operators.retain(|each| if each.0 == Kind::Store { stores > 1 } else { accumulations > 1 });
         let site_shift = OPERATOR_SHIFT + operators.len() as u32;
         let iteration_shift = site_shift + hazard.accesses.len().next_power_of_two().ilog2();
         Self { word, layout: StampLayout { site_shift, iteration_shift }, is_concurrent, operators }
@@ -80,16 +91,15 @@ impl Protocol {
         Message::race(Shared::new(RaceReport { sites, layout: self.layout, rank }))
     }
 
-    pub fn flags(&self, kind: Kind) -> i128 {
-        let operator = self.operators.iter().position(|&known| known == kind);
-        match kind {
+    pub fn flags(&self, values: &ValueTable, access: &Access) -> i128 {
+        let own = self.operators.iter().position(|&known| known == operator(values, access));
+        let kind = match Kind::of(access) {
             Kind::Read => READ,
             Kind::Store => STORE,
             Kind::MutableBorrow => EXCLUSIVE,
-            Kind::Atomic | Kind::Accumulate(_) => {
-                UPDATE | operator.map_or(0, |k| 1 << OPERATOR_SHIFT << k)
-            }
-        }
+            Kind::Atomic | Kind::Accumulate(_) => UPDATE,
+        };
+        kind | own.map_or(0, |k| 1 << OPERATOR_SHIFT << k)
     }
 
     pub fn stamp<'t>(&self, number: Term<'t>, site: usize, flags: i128) -> Term<'t> {
@@ -143,7 +153,7 @@ impl Protocol {
         own: Term<'t>,
         iteration: &Iteration,
     ) -> Term<'t> {
-        let zero = own & 0;
+        let zero = own.terms.number(own.scalar(), 0);
         if self.is_concurrent {
             return self.access(Op::Atomic(0, Atomic::CompareExchange), plane, place, &[zero, own]);
         }
@@ -178,7 +188,7 @@ impl Protocol {
             });
             terms.when(self.is_race(stamp.get()), || {
                 report(
-                    [own, seen, self.add_flags(second, place, own & 0)],
+                    [own, seen, self.add_flags(second, place, own.terms.number(own.scalar(), 0))],
                     (place, iteration),
                     message,
                 );

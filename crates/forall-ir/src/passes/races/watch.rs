@@ -23,7 +23,7 @@ use super::steps::LoopPlan;
 use crate::analysis::{Access, InstId};
 use crate::{
     BinaryOp, Builder, Combiner, Forall, Inst, Message, Mode, Op, Region, Rewrite, Rewriter,
-    Scalar, Shared, Term, Terms, Type, Value, ValueList,
+    Scalar, Shared, Term, Terms, Type, Value, ValueList, ValueTable,
 };
 
 const IN_ORDER: &str = "it runs in order, to be watched for races";
@@ -41,13 +41,20 @@ struct Layer {
     message: Shared<Message>,
 }
 
+/// A watched hazard, or a twin that shares its stamps.
+struct Member<'a, 'f> {
+    hazard: &'a Hazard<'f>,
+    message: Shared<Message>,
+    /// The records of each field whose stores may repeat.
+    records: BTreeMap<usize, [PlaneId; 2]>,
+}
+
 struct Watched<'a, 'f> {
     hazard: &'a Hazard<'f>,
     is_suspect: Value,
     concurrent: Option<Layer>,
     in_order: Vec<Layer>,
-    /// For the hazard and each twin: its report, and the records of each field that stores may repeat.
-    members: Vec<(&'a Hazard<'f>, Shared<Message>, BTreeMap<usize, [PlaneId; 2]>)>,
+    members: Vec<Member<'a, 'f>>,
     /// What the claim of each access has seen, with the iteration's own stamp, and where.
     claims: FxHashMap<usize, ([Value; 2], Place)>,
 }
@@ -115,7 +122,7 @@ impl<'a, 'f> Watcher<'a, 'f> {
         }
         let (nest, levels, cells) = (self.plan.nest, &self.plan.levels, hazard.cells.count());
         let mut layer = |level: usize, word: Scalar, is_concurrent: bool| {
-            let protocol = Protocol::new(hazard, word, is_concurrent);
+            let protocol = Protocol::new(&rewriter.old.values, hazard, word, is_concurrent);
             let planes = [(); 2].map(|()| {
                 self.planes.add(rewriter, nest, &hazard.sources, (word, cells), is_suspect)
             });
@@ -152,11 +159,11 @@ impl<'a, 'f> Watcher<'a, 'f> {
                 }
             }
             let rank = nest.root.axes().count();
-            members.extend(
-                concurrent
-                    .iter()
-                    .map(|layer| (member, layer.protocol.message(member, rank), records.clone())),
-            );
+            members.extend(concurrent.iter().map(|layer| Member {
+                hazard: member,
+                message: layer.protocol.message(member, rank),
+                records: records.clone(),
+            }));
         }
         let claims = FxHashMap::default();
         self.watched.push(Watched { hazard, is_suspect, concurrent, in_order, members, claims });
@@ -178,7 +185,7 @@ impl<'a, 'f> Watcher<'a, 'f> {
         self.refuse_too_many(&mut rewriter.builder, &bounds);
         let mut forall = forall.with_remark("it is watched for races");
         let may_repeat =
-            self.watched.iter().flat_map(|each| &each.members).any(|each| !each.2.is_empty());
+            self.watched.iter().flat_map(|each| &each.members).any(|each| !each.records.is_empty());
 
         rewriter.open(body);
         let indices = rewriter.values(&body.params[..forall.rank]);
@@ -239,7 +246,8 @@ impl<'a, 'f> Watcher<'a, 'f> {
 
     fn compare_repeats(&self, rewriter: &mut Rewriter<'f>, iteration: &Iteration) {
         for Watched { hazard: leader, concurrent, members, .. } in &self.watched {
-            for ((hazard, message, records), layer) in members.iter().zip(concurrent.iter().cycle())
+            for (Member { hazard, message, records }, layer) in
+                members.iter().zip(concurrent.iter().cycle())
             {
                 let captured =
                     hazard.sources.iter().filter(|each| !self.plan.nest.inside.contains(each));
@@ -321,7 +329,8 @@ impl<'a, 'f> Watcher<'a, 'f> {
             has_owner: watched.concurrent.is_some(),
             iterations: &self.iterations,
             site,
-            kind: Kind::of(&hazard.accesses[site]),
+            access: &hazard.accesses[site],
+            values: &rewriter.old.values,
             may_repeat: hazard.may_repeat(nest, access),
             array: rewriter.value(access.array),
             is_suspect: watched.is_suspect,
@@ -356,7 +365,7 @@ impl<'a, 'f> Watcher<'a, 'f> {
         [which, member, k]: [usize; 3],
     ) -> Option<()> {
         let watched = &self.watched[which];
-        let (hazard, _, records) = watched.members.get(member)?;
+        let Member { hazard, records, .. } = watched.members.get(member)?;
         let access =
             Some(&hazard.accesses[k]).filter(|each| hazard.may_repeat(self.plan.nest, each))?;
         let protocol = &watched.concurrent.as_ref()?.protocol;
@@ -418,7 +427,9 @@ struct Claim<'a> {
     has_owner: bool,
     iterations: &'a BTreeMap<usize, Iteration>,
     site: usize,
-    kind: Kind,
+    /// The site's, with the old values that it refers to.
+    access: &'a Access<'a>,
+    values: &'a ValueTable,
     may_repeat: bool,
     array: Value,
     is_suspect: Value,
@@ -444,8 +455,9 @@ impl Claim<'_> {
             let is_concurrent = number == 0 && self.has_owner;
             let place = Place { planes, indices: indices.clone(), shown: shown.clone() };
             let iteration = &self.iterations[level];
-            let is_exclusive = self.kind == Kind::Store && !self.may_repeat;
-            let flags = if is_exclusive { EXCLUSIVE } else { protocol.flags(self.kind) };
+            let is_exclusive = Kind::of(self.access) == Kind::Store && !self.may_repeat;
+            let flags =
+                if is_exclusive { EXCLUSIVE } else { protocol.flags(self.values, self.access) };
             let own = protocol.stamp(terms.of(iteration.number), self.site, flags);
             let changes = || {
                 let (field, value) = stored.filter(|_| !is_concurrent)?;

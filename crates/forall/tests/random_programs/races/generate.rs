@@ -205,7 +205,9 @@ impl Generator {
     fn top_of_iteration(&mut self) {
         match self.rng.u32(..12) {
             0 => {
-                let (condition, [a, b]) = (self.condition(), self.targets);
+                let fixed = self.builder.compare_with(CompareOp::Lt, self.sizes[2], 2);
+                let (condition, [a, b]) =
+                    (if self.rng.bool() { fixed } else { self.condition() }, self.targets);
                 self.targets[0] = self.builder.select(condition, a, b);
             }
             1 => {
@@ -282,7 +284,7 @@ impl Generator {
         let (size, small) = (self.size(), self.small(1..5));
         let divisor = self.builder.binary_with(BinaryOp::Max, size, 1);
         let either = if self.rng.bool() { size } else { small };
-        match self.rng.u32(..18) {
+        match self.rng.u32(..19) {
             0..=3 => self.table_entry(index),
             4 => self.builder.add(index, either),
             5 => self.builder.mul(index, either),
@@ -350,6 +352,20 @@ impl Generator {
                     self.builder.sub(twice, low)
                 } else {
                     self.builder.add(high, low)
+                }
+            }
+            17 => {
+                let next = self.builder.binary_with(BinaryOp::Add, index, 1);
+                let square = self.builder.mul(index, next);
+                let row = self.builder.binary_with(BinaryOp::Shl, index, self.rng.i128(1..3));
+                let (own, half) = (
+                    self.pick(&self.indices.clone()),
+                    self.builder.binary_with(BinaryOp::Div, square, 2),
+                );
+                if self.rng.bool() {
+                    self.builder.add(half, own)
+                } else {
+                    self.builder.binary(BinaryOp::Or, row, own)
                 }
             }
             _ => either,
