@@ -109,6 +109,8 @@ pub fn issue_slots(op: &Op) -> f64 {
 
 /// The slots that it takes to get one lane out of a vector and its result back in.
 pub const LANE_BY_LANE: f64 = 3.0;
+/// The same for an accumulation, whose lanes go through memory and a loop, as two may meet.
+pub const ACCUMULATED_LANE: f64 = 12.0;
 /// The slots for one lane of an access whose lanes lie equally far apart.
 pub const STRIDED_LANE: f64 = 1.5;
 /// What an inner loop's body counts for, against the code around it.
@@ -127,8 +129,17 @@ pub const SCALAR_UNROLLING: i128 = 8;
 
 /// Of the axis that interchange makes the last.
 pub const SHORTEST_VECTORIZED_AXIS: usize = 8;
-/// Of an inner reduction, which ends by combining its lanes.
+/// Of an inner loop that is vectorized along its own index, and of one that then needs no gather.
 pub const SHORTEST_INNER_REDUCTION: usize = 32;
+pub const SHORTEST_CONTIGUOUS_LOOP: usize = 16;
+/// Of all the arrays of loops that are fused. Less stays in the caches from loop to loop anyway.
+pub const LEAST_FUSED_BYTES: usize = 8 << 20;
+/// Of the rows that one fused loop does before the next, which should fit the second-level cache many times.
+pub const BAND_BYTES: usize = 64 << 10;
+/// Enough to even out the threads, and few enough that the edges of the chunks cost little.
+pub const CHUNKS_PER_THREAD: i128 = 4;
+/// In rows. More would not stay in the cache.
+pub const MOST_FUSED_LAG: i128 = 16;
 /// Of the iterations between two jumps of an index.
 pub const SHORTEST_RUN: usize = 4;
 /// How often a packed copy is read.
@@ -144,6 +155,11 @@ pub const MOST_GROUPS_IN_A_BAND: i128 = 64;
 
 /// In a loop of more instructions, short code counts for more than the speed of a remainder.
 pub const LARGE_BODY: usize = 500;
+/// Of one loop, and of the loops in a chain. A longer loop waits for its arithmetic, and not for memory.
+pub const MOST_FUSED_INSTRUCTIONS: usize = 200;
+pub const MOST_FUSED_LOOPS: usize = 8;
+/// Of an inner loop whose stores are tested against all other accesses.
+pub const MOST_INNER_ACCESSES: usize = 64;
 pub const MOST_JAMMED_INSTRUCTIONS: usize = 1024;
 /// Of all vectors in flight together.
 pub const MOST_INTERLEAVED_INSTRUCTIONS: u32 = 400;

@@ -1,6 +1,6 @@
 //! From LLVM's text to optimized text, assembly or an object file.
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CString, c_int};
 use std::fmt;
 use std::ptr::null_mut;
 
@@ -18,11 +18,6 @@ const CODE_MODEL_DEFAULT: c_int = 0;
 const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 const RETURN_STATUS_ACTION: c_int = 2;
-
-/// The code arrives vectorized, so this is much shorter than `O2`, and gives code as fast.
-const OPTIMIZING_PASSES: &CStr = c"function(sroa,early-cse<memssa>,simplifycfg,\
-    loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,reassociate,loop-mssa(licm),\
-    early-cse,simplifycfg)";
 
 pub struct Llvm {
     pub(crate) api: Api,
@@ -44,8 +39,27 @@ pub enum Effort {
     Quick,
     /// For code that arrives vectorized.
     Full,
+    /// For scalar code, in which like operations on the fields of an element can share a short vector.
+    Packing,
     /// LLVM's usual passes, for the scalar code of a GPU's thread. They unroll its loops.
     Standard,
+}
+
+impl Effort {
+    fn passes(self) -> Option<CString> {
+        // This is much shorter than `O2`, and gives code as fast.
+        const SHORT: &str = "sroa,early-cse<memssa>,simplifycfg,loop(loop-unroll-full),sroa,\
+            instcombine<no-verify-fixpoint>,reassociate,loop-mssa(licm),early-cse,simplifycfg";
+        let passes = match self {
+            Self::Quick => return None,
+            Self::Full => format!("function({SHORT})"),
+            Self::Packing => {
+                format!("function({SHORT},slp-vectorizer,instcombine<no-verify-fixpoint>)")
+            }
+            Self::Standard => "default<O2>".to_owned(),
+        };
+        Some(CString::new(passes).expect("it has no zero byte"))
+    }
 }
 
 impl Llvm {
@@ -204,9 +218,7 @@ impl<'a> Unit<'a> {
             (api.LLVMSetModuleDataLayout)(unit.module, layout);
             (api.LLVMDisposeTargetData)(layout);
 
-            if effort != Effort::Quick {
-                let passes =
-                    if effort == Effort::Full { OPTIMIZING_PASSES } else { c"default<O2>" };
+            if let Some(passes) = effort.passes() {
                 let options = (api.LLVMCreatePassBuilderOptions)();
                 let error = (api.LLVMRunPasses)(unit.module, passes.as_ptr(), machine, options);
                 (api.LLVMDisposePassBuilderOptions)(options);

@@ -28,6 +28,7 @@ use forall_runtime::word_count;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::{BLOCK_PARAMS, FINISHED, Manifest, PanicSite};
+use crate::cost;
 use crate::plan::{Refined, launches};
 use lanes::Lanes;
 use patience::Patience;
@@ -70,7 +71,13 @@ pub fn task(refined: &Refined, streams: bool) -> Lowered {
     let (own, captured) = function.body.params.split_at(own_params);
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
     codegen.read_values(codegen.entry.arguments, 0, captured);
-    codegen.finish(Effort::Full)
+    let has_vectors =
+        function.body.any(&|inst| matches!(&inst.op, Op::Forall(forall) if forall.lanes[0] > 1));
+    let has_fields = function.body.any(&|inst| {
+        inst.access().is_some_and(|(array, ..)| function.values.array(array).scalar_count() > 1)
+    });
+    let packs = !has_vectors && has_fields && function.body.size() <= cost::LARGE_BODY;
+    codegen.finish(if packs { Effort::Packing } else { Effort::Full })
 }
 
 /// The parameters of an `abi::Entry`.

@@ -4,8 +4,9 @@
 //! loop, chooses vector widths, and outlines each version into a task. [`refine`] does the rest for one
 //! task, when that is first needed. The output of both is ordinary IR.
 
+mod fusion;
 mod index_splitting;
-mod inner_reductions;
+mod inner_vectors;
 mod interchange;
 mod outline;
 mod packing;
@@ -36,7 +37,7 @@ pub use vector_width::hindrance;
 pub use waits::Waits;
 
 use crate::{Cpu, Isa};
-use inner_reductions::InnerReductions;
+use inner_vectors::InnerVectors;
 use interchange::Interchange;
 use packing::Packing;
 use scalar_replacement::ScalarReplacement;
@@ -63,14 +64,18 @@ const TRANSFORMATIONS: [(&str, Transformation); 6] = [
         let definitions = Definitions::new(function);
         Packing { definitions, aliases: Aliases::new(function), cpu }.apply(function)
     }),
-    ("inner_reductions", |function, cpu| {
+    ("inner_vectors", |function, cpu| {
         let definitions = Definitions::new(function);
-        InnerReductions { definitions, uses: function.use_counts(), cpu }.apply(function)
+        InnerVectors { affine: &Affine::new(&definitions), cpu }.apply(function)
     }),
 ];
 
 pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
-    let mut function = lighten_loops(guard_races(function, Scalar::U64)?)?;
+    let mut function = guard_races(function, Scalar::U64)?;
+    if let Some(fused) = fusion::fuse(&function, cpu) {
+        function = simplify(blame("fusion", fused)?)?;
+    }
+    let mut function = lighten_loops(function)?;
     for (name, transform) in TRANSFORMATIONS {
         if let Some(transformed) = transform(&function, cpu) {
             function = blame(name, transformed)?;

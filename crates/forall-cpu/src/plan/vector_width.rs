@@ -10,7 +10,7 @@
 //! Iterations are independent, so vectors are legal unless an operation must happen in order, or lanes
 //! would need different arrays. They are used where the estimated cost is lower than that of scalar code.
 
-use forall_ir::analysis::{Definitions, InstId, Shape, Shapes};
+use forall_ir::analysis::{Affine, Definitions, InstId, Shape, Shapes};
 use forall_ir::{BinaryOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
 use super::{Waits, estimated_square, is_heavy};
@@ -18,7 +18,8 @@ use crate::Cpu;
 use crate::cost;
 
 pub fn choose_lanes(function: &Function, cpu: &Cpu) -> Function {
-    Rewriter::run(function, &mut Chooser { definitions: Definitions::new(function), cpu })
+    let definitions = Definitions::new(function);
+    Rewriter::run(function, &mut Chooser { affine: Affine::new(&definitions), cpu })
 }
 
 pub fn can_vectorize(function: &Function, forall: &Inst) -> bool {
@@ -56,7 +57,7 @@ pub fn is_mostly_arithmetic(function: &Function, forall: &Inst, cpu: &Cpu) -> bo
 }
 
 struct Chooser<'c> {
-    definitions: Definitions<'c>,
+    affine: Affine<'c, 'c>,
     cpu: &'c Cpu,
 }
 
@@ -66,7 +67,17 @@ impl<'f> Rewrite<'f> for Chooser<'_> {
             Op::Forall(forall)
                 if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) =>
             {
-                let lanes = Candidate::new(rewriter.old, inst).lanes(&self.definitions, self.cpu);
+                let lanes =
+                    Candidate::new(rewriter.old, inst).lanes(self.affine.definitions, self.cpu);
+                // A loop of a few trips would otherwise be all remainder.
+                let [_, start, end] = inst.axes().last().expect("a loop has an axis");
+                let trips = self.affine.form(end).minus(&self.affine.form(start));
+                let trips = trips
+                    .and_then(|trips| u32::try_from(trips.as_constant()?).ok()?.checked_ilog2());
+                let lanes = [
+                    trips.map_or(lanes[0], |bits| lanes[0].min(1 << bits).max(lanes[1])),
+                    lanes[1],
+                ];
                 rewriter.copy_as(Op::Forall(Forall { lanes, ..forall.clone() }), inst, self);
             }
             _ => rewriter.copy(inst, self),
@@ -184,6 +195,9 @@ impl<'a> Candidate<'a> {
                     if self.goes_lane_by_lane(inst) && self.shapes.is_strided(inst) =>
                 {
                     lanes * cost::STRIDED_LANE
+                }
+                Op::Accumulate(_) if self.goes_lane_by_lane(inst) => {
+                    lanes * (scalar + cost::ACCUMULATED_LANE)
                 }
                 _ if self.goes_lane_by_lane(inst) => lanes * (scalar + cost::LANE_BY_LANE),
                 // A vector of conditions takes a step more to branch on.

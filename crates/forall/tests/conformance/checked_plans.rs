@@ -103,7 +103,7 @@ fn each_transformation_applies() {
         (products::call(&mut a.clone(), &a, &a).explain(), "side by side"),
         (transposed::call(&mut a.clone(), &a).explain(), "become the last"),
         (row_sums::call(&mut [], &a).explain(), "in a register"),
-        (row_maxima::call(&mut [], &a).explain(), "inner sum"),
+        (row_maxima::call(&mut [], &a).explain(), "own indices"),
     ];
     for (plan, remark) in plans {
         let plan = plan.unwrap();

@@ -261,7 +261,7 @@ fn explain_names_what_each_loop_does() {
         "{text}"
     );
     let text = row_sums::call(&mut [], &v).explain().unwrap();
-    assert!(text.contains("inner sum") && !text.contains("gather"), "{text}");
+    assert!(text.contains("own indices") && !text.contains("gather"), "{text}");
     let text = neighbours::call(&mut out, &v, 1).explain().unwrap();
     assert!(
         text.contains("edges of a row")

@@ -4,6 +4,7 @@
 //! process dies, `--nocapture` shows the seed that killed it.
 
 mod assembly;
+mod chains;
 mod derivatives;
 #[cfg(feature = "__record")]
 mod exports;
@@ -228,7 +229,7 @@ fn the_cpu_agrees_on_dense_nests() {
             "side by side",
             "become the last",
             "in a register",
-            "inner sum",
+            "own indices",
             "again in order",
         ],
     );

@@ -1,0 +1,141 @@
+//! Random chains of stencils, which the CPU fuses, against the interpreter.
+
+use fastrand::Rng;
+use forall_cpu::{Cpu, Isa};
+use forall_ir::{
+    ArrayType, BinaryOp, Builder, CompareOp, Constant, Forall, Function, Message, Op, Scalar, Type,
+    Value, ValueList, passes,
+};
+use forall_runtime::{Backend, Interpreter};
+
+use crate::inputs::{Argument, Array};
+use crate::outcome::{mismatch, run};
+use crate::seeds;
+
+/// Takes three arrays and a margin. With a margin below 2, an index may be out of bounds.
+fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
+    let mut builder = Builder::for_source(Default::default());
+    let mut arrays: Vec<Value> = (0..3).map(|_| builder.param(ty.clone().into())).collect();
+    let (margin, reach) = (builder.param(Type::INDEX), rng.i128(0..3));
+    let allocate = |builder: &mut Builder, like: Value| {
+        let domain = [builder.starts(like), builder.extents(like)].concat();
+        builder.value(Op::Allocate, &domain, ty.clone().into())
+    };
+    let (outer, like) = (allocate(&mut builder, arrays[0]), arrays[0]);
+    let steps = [builder.index(0), builder.index(rng.usize(1..4))];
+    let carried = arrays.clone();
+    builder.counted_loop(steps, &carried, |builder, step, handles| {
+        arrays = [handles, &[outer, allocate(builder, like)]].concat();
+        let mut filled = 3;
+        for _ in 0..rng.usize(2..6) {
+            let fills = filled < 5 && rng.bool();
+            let choices = if rng.u32(..9) == 0 { 5 } else { 3 };
+            let target = if fills { filled } else { rng.usize(..choices) };
+            let mut bounds = builder.starts(like);
+            bounds.extend(
+                bounds.clone().iter().zip(builder.extents(like)).map(|(&a, b)| builder.add(a, b)),
+            );
+            for (k, bound) in bounds.iter_mut().enumerate() {
+                let extra = match rng.u32(..12) {
+                    0 => step,
+                    1 => builder.index(3),
+                    _ => builder.index(0),
+                };
+                let inset = builder.add(margin, extra);
+                *bound = builder.binary(
+                    if k < ty.rank { BinaryOp::Add } else { BinaryOp::Sub },
+                    *bound,
+                    inset,
+                );
+            }
+            builder.parallel_loop(Forall::new(ty.rank), &bounds, |builder, at| {
+                let mut place = |builder: &mut Builder, array: Value, moves: bool| -> Vec<Value> {
+                    let axes =
+                        builder.starts(array).into_iter().zip(builder.extents(array)).enumerate();
+                    let index = |(axis, (start, extent)): (usize, (Value, Value))| {
+                        let most = if !moves {
+                            0
+                        } else if axis == 0 {
+                            reach
+                        } else {
+                            2
+                        };
+                        let index =
+                            builder.binary_with(BinaryOp::Add, at[axis], rng.i128(-most..=most));
+                        let index = builder.sub(index, start);
+                        let is_inside = builder.compare(CompareOp::Lt, index, extent);
+                        builder.check(is_inside, Message::fixed("index out of bounds"), &[]);
+                        index
+                    };
+                    axes.map(index).collect()
+                };
+                let mut sum = builder.cast(at[0], Scalar::U32);
+                for source in
+                    (0..filled).filter(|source| (source + target + bounds[0].index()) % 3 != 0)
+                {
+                    let indices = place(builder, arrays[source], source != target);
+                    let term = builder.load(arrays[source], 0, &indices);
+                    let scaled = builder.binary_with(BinaryOp::Mul, sum, 3);
+                    sum = builder.add(scaled, term);
+                }
+                let indices = place(builder, arrays[target], false);
+                builder.store(arrays[target], 0, &indices, sum);
+            });
+            filled += usize::from(fills);
+        }
+        let mut next = ValueList::from_slice(handles);
+        next.rotate_left(rng.usize(..3));
+        next
+    });
+    builder.finish(&[])
+}
+
+fn arguments(rng: &mut Rng, ty: &ArrayType) -> Vec<Argument> {
+    let starts: Vec<usize> = (0..ty.rank).map(|_| 7 * rng.usize(..2) + 5).collect();
+    let extents: Vec<usize> =
+        (0..ty.rank).map(|axis| rng.usize(5..if axis == 0 { 90 } else { 12 })).collect();
+    let mut array = || {
+        let bytes = (0..4 * extents.iter().product::<usize>()).map(|_| rng.u8(..)).collect();
+        Argument::Array(Array {
+            ty: ty.clone(),
+            starts: starts.clone(),
+            extents: extents.clone(),
+            bytes,
+        })
+    };
+    let mut arguments = vec![array(), array(), array()];
+    arguments.push(Argument::Scalar(Constant::from([2_usize, 2, 2, 3, 1][rng.usize(..5)])));
+    arguments
+}
+
+#[test]
+fn fused_loops_agree_with_the_interpreter() {
+    let (seeds, mut fused, mut contracted) = (seeds(25), 0, 0);
+    for seed in seeds.clone() {
+        let rng = &mut Rng::with_seed(seed);
+        let ty = ArrayType::of(Scalar::U32, rng.usize(1..4));
+        let function = generate(rng, &ty);
+        let (prepared, cpu) =
+            (passes::prepare(&function).unwrap(), Cpu { isa: Isa::host(), eager: true });
+        let explained = cpu.explain(prepared.clone()).unwrap();
+        fused += usize::from(explained.contains("fused"));
+        contracted += usize::from(explained.contains("temporary"));
+        let (oracle, subject) =
+            (Interpreter::new(function.clone()), cpu.compile(prepared).unwrap());
+        for _ in 0..6 {
+            let arguments = arguments(rng, &ty);
+            let [expected, actual] =
+                [run(&oracle, &function, &arguments), run(&*subject, &function, &arguments)];
+            let difference = match (expected, actual) {
+                (Ok(expected), Ok(actual)) => {
+                    expected.iter().zip(&actual).find_map(|(a, b)| mismatch(a, b))
+                }
+                (Err(expected), Err(actual)) if expected == actual => None,
+                (expected, actual) => Some(format!("expected {expected:?}, got {actual:?}")),
+            };
+            assert_eq!(difference, None, "FORALL_RANDOM_SEED={seed}\n{function}");
+        }
+    }
+    eprintln!("{fused} fused, {contracted} contracted");
+    assert!(seeds.count() < 25 || fused >= 15 && contracted >= 2);
+}
