@@ -1,13 +1,11 @@
 //! Workloads of the kinds in PolyBench, NPBench, Rodinia and GradBench, as a user would write them.
-//! Arguments: `list`, `WORKLOAD RUNS`, `WORKLOAD explain` or `WORKLOAD asm`. compare.py reads the output.
-
-#![allow(clippy::needless_range_loop)]
 
 use forall::Result;
 use forall::prelude::*;
 use std::mem::swap;
 use std::ops::{Add, Mul, Sub};
-use std::time::Instant;
+
+use crate::harness::{Arguments, check, field, list, noise, time};
 
 type Grid = Array<f64, 2>;
 
@@ -457,109 +455,53 @@ fn wave(speed: &Array<f32, 2>, start: &Array<f32, 2>, readings: &Array<f32, 2>) 
     total
 }
 
-/// The inputs of every side: element `i` of stream `seed`, between `low` and `high`.
-fn noise(i: usize, seed: u32, low: f64, high: f64) -> f64 {
-    let mut h = (i as u32).wrapping_add(seed << 25);
-    for _ in 0..3 {
-        h = (h ^ (h >> 15)).wrapping_mul(2_654_435_761);
-    }
-    low + (high - low) * f64::from(h >> 8) / 16_777_216.0
-}
-
-fn field<T: Float, const N: usize>(
-    shape: [usize; N],
-    seed: u32,
-    low: f64,
-    high: f64,
-) -> Result<Array<T, N>> {
-    let elements = (0..shape.iter().product()).map(|i| T::of(noise(i, seed, low, high)));
-    Array::from_vec(&Device::cpu(), shape, elements.collect())
-}
-
 fn vector<T: Float>(i: usize, seed: u32, low: f64, high: f64) -> Vec3<T> {
     let [x, y, z] = [0, 1, 2].map(|k| T::of(noise(3 * i + k, seed, low, high)));
     Vec3 { x, y, z }
-}
-
-fn list<T>(n: usize, item: impl FnMut(usize) -> T) -> Vec<T> {
-    (0..n).map(item).collect()
 }
 
 fn parts<T>(vectors: impl IntoIterator<Item = Vec3<T>>) -> impl Iterator<Item = T> {
     vectors.into_iter().flat_map(|v| [v.x, v.y, v.z])
 }
 
-/// Prints a sum with random signs, and how far a relative error of `tolerance` would move it.
-fn check<T: Into<f64>>(output: impl IntoIterator<Item = T>, tolerance: f64) {
-    let (mut sum, mut squares) = (0.0, 0.0);
-    for (i, x) in output.into_iter().map(T::into).enumerate() {
-        sum += x * noise(i, 99, -1.0, 1.0);
-        squares += x * x;
-    }
-    println!("check {sum:e} {:e}", tolerance * squares.sqrt());
-}
-
-fn main() -> Result<()> {
-    let args: Vec<String> = std::env::args().collect();
+pub fn run(arguments: &Arguments) -> Result<()> {
     let cpu = &Device::cpu();
-    let is = |name: &str| {
-        if args[1] == "list" {
-            println!("{name}");
-        }
-        args[1] == name
-    };
-    macro_rules! time {
-        ($call:expr) => {
-            if args[2] == "explain" {
-                return Ok(println!("{}", $call.explain()?));
-            }
-            if args[2] == "asm" {
-                return Ok(println!("{}", $call.code(Target::Asm)?));
-            }
-            for _ in 0..args[2].parse().expect("RUNS is a number") {
-                let start = Instant::now();
-                $call.run()?;
-                println!("time {:e}", start.elapsed().as_secs_f64());
-            }
-        };
-    }
-
-    if is("fdtd") {
+    if arguments.select("fdtd") {
         let grid = |seed| field([1800, 2200], seed, -1.0, 1.0);
         let (mut ex, mut ey, mut hz) = (grid(1)?, grid(2)?, grid(3)?);
-        time!(fdtd::call(&mut ex, &mut ey, &mut hz, 5));
+        time!(arguments, fdtd::call(&mut ex, &mut ey, &mut hz, 5));
         check(hz.to_vec()?, 1e-10);
     }
-    if is("hdiff") {
+    if arguments.select("hdiff") {
         let (u, rate) = (field([60, 260, 260], 1, 0.0, 1.0)?, field([60, 260, 260], 2, 0.0, 0.1)?);
         let mut out = u.zeros_like();
-        time!(hdiff::call(&mut out, &u, &rate));
+        time!(arguments, hdiff::call(&mut out, &u, &rate));
         check(out.to_vec()?, 1e-10);
     }
-    if is("softmax") {
+    if arguments.select("softmax") {
         let x = field([16000, 1000], 1, -4.0, 4.0)?;
         let mut out = x.zeros_like();
-        time!(softmax::call(&mut out, &x));
+        time!(arguments, softmax::call(&mut out, &x));
         check(out.to_vec()?, 1e-5);
     }
-    if is("adi") {
+    if arguments.select("adi") {
         let (mut u, rate) = (field([600, 600], 1, 0.0, 1.0)?, field([600, 600], 2, 0.1, 0.5)?);
-        time!(adi::call(&mut u, &rate, 10));
+        time!(arguments, adi::call(&mut u, &rate, 10));
         check(u.to_vec()?, 1e-10);
     }
-    if is("floyd") {
+    if arguments.select("floyd") {
         let edge =
             Array::from_fn(cpu, [700, 700], |[i, j]| noise(700 * i + j, 1, 1.0, 1e4) as i32)?;
         let mut path = edge.zeros_like();
-        time!(floyd::call(&mut path, &edge));
+        time!(arguments, floyd::call(&mut path, &edge));
         check(path.to_vec()?, 1e-10);
     }
-    if is("covariance") {
+    if arguments.select("covariance") {
         let (data, mut out) = (field([1000, 700], 1, 0.0, 1.0)?, Array::zeros(cpu, [700, 700])?);
-        time!(covariance::call(&mut out, &data));
+        time!(arguments, covariance::call(&mut out, &data));
         check(out.to_vec()?, 1e-10);
     }
-    if is("skinning") {
+    if arguments.select("skinning") {
         let n = 1_500_000;
         let rest = list(n, |i| Vertex {
             position: vector(i, 1, -1.0, 1.0),
@@ -574,17 +516,17 @@ fn main() -> Result<()> {
             origin: vector(i, 8, -1.0, 1.0),
         });
         let mut out = vec![Vertex::default(); n];
-        time!(skinning::call(&mut out, &rest, &bindings, &bones));
+        time!(arguments, skinning::call(&mut out, &rest, &bindings, &bones));
         check(parts(out.iter().flat_map(|v| [v.position, v.normal])), 1e-5);
     }
-    if is("deposit") {
+    if arguments.select("deposit") {
         let n = 3_000_000;
         let (position, charge) = (list(n, |i| vector(i, 1, 0.0, 62.99)), field([n], 2, -1.0, 1.0)?);
         let mut grid = Array::zeros(cpu, [64; 3])?;
-        time!(deposit::call(&mut grid, &position, &charge));
+        time!(arguments, deposit::call(&mut grid, &position, &charge));
         check(grid.to_vec()?, 1e-4);
     }
-    if is("cell_forces") {
+    if arguments.select("cell_forces") {
         let (side, mut atoms, mut starts) = (16, vec![], vec![0]);
         for cell in 0..side * side * side {
             for k in 0..noise(cell, 1, 10.0, 23.0) as usize {
@@ -596,36 +538,36 @@ fn main() -> Result<()> {
             starts.push(atoms.len() as u32);
         }
         let mut force = vec![Vec3::default(); atoms.len()];
-        time!(cell_forces::call(&mut force, &atoms, &starts, side));
+        time!(arguments, cell_forces::call(&mut force, &atoms, &starts, side));
         check(parts(force), 1e-10);
     }
-    if is("raymarch") {
+    if arguments.select("raymarch") {
         let mut depth = Array::zeros(cpu, [480, 640])?;
-        time!(raymarch::call(&mut depth, 128));
+        time!(arguments, raymarch::call(&mut depth, 128));
         // Rounding decides whether a few grazing rays hit.
         check(depth.to_vec()?, 5e-3);
     }
-    if is("motion") {
+    if arguments.select("motion") {
         let image = |n, m, seed| {
             Array::from_fn(cpu, [n, m], |[i, j]| noise(m * i + j, seed, 0.0, 256.0) as u8)
         };
         let (frame, before) = (image(1088, 1920, 1)?, image(1088 + 14, 1920 + 14, 2)?);
         let mut shift = Array::zeros(cpu, [68, 120])?;
-        time!(motion::call(&mut shift, &frame, &before, 15));
+        time!(arguments, motion::call(&mut shift, &frame, &before, 15));
         check(shift.to_vec()?, 1e-10);
     }
-    if is("cavity") {
+    if arguments.select("cavity") {
         let mut u = Array::from_fn(cpu, [61, 61], |[i, _]| f64::from(i == 60))?;
         let (mut v, mut p) = (u.zeros_like(), u.zeros_like());
-        time!(cavity::call(&mut u, &mut v, &mut p, 200, 50));
+        time!(arguments, cavity::call(&mut u, &mut v, &mut p, 200, 50));
         check(v.to_vec()?, 1e-9);
         check(p.to_vec()?, 1e-9);
     }
-    if is("grad_gmm") {
+    if arguments.select("grad_gmm") {
         let (alpha, mean) = (field([25], 1, -1.0, 1.0)?, field([25, 20], 2, -1.0, 1.0)?);
         let (factor, x) = (field([25, 20, 20], 3, 0.1, 0.5)?, field([4000, 20], 4, -1.0, 1.0)?);
         let (mut da, mut dm, mut df) = (alpha.clone(), mean.clone(), factor.clone());
-        time!({
+        time!(arguments, {
             for shadow in [da.as_mut_slice(), dm.as_mut_slice(), df.as_mut_slice()] {
                 shadow.fill(0.0);
             }
@@ -635,7 +577,7 @@ fn main() -> Result<()> {
             check(gradient, 1e-10);
         }
     }
-    if is("grad_bundle") {
+    if arguments.select("grad_bundle") {
         let cameras = list(200, |i| Camera {
             rotation: vector(i, 1, 0.05, 0.3),
             center: vector(i, 2, -1.0, 1.0),
@@ -649,7 +591,7 @@ fn main() -> Result<()> {
             pixel: [8, 9].map(|seed| noise(i, seed, -1.0, 1.0)),
         });
         let (mut dc, mut dp) = (cameras.clone(), points.clone());
-        time!({
+        time!(arguments, {
             dc.fill(Camera::default());
             dp.fill(Vec3::default());
             bundle::diff(wrt(&cameras[..], &mut dc[..]), wrt(&points[..], &mut dp[..]), &sightings)
@@ -659,10 +601,10 @@ fn main() -> Result<()> {
         check(parts(dc.iter().flat_map(|c| [c.rotation, c.center, lens(c)])), 1e-10);
         check(parts(dp), 1e-10);
     }
-    if is("grad_wave") {
+    if arguments.select("grad_wave") {
         let (speed, start) = (field([200, 300], 1, 0.4, 0.6)?, field([200, 300], 2, -1.0, 1.0)?);
         let (readings, mut slope) = (field([300, 75], 3, -1.0, 1.0)?, speed.zeros_like());
-        time!({
+        time!(arguments, {
             slope.as_mut_slice().fill(0.0);
             wave::diff(wrt(&speed, &mut slope), &start, &readings).grad()
         });

@@ -10,12 +10,15 @@ use std::sync::LazyLock;
 
 use forall_ir::{BinaryOp, Op, UnaryOp};
 
+use crate::Isa;
+
 // The caches.
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Caches {
     first_level: u64,
+    second_level: u64,
     last_level: u64,
 }
 
@@ -28,7 +31,8 @@ pub fn caches() -> Caches {
 }
 
 impl Caches {
-    const TYPICAL: Self = Self { first_level: 32 << 10, last_level: 32 << 20 };
+    const TYPICAL: Self =
+        Self { first_level: 32 << 10, second_level: 1 << 20, last_level: 32 << 20 };
 
     /// `folder` has a folder for each cache, with its `type` and its `size` in KiB.
     fn read(folder: &Path) -> Option<Self> {
@@ -37,13 +41,24 @@ impl Caches {
             let kibibytes: u64 = text("size")?.trim().strip_suffix('K')?.parse().ok()?;
             (text("type")?.trim() != "Instruction" && kibibytes > 0).then_some(kibibytes << 10)
         };
-        let sizes: Vec<u64> = fs::read_dir(folder).ok()?.flatten().filter_map(data_bytes).collect();
-        Some(Self { first_level: *sizes.iter().min()?, last_level: *sizes.iter().max()? })
+        let mut sizes: Vec<u64> =
+            fs::read_dir(folder).ok()?.flatten().filter_map(data_bytes).collect();
+        sizes.sort_unstable();
+        Some(Self {
+            first_level: *sizes.first()?,
+            second_level: *sizes.get(1)?,
+            last_level: *sizes.last()?,
+        })
     }
 
     /// Each lane has a copy of a local array, and each copy should fit well into the nearest cache.
     pub fn largest_vectorized_local(self) -> usize {
         self.first_level as usize / 2
+    }
+
+    /// What a time tile may take of a thread's own cache, and what those of all threads may take of the shared one.
+    pub fn for_a_tile(self) -> [u64; 2] {
+        [self.second_level / 2, self.last_level / 4]
     }
 
     /// A loop that meets this much memory pushes its own results out of the last cache, so its stores
@@ -107,6 +122,15 @@ pub fn issue_slots(op: &Op) -> f64 {
     }
 }
 
+/// For any lanes of two vectors. Only AVX-512 has one instruction for that.
+pub fn shuffle_slots(isa: Isa) -> f64 {
+    if isa.has_mask_registers() { 1.0 } else { 2.0 }
+}
+
+/// In scalars. With a longer one, each vector that is loaded would serve one lane.
+pub const LONGEST_SHUFFLED_STRIDE: i128 = 16;
+/// The slots for one lane of several accumulations into neighbouring scalars.
+pub const ACCUMULATED_ROW: f64 = 6.0;
 /// The slots that it takes to get one lane out of a vector and its result back in.
 pub const LANE_BY_LANE: f64 = 3.0;
 /// The same for an accumulation, whose lanes go through memory and a loop, as two may meet.
@@ -138,8 +162,21 @@ pub const LEAST_FUSED_BYTES: usize = 8 << 20;
 pub const BAND_BYTES: usize = 64 << 10;
 /// Enough to even out the threads, and few enough that the edges of the chunks cost little.
 pub const CHUNKS_PER_THREAD: i128 = 4;
+/// How many times the shortest possible a chunk should be, so that its edges are a small part of it.
+pub const CHUNK_OVER_LEAST: i128 = 2;
+/// With fewer steps in a time tile for the thread's own cache, a deeper tile for the shared one is better.
+pub const FEWEST_NEAR_STEPS: i128 = 4;
+/// By then, memory takes a small part of the time.
+pub const MOST_TILED_STEPS: i128 = 16;
 /// In rows. More would not stay in the cache.
 pub const MOST_FUSED_LAG: i128 = 16;
+/// About this many bands cover a triangle. With fewer, more of their rectangles lies outside it.
+pub const BANDS_OF_A_TRIANGLE: i128 = 12;
+/// The rows of such a band are a multiple of this, which any number of jammed rows divides.
+pub const BAND_GRAIN: i128 = 12;
+/// Of the axes of a transposition. With shorter ones, its lines stay in the nearest cache anyway.
+pub const SHORTEST_TILED_AXIS: usize = 256;
+pub const TILE_SIDE: i128 = 64;
 /// Of the iterations between two jumps of an index.
 pub const SHORTEST_RUN: usize = 4;
 /// How often a packed copy is read.
@@ -181,7 +218,10 @@ mod tests {
             fs::write(cache.join("size"), format!("{size}\n")).unwrap();
         }
         let caches = Caches::read(folder.path()).unwrap();
-        assert_eq!(caches, Caches { first_level: 48 << 10, last_level: 8 << 20 });
+        assert_eq!(
+            caches,
+            Caches { first_level: 48 << 10, second_level: 2 << 20, last_level: 8 << 20 }
+        );
         assert_eq!(caches.least_streamed_bytes(4), 12 << 20);
     }
 }

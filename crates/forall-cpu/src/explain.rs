@@ -1,9 +1,9 @@
 //! Tells a user how each parallel loop runs.
 
-use forall_ir::analysis::Shapes;
+use forall_ir::analysis::{Affine, Aliases, Definitions, Shapes};
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
-use crate::plan::{Refined, hindrance, preferred_launches, refine};
+use crate::plan::{Groups, Refined, hindrance, preferred_launches, refine};
 use crate::{Cpu, Isa};
 
 pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
@@ -97,8 +97,16 @@ fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
     let mut lines =
         vec![format!("vectors of {} lanes along the last axis at {}", forall.lanes[0], inst.loc)];
     let shapes = Shapes::new(function, inst);
+    let (definitions, aliases) = (Definitions::new(function), Aliases::new(function));
+    let groups =
+        Groups::new(&Affine::new(&definitions), &aliases, &shapes, inst, task.isa, forall.lanes[1]);
     inst.regions[0].walk_preferred(&mut |access| {
-        if shapes.is_gather(access) {
+        if let Some(group) = groups.of(access) {
+            lines.push(match group.stride {
+                Some(_) => format!("whole vectors are shuffled at {}", access.loc),
+                None => format!("each lane moves a short vector at {}", access.loc),
+            });
+        } else if shapes.is_gather(access) {
             let verb = if access.written_array().is_some() { "scatter" } else { "gather" };
             lines.push(format!(
                 "{}{verb} at {}",

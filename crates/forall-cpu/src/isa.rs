@@ -38,6 +38,11 @@ impl Isa {
         Self::NEON
     }
 
+    /// Of a vector of scalars of this size.
+    pub(crate) fn lanes_of(self, bytes: usize) -> u32 {
+        (self.vector_bits / 8 / bytes as u32).max(1)
+    }
+
     /// Whether conditions have registers of their own, or else take a vector's.
     pub(crate) fn has_mask_registers(self) -> bool {
         self.native_bits == Self::AVX512.native_bits

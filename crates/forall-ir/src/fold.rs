@@ -18,12 +18,11 @@ impl Builder {
         if let (Some(constants), Some(scalar)) = (constants, ty.scalar()) {
             let folded = match op {
                 Op::Machine(
-                    MachineOp::Splat
-                    | MachineOp::Extract
-                    | MachineOp::Shuffle(_)
-                    | MachineOp::Any
-                    | MachineOp::All,
+                    MachineOp::Splat | MachineOp::Extract | MachineOp::Any | MachineOp::All,
                 ) => Some(constants[0]),
+                Op::Machine(MachineOp::Shuffle(_)) => {
+                    args.iter().all(|&arg| arg == args[0]).then_some(constants[0])
+                }
                 // The choice depends on the branches around it, in all callers too.
                 Op::IsConstant => None,
                 _ => eval::apply(op, &constants, scalar),

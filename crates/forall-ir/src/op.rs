@@ -328,7 +328,7 @@ pub enum MachineOp {
     Iota,
     /// `(vector, lane: u32) -> scalar`.
     Extract,
-    /// `(vector) -> vector` of these lanes.
+    /// `(vectors..) -> vector` of these lanes of one vector, or of two alike, end to end.
     Shuffle(Arc<[u32]>),
     /// `(scalars..) -> vector`.
     Pack,

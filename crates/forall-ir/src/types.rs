@@ -137,6 +137,12 @@ impl ArrayType {
         })
     }
 
+    /// In bytes, for the last indices of an access. Those of the domain's earlier axes depend on its size.
+    pub fn known_strides(&self, field: usize) -> impl Iterator<Item = usize> {
+        let inner = self.fields[field].inner.iter().map(|axis| axis.stride);
+        (self.rank > 0).then_some(self.element_bytes).into_iter().chain(inner)
+    }
+
     /// An access has an index for each axis of the domain, then one for each inner axis.
     pub fn index_count(&self, field: usize) -> usize {
         self.rank + self.fields[field].inner.len()

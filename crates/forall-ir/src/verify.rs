@@ -394,8 +394,11 @@ impl Verifier<'_> {
             }
             (MachineOp::Opaque, [a], [r]) => a == r && a.scalar().is_none_or(Scalar::is_float),
             (MachineOp::Iota, [], [Vector(r, _)]) => r.is_integer(),
-            (MachineOp::Shuffle(picks), [Vector(a, from)], [Vector(r, to)]) => {
-                a == r && picks.len() == *to as usize && picks.iter().all(|pick| pick < from)
+            (MachineOp::Shuffle(picks), [Vector(a, from), second @ ..], [Vector(r, to)]) => {
+                a == r
+                    && (second.is_empty() || second == &args[..1])
+                    && picks.len() == *to as usize
+                    && picks.iter().all(|&pick| pick < from * args.len() as u32)
             }
             (
                 MachineOp::Any | MachineOp::All,

@@ -177,35 +177,29 @@ impl Codegen<'_> {
         old_value: Value,
     ) -> Option<Value> {
         let values = self.natural(old_value);
-        let active = self.active();
         let bytes = self.old.values.scalar(old_value).bytes();
-        let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
+        let width = self.lane_number(self.width());
         let first_overflow =
             (accumulation.mode == Mode::Checked).then(|| self.builder.variable_of(width));
-        self.count(zero, width, |this, lane| {
-            let is_active = active.map(|active| this.extract(active, lane));
-            this.when(is_active, |this| {
-                let pointer = match address {
-                    Address::Single(pointer) => pointer,
-                    Address::Contiguous(pointer) => {
-                        let lane = this.builder.cast(lane, Scalar::U64);
-                        let bytes = this.builder.index(bytes);
-                        let offset = this.builder.mul(lane, bytes);
-                        this.offset(pointer, offset)
-                    }
-                    Address::Scattered(pointer, offsets, _) => {
-                        let offset = this.extract(offsets, lane);
-                        this.offset(pointer, offset)
-                    }
-                };
-                let value = this.extract(values, lane);
-                let overflows = this.accumulate_one(accumulation, pointer, value);
-                if let Some((first, overflows)) = first_overflow.zip(overflows) {
-                    this.when(overflows, |this| {
-                        this.update(first, BinaryOp::Min, Mode::Plain, lane)
-                    });
+        self.for_each_lane(|this, lane| {
+            let pointer = match address {
+                Address::Single(pointer) => pointer,
+                Address::Contiguous(pointer) => {
+                    let lane = this.builder.cast(lane, Scalar::U64);
+                    let bytes = this.builder.index(bytes);
+                    let offset = this.builder.mul(lane, bytes);
+                    this.offset(pointer, offset)
                 }
-            });
+                Address::Scattered(pointer, offsets, _) => {
+                    let offset = this.extract(offsets, lane);
+                    this.offset(pointer, offset)
+                }
+            };
+            let value = this.extract(values, lane);
+            let overflows = this.accumulate_one(accumulation, pointer, value);
+            if let Some((first, overflows)) = first_overflow.zip(overflows) {
+                this.when(overflows, |this| this.update(first, BinaryOp::Min, Mode::Plain, lane));
+            }
         });
         let first = self.builder.get(first_overflow?);
         let first = self.splat(first);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::analysis::Shapes;
+use forall_ir::analysis::{Affine, Shapes};
 use forall_ir::{Accumulation, BinaryOp, CompareOp, Forall, Inst, Op, Region, Scalar, Value};
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use super::Codegen;
 use super::lanes::{Lanes, Mask};
 use super::masks::WideMasks;
 use crate::cost;
-use crate::plan::{Waits, is_heavy};
+use crate::plan::{Groups, Waits, is_heavy};
 
 /// Which iterations of a row a vector loop is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -111,12 +111,16 @@ impl<'f> Codegen<'f> {
     /// Whole vectors of the first width, then what is left in masked vectors of the second. For
     /// streamed stores, masked vectors also lead up to the first cache line.
     fn row(&mut self, inst: &'f Inst, lanes: [u32; 2], [index, start, end]: [Value; 3]) {
-        let shapes = Rc::new(Shapes::new(self.old, inst));
+        let shapes = Shapes::new(self.old, inst);
+        let aliases = &self.task.as_ref().expect("vectors are a task's").aliases;
+        let affine = &Affine::new(&self.definitions);
+        let groups = Groups::new(affine, aliases, &shapes, inst, self.isa(), lanes[1]);
+        let analyses = (Rc::new(shapes), Rc::new(groups));
         if self.has_scalar_remainder(inst) {
             let len = self.builder.sub(end, start);
             let left_over = self.builder.binary_with(BinaryOp::Rem, len, lanes[0].into());
             let middle = self.builder.sub(end, left_over);
-            self.part_of_row(inst, &shapes, lanes, [index, start, middle], Part::Bulk);
+            self.part_of_row(inst, &analyses, lanes, [index, start, middle], Part::Bulk);
             return self.count_for(index, middle, end, |this, at| {
                 this.bind(&[index], &[at]);
                 this.body(&inst.regions[0]);
@@ -124,7 +128,7 @@ impl<'f> Codegen<'f> {
         }
         // One loop for all is compiled in half the time.
         if is_heavy(inst) {
-            return self.part_of_row(inst, &shapes, lanes, [index, start, end], Part::All);
+            return self.part_of_row(inst, &analyses, lanes, [index, start, end], Part::All);
         }
         let len = self.builder.sub(end, start);
         let lead = self.iterations_to_a_line(inst, index, start);
@@ -136,17 +140,17 @@ impl<'f> Codegen<'f> {
         let left_over = self.builder.binary_with(BinaryOp::Rem, len, lanes[0].into());
         let middle = self.builder.sub(end, left_over);
         if lead.is_none() {
-            self.part_of_row(inst, &shapes, lanes, [index, start, middle], Part::Bulk);
-            return self.part_of_row(inst, &shapes, lanes, [index, middle, end], Part::Remainder);
+            self.part_of_row(inst, &analyses, lanes, [index, start, middle], Part::Bulk);
+            return self.part_of_row(inst, &analyses, lanes, [index, middle, end], Part::Remainder);
         }
         let [zero, two] = [0, 2].map(|number| self.builder.index(number));
         self.count(zero, two, |this, side| {
             let is_front = this.builder.compare(CompareOp::Eq, side, zero);
             let [from, to] = [(start, middle), (first, end)]
                 .map(|(front, back)| this.builder.select(is_front, front, back));
-            this.part_of_row(inst, &shapes, lanes, [index, from, to], Part::Remainder);
+            this.part_of_row(inst, &analyses, lanes, [index, from, to], Part::Remainder);
             this.when(is_front, |this| {
-                this.part_of_row(inst, &shapes, lanes, [index, first, middle], Part::Bulk)
+                this.part_of_row(inst, &analyses, lanes, [index, first, middle], Part::Bulk)
             });
         });
     }
@@ -161,12 +165,12 @@ impl<'f> Codegen<'f> {
     fn part_of_row(
         &mut self,
         inst: &'f Inst,
-        shapes: &Rc<Shapes<'f>>,
+        (shapes, groups): &(Rc<Shapes<'f>>, Rc<Groups<'f>>),
         [bulk, native]: [u32; 2],
         [index, from, to]: [Value; 3],
         part: Part,
     ) {
-        let isa = self.task.as_ref().expect("vectors are a task's").refined.isa;
+        let isa = self.isa();
         let has_lanes = self.builder.compare(CompareOp::Lt, from, to);
         self.when(has_lanes, |this| {
             this.lanes = Some(Lanes {
@@ -175,6 +179,7 @@ impl<'f> Codegen<'f> {
                 wide_masks: (!isa.has_mask_registers())
                     .then(|| WideMasks::new(isa.vector_bits, native)),
                 shapes: shapes.clone(),
+                groups: groups.clone(),
                 mask: Mask::default(),
                 alive: None,
                 partials: FxHashMap::default(),

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 use super::Codegen;
 use super::accumulate::RowTotal;
 use super::masks::WideMasks;
+use crate::Isa;
+use crate::plan::Groups;
 
 pub struct Lanes<'f> {
     pub width: u32,
@@ -21,6 +23,7 @@ pub struct Lanes<'f> {
     /// `None` where masks have registers of their own.
     pub wide_masks: Option<WideMasks>,
     pub shapes: Rc<Shapes<'f>>,
+    pub groups: Rc<Groups<'f>>,
     pub mask: Mask,
     /// A `u32` variable. `None` if all lanes stay alive.
     pub alive: Option<Value>,
@@ -40,6 +43,10 @@ pub struct Mask {
 impl<'f> Codegen<'f> {
     pub(super) fn vector_state(&mut self) -> &mut Lanes<'f> {
         self.lanes.as_mut().expect("vector code")
+    }
+
+    pub(super) fn isa(&self) -> Isa {
+        self.task.as_ref().expect("vectors are a task's").refined.isa
     }
 
     pub(super) fn width(&self) -> u32 {
@@ -144,7 +151,7 @@ impl<'f> Codegen<'f> {
         })[0]
     }
 
-    fn alive_count(&mut self) -> Option<Value> {
+    pub(super) fn alive_count(&mut self) -> Option<Value> {
         let variable = self.lanes.as_ref()?.alive?;
         Some(self.builder.get(variable))
     }
@@ -190,6 +197,16 @@ impl<'f> Codegen<'f> {
         let may_be_empty = outer.may_be_empty || outer.lanes.is_some() && has_stopped_some;
         self.vector_state().mask = Mask { may_be_empty, ..outer };
         result
+    }
+
+    /// Builds a loop over the lanes that run.
+    pub(super) fn for_each_lane(&mut self, body: impl FnOnce(&mut Self, Value)) {
+        let active = self.active();
+        let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
+        self.count(zero, width, |this, lane| {
+            let is_active = active.map(|active| this.extract(active, lane));
+            this.when(is_active, |this| body(this, lane));
+        });
     }
 
     /// Whether any lane of `mask` is alive.

@@ -5,6 +5,7 @@
 mod accumulate;
 mod control;
 mod forall;
+mod groups;
 mod host;
 mod lanes;
 mod masks;
@@ -14,10 +15,11 @@ mod patience;
 mod plain;
 mod reductions;
 mod roots;
+mod shuffles;
 mod traffic;
 mod words;
 
-use forall_ir::analysis::{Definitions, InstId, Paces, Shape, live_arrays_at_allocations};
+use forall_ir::analysis::{Aliases, Definitions, InstId, Paces, Shape, live_arrays_at_allocations};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
     BinaryOp, Builder, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Shared, Type,
@@ -47,7 +49,11 @@ pub fn host_program(function: &Function) -> Lowered {
     codegen.manifest.result_words =
         function.values.types(&function.body.yields).iter().map(word_count).sum();
     let launches = |inst: &Inst| inst.any(&|inner| matches!(inner.op, Op::Launch(_)));
-    let has_loop = function.body.any(&|inst| inst.op.is_loop() && !launches(inst));
+    let is_serial = |inst: &Inst| inst.op.is_loop() && !launches(inst);
+    // A version's loop without accesses only prepares a launch.
+    let mut has_loop =
+        function.body.any(&|inst| is_serial(inst) && inst.any(&|inner| inner.access().is_some()));
+    function.body.walk_preferred(&mut |inst| has_loop |= is_serial(inst));
     codegen.finish(if has_loop { Effort::Full } else { Effort::Quick })
 }
 
@@ -55,13 +61,15 @@ pub fn host_program(function: &Function) -> Lowered {
 pub fn task(refined: &Refined, streams: bool) -> Lowered {
     let function = &refined.function;
     let mut written = FxHashSet::default();
-    let aliases = forall_ir::analysis::Aliases::new(function);
+    let aliases = Aliases::new(function);
     function.body.body.iter().for_each(|forall| written.extend(aliases.written_in(forall)));
     let can_panic = function.body.any(&|inst| inst.op.can_panic());
     let own_params = 1 + 2 * refined.rank;
 
-    let mut codegen =
-        Codegen::new(function, Some(Task { refined, streams, written, can_panic, own_params }));
+    let mut codegen = Codegen::new(
+        function,
+        Some(Task { refined, streams, aliases, written, can_panic, own_params }),
+    );
     codegen.manifest.streamed_bytes = refined.traffic.bytes;
     if refined.is_speculative {
         let message = codegen.message_site(Message::fixed("the loop is abandoned"), &[]);
@@ -92,6 +100,7 @@ struct EntryParams {
 struct Task<'f> {
     refined: &'f Refined,
     streams: bool,
+    aliases: Aliases,
     /// The handles of the arrays that the loop may write.
     written: FxHashSet<Value>,
     can_panic: bool,
@@ -261,6 +270,7 @@ impl<'f> Codegen<'f> {
             Op::Flatten => self.flatten(inst),
             &Op::Atomic(_, kind) => self.atomic(inst, kind),
             Op::Print(message) => self.print(inst, message),
+            Op::Load(_) | Op::Store(_) | Op::Accumulate(_) if self.grouped_access(inst) => {}
             Op::Load(_) => self.load(inst),
             Op::Store(_) => self.store(inst),
             &Op::Accumulate(accumulation) => self.accumulate(inst, accumulation),

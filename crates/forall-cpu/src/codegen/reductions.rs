@@ -1,8 +1,6 @@
 //! Reductions in vector code: each lane has a partial result, and the lanes are joined at the end of a row.
 
-use forall_ir::{
-    BinaryOp, Combiner, Contribution, Inst, MachineOp, Mode, Op, Scalar, Type, Value, ValueList,
-};
+use forall_ir::{BinaryOp, Combiner, Contribution, Inst, Mode, Op, Scalar, Type, Value, ValueList};
 
 use super::Codegen;
 
@@ -100,8 +98,6 @@ impl Codegen<'_> {
             let lane = self.lane_number(half);
             return self.extract(vector, lane);
         }
-        let picks = (half * len..(half + 1) * len).collect();
-        let ty = Type::Vector(self.builder.values.scalar(vector), len);
-        self.machine(MachineOp::Shuffle(picks), &[vector], ty)
+        self.shuffle(&[vector], half * len..(half + 1) * len)
     }
 }

@@ -111,35 +111,34 @@ fn visit_in_order(insts: &[Inst], visit: &mut dyn FnMut(&Inst)) {
     }
 }
 
-impl<'f> InnerVectors<'_, 'f> {
-    /// Whether the trips of `inner` may run in any order, what they carry aside.
-    fn are_independent(&self, inner: &'f Inst, inside: &FxHashSet<Value>) -> bool {
-        let is_regular = !inner.regions[0].any(&|inst| match inst.op {
-            Op::Check(_) | Op::Binary(..) | Op::Store(_) => false,
-            Op::Local(_) | Op::Scratch => true,
-            _ => inst.op.has_effect(),
-        });
-        let trips = LoopAccesses::of_trips(self.affine, inner);
-        let mut stores = trips.accesses.iter().filter(|access| !access.is_read()).peekable();
-        // Handles that the parallel loop captures are different arrays, and so are its locals.
-        let is_own = |array: Value| {
-            !inside.contains(&array)
-                || matches!(
-                    self.affine.definitions.op(array),
-                    Some((Op::Local(_) | Op::Scratch, _))
-                )
-        };
-        is_regular
-            && (stores.peek().is_none()
-                || !can_panic(inner)
-                    && trips.accesses.len() <= cost::MOST_INNER_ACCESSES
-                    && trips.accesses.iter().all(|access| is_own(access.array))
-                    && stores.all(|store| {
-                        let mut rivals =
-                            trips.accesses.iter().filter(|other| other.array == store.array);
-                        rivals.all(|other| !trips.may_collide(store, other))
-                    }))
-    }
+/// Whether the trips of `inner` may run in any order, what they carry aside. `inside` is for the parallel loop round it.
+pub fn has_independent_trips<'f>(
+    affine: &Affine<'_, 'f>,
+    inner: &'f Inst,
+    inside: &FxHashSet<Value>,
+) -> bool {
+    let is_regular = !inner.regions[0].any(&|inst| match inst.op {
+        Op::Check(_) | Op::Binary(..) | Op::Store(_) => false,
+        Op::Local(_) | Op::Scratch => true,
+        _ => inst.op.has_effect(),
+    });
+    let trips = LoopAccesses::of_trips(affine, inner);
+    let mut stores = trips.accesses.iter().filter(|access| !access.is_read()).peekable();
+    // Handles that the parallel loop captures are different arrays, and so are its locals.
+    let is_own = |array: Value| {
+        !inside.contains(&array)
+            || matches!(affine.definitions.op(array), Some((Op::Local(_) | Op::Scratch, _)))
+    };
+    is_regular
+        && (stores.peek().is_none()
+            || !can_panic(inner)
+                && trips.accesses.len() <= cost::MOST_INNER_ACCESSES
+                && trips.accesses.iter().all(|access| is_own(access.array))
+                && stores.all(|store| {
+                    let mut rivals =
+                        trips.accesses.iter().filter(|other| other.array == store.array);
+                    rivals.all(|other| !trips.may_collide(store, other))
+                }))
 }
 
 impl<'f> Versioning<'f> for InnerVectors<'_, 'f> {
@@ -183,7 +182,7 @@ impl<'f> Versioning<'f> for InnerVectors<'_, 'f> {
                 (combiners.collect::<Option<_>>()?, is_fixed.then_some(least));
             let is_short = trips.is_some_and(|trips| trips <= cost::MOST_LANES.into());
             let outer = repeater(function, forall, inner).filter(|_| is_short);
-            self.are_independent(inner, &inside).then_some(InnerLoop {
+            has_independent_trips(self.affine, inner, &inside).then_some(InnerLoop {
                 inst: inner,
                 outer,
                 combiners,

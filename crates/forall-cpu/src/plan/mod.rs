@@ -5,6 +5,7 @@
 //! task, when that is first needed. The output of both is ordinary IR.
 
 mod fusion;
+mod groups;
 mod index_splitting;
 mod inner_vectors;
 mod interchange;
@@ -12,11 +13,13 @@ mod outline;
 mod packing;
 mod privatize;
 mod reassociate;
+mod rectangles;
 mod root_estimates;
 mod scalar_replacement;
 mod speculation;
 #[cfg(test)]
 mod text_tests;
+mod tiling;
 mod traffic;
 mod unroll_and_jam;
 mod vector_width;
@@ -31,6 +34,7 @@ use forall_ir::passes::{
 };
 use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Scalar, Shared, verify};
 
+pub use groups::{Group, Groups};
 pub use root_estimates::estimated_square;
 pub use traffic::Traffic;
 pub use vector_width::hindrance;
@@ -40,7 +44,9 @@ use crate::{Cpu, Isa};
 use inner_vectors::InnerVectors;
 use interchange::Interchange;
 use packing::Packing;
+use rectangles::Rectangles;
 use scalar_replacement::ScalarReplacement;
+use tiling::Tiling;
 use unroll_and_jam::UnrollAndJam;
 use vector_width::choose_lanes;
 use versions::Versioning;
@@ -49,12 +55,18 @@ use versions::Versioning;
 type Transformation = fn(&Function, &Cpu) -> Option<Function>;
 
 /// In the order in which they run. Each also sees the versions that the earlier ones have added.
-const TRANSFORMATIONS: [(&str, Transformation); 6] = [
-    ("speculation", speculate),
-    ("interchange", |function, cpu| Interchange { function, cpu }.apply(function)),
+const TRANSFORMATIONS: [(&str, Transformation); 8] = [
     ("scalar_replacement", |function, _| {
         ScalarReplacement { function, aliases: Aliases::new(function) }.apply(function)
     }),
+    ("rectangles", |function, cpu| {
+        let definitions = Definitions::new(function);
+        let affine = &Affine::new(&definitions);
+        Rectangles { affine, aliases: &Aliases::new(function), cpu }.apply(function)
+    }),
+    ("speculation", speculate),
+    ("interchange", |function, cpu| Interchange { function, cpu }.apply(function)),
+    ("tiling", |function, cpu| Tiling { function, cpu }.apply(function)),
     ("unroll_and_jam", |function, cpu| {
         let definitions = Definitions::new(function);
         let affine = &Affine::new(&definitions);

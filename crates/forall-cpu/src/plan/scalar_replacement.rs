@@ -27,49 +27,74 @@ pub struct ScalarReplacement<'f> {
 }
 
 pub struct Element<'f> {
-    inner: &'f Inst,
+    /// The loops that lead to its store, from the outermost through which it stays the same.
+    loops: Vec<&'f Inst>,
     store: &'f Inst,
-    /// All that may touch its array in the loop.
+    /// All that may touch its array in them.
     accesses: Vec<&'f Inst>,
+}
+
+impl<'f> ScalarReplacement<'f> {
+    /// Adds the elements that `path` and the loops inside it update. Each loop of `path` stands right in the one before.
+    fn find(&self, forall: &Inst, path: &mut Vec<&'f Inst>, elements: &mut Vec<Element<'f>>) {
+        let last = path[path.len() - 1];
+        for store in last.regions[0].body.iter().filter(|inst| matches!(inst.op, Op::Store(_))) {
+            let is_known =
+                |known: &Element| known.accesses.iter().any(|each| std::ptr::eq(*each, store));
+            if !elements.iter().any(is_known) {
+                elements.extend(
+                    (0..path.len()).find_map(|first| self.element(forall, &path[first..], store)),
+                );
+            }
+        }
+        for inner in fixed_loops(self.function, forall, last) {
+            path.push(inner);
+            self.find(forall, path, elements);
+            path.pop();
+        }
+    }
+
+    fn element(&self, forall: &Inst, loops: &[&'f Inst], store: &'f Inst) -> Option<Element<'f>> {
+        let ((array, field, indices), outer) = (store.access()?, loops[0]);
+        let changing = outer.inner_values();
+        if indices.iter().any(|index| changing.contains(index)) {
+            return None;
+        }
+        let (inside, mut accesses) = (forall.inner_values(), Vec::new());
+        outer.walk(&mut |inst| {
+            let may_touch = inst
+                .access()
+                .is_some_and(|(other, ..)| self.aliases.may_alias_in_loop(&inside, array, other));
+            accesses.extend(may_touch.then_some(inst));
+        });
+        let is_same = |inst: &&Inst| {
+            matches!(inst.op, Op::Load(_) | Op::Store(_))
+                && inst.access() == Some((array, field, indices))
+        };
+        // An access in a branch does not show that the element is in bounds.
+        let first_sure = loops[loops.len() - 1].regions[0].body.iter().find(is_same)?;
+        let is_legal = !inside.contains(&array)
+            && accesses.iter().all(is_same)
+            && precedes_all_checks(first_sure, outer)
+            && !outer.any(&|inst| matches!(inst.op, Op::Forall(_)));
+        is_legal.then(|| Element { loops: loops.to_vec(), store, accesses })
+    }
 }
 
 impl<'f> Versioning<'f> for ScalarReplacement<'f> {
     type Plan = Vec<Element<'f>>;
 
     const REORDERS: bool = false;
+    const TAKES_NESTS: bool = true;
 
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
-        let mut elements: Vec<Element> = Vec::new();
-        for inner in fixed_loops(self.function, forall, forall) {
-            let inside = forall.inner_values();
-            let changing = inner.inner_values();
-            for store in &inner.regions[0].body {
-                let (Op::Store(_), Some((array, field, indices))) = (&store.op, store.access())
-                else {
-                    continue;
-                };
-                let mut accesses = Vec::new();
-                inner.walk(&mut |inst| {
-                    let may_touch = inst.access().is_some_and(|(other, ..)| {
-                        self.aliases.may_alias_in_loop(&inside, array, other)
-                    });
-                    accesses.extend(may_touch.then_some(inst));
-                });
-                let is_same = |inst: &&Inst| {
-                    matches!(inst.op, Op::Load(_) | Op::Store(_))
-                        && inst.access() == Some((array, field, indices))
-                };
-                // An access in a branch does not show that the element is in bounds.
-                let first_sure = inner.regions[0].body.iter().find(is_same);
-                let is_known =
-                    elements.iter().any(|known| std::ptr::eq(known.accesses[0], accesses[0]));
-                if !is_known
-                    && !inside.contains(&array)
-                    && !indices.iter().any(|index| changing.contains(index))
-                    && accesses.iter().all(is_same)
-                    && first_sure.is_some_and(|access| precedes_all_checks(access, inner))
-                {
-                    elements.push(Element { inner, store, accesses });
+        let (mut elements, mut parents) = (Vec::new(), vec![forall]);
+        while let Some(parent) = parents.pop() {
+            let fixed = fixed_loops(self.function, forall, parent);
+            for inst in parent.regions[0].body.iter().filter(|inst| !inst.regions.is_empty()) {
+                match fixed.iter().any(|each| std::ptr::eq(*each, inst)) {
+                    true => self.find(forall, &mut vec![inst], &mut elements),
+                    false => parents.push(inst),
                 }
             }
         }
@@ -78,7 +103,8 @@ impl<'f> Versioning<'f> for ScalarReplacement<'f> {
 
     /// An element may lie out of bounds if its loop never runs.
     fn pays(&self, rewriter: &mut Rewriter<'f>, _: &'f Inst, elements: &Self::Plan) -> Value {
-        are_long(rewriter, elements.iter().map(|element| &element.inner.args[..]), 1)
+        let loops = elements.iter().flat_map(|element| &element.loops);
+        are_long(rewriter, loops.map(|inner| &inner.args[..]), 1)
     }
 
     fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, elements: &Self::Plan) {
@@ -117,7 +143,7 @@ impl<'f> Rewrite<'f> for Replacer<'_, 'f> {
             return rewriter.bind(&inst.results, &[value]);
         }
         let mut kept = Vec::new();
-        for element in self.elements.iter().filter(|element| std::ptr::eq(element.inner, inst)) {
+        for element in self.elements.iter().filter(|element| std::ptr::eq(element.loops[0], inst)) {
             let (array, field, indices) = element.store.access().expect("an access");
             let array = rewriter.value(array);
             let indices = rewriter.values(indices);

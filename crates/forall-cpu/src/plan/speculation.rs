@@ -39,7 +39,7 @@ pub fn speculate<'f>(
             _ => matches!(inst.op, Op::Accumulate(_)),
         })
     };
-    let loops = candidates(function).into_iter();
+    let loops = candidates(function, false).into_iter();
     let wanted = loops.filter(|&forall| {
         can_panic(forall)
             && gains(forall)

@@ -26,24 +26,9 @@ use forall_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::privatize::Sharing;
-use super::versions::{Versioning, are_long, range_len, remarked};
+use super::versions::{Versioning, are_long, dependents, range_len, remarked};
 use crate::Cpu;
 use crate::cost;
-
-/// The values that may differ from row to row. All that a loop carries is among them.
-fn per_row(forall: &Inst, row: Value) -> FxHashSet<Value> {
-    let mut values = FxHashSet::from_iter([row]);
-    forall.regions[0].walk(&mut |inst| {
-        if let Op::For { .. } = inst.op {
-            let is_shared = !inst.args[..2].iter().any(|bound| values.contains(bound));
-            values.extend(&inst.regions[0].params[usize::from(is_shared)..]);
-        }
-        if !inst.regions.is_empty() || inst.args.iter().any(|arg| values.contains(arg)) {
-            values.extend(&inst.results);
-        }
-    });
-    values
-}
 
 pub struct UnrollAndJam<'a, 'f> {
     pub affine: &'a Affine<'a, 'f>,
@@ -71,7 +56,7 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
             return None;
         }
         let shapes = Shapes::new(self.affine.definitions.function, forall);
-        let per_row = per_row(forall, body.params[axis]);
+        let per_row = dependents(&body.body, [body.params[axis]]);
         let is_shared =
             |load: &Inst| matches!(load.op, Op::Load(_)) && !per_row.contains(&load.results[0]);
         let shares_vectors = |inst: &&Inst| {

@@ -10,16 +10,17 @@
 //! Iterations are independent, so vectors are legal unless an operation must happen in order, or lanes
 //! would need different arrays. They are used where the estimated cost is lower than that of scalar code.
 
-use forall_ir::analysis::{Affine, Definitions, InstId, Shape, Shapes};
+use forall_ir::analysis::{Affine, Aliases, Definitions, InstId, Shape, Shapes};
 use forall_ir::{BinaryOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
-use super::{Waits, estimated_square, is_heavy};
+use super::{Groups, Waits, estimated_square, is_heavy};
 use crate::Cpu;
 use crate::cost;
 
 pub fn choose_lanes(function: &Function, cpu: &Cpu) -> Function {
     let definitions = Definitions::new(function);
-    Rewriter::run(function, &mut Chooser { affine: Affine::new(&definitions), cpu })
+    let (affine, aliases) = (Affine::new(&definitions), Aliases::new(function));
+    Rewriter::run(function, &mut Chooser { affine, aliases, cpu })
 }
 
 pub fn can_vectorize(function: &Function, forall: &Inst) -> bool {
@@ -58,6 +59,7 @@ pub fn is_mostly_arithmetic(function: &Function, forall: &Inst, cpu: &Cpu) -> bo
 
 struct Chooser<'c> {
     affine: Affine<'c, 'c>,
+    aliases: Aliases,
     cpu: &'c Cpu,
 }
 
@@ -67,8 +69,9 @@ impl<'f> Rewrite<'f> for Chooser<'_> {
             Op::Forall(forall)
                 if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) =>
             {
-                let lanes =
-                    Candidate::new(rewriter.old, inst).lanes(self.affine.definitions, self.cpu);
+                let candidate = Candidate::new(rewriter.old, inst);
+                let candidate = candidate.grouped(&self.affine, &self.aliases, self.cpu);
+                let lanes = candidate.lanes(self.affine.definitions, self.cpu);
                 // A loop of a few trips would otherwise be all remainder.
                 let [_, start, end] = inst.axes().last().expect("a loop has an axis");
                 let trips = self.affine.form(end).minus(&self.affine.form(start));
@@ -90,12 +93,21 @@ struct Candidate<'a> {
     forall: &'a Inst,
     shapes: Shapes<'a>,
     waits: Waits,
+    groups: Groups<'a>,
 }
 
 impl<'a> Candidate<'a> {
     fn new(function: &'a Function, forall: &'a Inst) -> Self {
         let shapes = Shapes::new(function, forall);
-        Self { function, forall, waits: Waits::new(function, forall, &shapes), shapes }
+        let waits = Waits::new(function, forall, &shapes);
+        Self { function, forall, waits, shapes, groups: Groups::default() }
+    }
+
+    /// Its costs then count a group of accesses as one.
+    fn grouped(self, affine: &Affine, aliases: &Aliases, cpu: &Cpu) -> Self {
+        let lanes = self.native_lanes(cpu);
+        let groups = Groups::new(affine, aliases, &self.shapes, self.forall, cpu.isa, lanes);
+        Self { groups, ..self }
     }
 
     fn lanes(&self, definitions: &Definitions, cpu: &Cpu) -> [u32; 2] {
@@ -161,7 +173,8 @@ impl<'a> Candidate<'a> {
     fn goes_lane_by_lane(&self, inst: &Inst) -> bool {
         let values = &self.function.values;
         if inst.access().is_some() {
-            return self.shapes.is_gather(inst);
+            let is_shuffled = self.groups.of(inst).is_some_and(|group| group.stride.is_some());
+            return self.shapes.is_gather(inst) && !is_shuffled;
         } else if inst.op.calls_rust() {
             return false;
         }
@@ -190,6 +203,9 @@ impl<'a> Candidate<'a> {
                 _ => cost::issue_slots(&inst.op),
             };
             let vector = match inst.op {
+                _ if let Some(group) = self.groups.of(inst) => {
+                    group.cost / group.members.len() as f64
+                }
                 // Its addresses need no vector.
                 Op::Load(_) | Op::Store(_)
                     if self.goes_lane_by_lane(inst) && self.shapes.is_strided(inst) =>

@@ -22,6 +22,9 @@ pub trait Versioning<'f> {
     /// Whether it changes the order of the iterations, and so which of them panics first.
     const REORDERS: bool;
 
+    /// Whether it also takes a loop with parallel loops inside.
+    const TAKES_NESTS: bool = false;
+
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan>;
 
     /// Builds the condition under which the better version runs.
@@ -40,7 +43,7 @@ pub trait Versioning<'f> {
                 || !can_panic(forall)
                 || matches!(forall.op, Op::Forall(Forall { is_speculative: true, .. }))
         };
-        let loops = candidates(function).into_iter().filter(is_legal);
+        let loops = candidates(function, Self::TAKES_NESTS).into_iter().filter(is_legal);
         let plans: FxHashMap<InstId, Self::Plan> =
             loops.filter_map(|forall| Some((InstId::of(forall), self.plan(forall)?))).collect();
         (!plans.is_empty()).then(|| Rewriter::run(function, &mut Versioner { pass: self, plans }))
@@ -64,14 +67,15 @@ impl<'f, V: Versioning<'f>> Rewrite<'f> for Versioner<'f, V> {
 
 /// The outermost parallel loops that hold only counted serial loops, arithmetic, checks and ordinary
 /// accesses. Of the versions that can panic only the preferred one counts, since the others seldom run.
-pub fn candidates(function: &Function) -> Vec<&Inst> {
+pub fn candidates(function: &Function, takes_nests: bool) -> Vec<&Inst> {
     let mut preferred = FxHashSet::default();
     function.body.walk_preferred(&mut |inst| {
         preferred.extend(matches!(inst.op, Op::Forall(_)).then(|| InstId::of(inst)));
     });
     let is_irregular = |inst: &Inst| match inst.op {
         Op::Check(_) | Op::Binary(..) => false,
-        Op::Forall(_) | Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten => true,
+        Op::Forall(_) => !takes_nests,
+        Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten => true,
         _ => inst.op.can_panic(),
     };
     let mut loops = Vec::new();
@@ -104,6 +108,22 @@ pub fn precedes_all_checks(access: &Inst, outer: &Inst) -> bool {
         }
     });
     first.is_some_and(|first| std::ptr::eq(first, access))
+}
+
+/// The `seeds`, and the values in `insts` that may differ with them. All that a region yields is among those.
+pub fn dependents(insts: &[Inst], seeds: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
+    let mut values = FxHashSet::from_iter(seeds);
+    let mut visit = |inst: &Inst| {
+        if let Op::For { .. } = inst.op {
+            let is_shared = !inst.args[..2].iter().any(|bound| values.contains(bound));
+            values.extend(&inst.regions[0].params[usize::from(is_shared)..]);
+        }
+        if !inst.regions.is_empty() || inst.args.iter().any(|arg| values.contains(arg)) {
+            values.extend(&inst.results);
+        }
+    };
+    insts.iter().for_each(|inst| inst.walk(&mut visit));
+    values
 }
 
 /// Builds `if condition { better } else { inst as it is }`. `better` binds the results of `inst`.

@@ -78,18 +78,19 @@ impl<'f> Shapes<'f> {
         if self.is_private(array) {
             return !self.is_in_one_piece(array) && self.are_uniform(indices);
         }
+        let bytes = self.function.values.array(array).fields[field].scalar.bytes();
+        self.spacing(access) == Some(bytes as i64)
+    }
+
+    /// The bytes from lane to lane of an access to a shared array, if they are known while compiling.
+    pub fn spacing(&self, access: &Inst) -> Option<i64> {
+        let (array, field, indices) = access.access().expect("an access");
         let ty = self.function.values.array(array);
-        let field = &ty.fields[field];
-        // The strides of the axes before the domain's last are not known yet.
         let (outer, known) = indices.split_at(ty.rank.saturating_sub(1));
-        let strides = (ty.rank > 0)
-            .then_some(ty.element_bytes)
-            .into_iter()
-            .chain(field.inner.iter().map(|axis| axis.stride));
-        let step = known.iter().zip(strides).try_fold(0_i64, |sum, (&index, stride)| {
-            sum.checked_add(self.step(index)?.checked_mul(stride as i64)?)
+        let bytes = known.iter().zip(ty.known_strides(field)).try_fold(0_i64, |sum, each| {
+            sum.checked_add(self.step(*each.0)?.checked_mul(each.1 as i64)?)
         });
-        self.are_uniform(outer) && step == Some(field.scalar.bytes() as i64)
+        bytes.filter(|_| self.are_uniform(outer))
     }
 
     /// Whether an instruction is an access whose lanes lie apart.

@@ -32,10 +32,11 @@ impl Emitter<'_> {
                 format!("bitcast {} to {result_text}", vector_literal(&lane, 0..result.lanes()))
             }
             (MachineOp::Extract, [vector, lane]) => format!("extractelement {vector}, {lane}"),
-            (MachineOp::Shuffle(picks), [a]) => {
+            (MachineOp::Shuffle(picks), [a, second @ ..]) => {
                 format!(
-                    "shufflevector {a}, {} poison, {}",
+                    "shufflevector {a}, {} {}, {}",
                     type_text(&a.ty),
+                    second.first().map_or("poison", |b| &b.text),
                     vector_literal("i32", picks.iter().copied())
                 )
             }

@@ -15,6 +15,7 @@ mod oracle;
 #[macro_use]
 mod minimal;
 
+mod blocking;
 mod calls;
 mod checked_plans;
 mod control;

@@ -6,10 +6,10 @@ use forall_ir::{
     ArrayType, BinaryOp, Builder, CompareOp, Constant, Forall, Function, Message, Op, Scalar, Type,
     Value, ValueList, passes,
 };
-use forall_runtime::{Backend, Interpreter};
+use forall_runtime::Backend;
 
 use crate::inputs::{Argument, Array};
-use crate::outcome::{mismatch, run};
+use crate::outcome::exact_difference;
 use crate::seeds;
 
 /// Takes three arrays and a margin. With a margin below 2, an index may be out of bounds.
@@ -22,14 +22,17 @@ fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
         builder.value(Op::Allocate, &domain, ty.clone().into())
     };
     let (outer, like) = (allocate(&mut builder, arrays[0]), arrays[0]);
-    let steps = [builder.index(0), builder.index(rng.usize(1..4))];
+    let steps = [builder.index(0), builder.index(rng.usize(1..8))];
+    // A step that allocates is not tiled.
+    let allocates = rng.bool();
     let carried = arrays.clone();
     builder.counted_loop(steps, &carried, |builder, step, handles| {
-        arrays = [handles, &[outer, allocate(builder, like)]].concat();
+        arrays = [handles, &[outer]].concat();
+        arrays.extend(allocates.then(|| allocate(builder, like)));
         let mut filled = 3;
-        for _ in 0..rng.usize(2..6) {
-            let fills = filled < 5 && rng.bool();
-            let choices = if rng.u32(..9) == 0 { 5 } else { 3 };
+        for _ in 0..rng.usize(1 + usize::from(allocates)..6) {
+            let fills = filled < arrays.len() && rng.bool();
+            let choices = if rng.u32(..9) == 0 { arrays.len() } else { 3 };
             let target = if fills { filled } else { rng.usize(..choices) };
             let mut bounds = builder.starts(like);
             bounds.extend(
@@ -48,7 +51,16 @@ fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
                     inset,
                 );
             }
+            // A boundary condition stays in the first or the last row.
+            let row = (rng.u32(..5) == 0).then(|| match rng.bool() {
+                true => bounds[0],
+                false => builder.binary_with(BinaryOp::Sub, bounds[ty.rank], 1),
+            });
+            if row.is_some() {
+                (bounds[0], bounds[ty.rank]) = (builder.index(0), builder.index(1));
+            }
             builder.parallel_loop(Forall::new(ty.rank), &bounds, |builder, at| {
+                let at = [&[row.unwrap_or(at[0])], &at[1..]].concat();
                 let mut place = |builder: &mut Builder, array: Value, moves: bool| -> Vec<Value> {
                     let axes =
                         builder.starts(array).into_iter().zip(builder.extents(array)).enumerate();
@@ -110,7 +122,7 @@ fn arguments(rng: &mut Rng, ty: &ArrayType) -> Vec<Argument> {
 
 #[test]
 fn fused_loops_agree_with_the_interpreter() {
-    let (seeds, mut fused, mut contracted) = (seeds(25), 0, 0);
+    let (seeds, mut fused, mut contracted, mut tiled) = (seeds(40), 0, 0, 0);
     for seed in seeds.clone() {
         let rng = &mut Rng::with_seed(seed);
         let ty = ArrayType::of(Scalar::U32, rng.usize(1..4));
@@ -120,22 +132,13 @@ fn fused_loops_agree_with_the_interpreter() {
         let explained = cpu.explain(prepared.clone()).unwrap();
         fused += usize::from(explained.contains("fused"));
         contracted += usize::from(explained.contains("temporary"));
-        let (oracle, subject) =
-            (Interpreter::new(function.clone()), cpu.compile(prepared).unwrap());
+        tiled += usize::from(explained.contains("time steps"));
+        let subject = cpu.compile(prepared).unwrap();
         for _ in 0..6 {
-            let arguments = arguments(rng, &ty);
-            let [expected, actual] =
-                [run(&oracle, &function, &arguments), run(&*subject, &function, &arguments)];
-            let difference = match (expected, actual) {
-                (Ok(expected), Ok(actual)) => {
-                    expected.iter().zip(&actual).find_map(|(a, b)| mismatch(a, b))
-                }
-                (Err(expected), Err(actual)) if expected == actual => None,
-                (expected, actual) => Some(format!("expected {expected:?}, got {actual:?}")),
-            };
+            let difference = exact_difference(&*subject, &function, &arguments(rng, &ty));
             assert_eq!(difference, None, "FORALL_RANDOM_SEED={seed}\n{function}");
         }
     }
-    eprintln!("{fused} fused, {contracted} contracted");
-    assert!(seeds.count() < 25 || fused >= 15 && contracted >= 2);
+    eprintln!("{fused} fused, {contracted} contracted, {tiled} tiled");
+    assert!(seeds.count() < 40 || fused >= 12 && contracted >= 2 && tiled >= 8);
 }

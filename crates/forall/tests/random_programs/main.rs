@@ -11,6 +11,7 @@ mod exports;
 mod generate;
 mod gpus;
 mod inputs;
+mod neighbours;
 mod outcome;
 mod plain_calls;
 mod races;

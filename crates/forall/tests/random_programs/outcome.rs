@@ -1,7 +1,9 @@
 //! Runs a program, and compares what two runs gave.
 
 use forall_ir::{Constant, Fault, FaultKind, Function, Scalar, Type};
-use forall_runtime::{ArrayWords, Buffer, Executable, Frame, Tape, push_scalar, take_scalar};
+use forall_runtime::{
+    ArrayWords, Buffer, Executable, Frame, Interpreter, Tape, push_scalar, take_scalar,
+};
 
 use crate::generate::{Overflow, Program};
 use crate::inputs::{Argument, Array};
@@ -122,6 +124,24 @@ pub fn difference(program: &Program, expected: &Outcome, actual: &Outcome) -> Op
         (Err(a), Err(b)) => a == b || overflow(expected).or(overflow(actual)).is_some(),
     };
     (!agree).then(|| format!("expected {}, got {}", describe(expected), describe(actual)))
+}
+
+/// For a function whose every result and panic a device must match.
+pub fn exact_difference(
+    subject: &dyn Executable,
+    function: &Function,
+    arguments: &[Argument],
+) -> Option<String> {
+    let oracle = Interpreter::new(function.clone());
+    match (run(&oracle, function, arguments), run(subject, function, arguments)) {
+        (Ok(expected), Ok(actual)) => {
+            expected.iter().zip(&actual).find_map(|(a, b)| mismatch(a, b))
+        }
+        (Err(expected), Err(actual)) if expected == actual => None,
+        (expected, actual) => {
+            Some(format!("expected {}, got {}", describe(&expected), describe(&actual)))
+        }
+    }
 }
 
 /// Empties the log of the run that has just ended, and holds it against the oracle's `calls`. After a

@@ -8,7 +8,7 @@ use forall_ir::analysis::structure::Structure;
 use forall_ir::{ArrayType, Forall, Identity, Inst, Op, Rewrite, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
-use super::chains::{Chain, row_offset};
+use super::chains::{Chain, Link, row_offset};
 
 struct Temporary<'f> {
     allocation: &'f Inst,
@@ -149,19 +149,20 @@ fn accesses_by_row(
     let is_column = |atom: Value| writer.forall.axes().skip(1).any(|[index, ..]| index == atom);
     let is_steady =
         |value: &Value| affine.form(*value).keys().all(|atom| is_fixed(atom) || is_column(atom));
-    let is_right = |&(link, access): &(&super::Link, &Inst)| {
+    let is_right = |&(link, access): &(&Link, &Inst)| {
         let is_store = access.written_array().is_some();
         let (_, _, indices) = access.access().expect("an access");
         is_store == std::ptr::eq(link, writer)
-            && link.rows() == writer.rows()
-            && row_offset(affine, link.forall, access) == row_offset(affine, writer.forall, first)
+            && link.anchor.is_none()
+            && link.first_axis() == writer.first_axis()
+            && row_offset(affine, link, access) == row_offset(affine, writer, first)
             && (!is_store
                 || structure.scope_of(access) == structure.body_of(writer.forall)
                     && indices[1..].iter().all(is_steady))
     };
     let is_legal = ty.rank > 1
         && ty.fields.iter().all(|field| field.inner.is_empty())
-        && row_offset(affine, writer.forall, first).is_some()
+        && row_offset(affine, writer, first).is_some()
         && writer.forall.axes().skip(1).all(|[_, bounds @ ..]| bounds.iter().all(is_steady))
         && accesses.iter().all(is_right);
     is_legal.then_some(accesses.len())

@@ -1,0 +1,15 @@
+//! forall's side of the suite. compare.py reads the output.
+//! Arguments: `list`, `WORKLOAD RUNS`, `WORKLOAD explain` or `WORKLOAD asm`.
+
+#![allow(clippy::needless_range_loop)]
+
+mod applications;
+mod harness;
+mod kernels;
+
+fn main() -> forall::Result<()> {
+    let [workload, action] = [1, 2].map(|k| std::env::args().nth(k).unwrap_or_default());
+    let arguments = harness::Arguments { workload, action };
+    kernels::run(&arguments)?;
+    applications::run(&arguments)
+}
