@@ -3,6 +3,7 @@
 
 #![allow(clippy::needless_range_loop)]
 
+mod algorithms;
 mod applications;
 mod harness;
 mod kernels;
@@ -11,5 +12,6 @@ fn main() -> forall::Result<()> {
     let [workload, action] = [1, 2].map(|k| std::env::args().nth(k).unwrap_or_default());
     let arguments = harness::Arguments { workload, action };
     kernels::run(&arguments)?;
-    applications::run(&arguments)
+    applications::run(&arguments)?;
+    algorithms::run(&arguments)
 }

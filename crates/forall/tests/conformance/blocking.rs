@@ -75,26 +75,29 @@ fn triangles_run_as_rectangles(device: &Device) {
         );
     }
     for domain in [[0..19, 0..19], [0..30, 0..17], [0..17, 0..30], [4..25, 9..30], [9..30, 4..25]] {
-        let a = grid(device, [30, 3]);
         agree!(
             device,
             under_a_test::<true, true>(&mut out, &a),
-            out = grid(device, domain.clone())
+            out = grid(device, domain.clone()),
+            a = grid(device, [30, 3])
         );
         agree!(
             device,
             under_a_test::<true, false>(&mut out, &a),
-            out = grid(device, domain.clone())
+            out = grid(device, domain.clone()),
+            a = grid(device, [30, 3])
         );
         agree!(
             device,
             under_a_test::<false, true>(&mut out, &a),
-            out = grid(device, domain.clone())
+            out = grid(device, domain.clone()),
+            a = grid(device, [30, 3])
         );
         agree!(
             device,
             under_a_test::<false, false>(&mut out, &a),
-            out = grid(device, domain.clone())
+            out = grid(device, domain.clone()),
+            a = grid(device, [30, 3])
         );
     }
     both_panic!(
