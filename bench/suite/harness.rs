@@ -22,6 +22,7 @@ macro_rules! time {
     ($arguments:expr, $call:expr) => {
         match $arguments.action.as_str() {
             "explain" => return Ok(println!("{}", $call.explain()?)),
+            "ir" => return Ok(println!("{}", $call.code(Target::Ir)?)),
             "asm" => return Ok(println!("{}", $call.code(Target::Asm)?)),
             runs => {
                 for _ in 0..runs.parse().expect("RUNS is a number") {

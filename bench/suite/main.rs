@@ -1,5 +1,5 @@
 //! forall's side of the suite. compare.py reads the output.
-//! Arguments: `list`, `WORKLOAD RUNS`, `WORKLOAD explain` or `WORKLOAD asm`.
+//! Arguments: `list`, `WORKLOAD RUNS`, or `WORKLOAD` and one of `explain`, `ir` and `asm`.
 
 #![allow(clippy::needless_range_loop)]
 

@@ -66,19 +66,22 @@ pub struct PlainSite {
     pub output_words: usize,
 }
 
+/// `(live slots.., source address or 0, extents..) -> (slot, address)`. The box of an `Op::Allocate` may follow.
+#[derive(Clone)]
+pub struct Allocation {
+    pub element_bytes: usize,
+    pub live: usize,
+    pub rank: usize,
+    pub has_box: bool,
+    pub loc: Loc,
+}
+
 /// Something that a host program asks of Rust.
 #[derive(Clone)]
 pub enum Request {
     /// The arguments of a `Launch`, to its results. The launches are numbered in program order.
     Launch(usize),
-    /// `(live slots.., source address or 0, extents..) -> (slot, address)`.
-    Allocate {
-        element_bytes: usize,
-        live: usize,
-        rank: usize,
-        copies: bool,
-        loc: Loc,
-    },
+    Allocate(Allocation),
     Host {
         function: Shared<HostFunction>,
         inputs: Vec<Type>,
@@ -156,9 +159,10 @@ syntax!(struct MessageSite { message, arguments });
 syntax!(struct PanicSite { message, loc, indices });
 syntax!(struct Scratch { bytes_per_item, len, loc });
 syntax!(enum ScratchLen { "fixed"(len) => [Fixed(len)], "captured"(word) => [Captured(word)], });
+syntax!(struct Allocation { element_bytes, live, rank, has_box, loc });
 syntax!(enum Request {
     "launch"(number) => [Launch(number)],
-    "allocate"(element_bytes, live, rank, copies, loc) => [Allocate { element_bytes, live, rank, copies, loc }],
+    "allocate"(allocation) => [Allocate(allocation)],
     "host"(function, inputs) => [Host { function, inputs }],
     "service"(service, inputs, loc) => [Service { service, inputs, loc }],
     "print"(site) => [Print(site)],

@@ -77,10 +77,14 @@ pub const PREFETCH_BYTES: usize = 2048;
 pub const MOST_STREAMS: usize = 4;
 /// In a shorter row, too many cache lines are shared with its neighbours.
 pub const SHORTEST_STREAMED_ROW: u64 = 256;
+/// In a shorter row, the vector that leads up to a cache line costs more than it saves.
+pub const FEWEST_ALIGNED_VECTORS: u32 = 10;
 /// The private copies of two threads must not share a pair of lines, which are fetched together.
 pub const COPY_SPACING_BYTES: i128 = 2 * LINE_BYTES as i128;
 /// Private copies of more elements than this, over all threads, would take too much memory.
 pub const MOST_COPIED_ELEMENTS: f64 = (1_u64 << 26) as f64;
+/// Each lane gets a slot in the copies only if the loop has this much work for each slot.
+pub const WORK_FOR_A_SLOT: i128 = 8;
 
 // Threads. *Work* is the time of a loop, counted in vector instructions.
 
@@ -97,6 +101,10 @@ pub const MOST_REDUCING_BLOCKS: u64 = 1024;
 /// For a loop whose length depends on the iteration. It errs high, because a needless wake-up costs
 /// microseconds and a missed one may cost minutes.
 pub const UNKNOWN_TRIPS: f64 = 4096.0;
+/// An outer loop with fewer iterations may leave threads idle.
+pub const FEW_ITERATIONS: f64 = 64.0;
+/// Its inner loops get the threads if each runs this many scalar instructions for each of those iterations.
+pub const INSTRUCTIONS_FOR_INNER_THREADS: f64 = 4.0 * PARALLEL_WORK as f64;
 /// The work of a load or a store.
 pub const ACCESS: f64 = 4.0;
 /// A plain call may take any time, so two of them are worth another thread.
@@ -105,10 +113,6 @@ pub const LONG_CALL: f64 = (PARALLEL_WORK / 2) as f64;
 pub const SHORT_CALL: f64 = 16.0;
 /// A `Note` or a `Recall` looks up a map for each lane of a vector.
 pub const NOTE: f64 = 256.0;
-
-pub fn workers_for(work: u64) -> usize {
-    if work < PARALLEL_WORK { 1 } else { crate::pool::threads() }
-}
 
 // Vectors.
 
@@ -129,6 +133,8 @@ pub fn shuffle_slots(isa: Isa) -> f64 {
 
 /// In scalars. With a longer one, each vector that is loaded would serve one lane.
 pub const LONGEST_SHUFFLED_STRIDE: i128 = 16;
+/// Of the periods 2, 4, 8 and so on, at which an index such as `i / 2` steps to the next element.
+pub const MOST_PERIODS: usize = 2;
 /// The slots for one lane of several accumulations into neighbouring scalars.
 pub const ACCUMULATED_ROW: f64 = 6.0;
 /// The slots that it takes to get one lane out of a vector and its result back in.
@@ -158,6 +164,12 @@ pub const SHORTEST_INNER_REDUCTION: usize = 32;
 pub const SHORTEST_CONTIGUOUS_LOOP: usize = 16;
 /// Of all the arrays of loops that are fused. Less stays in the caches from loop to loop anyway.
 pub const LEAST_FUSED_BYTES: usize = 8 << 20;
+/// The same for recomputing a temporary, which also saves instructions.
+pub const LEAST_RECOMPUTED_BYTES: usize = 1 << 20;
+/// Of the loops that are then left, which are not fused with one another.
+pub const MOST_RECOMPUTING_LOOPS: usize = 2;
+/// Of those that one iteration recomputes.
+pub const MOST_RECOMPUTED_ELEMENTS: usize = 32;
 /// Of the rows that one fused loop does before the next, which should fit the second-level cache many times.
 pub const BAND_BYTES: usize = 64 << 10;
 /// Enough to even out the threads, and few enough that the edges of the chunks cost little.

@@ -3,7 +3,7 @@
 use forall_ir::analysis::{Affine, Aliases, Definitions, Shapes};
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
-use crate::plan::{Groups, Refined, hindrance, preferred_launches, refine};
+use crate::plan::{Groups, Layout, Refined, hindrance, preferred_launches, refine};
 use crate::{Cpu, Isa};
 
 pub fn explain(planned: &Function, cpu: &Cpu) -> Result<String, Fault> {
@@ -102,9 +102,9 @@ fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
         Groups::new(&Affine::new(&definitions), &aliases, &shapes, inst, task.isa, forall.lanes[1]);
     inst.regions[0].walk_preferred(&mut |access| {
         if let Some(group) = groups.of(access) {
-            lines.push(match group.stride {
-                Some(_) => format!("whole vectors are shuffled at {}", access.loc),
-                None => format!("each lane moves a short vector at {}", access.loc),
+            lines.push(match group.layout {
+                Layout::Rows => format!("each lane moves a short vector at {}", access.loc),
+                _ => format!("whole vectors are shuffled at {}", access.loc),
             });
         } else if shapes.is_gather(access) {
             let verb = if access.written_array().is_some() { "scatter" } else { "gather" };

@@ -38,7 +38,8 @@ pub enum Op {
     /// `(array) -> u64`: the length of an axis of the domain.
     Extent(usize),
     /// `(starts.., extents..) -> array` of zeros. Outside parallel loops only. Nothing frees it:
-    /// a device reclaims the arrays that no live value refers to.
+    /// a device reclaims the arrays that no live value refers to. A plan may add `(firsts.., lens..)`,
+    /// a box of positions that are written before they are read, and so need no zeros.
     Allocate,
     /// `(array) -> array`: a copy. Outside parallel loops only.
     Duplicate,
@@ -248,9 +249,17 @@ pub struct Accumulation {
     pub mode: Mode,
     /// Cleared by a plan that has made sure that no other thread touches the element.
     pub atomic: bool,
+    /// The term may go to any of this many neighbouring scalars. A plan that adds them all up later
+    /// gives each lane of a vector its own.
+    pub slots: u32,
 }
 
 impl Accumulation {
+    /// As any iteration may make it.
+    pub fn new(field: usize, op: BinaryOp, mode: Mode) -> Self {
+        Self { field, op, mode, atomic: true, slots: 1 }
+    }
+
     /// Such a sum has too few digits for the terms that one loop can give it.
     pub fn is_f32_sum(self, scalar: Scalar) -> bool {
         scalar == Scalar::F32 && self.op.combiner() == Some(BinaryOp::Add)

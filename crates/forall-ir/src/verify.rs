@@ -223,7 +223,10 @@ impl Verifier<'_> {
                 *axis < a.array()?.rank && is_index(r)
             }
             (Op::Allocate, _, [r]) => {
-                args.len() == 2 * r.array()?.rank && args.iter().all(is_index)
+                let rank = r.array()?.rank;
+                let has_box = matches!(self.level, None | Some(Level::Planned));
+                (args.len() == 2 * rank || has_box && args.len() == 4 * rank)
+                    && args.iter().all(is_index)
             }
             (Op::Duplicate, [a], [r]) => a == r && a.array().is_some(),
             (Op::Scratch, [len], [r]) => is_index(len) && r.array()?.rank == 1,

@@ -63,21 +63,28 @@ impl Buffer {
 
     /// One that can become a vector of elements with the alignment `align`.
     pub fn zeroed_for(align: usize, bytes: usize) -> Result<Self, Fault> {
-        match Self::spare(bytes, align) {
-            Some(spare) => {
-                // SAFETY: it was made for this many bytes.
-                unsafe { spare.data().write_bytes(0, bytes) };
-                Ok(spare)
-            }
-            None => Self::allocate(bytes, align, alloc::alloc_zeroed),
-        }
+        // SAFETY: it is given memory of this size, and clears it all.
+        unsafe { Self::zeroed_by(align, bytes, |data| data.write_bytes(0, bytes)) }
+    }
+
+    /// The same, where `clear` writes the zeros if the memory has been used before.
+    ///
+    /// # Safety
+    /// It writes all of them.
+    pub unsafe fn zeroed_by(
+        align: usize,
+        bytes: usize,
+        clear: impl FnOnce(*mut u8),
+    ) -> Result<Self, Fault> {
+        let spare = Self::spare(bytes, align).inspect(|spare| clear(spare.data()));
+        spare.map_or_else(|| Self::allocate(bytes, align, alloc::alloc_zeroed), Ok)
     }
 
     pub fn uninitialized(bytes: usize) -> Result<Self, Fault> {
         Self::uninitialized_for(1, bytes)
     }
 
-    fn uninitialized_for(align: usize, bytes: usize) -> Result<Self, Fault> {
+    pub fn uninitialized_for(align: usize, bytes: usize) -> Result<Self, Fault> {
         Self::spare(bytes, align).map_or_else(|| Self::allocate(bytes, align, alloc::alloc), Ok)
     }
 

@@ -149,16 +149,28 @@ impl Frame {
         source: Option<[u64; 2]>,
         live: &[u64],
     ) -> Result<[u64; 2], Fault> {
+        self.allocate_with(element_bytes, extents, live, |frame, align, bytes| {
+            // A handle may refer to no array yet.
+            match (source.filter(|source| source[1] != 0), frame.memory()) {
+                // SAFETY: the caller's promise.
+                (Some(source), _) => unsafe { frame.copy_of(source, element_bytes, bytes) },
+                (None, Some(memory)) => Ok(frame.count_far(Buffer::mirrored(memory, bytes)?)),
+                (None, None) => Buffer::zeroed_for(align, bytes),
+            }
+        })
+    }
+
+    /// The same, where `make` is given an alignment and a size in bytes.
+    pub fn allocate_with(
+        &mut self,
+        element_bytes: usize,
+        extents: &[u64],
+        live: &[u64],
+        make: impl FnOnce(&mut Self, usize, usize) -> Result<Buffer, Fault>,
+    ) -> Result<[u64; 2], Fault> {
         self.reclaim(live);
         let extents: SmallVec<[usize; 8]> = extents.iter().map(|&extent| extent as usize).collect();
-        let bytes = byte_size(element_bytes, &extents)?;
-        // A handle may refer to no array yet.
-        let buffer = match (source.filter(|source| source[1] != 0), self.memory()) {
-            // SAFETY: the caller's promise.
-            (Some(source), _) => unsafe { self.copy_of(source, element_bytes, bytes)? },
-            (None, Some(memory)) => self.count_far(Buffer::mirrored(memory, bytes)?),
-            (None, None) => Buffer::zeroed_for(likely_align(element_bytes), bytes)?,
-        };
+        let buffer = make(self, likely_align(element_bytes), byte_size(element_bytes, &extents)?)?;
         let address = buffer.data().expose_provenance() as u64;
         Ok([self.adopt(Arc::new(buffer)), address])
     }

@@ -128,7 +128,7 @@ impl<'f> Reverser<'_, 'f> {
         if let Some(cotangent) = loaded.filter(|_| is_parallel) {
             let mode =
                 if self.used_fast.contains(&inst.results[0]) { Mode::Fast } else { Mode::Plain };
-            let sum = Accumulation { field, op: BinaryOp::Add, mode, atomic: true };
+            let sum = Accumulation::new(field, BinaryOp::Add, mode);
             return self
                 .builder()
                 .effect(Op::Accumulate(sum), &[&[shadow], &indices[..], &[cotangent]].concat());

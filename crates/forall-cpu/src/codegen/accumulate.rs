@@ -108,6 +108,9 @@ impl Codegen<'_> {
                     this.builder.set(total.is_touched, yes);
                 });
             }
+            (Address::Single(pointer), None) if mode != Mode::Checked => {
+                return self.accumulate_together(accumulation, pointer, old_value);
+            }
             (Address::Contiguous(_), _) if !atomic => {
                 let before = self.read(address, ReadKind::Racy, self.old.values.scalar(old_value));
                 let value = self.vector(old_value);
@@ -122,6 +125,27 @@ impl Codegen<'_> {
         if let Some(overflows) = overflows {
             self.panic_if(overflows, Message::fixed(op.overflow_message()), &[]);
         }
+    }
+
+    /// The lanes combine their terms, until there is one for each slot.
+    fn accumulate_together(&mut self, accumulation: Accumulation, pointer: Value, old: Value) {
+        let combiner = accumulation.op.combiner().expect("it accumulates");
+        let is_wanted = self.any_active_if_in_doubt();
+        self.when(is_wanted, |this| {
+            let terms = this.partial(Combiner::Operator(combiner), 0, this.old.values.scalar(old));
+            let value = this.vector(old);
+            this.update(terms, combiner, Mode::Plain, value);
+            let terms = this.builder.get(terms);
+            let terms = this.horizontal(accumulation.slots, combiner, terms);
+            let ty = this.builder.values.ty(terms).clone();
+            if ty.lanes() == 1 {
+                this.accumulate_one(accumulation, pointer, terms);
+                return;
+            }
+            let before = this.machine(MachineOp::Read(ReadKind::Private), &[pointer], ty);
+            let after = this.builder.binary(accumulation.op, before, terms);
+            this.builder.effect(Op::Machine(MachineOp::Write), &[pointer, after]);
+        });
     }
 
     /// In scalar code.

@@ -108,8 +108,8 @@ impl<'f> Codegen<'f> {
         self.count(rest, end, |this, at| run(this, at, false));
     }
 
-    /// Whole vectors of the first width, then what is left in masked vectors of the second. For
-    /// streamed stores, masked vectors also lead up to the first cache line.
+    /// Whole vectors of the first width, then what is left in masked vectors of the second. In a
+    /// long row, masked vectors also lead up to the first cache line.
     fn row(&mut self, inst: &'f Inst, lanes: [u32; 2], [index, start, end]: [Value; 3]) {
         let shapes = Shapes::new(self.old, inst);
         let aliases = &self.task.as_ref().expect("vectors are a task's").aliases;
@@ -133,7 +133,11 @@ impl<'f> Codegen<'f> {
         let len = self.builder.sub(end, start);
         let lead = self.iterations_to_a_line(inst, index, start);
         let first = lead.map_or(start, |lead| {
-            let lead = self.builder.binary(BinaryOp::Min, lead, len);
+            let shortest = cost::FEWEST_ALIGNED_VECTORS * lanes[1];
+            let is_short = self.builder.compare_with(CompareOp::Lt, len, shortest.into());
+            let most = self.builder.index(0);
+            let most = if self.streams() { len } else { self.builder.select(is_short, most, len) };
+            let lead = self.builder.binary(BinaryOp::Min, lead, most);
             self.builder.add(start, lead)
         });
         let len = self.builder.sub(end, first);

@@ -5,7 +5,7 @@ use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Type
 use super::Codegen;
 use super::memory::Address;
 use super::shuffles::Pick;
-use crate::plan::Group;
+use crate::plan::{Group, Layout};
 
 /// Where the scalars of a group start in each lane, as in an `Address::Scattered`.
 #[derive(Clone, Copy)]
@@ -38,9 +38,10 @@ impl Codegen<'_> {
         let pointer = self.skip(pointer, scalar, -i128::from(place));
         let starts = Starts { array, pointer, offsets, spacing, scalar };
         if is_load {
-            let vectors = match group.stride {
-                Some(stride) => self.load_interleaved(&group, starts, stride),
-                None => self.load_rows(&group, starts),
+            let vectors = match group.layout {
+                Layout::Rows => self.load_rows(&group, starts),
+                Layout::Interleaved(stride) => self.load_interleaved(&group, starts, stride),
+                Layout::Periodic(period) => self.load_periodic(starts, period),
             };
             for ((member, _), vector) in group.members.iter().zip(vectors) {
                 let vector =
@@ -54,10 +55,10 @@ impl Codegen<'_> {
             let vector = self.vector(member.written_value());
             columns[place as usize] = Some(self.builder.bitcast(vector, scalar));
         }
-        match (&inst.op, group.stride) {
+        match (&inst.op, group.layout) {
             (Op::Accumulate(each), _) => self.accumulate_rows(starts, &columns, each.op),
-            (_, Some(stride)) => self.store_interleaved(starts, &columns, stride),
-            (_, None) => self.store_rows(starts, &columns),
+            (_, Layout::Interleaved(stride)) => self.store_interleaved(starts, &columns, stride),
+            _ => self.store_rows(starts, &columns),
         }
         true
     }
@@ -143,6 +144,23 @@ impl Codegen<'_> {
             group.members.iter().map(gather).collect()
         };
         self.by_activity(|this| load(this, false), partial)
+    }
+
+    fn load_periodic(&mut self, starts: Starts, period: u32) -> Vec<Value> {
+        let (kind, len) = (self.read_kind(starts.array), self.width() / period);
+        let whole = |this: &mut Self| {
+            let read = |lane: u32| {
+                let pointer = this.row_pointer(starts, lane);
+                this.machine(MachineOp::Read(kind), &[pointer], Type::Vector(starts.scalar, len))
+            };
+            let phases: Vec<Value> = (0..period).map(read).collect();
+            let phases = this.concatenate(&phases);
+            vec![this.shuffle(&[phases], (0..period * len).map(|lane| lane % period * len + lane / period))]
+        };
+        self.by_activity(whole, |this| {
+            let address = this.member_address(starts, 0);
+            vec![this.read(address, kind, starts.scalar)]
+        })
     }
 
     /// The `columns` as they lie in memory with this `stride`, in pieces.

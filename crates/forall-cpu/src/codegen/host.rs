@@ -8,7 +8,7 @@ use forall_ir::{
 use forall_runtime::word_count;
 
 use super::Codegen;
-use crate::abi::{FINISHED, PRINT_SYMBOL, REQUEST_SYMBOL, Request};
+use crate::abi::{Allocation, FINISHED, PRINT_SYMBOL, REQUEST_SYMBOL, Request};
 
 impl Codegen<'_> {
     /// Leaves the program if the request fails.
@@ -94,21 +94,22 @@ impl Codegen<'_> {
     pub(super) fn allocate(&mut self, inst: &Inst) {
         let ty = self.old.values.array(inst.results[0]);
         let args = self.parts_for(&inst.args, &inst.args);
-        let copies = inst.op == Op::Duplicate;
-        let (source, domain) =
-            if copies { (args[1], &args[2..]) } else { (self.builder.index(0), &args[..]) };
-        let slots = self.live_slots(inst);
+        let (source, rest) = match inst.op {
+            Op::Duplicate => (args[1], &args[2..]),
+            _ => (self.builder.index(0), &args[..]),
+        };
+        let (domain, slots) = (&rest[..2 * ty.rank], self.live_slots(inst));
 
-        let request = Request::Allocate {
+        let request = Request::Allocate(Allocation {
             element_bytes: ty.element_bytes,
             live: slots.len(),
             rank: ty.rank,
-            copies,
+            has_box: rest.len() > domain.len(),
             loc: inst.loc.clone(),
-        };
+        });
         let head = self.request(
             request,
-            &[&slots[..], &[source], &domain[ty.rank..]].concat(),
+            &[&slots[..], &[source], &rest[ty.rank..]].concat(),
             vec![Type::INDEX, Type::Pointer],
         );
         self.bind(&inst.results, &[&head, domain].concat());

@@ -250,8 +250,7 @@ impl Codegen<'_> {
             }
             // A masked load of wide lanes is about as cheap as asking whether all lanes run.
             Address::Contiguous(pointer)
-                if stored.bits() >= 32
-                    && self.is_remainder()
+                if (stored.bits() >= 32 && self.is_remainder() || self.masks_always())
                     && let Some(mask) = self.active() =>
             {
                 self.machine(MachineOp::Read(kind), &[pointer, mask], ty)
@@ -291,12 +290,21 @@ impl Codegen<'_> {
             }
         };
         args.push(self.splat(value));
+        if op == MachineOp::Write && self.masks_always() {
+            args.extend(self.active());
+            return self.builder.effect(Op::Machine(op), &args);
+        }
         self.masked(
             op,
             &args,
             &[],
             if let Address::Scattered(.., spacing) = address { spacing } else { None },
         );
+    }
+
+    /// Whether some lanes are likely to be idle, on a machine where a mask costs nothing.
+    fn masks_always(&self) -> bool {
+        self.isa().has_mask_registers() && (self.is_remainder() || self.mask().lanes.is_some())
     }
 
     /// A `Gather` or a `Scatter` of all lanes, as scalar accesses `spacing` apart.

@@ -26,6 +26,10 @@ impl<'f> Codegen<'f> {
         }
     }
 
+    pub(super) fn streams(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.streams)
+    }
+
     fn is_streamed(&self, store: &Inst) -> bool {
         self.task.as_ref().is_some_and(|task| {
             task.streams && task.refined.traffic.streamed.contains(&InstId::of(store))
@@ -59,7 +63,7 @@ impl<'f> Codegen<'f> {
         true
     }
 
-    /// How many iterations from `start` the first streamed store takes to reach a new cache line.
+    /// How many iterations from `start` the first streamed store, or else the aligned access, takes to reach a new cache line.
     pub(super) fn iterations_to_a_line(
         &mut self,
         forall: &'f Inst,
@@ -67,7 +71,10 @@ impl<'f> Codegen<'f> {
         start: Value,
     ) -> Option<Value> {
         let body = &forall.regions[0].body;
-        let store = body.iter().find(|inst| self.is_streamed(inst))?;
+        let aligned = &self.task.as_ref()?.refined.traffic.aligned;
+        let streamed = body.iter().find(|inst| self.is_streamed(inst));
+        let access = streamed.or(body.iter().find(|inst| aligned.contains(&InstId::of(inst))))?;
+        let (array, field, indices) = access.access().expect("an access");
         let mut unknown = forall.inner_values();
         unknown.retain(|value| !forall.regions[0].params.contains(value));
         self.bind(&[index], &[start]);
@@ -81,10 +88,10 @@ impl<'f> Codegen<'f> {
                 unknown.remove(&inst.results[0]);
             }
         }
-        if store.args[..store.args.len() - 1].iter().any(|arg| unknown.contains(arg)) {
+        if indices.iter().any(|arg| unknown.contains(arg)) {
             return None;
         }
-        let Address::Single(pointer) = self.address(store) else {
+        let Address::Single(pointer) = self.address(access) else {
             unreachable!("this is scalar code");
         };
         let zero = self.builder.index(0);
@@ -94,7 +101,7 @@ impl<'f> Codegen<'f> {
         Some(self.builder.binary_with(
             BinaryOp::Div,
             bytes,
-            self.old.values.scalar(store.written_value()).bytes() as i128,
+            self.old.values.array(array).fields[field].scalar.bytes() as i128,
         ))
     }
 }

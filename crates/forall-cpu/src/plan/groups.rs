@@ -3,29 +3,40 @@
 //! ```text
 //! forall i { p[i].x; p[i].y; p[i].z }             three whole vectors are loaded, and shuffled
 //! forall i { p[at[i]].x; p[at[i]].y; .. }         each lane loads a short vector, and those are transposed
+//! forall i { coarse[i / 2] }                      even and odd lanes each load half a vector
 //! ```
 //!
 //! Such a *group* runs as one access: loads where the first stands, and stores and accumulations where the last
 //! does. That is legal if none passes an access that may touch its bytes, or a check. A load may pass a
-//! check if an earlier one has shown that its element exists. This changes no IR: `codegen` follows it.
+//! check if an earlier one has shown that its element exists, and an accumulation always, since a panic may lose it anyway. This changes no IR: `codegen` follows it.
 
 use std::rc::Rc;
 
 use forall_ir::analysis::{Affine, Aliases, InstId, Linear, Shapes};
-use forall_ir::{Inst, Mode, Op, Region, Scalar, Value};
+use forall_ir::{Function, Inst, Mode, Op, Region, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::periods::is_periodic;
 use crate::{Isa, cost};
 
 /// The bytes within which every machine shuffles in one step.
 const ROW_BYTES: usize = 16;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// Each lane moves a short vector, its *row*.
+    Rows,
+    /// Whole vectors are moved. The lanes are this many scalars apart.
+    Interleaved(u32),
+    /// Lanes whose numbers differ by this much load neighbouring scalars.
+    Periodic(u32),
+}
+
 pub struct Group<'f> {
     /// In program order, each with its place among the `len` scalars that a lane touches.
     pub members: Vec<(&'f Inst, u32)>,
     pub len: u32,
-    /// In scalars, from lane to lane, if whole vectors are moved. Otherwise each lane moves a *row*.
-    pub stride: Option<u32>,
+    pub layout: Layout,
     /// In issue slots, for a vector of the machine.
     pub cost: f64,
 }
@@ -183,10 +194,11 @@ impl Finder<'_> {
                         run.writes.extend(place.iter().filter(|each| !each.is_load()).cloned());
                         run.writes.len() > cost::MOST_INNER_ACCESSES
                     }
-                    (Some(place), false) => {
-                        may_stop || run.members.iter().any(|each| self.may_overlap(each, place))
+                    (_, false) => {
+                        let accumulates = matches!(run.members[0].inst.op, Op::Accumulate(_));
+                        let meets = |place: &Place| run.members.iter().any(|each| self.may_overlap(each, place));
+                        may_stop && (!accumulates || inner.op.is_loop()) || place.as_ref().is_some_and(meets)
                     }
-                    (None, false) => may_stop,
                 };
                 if place.is_some() || may_stop || is_unknown {
                     closed.extend(open.extract_if(.., ends));
@@ -214,10 +226,19 @@ impl Finder<'_> {
     fn cut<'f>(&self, mut places: Vec<Place<'f>>) -> Vec<Group<'f>> {
         places.sort_by_key(|place| place.bytes.constant);
         let (first, size) = (places[0].inst, places[0].size);
-        let stride = self.shapes.spacing(first).map(i128::from).filter(|bytes| {
-            bytes % size == 0 && (2..=cost::LONGEST_SHUFFLED_STRIDE).contains(&(bytes / size))
-        });
-        let Some(stride) = stride.filter(|_| !matches!(first.op, Op::Accumulate(_))) else {
+        let periods = (1..self.lanes.ilog2()).map(|bits| 1 << bits);
+        let is_period = |&period: &u32| is_periodic(self.affine.definitions, self.shapes, first, period);
+        if let Some(period) = periods.take(cost::MOST_PERIODS).find(is_period).filter(|_| places[0].is_load()) {
+            let single = |place: &Place<'f>| Group {
+                members: vec![(place.inst, 0)],
+                len: 1,
+                layout: Layout::Periodic(period),
+                cost: f64::from(period) * cost::LANE_BY_LANE,
+            };
+            return places.iter().map(single).collect();
+        }
+        let function = self.affine.definitions.function;
+        let Some(stride) = shuffled_stride(function, self.shapes, first) else {
             return self.rows(&places);
         };
         // A stencil's loads reach into the next elements, which are in the same vectors.
@@ -245,7 +266,7 @@ impl Finder<'_> {
         let cost = slots * f64::from(self.lanes / piece);
         let group = group(places, places[0].bytes.constant, None, cost);
         (is_load || count == stride || self.isa.has_mask_registers())
-            .then_some(Group { stride: Some(stride), ..group })
+            .then_some(Group { layout: Layout::Interleaved(stride), ..group })
     }
 
     fn rows<'f>(&self, places: &[Place<'f>]) -> Vec<Group<'f>> {
@@ -275,6 +296,14 @@ impl Finder<'_> {
     }
 }
 
+/// The bytes from lane to lane of a load or a store, if whole vectors would serve it.
+pub fn shuffled_stride(function: &Function, shapes: &Shapes, access: &Inst) -> Option<i128> {
+    let (array, field, _) = access.access().filter(|_| !matches!(access.op, Op::Accumulate(_)))?;
+    let size = function.values.array(array).fields[field].scalar.bytes() as i128;
+    let bytes = i128::from(shapes.spacing(access)?);
+    (bytes % size == 0 && (2..=cost::LONGEST_SHUFFLED_STRIDE).contains(&(bytes / size))).then_some(bytes)
+}
+
 /// Cuts sorted places into pieces that each lie within this many bytes.
 fn windows<'p, 'f>(
     mut places: &'p [Place<'f>],
@@ -294,5 +323,5 @@ fn group<'f>(places: &[Place<'f>], start: i128, bytes: Option<i128>, cost: f64) 
     places.sort_by_key(|place| place.position);
     let member = |place: &Place<'f>| (place.inst, ((place.bytes.constant - start) / size) as u32);
     let len = (bytes.unwrap_or(last + size - start) / size) as u32;
-    Group { members: places.into_iter().map(member).collect(), len, stride: None, cost }
+    Group { members: places.into_iter().map(member).collect(), len, layout: Layout::Rows, cost }
 }

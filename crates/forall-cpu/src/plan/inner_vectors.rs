@@ -18,6 +18,7 @@ use forall_ir::{
 };
 use rustc_hash::FxHashSet;
 
+use super::groups::shuffled_stride;
 use super::versions::{Versioning, are_long, can_panic, remarked};
 use crate::{Cpu, cost};
 
@@ -159,7 +160,10 @@ impl<'f> Versioning<'f> for InnerVectors<'_, 'f> {
         let (across, inside) = (Shapes::new(function, forall), forall.inner_values());
         let plan = |inner: &'f Inst| {
             let [index, start, end] = inner.axes().next()?;
-            let gathers = Shapes::along(function, inner, index).gather_count(inner);
+            let (along, mut gathers) = (Shapes::along(function, inner, index), 0);
+            inner.walk(&mut |inst| {
+                gathers += usize::from(along.is_gather(inst) && shuffled_stride(function, &along, inst).is_none());
+            });
             let trips = self.affine.form(end).minus(&self.affine.form(start))?.as_constant();
             let least = match gathers {
                 0 => cost::SHORTEST_CONTIGUOUS_LOOP,

@@ -4,17 +4,22 @@
 //! loop, chooses vector widths, and outlines each version into a task. [`refine`] does the rest for one
 //! task, when that is first needed. The output of both is ordinary IR.
 
+mod clearing;
 mod fusion;
 mod groups;
 mod index_splitting;
+mod inner_threads;
 mod inner_vectors;
 mod interchange;
 mod outline;
 mod packing;
+mod periods;
 mod privatize;
 mod reassociate;
+mod reciprocals;
 mod rectangles;
 mod root_estimates;
+mod row_packing;
 mod scalar_replacement;
 mod speculation;
 #[cfg(test)]
@@ -34,17 +39,19 @@ use forall_ir::passes::{
 };
 use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Scalar, Shared, verify};
 
-pub use groups::{Group, Groups};
+pub use groups::{Group, Groups, Layout};
 pub use root_estimates::estimated_square;
 pub use traffic::Traffic;
 pub use vector_width::hindrance;
 pub use waits::Waits;
 
 use crate::{Cpu, Isa};
+use inner_threads::InnerThreads;
 use inner_vectors::InnerVectors;
 use interchange::Interchange;
 use packing::Packing;
 use rectangles::Rectangles;
+use row_packing::RowPacking;
 use scalar_replacement::ScalarReplacement;
 use tiling::Tiling;
 use unroll_and_jam::UnrollAndJam;
@@ -55,7 +62,8 @@ use versions::Versioning;
 type Transformation = fn(&Function, &Cpu) -> Option<Function>;
 
 /// In the order in which they run. Each also sees the versions that the earlier ones have added.
-const TRANSFORMATIONS: [(&str, Transformation); 8] = [
+const TRANSFORMATIONS: [(&str, Transformation); 10] = [
+    ("inner_threads", |function, cpu| InnerThreads { function, cpu }.apply(function)),
     ("scalar_replacement", |function, _| {
         ScalarReplacement { function, aliases: Aliases::new(function) }.apply(function)
     }),
@@ -76,6 +84,7 @@ const TRANSFORMATIONS: [(&str, Transformation); 8] = [
         let definitions = Definitions::new(function);
         Packing { definitions, aliases: Aliases::new(function), cpu }.apply(function)
     }),
+    ("row_packing", |function, _| RowPacking { function, aliases: Aliases::new(function) }.apply(function)),
     ("inner_vectors", |function, cpu| {
         let definitions = Definitions::new(function);
         InnerVectors { affine: &Affine::new(&definitions), cpu }.apply(function)
@@ -86,6 +95,9 @@ pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
     let mut function = guard_races(function, Scalar::U64)?;
     if let Some(fused) = fusion::fuse(&function, cpu) {
         function = simplify(blame("fusion", fused)?)?;
+    }
+    if let Some(moved) = clearing::skip_clearing(&function) {
+        function = blame("clearing", moved)?;
     }
     let mut function = lighten_loops(function)?;
     for (name, transform) in TRANSFORMATIONS {
@@ -126,6 +138,9 @@ pub struct Refined {
 pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
     let function = remove_dead_code(blame("reassociate", reassociate::reassociate(&launch.task))?);
     let mut function = remove_dead_code(blame("zero_guards", zero_guards::skip_guards(function))?);
+    if let Some(multiplied) = reciprocals::multiply_by_reciprocals(&function, cpu) {
+        function = simplify(blame("reciprocals", multiplied)?)?;
+    }
     if let Some(split) = index_splitting::split_into_runs(&function, cpu) {
         let split = simplify(blame("index_splitting", split)?)?;
         function = blame("vector_width", choose_lanes(&split, cpu))?;

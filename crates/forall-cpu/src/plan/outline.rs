@@ -20,7 +20,7 @@ use forall_ir::{
 use super::privatize::{Copies, Sharing, Strategy};
 use super::work::estimate;
 use crate::Cpu;
-use crate::cost::{LONG_CALL, PARALLEL_WORK, SHORT_CALL};
+use crate::cost::{LONG_CALL, PARALLEL_WORK, SHORT_CALL, WORK_FOR_A_SLOT};
 
 pub fn outline_loops(function: &Function, cpu: &Cpu) -> Function {
     let definitions = Definitions::new(function);
@@ -109,14 +109,15 @@ impl<'f> Site<'_, 'f> {
         let builder = &mut self.rewriter.builder;
         let generous = builder.binary_with(BinaryOp::Mul, self.least_work, 16);
         let budget = builder.select(is_shared, self.least_work, generous);
-        let pays = self.sharing.copies_pay(self.rewriter, workers, budget).map(|pays| {
+        let single = &self.sharing.single_slots();
+        let pays = self.sharing.copies_pay(self.rewriter, [workers, budget], single).map(|pays| {
             let builder = &mut self.rewriter.builder;
             let is_wanted = is_long.map_or(is_shared, |is_long| builder.or(is_shared, is_long));
             builder.and(is_wanted, pays)
         });
 
-        let copies = |site: &mut Self| {
-            let copies = Copies::allocate(site.sharing, site.rewriter, workers, cpu);
+        let copies = |site: &mut Self, slots: &[u32]| {
+            let copies = Copies::allocate(site.sharing, site.rewriter, workers, slots, cpu);
             let results = site.launch(workers, Strategy::Copies(&copies));
             copies.merge(&mut site.rewriter.builder, workers, cpu);
             results
@@ -124,7 +125,7 @@ impl<'f> Site<'_, 'f> {
         let one_copy = |site: &mut Self| {
             let sharing = &Sharing::of_sums(&outliner.affine, &outliner.aliases, site.inst);
             let one = site.rewriter.builder.index(1);
-            let copies = Copies::allocate(sharing, site.rewriter, one, cpu);
+            let copies = Copies::allocate(sharing, site.rewriter, one, &sharing.single_slots(), cpu);
             let mut site = Site { sharing, rewriter: &mut *site.rewriter, ..*site };
             let results = site.launch(workers, Strategy::OneCopy(&copies));
             copies.merge(&mut site.rewriter.builder, one, cpu);
@@ -134,7 +135,16 @@ impl<'f> Site<'_, 'f> {
             let atomic = |site: &mut Self| site.launch(workers, Strategy::Atomic);
             site.either(Some(is_shared), atomic, |site| site.launch(workers, Strategy::Alone))
         };
-        self.either(pays, copies, |site| site.either(is_long, one_copy, in_place))
+        let slots = self.sharing.lane_slots(self.rewriter.old, self.inst, cpu);
+        let slots_pay = slots.as_ref().and_then(|slots| {
+            let budget = self.rewriter.builder.binary_with(BinaryOp::Div, self.least_work, WORK_FOR_A_SLOT);
+            self.sharing.copies_pay(self.rewriter, [workers, budget], slots)
+        });
+        self.either(
+            slots_pay,
+            |site| copies(site, slots.as_ref().expect("they pay")),
+            |site| site.either(pays, |site| copies(site, single), |site| site.either(is_long, one_copy, in_place)),
+        )
     }
 
     fn launch(&mut self, workers: Value, strategy: Strategy) -> ValueList {

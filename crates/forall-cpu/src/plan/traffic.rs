@@ -1,7 +1,8 @@
-//! Chooses the accesses that prefetch, and the stores that may be *streamed*: written past the caches.
+//! Chooses the accesses that prefetch, the one at whose cache lines a row's vectors start, and the stores that may be
+//! *streamed*: written past the caches.
 //!
 //! An ordinary store first reads its cache line. For an array that is too large to stay in the cache, and
-//! that the loop only fills, that read is wasted. Neither choice changes the IR or any result. The code
+//! that the loop only fills, that read is wasted. No choice changes the IR or any result. The code
 //! generator follows them, and a launch picks the streaming code only if its arrays are large.
 
 use forall_ir::analysis::{Affine, Definitions, InstId, Shapes};
@@ -14,6 +15,8 @@ use crate::cost;
 #[derive(Default)]
 pub struct Traffic {
     pub prefetched: FxHashSet<InstId>,
+    /// A vector that straddles two lines takes twice as long.
+    pub aligned: FxHashSet<InstId>,
     /// Stores that fill an array that the loop does not read.
     pub streamed: FxHashSet<InstId>,
     /// The bytes of one element of each array that the loop steps through. Zero if no store can be streamed.
@@ -85,14 +88,22 @@ impl Traffic {
             .filter(|access| matches!(access.op, Op::Store(_)) && is_alone(access))
             .filter(|store| function.values.scalar(store.written_value()) != Scalar::Bool)
             .collect();
-        // Streaming starts vectors at a cache line. A sum's grouping, and so its bits, would depend on the address.
-        let is_ordered = inst
-            .any(&|inner| inner.contribution().is_some() || matches!(inner.op, Op::Accumulate(_)));
-        if forall.lanes[0] > 1
-            && !is_ordered
-            && !is_heavy(inst)
-            && (1..=cost::MOST_STREAMS).contains(&stores.len())
-        {
+        // With vectors that start at a cache line, a sum's grouping, and so its bits, would depend on the address.
+        let is_ordered = inst.any(&|inner| {
+            inner.contribution().is_some()
+                || matches!(inner.op, Op::Accumulate(_)) && !shapes.is_contiguous(inner)
+        });
+        if forall.lanes[0] == 1 || is_ordered || is_heavy(inst) {
+            return;
+        }
+        let is_written = |access: &&Inst| {
+            shapes.is_contiguous(access)
+                && inst.any(&|write| write.written_array().is_some() && write.access() == access.access())
+        };
+        let accesses = inst.regions[0].body.iter();
+        let mut own = accesses.filter(|access| access.access().is_some_and(|each| by_array.contains_key(&each.0)));
+        self.aligned.extend(own.find(is_written).map(InstId::of));
+        if (1..=cost::MOST_STREAMS).contains(&stores.len()) {
             self.streamed.extend(stores.into_iter().map(InstId::of));
             self.bytes = self.bytes.max(
                 by_array

@@ -15,18 +15,19 @@
 //! A *group* is the rows that run together, and a *band* is the groups that one new iteration runs in turn.
 //! They all read the same columns of `b`, which `packing` can then copy once for the band.
 //! A row past the end repeats the last one, without its stores, so no remainder loop is needed.
+//! An inner loop whose bounds follow the row is *staggered*: each row runs alone before and after the trips that all have.
 //!
 //! It is legal because the rows are independent iterations, and each keeps the order of its own instructions.
 //! It reorders the iterations, so a loop that can panic must have been made speculative first.
 
-use forall_ir::analysis::{Affine, Aliases, Shapes};
+use forall_ir::analysis::{Affine, Aliases, InstId, Shapes};
 use forall_ir::{
-    Accumulation, BinaryOp, CompareOp, Inst, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
+    Accumulation, BinaryOp, CompareOp, Inst, Op, Rewrite, Rewriter, Type, Value, ValueList,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::privatize::Sharing;
-use super::versions::{Versioning, are_long, dependents, range_len, remarked};
+use super::versions::{Versioning, are_long, dependents_but, range_len, remarked};
 use crate::Cpu;
 use crate::cost;
 
@@ -40,6 +41,22 @@ pub struct Tile {
     axis: usize,
     rows: u32,
     per_row: FxHashSet<Value>,
+}
+
+impl UnrollAndJam<'_, '_> {
+    fn staggered_loops(&self, forall: &Inst, row: Value) -> FxHashSet<InstId> {
+        let (inside, values) = (forall.inner_values(), &self.affine.definitions.function.values);
+        let follows = |&bound: &Value| {
+            let form = self.affine.form(bound);
+            form.coefficient(row).abs() <= 1 && form.keys().all(|atom| atom == row || !inside.contains(&atom))
+        };
+        let is_staggered = |inst: &&Inst| {
+            matches!(inst.op, Op::For { .. })
+                && *values.ty(inst.args[0]) == Type::INDEX
+                && inst.args[..2].iter().all(follows)
+        };
+        forall.regions[0].body.iter().filter(is_staggered).map(InstId::of).collect()
+    }
 }
 
 impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
@@ -56,7 +73,8 @@ impl<'f> Versioning<'f> for UnrollAndJam<'_, 'f> {
             return None;
         }
         let shapes = Shapes::new(self.affine.definitions.function, forall);
-        let per_row = dependents(&body.body, [body.params[axis]]);
+        let row = body.params[axis];
+        let per_row = dependents_but(&body.body, [row], &self.staggered_loops(forall, row));
         let is_shared =
             |load: &Inst| matches!(load.op, Op::Load(_)) && !per_row.contains(&load.results[0]);
         let shares_vectors = |inst: &&Inst| {
@@ -182,10 +200,65 @@ impl Jam<'_> {
         );
     }
 
-    fn shared_loop<'f>(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, body: &'f Region) {
-        let args =
-            [rewriter.values(&inst.args[..2]).to_vec(), self.all_copies(rewriter, &inst.args[2..])]
-                .concat();
+    fn jammed_loop<'f>(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let [starts, ends] = [0, 1].map(|k| self.all_copies(rewriter, &inst.args[k..=k]));
+        let [from, to] = [(&starts, BinaryOp::Max), (&ends, BinaryOp::Min)].map(|(bounds, op)| {
+            let most = bounds.iter().copied().reduce(|a, b| if a == b { a } else { rewriter.builder.binary(op, a, b) });
+            most.expect("there are rows")
+        });
+        let step = i128::from(inst.op == Op::For { inclusive: true });
+        let mut carried = self.all_copies(rewriter, &inst.args[2..]);
+        for (row, (&start, &end)) in starts.iter().zip(&ends).enumerate().filter(|each| *each.1.0 != from) {
+            let builder = &mut rewriter.builder;
+            let before = builder.binary_with(BinaryOp::Sub, from, step);
+            let bounds = [start, builder.binary(BinaryOp::Min, end, before)];
+            self.alone(rewriter, inst, row, [start, from], bounds, &mut carried);
+        }
+        carried = self.shared_loop(rewriter, inst, [from, to], &carried);
+        for (row, &end) in ends.iter().enumerate().filter(|each| *each.1 != to) {
+            let builder = &mut rewriter.builder;
+            let after = builder.binary_with(BinaryOp::Add, to, step);
+            let bounds = [builder.binary(BinaryOp::Max, from, after), end];
+            self.alone(rewriter, inst, row, [to, end], bounds, &mut carried);
+        }
+        self.bind_copies(&inst.results, &carried);
+    }
+
+    /// Builds some trips of one row, which it has only if `low < high`.
+    fn alone<'f>(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        inst: &'f Inst,
+        row: usize,
+        [low, high]: [Value; 2],
+        bounds: [Value; 2],
+        carried: &mut [Value],
+    ) {
+        self.select_row(rewriter, row, &inst.free_values(&rewriter.old.values));
+        let (builder, rows) = (&mut rewriter.builder, self.is_real.len());
+        let mut args = bounds.to_vec();
+        if inst.op == (Op::For { inclusive: true }) {
+            let has_trips = builder.compare(CompareOp::Lt, low, high);
+            for (bound, empty) in args.iter_mut().zip([1, 0]) {
+                let empty = builder.index(empty);
+                *bound = builder.select(has_trips, *bound, empty);
+            }
+        }
+        args.extend(carried.iter().skip(row).step_by(rows));
+        let body = rewriter.region(&inst.regions[0], &mut OneRow { is_real: self.is_real[row] });
+        let types = rewriter.old.values.types(&inst.results);
+        let results = rewriter.builder.append(inst.op.clone(), &args, vec![body], &types);
+        carried.iter_mut().skip(row).step_by(rows).zip(results).for_each(|(old, new)| *old = new);
+    }
+
+    fn shared_loop<'f>(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        inst: &'f Inst,
+        bounds: [Value; 2],
+        carried: &[Value],
+    ) -> Vec<Value> {
+        let (body, args) = (&inst.regions[0], [&bounds, carried].concat());
         let types = rewriter.builder.values.types(&args[1..]);
         let params = rewriter.builder.open(&types);
         rewriter.bind(&body.params[..1], &params);
@@ -196,8 +269,7 @@ impl Jam<'_> {
         }
         let yields = self.all_copies(rewriter, &body.yields);
         let region = rewriter.builder.close(&yields);
-        let results = rewriter.builder.append(inst.op.clone(), &args, vec![region], &types[1..]);
-        self.bind_copies(&inst.results, &results);
+        rewriter.builder.append(inst.op.clone(), &args, vec![region], &types[1..]).to_vec()
     }
 }
 
@@ -205,7 +277,7 @@ impl<'f> Rewrite<'f> for Jam<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         match &inst.regions[..] {
             [body] if !self.per_row.contains(&body.params[0]) => {
-                return self.shared_loop(rewriter, inst, body);
+                return self.jammed_loop(rewriter, inst);
             }
             [] if inst.results.first().is_some_and(|result| !self.per_row.contains(result)) => {
                 return rewriter.copy(inst, self);

@@ -13,7 +13,7 @@
 use forall_ir::analysis::{Affine, Aliases, Definitions, InstId, Shape, Shapes};
 use forall_ir::{BinaryOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value};
 
-use super::{Groups, Waits, estimated_square, is_heavy};
+use super::{Groups, Layout, Waits, estimated_square, is_heavy};
 use crate::Cpu;
 use crate::cost;
 
@@ -118,7 +118,17 @@ impl<'a> Candidate<'a> {
         {
             return [1, 1];
         }
-        [(native * self.vectors_in_flight(native, definitions, cpu)).min(cost::MOST_LANES), native]
+        let vectors = self.vectors_in_flight(native, definitions, cpu).max(32 / self.widest_bits());
+        [(native * vectors).min(cost::MOST_LANES), native]
+    }
+
+    /// Lanes of small integers fill a register only if there are more of them.
+    fn widest_bits(&self) -> u32 {
+        let mut widest = None;
+        self.forall.walk(&mut |inst| {
+            widest = widest.max(inst.results.iter().filter_map(|&value| self.varying_bits(value)).max());
+        });
+        widest.filter(|&bits| bits >= 8).unwrap_or(32)
     }
 
     fn can_vectorize(&self) -> bool {
@@ -173,7 +183,7 @@ impl<'a> Candidate<'a> {
     fn goes_lane_by_lane(&self, inst: &Inst) -> bool {
         let values = &self.function.values;
         if inst.access().is_some() {
-            let is_shuffled = self.groups.of(inst).is_some_and(|group| group.stride.is_some());
+            let is_shuffled = self.groups.of(inst).is_some_and(|group| group.layout != Layout::Rows);
             return self.shapes.is_gather(inst) && !is_shuffled;
         } else if inst.op.calls_rust() {
             return false;

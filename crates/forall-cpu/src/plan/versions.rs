@@ -10,7 +10,7 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    CompareOp, Forall, Function, Identity, Inst, Op, Rewrite, Rewriter, Type, Value, ValueList,
+    CompareOp, Forall, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,6 +24,9 @@ pub trait Versioning<'f> {
 
     /// Whether it also takes a loop with parallel loops inside.
     const TAKES_NESTS: bool = false;
+
+    /// Whether it is so seldom chosen that the loop as it was stays the preferred version.
+    const IS_RARE: bool = false;
 
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan>;
 
@@ -61,7 +64,15 @@ impl<'f, V: Versioning<'f>> Rewrite<'f> for Versioner<'f, V> {
             return rewriter.copy(inst, self);
         };
         let pays = self.pass.pays(rewriter, inst, plan);
-        either(rewriter, inst, pays, |rewriter| self.pass.build(rewriter, inst, plan));
+        let [better, plain] = arms(rewriter, inst, |rewriter| self.pass.build(rewriter, inst, plan));
+        let builder = &mut rewriter.builder;
+        let results = if V::IS_RARE {
+            let is_usual = builder.not(pays);
+            builder.versions(is_usual, plain, better)
+        } else {
+            builder.versions(pays, better, plain)
+        };
+        rewriter.bind(&inst.results, &results);
     }
 }
 
@@ -112,10 +123,19 @@ pub fn precedes_all_checks(access: &Inst, outer: &Inst) -> bool {
 
 /// The `seeds`, and the values in `insts` that may differ with them. All that a region yields is among those.
 pub fn dependents(insts: &[Inst], seeds: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
+    dependents_but(insts, seeds, &FxHashSet::default())
+}
+
+/// The same, but the indices of the `shared` loops do not differ, whatever their bounds are.
+pub fn dependents_but(
+    insts: &[Inst],
+    seeds: impl IntoIterator<Item = Value>,
+    shared: &FxHashSet<InstId>,
+) -> FxHashSet<Value> {
     let mut values = FxHashSet::from_iter(seeds);
     let mut visit = |inst: &Inst| {
         if let Op::For { .. } = inst.op {
-            let is_shared = !inst.args[..2].iter().any(|bound| values.contains(bound));
+            let is_shared = shared.contains(&InstId::of(inst)) || !inst.args[..2].iter().any(|bound| values.contains(bound));
             values.extend(&inst.regions[0].params[usize::from(is_shared)..]);
         }
         if !inst.regions.is_empty() || inst.args.iter().any(|arg| values.contains(arg)) {
@@ -133,6 +153,12 @@ pub fn either<'f>(
     condition: Value,
     better: impl FnOnce(&mut Rewriter<'f>),
 ) {
+    let [better, plain] = arms(rewriter, inst, better);
+    let results = rewriter.builder.versions(condition, better, plain);
+    rewriter.bind(&inst.results, &results);
+}
+
+fn arms<'f>(rewriter: &mut Rewriter<'f>, inst: &'f Inst, better: impl FnOnce(&mut Rewriter<'f>)) -> [Region; 2] {
     let close = |rewriter: &mut Rewriter| {
         let results: ValueList = rewriter.values(&inst.results);
         rewriter.locate(inst);
@@ -143,9 +169,7 @@ pub fn either<'f>(
     let better = close(rewriter);
     rewriter.builder.open(&[]);
     rewriter.copy(inst, &mut Identity);
-    let plain = close(rewriter);
-    let results = rewriter.builder.versions(condition, better, plain);
-    rewriter.bind(&inst.results, &results);
+    [better, close(rewriter)]
 }
 
 /// The loops over indices right inside `parent` whose bounds are known ahead of `forall`.

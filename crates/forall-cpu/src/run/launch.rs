@@ -12,8 +12,9 @@ use super::blocks::Blocks;
 use super::printing::Printer;
 use super::queue::Queue;
 use super::routine::Routine;
+use super::series::workers_for;
 use super::task::Task;
-use super::team::{is_in_a_series, with_helpers};
+use super::team::with_helpers;
 use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
 use crate::cost;
 
@@ -100,11 +101,7 @@ impl Task {
         let (ends, rest) = rest.split_at(shape.rank);
         let (initial, captured) = rest.split_at(self.header.total_words);
 
-        let workers = match cost::workers_for(work) {
-            1 if work >= cost::SERIES_WORK && is_in_a_series() => crate::pool::threads(),
-            workers => workers,
-        };
-        let workers = workers.min(most_workers);
+        let workers = workers_for(work).min(most_workers);
         let most_blocks = match workers {
             _ if self.header.total_words > 0 => cost::MOST_REDUCING_BLOCKS,
             1 => 1,

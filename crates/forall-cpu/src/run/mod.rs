@@ -1,11 +1,13 @@
 //! Runs a compiled host program, and serves its requests.
 
+mod allocation;
 mod blocks;
 mod launch;
 mod plain;
 mod printing;
 mod queue;
 mod routine;
+mod series;
 mod stored;
 mod task;
 mod team;
@@ -17,7 +19,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use forall_ir::{Constant, Fault, Function, Launch, Loc, Shared, Type};
+use forall_ir::{Constant, Fault, Function, Launch, Shared, Type};
 use forall_llvm::Symbol;
 use forall_runtime::cache::Source;
 use forall_runtime::{Executable, Frame, Words, push_scalar, take_scalar, word_count};
@@ -64,13 +66,13 @@ impl Program {
         };
         let tasks: Vec<Arc<Task>> = plan::launches(function).into_iter().map(task).collect();
         let compile = || Routine::compile(codegen::host_program(function), cpu.isa, REQUESTS);
-        Ok(Self::new(beside_tasks(&tasks, compile)?, tasks))
+        Ok(Self::new(beside_tasks(&tasks, compile)?, tasks, cpu))
     }
 
     pub fn read(store: Store, source: &Source, cpu: &Cpu) -> Option<Self> {
         let (routine, tasks) = store.read_program(source.key, &source.imports, REQUESTS)?;
         let task = |(header, text)| Arc::new(Task::stored(header, text, *cpu, store));
-        Some(Self::new(routine, tasks.into_iter().map(task).collect()))
+        Some(Self::new(routine, tasks.into_iter().map(task).collect(), cpu))
     }
 
     pub fn write(&self, store: Store, source: &Source) {
@@ -78,9 +80,9 @@ impl Program {
         store.write_program(source.key, &source.imports, &self.routine, &tasks);
     }
 
-    fn new(routine: Routine, tasks: Vec<Arc<Task>>) -> Self {
+    fn new(routine: Routine, tasks: Vec<Arc<Task>>, cpu: &Cpu) -> Self {
         let requests = routine.manifest.requests.iter().cloned();
-        let services = requests.map(|request| Service::new(request, &tasks)).collect();
+        let services = requests.map(|request| Service::new(request, &tasks, cpu)).collect();
         Self { routine, services, tasks }
     }
 }
@@ -167,7 +169,8 @@ unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *
 }
 
 impl Service {
-    fn new(request: Request, tasks: &[Arc<Task>]) -> Self {
+    fn new(request: Request, tasks: &[Arc<Task>], cpu: &Cpu) -> Self {
+        let litters = cpu.eager;
         match request {
             Request::Launch(number) => {
                 let task = tasks[number].clone();
@@ -185,9 +188,13 @@ impl Service {
                     Ok(())
                 }),
             },
-            Request::Allocate { element_bytes, live, rank, copies, loc } => Self {
-                input_words: live + 1 + rank,
-                serve: allocation(element_bytes, live, copies, loc),
+            Request::Allocate(allocation) => Self {
+                input_words: allocation.input_words(),
+                serve: Box::new(move |frame, inputs, outputs| {
+                    // SAFETY: these are the inputs of the request, from the program that has it.
+                    outputs.extend(unsafe { allocation.serve(frame, inputs, litters) }?);
+                    Ok(())
+                }),
             },
             Request::Push { site, types, loc } => Self {
                 input_words: types.iter().map(word_count).sum(),
@@ -225,17 +232,6 @@ impl Service {
             },
         }
     }
-}
-
-fn allocation(element_bytes: usize, live: usize, copies: bool, loc: Loc) -> Box<Serve> {
-    Box::new(move |frame, inputs, outputs| {
-        let source = copies.then_some([u64::MAX, inputs[live]]);
-        let extents = &inputs[live + 1..];
-        // SAFETY: the source of a `Duplicate` is a live array with these extents. Its slot matters only to a mirror.
-        let array = unsafe { frame.allocate(element_bytes, extents, source, &inputs[..live]) };
-        outputs.extend(array.map_err(|fault| fault.at(&loc))?);
-        Ok(())
-    })
 }
 
 fn scalars(types: &[Type], mut words: &[u64]) -> SmallVec<[Constant; 24]> {

@@ -3,7 +3,7 @@
 //! The caller works too, and never waits for a helper that has not started. So a busy or blocked
 //! pool slows a loop down but cannot stop it, and a call from inside the pool cannot deadlock.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use crate::pool;
 
 /// How long a helper waits for another loop before it goes back to its pool.
-const LINGER: Duration = Duration::from_micros(100);
+pub const LINGER: Duration = Duration::from_micros(100);
 /// Helpers finish their last item at about the time the caller does, so it waits awake at first.
 const SPINS: u32 = 1 << 14;
 
@@ -48,14 +48,6 @@ thread_local! {
         caller: thread::current(),
         is_hired: (0..pool::threads()).map(|_| AtomicBool::new(false)).collect(),
     });
-    static LAST_ASKED: Cell<Option<Instant>> = const { Cell::new(None) };
-}
-
-/// Whether this thread has asked a moment ago too. Then a short loop is one of many, which are worth
-/// waking helpers for.
-pub fn is_in_a_series() -> bool {
-    let now = Instant::now();
-    LAST_ASKED.replace(Some(now)).is_some_and(|last| now - last < LINGER)
 }
 
 /// Runs `own` here, and `work(k)` for each other worker that starts before that has returned.

@@ -221,7 +221,7 @@ impl<'f> Planner<'f> {
         accumulation: Accumulation,
         args: &[Value],
     ) {
-        let Accumulation { field, op, mode, atomic } = accumulation;
+        let Accumulation { field, op, mode, atomic, .. } = accumulation;
         let (&value, place) = args.split_last().expect("a value");
         if !atomic {
             let old = builder.load(place[0], field, &place[1..]);

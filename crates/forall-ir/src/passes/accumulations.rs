@@ -150,7 +150,7 @@ fn accumulate<'f>(rewriter: &mut Rewriter<'f>, store: &'f Inst, update: &Update<
         let args = [&place[..], &[rewriter.value(step.operand)]].concat();
         rewriter.builder.loc = step.inst.loc.writing(store.loc.array);
         rewriter.builder.effect(
-            Op::Accumulate(Accumulation { field, op: step.op, mode: step.mode, atomic: true }),
+            Op::Accumulate(Accumulation::new(field, step.op, step.mode)),
             &args,
         );
     }

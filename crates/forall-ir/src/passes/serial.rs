@@ -98,15 +98,16 @@ impl<'f> Rewrite<'f> for Serial {
             {
                 load_and_store(rewriter, inst)
             }
+            Op::Scratch if self.parallel_depth == 0 => {
+                let domain = [rewriter.builder.index(0), rewriter.value(inst.args[0])];
+                let types = rewriter.old.values.types(&inst.results);
+                let array = rewriter.builder.emit(Op::Allocate, &domain, &types);
+                rewriter.bind(&inst.results, &array);
+            }
             Op::Atomic(field, _) if self.relaxed.contains(&id) => {
                 let args = rewriter.values(&inst.args);
                 rewriter.builder.effect(
-                    Op::Accumulate(Accumulation {
-                        field,
-                        op: BinaryOp::Add,
-                        mode: Mode::Plain,
-                        atomic: true,
-                    }),
+                    Op::Accumulate(Accumulation::new(field, BinaryOp::Add, Mode::Plain)),
                     &args,
                 );
             }

@@ -32,8 +32,8 @@ syntax!(enum Op {
     "flatten" => [Flatten],
     "load"(field = 0) => [Load(field)],
     "store"(field = 0) => [Store(field)],
-    "accumulate"(op, field = 0, mode = Mode::Plain, atomic = true)
-        => [Accumulate(Accumulation { field, op, mode, atomic })],
+    "accumulate"(op, field = 0, mode = Mode::Plain, atomic = true, slots = 1)
+        => [Accumulate(Accumulation { field, op, mode, atomic, slots })],
     "atomic"(kind, field = 0) => [Atomic(field, kind)],
     "variable"(name) => [Variable(name)],
     "get" => [Get],

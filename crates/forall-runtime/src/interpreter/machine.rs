@@ -386,7 +386,7 @@ impl<'f> Machine<'f> {
             Op::Duplicate => (Some([words[0], words[1]]), &words[2..]),
             _ => (None, &words[..]),
         };
-        let (starts, extents) = domain.split_at(ty.rank);
+        let (starts, extents) = domain[..2 * ty.rank].split_at(ty.rank);
         let live = self.live_slots(inst);
         // SAFETY: the source is a live array of this type and these extents. The frame keeps the
         // new one for as long as a later instruction may use it.

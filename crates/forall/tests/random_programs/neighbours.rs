@@ -73,7 +73,7 @@ impl Body<'_> {
             let value = builder.cast(small, scalar);
             if which == 2 {
                 let sum =
-                    Accumulation { field, op: BinaryOp::Add, mode: Mode::Plain, atomic: true };
+                    Accumulation::new(field, BinaryOp::Add, Mode::Plain);
                 builder.effect(Op::Accumulate(sum), &[&[array], &indices[..], &[value]].concat());
             } else if which == 1 && self.rng.u32(..4) < stores_in_four {
                 builder.store(array, field, &indices, value);

@@ -15,9 +15,10 @@
 //!
 //! The fused version runs only if no check in it can fail, so every panic comes out of the loops as they were. That
 //! is also what runs on arrays that fit the caches, and what is compiled ahead. `temporaries` shrinks an array that
-//! only carries values from loop to loop, and `time_tiles` fuses the steps of a time loop. `sweep` builds the loops.
+//! only carries values from loop to loop, `recomputation` does without it, and `time_tiles` fuses the steps of a time loop. `sweep` builds the loops.
 
 mod chains;
+mod recomputation;
 mod sweep;
 mod temporaries;
 mod time_tiles;
@@ -31,8 +32,9 @@ use forall_ir::{
 use rustc_hash::FxHashMap;
 
 use super::versions::remarked;
-use crate::Cpu;
+use crate::{Cpu, cost};
 use chains::Chain;
+use recomputation::Recomputation;
 use sweep::{Extent, Sweep};
 use temporaries::Temporaries;
 
@@ -40,6 +42,7 @@ const FUSED: &str = "it is fused with its neighbours if the arrays are large";
 const TILED: &str = "several time steps run together if the arrays are large";
 const CONTRACTED: &str =
     "it is fused with its neighbours if the arrays are large, and a temporary then keeps one row";
+const RECOMPUTED: &str = "if the arrays are large, temporaries are recomputed where they are read";
 
 /// `None` if it finds no chain.
 pub fn fuse(function: &Function, cpu: &Cpu) -> Option<Function> {
@@ -52,17 +55,20 @@ pub fn fuse(function: &Function, cpu: &Cpu) -> Option<Function> {
     if chains.is_empty() && time_loops.is_empty() {
         return None;
     }
-    let temporaries = Temporaries::find(&structure, &affine, &chains);
+    let recomputations: &Vec<_> =
+        &chains.iter().map(|chain| Recomputation::find(&structure, &affine, chain, cpu)).collect();
+    let temporaries = Temporaries::find(&structure, &affine, &chains, recomputations);
     let (affine, chains, time_loops) = (&affine, &chains, &time_loops);
     Some(Rewriter::run(
         function,
-        &mut Fuser { affine, chains, time_loops, temporaries, is_tiled: false, cpu },
+        &mut Fuser { affine, chains, recomputations, time_loops, temporaries, is_tiled: false, cpu },
     ))
 }
 
 struct Fuser<'a, 'f> {
     affine: &'a Affine<'a, 'f>,
     chains: &'a [Chain<'f>],
+    recomputations: &'a [Option<Recomputation<'f>>],
     time_loops: &'a FxHashMap<InstId, Chain<'f>>,
     temporaries: Temporaries<'f>,
     /// Whether it is in a time loop that also has tiles.
@@ -142,8 +148,17 @@ impl<'f> Fuser<'_, 'f> {
         let can_fuse = rewriter.builder.outcome(is_fused) != Some(false);
         let contracts = self.temporaries.has_any(number);
 
+        let recomputation = self.recomputations[number].as_ref().map(|recomputation| {
+            let least = self.cpu.threshold(cost::LEAST_RECOMPUTED_BYTES) as i128;
+            let is_large = Terms::new(&mut rewriter.builder).of(extent.bytes).ge(least).value;
+            let is_within = recomputation.is_within(rewriter);
+            (recomputation, rewriter.builder.all([cannot_fail, is_large, is_within]))
+        });
+        let recomputation = recomputation.filter(|each| rewriter.builder.outcome(each.1) != Some(false));
+
         rewriter.builder.open(&[]);
         if can_fuse {
+            self.temporaries.allocate(rewriter, number, |array| !self.temporaries.contracts(number, array));
             let lens = self.temporaries.row_lens(rewriter, number);
             sweep.band = if contracts { one } else { sweep.band };
             let zero = rewriter.builder.index(0);
@@ -157,10 +172,21 @@ impl<'f> Fuser<'_, 'f> {
                 },
             );
         }
-        let fused = rewriter.builder.close(&[]);
+        let (mut fused, mut is_fused) = (rewriter.builder.close(&[]), is_fused);
+        if let Some((recomputation, is_recomputed)) = recomputation {
+            rewriter.builder.open(&[]);
+            rewriter.builder.open(&[]);
+            self.temporaries.allocate(rewriter, number, |array| !recomputation.makes(array));
+            recomputation.build(self.affine, rewriter);
+            let recomputed = rewriter.builder.close(&[]);
+            rewriter.builder.branch(is_recomputed, recomputed, fused);
+            fused = rewriter.builder.close(&[]);
+            is_fused = rewriter.builder.or(is_fused, is_recomputed);
+        }
         rewriter.builder.open(&[]);
-        self.temporaries.allocate(rewriter, number);
+        self.temporaries.allocate(rewriter, number, |_| true);
         let remark = can_fuse.then_some(if contracts { CONTRACTED } else { FUSED });
+        let remark = recomputation.map(|_| RECOMPUTED).or(remark);
         for inst in chain.insts {
             rewriter.locate(inst);
             match inst.op {

@@ -9,12 +9,16 @@ use forall_ir::{ArrayType, Forall, Identity, Inst, Op, Rewrite, Rewriter, Value}
 use rustc_hash::FxHashMap;
 
 use super::chains::{Chain, Link, row_offset};
+use super::recomputation::Recomputation;
+use crate::plan::clearing::answer_from_allocation;
 
 struct Temporary<'f> {
     allocation: &'f Inst,
     chain: usize,
     /// Whether it is made anew for each run of the chain, so that a fused run need not make it at all.
     is_deferred: bool,
+    /// Otherwise it is only recomputed.
+    is_contracted: bool,
 }
 
 impl Temporary<'_> {
@@ -30,32 +34,36 @@ impl Temporary<'_> {
 pub struct Temporaries<'f>(Vec<Temporary<'f>>);
 
 impl<'f> Temporaries<'f> {
-    pub fn find(structure: &Structure<'f>, affine: &Affine, chains: &[Chain<'f>]) -> Self {
-        let uses = structure.function.use_counts();
+    pub fn find(
+        structure: &Structure<'f>,
+        affine: &Affine,
+        chains: &[Chain<'f>],
+        recomputations: &[Option<Recomputation>],
+    ) -> Self {
         let mut temporaries = Vec::new();
-        for (number, chain) in chains.iter().enumerate().filter(|each| !each.1.has_edges()) {
+        for (number, chain) in chains.iter().enumerate() {
             for &array in &chain.arrays {
                 let made = structure.definitions.inst(array).filter(|inst| inst.op == Op::Allocate);
                 let Some(allocation) = made else { continue };
-                let is_about = |inst: &&&Inst| {
-                    matches!(inst.op, Op::Start(_) | Op::Extent(_))
-                        && inst.args[0] == array
-                        && structure.foralls_around(inst).next().is_none()
-                };
-                let others =
-                    uses[array.index()] as usize - structure.insts.iter().filter(is_about).count();
-                if accesses_by_row(structure, affine, chain, allocation) == Some(others) {
+                let is_contracted = !chain.has_edges()
+                    && accesses_by_row(structure, affine, chain, allocation) == Some(element_uses(structure, array));
+                if is_contracted || recomputations[number].as_ref().is_some_and(|each| each.makes(array)) {
                     let is_deferred =
                         structure.scope_of(allocation) == structure.scope_of(&chain.insts[0]);
-                    temporaries.push(Temporary { allocation, chain: number, is_deferred });
+                    temporaries.push(Temporary { allocation, chain: number, is_deferred, is_contracted });
                 }
             }
         }
         Self(temporaries)
     }
 
+    /// Those that it contracts.
     fn of_chain(&self, chain: usize) -> impl Iterator<Item = &Temporary<'f>> {
-        self.0.iter().filter(move |each| each.chain == chain)
+        self.0.iter().filter(move |each| each.chain == chain && each.is_contracted)
+    }
+
+    pub fn contracts(&self, chain: usize, array: Value) -> bool {
+        self.of_chain(chain).any(|each| each.array() == array)
     }
 
     fn deferred(&self, array: Value) -> Option<&Temporary<'f>> {
@@ -69,15 +77,9 @@ impl<'f> Temporaries<'f> {
     /// Skips the allocation of a deferred array, and answers the questions about its domain. It returns
     /// whether `inst` is one of those.
     pub fn defers(&self, rewriter: &mut Rewriter, inst: &Inst) -> bool {
-        let answer = match (&inst.op, inst.args.first().and_then(|&array| self.deferred(array))) {
-            (Op::Allocate, _) => return self.deferred(inst.results[0]).is_some(),
-            (&Op::Start(axis), Some(each)) => each.allocation.args[axis],
-            (&Op::Extent(axis), Some(each)) => each.extents()[axis],
-            _ => return false,
-        };
-        let answer = rewriter.value(answer);
-        rewriter.bind(&inst.results, &[answer]);
-        true
+        let subject = inst.args.first().and_then(|&array| self.deferred(array));
+        inst.op == Op::Allocate && self.deferred(inst.results[0]).is_some()
+            || subject.is_some_and(|each| answer_from_allocation(rewriter, inst, each.allocation))
     }
 
     /// Of any old array.
@@ -89,9 +91,10 @@ impl<'f> Temporaries<'f> {
         rewriter.builder.extents(array)
     }
 
-    /// For loops that are not fused.
-    pub fn allocate(&self, rewriter: &mut Rewriter<'f>, chain: usize) {
-        for each in self.of_chain(chain).filter(|each| each.is_deferred) {
+    /// Builds the deferred arrays of a chain that one version of it needs.
+    pub fn allocate(&self, rewriter: &mut Rewriter<'f>, chain: usize, is_needed: impl Fn(Value) -> bool) {
+        let deferred = self.0.iter().filter(|each| each.chain == chain && each.is_deferred);
+        for each in deferred.filter(|each| is_needed(each.array())) {
             rewriter.locate(each.allocation);
             rewriter.copy(each.allocation, &mut Identity);
         }
@@ -125,6 +128,21 @@ impl<'f> Temporaries<'f> {
     }
 }
 
+/// How often an array is used, but for questions about its domain outside parallel loops.
+pub fn element_uses(structure: &Structure, array: Value) -> usize {
+    let is_about = |inst: &Inst| {
+        matches!(inst.op, Op::Start(_) | Op::Extent(_)) && structure.foralls_around(inst).next().is_none()
+    };
+    let args = structure.insts.iter().filter(|inst| !is_about(inst)).flat_map(|inst| &inst.args);
+    let yields = structure.scopes.iter().flat_map(|scope| &scope.region.yields);
+    args.chain(yields).filter(|&&value| value == array).count()
+}
+
+/// Whether a value stays the same for as long as an array lives.
+pub fn is_fixed_for(structure: &Structure, allocation: &Inst, value: Value) -> bool {
+    structure.is_within(structure.scope_of(allocation), structure.home(value))
+}
+
 /// How many accesses the chain has to an array, if one row of it would serve them.
 fn accesses_by_row(
     structure: &Structure,
@@ -142,10 +160,7 @@ fn accesses_by_row(
     }
     let (writer, first) = accesses[0];
     // What is stored must be the same part of each row, in every run of the chain.
-    let is_fixed = |value: Value| {
-        let home = structure.home(value);
-        structure.is_within(structure.scope_of(allocation), home)
-    };
+    let is_fixed = |value: Value| is_fixed_for(structure, allocation, value);
     let is_column = |atom: Value| writer.forall.axes().skip(1).any(|[index, ..]| index == atom);
     let is_steady =
         |value: &Value| affine.form(*value).keys().all(|atom| is_fixed(atom) || is_column(atom));

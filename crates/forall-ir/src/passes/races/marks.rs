@@ -215,7 +215,7 @@ impl<'a, 'f> Marker<'a, 'f> {
 
     pub fn mark(&self, bit: Term, count: Value) {
         let terms = bit.terms;
-        let or = Accumulation { field: 0, op: BinaryOp::Or, mode: Mode::Plain, atomic: true };
+        let or = Accumulation::new(0, BinaryOp::Or, Mode::Plain);
         let mask = terms.number(Scalar::U32, 1) << bit.cast(Scalar::U32);
         terms.effect(Op::Accumulate(or), &[terms.of(self.marks), bit >> 5, mask]);
         terms.effect(

@@ -82,12 +82,7 @@ impl<'f> Slots<'f> {
                             (rewriter.values(&counter.place()), &mut rewriter.builder);
                         let (is_inside, one) =
                             (is_in_bounds(builder, &at, &ends), builder.index(1));
-                        let add = Accumulation {
-                            field: 0,
-                            op: BinaryOp::Add,
-                            mode: Mode::Plain,
-                            atomic: true,
-                        };
+                        let add = Accumulation::new(0, BinaryOp::Add, Mode::Plain);
                         let args = [&[demands], &at[..], &[one]].concat();
                         builder
                             .when(is_inside, |builder| builder.effect(Op::Accumulate(add), &args));

@@ -1,0 +1,198 @@
+//! Allocates the private copies ahead of a loop, and merges them after it.
+
+use std::cmp::Reverse;
+
+use forall_ir::analysis::Target;
+use forall_ir::passes::launch;
+use forall_ir::{
+    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Field, Forall, InnerAxis, Message, Mode, Op,
+    Rewriter, Type, Value, ValueList,
+};
+
+use super::{Sharing, copy_type};
+use crate::{Cpu, cost};
+
+pub struct Copies<'a> {
+    targets: &'a [Target],
+    each: Vec<Copy>,
+}
+
+/// It has one more axis in front, on which worker `w` is at `w * spacing`. Each field has one more behind, for its slots.
+struct Copy {
+    original: Value,
+    /// The number of the target that each field is for.
+    targets: Vec<usize>,
+    ty: ArrayType,
+    array: Value,
+    spacing: Value,
+}
+
+/// Side by side, with the widest first so that none needs padding.
+fn layout(original: &ArrayType, all: &[Target], targets: &mut [usize], slots: &[u32]) -> ArrayType {
+    let field = |target: usize| &original.fields[all[target].first.field];
+    let scalar = |target: usize| copy_type(all[target].first, field(target).scalar).expect("a target can be copied");
+    targets.sort_by_key(|&target| (Reverse(scalar(target).bytes() * slots[target] as usize), field(target).offset));
+    let (mut fields, mut offset) = (Vec::new(), 0);
+    for &target in &*targets {
+        let lens = field(target).inner.iter().map(|axis| axis.len).chain([slots[target] as usize]);
+        let (mut inner, mut stride) = (Vec::new(), scalar(target).bytes());
+        for len in lens.rev() {
+            inner.insert(0, InnerAxis { len, stride });
+            stride *= len;
+        }
+        fields.push(Field { scalar: scalar(target), offset, inner });
+        offset += stride;
+    }
+    let widest = fields.iter().map(|field| field.scalar.bytes()).max().expect("it has a target");
+    ArrayType { rank: original.rank + 1, element_bytes: offset.next_multiple_of(widest), fields }
+}
+
+impl<'a> Copies<'a> {
+    pub fn allocate(
+        sharing: &'a Sharing,
+        rewriter: &mut Rewriter,
+        workers: Value,
+        slots: &[u32],
+        cpu: &Cpu,
+    ) -> Self {
+        let all = &sharing.0.targets[..];
+        let mut each = Vec::new();
+        for (number, first) in all.iter().enumerate() {
+            let mut targets: Vec<usize> = (0..all.len()).filter(|&k| all[k].array == first.array).collect();
+            if targets[0] != number {
+                continue;
+            }
+            let ty = layout(rewriter.old.values.array(first.array), all, &mut targets, slots);
+            let (original, builder) = (rewriter.value(first.array), &mut rewriter.builder);
+            let bounds = builder.extents(original);
+            let spacing = spacing(builder, &bounds, ty.element_bytes);
+            let extents = [&[builder.mul(workers, spacing)], &bounds[..]].concat();
+            let domain = [vec![builder.index(0); extents.len()], extents].concat();
+            let array = builder.value(Op::Allocate, &domain, ty.clone().into());
+            for (field, &target) in targets.iter().enumerate() {
+                let combiner = all[target].first.op.combiner();
+                let identity = combiner.and_then(|op| op.identity(ty.fields[field].scalar)).expect("it accumulates");
+                if identity.bits() != 0 {
+                    let bounds = builder.index_bounds(array, field);
+                    launch_over(builder, &bounds, &[array], cpu, |builder, indices, captured| {
+                        let identity = builder.constant(identity);
+                        builder.store(captured[0], field, indices, identity);
+                    });
+                }
+            }
+            each.push(Copy { original, targets, ty, array, spacing });
+        }
+        Self { targets: all, each }
+    }
+
+    /// The array and the spacing of each in turn.
+    pub fn handles(&self) -> Vec<Value> {
+        self.each.iter().flat_map(|copy| [copy.array, copy.spacing]).collect()
+    }
+
+    /// The number of a target's copy, its field there, and its slots.
+    pub fn place_of(&self, target: usize) -> (usize, usize, u32) {
+        let place = |(number, copy): (usize, &Copy)| {
+            let field = copy.targets.iter().position(|&each| each == target)?;
+            Some((number, field, copy.ty.fields[field].inner.last()?.len as u32))
+        };
+        self.each.iter().enumerate().find_map(place).expect("each target has a copy")
+    }
+
+    pub fn merge(&self, builder: &mut Builder, workers: Value, cpu: &Cpu) {
+        for copy in &self.each {
+            let target = |field: usize| &self.targets[copy.targets[field]];
+            let mut fields: Vec<(Vec<Value>, usize)> = (0..copy.targets.len())
+                .map(|field| (builder.index_bounds(copy.original, target(field).first.field), field))
+                .collect();
+            fields.sort();
+            for alike in fields.chunk_by(|a, b| a.0 == b.0) {
+                builder.loc = target(alike[0].1).loc.clone();
+                let captured = [copy.original, copy.array, copy.spacing, workers];
+                launch_over(builder, &alike[0].0, &captured, cpu, |builder, indices, captured| {
+                    let fields: Vec<_> = alike.iter().map(|each| (each.1, target(each.1))).collect();
+                    merge_element(builder, captured, indices, &fields);
+                });
+            }
+        }
+    }
+}
+
+/// For some fields of the copy, each with its target.
+fn merge_element(builder: &mut Builder, captured: &[Value], indices: &[Value], fields: &[(usize, &Target)]) {
+    let &[original, copies, spacing, workers] = captured else {
+        unreachable!("four were captured");
+    };
+    let (ty, zero) = (builder.values.array(copies).clone(), builder.index(0));
+    let start = |&(field, target): &(usize, &Target)| {
+        let before = builder.load(original, target.first.field, indices);
+        builder.cast(before, ty.fields[field].scalar)
+    };
+    let starts: Vec<Value> = fields.iter().map(start).collect();
+    let totals = builder.counted_loop([zero, workers], &starts, |builder, worker, totals| {
+        let row = builder.mul(worker, spacing);
+        let add = |(&(field, target), &total): (&(usize, &Target), &Value)| {
+            let Accumulation { op, mode, .. } = target.first;
+            builder.loc = target.loc.clone();
+            (0..ty.fields[field].inner.last().expect("its slots").len).fold(total, |total, slot| {
+                let at = [&[row], indices, &[builder.index(slot)]].concat();
+                let part = builder.load(copies, field, &at);
+                builder.arithmetic(op.combiner().expect("it accumulates"), mode, total, part)
+            })
+        };
+        fields.iter().zip(totals).map(add).collect::<ValueList>()
+    });
+    for (&(_, target), total) in fields.iter().zip(totals) {
+        let Accumulation { field, op, mode, .. } = target.first;
+        builder.loc = target.loc.clone();
+        let after = builder.cast(total, builder.values.array(original).fields[field].scalar);
+        if mode == Mode::Checked {
+            let widened = builder.cast(after, builder.values.scalar(total));
+            let fits = builder.compare(CompareOp::Eq, widened, total);
+            builder.check(fits, Message::fixed(op.overflow_message()), &[]);
+        }
+        builder.store(original, field, indices, after);
+    }
+}
+
+fn product(builder: &mut Builder, factors: &[Value]) -> Value {
+    let one = builder.index(1);
+    factors.iter().fold(one, |product, &factor| builder.mul(product, factor))
+}
+
+/// The step between two workers on the leading axis. Small copies get unused ones between them, so that
+/// no two threads share a cache line.
+fn spacing(builder: &mut Builder, bounds: &[Value], element_bytes: usize) -> Value {
+    let count = product(builder, bounds);
+    let bytes = builder.binary_with(BinaryOp::Mul, count, element_bytes as i128);
+    let bytes = builder.binary_with(BinaryOp::Max, bytes, 1);
+    let gap = builder.number_like(bytes, cost::COPY_SPACING_BYTES);
+    let rows = builder.binary(BinaryOp::Div, gap, bytes);
+    let rows = builder.binary_with(BinaryOp::Add, rows, 2);
+    let is_small = builder.compare_with(CompareOp::Lt, bytes, 64 * cost::COPY_SPACING_BYTES);
+    let one = builder.index(1);
+    builder.select(is_small, rows, one)
+}
+
+/// Launches `body` for all indices below `extents`, which may be none.
+fn launch_over(
+    host: &mut Builder,
+    extents: &[Value],
+    captured: &[Value],
+    cpu: &Cpu,
+    body: impl FnOnce(&mut Builder, &[Value], &[Value]),
+) {
+    let rank = extents.len();
+    if rank == 0 {
+        return body(host, &[], captured);
+    }
+    let forall = Forall { lanes: [cpu.isa.vector_bits / 32; 2], ..Forall::internal(rank) };
+    let args = [&vec![host.index(0); rank], extents].concat();
+    let head = [product(host, extents), host.index(usize::MAX)];
+    launch(host, &forall, head, &args, captured, |mut builder, _, captured| {
+        let indices = builder.open(&vec![Type::INDEX; rank]);
+        body(&mut builder, &indices, captured);
+        let region = builder.close(&[]);
+        (builder, region)
+    });
+}
