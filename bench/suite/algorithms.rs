@@ -122,7 +122,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let sample = |[i, j]: [usize; 2]| [0, 1].map(|k| noise(2 * (n * i + j) + k, 1, -1.0, 1.0));
         let signal = Array::from_fn(cpu, [128, n], |at| sample(at).map(|x| x as f32))?;
         let angles = list(n / 2, |k| -std::f64::consts::TAU * k as f64 / n as f64);
-        let turns: Vec<[f32; 2]> = angles.iter().map(|x| [x.cos() as f32, x.sin() as f32]).collect();
+        let turns: Vec<[f32; 2]> =
+            angles.iter().map(|x| [x.cos() as f32, x.sin() as f32]).collect();
         let mut out = signal.clone();
         time!(arguments, fourier::call(&mut out, &signal, &turns));
         check(out.to_vec()?.into_flattened(), 1e-5);

@@ -73,12 +73,13 @@ impl Caches {
 pub const LINE_BYTES: usize = 64;
 /// Far enough ahead to hide the latency of memory.
 pub const PREFETCH_BYTES: usize = 2048;
+pub const PREFETCH_ROWS: usize = 8;
 /// A processor combines streamed stores into only a few lines at a time.
 pub const MOST_STREAMS: usize = 4;
 /// In a shorter row, too many cache lines are shared with its neighbours.
 pub const SHORTEST_STREAMED_ROW: u64 = 256;
 /// In a shorter row, the vector that leads up to a cache line costs more than it saves.
-pub const FEWEST_ALIGNED_VECTORS: u32 = 10;
+pub const FEWEST_ALIGNED_VECTORS: u32 = 24;
 /// The private copies of two threads must not share a pair of lines, which are fetched together.
 pub const COPY_SPACING_BYTES: i128 = 2 * LINE_BYTES as i128;
 /// Private copies of more elements than this, over all threads, would take too much memory.
@@ -107,6 +108,8 @@ pub const FEW_ITERATIONS: f64 = 64.0;
 pub const INSTRUCTIONS_FOR_INNER_THREADS: f64 = 4.0 * PARALLEL_WORK as f64;
 /// The work of a load or a store.
 pub const ACCESS: f64 = 4.0;
+/// Of clearing or copying a cache line, which is seldom in the nearest cache.
+pub const FILLED_LINE: u64 = 16;
 /// A plain call may take any time, so two of them are worth another thread.
 pub const LONG_CALL: f64 = (PARALLEL_WORK / 2) as f64;
 /// What a plain call takes at least, for a choice that is costly where it errs high.
@@ -150,6 +153,8 @@ pub const LEAST_VECTOR_SPEEDUP: f64 = 1.1;
 /// With this gain, vectors pay even for the few iterations at the edge of a row.
 pub const GREAT_VECTOR_SPEEDUP: f64 = 3.0;
 pub const MOST_LANES: u32 = 64;
+/// Scalar code is faster where only one in this many lanes would have an iteration.
+pub const MOST_LANES_FOR_ONE: u32 = 8;
 /// An arm of this many harmless instructions costs less than asking whether a lane wants it.
 pub const PREDICATED_SIZE: usize = 24;
 /// How many iterations of a short scalar loop share one trip.

@@ -98,8 +98,14 @@ fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
         vec![format!("vectors of {} lanes along the last axis at {}", forall.lanes[0], inst.loc)];
     let shapes = Shapes::new(function, inst);
     let (definitions, aliases) = (Definitions::new(function), Aliases::new(function));
-    let groups =
-        Groups::new(&Affine::new(&definitions), &aliases, &shapes, inst, task.isa, forall.lanes[1]);
+    let groups = Groups::new(
+        &Affine::new(&definitions),
+        &aliases,
+        &shapes,
+        inst,
+        (task.isa, forall.lanes[1]),
+        true,
+    );
     inst.regions[0].walk_preferred(&mut |access| {
         if let Some(group) = groups.of(access) {
             lines.push(match group.layout {

@@ -47,6 +47,7 @@ impl<'f> Nest<'_, 'f> {
         let [(x, field, _), (y, other, _)] = [a, b].map(|inst| inst.access().expect("an access"));
         let values = &self.structure.function.values;
         let may_share = self.shares_arrays
+            && self.structure.aliases.may_share(x, y)
             && values.array(x).fields == values.array(y).fields
             && [a, b].iter().all(|inst| matches!(inst.op, Op::Accumulate(_)));
         field == other && (may_share || self.structure.may_alias_in(self.forall, x, y))

@@ -205,21 +205,16 @@ impl Codegen<'_> {
         let width = self.lane_number(self.width());
         let first_overflow =
             (accumulation.mode == Mode::Checked).then(|| self.builder.variable_of(width));
-        self.for_each_lane(|this, lane| {
-            let pointer = match address {
-                Address::Single(pointer) => pointer,
-                Address::Contiguous(pointer) => {
-                    let lane = this.builder.cast(lane, Scalar::U64);
-                    let bytes = this.builder.index(bytes);
-                    let offset = this.builder.mul(lane, bytes);
-                    this.offset(pointer, offset)
-                }
-                Address::Scattered(pointer, offsets, _) => {
-                    let offset = this.extract(offsets, lane);
-                    this.offset(pointer, offset)
-                }
-            };
-            let value = this.extract(values, lane);
+        let (first, offsets) = match address {
+            Address::Single(pointer) => (pointer, self.builder.index(0)),
+            Address::Contiguous(pointer) => {
+                let iota = self.iota(Scalar::U64);
+                (pointer, self.builder.binary_with(BinaryOp::Mul, iota, bytes as i128))
+            }
+            Address::Scattered(pointer, offsets, _) => (pointer, offsets),
+        };
+        self.for_each_lane([offsets, values], |this, lane, [offset, value]| {
+            let pointer = this.offset(first, offset);
             let overflows = this.accumulate_one(accumulation, pointer, value);
             if let Some((first, overflows)) = first_overflow.zip(overflows) {
                 this.when(overflows, |this| this.update(first, BinaryOp::Min, Mode::Plain, lane));

@@ -26,7 +26,9 @@ impl<'f> Codegen<'f> {
             let mask = self.both(self.mask().lanes, taken);
             let body = &inst.regions[k].body;
             let is_cheap = body.len() <= cost::PREDICATED_SIZE
-                && body.iter().all(|inst| self.old.values.can_speculate(&inst.op, &inst.args));
+                && body.iter().all(|inst| {
+                    self.old.values.can_speculate(&inst.op, &inst.args) || self.is_cheap_store(inst)
+                });
             let is_wanted = (!is_cheap).then(|| self.any_alive_in(mask));
             self.only_if(is_wanted, &types, |this| this.under(mask, arm(k)))
         });
@@ -36,6 +38,20 @@ impl<'f> Codegen<'f> {
             .map(|(a, b)| self.builder.select(condition, a, b))
             .collect();
         self.bind(&inst.results, &results);
+    }
+
+    /// Whether a store under an empty mask costs less than a mispredicted branch. It would not on a page that is not
+    /// in use, so the loop must load the same element.
+    fn is_cheap_store(&self, store: &Inst) -> bool {
+        let shapes = &self.lanes.as_ref().expect("vector code").shapes;
+        matches!(store.op, Op::Store(_))
+            && self.isa().has_mask_registers()
+            && shapes.is_contiguous(store)
+            && !shapes.is_private(store.args[0])
+            && self
+                .old
+                .body
+                .any(&|load| matches!(load.op, Op::Load(_)) && load.access() == store.access())
     }
 
     /// Whether all the lanes that enter a loop may be dead before it ends, while others live on.

@@ -114,7 +114,7 @@ impl<'f> Codegen<'f> {
         let shapes = Shapes::new(self.old, inst);
         let aliases = &self.task.as_ref().expect("vectors are a task's").aliases;
         let affine = &Affine::new(&self.definitions);
-        let groups = Groups::new(affine, aliases, &shapes, inst, self.isa(), lanes[1]);
+        let groups = Groups::new(affine, aliases, &shapes, inst, (self.isa(), lanes[1]), true);
         let analyses = (Rc::new(shapes), Rc::new(groups));
         if self.has_scalar_remainder(inst) {
             let len = self.builder.sub(end, start);
@@ -147,15 +147,16 @@ impl<'f> Codegen<'f> {
             self.part_of_row(inst, &analyses, lanes, [index, start, middle], Part::Bulk);
             return self.part_of_row(inst, &analyses, lanes, [index, middle, end], Part::Remainder);
         }
-        let [zero, two] = [0, 2].map(|number| self.builder.index(number));
-        self.count(zero, two, |this, side| {
-            let is_front = this.builder.compare(CompareOp::Eq, side, zero);
-            let [from, to] = [(start, middle), (first, end)]
-                .map(|(front, back)| this.builder.select(is_front, front, back));
-            this.part_of_row(inst, &analyses, lanes, [index, from, to], Part::Remainder);
-            this.when(is_front, |this| {
+        let has_no_lead = self.builder.compare(CompareOp::Eq, first, start);
+        let sides = [self.builder.cast(has_no_lead, Scalar::U64), self.builder.index(2)];
+        self.count(sides[0], sides[1], |this, side| {
+            let is_back = this.builder.compare_with(CompareOp::Ne, side, 0);
+            this.when(is_back, |this| {
                 this.part_of_row(inst, &analyses, lanes, [index, first, middle], Part::Bulk)
             });
+            let [from, to] = [(start, middle), (first, end)]
+                .map(|(front, back)| this.builder.select(is_back, back, front));
+            this.part_of_row(inst, &analyses, lanes, [index, from, to], Part::Remainder);
         });
     }
 

@@ -155,7 +155,10 @@ impl Codegen<'_> {
             };
             let phases: Vec<Value> = (0..period).map(read).collect();
             let phases = this.concatenate(&phases);
-            vec![this.shuffle(&[phases], (0..period * len).map(|lane| lane % period * len + lane / period))]
+            vec![this.shuffle(
+                &[phases],
+                (0..period * len).map(|lane| lane % period * len + lane / period),
+            )]
         };
         self.by_activity(whole, |this| {
             let address = this.member_address(starts, 0);
@@ -292,8 +295,7 @@ impl Codegen<'_> {
             let pointer = self.skip(buffer, scalar, first);
             self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, piece]);
         }
-        self.for_each_lane(|this, lane| {
-            let offset = this.extract(starts.offsets, lane);
+        self.for_each_lane([starts.offsets], |this, lane, [offset]| {
             let target = this.offset(starts.pointer, offset);
             let lane = this.builder.cast(lane, Scalar::U64);
             let skipped = this.builder.binary_with(BinaryOp::Mul, lane, row_bytes as i128);

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use forall_ir::analysis::{InstId, Shape, Shapes};
-use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Op, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Op, ReadKind, Scalar, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;
@@ -199,14 +199,49 @@ impl<'f> Codegen<'f> {
         result
     }
 
-    /// Builds a loop over the lanes that run.
-    pub(super) fn for_each_lane(&mut self, body: impl FnOnce(&mut Self, Value)) {
-        let active = self.active();
-        let (zero, width) = (self.lane_number(0), self.lane_number(self.width()));
-        self.count(zero, width, |this, lane| {
-            let is_active = active.map(|active| this.extract(active, lane));
-            this.when(is_active, |this| body(this, lane));
+    /// Builds a loop over the lanes that run. `body` gets the lane, and its part of each of the `values`.
+    pub(super) fn for_each_lane<const N: usize>(
+        &mut self,
+        values: [Value; N],
+        body: impl FnOnce(&mut Self, Value, [Value; N]),
+    ) {
+        let mask = self.mask().lanes.map(|mask| (mask, self.spill(mask)));
+        let values = values.map(|value| (value, self.spill(value)));
+        let zero = self.lane_number(0);
+        let end = self.alive_count().unwrap_or_else(|| self.lane_number(self.width()));
+        self.count(zero, end, |this, lane| {
+            let is_active = mask.map(|mask| this.spilled_lane(mask, lane));
+            this.when(is_active, |this| {
+                let parts = values.map(|value| this.spilled_lane(value, lane));
+                body(this, lane, parts)
+            });
         });
+    }
+
+    /// Puts a vector in memory. For an `Extract` in a loop, LLVM would do that on every trip.
+    fn spill(&mut self, value: Value) -> Option<Value> {
+        let Type::Vector(scalar, lanes) = *self.builder.values.ty(value) else {
+            return None;
+        };
+        let stored =
+            if scalar == Scalar::Bool { self.builder.cast(value, Scalar::U8) } else { value };
+        let pointer = self.scratch(scalar.bytes() * lanes as usize);
+        self.builder.effect(Op::Machine(MachineOp::Write), &[pointer, stored]);
+        Some(pointer)
+    }
+
+    fn spilled_lane(&mut self, (value, spilled): (Value, Option<Value>), lane: Value) -> Value {
+        let (Some(pointer), scalar) = (spilled, self.builder.values.scalar(value)) else {
+            return value;
+        };
+        let lane = self.builder.cast(lane, Scalar::U64);
+        let skipped = self.builder.binary_with(BinaryOp::Mul, lane, scalar.bytes() as i128);
+        let (pointer, read) = (self.offset(pointer, skipped), MachineOp::Read(ReadKind::Private));
+        if scalar != Scalar::Bool {
+            return self.machine(read, &[pointer], scalar.into());
+        }
+        let byte = self.machine(read, &[pointer], Scalar::U8.into());
+        self.builder.compare_with(CompareOp::Ne, byte, 0)
     }
 
     /// Whether any lane of `mask` is alive.

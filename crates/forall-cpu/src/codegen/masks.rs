@@ -78,8 +78,6 @@ impl Codegen<'_> {
             let native = self.wide_masks().expect("it is a wide mask").native_lanes;
             let folded = self.horizontal(native, BinaryOp::Or, bits);
             mask = self.builder.compare_with(CompareOp::Lt, folded, 0);
-        } else if self.lanes.is_some() && self.isa().has_mask_registers() {
-            mask = self.horizontal(self.isa().lanes_of(4), BinaryOp::Or, mask);
         }
         match self.builder.values.ty(mask) {
             Type::Vector(..) => self.machine(MachineOp::Any, &[mask], Type::BOOL),

@@ -9,20 +9,30 @@ use crate::cost;
 
 impl<'f> Codegen<'f> {
     pub(super) fn prefetch(&mut self, access: &Inst, address: Address) {
-        let is_planned = self
-            .task
-            .as_ref()
-            .is_some_and(|task| task.refined.traffic.prefetched.contains(&InstId::of(access)));
-        let (Address::Single(pointer) | Address::Contiguous(pointer)) = address else {
+        let (Some(task), Address::Single(pointer) | Address::Contiguous(pointer)) =
+            (&self.task, address)
+        else {
             return;
         };
-        if is_planned && self.leads && !self.is_remainder() {
-            let bytes = self.old.values.array(access.args[0]).element_bytes * self.width() as usize;
-            for line in (0..bytes.min(cost::PREFETCH_BYTES)).step_by(cost::LINE_BYTES) {
-                let distance = self.builder.index(cost::PREFETCH_BYTES + line);
-                let ahead = self.offset(pointer, distance);
-                self.builder.effect(Op::Machine(MachineOp::Prefetch), &[ahead]);
+        let (traffic, ty) = (&task.refined.traffic, self.old.values.array(access.args[0]));
+        let distance = match traffic.descending.get(&InstId::of(access)) {
+            _ if !self.leads || self.is_remainder() => return,
+            Some(&axis) => {
+                let later = &self.parts(access.args[0])[2 + ty.rank + axis + 1..];
+                let elements = self.builder.index(cost::PREFETCH_ROWS * ty.element_bytes);
+                later.iter().fold(elements, |bytes, &extent| self.builder.mul(bytes, extent))
             }
+            None if traffic.prefetched.contains(&InstId::of(access)) => {
+                self.builder.index(cost::PREFETCH_BYTES)
+            }
+            None => return,
+        };
+        let (ahead, bytes) =
+            (self.offset(pointer, distance), ty.element_bytes * self.width() as usize);
+        for line in (0..bytes.min(cost::PREFETCH_BYTES)).step_by(cost::LINE_BYTES) {
+            let skipped = self.builder.index(line);
+            let pointer = self.offset(ahead, skipped);
+            self.builder.effect(Op::Machine(MachineOp::Prefetch), &[pointer]);
         }
     }
 

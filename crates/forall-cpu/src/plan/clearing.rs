@@ -28,10 +28,13 @@ pub fn skip_clearing(function: &Function) -> Option<Function> {
     let affine = Affine::new(&structure.definitions);
     let mut pass = Mover::default();
     for body in structure.scopes.iter().map(|scope| &scope.region.body) {
-        for (position, allocation) in body.iter().enumerate().filter(|each| each.1.op == Op::Allocate) {
+        for (position, allocation) in
+            body.iter().enumerate().filter(|each| each.1.op == Op::Allocate)
+        {
             let array = allocation.results[0];
             let uses = |inst: &Inst| {
-                inst.args.contains(&array) || inst.regions.iter().any(|region| region.yields.contains(&array))
+                inst.args.contains(&array)
+                    || inst.regions.iter().any(|region| region.yields.contains(&array))
             };
             let is_about = |inst: &Inst| matches!(inst.op, Op::Start(_) | Op::Extent(_));
             let first = body[position + 1..].iter().find(|inst| !is_about(inst) && inst.any(&uses));
@@ -40,7 +43,10 @@ pub fn skip_clearing(function: &Function) -> Option<Function> {
                 && let Some(leads) = leads(&affine, forall, array)
             {
                 pass.moved.insert(array, allocation);
-                pass.ahead_of.entry(InstId::of(forall)).or_default().push(Overwritten { allocation, leads });
+                pass.ahead_of
+                    .entry(InstId::of(forall))
+                    .or_default()
+                    .push(Overwritten { allocation, leads });
             }
         }
     }
@@ -54,11 +60,18 @@ fn leads(affine: &Affine, forall: &Inst, array: Value) -> Option<Vec<Linear<Valu
     if !matches!(&forall.op, Op::Forall(shape) if shape.rank == ty.rank && !shape.is_speculative) {
         return None;
     }
-    let mut stores = forall.regions[0].body.iter().filter_map(Inst::access).filter(|each| each.0 == array).peekable();
+    let mut stores = forall.regions[0]
+        .body
+        .iter()
+        .filter_map(Inst::access)
+        .filter(|each| each.0 == array)
+        .peekable();
     let element = &stores.peek()?.2[..ty.rank];
     let stored: FxHashSet<(usize, usize)> = stores
         .filter(|(.., indices)| indices.starts_with(element))
-        .filter_map(|(_, field, indices)| Some((field, values.constant_offset(array, field, &indices[ty.rank..])?)))
+        .filter_map(|(_, field, indices)| {
+            Some((field, values.constant_offset(array, field, &indices[ty.rank..])?))
+        })
         .collect();
     let inside = forall.inner_values();
     let lead = |(&position, [index, ..]): (&Value, [Value; 3])| {
@@ -97,7 +110,9 @@ impl<'f> Rewrite<'f> for Mover<'f> {
         {
             return;
         }
-        for Overwritten { allocation, leads } in self.ahead_of.remove(&InstId::of(inst)).unwrap_or_default() {
+        for Overwritten { allocation, leads } in
+            self.ahead_of.remove(&InstId::of(inst)).unwrap_or_default()
+        {
             rewriter.locate(allocation);
             let (mut args, mut lens) = (rewriter.values(&allocation.args), Vec::new());
             for (lead, [_, start, end]) in leads.iter().zip(inst.axes()) {

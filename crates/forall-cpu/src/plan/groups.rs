@@ -45,18 +45,19 @@ pub struct Group<'f> {
 pub struct Groups<'f>(FxHashMap<InstId, Rc<Group<'f>>>);
 
 impl<'f> Groups<'f> {
+    /// Until the loop `is_outlined`, its atomic accumulations are taken to go into private copies.
     pub fn new(
         affine: &Affine,
         aliases: &Aliases,
         shapes: &Shapes,
         forall: &'f Inst,
-        isa: Isa,
-        lanes: u32,
+        (isa, lanes): (Isa, u32),
+        is_outlined: bool,
     ) -> Self {
         let mut groups = Self::default();
         if shapes.gather_count(forall) > 0 {
             let inside = forall.inner_values();
-            let finder = Finder { affine, aliases, shapes, inside, isa, lanes };
+            let finder = Finder { affine, aliases, shapes, inside, isa, lanes, is_outlined };
             let mut runs = Vec::new();
             forall.walk(&mut |inst| {
                 runs.extend(inst.regions.iter().flat_map(|region| finder.runs(region)));
@@ -115,6 +116,7 @@ struct Finder<'a> {
     inside: FxHashSet<Value>,
     isa: Isa,
     lanes: u32,
+    is_outlined: bool,
 }
 
 impl Finder<'_> {
@@ -150,7 +152,9 @@ impl Finder<'_> {
     fn can_be_member(&self, inst: &Inst) -> bool {
         let is_simple = match inst.op {
             Op::Load(_) | Op::Store(_) => true,
-            Op::Accumulate(each) => !each.atomic && each.mode != Mode::Checked,
+            Op::Accumulate(each) => {
+                (!each.atomic || !self.is_outlined) && each.mode != Mode::Checked
+            }
             _ => false,
         };
         is_simple
@@ -196,8 +200,11 @@ impl Finder<'_> {
                     }
                     (_, false) => {
                         let accumulates = matches!(run.members[0].inst.op, Op::Accumulate(_));
-                        let meets = |place: &Place| run.members.iter().any(|each| self.may_overlap(each, place));
-                        may_stop && (!accumulates || inner.op.is_loop()) || place.as_ref().is_some_and(meets)
+                        let meets = |place: &Place| {
+                            run.members.iter().any(|each| self.may_overlap(each, place))
+                        };
+                        may_stop && (!accumulates || inner.op.is_loop())
+                            || place.as_ref().is_some_and(meets)
                     }
                 };
                 if place.is_some() || may_stop || is_unknown {
@@ -227,8 +234,11 @@ impl Finder<'_> {
         places.sort_by_key(|place| place.bytes.constant);
         let (first, size) = (places[0].inst, places[0].size);
         let periods = (1..self.lanes.ilog2()).map(|bits| 1 << bits);
-        let is_period = |&period: &u32| is_periodic(self.affine.definitions, self.shapes, first, period);
-        if let Some(period) = periods.take(cost::MOST_PERIODS).find(is_period).filter(|_| places[0].is_load()) {
+        let is_period =
+            |&period: &u32| is_periodic(self.affine.definitions, self.shapes, first, period);
+        if let Some(period) =
+            periods.take(cost::MOST_PERIODS).find(is_period).filter(|_| places[0].is_load())
+        {
             let single = |place: &Place<'f>| Group {
                 members: vec![(place.inst, 0)],
                 len: 1,
@@ -301,7 +311,8 @@ pub fn shuffled_stride(function: &Function, shapes: &Shapes, access: &Inst) -> O
     let (array, field, _) = access.access().filter(|_| !matches!(access.op, Op::Accumulate(_)))?;
     let size = function.values.array(array).fields[field].scalar.bytes() as i128;
     let bytes = i128::from(shapes.spacing(access)?);
-    (bytes % size == 0 && (2..=cost::LONGEST_SHUFFLED_STRIDE).contains(&(bytes / size))).then_some(bytes)
+    (bytes % size == 0 && (2..=cost::LONGEST_SHUFFLED_STRIDE).contains(&(bytes / size)))
+        .then_some(bytes)
 }
 
 /// Cuts sorted places into pieces that each lie within this many bytes.

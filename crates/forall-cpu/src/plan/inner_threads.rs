@@ -44,21 +44,32 @@ impl<'f> Versioning<'f> for InnerThreads<'_, 'f> {
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
         let (values, mut inner) = (&self.function.values, Vec::new());
         outermost(&forall.regions[0], &mut inner);
-        let is_apart = |inst: &&Inst| inst.free_values(values).iter().all(|&free| values.ty(free).content().is_none());
-        let is_written = matches!(&forall.op, Op::Forall(shape) if !shape.internal && !shape.shares_arrays);
-        (is_written && !inner.is_empty() && !can_panic(forall) && inner.iter().all(is_apart)).then_some(inner)
+        let is_apart = |inst: &&Inst| {
+            inst.free_values(values).iter().all(|&free| values.ty(free).content().is_none())
+        };
+        let is_written =
+            matches!(&forall.op, Op::Forall(shape) if !shape.internal && !shape.shares_arrays);
+        (is_written && !inner.is_empty() && !can_panic(forall) && inner.iter().all(is_apart))
+            .then_some(inner)
     }
 
     fn pays(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, inner: &Self::Plan) -> Value {
         let (inside, mut shared) = (forall.inner_values(), FxHashSet::default());
         inner.iter().for_each(|each| each.walk(&mut |inst| shared.extend([InstId::of(inst)])));
         let is_launch = |inst: &Inst| inner.iter().any(|&each| std::ptr::eq(each, inst));
-        let is_ragged = inner.iter().flat_map(|inst| inst.axes()).any(|[_, bounds @ ..]| bounds.iter().any(|bound| inside.contains(bound)));
+        let is_ragged = inner
+            .iter()
+            .flat_map(|inst| inst.axes())
+            .any(|[_, bounds @ ..]| bounds.iter().any(|bound| inside.contains(bound)));
         let counts = [
             iterations(rewriter, forall),
             in_one_iteration(rewriter, forall, &|inst| f64::from(is_launch(inst))),
-            in_one_iteration(rewriter, forall, &|inst| f64::from(shared.contains(&InstId::of(inst)))),
-            in_one_iteration(rewriter, forall, &|inst| f64::from(!shared.contains(&InstId::of(inst)))),
+            in_one_iteration(rewriter, forall, &|inst| {
+                f64::from(shared.contains(&InstId::of(inst)))
+            }),
+            in_one_iteration(rewriter, forall, &|inst| {
+                f64::from(!shared.contains(&InstId::of(inst)))
+            }),
         ];
         let terms = Terms::new(&mut rewriter.builder);
         let [trips, launches, parallel, serial] = counts.map(|count| terms.of(count));
@@ -67,8 +78,10 @@ impl<'f> Versioning<'f> for InnerThreads<'_, 'f> {
         }
         let is_long = parallel.ge(launches * trips * cost::INSTRUCTIONS_FOR_INNER_THREADS);
         // Nothing is known of their lengths, but a few launches cost little.
-        let may_be_long = terms.constant(is_ragged) & (launches * trips).lt(cost::FEW_ITERATIONS / 2.0);
-        (trips.lt(cost::FEW_ITERATIONS) & (serial * trips).lt(parallel) & (is_long | may_be_long)).value
+        let may_be_long =
+            terms.constant(is_ragged) & (launches * trips).lt(cost::FEW_ITERATIONS / 2.0);
+        (trips.lt(cost::FEW_ITERATIONS) & (serial * trips).lt(parallel) & (is_long | may_be_long))
+            .value
     }
 
     fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, _: &Self::Plan) {

@@ -162,7 +162,9 @@ impl<'f> Versioning<'f> for InnerVectors<'_, 'f> {
             let [index, start, end] = inner.axes().next()?;
             let (along, mut gathers) = (Shapes::along(function, inner, index), 0);
             inner.walk(&mut |inst| {
-                gathers += usize::from(along.is_gather(inst) && shuffled_stride(function, &along, inst).is_none());
+                gathers += usize::from(
+                    along.is_gather(inst) && shuffled_stride(function, &along, inst).is_none(),
+                );
             });
             let trips = self.affine.form(end).minus(&self.affine.form(start))?.as_constant();
             let least = match gathers {

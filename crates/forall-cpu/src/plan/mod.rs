@@ -84,7 +84,9 @@ const TRANSFORMATIONS: [(&str, Transformation); 10] = [
         let definitions = Definitions::new(function);
         Packing { definitions, aliases: Aliases::new(function), cpu }.apply(function)
     }),
-    ("row_packing", |function, _| RowPacking { function, aliases: Aliases::new(function) }.apply(function)),
+    ("row_packing", |function, _| {
+        RowPacking { function, aliases: Aliases::new(function) }.apply(function)
+    }),
     ("inner_vectors", |function, cpu| {
         let definitions = Definitions::new(function);
         InnerVectors { affine: &Affine::new(&definitions), cpu }.apply(function)
@@ -153,6 +155,11 @@ pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
         is_speculative: launch.shape.is_speculative,
         isa: cpu.isa,
     })
+}
+
+pub fn refine_without_vectors(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
+    let cpu = &Cpu { isa: cpu.isa.with_vector_bits(Isa::SCALAR.vector_bits), ..*cpu };
+    refine(&Launch { task: choose_lanes(&launch.task, cpu), shape: launch.shape.clone() }, cpu)
 }
 
 /// Every task of a host program, in program order.

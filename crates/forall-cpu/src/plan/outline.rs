@@ -125,7 +125,8 @@ impl<'f> Site<'_, 'f> {
         let one_copy = |site: &mut Self| {
             let sharing = &Sharing::of_sums(&outliner.affine, &outliner.aliases, site.inst);
             let one = site.rewriter.builder.index(1);
-            let copies = Copies::allocate(sharing, site.rewriter, one, &sharing.single_slots(), cpu);
+            let copies =
+                Copies::allocate(sharing, site.rewriter, one, &sharing.single_slots(), cpu);
             let mut site = Site { sharing, rewriter: &mut *site.rewriter, ..*site };
             let results = site.launch(workers, Strategy::OneCopy(&copies));
             copies.merge(&mut site.rewriter.builder, one, cpu);
@@ -137,13 +138,20 @@ impl<'f> Site<'_, 'f> {
         };
         let slots = self.sharing.lane_slots(self.rewriter.old, self.inst, cpu);
         let slots_pay = slots.as_ref().and_then(|slots| {
-            let budget = self.rewriter.builder.binary_with(BinaryOp::Div, self.least_work, WORK_FOR_A_SLOT);
+            let budget =
+                self.rewriter.builder.binary_with(BinaryOp::Div, self.least_work, WORK_FOR_A_SLOT);
             self.sharing.copies_pay(self.rewriter, [workers, budget], slots)
         });
         self.either(
             slots_pay,
             |site| copies(site, slots.as_ref().expect("they pay")),
-            |site| site.either(pays, |site| copies(site, single), |site| site.either(is_long, one_copy, in_place)),
+            |site| {
+                site.either(
+                    pays,
+                    |site| copies(site, single),
+                    |site| site.either(is_long, one_copy, in_place),
+                )
+            },
         )
     }
 

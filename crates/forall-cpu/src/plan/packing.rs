@@ -9,7 +9,7 @@
 //! }                                    }   }
 //! ```
 //!
-//! The load does not depend on `a`. In vector code the lanes of `copy[b]` are neighbours, so only the
+//! The loop over `b` may be a nest of several. The load does not depend on `a`. In vector code the lanes of `copy[b]` are neighbours, so only the
 //! copying gathers. It is legal because the loop does not write `x`, and would have made the same loads:
 //! they are in no branch, no check comes before them, and the version runs only if the loop over `a`
 //! has trips.
@@ -24,6 +24,9 @@ use super::versions::{
 use crate::Cpu;
 use crate::cost;
 
+/// Of a nest. The product of their trips then fits 64 bits.
+const MOST_LOOPS: usize = 4;
+
 pub struct Packing<'a, 'f> {
     pub definitions: Definitions<'f>,
     pub aliases: Aliases,
@@ -31,11 +34,44 @@ pub struct Packing<'a, 'f> {
 }
 
 pub struct Packed<'f> {
-    /// The loop that repeats the load, and the one whose index it has.
+    /// The loop that repeats the load, and the nest in it that leads to the load.
     outer: &'f Inst,
-    inner: &'f Inst,
+    inner: Vec<&'f Inst>,
     /// The instructions in those that its indices need, in order, then the load.
     slice: Vec<&'f Inst>,
+}
+
+impl Packed<'_> {
+    /// Builds whether the copy is short enough. Each loop of the nest is, so that `len` cannot wrap.
+    fn fits(&self, rewriter: &mut Rewriter) -> Value {
+        let mut lens: Vec<Value> =
+            self.inner.iter().map(|inner| range_len(rewriter, &inner.args)).collect();
+        lens.push(self.len(rewriter));
+        let fits = |len: Value| {
+            rewriter.builder.compare_with(CompareOp::Le, len, cost::LONGEST_PACKED_COPY)
+        };
+        let fit: Vec<Value> = lens.into_iter().map(fits).collect();
+        rewriter.builder.all(fit)
+    }
+
+    fn len(&self, rewriter: &mut Rewriter) -> Value {
+        self.inner.iter().fold(rewriter.builder.index(1), |len, inner| {
+            let trips = range_len(rewriter, &inner.args);
+            rewriter.builder.mul(len, trips)
+        })
+    }
+
+    /// Builds the number of the trip that the nest is on.
+    fn trip(&self, rewriter: &mut Rewriter) -> Value {
+        self.inner.iter().fold(rewriter.builder.index(0), |earlier, inner| {
+            let trips = range_len(rewriter, &inner.args);
+            let [index, start] =
+                [inner.regions[0].params[0], inner.args[0]].map(|value| rewriter.value(value));
+            let (skipped, own) =
+                (rewriter.builder.mul(earlier, trips), rewriter.builder.sub(index, start));
+            rewriter.builder.add(skipped, own)
+        })
+    }
 }
 
 impl<'f> Versioning<'f> for Packing<'_, 'f> {
@@ -47,8 +83,13 @@ impl<'f> Versioning<'f> for Packing<'_, 'f> {
         let function = self.definitions.function;
         let mut found = Vec::new();
         for outer in fixed_loops(function, forall, forall) {
-            for inner in fixed_loops(function, forall, outer) {
-                self.find(forall, outer, inner, &mut found);
+            let mut nests: Vec<Vec<&Inst>> = vec![Vec::new()];
+            while let Some(nest) = nests.pop() {
+                let inner = fixed_loops(function, forall, nest.last().unwrap_or(&outer));
+                nests.extend(inner.into_iter().map(|inner| [&nest[..], &[inner]].concat()));
+                if (1..=MOST_LOOPS).contains(&nest.len()) {
+                    self.find(forall, outer, &nest, &mut found);
+                }
             }
         }
         (!found.is_empty()).then_some(found)
@@ -61,14 +102,13 @@ impl<'f> Versioning<'f> for Packing<'_, 'f> {
             self.cpu.threshold(cost::FEWEST_PACKED_READS),
         );
         packed.iter().fold(is_reused, |all, each| {
-            let len = range_len(rewriter, &each.inner.args);
-            let fits = rewriter.builder.compare_with(CompareOp::Le, len, cost::LONGEST_PACKED_COPY);
+            let fits = each.fits(rewriter);
             rewriter.builder.and(all, fits)
         })
     }
 
     fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, packed: &Self::Plan) {
-        let lens = packed.iter().map(|each| range_len(rewriter, &each.inner.args)).collect();
+        let lens = packed.iter().map(|each| each.len(rewriter)).collect();
         let op = remarked(
             forall,
             "loads that a nest repeats are first copied side by side, and only that copy gathers them",
@@ -78,42 +118,52 @@ impl<'f> Versioning<'f> for Packing<'_, 'f> {
 }
 
 impl<'f> Packing<'_, 'f> {
-    fn find(&self, forall: &Inst, outer: &'f Inst, inner: &'f Inst, found: &mut Vec<Packed<'f>>) {
+    fn find(
+        &self,
+        forall: &Inst,
+        outer: &'f Inst,
+        inner: &[&'f Inst],
+        found: &mut Vec<Packed<'f>>,
+    ) {
         let shapes = Shapes::new(self.definitions.function, forall);
         let inside = forall.inner_values();
         let written = self.aliases.written_in(forall);
         let changing = outer.inner_values();
-        let index = inner.regions[0].params[0];
-        for load in inner.regions[0].body.iter().filter(|inst| matches!(inst.op, Op::Load(_))) {
+        let own: Vec<Value> = inner.iter().map(|each| each.regions[0].params[0]).collect();
+        for load in inner[inner.len() - 1].regions[0]
+            .body
+            .iter()
+            .filter(|inst| matches!(inst.op, Op::Load(_)))
+        {
             let (array, _, indices) = load.access().expect("an access");
             let is_fixed = !inside.contains(&array) && !written.contains(&array);
             let mut slice = Vec::new();
             if is_fixed
                 && !shapes.are_uniform(indices)
                 && precedes_all_checks(load, outer)
-                && indices.iter().all(|&value| self.add_slice(value, index, &changing, &mut slice))
+                && indices.iter().all(|&value| self.add_slice(value, &own, &changing, &mut slice))
             {
                 let steps = |value: &Value| {
-                    *value == index || slice.iter().any(|inst| inst.results[0] == *value)
+                    own.contains(value) || slice.iter().any(|inst| inst.results[0] == *value)
                 };
                 // It pays for a gather, and for a load such as `b[k, j]`, which jumps a row on each trip.
                 if !shapes.is_contiguous(load) || indices.iter().rev().skip(1).any(steps) {
                     slice.push(load);
-                    found.push(Packed { outer, inner, slice });
+                    found.push(Packed { outer, inner: inner.to_vec(), slice });
                 }
             }
         }
     }
 
-    /// Whether `value` follows from `index` and from values that do not change.
+    /// Whether `value` follows from the nest's `own` indices and from values that do not change.
     fn add_slice(
         &self,
         value: Value,
-        index: Value,
+        own: &[Value],
         changing: &FxHashSet<Value>,
         slice: &mut Vec<&'f Inst>,
     ) -> bool {
-        if value == index
+        if own.contains(&value)
             || !changing.contains(&value)
             || slice.iter().any(|inst| inst.results[0] == value)
         {
@@ -123,7 +173,7 @@ impl<'f> Packing<'_, 'f> {
         let Some(inst) = self.definitions.inst(value).filter(can_move) else {
             return false;
         };
-        let follows = inst.args.iter().all(|&arg| self.add_slice(arg, index, changing, slice));
+        let follows = inst.args.iter().all(|&arg| self.add_slice(arg, own, changing, slice));
         slice.push(inst);
         follows
     }
@@ -132,44 +182,41 @@ impl<'f> Packing<'_, 'f> {
 struct Copier<'a, 'f> {
     packed: &'a [Packed<'f>],
     lens: Vec<Value>,
-    /// For each load, its scratch array and its loop.
-    copies: FxHashMap<InstId, (Value, &'f Inst)>,
-}
-
-/// The number of the trip that `inner` is on.
-fn trip(rewriter: &mut Rewriter, inner: &Inst) -> Value {
-    let [index, start] =
-        [inner.regions[0].params[0], inner.args[0]].map(|value| rewriter.value(value));
-    rewriter.builder.sub(index, start)
+    /// For each load, its scratch array and its plan.
+    copies: FxHashMap<InstId, (Value, &'a Packed<'f>)>,
 }
 
 impl<'f> Rewrite<'f> for Copier<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        if let Some(&(copy, inner)) = self.copies.get(&InstId::of(inst)) {
-            let at = trip(rewriter, inner);
+        if let Some(&(copy, packed)) = self.copies.get(&InstId::of(inst)) {
+            let at = packed.trip(rewriter);
             let value = rewriter.builder.load(copy, 0, &[at]);
             return rewriter.bind(&inst.results, &[value]);
         }
-        for (Packed { inner, slice, .. }, &len) in
+        for (packed @ Packed { inner, slice, .. }, &len) in
             self.packed.iter().zip(&self.lens).filter(|each| std::ptr::eq(each.0.outer, inst))
         {
             let load = slice[slice.len() - 1];
             let ty = ArrayType::of(rewriter.old.values.scalar(load.results[0]), 1);
             let copy = rewriter.builder.value(Op::Scratch, &[len], ty.into());
-            let index = rewriter.builder.open(&[Type::INDEX]);
-            rewriter.bind(&inner.regions[0].params[..1], &index);
+            for each in inner {
+                let index = rewriter.builder.open(&[Type::INDEX]);
+                rewriter.bind(&each.regions[0].params[..1], &index);
+            }
             for each in slice {
                 rewriter.locate(each);
                 rewriter.copy(each, &mut Identity);
             }
-            let at = trip(rewriter, inner);
+            let at = packed.trip(rewriter);
             let value = rewriter.value(load.results[0]);
             rewriter.builder.store(copy, 0, &[at], value);
-            let body = rewriter.builder.close(&[]);
-            let bounds = rewriter.values(&inner.args[..2]);
             rewriter.locate(inst);
-            rewriter.builder.append(inner.op.clone(), &bounds, vec![body], &[]);
-            self.copies.insert(InstId::of(load), (copy, inner));
+            for each in inner.iter().rev() {
+                let (body, bounds) =
+                    (rewriter.builder.close(&[]), rewriter.values(&each.args[..2]));
+                rewriter.builder.append(each.op.clone(), &bounds, vec![body], &[]);
+            }
+            self.copies.insert(InstId::of(load), (copy, packed));
         }
         rewriter.copy(inst, self);
     }

@@ -20,9 +20,10 @@ pub fn is_periodic(definitions: &Definitions, shapes: &Shapes, access: &Inst, pe
     let ty = definitions.function.values.array(array);
     let (outer, known) = indices.split_at(ty.rank.saturating_sub(1));
     let finder = Finder { definitions, shapes, period: period.into() };
-    let bytes = known.iter().zip(ty.known_strides(field)).try_fold(0_i64, |sum, (&index, stride)| {
-        sum.checked_add(finder.gain(index, MOST_DEPTH)?.step.checked_mul(stride as i64)?)
-    });
+    let bytes =
+        known.iter().zip(ty.known_strides(field)).try_fold(0_i64, |sum, (&index, stride)| {
+            sum.checked_add(finder.gain(index, MOST_DEPTH)?.step.checked_mul(stride as i64)?)
+        });
     shapes.are_uniform(outer) && bytes == Some(ty.fields[field].scalar.bytes() as i64)
 }
 

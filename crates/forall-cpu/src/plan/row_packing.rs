@@ -10,7 +10,9 @@
 //! It is legal because the loop does not write `x`, and the copying tests its own bounds.
 
 use forall_ir::analysis::{Aliases, InstId, Shapes};
-use forall_ir::{ArrayType, CompareOp, Function, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value, ValueList};
+use forall_ir::{
+    ArrayType, CompareOp, Function, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value, ValueList,
+};
 use rustc_hash::FxHashMap;
 
 use super::versions::{Versioning, range_len, remarked};
@@ -61,7 +63,9 @@ impl<'f> Versioning<'f> for RowPacking<'f> {
     const REORDERS: bool = false;
 
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
-        let is_nest = |inst: &&Inst| matches!(inst.op, Op::For { .. }) && inst.regions[0].any(&|inner| inner.op.is_loop());
+        let is_nest = |inst: &&Inst| {
+            matches!(inst.op, Op::For { .. }) && inst.regions[0].any(&|inner| inner.op.is_loop())
+        };
         let nests: Vec<&Inst> = forall.regions[0].body.iter().filter(is_nest).collect();
         if nests.is_empty() {
             return None;
@@ -74,8 +78,10 @@ impl<'f> Versioning<'f> for RowPacking<'f> {
                 if !matches!(load.op, Op::Load(_)) || !shapes.is_gather(load) {
                     return;
                 }
-                let ((array, _, outer), last) = (Row::place(load), &load.args[load.args.len() - 1..]);
-                let is_fixed = |each: &&Inst| !each.args[..2].iter().any(|bound| inside.contains(bound));
+                let ((array, _, outer), last) =
+                    (Row::place(load), &load.args[load.args.len() - 1..]);
+                let is_fixed =
+                    |each: &&Inst| !each.args[..2].iter().any(|bound| inside.contains(bound));
                 let fixed: Vec<&Inst> = path.iter().copied().filter(is_fixed).collect();
                 if inside.contains(&array)
                     || written.contains(&array)
@@ -86,7 +92,9 @@ impl<'f> Versioning<'f> for RowPacking<'f> {
                 }
                 match rows.iter_mut().find(|row| Row::place(row.loads[0]) == Row::place(load)) {
                     Some(row) => row.loads.push(load),
-                    None if (1..path.len()).contains(&fixed.len()) => rows.push(Row { nest, fixed, loads: vec![load] }),
+                    None if (1..path.len()).contains(&fixed.len()) => {
+                        rows.push(Row { nest, fixed, loads: vec![load] })
+                    }
                     None => {}
                 }
             });
@@ -98,11 +106,17 @@ impl<'f> Versioning<'f> for RowPacking<'f> {
     fn pays(&self, rewriter: &mut Rewriter<'f>, _: &'f Inst, rows: &Self::Plan) -> Value {
         let is_reused = |row: &Row| {
             let len = row.bounds(rewriter).pop().expect("it has an index");
-            let trips: Vec<Value> = row.fixed.iter().map(|each| range_len(rewriter, &each.args)).collect();
+            let trips: Vec<Value> =
+                row.fixed.iter().map(|each| range_len(rewriter, &each.args)).collect();
             let terms = Terms::new(&mut rewriter.builder);
-            let loads = trips.into_iter().map(|trips| terms.of(trips).cast(Scalar::F64)).reduce(|a, b| a * b);
+            let loads = trips
+                .into_iter()
+                .map(|trips| terms.of(trips).cast(Scalar::F64))
+                .reduce(|a, b| a * b);
             let len = terms.of(len);
-            (loads.expect("a loop is fixed").ge(len.cast(Scalar::F64)) & len.lt(cost::LONGEST_PACKED_COPY)).value
+            (loads.expect("a loop is fixed").ge(len.cast(Scalar::F64))
+                & len.lt(cost::LONGEST_PACKED_COPY))
+            .value
         };
         let conditions: Vec<Value> = rows.iter().map(is_reused).collect();
         rewriter.builder.all(conditions)
@@ -110,7 +124,10 @@ impl<'f> Versioning<'f> for RowPacking<'f> {
 
     fn build(&self, rewriter: &mut Rewriter<'f>, forall: &'f Inst, rows: &Self::Plan) {
         let bounds = rows.iter().map(|row| row.bounds(rewriter)).collect();
-        let op = remarked(forall, "rows that a nest reads again and again are first copied side by side");
+        let op = remarked(
+            forall,
+            "rows that a nest reads again and again are first copied side by side",
+        );
         rewriter.copy_as(op, forall, &mut Copier { rows, bounds, copies: FxHashMap::default() });
     }
 }
@@ -129,14 +146,19 @@ impl<'f> Rewrite<'f> for Copier<'_, 'f> {
             let value = rewriter.builder.load(copy, 0, &[at]);
             return rewriter.bind(&inst.results, &[value]);
         }
-        for (row, bounds) in self.rows.iter().zip(&self.bounds).filter(|each| std::ptr::eq(each.0.nest, inst)) {
+        for (row, bounds) in
+            self.rows.iter().zip(&self.bounds).filter(|each| std::ptr::eq(each.0.nest, inst))
+        {
             let (array, field, outer) = Row::place(row.loads[0]);
             let ty = ArrayType::of(rewriter.old.values.array(array).fields[field].scalar, 1);
             let (array, outer) = (rewriter.value(array), rewriter.values(outer));
             rewriter.locate(row.loads[0]);
             let (builder, len) = (&mut rewriter.builder, bounds[outer.len()]);
             let copy = builder.value(Op::Scratch, &[len], ty.into());
-            let tests = outer.iter().zip(bounds).map(|(&index, &bound)| builder.compare(CompareOp::Lt, index, bound));
+            let tests = outer
+                .iter()
+                .zip(bounds)
+                .map(|(&index, &bound)| builder.compare(CompareOp::Lt, index, bound));
             let tests: Vec<Value> = tests.collect();
             let (is_inside, zero) = (builder.all(tests), builder.index(0));
             builder.when(is_inside, |builder| {

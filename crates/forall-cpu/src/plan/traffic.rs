@@ -6,7 +6,7 @@
 //! generator follows them, and a launch picks the streaming code only if its arrays are large.
 
 use forall_ir::analysis::{Affine, Definitions, InstId, Shapes};
-use forall_ir::{Function, Inst, Op, Scalar, Value};
+use forall_ir::{Forall, Function, Inst, Op, Region, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::is_heavy;
@@ -15,6 +15,8 @@ use crate::cost;
 #[derive(Default)]
 pub struct Traffic {
     pub prefetched: FxHashSet<InstId>,
+    /// Those that move on to the next row before the hardware has noticed them. Each prefetches along this axis.
+    pub descending: FxHashMap<InstId, usize>,
     /// A vector that straddles two lines takes twice as long.
     pub aligned: FxHashSet<InstId>,
     /// Stores that fill an array that the loop does not read.
@@ -33,8 +35,47 @@ impl Traffic {
             {
                 this.add(&affine, inst);
             }
+            if matches!(&inst.op, Op::Forall(forall) if forall.lanes[0] > 1) {
+                this.add_descending(&affine, inst);
+            }
         });
         this
+    }
+
+    /// It happens in an inner loop that walks down the columns, and in the tile of a transposition.
+    fn add_descending(&mut self, affine: &Affine, forall: &Inst) {
+        let (shapes, inside) =
+            (Shapes::new(affine.definitions.function, forall), forall.inner_values());
+        let mut add = |region: &Region, index: Value| {
+            for inst in region
+                .body
+                .iter()
+                .filter(|inst| inst.access().is_some() && shapes.is_contiguous(inst))
+            {
+                let (array, _, indices) = inst.access().expect("an access");
+                let outer = &indices
+                    [..affine.definitions.function.values.array(array).rank.saturating_sub(1)];
+                let axis = outer.iter().position(|&each| affine.form(each).coefficient(index) == 1);
+                self.descending.extend(
+                    axis.filter(|_| !inside.contains(&array)).map(|axis| (InstId::of(inst), axis)),
+                );
+            }
+        };
+        forall.walk(&mut |inst| match inst.op {
+            Op::For { .. } if !inst.regions[0].any(&|inner| inner.op.is_loop()) => {
+                add(&inst.regions[0], inst.regions[0].params[0])
+            }
+            Op::Forall(Forall { rank: 2, internal: true, .. })
+                if inst.any(&|inner| {
+                    shapes.is_gather(inner)
+                        && shapes.spacing(inner).is_none()
+                        && shapes.is_strided(inner)
+                }) =>
+            {
+                add(&inst.regions[0], inst.regions[0].params[0])
+            }
+            _ => {}
+        });
     }
 
     fn add(&mut self, affine: &Affine, inst: &Inst) {
@@ -98,10 +139,13 @@ impl Traffic {
         }
         let is_written = |access: &&Inst| {
             shapes.is_contiguous(access)
-                && inst.any(&|write| write.written_array().is_some() && write.access() == access.access())
+                && inst.any(&|write| {
+                    write.written_array().is_some() && write.access() == access.access()
+                })
         };
         let accesses = inst.regions[0].body.iter();
-        let mut own = accesses.filter(|access| access.access().is_some_and(|each| by_array.contains_key(&each.0)));
+        let mut own = accesses
+            .filter(|access| access.access().is_some_and(|each| by_array.contains_key(&each.0)));
         self.aligned.extend(own.find(is_written).map(InstId::of));
         if (1..=cost::MOST_STREAMS).contains(&stores.len()) {
             self.streamed.extend(stores.into_iter().map(InstId::of));

@@ -48,7 +48,8 @@ impl UnrollAndJam<'_, '_> {
         let (inside, values) = (forall.inner_values(), &self.affine.definitions.function.values);
         let follows = |&bound: &Value| {
             let form = self.affine.form(bound);
-            form.coefficient(row).abs() <= 1 && form.keys().all(|atom| atom == row || !inside.contains(&atom))
+            form.coefficient(row).abs() <= 1
+                && form.keys().all(|atom| atom == row || !inside.contains(&atom))
         };
         let is_staggered = |inst: &&Inst| {
             matches!(inst.op, Op::For { .. })
@@ -203,12 +204,17 @@ impl Jam<'_> {
     fn jammed_loop<'f>(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let [starts, ends] = [0, 1].map(|k| self.all_copies(rewriter, &inst.args[k..=k]));
         let [from, to] = [(&starts, BinaryOp::Max), (&ends, BinaryOp::Min)].map(|(bounds, op)| {
-            let most = bounds.iter().copied().reduce(|a, b| if a == b { a } else { rewriter.builder.binary(op, a, b) });
+            let most = bounds
+                .iter()
+                .copied()
+                .reduce(|a, b| if a == b { a } else { rewriter.builder.binary(op, a, b) });
             most.expect("there are rows")
         });
         let step = i128::from(inst.op == Op::For { inclusive: true });
         let mut carried = self.all_copies(rewriter, &inst.args[2..]);
-        for (row, (&start, &end)) in starts.iter().zip(&ends).enumerate().filter(|each| *each.1.0 != from) {
+        for (row, (&start, &end)) in
+            starts.iter().zip(&ends).enumerate().filter(|each| *each.1.0 != from)
+        {
             let builder = &mut rewriter.builder;
             let before = builder.binary_with(BinaryOp::Sub, from, step);
             let bounds = [start, builder.binary(BinaryOp::Min, end, before)];

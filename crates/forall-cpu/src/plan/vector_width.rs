@@ -106,7 +106,8 @@ impl<'a> Candidate<'a> {
     /// Its costs then count a group of accesses as one.
     fn grouped(self, affine: &Affine, aliases: &Aliases, cpu: &Cpu) -> Self {
         let lanes = self.native_lanes(cpu);
-        let groups = Groups::new(affine, aliases, &self.shapes, self.forall, cpu.isa, lanes);
+        let groups =
+            Groups::new(affine, aliases, &self.shapes, self.forall, (cpu.isa, lanes), false);
         Self { groups, ..self }
     }
 
@@ -126,7 +127,8 @@ impl<'a> Candidate<'a> {
     fn widest_bits(&self) -> u32 {
         let mut widest = None;
         self.forall.walk(&mut |inst| {
-            widest = widest.max(inst.results.iter().filter_map(|&value| self.varying_bits(value)).max());
+            widest =
+                widest.max(inst.results.iter().filter_map(|&value| self.varying_bits(value)).max());
         });
         widest.filter(|&bits| bits >= 8).unwrap_or(32)
     }
@@ -183,7 +185,8 @@ impl<'a> Candidate<'a> {
     fn goes_lane_by_lane(&self, inst: &Inst) -> bool {
         let values = &self.function.values;
         if inst.access().is_some() {
-            let is_shuffled = self.groups.of(inst).is_some_and(|group| group.layout != Layout::Rows);
+            let is_shuffled =
+                self.groups.of(inst).is_some_and(|group| group.layout != Layout::Rows);
             return self.shapes.is_gather(inst) && !is_shuffled;
         } else if inst.op.calls_rust() {
             return false;

@@ -10,7 +10,8 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    CompareOp, Forall, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Type, Value, ValueList,
+    CompareOp, Forall, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Type, Value,
+    ValueList,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -64,7 +65,8 @@ impl<'f, V: Versioning<'f>> Rewrite<'f> for Versioner<'f, V> {
             return rewriter.copy(inst, self);
         };
         let pays = self.pass.pays(rewriter, inst, plan);
-        let [better, plain] = arms(rewriter, inst, |rewriter| self.pass.build(rewriter, inst, plan));
+        let [better, plain] =
+            arms(rewriter, inst, |rewriter| self.pass.build(rewriter, inst, plan));
         let builder = &mut rewriter.builder;
         let results = if V::IS_RARE {
             let is_usual = builder.not(pays);
@@ -135,7 +137,8 @@ pub fn dependents_but(
     let mut values = FxHashSet::from_iter(seeds);
     let mut visit = |inst: &Inst| {
         if let Op::For { .. } = inst.op {
-            let is_shared = shared.contains(&InstId::of(inst)) || !inst.args[..2].iter().any(|bound| values.contains(bound));
+            let is_shared = shared.contains(&InstId::of(inst))
+                || !inst.args[..2].iter().any(|bound| values.contains(bound));
             values.extend(&inst.regions[0].params[usize::from(is_shared)..]);
         }
         if !inst.regions.is_empty() || inst.args.iter().any(|arg| values.contains(arg)) {
@@ -158,7 +161,11 @@ pub fn either<'f>(
     rewriter.bind(&inst.results, &results);
 }
 
-fn arms<'f>(rewriter: &mut Rewriter<'f>, inst: &'f Inst, better: impl FnOnce(&mut Rewriter<'f>)) -> [Region; 2] {
+fn arms<'f>(
+    rewriter: &mut Rewriter<'f>,
+    inst: &'f Inst,
+    better: impl FnOnce(&mut Rewriter<'f>),
+) -> [Region; 2] {
     let close = |rewriter: &mut Rewriter| {
         let results: ValueList = rewriter.values(&inst.results);
         rewriter.locate(inst);

@@ -3,7 +3,7 @@
 //! A launch uses it to decide how many threads to wake, and into how many blocks to cut the domain.
 
 use crate::cost;
-use forall_ir::{Builder, Inst, Op, Region, Rewriter, Scalar, Value};
+use forall_ir::{BinaryOp, Builder, Inst, Op, Region, Rewriter, Scalar, Value};
 use rustc_hash::FxHashSet;
 
 /// Builds the estimate, ahead of the loop. Each plain call counts for `call`.
@@ -20,12 +20,18 @@ fn of_loop(rewriter: &mut Rewriter, inst: &Inst, inside: &FxHashSet<Value>, call
         Op::While => cost::UNKNOWN_TRIPS,
         _ => 1.0 / f64::from(lanes),
     };
-    for [_, start, end] in inst.axes() {
+    let rank = inst.axes().count();
+    for (axis, [_, start, end]) in inst.axes().enumerate() {
         if inside.contains(&start) || inside.contains(&end) {
             scale *= cost::UNKNOWN_TRIPS;
         } else {
             let (start, end) = (rewriter.value(start), rewriter.value(end));
-            let trips = trip_count(&mut rewriter.builder, start, end);
+            let mut trips = trip_count(&mut rewriter.builder, start, end);
+            // Each row takes a vector at least.
+            if lanes > 1 && axis > 0 && axis + 1 == rank {
+                let least = rewriter.builder.constant(f64::from(lanes));
+                trips = rewriter.builder.binary(BinaryOp::Max, trips, least);
+            }
             work = rewriter.builder.mul(work, trips);
         }
     }

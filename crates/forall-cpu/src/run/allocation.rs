@@ -32,7 +32,8 @@ impl Allocation {
         let (extents, written) = inputs[self.live + 1..].split_at(self.rank);
         let (firsts, lens) = written.split_at(written.len() / 2);
         let is_inside = |axis: usize| {
-            lens[axis] > 0 && firsts[axis].checked_add(lens[axis]).is_some_and(|end| end <= extents[axis])
+            lens[axis] > 0
+                && firsts[axis].checked_add(lens[axis]).is_some_and(|end| end <= extents[axis])
         };
         let make = |_: &mut Frame, align: usize, bytes: usize| {
             // SAFETY: the caller's promise. Each part lies within the new buffer, and the source is as long.
@@ -40,7 +41,7 @@ impl Allocation {
                 if source != 0 {
                     let buffer = Buffer::uninitialized_for(align, bytes)?;
                     let _span = copying("host", "host", bytes);
-                    in_parts(buffer.data(), bytes, |data, part| {
+                    in_parts(buffer.data(), [bytes, 1], |data, part| {
                         let from = with_exposed_provenance::<u8>(source + part.start);
                         from.copy_to_nonoverlapping(data, part.len());
                     });
@@ -48,11 +49,16 @@ impl Allocation {
                 } else if self.has_box && bytes > 0 && (0..self.rank).all(is_inside) {
                     let buffer = Buffer::uninitialized_for(align, bytes)?;
                     buffer.data().write_bytes(LITTER, if litters { bytes } else { 0 });
-                    clear_around(buffer.data(), bytes, [extents, firsts, lens]);
+                    if lens != extents {
+                        let row = bytes / extents[0] as usize;
+                        in_parts(buffer.data(), [extents[0] as usize, row], |data, rows| {
+                            clear_around(data, rows, row, [extents, firsts, lens]);
+                        });
+                    }
                     Ok(buffer)
                 } else {
                     Buffer::zeroed_by(align, bytes, |data| {
-                        in_parts(data, bytes, |data, part| data.write_bytes(0, part.len()));
+                        in_parts(data, [bytes, 1], |data, part| data.write_bytes(0, part.len()));
                     })
                 }
             }
@@ -62,39 +68,47 @@ impl Allocation {
     }
 }
 
-/// Calls `fill` once for each of some parts of `0..bytes`, with where that starts.
-fn in_parts(data: *mut u8, bytes: usize, fill: impl Fn(*mut u8, Range<usize>) + Sync) {
-    let workers = workers_for((bytes / cost::LINE_BYTES) as u64 * cost::ACCESS as u64);
+/// For memory that has `count` items of this `size`. Calls `fill` once for each of some runs of them, with where that starts.
+fn in_parts(data: *mut u8, [count, size]: [usize; 2], fill: impl Fn(*mut u8, Range<usize>) + Sync) {
+    let workers = workers_for((count * size / cost::LINE_BYTES) as u64 * cost::FILLED_LINE);
     if workers == 1 {
-        return fill(data, 0..bytes);
+        return fill(data, 0..count);
     }
-    let len = bytes.div_ceil(workers).next_multiple_of(cost::LINE_BYTES);
-    let (queue, address) = (Queue::new(bytes.div_ceil(len), workers), data.expose_provenance());
+    let len = count.div_ceil(workers);
+    let (queue, address) = (Queue::new(count.div_ceil(len), workers), data.expose_provenance());
     let work = |worker: usize| {
         for start in queue.items_for(worker).map(|part| part * len) {
-            fill(with_exposed_provenance_mut(address + start), start..bytes.min(start + len));
+            fill(
+                with_exposed_provenance_mut(address + start * size),
+                start..count.min(start + len),
+            );
         }
     };
     with_helpers(workers, &work, || work(0));
 }
 
-/// Clears what lies outside a box.
+/// Clears what lies outside a box, in some rows of this `size`.
 ///
 /// # Safety
-/// `data` has this many `bytes`, in an array of these extents. The box lies inside it, and is not empty.
-unsafe fn clear_around(data: *mut u8, bytes: usize, [extents, firsts, lens]: [&[u64]; 3]) {
-    if lens == extents {
-        return;
-    }
-    let row = bytes / extents[0] as usize;
-    let [first, end] = [firsts[0], firsts[0] + lens[0]].map(|index| index as usize * row);
+/// Those start at `data`, in an array of these extents. The box lies inside it, and is not empty.
+unsafe fn clear_around(
+    data: *mut u8,
+    rows: Range<usize>,
+    size: usize,
+    [extents, firsts, lens]: [&[u64]; 3],
+) {
+    let offset = |row: u64| ((row as usize).clamp(rows.start, rows.end) - rows.start) * size;
+    let (first, end) = (offset(firsts[0]), offset(firsts[0] + lens[0]));
     let inner = [&extents[1..], &firsts[1..], &lens[1..]];
     // SAFETY: the caller's promise, which holds for each row too.
     unsafe {
         data.write_bytes(0, first);
-        data.add(end).write_bytes(0, bytes - end);
+        data.add(end).write_bytes(0, rows.len() * size - end);
         if inner[0] != inner[2] {
-            (first..end).step_by(row).for_each(|start| clear_around(data.add(start), row, inner));
+            let count = extents[1] as usize;
+            (first..end)
+                .step_by(size)
+                .for_each(|row| clear_around(data.add(row), 0..count, size / count, inner));
         }
     }
 }

@@ -13,7 +13,7 @@ use super::printing::Printer;
 use super::queue::Queue;
 use super::routine::Routine;
 use super::series::workers_for;
-use super::task::Task;
+use super::task::{Task, Variant};
 use super::team::with_helpers;
 use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
 use crate::cost;
@@ -36,13 +36,20 @@ struct Run<'a> {
 }
 
 impl Task {
-    fn should_stream(&self, starts: &[u64], ends: &[u64], workers: usize) -> Result<bool, Fault> {
-        let mut lens = starts.iter().zip(ends).map(|(start, end)| end - start);
+    fn variant(&self, starts: &[u64], ends: &[u64], workers: usize) -> Result<Variant, Fault> {
+        let lens = starts.iter().zip(ends).map(|(start, end)| end - start);
+        let row = lens.clone().next_back().expect("a loop has an axis");
+        if starts.len() > 1
+            && row <= u64::from(self.header.shape.lanes[1] / cost::MOST_LANES_FOR_ONE)
+        {
+            return Ok(Variant::Scalar);
+        }
         let bytes =
-            lens.clone().fold(self.routine(false)?.manifest.streamed_bytes, u64::saturating_mul);
-        Ok(self.cpu.eager && bytes > 0 && starts[0] > 0
+            lens.fold(self.routine(Variant::Usual)?.manifest.streamed_bytes, u64::saturating_mul);
+        let streams = self.cpu.eager && bytes > 0 && starts[0] > 0
             || bytes >= cost::caches().least_streamed_bytes(workers)
-                && lens.next_back() >= Some(cost::SHORTEST_STREAMED_ROW))
+                && row >= cost::SHORTEST_STREAMED_ROW;
+        Ok(if streams { Variant::Streaming } else { Variant::Usual })
     }
 
     /// # Safety
@@ -61,7 +68,7 @@ impl Task {
         // A short loop that needs nothing but its bounds is one block, and takes less than setting up more.
         if inputs[0] < cost::SERIES_WORK
             && self.header.total_words == 0
-            && let Some(Ok(routine)) = self.routines[0].get()
+            && let Some(Ok(routine)) = self.routines[Variant::Usual as usize].get()
             && routine.manifest.prints.is_empty()
             && routine.manifest.scratch.is_empty()
             && let Some(own) = words.get_mut(BOUNDS..BOUNDS + count)
@@ -120,15 +127,19 @@ impl Task {
             outputs.extend_from_slice(initial);
             return Ok(());
         };
-        let streams = work >= cost::SERIES_WORK && self.should_stream(starts, ends, workers)?;
-        let routine = self.routine(streams)?;
+        let variant = if work < cost::SERIES_WORK {
+            Variant::Usual
+        } else {
+            self.variant(starts, ends, workers)?
+        };
+        let routine = self.routine(variant)?;
         let partials: SmallVec<[AtomicU64; 8]> =
             (0..blocks.count * self.header.total_words).map(|_| AtomicU64::new(0)).collect();
         let workers = workers.min(blocks.count);
         let first_failed = AtomicU64::new(u64::MAX);
         let run = Run {
             routine,
-            streams,
+            streams: variant == Variant::Streaming,
             blocks,
             rank: shape.rank,
             captured,

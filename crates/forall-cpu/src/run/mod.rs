@@ -30,7 +30,7 @@ use crate::abi::{FINISHED, REQUEST_FAILED, REQUEST_SYMBOL, Request};
 use crate::{Cpu, codegen, plan};
 use routine::Routine;
 pub use stored::Store;
-use task::Task;
+use task::{Task, Variant};
 use team::with_helpers;
 
 pub struct Program {
@@ -99,7 +99,7 @@ fn beside_tasks<T>(tasks: &[Arc<Task>], own: impl FnOnce() -> T) -> T {
     let compile = |_| {
         while let Some(task) = tasks.get(next.fetch_add(1, Ordering::Relaxed)) {
             // A failure, or a panic of the compiler, comes again when the task is launched.
-            let _ = catch_unwind(AssertUnwindSafe(|| task.routine(false).is_ok()));
+            let _ = catch_unwind(AssertUnwindSafe(|| task.routine(Variant::Usual).is_ok()));
         }
     };
     with_helpers(crate::pool::threads().min(1 + tasks.len()), &compile, || {

@@ -15,7 +15,7 @@ use forall_llvm::{Llvm, Symbol};
 use forall_runtime::cache::{Cache, Entry, Key};
 
 use super::routine::Routine;
-use super::task::Header;
+use super::task::{Header, Variant};
 use crate::abi::Manifest;
 use crate::generator::Code;
 use crate::{Cpu, cost};
@@ -73,8 +73,8 @@ impl Store {
         Key::of((self.target, source))
     }
 
-    fn task_key(&self, task: &TaskText, streams: bool) -> Key {
-        self.key((Key::of_text(&task.text, &task.imports), streams))
+    fn task_key(&self, task: &TaskText, variant: Variant) -> Key {
+        self.key((Key::of_text(&task.text, &task.imports), variant))
     }
 
     /// Whatever fails here fails again, with its own message, when the routine is compiled instead.
@@ -91,12 +91,12 @@ impl Store {
         Some(())
     }
 
-    pub fn read_task(&self, task: &TaskText, streams: bool, service: Symbol) -> Option<Routine> {
-        self.routine(&self.cache.read(self.task_key(task, streams))?, &task.imports, service)
+    pub fn read_task(&self, task: &TaskText, variant: Variant, service: Symbol) -> Option<Routine> {
+        self.routine(&self.cache.read(self.task_key(task, variant))?, &task.imports, service)
     }
 
-    pub fn write_task(&self, task: &TaskText, streams: bool, routine: &Routine) {
-        self.write(self.task_key(task, streams), routine, &task.imports, &[]);
+    pub fn write_task(&self, task: &TaskText, variant: Variant, routine: &Routine) {
+        self.write(self.task_key(task, variant), routine, &task.imports, &[]);
     }
 
     pub fn read_program(

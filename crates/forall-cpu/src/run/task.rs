@@ -8,7 +8,7 @@ use forall_runtime::{Memo, with_deep_stack, word_count};
 use super::printing::print_symbol;
 use super::routine::Routine;
 use super::stored::{Store, TaskText};
-use crate::plan::refine;
+use crate::plan::{refine, refine_without_vectors};
 use crate::{Cpu, codegen};
 
 /// What a launch must know of a task before it has the code.
@@ -28,6 +28,16 @@ pub struct Header {
 
 syntax!(struct Header { shape, totals, total_words, input_words, grains, preferred_size });
 
+/// The forms in which a task is compiled. A launch chooses by its domain.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Variant {
+    Usual,
+    /// Its stores go past the caches.
+    Streaming,
+    /// Without vectors, for rows that would fill too few lanes.
+    Scalar,
+}
+
 /// It has its IR, or the text of that, or both.
 pub struct Task {
     pub cpu: Cpu,
@@ -35,8 +45,8 @@ pub struct Task {
     launch: Option<Shared<Launch>>,
     store: Option<Store>,
     text: OnceLock<TaskText>,
-    /// The second streams its stores.
-    pub routines: [Memo<Routine>; 2],
+    /// For each variant.
+    pub routines: [Memo<Routine>; 3],
 }
 
 impl Task {
@@ -72,25 +82,27 @@ impl Task {
     }
 
     #[inline]
-    pub fn routine(&self, streams: bool) -> Result<&Routine, Fault> {
-        self.routines[usize::from(streams)]
-            .get_or_make(|| with_deep_stack(|| self.fetch_or_compile(streams)))
+    pub fn routine(&self, variant: Variant) -> Result<&Routine, Fault> {
+        self.routines[variant as usize]
+            .get_or_make(|| with_deep_stack(|| self.fetch_or_compile(variant)))
     }
 
-    fn fetch_or_compile(&self, streams: bool) -> Result<Routine, Fault> {
-        let fetch = |store: Store| store.read_task(self.text(), streams, print_symbol());
+    fn fetch_or_compile(&self, variant: Variant) -> Result<Routine, Fault> {
+        let fetch = |store: Store| store.read_task(self.text(), variant, print_symbol());
         if let Some(routine) = self.store.and_then(fetch) {
             return Ok(routine);
         }
         let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
-        let refined = match &self.launch {
-            Some(launch) => refine(launch, &self.cpu),
-            None => refine(&self.text().parse()?, &self.cpu),
+        let parsed = self.launch.is_none().then(|| self.text().parse()).transpose()?;
+        let launch = self.launch.as_deref().or(parsed.as_ref()).expect("it has one of the two");
+        let refined = match variant {
+            Variant::Scalar => refine_without_vectors(launch, &self.cpu),
+            _ => refine(launch, &self.cpu),
         }?;
-        let routine =
-            Routine::compile(codegen::task(&refined, streams), self.cpu.isa, print_symbol())?;
+        let lowered = codegen::task(&refined, variant == Variant::Streaming);
+        let routine = Routine::compile(lowered, self.cpu.isa, print_symbol())?;
         if let Some(store) = self.store {
-            store.write_task(self.text(), streams, &routine);
+            store.write_task(self.text(), variant, &routine);
         }
         Ok(routine)
     }

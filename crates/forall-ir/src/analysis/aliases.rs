@@ -9,6 +9,8 @@ use crate::{Function, GpuOp, Inst, Op, Value};
 /// Two parameters may be one array only if neither is written, which Rust's borrow rules ensure.
 pub struct Aliases {
     origins: FxHashMap<Value, FxHashSet<Value>>,
+    /// The parameters and allocations whose arrays have no other handle.
+    unshared: FxHashSet<Value>,
 }
 
 impl Aliases {
@@ -16,7 +18,21 @@ impl Aliases {
         let is_array = |value: &Value| function.values.ty(*value).array().is_some();
         let mut roots: Vec<Value> = function.body.params.to_vec();
         let mut successors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+        let mut unshared = FxHashSet::from_iter(roots.iter().copied());
+        let mut pushed = FxHashSet::default();
         function.body.walk(&mut |inst| {
+            match &inst.op {
+                Op::Allocate | Op::Duplicate => unshared.extend(&inst.results),
+                Op::Push(site) => {
+                    pushed.insert(site);
+                    inst.args.iter().for_each(|arg| _ = unshared.remove(arg));
+                }
+                // Another program has filled the tape, maybe with this one's arguments.
+                Op::Pop(site) if !pushed.contains(site) => {
+                    function.body.params.iter().for_each(|param| _ = unshared.remove(param));
+                }
+                _ => {}
+            }
             let mut link = |sources: &[Value], targets: &[Value]| {
                 for &source in sources.iter().filter(|source| is_array(source)) {
                     successors.entry(source).or_default().extend(targets);
@@ -39,7 +55,14 @@ impl Aliases {
                 }
             }
         }
-        Self { origins }
+        unshared.retain(|handle| !successors.contains_key(handle));
+        Self { origins, unshared }
+    }
+
+    /// For two handles that a loop with `shares_arrays` accumulates through. Unlike `may_alias`, it
+    /// allows for those that come off the tape.
+    pub fn may_share(&self, a: Value, b: Value) -> bool {
+        a == b || !self.unshared.contains(&a) && !self.unshared.contains(&b)
     }
 
     /// The parameters and the results of allocations that `handle` may stem from.

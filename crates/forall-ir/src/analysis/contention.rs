@@ -45,6 +45,7 @@ impl Contention {
             let rivals = outermost.accesses.iter().filter(|other| {
                 let may_share = shares_arrays
                     && matches!(other.inst.op, Op::Accumulate(_))
+                    && aliases.may_share(access.array, other.array)
                     && values.array(other.array).fields == values.array(access.array).fields;
                 other.field == access.field
                     && (may_share

@@ -149,10 +149,9 @@ fn accumulate<'f>(rewriter: &mut Rewriter<'f>, store: &'f Inst, update: &Update<
     for step in &update.steps {
         let args = [&place[..], &[rewriter.value(step.operand)]].concat();
         rewriter.builder.loc = step.inst.loc.writing(store.loc.array);
-        rewriter.builder.effect(
-            Op::Accumulate(Accumulation::new(field, step.op, step.mode)),
-            &args,
-        );
+        rewriter
+            .builder
+            .effect(Op::Accumulate(Accumulation::new(field, step.op, step.mode)), &args);
     }
     let then = rewriter.builder.close(&[]);
 

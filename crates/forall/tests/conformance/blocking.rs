@@ -149,6 +149,81 @@ fn a_serial_loop_becomes_an_axis_only_if_its_trips_are_independent(device: &Devi
 }
 
 #[kernel]
+fn staggered(out: &mut Grid, a: &Grid, b: &Grid, width: usize) {
+    let depth = b.shape()[0];
+    for [i, j] in forall(out.domain()) {
+        let step = |hash: i32, k: usize| hash.wrapping_mul(3) ^ a[[k, i]] & b[[k, j]];
+        let below = (i + 1..depth).fold(1, step);
+        let above = (width..=i).fold(below, step);
+        let band = (i..=i + width).fold(above, step);
+        out[[i, j]] = (i..i + width).fold(band, step);
+    }
+}
+
+fn rows_with_trips_of_their_own_run_together(device: &Device) {
+    for [rows, depth, width] in [[17, 30, 9], [14, 14, 0], [1, 3, 1], [26, 28, 2]] {
+        agree!(
+            device,
+            staggered(&mut out, &a, &b, width),
+            out = grid(device, [rows, 19]),
+            a = grid(device, [depth, rows]),
+            b = grid(device, [depth, 19])
+        );
+    }
+    both_panic!(
+        device,
+        staggered(&mut out, &a, &b, 2),
+        out = grid(device, [14, 19]),
+        a = grid(device, [14, 14]),
+        b = grid(device, [14, 19])
+    );
+}
+
+#[kernel]
+fn few_blocks(out: &mut Grid, peaks: &mut [i32], steps: usize) -> i32 {
+    let ([blocks, len], mut all) = (out.shape(), 0);
+    for block in forall(0..blocks) {
+        let (mut shifted, mut peak) = (vec![0; len], i32::MIN);
+        for _ in 0..steps {
+            for i in forall(1..len) {
+                shifted[i] = out[[block, i - 1]].wrapping_mul(3);
+            }
+            for i in forall(0..len - block) {
+                out[[block, i]] ^= shifted[i];
+                peak = peak.max(out[[block, i]]);
+            }
+        }
+        peaks[0] = peaks[0].max(peak);
+        all ^= peak;
+    }
+    all
+}
+
+fn a_short_outer_loop_leaves_the_threads_to_those_inside(device: &Device) {
+    for [blocks, len, steps] in [[2, 50, 3], [1, 7, 0], [5, 9, 2], [0, 4, 1]] {
+        agree!(
+            device,
+            few_blocks(&mut out, &mut peaks, steps),
+            out = grid(device, [blocks, len]),
+            peaks = [0]
+        );
+    }
+}
+
+#[test]
+fn inner_loops_agree_on_any_number_of_threads() {
+    let start = || (grid(&Device::cpu(), [2, 200_000]), [0]);
+    let (mut expected, mut highest) = start();
+    let all = few_blocks(&mut expected, &mut highest, 2);
+    for threads in [1, 3, 64] {
+        let (mut out, mut peaks) = start();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        assert_eq!(pool.install(|| few_blocks::run(&mut out, &mut peaks, 2)).unwrap(), all);
+        assert!(out.as_slice() == expected.as_slice() && peaks == highest);
+    }
+}
+
+#[kernel]
 fn permute(out: &mut Array<i32, 3>, a: &Array<i32, 3>) -> i32 {
     let mut greatest = i32::MIN;
     for [i, j, k] in forall(out.domain()) {
@@ -243,6 +318,8 @@ fn large_time_loops_agree_on_any_number_of_threads() {
 cases!(
     triangles_run_as_rectangles,
     a_serial_loop_becomes_an_axis_only_if_its_trips_are_independent,
+    rows_with_trips_of_their_own_run_together,
+    a_short_outer_loop_leaves_the_threads_to_those_inside,
     transpositions_run_in_tiles,
     time_steps_run_together,
 );

@@ -32,6 +32,7 @@ mod long_ranges;
 mod long_sums;
 mod loops;
 mod memory;
+mod memory_traffic;
 mod names;
 mod numbers;
 mod panics;

@@ -21,6 +21,7 @@ cases! {
     an_array_that_the_loop_chooses_is_not_another,
     hashes_are_followed_or_watched,
     a_bad_index_panics_as_in_the_plain_function,
+    an_inspection_and_its_loop_round_an_index_alike,
     a_promise_drops_the_tests,
     the_last_of_equal_stores_has_the_gradient,
 }
@@ -395,6 +396,20 @@ fn a_bad_index_panics_as_in_the_plain_function(device: &Device) {
     }
     both_panic!(device, scatter(&mut out, &[1, 0, 99], &[1.0; 3]), out = [0.0; 3]);
     both_panic!(device, clear_rows(&mut out, &[1, 0], &[[0, 1], [1, 1 << 60]], 2), out = [0; 2]);
+}
+
+/// A fused multiply-add would leave a remainder, and move the first store onto the second.
+fn an_inspection_and_its_loop_round_an_index_alike(device: &Device) {
+    #[kernel(fast_math)]
+    fn binned(out: &mut [u32], x: &[f32], scale: f32) {
+        for i in forall(0..x.len()) {
+            out[i + ((x[i] * scale - 1.0) * 1e8) as usize] = i as u32;
+        }
+    }
+    if device.name().starts_with("cpu") {
+        agree!(device, binned(&mut out, &[10.0, 0.0], 0.1), out = [9; 3]);
+    }
+    agree!(device, binned(&mut out, &[2.0, 0.0], 0.5), out = [9; 3]);
 }
 
 fn a_promise_drops_the_tests(device: &Device) {

@@ -25,7 +25,7 @@ fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
     let steps = [builder.index(0), builder.index(rng.usize(1..8))];
     // A step that allocates is not tiled.
     let allocates = rng.bool();
-    let carried = arrays.clone();
+    let (tapers, carried) = (rng.bool(), arrays.clone());
     builder.counted_loop(steps, &carried, |builder, step, handles| {
         arrays = [handles, &[outer]].concat();
         arrays.extend(allocates.then(|| allocate(builder, like)));
@@ -42,6 +42,8 @@ fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
                 let extra = match rng.u32(..12) {
                     0 => step,
                     1 => builder.index(3),
+                    // A temporary can be recomputed if it is read only where it was stored.
+                    _ if tapers && target < 3 => builder.index(2),
                     _ => builder.index(0),
                 };
                 let inset = builder.add(margin, extra);
@@ -82,8 +84,9 @@ fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
                     axes.map(index).collect()
                 };
                 let mut sum = builder.cast(at[0], Scalar::U32);
-                for source in
-                    (0..filled).filter(|source| (source + target + bounds[0].index()) % 3 != 0)
+                for source in (0..filled)
+                    .filter(|source| (source + target + bounds[0].index()) % 3 != 0)
+                    .filter(|&source| !(tapers && fills && source > 0))
                 {
                     let indices = place(builder, arrays[source], source != target);
                     let term = builder.load(arrays[source], 0, &indices);
@@ -105,7 +108,7 @@ fn generate(rng: &mut Rng, ty: &ArrayType) -> Function {
 fn arguments(rng: &mut Rng, ty: &ArrayType) -> Vec<Argument> {
     let starts: Vec<usize> = (0..ty.rank).map(|_| 7 * rng.usize(..2) + 5).collect();
     let extents: Vec<usize> =
-        (0..ty.rank).map(|axis| rng.usize(5..if axis == 0 { 90 } else { 12 })).collect();
+        (0..ty.rank).map(|axis| rng.usize(5..if axis == 0 { 90 } else { 14 })).collect();
     let mut array = || {
         let bytes = (0..4 * extents.iter().product::<usize>()).map(|_| rng.u8(..)).collect();
         Argument::Array(Array {
@@ -123,6 +126,7 @@ fn arguments(rng: &mut Rng, ty: &ArrayType) -> Vec<Argument> {
 #[test]
 fn fused_loops_agree_with_the_interpreter() {
     let (seeds, mut fused, mut contracted, mut tiled) = (seeds(40), 0, 0, 0);
+    let mut recomputed = 0;
     for seed in seeds.clone() {
         let rng = &mut Rng::with_seed(seed);
         let ty = ArrayType::of(Scalar::U32, rng.usize(1..4));
@@ -132,6 +136,7 @@ fn fused_loops_agree_with_the_interpreter() {
         let explained = cpu.explain(prepared.clone()).unwrap();
         fused += usize::from(explained.contains("fused"));
         contracted += usize::from(explained.contains("temporary"));
+        recomputed += usize::from(explained.contains("recomputed"));
         tiled += usize::from(explained.contains("time steps"));
         let subject = cpu.compile(prepared).unwrap();
         for _ in 0..6 {
@@ -139,6 +144,6 @@ fn fused_loops_agree_with_the_interpreter() {
             assert_eq!(difference, None, "FORALL_RANDOM_SEED={seed}\n{function}");
         }
     }
-    eprintln!("{fused} fused, {contracted} contracted, {tiled} tiled");
+    eprintln!("{fused} fused, {contracted} contracted, {recomputed} recomputed, {tiled} tiled");
     assert!(seeds.count() < 40 || fused >= 12 && contracted >= 2 && tiled >= 8);
 }

@@ -72,8 +72,7 @@ impl Body<'_> {
             let small = builder.binary_with(BinaryOp::Shr, hash, 27);
             let value = builder.cast(small, scalar);
             if which == 2 {
-                let sum =
-                    Accumulation::new(field, BinaryOp::Add, Mode::Plain);
+                let sum = Accumulation::new(field, BinaryOp::Add, Mode::Plain);
                 builder.effect(Op::Accumulate(sum), &[&[array], &indices[..], &[value]].concat());
             } else if which == 1 && self.rng.u32(..4) < stores_in_four {
                 builder.store(array, field, &indices, value);

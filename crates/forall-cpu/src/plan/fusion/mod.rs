@@ -61,7 +61,15 @@ pub fn fuse(function: &Function, cpu: &Cpu) -> Option<Function> {
     let (affine, chains, time_loops) = (&affine, &chains, &time_loops);
     Some(Rewriter::run(
         function,
-        &mut Fuser { affine, chains, recomputations, time_loops, temporaries, is_tiled: false, cpu },
+        &mut Fuser {
+            affine,
+            chains,
+            recomputations,
+            time_loops,
+            temporaries,
+            is_tiled: false,
+            cpu,
+        },
     ))
 }
 
@@ -154,11 +162,13 @@ impl<'f> Fuser<'_, 'f> {
             let is_within = recomputation.is_within(rewriter);
             (recomputation, rewriter.builder.all([cannot_fail, is_large, is_within]))
         });
-        let recomputation = recomputation.filter(|each| rewriter.builder.outcome(each.1) != Some(false));
+        let recomputation =
+            recomputation.filter(|each| rewriter.builder.outcome(each.1) != Some(false));
 
         rewriter.builder.open(&[]);
         if can_fuse {
-            self.temporaries.allocate(rewriter, number, |array| !self.temporaries.contracts(number, array));
+            self.temporaries
+                .allocate(rewriter, number, |array| !self.temporaries.contracts(number, array));
             let lens = self.temporaries.row_lens(rewriter, number);
             sweep.band = if contracts { one } else { sweep.band };
             let zero = rewriter.builder.index(0);

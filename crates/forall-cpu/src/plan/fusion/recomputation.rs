@@ -46,7 +46,9 @@ fn accesses(forall: &Inst) -> Vec<&Inst> {
 /// For each axis of `forall`, by how much the position of an access is ahead of the index.
 fn leads(affine: &Affine, forall: &Inst, access: &Inst) -> Option<Vec<Linear<Value>>> {
     let (_, _, indices) = access.access().filter(|each| each.2.len() == forall.axes().count())?;
-    let lead = |(&position, [index, ..]): (&Value, [Value; 3])| affine.form(position).minus(&Linear::term(index));
+    let lead = |(&position, [index, ..]): (&Value, [Value; 3])| {
+        affine.form(position).minus(&Linear::term(index))
+    };
     indices.iter().zip(forall.axes()).map(lead).collect()
 }
 
@@ -56,32 +58,58 @@ fn sum(a: &[i128], b: &[i128]) -> Offset {
 
 impl<'f> Recomputation<'f> {
     /// `None` unless it is legal for some loops of the chain, and costs less than they do.
-    pub fn find(structure: &Structure<'f>, affine: &Affine, chain: &Chain<'f>, cpu: &Cpu) -> Option<Self> {
+    pub fn find(
+        structure: &Structure<'f>,
+        affine: &Affine,
+        chain: &Chain<'f>,
+        cpu: &Cpu,
+    ) -> Option<Self> {
         let loops: Vec<&Inst> = chain.links.iter().map(|link| link.forall).collect();
-        let mut this = Self { producers: Vec::new(), loads: FxHashMap::default(), consumers: Vec::new() };
+        let mut this =
+            Self { producers: Vec::new(), loads: FxHashMap::default(), consumers: Vec::new() };
         for (position, &forall) in loops.iter().enumerate() {
             if this.add_producer(structure, affine, forall, &loops[position + 1..]).is_none() {
                 this.consumers.push(forall);
             }
         }
-        let written = this.consumers.iter().flat_map(|forall| accesses(forall)).filter_map(Inst::written_array);
+        let written = this
+            .consumers
+            .iter()
+            .flat_map(|forall| accesses(forall))
+            .filter_map(Inst::written_array);
         let written: Vec<Value> = written.collect();
         let mut touched = this.producers.iter().flat_map(|each| accesses(each.forall));
-        let is_legal = !touched.any(|access| written.iter().any(|&array| structure.may_be_one_array(array, access.args[0])));
+        let is_legal = !touched.any(|access| {
+            written.iter().any(|&array| structure.may_be_one_array(array, access.args[0]))
+        });
         let is_better = !this.producers.is_empty()
             && is_legal
             && this.consumers.len() <= cost::MOST_RECOMPUTING_LOOPS
-            && this.cost(affine) <= if cpu.eager { 4.0 } else { 1.0 } * loops.iter().map(|forall| cost_apart(forall)).sum::<f64>();
+            && this.cost(affine)
+                <= if cpu.eager { 4.0 } else { 1.0 }
+                    * loops.iter().map(|forall| cost_apart(forall)).sum::<f64>();
         is_better.then_some(this)
     }
 
-    fn add_producer(&mut self, structure: &Structure<'f>, affine: &Affine, forall: &'f Inst, later: &[&'f Inst]) -> Option<()> {
+    fn add_producer(
+        &mut self,
+        structure: &Structure<'f>,
+        affine: &Affine,
+        forall: &'f Inst,
+        later: &[&'f Inst],
+    ) -> Option<()> {
         let own = accesses(forall);
-        let [store] = own.iter().copied().filter(|inst| inst.written_array().is_some()).collect::<Vec<_>>()[..] else {
+        let [store] = own
+            .iter()
+            .copied()
+            .filter(|inst| inst.written_array().is_some())
+            .collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         let array = store.args[0];
-        let allocation = structure.definitions.inst(array).filter(|inst| inst.op == Op::Allocate)?;
+        let allocation =
+            structure.definitions.inst(array).filter(|inst| inst.op == Op::Allocate)?;
         let stored = leads(affine, forall, store)?;
         // Another run of the chain must not be able to read what this one would have stored.
         let is_fixed = |value: Value| is_fixed_for(structure, allocation, value);
@@ -90,8 +118,12 @@ impl<'f> Recomputation<'f> {
         let (mut readers, mut loads) = (Vec::new(), Vec::new());
         for &reader in later {
             for load in accesses(reader).into_iter().filter(|inst| inst.args[0] == array) {
-                let leads = leads(affine, reader, load).filter(|_| load.written_array().is_none())?;
-                let offset = leads.iter().zip(&stored).map(|(read, stored)| read.minus(stored)?.as_constant());
+                let leads =
+                    leads(affine, reader, load).filter(|_| load.written_array().is_none())?;
+                let offset = leads
+                    .iter()
+                    .zip(&stored)
+                    .map(|(read, stored)| read.minus(stored)?.as_constant());
                 let offset: Offset = offset.collect::<Option<_>>()?;
                 loads.push((InstId::of(load), (self.producers.len(), offset.clone())));
                 readers.push((reader, offset));
@@ -122,9 +154,14 @@ impl<'f> Recomputation<'f> {
                     let (array, field, indices) = access.access().expect("an access");
                     if let Some((number, offset)) = self.loads.get(&InstId::of(access)) {
                         let at = sum(&at, offset);
-                        pending.extend(computed.insert((number, at.clone())).then_some((self.producers[*number].forall, at)));
+                        pending.extend(
+                            computed
+                                .insert((number, at.clone()))
+                                .then_some((self.producers[*number].forall, at)),
+                        );
                     } else if !self.makes(array) {
-                        let place: Offset = indices.iter().map(|&index| affine.form(index).constant).collect();
+                        let place: Offset =
+                            indices.iter().map(|&index| affine.form(index).constant).collect();
                         touched.insert((array, field, access.written_array(), sum(&place, &at)));
                     }
                 }
@@ -144,9 +181,11 @@ impl<'f> Recomputation<'f> {
         for Producer { forall, readers, .. } in &self.producers {
             for (reader, offset) in readers {
                 for ((made, read), &offset) in forall.axes().zip(reader.axes()).zip(offset) {
-                    let bounds = [made[1], made[2], read[1], read[2]].map(|bound| rewriter.value(bound));
+                    let bounds =
+                        [made[1], made[2], read[1], read[2]].map(|bound| rewriter.value(bound));
                     let terms = Terms::new(&mut rewriter.builder);
-                    let [start, end, from, to] = bounds.map(|bound| terms.of(bound).cast(Scalar::I128));
+                    let [start, end, from, to] =
+                        bounds.map(|bound| terms.of(bound).cast(Scalar::I128));
                     conditions.push(((from + offset).ge(start) & end.ge(to + offset)).value);
                 }
             }
@@ -161,7 +200,8 @@ impl<'f> Recomputation<'f> {
             rewriter.open(body);
             let indices = rewriter.values(&body.params).to_vec();
             let at = vec![0; indices.len()];
-            let mut pass = Substitution { plan: self, affine, indices, forall, at, known: Vec::new() };
+            let mut pass =
+                Substitution { plan: self, affine, indices, forall, at, known: Vec::new() };
             rewriter.contents(body, &mut WithoutChecks(&mut pass));
             rewriter.locate(forall);
             let body = rewriter.builder.close(&[]);
@@ -211,16 +251,27 @@ impl<'f> Substitution<'_, 'f> {
     fn element(&self, load: &Inst) -> Option<Element> {
         let ((array, field, _), inside) = (load.access()?, self.forall.inner_values());
         let leads = leads(self.affine, self.forall, load)?;
-        let fixed = |(lead, &at): (&Linear<Value>, &i128)| lead.offset(at).filter(|_| !lead.keys().any(|atom| inside.contains(&atom)));
+        let fixed = |(lead, &at): (&Linear<Value>, &i128)| {
+            lead.offset(at).filter(|_| !lead.keys().any(|atom| inside.contains(&atom)))
+        };
         Some((array, field, leads.iter().zip(&self.at).map(fixed).collect::<Option<_>>()?))
     }
 
-    fn compute(&mut self, rewriter: &mut Rewriter<'f>, producer: &Producer<'f>, offset: &[i128]) -> Value {
+    fn compute(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        producer: &Producer<'f>,
+        offset: &[i128],
+    ) -> Value {
         let (body, at) = (&producer.forall.regions[0], sum(&self.at, offset));
-        let shift = |(&index, &by): (&Value, &i128)| rewriter.builder.binary_with(BinaryOp::Add, index, by);
+        let shift =
+            |(&index, &by): (&Value, &i128)| rewriter.builder.binary_with(BinaryOp::Add, index, by);
         let indices: Vec<Value> = self.indices.iter().zip(&at).map(shift).collect();
         rewriter.bind(&body.params, &indices);
-        let outer = (std::mem::replace(&mut self.forall, producer.forall), std::mem::replace(&mut self.at, at));
+        let outer = (
+            std::mem::replace(&mut self.forall, producer.forall),
+            std::mem::replace(&mut self.at, at),
+        );
         rewriter.contents(body, &mut WithoutChecks(self));
         (self.forall, self.at) = outer;
         rewriter.value(producer.store.written_value())
@@ -239,10 +290,14 @@ impl<'f> Rewrite<'f> for Substitution<'_, 'f> {
             _ => return rewriter.copy(inst, &mut Identity),
         }
         let (element, plan) = (self.element(inst), self.plan);
-        let is_same = |known: &&(Element, Value)| Some(&known.0) == element.as_ref() && rewriter.builder.is_visible(known.1);
+        let is_same = |known: &&(Element, Value)| {
+            Some(&known.0) == element.as_ref() && rewriter.builder.is_visible(known.1)
+        };
         let value = match (self.known.iter().find(is_same), plan.loads.get(&InstId::of(inst))) {
             (Some(known), _) => known.1,
-            (None, Some((number, offset))) => self.compute(rewriter, &plan.producers[*number], offset),
+            (None, Some((number, offset))) => {
+                self.compute(rewriter, &plan.producers[*number], offset)
+            }
             (None, None) => {
                 rewriter.copy(inst, &mut Identity);
                 rewriter.value(inst.results[0])

@@ -46,11 +46,19 @@ impl<'f> Temporaries<'f> {
                 let made = structure.definitions.inst(array).filter(|inst| inst.op == Op::Allocate);
                 let Some(allocation) = made else { continue };
                 let is_contracted = !chain.has_edges()
-                    && accesses_by_row(structure, affine, chain, allocation) == Some(element_uses(structure, array));
-                if is_contracted || recomputations[number].as_ref().is_some_and(|each| each.makes(array)) {
+                    && accesses_by_row(structure, affine, chain, allocation)
+                        == Some(element_uses(structure, array));
+                if is_contracted
+                    || recomputations[number].as_ref().is_some_and(|each| each.makes(array))
+                {
                     let is_deferred =
                         structure.scope_of(allocation) == structure.scope_of(&chain.insts[0]);
-                    temporaries.push(Temporary { allocation, chain: number, is_deferred, is_contracted });
+                    temporaries.push(Temporary {
+                        allocation,
+                        chain: number,
+                        is_deferred,
+                        is_contracted,
+                    });
                 }
             }
         }
@@ -92,7 +100,12 @@ impl<'f> Temporaries<'f> {
     }
 
     /// Builds the deferred arrays of a chain that one version of it needs.
-    pub fn allocate(&self, rewriter: &mut Rewriter<'f>, chain: usize, is_needed: impl Fn(Value) -> bool) {
+    pub fn allocate(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        chain: usize,
+        is_needed: impl Fn(Value) -> bool,
+    ) {
         let deferred = self.0.iter().filter(|each| each.chain == chain && each.is_deferred);
         for each in deferred.filter(|each| is_needed(each.array())) {
             rewriter.locate(each.allocation);
@@ -131,7 +144,8 @@ impl<'f> Temporaries<'f> {
 /// How often an array is used, but for questions about its domain outside parallel loops.
 pub fn element_uses(structure: &Structure, array: Value) -> usize {
     let is_about = |inst: &Inst| {
-        matches!(inst.op, Op::Start(_) | Op::Extent(_)) && structure.foralls_around(inst).next().is_none()
+        matches!(inst.op, Op::Start(_) | Op::Extent(_))
+            && structure.foralls_around(inst).next().is_none()
     };
     let args = structure.insts.iter().filter(|inst| !is_about(inst)).flat_map(|inst| &inst.args);
     let yields = structure.scopes.iter().flat_map(|scope| &scope.region.yields);

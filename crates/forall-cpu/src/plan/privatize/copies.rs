@@ -1,12 +1,13 @@
 //! Allocates the private copies ahead of a loop, and merges them after it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use forall_ir::analysis::Target;
 use forall_ir::passes::launch;
 use forall_ir::{
-    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Field, Forall, InnerAxis, Message, Mode, Op,
-    Rewriter, Type, Value, ValueList,
+    Accumulation, ArrayType, BinaryOp, Builder, CompareOp, Field, Forall, InnerAxis, Message, Mode,
+    Op, Rewriter, Type, Value, ValueList,
 };
 
 use super::{Sharing, copy_type};
@@ -14,15 +15,15 @@ use crate::{Cpu, cost};
 
 pub struct Copies<'a> {
     targets: &'a [Target],
+    slots: Vec<u32>,
     each: Vec<Copy>,
 }
 
-/// It has one more axis in front, on which worker `w` is at `w * spacing`. Each field has one more behind, for its slots.
+/// It has one more axis in front, on which worker `w` is at `w * spacing`. A field with several slots has one more behind.
 struct Copy {
     original: Value,
     /// The number of the target that each field is for.
     targets: Vec<usize>,
-    ty: ArrayType,
     array: Value,
     spacing: Value,
 }
@@ -30,11 +31,19 @@ struct Copy {
 /// Side by side, with the widest first so that none needs padding.
 fn layout(original: &ArrayType, all: &[Target], targets: &mut [usize], slots: &[u32]) -> ArrayType {
     let field = |target: usize| &original.fields[all[target].first.field];
-    let scalar = |target: usize| copy_type(all[target].first, field(target).scalar).expect("a target can be copied");
-    targets.sort_by_key(|&target| (Reverse(scalar(target).bytes() * slots[target] as usize), field(target).offset));
+    let scalar = |target: usize| {
+        copy_type(all[target].first, field(target).scalar).expect("a target can be copied")
+    };
+    targets.sort_by_key(|&target| {
+        (Reverse(scalar(target).bytes() * slots[target] as usize), field(target).offset)
+    });
     let (mut fields, mut offset) = (Vec::new(), 0);
     for &target in &*targets {
-        let lens = field(target).inner.iter().map(|axis| axis.len).chain([slots[target] as usize]);
+        let lens = field(target)
+            .inner
+            .iter()
+            .map(|axis| axis.len)
+            .chain((slots[target] > 1).then_some(slots[target] as usize));
         let (mut inner, mut stride) = (Vec::new(), scalar(target).bytes());
         for len in lens.rev() {
             inner.insert(0, InnerAxis { len, stride });
@@ -58,7 +67,8 @@ impl<'a> Copies<'a> {
         let all = &sharing.0.targets[..];
         let mut each = Vec::new();
         for (number, first) in all.iter().enumerate() {
-            let mut targets: Vec<usize> = (0..all.len()).filter(|&k| all[k].array == first.array).collect();
+            let mut targets: Vec<usize> =
+                (0..all.len()).filter(|&k| all[k].array == first.array).collect();
             if targets[0] != number {
                 continue;
             }
@@ -67,22 +77,32 @@ impl<'a> Copies<'a> {
             let bounds = builder.extents(original);
             let spacing = spacing(builder, &bounds, ty.element_bytes);
             let extents = [&[builder.mul(workers, spacing)], &bounds[..]].concat();
-            let domain = [vec![builder.index(0); extents.len()], extents].concat();
+            let identity = |field: usize| {
+                let combiner = all[targets[field]].first.op.combiner();
+                combiner
+                    .and_then(|op| op.identity(ty.fields[field].scalar))
+                    .expect("it accumulates")
+            };
+            // Where all of it is filled, its box is its domain.
+            let is_filled = (0..targets.len()).all(|field| identity(field).bits() != 0);
+            let domain = [vec![builder.index(0); extents.len()], extents]
+                .concat()
+                .repeat(1 + usize::from(is_filled));
             let array = builder.value(Op::Allocate, &domain, ty.clone().into());
-            for (field, &target) in targets.iter().enumerate() {
-                let combiner = all[target].first.op.combiner();
-                let identity = combiner.and_then(|op| op.identity(ty.fields[field].scalar)).expect("it accumulates");
-                if identity.bits() != 0 {
-                    let bounds = builder.index_bounds(array, field);
-                    launch_over(builder, &bounds, &[array], cpu, |builder, indices, captured| {
-                        let identity = builder.constant(identity);
+            let filled = (0..targets.len()).filter(|&field| identity(field).bits() != 0);
+            let filled: Vec<(Vec<Value>, usize)> =
+                filled.map(|field| (builder.index_bounds(array, field), field)).collect();
+            for (bounds, fields) in by_bounds(filled) {
+                launch_over(builder, &bounds, &[array], cpu, |builder, indices, captured| {
+                    for field in fields {
+                        let identity = builder.constant(identity(field));
                         builder.store(captured[0], field, indices, identity);
-                    });
-                }
+                    }
+                });
             }
-            each.push(Copy { original, targets, ty, array, spacing });
+            each.push(Copy { original, targets, array, spacing });
         }
-        Self { targets: all, each }
+        Self { targets: all, slots: slots.to_vec(), each }
     }
 
     /// The array and the spacing of each in turn.
@@ -94,7 +114,7 @@ impl<'a> Copies<'a> {
     pub fn place_of(&self, target: usize) -> (usize, usize, u32) {
         let place = |(number, copy): (usize, &Copy)| {
             let field = copy.targets.iter().position(|&each| each == target)?;
-            Some((number, field, copy.ty.fields[field].inner.last()?.len as u32))
+            Some((number, field, self.slots[target]))
         };
         self.each.iter().enumerate().find_map(place).expect("each target has a copy")
     }
@@ -102,15 +122,15 @@ impl<'a> Copies<'a> {
     pub fn merge(&self, builder: &mut Builder, workers: Value, cpu: &Cpu) {
         for copy in &self.each {
             let target = |field: usize| &self.targets[copy.targets[field]];
-            let mut fields: Vec<(Vec<Value>, usize)> = (0..copy.targets.len())
-                .map(|field| (builder.index_bounds(copy.original, target(field).first.field), field))
-                .collect();
-            fields.sort();
-            for alike in fields.chunk_by(|a, b| a.0 == b.0) {
-                builder.loc = target(alike[0].1).loc.clone();
+            let bounds = |field: usize| {
+                (builder.index_bounds(copy.original, target(field).first.field), field)
+            };
+            for (bounds, fields) in by_bounds((0..copy.targets.len()).map(bounds).collect()) {
+                builder.loc = target(fields[0]).loc.clone();
                 let captured = [copy.original, copy.array, copy.spacing, workers];
-                launch_over(builder, &alike[0].0, &captured, cpu, |builder, indices, captured| {
-                    let fields: Vec<_> = alike.iter().map(|each| (each.1, target(each.1))).collect();
+                launch_over(builder, &bounds, &captured, cpu, |builder, indices, captured| {
+                    let fields: Vec<_> =
+                        fields.into_iter().map(|field| (field, target(field))).collect();
                     merge_element(builder, captured, indices, &fields);
                 });
             }
@@ -118,8 +138,20 @@ impl<'a> Copies<'a> {
     }
 }
 
+/// Fields with the same bounds share a loop.
+fn by_bounds(fields: Vec<(Vec<Value>, usize)>) -> BTreeMap<Vec<Value>, Vec<usize>> {
+    let mut loops: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    fields.into_iter().for_each(|(bounds, field)| loops.entry(bounds).or_default().push(field));
+    loops
+}
+
 /// For some fields of the copy, each with its target.
-fn merge_element(builder: &mut Builder, captured: &[Value], indices: &[Value], fields: &[(usize, &Target)]) {
+fn merge_element(
+    builder: &mut Builder,
+    captured: &[Value],
+    indices: &[Value],
+    fields: &[(usize, &Target)],
+) {
     let &[original, copies, spacing, workers] = captured else {
         unreachable!("four were captured");
     };
@@ -134,8 +166,9 @@ fn merge_element(builder: &mut Builder, captured: &[Value], indices: &[Value], f
         let add = |(&(field, target), &total): (&(usize, &Target), &Value)| {
             let Accumulation { op, mode, .. } = target.first;
             builder.loc = target.loc.clone();
-            (0..ty.fields[field].inner.last().expect("its slots").len).fold(total, |total, slot| {
-                let at = [&[row], indices, &[builder.index(slot)]].concat();
+            let slots = ty.fields[field].inner.get(indices.len() + 1 - ty.rank);
+            (0..slots.map_or(1, |axis| axis.len)).fold(total, |total, slot| {
+                let at = [&[row], indices, slots.map(|_| builder.index(slot)).as_slice()].concat();
                 let part = builder.load(copies, field, &at);
                 builder.arithmetic(op.combiner().expect("it accumulates"), mode, total, part)
             })

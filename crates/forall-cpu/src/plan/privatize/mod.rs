@@ -21,7 +21,8 @@ mod copies;
 use forall_ir::analysis::{Affine, Aliases, Contention, InstId, Shapes, fits};
 use forall_ir::passes::estimates::{has_long_sums, scalar_count};
 use forall_ir::{
-    Accumulation, BinaryOp, Builder, CompareOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Scalar, Value,
+    Accumulation, BinaryOp, Builder, CompareOp, Function, Inst, Mode, Op, Rewrite, Rewriter,
+    Scalar, Value,
 };
 
 pub use copies::Copies;
@@ -43,9 +44,7 @@ impl Strategy<'_> {
     /// What the task needs besides the loop's free values.
     pub fn captured(self) -> Vec<Value> {
         match self {
-            Self::Copies(copies) | Self::OneCopy(copies) => {
-                copies.handles()
-            }
+            Self::Copies(copies) | Self::OneCopy(copies) => copies.handles(),
             _ => Vec::new(),
         }
     }
@@ -90,13 +89,15 @@ impl Sharing {
             nest.walk(&mut |inst| {
                 if let Some(&target) = self.0.target_of.get(&InstId::of(inst))
                     && let Some((.., indices)) = inst.access()
-                    && let (first, scalar) = (self.0.targets[target].first, function.values.scalar(inst.written_value()))
+                    && let (first, scalar) =
+                        (self.0.targets[target].first, function.values.scalar(inst.written_value()))
                     && first.mode != Mode::Checked
                     && scalar != Scalar::Bool
                     && shapes.is_one_place(inst)
                     && indices.iter().any(|index| changing.contains(index))
                 {
-                    slots[target] = cpu.isa.lanes_of(copy_type(first, scalar).map_or(1, Scalar::bytes));
+                    slots[target] =
+                        cpu.isa.lanes_of(copy_type(first, scalar).map_or(1, Scalar::bytes));
                 }
             });
         }
@@ -180,7 +181,8 @@ impl<'f> Rewrite<'f> for Redirect<'_> {
             let is_exact =
                 accumulation.mode == Mode::Checked && cannot_overflow(builder, value, wide);
             let mode = if is_exact { Mode::Plain } else { accumulation.mode };
-            args.extend([builder.index(0), builder.cast(value, wide)]);
+            args.extend((slots > 1).then(|| builder.index(0)));
+            args.push(builder.cast(value, wide));
             args[0] = copies;
             let atomic = matches!(self.strategy, Strategy::OneCopy(_));
             let worker = if atomic { builder.index(0) } else { self.worker };

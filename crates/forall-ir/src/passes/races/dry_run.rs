@@ -204,7 +204,7 @@ impl Findings {
     }
 }
 
-fn criteria<'f>(nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> (Vec<&'f Inst>, Vec<Value>) {
+pub fn criteria<'f>(nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> (Vec<&'f Inst>, Vec<Value>) {
     let around = accesses.iter().flat_map(|access| nest.structure.around(access.inst).next());
     let places = accesses.iter().flat_map(|access| {
         let chosen = nest.captured(access.array).is_none().then_some(access.array);

@@ -19,6 +19,7 @@ mod marks;
 mod memo;
 mod planes;
 mod repeats;
+mod rounding;
 mod slots;
 mod stamps;
 mod steps;
@@ -87,6 +88,8 @@ fn guard(function: &Function, fallback: Fallback) -> Result<Option<Function>, Fa
         plans.map(|plan| (InstId::of(plan.nest.root), plan)).collect();
     if plans.is_empty() {
         return Ok(None);
+    } else if let Some(strict) = rounding::round_strictly(function, plans.values()) {
+        return Ok(Some(guard(&strict, fallback)?.unwrap_or(strict)));
     }
     let mut rewriter = Rewriter::start(function);
     let steps = nests.iter().filter_map(|nest| plans.get(&InstId::of(nest.root)));
