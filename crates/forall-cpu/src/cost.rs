@@ -93,10 +93,14 @@ pub const WORK_FOR_A_SLOT: i128 = 8;
 pub const PARALLEL_WORK: u64 = 1 << 16;
 /// The same for a thread that is still awake from the loop before.
 pub const SERIES_WORK: u64 = 1 << 14;
+/// With this much, a loop is worth compiling again for a smaller gain.
+pub const WORK_FOR_A_VARIANT: u64 = 1 << 20;
 /// Enough to hide the cost of handing out a block of iterations.
 pub const BLOCK_WORK: u64 = 1 << 13;
 /// Enough to even out iterations of different lengths.
 pub const BLOCKS_PER_WORKER: u64 = 64;
+/// With fewer wide vectors than this to share out, a row is cut into narrow ones.
+pub const FEWEST_BULK_BLOCKS: u64 = 16;
 /// A reduction's blocks fix the order of its sums, so their number must not depend on the threads.
 pub const MOST_REDUCING_BLOCKS: u64 = 1024;
 /// For a loop whose length depends on the iteration. It errs high, because a needless wake-up costs
@@ -154,7 +158,7 @@ pub const LEAST_VECTOR_SPEEDUP: f64 = 1.1;
 pub const GREAT_VECTOR_SPEEDUP: f64 = 3.0;
 pub const MOST_LANES: u32 = 64;
 /// Scalar code is faster where only one in this many lanes would have an iteration.
-pub const MOST_LANES_FOR_ONE: u32 = 8;
+pub const MOST_LANES_FOR_ONE: u64 = 8;
 /// An arm of this many harmless instructions costs less than asking whether a lane wants it.
 pub const PREDICATED_SIZE: usize = 24;
 /// How many iterations of a short scalar loop share one trip.

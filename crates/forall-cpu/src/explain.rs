@@ -110,6 +110,9 @@ fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
         if let Some(group) = groups.of(access) {
             lines.push(match group.layout {
                 Layout::Rows => format!("each lane moves a short vector at {}", access.loc),
+                Layout::MostlyContiguous => {
+                    format!("only the edges are gathered at {}", access.loc)
+                }
                 _ => format!("whole vectors are shuffled at {}", access.loc),
             });
         } else if shapes.is_gather(access) {

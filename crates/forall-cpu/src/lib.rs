@@ -49,6 +49,10 @@ impl Cpu {
         Ok(Self { isa: Generator::for_isa(self.isa)?.isa(self.isa), ..*self })
     }
 
+    fn without_vectors(&self) -> Self {
+        Self { isa: self.isa.with_vector_bits(Isa::SCALAR.vector_bits), ..*self }
+    }
+
     /// The least size from which a transformation pays.
     fn threshold(&self, usual: usize) -> usize {
         if self.eager { 1 } else { usual }

@@ -141,7 +141,10 @@ impl<'f> Interchange<'f> {
                     std::slice::from_ref(&value)
                 })
                 .is_some();
-            if !is_cheap && nest.is_flat(maker) && maker.results.contains(&value) {
+            // A guard against a zero stays recognizable if it is made from the factor that it guards.
+            let is_guard = matches!(maker.op, Op::Compare(_))
+                && structure.function.values.constant(maker.args[1]).is_some();
+            if !is_cheap && !is_guard && nest.is_flat(maker) && maker.results.contains(&value) {
                 structure.function.values.ty(value).scalar()?;
                 interchange.kept.insert(value);
                 interchange.add_around(nest, maker, &mut pending);

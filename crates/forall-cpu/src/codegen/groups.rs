@@ -42,6 +42,7 @@ impl Codegen<'_> {
                 Layout::Rows => self.load_rows(&group, starts),
                 Layout::Interleaved(stride) => self.load_interleaved(&group, starts, stride),
                 Layout::Periodic(period) => self.load_periodic(starts, period),
+                Layout::MostlyContiguous => self.load_if_contiguous(starts),
             };
             for ((member, _), vector) in group.members.iter().zip(vectors) {
                 let vector =
@@ -164,6 +165,29 @@ impl Codegen<'_> {
             let address = this.member_address(starts, 0);
             vec![this.read(address, kind, starts.scalar)]
         })
+    }
+
+    fn load_if_contiguous(&mut self, starts: Starts) -> Vec<Value> {
+        let (kind, zero, iota) =
+            (self.read_kind(starts.array), self.lane_number(0), self.iota(Scalar::U64));
+        let first = self.extract(starts.offsets, zero);
+        let (firsts, steps) = (
+            self.splat(first),
+            self.builder.binary_with(BinaryOp::Mul, iota, starts.scalar.bytes() as i128),
+        );
+        let expected = self.builder.add(firsts, steps);
+        let agree = self.builder.compare(CompareOp::Eq, starts.offsets, expected);
+        let is_contiguous = self.machine(MachineOp::All, &[agree], Type::BOOL);
+        let contiguous = |this: &mut Self| {
+            let pointer = this.offset(starts.pointer, first);
+            vec![this.read(Address::Contiguous(pointer), kind, starts.scalar)]
+        };
+        let gather = |this: &mut Self| {
+            this.cold();
+            let address = this.member_address(starts, 0);
+            vec![this.read(address, kind, starts.scalar)]
+        };
+        self.choose(is_contiguous, contiguous, gather).to_vec()
     }
 
     /// The `columns` as they lie in memory with this `stride`, in pieces.

@@ -16,7 +16,7 @@ use forall_ir::analysis::{Affine, Aliases, InstId, Linear, Shapes};
 use forall_ir::{Function, Inst, Mode, Op, Region, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::periods::is_periodic;
+use super::close_lanes::{is_mostly_contiguous, is_periodic};
 use crate::{Isa, cost};
 
 /// The bytes within which every machine shuffles in one step.
@@ -30,6 +30,8 @@ pub enum Layout {
     Interleaved(u32),
     /// Lanes whose numbers differ by this much load neighbouring scalars.
     Periodic(u32),
+    /// A load tests whether its lanes lie side by side.
+    MostlyContiguous,
 }
 
 pub struct Group<'f> {
@@ -229,22 +231,27 @@ impl Finder<'_> {
         closed
     }
 
+    /// A layout for one load by itself, with its cost.
+    fn close_lanes(&self, access: &Inst) -> Option<(Layout, f64)> {
+        let definitions =
+            Some(self.affine.definitions).filter(|_| matches!(access.op, Op::Load(_)))?;
+        let mut periods = (1..self.lanes.ilog2()).take(cost::MOST_PERIODS).map(|bits| 1 << bits);
+        match periods.find(|&period| is_periodic(definitions, self.shapes, access, period)) {
+            Some(period) => {
+                Some((Layout::Periodic(period), f64::from(period) * cost::LANE_BY_LANE))
+            }
+            None => is_mostly_contiguous(definitions, self.shapes, access)
+                .then_some((Layout::MostlyContiguous, 2.0 * cost::LANE_BY_LANE)),
+        }
+    }
+
     /// Cuts a run into the groups that cost least.
     fn cut<'f>(&self, mut places: Vec<Place<'f>>) -> Vec<Group<'f>> {
         places.sort_by_key(|place| place.bytes.constant);
         let (first, size) = (places[0].inst, places[0].size);
-        let periods = (1..self.lanes.ilog2()).map(|bits| 1 << bits);
-        let is_period =
-            |&period: &u32| is_periodic(self.affine.definitions, self.shapes, first, period);
-        if let Some(period) =
-            periods.take(cost::MOST_PERIODS).find(is_period).filter(|_| places[0].is_load())
-        {
-            let single = |place: &Place<'f>| Group {
-                members: vec![(place.inst, 0)],
-                len: 1,
-                layout: Layout::Periodic(period),
-                cost: f64::from(period) * cost::LANE_BY_LANE,
-            };
+        if let Some((layout, cost)) = self.close_lanes(first) {
+            let single =
+                |place: &Place<'f>| Group { members: vec![(place.inst, 0)], len: 1, layout, cost };
             return places.iter().map(single).collect();
         }
         let function = self.affine.definitions.function;

@@ -1,4 +1,4 @@
-//! Vectorizes the innermost serial loops, where the parallel loop round them would gather.
+//! Vectorizes inner serial loops, where the parallel loop round them would gather.
 //!
 //! ```text
 //! forall i {                                   forall i {
@@ -36,6 +36,9 @@ pub struct InnerLoop<'f> {
     combiners: Vec<(BinaryOp, Mode)>,
     /// How many trips it needs to pay, if its bounds are known ahead of the parallel loop.
     least_trips: Option<usize>,
+    gathers: usize,
+    /// Than vectors across the parallel loop would.
+    gathers_less: bool,
 }
 
 /// The operator by which `carried` only ever takes up terms, on its way through one trip of `inner`.
@@ -142,61 +145,88 @@ pub fn has_independent_trips<'f>(
                 }))
 }
 
+struct Chooser<'a, 'f> {
+    pass: &'a InnerVectors<'a, 'f>,
+    forall: &'f Inst,
+    across: Shapes<'f>,
+    inside: FxHashSet<Value>,
+}
+
+impl<'f> Chooser<'_, 'f> {
+    /// The loops to vectorize in the regions of `parent`. What is round them stays scalar, so no innermost one may be left.
+    fn within(&self, parent: &'f Inst) -> Option<Vec<InnerLoop<'f>>> {
+        let mut chosen = Vec::new();
+        for inst in parent.regions.iter().flat_map(|region| &region.body) {
+            let is_leaf = inst.op.is_loop() && !inst.regions[0].any(&|inner| inner.op.is_loop());
+            let inner = if is_leaf { None } else { self.within(inst) };
+            let gathers =
+                inner.as_ref().map(|loops| loops.iter().map(|each| each.gathers).sum::<usize>());
+            let own = (gathers != Some(0)).then(|| self.along(inst)).flatten();
+            match own.filter(|own| is_leaf || own.gathers == 0) {
+                Some(own) => chosen.push(own),
+                None => chosen.extend(inner?),
+            }
+        }
+        Some(chosen)
+    }
+
+    /// `None` unless vectors along `inner` are legal, and gather less.
+    fn along(&self, inner: &'f Inst) -> Option<InnerLoop<'f>> {
+        let (affine, inside) = (self.pass.affine, &self.inside);
+        let (function, [index, start, end]) = (affine.definitions.function, inner.axes().next()?);
+        let (along, mut gathers) = (Shapes::along(function, inner, index), 0);
+        inner.walk(&mut |inst| {
+            gathers += usize::from(
+                along.is_gather(inst) && shuffled_stride(function, &along, inst).is_none(),
+            );
+        });
+        let trips = affine.form(end).minus(&affine.form(start))?.as_constant();
+        let least = match gathers {
+            0 => cost::SHORTEST_CONTIGUOUS_LOOP,
+            _ => cost::SHORTEST_INNER_REDUCTION,
+        };
+        let is_fixed = !inside.contains(&start) && !inside.contains(&end);
+        let pays = match trips {
+            _ if is_fixed => true,
+            Some(trips) => trips >= self.pass.cpu.threshold(least) as i128,
+            // Lanes with trips of their own would wait for one another.
+            None => gathers == 0 && !self.across.are_uniform(&[start, end]),
+        };
+        let is_counted =
+            inner.op == Op::For { inclusive: false } && *function.values.ty(index) == Type::INDEX;
+        let gathers_less = gathers < self.across.gather_count(inner);
+        let is_fill = inner.results.is_empty() && !inner.regions[0].any(&|inst| inst.op.is_loop());
+        if !(is_counted && pays && (gathers_less || gathers == 0 && is_fill)) {
+            return None;
+        }
+        let combiners = (0..inner.results.len()).map(|k| combiner(function, inner, k));
+        let (combiners, least_trips) =
+            (combiners.collect::<Option<_>>()?, is_fixed.then_some(least));
+        let is_short = trips.is_some_and(|trips| trips <= cost::MOST_LANES.into());
+        let outer = repeater(function, self.forall, inner).filter(|_| is_short);
+        has_independent_trips(affine, inner, inside).then_some(InnerLoop {
+            inst: inner,
+            outer,
+            combiners,
+            least_trips,
+            gathers,
+            gathers_less,
+        })
+    }
+}
+
 impl<'f> Versioning<'f> for InnerVectors<'_, 'f> {
     type Plan = Vec<InnerLoop<'f>>;
 
     const REORDERS: bool = false;
 
     fn plan(&self, forall: &'f Inst) -> Option<Self::Plan> {
-        let function = self.affine.definitions.function;
-        let mut innermost = Vec::new();
-        forall.regions[0].walk(&mut |inst| {
-            let is_leaf = inst.op.is_loop() && !inst.regions[0].any(&|inner| inner.op.is_loop());
-            innermost.extend(is_leaf.then_some(inst));
-        });
-        if innermost.is_empty() {
+        if !forall.regions[0].any(&|inst| inst.op.is_loop()) {
             return None;
         }
-        let (across, inside) = (Shapes::new(function, forall), forall.inner_values());
-        let plan = |inner: &'f Inst| {
-            let [index, start, end] = inner.axes().next()?;
-            let (along, mut gathers) = (Shapes::along(function, inner, index), 0);
-            inner.walk(&mut |inst| {
-                gathers += usize::from(
-                    along.is_gather(inst) && shuffled_stride(function, &along, inst).is_none(),
-                );
-            });
-            let trips = self.affine.form(end).minus(&self.affine.form(start))?.as_constant();
-            let least = match gathers {
-                0 => cost::SHORTEST_CONTIGUOUS_LOOP,
-                _ => cost::SHORTEST_INNER_REDUCTION,
-            };
-            let is_fixed = !inside.contains(&start) && !inside.contains(&end);
-            let pays = match trips {
-                _ if is_fixed => true,
-                Some(trips) => trips >= self.cpu.threshold(least) as i128,
-                // Lanes with trips of their own would wait for one another.
-                None => gathers == 0 && !across.are_uniform(&[start, end]),
-            };
-            let is_counted = inner.op == Op::For { inclusive: false }
-                && *function.values.ty(index) == Type::INDEX;
-            if !(is_counted && pays && gathers < across.gather_count(inner)) {
-                return None;
-            }
-            let combiners = (0..inner.results.len()).map(|k| combiner(function, inner, k));
-            let (combiners, least_trips) =
-                (combiners.collect::<Option<_>>()?, is_fixed.then_some(least));
-            let is_short = trips.is_some_and(|trips| trips <= cost::MOST_LANES.into());
-            let outer = repeater(function, forall, inner).filter(|_| is_short);
-            has_independent_trips(self.affine, inner, &inside).then_some(InnerLoop {
-                inst: inner,
-                outer,
-                combiners,
-                least_trips,
-            })
-        };
-        // The loop round them stays scalar, so none may be left.
-        innermost.into_iter().map(plan).collect()
+        let across = Shapes::new(self.affine.definitions.function, forall);
+        let chooser = Chooser { pass: self, forall, across, inside: forall.inner_values() };
+        chooser.within(forall).filter(|loops| loops.iter().any(|each| each.gathers_less))
     }
 
     fn pays(&self, rewriter: &mut Rewriter<'f>, _: &'f Inst, loops: &Self::Plan) -> Value {

@@ -5,6 +5,9 @@
 //! task, when that is first needed. The output of both is ordinary IR.
 
 mod clearing;
+mod close_lanes;
+mod columns;
+mod delinearization;
 mod fusion;
 mod groups;
 mod index_splitting;
@@ -13,7 +16,6 @@ mod inner_vectors;
 mod interchange;
 mod outline;
 mod packing;
-mod periods;
 mod privatize;
 mod reassociate;
 mod reciprocals;
@@ -46,6 +48,8 @@ pub use vector_width::hindrance;
 pub use waits::Waits;
 
 use crate::{Cpu, Isa};
+use columns::Columns;
+use delinearization::Delinearization;
 use inner_threads::InnerThreads;
 use inner_vectors::InnerVectors;
 use interchange::Interchange;
@@ -61,9 +65,23 @@ use versions::Versioning;
 /// `None` if it has nothing to do.
 type Transformation = fn(&Function, &Cpu) -> Option<Function>;
 
+/// These run before the checks are proved, in this order.
+const WITH_CHECKS: [(&str, Transformation); 3] = [
+    ("delinearization", |function, cpu| {
+        Delinearization { definitions: Definitions::new(function), cpu }.apply(function)
+    }),
+    ("fusion", fusion::fuse),
+    ("clearing", |function, _| clearing::skip_clearing(function)),
+];
+
 /// In the order in which they run. Each also sees the versions that the earlier ones have added.
-const TRANSFORMATIONS: [(&str, Transformation); 10] = [
+const TRANSFORMATIONS: [(&str, Transformation); 11] = [
     ("inner_threads", |function, cpu| InnerThreads { function, cpu }.apply(function)),
+    ("columns", |function, _| {
+        let definitions = Definitions::new(function);
+        Columns { affine: &Affine::new(&definitions), aliases: &Aliases::new(function) }
+            .apply(function)
+    }),
     ("scalar_replacement", |function, _| {
         ScalarReplacement { function, aliases: Aliases::new(function) }.apply(function)
     }),
@@ -95,11 +113,10 @@ const TRANSFORMATIONS: [(&str, Transformation); 10] = [
 
 pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
     let mut function = guard_races(function, Scalar::U64)?;
-    if let Some(fused) = fusion::fuse(&function, cpu) {
-        function = simplify(blame("fusion", fused)?)?;
-    }
-    if let Some(moved) = clearing::skip_clearing(&function) {
-        function = blame("clearing", moved)?;
+    for (name, transform) in WITH_CHECKS {
+        if let Some(transformed) = transform(&function, cpu) {
+            function = simplify(blame(name, transformed)?)?;
+        }
     }
     let mut function = lighten_loops(function)?;
     for (name, transform) in TRANSFORMATIONS {
@@ -157,9 +174,15 @@ pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
     })
 }
 
-pub fn refine_without_vectors(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
-    let cpu = &Cpu { isa: cpu.isa.with_vector_bits(Isa::SCALAR.vector_bits), ..*cpu };
-    refine(&Launch { task: choose_lanes(&launch.task, cpu), shape: launch.shape.clone() }, cpu)
+/// The same task, whose outermost loop has these lanes.
+pub fn narrowed(launch: &Launch, lanes: [u32; 2]) -> Launch {
+    let mut task = launch.task.clone();
+    for inst in &mut task.body.body {
+        if let Op::Forall(forall) = &mut inst.op {
+            forall.lanes = lanes;
+        }
+    }
+    Launch { task, shape: launch.shape.clone() }
 }
 
 /// Every task of a host program, in program order.

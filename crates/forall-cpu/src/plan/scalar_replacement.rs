@@ -73,7 +73,7 @@ impl<'f> ScalarReplacement<'f> {
         };
         // An access in a branch does not show that the element is in bounds.
         let first_sure = loops[loops.len() - 1].regions[0].body.iter().find(is_same)?;
-        let is_legal = !inside.contains(&array)
+        let is_legal = !changing.contains(&array)
             && accesses.iter().all(is_same)
             && precedes_all_checks(first_sure, outer)
             && !outer.any(&|inst| matches!(inst.op, Op::Forall(_)));

@@ -12,10 +12,8 @@ fn vectorize(function: &Function, cpu: &Cpu) -> Option<Function> {
     Some(crate::codegen::task(&refine(launches(&host)[0], cpu).unwrap(), false).function)
 }
 
-const OTHERS: [(&str, Transformation); 9] = [
-    ("clearing", |f, _| clearing::skip_clearing(f)),
+const OTHERS: [(&str, Transformation); 7] = [
     ("reciprocals", |f, cpu| simplify(reciprocals::multiply_by_reciprocals(f, cpu)?).ok()),
-    ("fusion", |f, cpu| simplify(fusion::fuse(f, cpu)?).ok()),
     ("codegen", vectorize),
     ("index_splitting", |f, cpu| simplify(index_splitting::split_into_runs(f, cpu)?).ok()),
     ("outline", |f, cpu| Some(outline::outline_loops(f, cpu))),
@@ -26,10 +24,14 @@ const OTHERS: [(&str, Transformation); 9] = [
 
 #[test]
 fn passes() {
-    filetest::run("tests/passes", &[&TRANSFORMATIONS[..], &OTHERS].concat(), |pass, input| {
-        let function: Function = parse(input, &Imports::default()).unwrap();
-        let made = pass(&function, &CPU).map(|made| blame("the pass", made).unwrap());
-        let text = made.map(|made| format!("{:#}", remove_dead_code(made)));
-        text.filter(|text| *text != format!("{function:#}")).unwrap_or("unchanged".to_owned())
-    });
+    filetest::run(
+        "tests/passes",
+        &[&WITH_CHECKS[..], &TRANSFORMATIONS, &OTHERS].concat(),
+        |pass, input| {
+            let function: Function = parse(input, &Imports::default()).unwrap();
+            let made = pass(&function, &CPU).map(|made| blame("the pass", made).unwrap());
+            let text = made.map(|made| format!("{:#}", remove_dead_code(made)));
+            text.filter(|text| *text != format!("{function:#}")).unwrap_or("unchanged".to_owned())
+        },
+    );
 }

@@ -11,20 +11,19 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    /// Makes about `wanted` blocks, and less than twice as many. `None` if the domain is empty.
+    /// Makes about `wanted` blocks, and less than twice as many. The domain is not empty.
+    /// Rows are cut into `bulk` vectors if there are `fewest` of those.
     #[inline]
     pub fn new(
         starts: &'a [u64],
         ends: &'a [u64],
         wanted: u64,
         [bulk, narrow]: [u32; 2],
-    ) -> Option<Self> {
-        if starts.iter().zip(ends).any(|(start, end)| start >= end) {
-            return None;
-        }
+        fewest: u64,
+    ) -> Self {
         let extent = |axis: usize| ends[axis] - starts[axis];
         if wanted == 1 {
-            return Some(Self { starts, ends, axis: 0, piece_len: extent(0), pieces: 1, count: 1 });
+            return Self { starts, ends, axis: 0, piece_len: extent(0), pieces: 1, count: 1 };
         }
         let (mut axis, mut outer) = (0, 1);
         while axis + 1 < starts.len() && extent(axis).saturating_mul(2 * outer) <= wanted {
@@ -34,13 +33,13 @@ impl<'a> Blocks<'a> {
         let mut piece_len = extent(axis).div_ceil(wanted.div_ceil(outer));
         if axis + 1 == starts.len() {
             // Whole vectors, and the wide ones unless that would leave too few blocks to share out.
-            let is_long = extent(axis).saturating_mul(outer) >= 16 * u64::from(bulk);
+            let is_long = extent(axis).saturating_mul(outer) >= fewest * u64::from(bulk);
             piece_len = piece_len
                 .checked_next_multiple_of(if is_long { bulk } else { narrow }.into())
                 .unwrap_or(u64::MAX);
         }
         let pieces = extent(axis).div_ceil(piece_len);
-        Some(Self { starts, ends, axis, piece_len, pieces, count: (outer * pieces) as usize })
+        Self { starts, ends, axis, piece_len, pieces, count: (outer * pieces) as usize }
     }
 
     /// Writes the starts, then the ends, of a block.
@@ -82,7 +81,7 @@ mod tests {
             [1, 1, u64::MAX - 70, 3, 3, u64::MAX],
         ] {
             for wanted in [1, 2, 7, 64, 1024] {
-                let blocks = Blocks::new(&domain[..3], &domain[3..], wanted, [32, 8]).unwrap();
+                let blocks = Blocks::new(&domain[..3], &domain[3..], wanted, [32, 8], 16);
                 let mut seen = Vec::new();
                 for number in 0..blocks.count {
                     let mut bounds = [0; 6];

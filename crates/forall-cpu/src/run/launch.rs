@@ -36,13 +36,23 @@ struct Run<'a> {
 }
 
 impl Task {
-    fn variant(&self, starts: &[u64], ends: &[u64], workers: usize) -> Result<Variant, Fault> {
+    fn variant(
+        &self,
+        starts: &[u64],
+        ends: &[u64],
+        work: u64,
+        workers: usize,
+    ) -> Result<Variant, Fault> {
         let lens = starts.iter().zip(ends).map(|(start, end)| end - start);
         let row = lens.clone().next_back().expect("a loop has an axis");
-        if starts.len() > 1
-            && row <= u64::from(self.header.shape.lanes[1] / cost::MOST_LANES_FOR_ONE)
-        {
+        let [bulk, native] = self.header.shape.lanes.map(u64::from);
+        if starts.len() > 1 && row <= native / cost::MOST_LANES_FOR_ONE {
             return Ok(Variant::Scalar);
+        } else if self.header.has_inner_loops
+            && (2 * native..bulk).contains(&row)
+            && work >= cost::WORK_FOR_A_VARIANT
+        {
+            return Ok(Variant::Narrow);
         }
         let bytes =
             lens.fold(self.routine(Variant::Usual)?.manifest.streamed_bytes, u64::saturating_mul);
@@ -118,20 +128,27 @@ impl Task {
                     * workers as u64
             }
         };
-        let Some(blocks) = Blocks::new(
-            starts,
-            ends,
-            (work / cost::BLOCK_WORK).clamp(1, most_blocks),
-            self.header.grains,
-        ) else {
+        if starts.iter().zip(ends).any(|(start, end)| start >= end) {
             outputs.extend_from_slice(initial);
             return Ok(());
-        };
+        }
         let variant = if work < cost::SERIES_WORK {
             Variant::Usual
         } else {
-            self.variant(starts, ends, workers)?
+            self.variant(starts, ends, work, workers)?
         };
+        let [bulk, narrow] = self.header.grains;
+        let grains = [if variant == Variant::Narrow { 2 * shape.lanes[1] } else { bulk }, narrow];
+        // Inner loops are much slower on narrow vectors, which is worse than threads that finish unevenly.
+        let is_free = self.header.has_inner_loops && self.header.total_words == 0;
+        let fewest = if is_free { workers as u64 } else { cost::FEWEST_BULK_BLOCKS };
+        let blocks = Blocks::new(
+            starts,
+            ends,
+            (work / cost::BLOCK_WORK).clamp(1, most_blocks),
+            grains,
+            fewest,
+        );
         let routine = self.routine(variant)?;
         let partials: SmallVec<[AtomicU64; 8]> =
             (0..blocks.count * self.header.total_words).map(|_| AtomicU64::new(0)).collect();

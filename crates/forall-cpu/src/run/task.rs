@@ -8,7 +8,7 @@ use forall_runtime::{Memo, with_deep_stack, word_count};
 use super::printing::print_symbol;
 use super::routine::Routine;
 use super::stored::{Store, TaskText};
-use crate::plan::{refine, refine_without_vectors};
+use crate::plan::{narrowed, refine};
 use crate::{Cpu, codegen};
 
 /// What a launch must know of a task before it has the code.
@@ -21,12 +21,13 @@ pub struct Header {
     pub input_words: usize,
     /// What the length of a block's rows is a multiple of, in a long domain and in a short one.
     pub grains: [u32; 2],
+    pub has_inner_loops: bool,
     /// Its instructions if it is the version that most likely runs. Those are compiled ahead, the
     /// largest first.
     pub preferred_size: Option<usize>,
 }
 
-syntax!(struct Header { shape, totals, total_words, input_words, grains, preferred_size });
+syntax!(struct Header { shape, totals, total_words, input_words, grains, has_inner_loops, preferred_size });
 
 /// The forms in which a task is compiled. A launch chooses by its domain.
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -34,6 +35,8 @@ pub enum Variant {
     Usual,
     /// Its stores go past the caches.
     Streaming,
+    /// With two vectors in flight, for rows that have no room for more.
+    Narrow,
     /// Without vectors, for rows that would fill too few lanes.
     Scalar,
 }
@@ -46,7 +49,7 @@ pub struct Task {
     store: Option<Store>,
     text: OnceLock<TaskText>,
     /// For each variant.
-    pub routines: [Memo<Routine>; 3],
+    pub routines: [Memo<Routine>; 4],
 }
 
 impl Task {
@@ -65,6 +68,9 @@ impl Task {
             // The task's worker parameter makes up for one of `work` and `workers`.
             input_words: 1 + total_words + param_words,
             grains: [bulk, if task.body.any(&|inst| inst.plain().is_some()) { 1 } else { narrow }],
+            has_inner_loops: task
+                .body
+                .any(&|inst| inst.regions.iter().any(|body| body.any(&|inner| inner.op.is_loop()))),
             preferred_size: is_preferred.then(|| task.body.size()),
         };
         let (text, routines) = Default::default();
@@ -95,8 +101,10 @@ impl Task {
         let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
         let parsed = self.launch.is_none().then(|| self.text().parse()).transpose()?;
         let launch = self.launch.as_deref().or(parsed.as_ref()).expect("it has one of the two");
+        let native = self.header.shape.lanes[1];
         let refined = match variant {
-            Variant::Scalar => refine_without_vectors(launch, &self.cpu),
+            Variant::Scalar => refine(&narrowed(launch, [1, 1]), &self.cpu.without_vectors()),
+            Variant::Narrow => refine(&narrowed(launch, [2 * native, native]), &self.cpu),
             _ => refine(launch, &self.cpu),
         }?;
         let lowered = codegen::task(&refined, variant == Variant::Streaming);

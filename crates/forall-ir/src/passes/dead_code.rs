@@ -102,6 +102,10 @@ fn carried_count(inst: &Inst) -> usize {
 }
 
 fn sweep(region: &mut Region, live: &[bool]) {
+    let names_iteration = |inst: &Inst| inst.op == Op::Iteration;
+    if region.body.iter().any(names_iteration) && !region.any(&|inst| inst.op.can_panic()) {
+        region.body.retain(|inst| !names_iteration(inst));
+    }
     region.body.retain_mut(|inst| {
         inst.regions.iter_mut().for_each(|inner| sweep(inner, live));
         let used: Vec<bool> = inst.results.iter().map(|result| live[result.index()]).collect();

@@ -224,6 +224,95 @@ fn inner_loops_agree_on_any_number_of_threads() {
 }
 
 #[kernel]
+fn rows_first<const LAG: usize>(out: &mut Grid, a: &Grid, b: &Grid) {
+    for i in forall(0..out.shape()[0]) {
+        for j in 1..=i {
+            out[[i, j]] >>= 1;
+        }
+        for k in 0..a.shape()[1] {
+            let factor = a[[i, k]];
+            for j in 1..=i {
+                out[[i, j]] = out[[i, j - LAG]].wrapping_mul(3) ^ factor & b[[k, j]];
+            }
+        }
+    }
+}
+
+#[kernel]
+fn in_place_product(a: &mut Grid, b: &Grid) {
+    let [n, m] = a.shape();
+    for i in forall(0..n) {
+        let mut row = vec![0_i32; m];
+        for j in 0..m {
+            for k in 0..m {
+                row[j] = row[j].wrapping_mul(3) ^ a[[i, k]] & b[[k, j]];
+            }
+        }
+        for j in 0..m {
+            a[[i, j]] = row[j];
+        }
+    }
+}
+
+fn inner_loops_change_places_only_if_columns_are_independent(device: &Device) {
+    for [n, depth] in [[37, 4], [20, 0], [2, 3]] {
+        let [square, left, right] = [[n, n], [n, depth], [depth, n]];
+        agree!(
+            device,
+            rows_first::<0>(&mut out, &a, &b),
+            out = grid(device, square),
+            a = grid(device, left),
+            b = grid(device, right)
+        );
+        agree!(
+            device,
+            rows_first::<1>(&mut out, &a, &b),
+            out = grid(device, square),
+            a = grid(device, left),
+            b = grid(device, right)
+        );
+        agree!(
+            device,
+            in_place_product(&mut a, &b),
+            a = grid(device, right),
+            b = grid(device, square)
+        );
+    }
+}
+
+#[kernel]
+fn flat(out: &mut [usize], x: &[usize], from: usize, [rows, len]: [usize; 2]) -> usize {
+    let mut highest = 0;
+    for t in forall(from..out.len()) {
+        let (plane, rest) = (t / (rows * len), t % (rows * len));
+        out[t] = x[t % len] + 10 * (rest / len) + 1000 * plane + 100_000 * (rest % len + t / 7);
+        highest = highest.max(out[t]);
+    }
+    highest
+}
+
+fn a_flat_index_is_taken_apart(device: &Device) {
+    let x: Vec<usize> = (0..20).map(|k| k * k % 7).collect();
+    for (len, from, shape) in [
+        (180, 0, [3, 20]),
+        (180, 40, [2, 20]),
+        (181, 0, [3, 20]),
+        (180, 7, [3, 20]),
+        (40, 60, [1, 20]),
+        (0, 0, [0, 0]),
+    ] {
+        agree!(device, flat(&mut out, &x, from, shape), out = vec![0; len]);
+    }
+    for shape in [[0, 20], [3, 0]] {
+        both_panic!(device, flat(&mut out, &x, 0, shape), out = vec![0; 60]);
+    }
+    if device.name().starts_with("cpu") {
+        let error = flat::call(&mut [0; 90], &x, 30, [2, 30]).on(device).run().unwrap_err();
+        assert!(error.to_string().contains("in iteration [50]"), "{error}");
+    }
+}
+
+#[kernel]
 fn permute(out: &mut Array<i32, 3>, a: &Array<i32, 3>) -> i32 {
     let mut greatest = i32::MIN;
     for [i, j, k] in forall(out.domain()) {
@@ -320,6 +409,8 @@ cases!(
     a_serial_loop_becomes_an_axis_only_if_its_trips_are_independent,
     rows_with_trips_of_their_own_run_together,
     a_short_outer_loop_leaves_the_threads_to_those_inside,
+    inner_loops_change_places_only_if_columns_are_independent,
+    a_flat_index_is_taken_apart,
     transpositions_run_in_tiles,
     time_steps_run_together,
 );

@@ -132,6 +132,41 @@ fn quotients_of_an_index_load_the_right_elements(device: &Device) {
 }
 
 #[kernel]
+fn smear(out: &mut [i32], x: &[i32], radius: usize) {
+    for i in forall(0..out.len()) {
+        for k in 0..=2 * radius {
+            let mirrored = if i + k < radius { radius - i - k } else { i + k - radius };
+            let clamped = (i + k).saturating_sub(radius).min(out.len() - 1);
+            out[i] =
+                out[i].wrapping_mul(3) ^ x[clamped] ^ if k % 2 == 0 { x[mirrored] << 8 } else { 0 };
+        }
+    }
+}
+
+fn a_filter_of_any_radius_gathers_at_its_edges(device: &Device) {
+    let x: Vec<i32> = (0..220).map(|k| k * k % 31).collect();
+    for (len, radius) in [(200, 3), (131, 70), (9, 1), (1, 0)] {
+        agree!(device, smear(&mut out, &x, radius), out = vec![0; len]);
+    }
+    both_panic!(device, smear(&mut out, &x, 21), out = vec![0; 200]);
+}
+
+/// These sizes have enough work for code of their own: scalar for the first, and half as wide for the second.
+#[test]
+fn short_rows_agree() {
+    for [len, filters] in [[40_000, 1], [9000, 37]] {
+        let cpu = &Device::cpu();
+        agree!(
+            cpu,
+            filter(&mut out, &image, &weights),
+            out = grid(cpu, [len, filters]),
+            image = grid(cpu, [len + 2, 9]),
+            weights = grid(cpu, [filters, 3, 9])
+        );
+    }
+}
+
+#[kernel]
 fn relax(best: &mut Grid, offers: &Grid) {
     for at in forall(best.domain()) {
         if offers[at] < best[at] {
@@ -244,6 +279,7 @@ cases!(
     temporaries_are_recomputed_only_where_that_is_the_same,
     what_a_loop_does_not_overwrite_is_zero,
     quotients_of_an_index_load_the_right_elements,
+    a_filter_of_any_radius_gathers_at_its_edges,
     long_rows_start_anywhere_in_a_cache_line,
     rows_are_packed_and_lanes_accumulate_side_by_side,
     what_a_nest_loads_is_packed,

@@ -1,10 +1,13 @@
-//! Finds the accesses such as `coarse[i / 2]`, whose lanes step to the next scalar once in each *period* of a few lanes.
+//! Finds the gathers whose lanes lie close together.
+//!
+//! In `coarse[i / 2]`, they step to the next scalar once in each *period* of a few lanes. In `x[(i + k).min(last)]`,
+//! they are side by side in nearly every vector.
 
 use forall_ir::analysis::{Combination, Definitions, Shape, Shapes};
 use forall_ir::{BinaryOp, Inst, Op, Scalar, Value};
 
 /// Of an index's expression.
-const MOST_DEPTH: u32 = 8;
+const MOST_DEPTH: u32 = 10;
 
 /// What a value gains from one lane to that which is a period later.
 #[derive(Clone, Copy)]
@@ -25,6 +28,44 @@ pub fn is_periodic(definitions: &Definitions, shapes: &Shapes, access: &Inst, pe
             sum.checked_add(finder.gain(index, MOST_DEPTH)?.step.checked_mul(stride as i64)?)
         });
     shapes.are_uniform(outer) && bytes == Some(ty.fields[field].scalar.bytes() as i64)
+}
+
+/// It is only a guess, which the code must test.
+pub fn is_mostly_contiguous(definitions: &Definitions, shapes: &Shapes, access: &Inst) -> bool {
+    let (array, field, indices) = access.access().expect("an access");
+    let ty = definitions.function.values.array(array);
+    indices.split_last().is_some_and(|(&last, outer)| {
+        ty.known_strides(field).last() == Some(ty.fields[field].scalar.bytes())
+            && shapes.are_uniform(outer)
+            && follows_the_lanes(definitions, shapes, last, MOST_DEPTH)
+    })
+}
+
+/// But for clamping and wrapping.
+fn follows_the_lanes(definitions: &Definitions, shapes: &Shapes, value: Value, depth: u32) -> bool {
+    let Some(inst) =
+        definitions.inst(value).filter(|_| shapes.of(value) == Shape::Varying && depth > 0)
+    else {
+        return shapes.of(value) == Shape::Linear(1);
+    };
+    let follows = |&operand: &Value| follows_the_lanes(definitions, shapes, operand, depth - 1);
+    match (&inst.op, &inst.args[..]) {
+        (Op::Binary(BinaryOp::Add | BinaryOp::Min | BinaryOp::Max, _), [a, b])
+            if shapes.are_uniform(&[*a]) =>
+        {
+            follows(b)
+        }
+        (Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Min | BinaryOp::Max, _), [a, b]) => {
+            shapes.are_uniform(&[*b]) && follows(a)
+        }
+        (Op::Cast, [a]) => follows(a),
+        (Op::Select, [_, arms @ ..]) => arms.iter().any(follows),
+        (Op::If, _) => inst
+            .flows()
+            .iter()
+            .any(|flow| flow.targets.contains(&value) && flow.sources.iter().any(follows)),
+        _ => false,
+    }
 }
 
 struct Finder<'a> {
