@@ -33,21 +33,24 @@ def read_rows(page: str) -> list[Row]:
 
 
 def draw(rows: list[Row]) -> Figure:
-    figure = Figure(figsize=(7.5, 0.27 * len(rows) + 0.8), layout="constrained")
+    figure = Figure(figsize=(7.5, 0.22 * len(rows) + 0.8), layout="constrained")
     axes = figure.subplots()
     # The mean covers only the rows above it, so a gap follows it.
     mean = [row.workload for row in rows].index(MEAN)
     places = [k + 0.6 * (k > mean) for k in range(len(rows))]
     colors = [FASTER if row.speed >= 1 else SLOWER for row in rows]
     colors[mean] = INK
-    axes.barh(places, [row.speed for row in rows], height=0.7, color=colors)
+    speeds = [row.speed for row in rows]
+    axes.barh(places, [speed - 1 for speed in speeds], left=1, height=0.7, color=colors)
     for place, row in zip(places, rows, strict=True):
         label = f"{row.speed:.2f}" + (f" × {row.peer}" if row.peer else "")
-        axes.text(max(row.speed, 1) + 0.04, place, label, va="center")
+        axes.text(1.04 * max(row.speed, 1), place, label, va="center")
     axes.axvline(1, color="0.6", linewidth=1, linestyle="--")
     axes.set_yticks(places, [row.workload for row in rows])
     axes.set_ylim(places[-1] + 0.7, -0.7)
-    axes.set_xlim(0, 1.2 * max(row.speed for row in rows))
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_xlim(0.8 * min(speeds), 2 * max(speeds))
     axes.set_xlabel("forall's speed against the fastest peer, on two cores")
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)

@@ -36,6 +36,18 @@ macro_rules! time {
 }
 pub(crate) use time;
 
+/// Prints the best time of a function whose gradient has just been timed.
+pub fn time_forward<T>(mut run: impl FnMut() -> Result<T>) -> Result<()> {
+    let mut best = f64::INFINITY;
+    for _ in 0..5 {
+        let start = std::time::Instant::now();
+        run()?;
+        best = best.min(start.elapsed().as_secs_f64());
+    }
+    println!("forward {best:e}");
+    Ok(())
+}
+
 /// The inputs of every side: element `i` of stream `seed`, between `low` and `high`.
 pub fn noise(i: usize, seed: u32, low: f64, high: f64) -> f64 {
     let mut h = (i as u32).wrapping_add(seed << 25);

@@ -5,7 +5,7 @@ use forall::prelude::*;
 use std::mem::swap;
 use std::ops::{Add, Mul, Sub};
 
-use crate::harness::{Arguments, check, field, list, noise, time};
+use crate::harness::{Arguments, check, field, list, noise, time, time_forward};
 
 type Grid = Array<f64, 2>;
 
@@ -573,6 +573,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }
             gmm::diff(wrt(&alpha, &mut da), wrt(&mean, &mut dm), wrt(&factor, &mut df), &x).grad()
         });
+        time_forward(|| gmm::run(&alpha, &mean, &factor, &x))?;
         for gradient in [da.to_vec()?, dm.to_vec()?, df.to_vec()?] {
             check(gradient, 1e-10);
         }
@@ -597,6 +598,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             bundle::diff(wrt(&cameras[..], &mut dc[..]), wrt(&points[..], &mut dp[..]), &sightings)
                 .grad()
         });
+        time_forward(|| bundle::run(&cameras, &points, &sightings))?;
         let lens = |c: &Camera| Vec3::new(c.focal, c.radial[0], c.radial[1]);
         check(parts(dc.iter().flat_map(|c| [c.rotation, c.center, lens(c)])), 1e-10);
         check(parts(dp), 1e-10);
@@ -608,6 +610,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             slope.as_mut_slice().fill(0.0);
             wave::diff(wrt(&speed, &mut slope), &start, &readings).grad()
         });
+        time_forward(|| wave::run(&speed, &start, &readings))?;
         check(slope.to_vec()?, 1e-4);
     }
     Ok(())

@@ -59,6 +59,10 @@ fn combiner(function: &Function, inner: &Inst, k: usize) -> Option<(BinaryOp, Mo
                     made.extend(flow.targets);
                 }
             }
+            // A loop would let the total so far escape as something else.
+            _ if inst.regions.iter().flat_map(|region| &region.yields).any(is_total) => {
+                is_legal = false
+            }
             (_, args) if !args.iter().any(is_total) => {}
             (Op::Select, [condition, a, b])
                 if !is_total(condition) && is_total(a) && is_total(b) =>

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! With `s`, the reciprocal cannot overflow, so only the last bits of a quotient change. Those still matter
-//! where it is rounded to a whole number, so such a division stays.
+//! where the loop goes on to round it to a whole number, so such a division stays.
 
 use forall_ir::analysis::structure::Structure;
 use forall_ir::{
@@ -49,6 +49,7 @@ fn rounded_values(structure: &Structure) -> FxHashSet<Value> {
     let is_float = |value: Value| structure.function.values.ty(value).has_floats();
     let rounds = |inst: &&&Inst| match inst.op {
         Op::Cast => !is_float(inst.results[0]),
+        Op::Binary(BinaryOp::Rem, _) => true,
         Op::Unary(op) => !matches!(op, UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Sqrt),
         _ => false,
     };

@@ -44,37 +44,27 @@ impl Traffic {
 
     /// It happens in an inner loop that walks down the columns, and in the tile of a transposition.
     fn add_descending(&mut self, affine: &Affine, forall: &Inst) {
-        let (shapes, inside) =
-            (Shapes::new(affine.definitions.function, forall), forall.inner_values());
-        let mut add = |region: &Region, index: Value| {
-            for inst in region
-                .body
-                .iter()
-                .filter(|inst| inst.access().is_some() && shapes.is_contiguous(inst))
-            {
-                let (array, _, indices) = inst.access().expect("an access");
-                let outer = &indices
-                    [..affine.definitions.function.values.array(array).rank.saturating_sub(1)];
-                let axis = outer.iter().position(|&each| affine.form(each).coefficient(index) == 1);
-                self.descending.extend(
-                    axis.filter(|_| !inside.contains(&array)).map(|axis| (InstId::of(inst), axis)),
-                );
-            }
+        let function = affine.definitions.function;
+        let (shapes, inside) = (Shapes::new(function, forall), forall.inner_values());
+        let jumps_rows = |inst: &Inst| {
+            shapes.is_gather(inst) && shapes.is_strided(inst) && shapes.spacing(inst).is_none()
         };
-        forall.walk(&mut |inst| match inst.op {
-            Op::For { .. } if !inst.regions[0].any(&|inner| inner.op.is_loop()) => {
-                add(&inst.regions[0], inst.regions[0].params[0])
+        let descends = |inst: &Inst| match inst.op {
+            Op::For { .. } => !inst.regions[0].any(&|inner| inner.op.is_loop()),
+            Op::Forall(Forall { rank: 2, internal: true, .. }) => inst.any(&jumps_rows),
+            _ => false,
+        };
+        let axis_of = |access: &Inst, index: Value| {
+            let (array, _, indices) = access.access().filter(|each| !inside.contains(&each.0))?;
+            let outer = &indices[..function.values.array(array).rank.saturating_sub(1)];
+            let axis = outer.iter().position(|&each| affine.form(each).coefficient(index) == 1)?;
+            shapes.is_contiguous(access).then_some((InstId::of(access), axis))
+        };
+        forall.walk(&mut |inst| {
+            if descends(inst) {
+                let Region { params, body, .. } = &inst.regions[0];
+                self.descending.extend(body.iter().filter_map(|access| axis_of(access, params[0])));
             }
-            Op::Forall(Forall { rank: 2, internal: true, .. })
-                if inst.any(&|inner| {
-                    shapes.is_gather(inner)
-                        && shapes.spacing(inner).is_none()
-                        && shapes.is_strided(inner)
-                }) =>
-            {
-                add(&inst.regions[0], inst.regions[0].params[0])
-            }
-            _ => {}
         });
     }
 

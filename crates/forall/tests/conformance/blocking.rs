@@ -280,6 +280,34 @@ fn inner_loops_change_places_only_if_columns_are_independent(device: &Device) {
     }
 }
 
+/// Each trip of the middle loop needs the maximum so far, so that is no reduction.
+#[kernel]
+fn running_peaks(out: &mut Grid, a: &Grid, repeats: usize) {
+    let [n, m] = a.shape();
+    for i in forall(0..n) {
+        let mut peak = i32::MIN;
+        for k in 0..m {
+            peak = peak.max(a[[i, k]]);
+            let mut seen = 0;
+            for _ in 0..repeats {
+                seen = seen.max(peak);
+            }
+            out[[i, k]] = seen;
+        }
+    }
+}
+
+fn a_total_that_an_inner_loop_reads_stays_in_order(device: &Device) {
+    for repeats in [0, 2] {
+        agree!(
+            device,
+            running_peaks(&mut out, &a, repeats),
+            out = grid(device, [3, 40]),
+            a = grid(device, [3, 40])
+        );
+    }
+}
+
 #[kernel]
 fn flat(out: &mut [usize], x: &[usize], from: usize, [rows, len]: [usize; 2]) -> usize {
     let mut highest = 0;
@@ -410,6 +438,7 @@ cases!(
     rows_with_trips_of_their_own_run_together,
     a_short_outer_loop_leaves_the_threads_to_those_inside,
     inner_loops_change_places_only_if_columns_are_independent,
+    a_total_that_an_inner_loop_reads_stays_in_order,
     a_flat_index_is_taken_apart,
     transpositions_run_in_tiles,
     time_steps_run_together,

@@ -27,7 +27,8 @@ use forall_ir::analysis::structure::Structure;
 use forall_ir::analysis::{Affine, InstId};
 use forall_ir::passes::prove_all_checks;
 use forall_ir::{
-    BinaryOp, Function, Identity, Inst, Mode, Op, Rewrite, Rewriter, Terms, Value, ValueList,
+    BinaryOp, Function, Identity, Inst, Mode, Op, Region, Rewrite, Rewriter, Terms, Value,
+    ValueList,
 };
 use rustc_hash::FxHashMap;
 
@@ -71,6 +72,14 @@ pub fn fuse(function: &Function, cpu: &Cpu) -> Option<Function> {
             cpu,
         },
     ))
+}
+
+/// One way to run the loops of a chain together.
+struct Version {
+    runs: Value,
+    body: Region,
+    /// For the loops as they were, which are what `explain` shows.
+    remark: Option<&'static str>,
 }
 
 struct Fuser<'a, 'f> {
@@ -148,66 +157,83 @@ impl<'f> Fuser<'_, 'f> {
         let between: ValueList = chain.insts.iter().flat_map(|inst| inst.results.clone()).collect();
         let hoisted = rewriter.values(&between);
         rewriter.locate(&chain.insts[0]);
-        let (extent, one) = (self.extent(rewriter, chain), rewriter.builder.index(1));
-        let threads = extent.threads(&mut rewriter.builder, self.cpu);
-        let (mut sweep, pays) =
-            Sweep::new(&mut rewriter.builder, chain, extent, [one, threads], self.cpu);
-        let is_fused = rewriter.builder.and(cannot_fail, pays);
-        let can_fuse = rewriter.builder.outcome(is_fused) != Some(false);
-        let contracts = self.temporaries.has_any(number);
-
-        let recomputation = self.recomputations[number].as_ref().map(|recomputation| {
-            let least = self.cpu.threshold(cost::LEAST_RECOMPUTED_BYTES) as i128;
-            let is_large = Terms::new(&mut rewriter.builder).of(extent.bytes).ge(least).value;
-            let is_within = recomputation.is_within(rewriter);
-            (recomputation, rewriter.builder.all([cannot_fail, is_large, is_within]))
-        });
-        let recomputation =
-            recomputation.filter(|each| rewriter.builder.outcome(each.1) != Some(false));
-
-        rewriter.builder.open(&[]);
-        if can_fuse {
-            self.temporaries
-                .allocate(rewriter, number, |array| !self.temporaries.contracts(number, array));
-            let lens = self.temporaries.row_lens(rewriter, number);
-            sweep.band = if contracts { one } else { sweep.band };
-            let zero = rewriter.builder.index(0);
-            sweep.build(
-                rewriter,
-                |rewriter| self.temporaries.contract(rewriter, number, &lens),
-                |rewriter, band, pass| {
-                    for link in &chain.links {
-                        band.run(self.affine, rewriter, link, zero, pass);
-                    }
-                },
-            );
+        let extent = self.extent(rewriter, chain);
+        let mut joined = self.fused(rewriter, number, extent, cannot_fail);
+        if let Some(recomputed) = self.recomputed(rewriter, number, extent, cannot_fail) {
+            let builder = &mut rewriter.builder;
+            builder.open(&[]);
+            builder.branch(recomputed.runs, recomputed.body, joined.body);
+            let body = builder.close(&[]);
+            joined = Version { runs: builder.or(recomputed.runs, joined.runs), body, ..recomputed };
         }
-        let (mut fused, mut is_fused) = (rewriter.builder.close(&[]), is_fused);
-        if let Some((recomputation, is_recomputed)) = recomputation {
-            rewriter.builder.open(&[]);
-            rewriter.builder.open(&[]);
-            self.temporaries.allocate(rewriter, number, |array| !recomputation.makes(array));
-            recomputation.build(self.affine, rewriter);
-            let recomputed = rewriter.builder.close(&[]);
-            rewriter.builder.branch(is_recomputed, recomputed, fused);
-            fused = rewriter.builder.close(&[]);
-            is_fused = rewriter.builder.or(is_fused, is_recomputed);
-        }
+
         rewriter.builder.open(&[]);
         self.temporaries.allocate(rewriter, number, |_| true);
-        let remark = can_fuse.then_some(if contracts { CONTRACTED } else { FUSED });
-        let remark = recomputation.map(|_| RECOMPUTED).or(remark);
         for inst in chain.insts {
             rewriter.locate(inst);
             match inst.op {
-                Op::Forall(_) => self.unfused(rewriter, inst, remark),
+                Op::Forall(_) => self.unfused(rewriter, inst, joined.remark),
                 _ => rewriter.copy(inst, &mut Identity),
             }
         }
         let apart = rewriter.builder.close(&[]);
-        let stays_apart = rewriter.builder.not(is_fused);
-        rewriter.builder.versions(stays_apart, apart, fused);
+        let stays_apart = rewriter.builder.not(joined.runs);
+        rewriter.builder.versions(stays_apart, apart, joined.body);
         rewriter.bind(&between, &hoisted);
+    }
+
+    fn fused(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        number: usize,
+        extent: Extent,
+        cannot_fail: Value,
+    ) -> Version {
+        let (chain, temporaries, builder) =
+            (&self.chains[number], &self.temporaries, &mut rewriter.builder);
+        let (zero, one) = (builder.index(0), builder.index(1));
+        let threads = extent.threads(builder, self.cpu);
+        let (mut sweep, pays) = Sweep::new(builder, chain, extent, [one, threads], self.cpu);
+        let runs = builder.and(cannot_fail, pays);
+        if builder.outcome(runs) == Some(false) {
+            return Version { runs, body: Region::default(), remark: None };
+        }
+        builder.open(&[]);
+        temporaries.allocate(rewriter, number, |array| !temporaries.contracts(number, array));
+        let (lens, contracts) =
+            (temporaries.row_lens(rewriter, number), temporaries.has_any(number));
+        sweep.band = if contracts { one } else { sweep.band };
+        sweep.build(
+            rewriter,
+            |rewriter| temporaries.contract(rewriter, number, &lens),
+            |rewriter, band, pass| {
+                for link in &chain.links {
+                    band.run(self.affine, rewriter, link, zero, pass);
+                }
+            },
+        );
+        let remark = Some(if contracts { CONTRACTED } else { FUSED });
+        Version { runs, body: rewriter.builder.close(&[]), remark }
+    }
+
+    fn recomputed(
+        &self,
+        rewriter: &mut Rewriter<'f>,
+        number: usize,
+        extent: Extent,
+        cannot_fail: Value,
+    ) -> Option<Version> {
+        let recomputation = self.recomputations[number].as_ref()?;
+        let least = self.cpu.threshold(cost::LEAST_RECOMPUTED_BYTES) as i128;
+        let is_large = Terms::new(&mut rewriter.builder).of(extent.bytes).ge(least).value;
+        let is_within = recomputation.is_within(rewriter);
+        let runs = rewriter.builder.all([cannot_fail, is_large, is_within]);
+        (rewriter.builder.outcome(runs) != Some(false)).then(|| {
+            rewriter.builder.open(&[]);
+            self.temporaries.allocate(rewriter, number, |array| !recomputation.makes(array));
+            recomputation.build(self.affine, rewriter);
+            Version { runs, body: rewriter.builder.close(&[]), remark: Some(RECOMPUTED) }
+        })
     }
 
     /// Builds an instruction from between two loops ahead of both, and gives the condition that it does not fail.
