@@ -213,7 +213,7 @@ pub const MOST_GROUPS_IN_A_BAND: i128 = 64;
 
 /// In a loop of more instructions, short code counts for more than the speed of a remainder.
 pub const LARGE_BODY: usize = 500;
-/// Of one loop, and of the loops in a chain. A longer loop waits for its arithmetic, and not for memory.
+/// Of one loop that is fused or tiled, and of the loops in a chain. A longer loop waits for its arithmetic, and not for memory.
 pub const MOST_FUSED_INSTRUCTIONS: usize = 200;
 pub const MOST_FUSED_LOOPS: usize = 8;
 /// Of an inner loop whose stores are tested against all other accesses.

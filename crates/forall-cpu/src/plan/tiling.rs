@@ -27,7 +27,9 @@ impl<'f> Versioning<'f> for Tiling<'_, 'f> {
     fn plan(&self, forall: &'f Inst) -> Option<[usize; 2]> {
         let (last, body) = (forall.axes().count().checked_sub(1)?, &forall.regions[0]);
         // The tiles would hide that accumulations do not meet.
-        if last == 0 || body.any(&|inst| inst.op.is_loop() || matches!(inst.op, Op::Accumulate(_)))
+        if last == 0
+            || body.size() > cost::MOST_FUSED_INSTRUCTIONS
+            || body.any(&|inst| inst.op.is_loop() || matches!(inst.op, Op::Accumulate(_)))
         {
             return None;
         }

@@ -417,6 +417,10 @@ impl<'f> Copier<'_, 'f> {
             let is_first = std::ptr::eq(scope.region, &owner.regions[0]);
             match owner.op {
                 _ if is_local && std::ptr::eq(owner, self.nest.root) => break,
+                // Without the host program's conditions, a glance is the same for each array that those choose.
+                Op::If
+                    if self.when == When::Glancing
+                        && !self.nest.inside.contains(&owner.args[0]) => {}
                 Op::If => self.require_outcome(side, owner.args[0], is_first),
                 Op::While if is_first => self.is_exact = false,
                 Op::While => {
