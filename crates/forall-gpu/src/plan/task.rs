@@ -44,7 +44,7 @@ impl Task {
     pub fn new(launch: &Shared<Launch>, limits: &Limits) -> Option<Self> {
         let function = &launch.task;
         let forall = launch.task.body.body.last()?;
-        let aliases = Aliases::new(function);
+        let aliases = Aliases::of_task(function);
         let definitions = Definitions::new(function);
         let inside = forall.inner_values();
         // With overflow checks, a private copy is allowed only if a partial sum cannot overflow

@@ -59,6 +59,11 @@ impl Aliases {
         Self { origins, unshared }
     }
 
+    /// For an outlined loop, whose parameters may be handles of one array.
+    pub fn of_task(task: &Function) -> Self {
+        Self { unshared: FxHashSet::default(), ..Self::new(task) }
+    }
+
     /// For two handles that a loop with `shares_arrays` accumulates through. Unlike `may_alias`, it
     /// allows for those that come off the tape.
     pub fn may_share(&self, a: Value, b: Value) -> bool {
