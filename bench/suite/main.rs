@@ -7,11 +7,13 @@ mod algorithms;
 mod applications;
 mod harness;
 mod kernels;
+mod sciences;
 
 fn main() -> forall::Result<()> {
     let [workload, action] = [1, 2].map(|k| std::env::args().nth(k).unwrap_or_default());
     let arguments = harness::Arguments { workload, action };
     kernels::run(&arguments)?;
     applications::run(&arguments)?;
-    algorithms::run(&arguments)
+    algorithms::run(&arguments)?;
+    sciences::run(&arguments)
 }
