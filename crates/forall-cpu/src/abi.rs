@@ -81,6 +81,10 @@ pub struct Allocation {
 pub enum Request {
     /// The arguments of a `Launch`, to its results. The launches are numbered in program order.
     Launch(usize),
+    /// The same without results. It may wait for the next request of another kind.
+    Defer(usize),
+    /// Runs the launches that have waited.
+    Flush,
     Allocate(Allocation),
     Host {
         function: Shared<HostFunction>,
@@ -162,6 +166,8 @@ syntax!(enum ScratchLen { "fixed"(len) => [Fixed(len)], "captured"(word) => [Cap
 syntax!(struct Allocation { element_bytes, live, rank, has_box, loc });
 syntax!(enum Request {
     "launch"(number) => [Launch(number)],
+    "defer"(number) => [Defer(number)],
+    "flush" => [Flush],
     "allocate"(allocation) => [Allocate(allocation)],
     "host"(function, inputs) => [Host { function, inputs }],
     "service"(service, inputs, loc) => [Service { service, inputs, loc }],

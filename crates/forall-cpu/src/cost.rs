@@ -78,8 +78,14 @@ pub const PREFETCH_ROWS: usize = 8;
 pub const MOST_STREAMS: usize = 4;
 /// In a shorter row, too many cache lines are shared with its neighbours.
 pub const SHORTEST_STREAMED_ROW: u64 = 256;
-/// In a shorter row, the vector that leads up to a cache line costs more than it saves.
-pub const FEWEST_ALIGNED_VECTORS: u32 = 24;
+/// A smaller array is in the caches, and a prefetch would only take lines from the thread that has the next rows.
+pub const LEAST_PREFETCHED_BYTES: i128 = 128 << 10;
+
+/// In a shorter row, the masked vector that leads up to a cache line costs more than it saves.
+pub fn fewest_aligned_vectors(isa: Isa) -> u32 {
+    if isa.has_mask_registers() { 6 } else { 24 }
+}
+
 /// The private copies of two threads must not share a pair of lines, which are fetched together.
 pub const COPY_SPACING_BYTES: i128 = 2 * LINE_BYTES as i128;
 /// Private copies of more elements than this, over all threads, would take too much memory.
@@ -93,6 +99,13 @@ pub const WORK_FOR_A_SLOT: i128 = 8;
 pub const PARALLEL_WORK: u64 = 1 << 16;
 /// The same for a thread that is still awake from the loop before.
 pub const SERIES_WORK: u64 = 1 << 14;
+/// A loop with more may need its work evened out, and is too long to gain by a batch.
+pub const MOST_BATCHED_WORK: u64 = 1 << 19;
+/// What each worker of a batch should have of its mean loop, to make up for keeping in step.
+pub const STEP_WORK: u64 = 1 << 11;
+/// In loops. The host program fills a batch before the helpers of the last have left.
+pub const LONGEST_BATCH: usize = 128;
+pub const SHORTEST_BATCH: usize = 4;
 /// With this much, a loop is worth compiling again for a smaller gain.
 pub const WORK_FOR_A_VARIANT: u64 = 1 << 20;
 /// Enough to hide the cost of handing out a block of iterations.
@@ -152,8 +165,8 @@ pub const ACCUMULATED_LANE: f64 = 12.0;
 pub const STRIDED_LANE: f64 = 1.5;
 /// What an inner loop's body counts for, against the code around it.
 pub const ASSUMED_TRIPS: f64 = 16.0;
-/// A smaller estimated gain is within the error of the estimate.
-pub const LEAST_VECTOR_SPEEDUP: f64 = 1.1;
+/// A smaller estimated gain is lost, since scalar code overlaps the cache misses of one iteration with the work of others.
+pub const LEAST_VECTOR_SPEEDUP: f64 = 1.25;
 /// With this gain, vectors pay even for the few iterations at the edge of a row.
 pub const GREAT_VECTOR_SPEEDUP: f64 = 3.0;
 pub const MOST_LANES: u32 = 64;
@@ -163,6 +176,8 @@ pub const MOST_LANES_FOR_ONE: u64 = 8;
 pub const PREDICATED_SIZE: usize = 24;
 /// How many iterations of a short scalar loop share one trip.
 pub const SCALAR_UNROLLING: i128 = 8;
+/// The same for a loop in which each lane walks along a row.
+pub const ROW_UNROLLING: i128 = 4;
 
 // The sizes from which a transformation of a loop pays.
 
@@ -218,6 +233,8 @@ pub const MOST_FUSED_INSTRUCTIONS: usize = 200;
 pub const MOST_FUSED_LOOPS: usize = 8;
 /// Of an inner loop whose stores are tested against all other accesses.
 pub const MOST_INNER_ACCESSES: usize = 64;
+/// Of a loop that walks along rows.
+pub const MOST_UNROLLED_INSTRUCTIONS: usize = 24;
 pub const MOST_JAMMED_INSTRUCTIONS: usize = 1024;
 /// Of all vectors in flight together.
 pub const MOST_INTERLEAVED_INSTRUCTIONS: u32 = 400;

@@ -149,6 +149,10 @@ impl Inst {
         Some((self.args[0], field, &self.args[1..end]))
     }
 
+    pub fn is_vectorized(&self) -> bool {
+        matches!(&self.op, Op::Forall(forall) if forall.lanes[0] > 1)
+    }
+
     pub fn launch(&self) -> Option<&Shared<Launch>> {
         if let Op::Launch(launch) = &self.op { Some(launch) } else { None }
     }

@@ -345,8 +345,8 @@ pub enum MachineOp {
     Any,
     /// `(mask) -> bool`.
     All,
-    /// `(mask) -> u32`: the lowest lane that is set, or the number of lanes.
-    FirstLane,
+    /// `(mask) -> u64` with a bit for each lane, from the lowest up.
+    LaneBits,
     /// `(pointer, bytes: u64) -> pointer`, wrapping.
     Offset,
     /// `() -> pointer` to this many bytes of the function's stack frame.
@@ -447,7 +447,7 @@ impl Op {
                         | M::RootEstimate
                         | M::Any
                         | M::All
-                        | M::FirstLane
+                        | M::LaneBits
                         | M::Offset
                         | M::Address(_)
                 )

@@ -408,7 +408,7 @@ impl Verifier<'_> {
                 [Vector(Scalar::Bool, _)],
                 [Type::Scalar(Scalar::Bool)],
             )
-            | (MachineOp::FirstLane, [Vector(Scalar::Bool, _)], [Type::Scalar(Scalar::U32)])
+            | (MachineOp::LaneBits, [Vector(Scalar::Bool, ..=64)], [Type::Scalar(Scalar::U64)])
             | (MachineOp::Offset, [Pointer, Type::Scalar(Scalar::U64)], [Pointer])
             | (
                 MachineOp::Stack(_) | MachineOp::GroupMemory(_) | MachineOp::Address(_),

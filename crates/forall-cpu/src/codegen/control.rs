@@ -24,11 +24,8 @@ impl<'f> Codegen<'f> {
         let [then, otherwise] = [0, 1].map(|k| {
             let taken = if k == 0 { condition } else { self.builder.not(condition) };
             let mask = self.both(self.mask().lanes, taken);
-            let body = &inst.regions[k].body;
-            let is_cheap = body.len() <= cost::PREDICATED_SIZE
-                && body.iter().all(|inst| {
-                    self.old.values.can_speculate(&inst.op, &inst.args) || self.is_cheap_store(inst)
-                });
+            let is_cheap = inst.regions[k].size() <= cost::PREDICATED_SIZE
+                && !inst.regions[k].any(&|inner| !self.is_cheap_without_lanes(inner));
             let is_wanted = (!is_cheap).then(|| self.any_alive_in(mask));
             self.only_if(is_wanted, &types, |this| this.under(mask, arm(k)))
         });
@@ -40,18 +37,25 @@ impl<'f> Codegen<'f> {
         self.bind(&inst.results, &results);
     }
 
-    /// Whether a store under an empty mask costs less than a mispredicted branch. It would not on a page that is not
-    /// in use, so the loop must load the same element.
-    fn is_cheap_store(&self, store: &Inst) -> bool {
-        let shapes = &self.lanes.as_ref().expect("vector code").shapes;
-        matches!(store.op, Op::Store(_))
-            && self.isa().has_mask_registers()
-            && shapes.is_contiguous(store)
-            && !shapes.is_private(store.args[0])
-            && self
-                .old
-                .body
-                .any(&|load| matches!(load.op, Op::Load(_)) && load.access() == store.access())
+    /// Whether an instruction under an empty mask is harmless, and costs less than a mispredicted branch. An access
+    /// would not on a page that is not in use, so the loop must load from the same array outside all branches.
+    fn is_cheap_without_lanes(&self, inst: &Inst) -> bool {
+        let lanes = self.lanes.as_ref().expect("vector code");
+        match inst.op {
+            Op::If => true,
+            Op::Load(_) | Op::Store(_) => {
+                self.isa().has_mask_registers()
+                    && lanes.shapes.is_contiguous(inst)
+                    && !lanes.shapes.is_private(inst.args[0])
+                    && self.is_always_read(inst.args[0])
+            }
+            _ => self.old.values.can_speculate(&inst.op, &inst.args),
+        }
+    }
+
+    fn is_always_read(&self, array: Value) -> bool {
+        let reads = |load: &Inst| matches!(load.op, Op::Load(_)) && load.args[0] == array;
+        self.old.body.any(&|inst| inst.op.is_loop() && inst.regions[0].body.iter().any(reads))
     }
 
     /// Whether all the lanes that enter a loop may be dead before it ends, while others live on.
@@ -125,9 +129,7 @@ impl<'f> Codegen<'f> {
             let mask = state[0];
             let trip = state[1];
             let carried = &state[2..];
-            if this.paces.may_be_endless(inst) {
-                this.poll();
-            }
+            this.poll_in(inst);
             let first = this.parts(inst.args[0])[0];
             let offset = if this.shape(index) == Shape::Varying { this.splat(trip) } else { trip };
             let current = this.builder.add(first, offset);
@@ -164,7 +166,7 @@ impl<'f> Codegen<'f> {
             (this.scalar(test.yields[0]), passed_on)
         };
         let results = self.repeat(&initial, run_test, |this, state| {
-            this.poll();
+            this.poll_in(inst);
             this.bind(&body.params, state);
             this.run(body, &test.params)
         });
@@ -217,13 +219,19 @@ impl<'f> Codegen<'f> {
             (this.both(all_go_on, some_go_on), next)
         };
         let results = self.repeat(&initial, run_test, |this, state| {
-            this.poll();
+            this.poll_in(inst);
             this.bind(&body.params, &state[1..split]);
             let next = this.under(state[0], |this| this.run(body, &test.params));
             this.count_wait(inst, state[0]);
             [&state[..1], &next, &state[split..]].concat()
         });
         self.bind(&inst.results, &results[split..]);
+    }
+
+    fn poll_in(&mut self, inst: &Inst) {
+        if self.paces.may_be_endless(inst) {
+            self.poll();
+        }
     }
 
     /// Builds a `While`.

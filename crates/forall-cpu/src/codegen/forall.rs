@@ -133,7 +133,7 @@ impl<'f> Codegen<'f> {
         let len = self.builder.sub(end, start);
         let lead = self.iterations_to_a_line(inst, index, start);
         let first = lead.map_or(start, |lead| {
-            let shortest = cost::FEWEST_ALIGNED_VECTORS * lanes[1];
+            let shortest = cost::fewest_aligned_vectors(self.isa()) * lanes[1];
             let is_short = self.builder.compare_with(CompareOp::Lt, len, shortest.into());
             let most = self.builder.index(0);
             let most = if self.streams() { len } else { self.builder.select(is_short, most, len) };

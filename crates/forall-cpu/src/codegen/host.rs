@@ -10,22 +10,62 @@ use forall_runtime::word_count;
 use super::Codegen;
 use crate::abi::{Allocation, FINISHED, PRINT_SYMBOL, REQUEST_SYMBOL, Request};
 
-impl Codegen<'_> {
+impl<'f> Codegen<'f> {
     /// Leaves the program if the request fails.
     fn request(&mut self, request: Request, inputs: &[Value], outputs: Vec<Type>) -> Vec<Value> {
         let inputs = self.words(inputs);
         let words = self.scratch(8 * (inputs.len() + 2 * outputs.len()));
         self.write_words(words, 0, &inputs);
-        let number = self.builder.index(self.manifest.requests.len());
-        self.manifest.requests.push(request);
-        let status = self.machine(
-            MachineOp::Extern(REQUEST_SYMBOL),
-            &[self.entry.context, number, words],
-            Scalar::U32.into(),
-        );
+        let status = self.send(request, words);
         let has_failed = self.builder.compare_with(CompareOp::Ne, status, FINISHED.into());
         self.when(has_failed, |this| this.leave(status));
         self.read_words(words, inputs.len(), outputs)
+    }
+
+    fn send(&mut self, request: Request, words: Value) -> Value {
+        let number = self.builder.index(self.manifest.requests.len());
+        self.manifest.requests.push(request);
+        let args = [self.entry.context, number, words];
+        self.machine(MachineOp::Extern(REQUEST_SYMBOL), &args, Scalar::U32.into())
+    }
+
+    /// Whether the launches in a serial loop may wait for a batch, because the loop itself sees nothing of what they do.
+    pub(super) fn can_defer(&self, inst: &Inst) -> bool {
+        let Some(aliases) = self.host_aliases.as_ref().filter(|_| !self.defers) else {
+            return false;
+        };
+        let (mut passed, mut has_launch): (Vec<Value>, bool) = (Vec::new(), false);
+        inst.walk(&mut |inner| {
+            if inner.launch().is_some() {
+                passed.extend(inner.args.iter().filter(|&&arg| self.old.values.ty(arg).array().is_some()));
+                has_launch |= inner.results.is_empty();
+            }
+        });
+        let is_taped = |array: Value| {
+            let is_popped = |origin| matches!(self.definitions.op(origin), Some((Op::Pop(_), _)));
+            aliases.origins(array).any(is_popped)
+        };
+        let may_see = |inner: &Inst| match inner.op {
+            Op::Load(_) => passed.iter().any(|&array| {
+                aliases.may_alias(array, inner.args[0]) || is_taped(array) || is_taped(inner.args[0])
+            }),
+            _ => inner.access().is_some() || inner.op.calls_rust(),
+        };
+        has_launch && !inst.any(&may_see)
+    }
+
+    pub(super) fn deferring_loop(&mut self, inst: &'f Inst) {
+        self.defers = true;
+        self.inst(inst);
+        self.defers = false;
+        self.request(Request::Flush, &[], Vec::new());
+    }
+
+    /// The launches before a panic must have run, while the locals that they use are still there.
+    pub(super) fn flush_before_a_panic(&mut self) {
+        if self.defers {
+            self.send(Request::Flush, self.entry.workspace);
+        }
     }
 
     /// A request whose inputs and outputs are the instruction's arguments and results.
@@ -36,7 +76,8 @@ impl Codegen<'_> {
     }
 
     pub(super) fn launch(&mut self, inst: &Inst, launch: &Shared<Launch>) {
-        self.forward(inst, Request::Launch(self.launches[launch]));
+        let request = if self.defers && inst.results.is_empty() { Request::Defer } else { Request::Launch };
+        self.forward(inst, request(self.launches[launch]));
     }
 
     pub(super) fn host_call(&mut self, inst: &Inst, function: &Shared<HostFunction>) {

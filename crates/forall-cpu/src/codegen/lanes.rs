@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use forall_ir::analysis::{InstId, Shape, Shapes};
-use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Op, ReadKind, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Op, ReadKind, Scalar, Type, UnaryOp, Value};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;
@@ -162,9 +162,10 @@ impl<'f> Codegen<'f> {
         let Some(count) = self.alive_count() else {
             return mask;
         };
-        let iota = self.iota(Scalar::U32);
+        let is_wide = self.isa().has_mask_registers() && self.width() > self.isa().lanes_of(4);
+        let scalar = if is_wide { Scalar::I8 } else { Scalar::I32 };
+        let (iota, count) = (self.iota(scalar), self.builder.cast(count, scalar));
         let count = self.splat(count);
-        let [iota, count] = [iota, count].map(|lanes| self.builder.cast(lanes, Scalar::I32));
         let alive = self.builder.compare(CompareOp::Lt, iota, count);
         Some(self.both(mask, alive))
     }
@@ -205,17 +206,40 @@ impl<'f> Codegen<'f> {
         values: [Value; N],
         body: impl FnOnce(&mut Self, Value, [Value; N]),
     ) {
-        let mask = self.mask().lanes.map(|mask| (mask, self.spill(mask)));
         let values = values.map(|value| (value, self.spill(value)));
-        let zero = self.lane_number(0);
-        let end = self.alive_count().unwrap_or_else(|| self.lane_number(self.width()));
-        self.count(zero, end, |this, lane| {
-            let is_active = mask.map(|mask| this.spilled_lane(mask, lane));
-            this.when(is_active, |this| {
-                let parts = values.map(|value| this.spilled_lane(value, lane));
-                body(this, lane, parts)
-            });
+        let visit = |this: &mut Self, lane: Value| {
+            let parts = values.map(|value| this.spilled_lane(value, lane));
+            body(this, lane, parts)
+        };
+        if self.mask().lanes.is_none() {
+            let zero = self.lane_number(0);
+            let end = self.alive_count().unwrap_or_else(|| self.lane_number(self.width()));
+            return self.count(zero, end, visit);
+        }
+        // A branch for each lane would often be mispredicted, so it goes from one set bit to the next.
+        let active = self.active().expect("there is a mask");
+        let bits = self.machine(MachineOp::LaneBits, &[active], Type::INDEX);
+        let has_more = |this: &mut Self, left: &[Value]| {
+            (this.builder.compare_with(CompareOp::Ne, left[0], 0), left.to_vec())
+        };
+        self.repeat(&[bits], has_more, |this, left| {
+            let lane = this.lowest_bit(left[0]);
+            visit(this, lane);
+            let below = this.builder.binary_with(BinaryOp::Sub, left[0], 1);
+            vec![this.builder.binary(BinaryOp::And, left[0], below)]
         });
+    }
+
+    fn lowest_bit(&mut self, bits: Value) -> Value {
+        let number = self.builder.unary(UnaryOp::TrailingZeros, bits);
+        self.builder.cast(number, Scalar::U32)
+    }
+
+    /// The lowest lane that is set, or else the number of lanes.
+    pub(super) fn first_lane(&mut self, mask: Value) -> Value {
+        let bits = self.machine(MachineOp::LaneBits, &[mask], Type::INDEX);
+        let lane = self.lowest_bit(bits);
+        self.builder.binary_with(BinaryOp::Min, lane, self.width().into())
     }
 
     /// Puts a vector in memory. For an `Extract` in a loop, LLVM would do that on every trip.

@@ -19,10 +19,10 @@ mod shuffles;
 mod traffic;
 mod words;
 
-use forall_ir::analysis::{Aliases, Definitions, InstId, Paces, Shape, live_arrays_at_allocations};
+use forall_ir::analysis::{Aliases, Definitions, InstId, Paces, Shape, cannot_be_nan, live_arrays_at_allocations};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
-    BinaryOp, Builder, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Shared, Type,
+    BinaryOp, Builder, CompareOp, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Shared, Type,
     Value, ValueList,
 };
 use forall_llvm::Effort;
@@ -80,7 +80,7 @@ pub fn task(refined: &Refined, streams: bool) -> Lowered {
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
     codegen.read_values(codegen.entry.arguments, 0, captured);
     let has_vectors =
-        function.body.any(&|inst| matches!(&inst.op, Op::Forall(forall) if forall.lanes[0] > 1));
+        function.body.any(&Inst::is_vectorized);
     let has_fields = function.body.any(&|inst| {
         inst.access().is_some_and(|(array, ..)| function.values.array(array).scalar_count() > 1)
     });
@@ -132,6 +132,10 @@ struct Codegen<'f> {
     manifest: Manifest,
     /// The number of each task of a host program.
     launches: FxHashMap<Shared<Launch>, usize>,
+    /// `None` in a task.
+    host_aliases: Option<Aliases>,
+    /// Whether launches may wait for a batch here.
+    defers: bool,
     /// The arrays that a plain call may borrow.
     lent: FxHashSet<Value>,
 }
@@ -147,6 +151,8 @@ impl<'f> Codegen<'f> {
             builder,
             entry: EntryParams { arguments, results, context, workspace },
             paces: if task.is_some() { Paces::new(old) } else { Paces::default() },
+            host_aliases: task.is_none().then(|| Aliases::new(old)),
+            defers: false,
             task,
             parts: vec![ValueList::new(); old.values.count()],
             lanes: None,
@@ -281,6 +287,7 @@ impl<'f> Codegen<'f> {
                 self.panic_if(fails, message.clone(), &inst.args[1..]);
             }
             Op::If => self.branch(inst),
+            Op::For { .. } | Op::While if self.can_defer(inst) => self.deferring_loop(inst),
             &Op::For { inclusive } => self.counted_loop(inst, inclusive),
             Op::While => self.while_loop(inst),
             Op::Forall(forall) => self.forall(inst, forall),
@@ -337,6 +344,14 @@ impl<'f> Codegen<'f> {
         let result = match (&op, &args[..]) {
             (Op::Cast, &[vector]) if varies && ty.scalar().is_some_and(Scalar::is_float) => {
                 self.cast_to_float(inst.args[0], vector, &ty)
+            }
+            // x86 has one instruction for this, and needs three to pass over a NaN.
+            (&Op::Binary(op @ (BinaryOp::Min | BinaryOp::Max), _), &[a, b])
+                if ty.has_floats() && cannot_be_nan(&self.definitions, inst.args[0]) =>
+            {
+                let [low, high] = if op == BinaryOp::Min { [b, a] } else { [a, b] };
+                let wins = self.builder.compare(CompareOp::Lt, low, high);
+                self.builder.select(wins, b, a)
             }
             (_, &[a, _]) if let Some(inverse) = self.inverse_root(inst) => {
                 self.builder.arithmetic(BinaryOp::Mul, Mode::Fast, a, inverse)

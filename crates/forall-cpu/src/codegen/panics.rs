@@ -86,6 +86,7 @@ impl Codegen<'_> {
             self.lanes.as_ref().map(|lanes| lanes.alive.expect("lanes that can panic are counted"))
         else {
             return self.when(fails, |this| {
+                this.flush_before_a_panic();
                 this.write_values(this.entry.workspace, RECORD_VALUES, &recorded);
                 this.leave(status);
             });
@@ -100,7 +101,7 @@ impl Codegen<'_> {
             let active = this.active();
             let fails = this.splat(fails);
             let failing = this.both(active, fails);
-            let lane = this.machine(MachineOp::FirstLane, &[failing], Scalar::U32.into());
+            let lane = this.first_lane(failing);
             let is_real = this.builder.compare_with(CompareOp::Ne, lane, this.width().into());
             this.when(is_real, |this| {
                 let values = recorded.iter().map(|&old| this.in_lane(old, lane));

@@ -4,7 +4,7 @@
 //! as a vector of their own. `plan::Waits` has made sure that they have done nothing yet.
 
 use forall_ir::analysis::InstId;
-use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Mode, Scalar, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Inst, Mode, Scalar, Value};
 use rustc_hash::FxHashSet;
 
 use super::Codegen;
@@ -74,7 +74,7 @@ impl<'f> Codegen<'f> {
             this.cold();
             this.builder.update(next_look, BinaryOp::Add, Mode::Plain, due);
             let active = this.under(mask, Self::active).expect("there is a mask");
-            let lane = this.machine(MachineOp::FirstLane, &[active], Type::Scalar(Scalar::U32));
+            let lane = this.first_lane(active);
             let [follows_others, is_real] = [0, this.width()]
                 .map(|other| this.builder.compare_with(CompareOp::Ne, lane, other.into()));
             let holds_up = this.builder.and(follows_others, is_real);

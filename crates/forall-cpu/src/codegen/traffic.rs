@@ -3,7 +3,7 @@
 use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, Type, Value};
 
-use super::Codegen;
+use super::{Codegen, Task};
 use super::memory::Address;
 use crate::cost;
 
@@ -20,10 +20,14 @@ impl<'f> Codegen<'f> {
             Some(&axis) => {
                 let later = &self.parts(access.args[0])[2 + ty.rank + axis + 1..];
                 let elements = self.builder.index(cost::PREFETCH_ROWS * ty.element_bytes);
-                later.iter().fold(elements, |bytes, &extent| self.builder.mul(bytes, extent))
+                self.builder.product(elements, later)
             }
             None if traffic.prefetched.contains(&InstId::of(access)) => {
-                self.builder.index(cost::PREFETCH_BYTES)
+                let (extents, builder) = (&self.parts(access.args[0])[2 + ty.rank..], &mut self.builder);
+                let [size, near, far] = [ty.element_bytes, 0, cost::PREFETCH_BYTES].map(|bytes| builder.index(bytes));
+                let bytes = builder.product(size, extents);
+                let is_small = builder.compare_with(CompareOp::Lt, bytes, cost::LEAST_PREFETCHED_BYTES);
+                builder.select(is_small, near, far)
             }
             None => return,
         };
@@ -41,9 +45,8 @@ impl<'f> Codegen<'f> {
     }
 
     fn is_streamed(&self, store: &Inst) -> bool {
-        self.task.as_ref().is_some_and(|task| {
-            task.streams && task.refined.traffic.streamed.contains(&InstId::of(store))
-        })
+        let is_chosen = |task: &Task| task.refined.traffic.streamed.contains(&InstId::of(store));
+        self.streams() && self.task.as_ref().is_some_and(is_chosen)
     }
 
     /// Returns whether it has built the store.

@@ -302,7 +302,9 @@ impl Finder<'_> {
         let is_joined = |a: &Place, b: &Place| a.is_load() || a.distance(b) == Some(size);
         let [start, end] = [first.bytes.constant, places[places.len() - 1].bytes.constant + size];
         let row = |near: &[Place<'f>]| {
-            let cost = f64::from(self.lanes) * lane + 2.0 * near.len() as f64;
+            // A machine adds up a row of three as one of two and one of one.
+            let pieces = if accumulates { near.len().count_ones() } else { 1 };
+            let cost = f64::from(self.lanes * pieces) * lane + 2.0 * near.len() as f64;
             match first.is_load() && end - start >= bytes {
                 true => group(near, near[0].bytes.constant.min(end - bytes), Some(bytes), cost),
                 false => group(near, near[0].bytes.constant, None, cost),

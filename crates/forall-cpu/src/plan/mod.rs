@@ -8,6 +8,7 @@ mod clearing;
 mod close_lanes;
 mod columns;
 mod delinearization;
+mod early_checks;
 mod fusion;
 mod groups;
 mod index_splitting;
@@ -22,6 +23,7 @@ mod reciprocals;
 mod rectangles;
 mod root_estimates;
 mod row_packing;
+mod row_unrolling;
 mod scalar_replacement;
 mod speculation;
 #[cfg(test)]
@@ -164,7 +166,11 @@ pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
         let split = simplify(blame("index_splitting", split)?)?;
         function = blame("vector_width", choose_lanes(&split, cpu))?;
     }
+    if let Some(unrolled) = row_unrolling::unroll_rows(&function) {
+        function = blame("row_unrolling", unrolled)?;
+    }
     let function = blame("expand_wraps", expand_wraps(function))?;
+    let function = blame("early_checks", early_checks::hasten_checks(function))?;
     Ok(Refined {
         traffic: Traffic::new(&function),
         function,

@@ -12,7 +12,9 @@ fn vectorize(function: &Function, cpu: &Cpu) -> Option<Function> {
     Some(crate::codegen::task(&refine(launches(&host)[0], cpu).unwrap(), false).function)
 }
 
-const OTHERS: [(&str, Transformation); 7] = [
+const OTHERS: [(&str, Transformation); 9] = [
+    ("early_checks", |f, _| Some(early_checks::hasten_checks(f.clone()))),
+    ("row_unrolling", |f, _| row_unrolling::unroll_rows(f)),
     ("reciprocals", |f, cpu| simplify(reciprocals::multiply_by_reciprocals(f, cpu)?).ok()),
     ("codegen", vectorize),
     ("index_splitting", |f, cpu| simplify(index_splitting::split_into_runs(f, cpu)?).ok()),

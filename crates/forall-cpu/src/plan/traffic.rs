@@ -35,7 +35,7 @@ impl Traffic {
             {
                 this.add(&affine, inst);
             }
-            if matches!(&inst.op, Op::Forall(forall) if forall.lanes[0] > 1) {
+            if inst.is_vectorized() {
                 this.add_descending(&affine, inst);
             }
         });

@@ -54,7 +54,7 @@ pub fn hindrance<'a>(function: &'a Function, forall: &'a Inst) -> Option<(&'stat
 /// Whether vectors are several times as fast, whatever they must gather.
 pub fn is_mostly_arithmetic(function: &Function, forall: &Inst, cpu: &Cpu) -> bool {
     let candidate = Candidate::new(function, forall);
-    candidate.speedup(candidate.native_lanes(cpu)) > cost::GREAT_VECTOR_SPEEDUP
+    candidate.speedup(cpu) > cost::GREAT_VECTOR_SPEEDUP
 }
 
 struct Chooser<'c> {
@@ -115,12 +115,17 @@ impl<'a> Candidate<'a> {
         let native = self.native_lanes(cpu);
         if native == 1
             || !self.can_vectorize()
-            || !cpu.eager && self.speedup(native) < cost::LEAST_VECTOR_SPEEDUP
+            || !cpu.eager && self.speedup(cpu) < cost::LEAST_VECTOR_SPEEDUP
         {
             return [1, 1];
         }
         let vectors = self.vectors_in_flight(native, definitions, cpu).max(32 / self.widest_bits());
-        [(native * vectors).min(cost::MOST_LANES), native]
+        // With mask registers, a remainder of small integers fills a vector too, unless its lanes must be joined.
+        let is_dense = cpu.isa.has_mask_registers()
+            && self.shapes.gather_count(self.forall) == 0
+            && !self.forall.any(&|inst| inst.contribution().is_some() || inst.op.calls_rust());
+        let packed = if is_dense { (32 / self.widest_bits()).max(1) } else { 1 };
+        [vectors, packed].map(|count| (native * count).min(cost::MOST_LANES))
     }
 
     /// Lanes of small integers fill a register only if there are more of them.
@@ -145,8 +150,9 @@ impl<'a> Candidate<'a> {
         (cpu.isa.vector_bits / if has_narrow { 32 } else { 64 }).max(1)
     }
 
-    fn speedup(&self, lanes: u32) -> f64 {
-        let [scalar, vector] = self.costs(&self.forall.regions[0], lanes.into());
+    fn speedup(&self, cpu: &Cpu) -> f64 {
+        let lanes = self.native_lanes(cpu);
+        let [scalar, vector] = self.costs(&self.forall.regions[0], [lanes, cpu.isa.lanes_of(8)].map(f64::from));
         scalar * f64::from(lanes) / vector
     }
 
@@ -203,8 +209,9 @@ impl<'a> Candidate<'a> {
             }
     }
 
-    /// Rough issue slots, for one iteration of scalar code and for one vector of `lanes`.
-    fn costs(&self, region: &Region, lanes: f64) -> [f64; 2] {
+    /// Rough issue slots, for one iteration of scalar code and for one vector of `lanes`. A register has `wide_lanes` of 64 bits.
+    fn costs(&self, region: &Region, [lanes, wide_lanes]: [f64; 2]) -> [f64; 2] {
+        let is_wide = |&value: &Value| self.varying_bits(value) == Some(64);
         let each = region.body.iter().map(|inst| {
             let scalar = match inst.op {
                 // Addressing modes and hoisting make the arithmetic on indices free.
@@ -212,6 +219,10 @@ impl<'a> Candidate<'a> {
                     && self.shapes.of(inst.results[0]) != Shape::Varying =>
                 {
                     0.0
+                }
+                // Scalar code moves the neighbours in a row in pairs.
+                _ if self.groups.of(inst).is_some_and(|group| group.layout == Layout::Rows) => {
+                    cost::issue_slots(&inst.op) / 2.0
                 }
                 _ => cost::issue_slots(&inst.op),
             };
@@ -231,9 +242,11 @@ impl<'a> Candidate<'a> {
                 _ if self.goes_lane_by_lane(inst) => lanes * (scalar + cost::LANE_BY_LANE),
                 // A vector of conditions takes a step more to branch on.
                 Op::Check(_) | Op::If | Op::While => 2.0 * scalar,
+                // Beside narrow values, one of 64 bits takes two registers.
+                _ if lanes > wide_lanes && inst.results.iter().any(is_wide) => 2.0 * scalar,
                 _ => scalar,
             };
-            let inner = inst.regions.iter().map(|inner| self.costs(inner, lanes));
+            let inner = inst.regions.iter().map(|inner| self.costs(inner, [lanes, wide_lanes]));
             let [inner_scalar, inner_vector] =
                 inner.fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
             // Scalar code takes one arm, and leaves a loop when it is done. A vector waits for all its lanes.

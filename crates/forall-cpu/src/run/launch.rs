@@ -18,6 +18,8 @@ use super::team::with_helpers;
 use crate::abi::{BLOCK_NUMBER, BLOCK_PARAMS, FIRST_FAILED, PRINTER, ScratchLen};
 use crate::cost;
 
+const MOST_SIMPLE_AXES: usize = 4;
+
 static NONE_FAILED: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// What the threads of one launch share.
@@ -46,7 +48,7 @@ impl Task {
         let lens = starts.iter().zip(ends).map(|(start, end)| end - start);
         let row = lens.clone().next_back().expect("a loop has an axis");
         let [bulk, native] = self.header.shape.lanes.map(u64::from);
-        if starts.len() > 1 && row <= native / cost::MOST_LANES_FOR_ONE {
+        if self.has_short_rows(starts, ends) {
             return Ok(Variant::Scalar);
         } else if self.header.has_inner_loops
             && (2 * native..bulk).contains(&row)
@@ -72,33 +74,62 @@ impl Task {
         printed: &mut Output,
         tape: &Tape,
     ) -> Result<(), Fault> {
-        const BOUNDS: usize = BLOCK_PARAMS + 1;
-        let mut words = [0; BOUNDS + 8];
-        let count = 2 * self.header.shape.rank;
-        // A short loop that needs nothing but its bounds is one block, and takes less than setting up more.
+        // A short loop is one block, and takes less than setting up more.
         if inputs[0] < cost::SERIES_WORK
-            && self.header.total_words == 0
-            && let Some(Ok(routine)) = self.routines[Variant::Usual as usize].get()
-            && routine.manifest.prints.is_empty()
-            && routine.manifest.scratch.is_empty()
-            && let Some(own) = words.get_mut(BOUNDS..BOUNDS + count)
+            && let Some(routine) = self.simple_routine()
         {
-            let (bounds, captured) = inputs[2..].split_at(count);
-            own.copy_from_slice(bounds);
-            words[FIRST_FAILED] = NONE_FAILED.as_ptr().expose_provenance() as u64;
-            // SAFETY: the caller's promise. A task only reads its arguments, and this one has no results.
-            return routine.with_workspace(|workspace| unsafe {
-                routine.call(
-                    captured.as_ptr().cast_mut(),
-                    null_mut(),
-                    words.as_mut_ptr().cast(),
-                    workspace,
-                    tape,
-                )
-            });
+            let (bounds, captured) = inputs[2..].split_at(2 * self.header.shape.rank);
+            // SAFETY: the caller's promise.
+            return unsafe { run_alone(routine, bounds, captured, tape) };
         }
         // SAFETY: the caller's promise.
         unsafe { self.launch_blocks(inputs, outputs, printed, tape) }
+    }
+
+    /// The usual one, if it is compiled and needs nothing but its arguments.
+    #[inline]
+    fn simple_routine(&self) -> Option<&Routine> {
+        let routine = self.routines[Variant::Usual as usize].get()?.as_ref().ok()?;
+        let is_simple = self.header.total_words == 0
+            && self.header.shape.rank <= MOST_SIMPLE_AXES
+            && routine.manifest.prints.is_empty()
+            && routine.manifest.scratch.is_empty();
+        is_simple.then_some(routine)
+    }
+
+    /// Whether a launch with these arguments is short, cannot fail, and may be cut anywhere for any worker.
+    #[inline]
+    pub fn can_wait(&self, inputs: &[u64]) -> bool {
+        let (starts, ends) = inputs[2..].split_at(self.header.shape.rank);
+        (inputs[0] <= cost::MOST_BATCHED_WORK || self.cpu.eager && self.routine(Variant::Usual).is_ok())
+            && inputs[1] == u64::MAX
+            && self.simple_routine().is_some_and(Routine::cannot_fail)
+            && starts.iter().zip(ends).all(|(start, end)| start < end)
+            && (inputs[0] < cost::SERIES_WORK || !self.has_short_rows(starts, ends))
+    }
+
+    fn has_short_rows(&self, starts: &[u64], ends: &[u64]) -> bool {
+        let last = starts.len() - 1;
+        let native = u64::from(self.header.shape.lanes[1]);
+        last > 0 && ends[last] - starts[last] <= native / cost::MOST_LANES_FOR_ONE
+    }
+
+    /// Runs one of so many parts of a launch that `can_wait`.
+    ///
+    /// # Safety
+    /// As `launch`.
+    pub unsafe fn run_part(&self, inputs: &[u64], [part, parts]: [usize; 2], tape: &Tape) {
+        let (routine, rank) = (self.simple_routine().expect("it can wait"), self.header.shape.rank);
+        let (domain, captured) = inputs[2..].split_at(2 * rank);
+        let wanted = parts as u64;
+        let blocks = Blocks::new(&domain[..rank], &domain[rank..], wanted, self.header.grains, wanted);
+        let [first, end] = [part, part + 1].map(|part| (blocks.count * part).div_ceil(parts));
+        let bounds = &mut [0; 2 * MOST_SIMPLE_AXES][..2 * rank];
+        for number in first..end {
+            blocks.bounds(number, bounds);
+            // SAFETY: the caller's promise.
+            unsafe { run_alone(routine, bounds, captured, tape) }.expect("it cannot fail");
+        }
     }
 
     /// # Safety
@@ -201,6 +232,21 @@ impl Task {
         }
         totals.into_iter().for_each(|total| push_scalar(outputs, total));
     }
+}
+
+/// Runs a block that needs to know of no other.
+///
+/// # Safety
+/// As `Task::launch`, for its `simple_routine` and a part of its domain.
+#[inline]
+unsafe fn run_alone(routine: &Routine, bounds: &[u64], captured: &[u64], tape: &Tape) -> Result<(), Fault> {
+    const BOUNDS: usize = BLOCK_PARAMS + 1;
+    let mut words = [0; BOUNDS + 2 * MOST_SIMPLE_AXES];
+    words[BOUNDS..][..bounds.len()].copy_from_slice(bounds);
+    words[FIRST_FAILED] = NONE_FAILED.as_ptr().expose_provenance() as u64;
+    let (arguments, context) = (captured.as_ptr().cast_mut(), words.as_mut_ptr().cast());
+    // SAFETY: the caller's promise. A task only reads its arguments, and this one has no results.
+    routine.with_workspace(|workspace| unsafe { routine.call(arguments, null_mut(), context, workspace, tape) })
 }
 
 impl Run<'_> {

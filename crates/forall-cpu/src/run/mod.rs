@@ -1,6 +1,7 @@
 //! Runs a compiled host program, and serves its requests.
 
 mod allocation;
+mod batch;
 mod blocks;
 mod launch;
 mod plain;
@@ -28,6 +29,7 @@ use smallvec::SmallVec;
 
 use crate::abi::{FINISHED, REQUEST_FAILED, REQUEST_SYMBOL, Request};
 use crate::{Cpu, codegen, plan};
+use batch::Batch;
 use routine::Routine;
 pub use stored::Store;
 use task::{Task, Variant};
@@ -43,6 +45,8 @@ pub struct Program {
 struct Service {
     input_words: usize,
     serve: Box<Serve>,
+    /// The number of its task, if it is a launch that may wait for a batch.
+    deferred: Option<usize>,
 }
 
 /// Maps input words to output words. Only the host program may call it, with what its code passes.
@@ -51,6 +55,7 @@ type Serve = dyn Fn(&mut Frame, &[u64], &mut Words) -> Result<(), Fault> + Send 
 struct Context<'a> {
     program: &'a Program,
     frame: *mut Frame,
+    batch: Batch,
     /// A fault, or a panic of the compiler, which must not unwind through generated code.
     failure: Option<Result<Fault, Box<dyn Any + Send>>>,
 }
@@ -116,7 +121,7 @@ impl Executable for Program {
     unsafe fn run(&self, frame: &mut Frame) -> Result<(), Fault> {
         frame.results.resize(self.routine.manifest.result_words, 0);
         let frame: *mut Frame = frame;
-        let mut context = Context { program: self, frame, failure: None };
+        let mut context = Context { program: self, frame, batch: Batch::default(), failure: None };
         // SAFETY: the caller vouches for the arguments, and the results have room. The code
         // writes words of the frame only between requests, and a request does not move them.
         let outcome = unsafe {
@@ -152,9 +157,16 @@ unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *
     // SAFETY: the program has written the inputs.
     let inputs = unsafe { std::slice::from_raw_parts(words, service.input_words) };
     let mut outputs = Words::new();
-    context.failure = match catch_unwind(AssertUnwindSafe(|| {
-        (service.serve)(frame, inputs, &mut outputs)
-    })) {
+    let (tasks, batch) = (&context.program.tasks, &mut context.batch);
+    let serve = || {
+        let waiting = service.deferred.filter(|&task| tasks[task].can_wait(inputs));
+        if waiting.is_none_or(|task| batch.add(task, inputs)) {
+            // SAFETY: only a request frees an array, and the program flushes before it touches theirs.
+            unsafe { batch.run(tasks, &frame.tape) };
+        }
+        if waiting.is_some() { Ok(()) } else { (service.serve)(frame, inputs, &mut outputs) }
+    };
+    context.failure = match catch_unwind(AssertUnwindSafe(serve)) {
         Ok(Ok(())) => {
             // SAFETY: it has left room for the outputs after them.
             unsafe {
@@ -171,66 +183,51 @@ unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *
 impl Service {
     fn new(request: Request, tasks: &[Arc<Task>], cpu: &Cpu) -> Self {
         let litters = cpu.eager;
-        match request {
-            Request::Launch(number) => {
+        let deferred = if let Request::Defer(number) = request { Some(number) } else { None };
+        let (input_words, serve): (usize, Box<Serve>) = match request {
+            Request::Flush => (0, Box::new(|_, _, _| Ok(()))),
+            Request::Launch(number) | Request::Defer(number) => {
                 let task = tasks[number].clone();
                 let input_words = task.header.input_words;
                 let serve = move |frame: &mut Frame, inputs: &[u64], outputs: &mut Words| {
                     // SAFETY: these are the arguments of the `Launch`, from the program that has it.
                     unsafe { task.launch(inputs, outputs, &mut frame.output, &frame.tape) }
                 };
-                Self { input_words, serve: Box::new(serve) }
+                (input_words, Box::new(serve))
             }
-            Request::Print(site) => Self {
-                input_words: site.word_count(),
-                serve: Box::new(move |frame, words, _| {
+            Request::Print(site) => (site.word_count(), Box::new(move |frame, words, _| {
                     frame.output.print(0, || site.render(words));
                     Ok(())
-                }),
-            },
-            Request::Allocate(allocation) => Self {
-                input_words: allocation.input_words(),
-                serve: Box::new(move |frame, inputs, outputs| {
+                })),
+            Request::Allocate(allocation) => (allocation.input_words(), Box::new(move |frame, inputs, outputs| {
                     // SAFETY: these are the inputs of the request, from the program that has it.
                     outputs.extend(unsafe { allocation.serve(frame, inputs, litters) }?);
                     Ok(())
-                }),
-            },
-            Request::Push { site, types, loc } => Self {
-                input_words: types.iter().map(word_count).sum(),
-                serve: Box::new(move |frame, words, _| {
+                })),
+            Request::Push { site, types, loc } => (types.iter().map(word_count).sum(), Box::new(move |frame, words, _| {
                     // SAFETY: these are the arguments of the `Push`.
                     unsafe { frame.push_record(&site, &types, words) }
                         .map_err(|fault| fault.at(&loc))
-                }),
-            },
-            Request::Pop { types, live } => Self {
-                input_words: live,
-                serve: Box::new(move |frame, live, outputs| {
+                })),
+            Request::Pop { types, live } => (live, Box::new(move |frame, live, outputs| {
                     frame.pop_record(&types, live, outputs);
                     Ok(())
-                }),
-            },
-            Request::Host { function, inputs } => Self {
-                input_words: inputs.iter().map(word_count).sum(),
-                serve: Box::new(move |_, words, outputs| {
+                })),
+            Request::Host { function, inputs } => (inputs.iter().map(word_count).sum(), Box::new(move |_, words, outputs| {
                     let results = (function.run)(&scalars(&inputs, words))?;
                     results.into_iter().for_each(|result| push_scalar(outputs, result));
                     Ok(())
-                }),
-            },
-            Request::Service { service, inputs, loc } => Self {
-                input_words: inputs.iter().map(word_count).sum(),
-                serve: Box::new(move |frame, words, outputs| {
+                })),
+            Request::Service { service, inputs, loc } => (inputs.iter().map(word_count).sum(), Box::new(move |frame, words, outputs| {
                     let result = match service {
                         forall_ir::Service::Threads => Some(crate::pool::threads().into()),
                         _ => service.run(&scalars(&inputs, words), &loc, &frame.inspections)?,
                     };
                     result.into_iter().for_each(|result| push_scalar(outputs, result));
                     Ok(())
-                }),
-            },
-        }
+                })),
+        };
+        Self { input_words, serve, deferred }
     }
 }
 

@@ -16,6 +16,9 @@ use crate::abi::{
 use crate::codegen::Lowered;
 use crate::generator::{Code, Generator};
 
+/// It stands on the stack.
+type SmallWorkspace = [u128; 64];
+
 pub struct Routine {
     pub code: Code,
     pub manifest: Manifest,
@@ -41,14 +44,21 @@ impl Routine {
         Ok(Self::new(code, lowered.manifest))
     }
 
+    /// For a task without scratch.
+    pub fn cannot_fail(&self) -> bool {
+        self.manifest.sites.is_empty()
+            && self.manifest.plain_calls.is_empty()
+            && self.manifest.workspace_bytes <= size_of::<SmallWorkspace>()
+    }
+
     /// Lends `run` a workspace for this routine.
     #[inline]
     pub fn with_workspace(
         &self,
         run: impl FnOnce(*mut u8) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let mut on_stack = MaybeUninit::<[u128; 64]>::uninit();
-        if self.manifest.workspace_bytes <= size_of_val(&on_stack) {
+        let mut on_stack = MaybeUninit::<SmallWorkspace>::uninit();
+        if self.manifest.workspace_bytes <= size_of::<SmallWorkspace>() {
             return run(on_stack.as_mut_ptr().cast());
         }
         let on_heap = Buffer::uninitialized(self.manifest.workspace_bytes)

@@ -42,6 +42,11 @@ impl<'f> Definitions<'f> {
         self.inst(value).map(|inst| (&inst.op, &inst.args[..]))
     }
 
+    /// The instruction that has `value` as a result, or as a parameter of a region.
+    pub fn maker(&self, value: Value) -> Option<&'f Inst> {
+        self.inst(value).or(self.params[value.index()])
+    }
+
     /// The start and end of a loop index, and whether the end is included.
     pub fn index_range(&self, index: Value) -> Option<(Value, Value, bool)> {
         let inst = self.params[index.index()]?;

@@ -1,9 +1,9 @@
-//! Lower bounds of floats, which make some transformations under `fast_math` safe.
+//! Which floats a value cannot be, which makes some transformations safe.
 
 use super::Definitions;
 use crate::{BinaryOp, Op, UnaryOp, Value};
 
-/// How far back to look for a lower bound.
+/// How far back to look.
 const DEPTH: u32 = 8;
 /// Below this, a number may be subnormal or flushed to zero in some float type.
 const TINY: f64 = f32::MIN_POSITIVE as f64;
@@ -18,6 +18,33 @@ pub fn cannot_be_tiny(definitions: &Definitions, value: Value) -> bool {
 /// It may be NaN.
 pub fn cannot_be_negative(definitions: &Definitions, value: Value) -> bool {
     least(definitions, value, DEPTH).is_some()
+}
+
+/// As a running maximum that starts from a number cannot.
+pub fn cannot_be_nan(definitions: &Definitions, value: Value) -> bool {
+    is_number(definitions, value, &[], DEPTH)
+}
+
+/// The `assumed` values are those that the loops on the way carry. They are numbers by induction.
+fn is_number(definitions: &Definitions, value: Value, assumed: &[Value], depth: u32) -> bool {
+    let values = &definitions.function.values;
+    if let Some(constant) = values.constant(value) {
+        return !constant.as_f64().is_nan();
+    }
+    let Some(inst) = definitions.maker(value).filter(|_| depth > 0) else {
+        return false;
+    };
+    let of = |operand: Value| is_number(definitions, operand, assumed, depth - 1);
+    match (&inst.op, &inst.args[..]) {
+        _ if assumed.contains(&value) => true,
+        (Op::Binary(BinaryOp::Min | BinaryOp::Max, _), &[a, b]) => of(a) || of(b),
+        (Op::Select, &[_, a, b]) => of(a) && of(b),
+        (Op::Cast, &[a]) => !values.scalar(a).is_float() || of(a),
+        _ => inst.flows().iter().find(|flow| flow.targets.contains(&value)).is_some_and(|flow| {
+            let assumed = [assumed, &flow.targets].concat();
+            flow.sources.iter().all(|&source| is_number(definitions, source, &assumed, depth - 1))
+        }),
+    }
 }
 
 /// A bound that is not negative, below which a float cannot lie.

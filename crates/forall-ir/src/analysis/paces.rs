@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Affine, Definitions};
-use crate::{Function, Inst, Op, Region, Value};
+use crate::{Function, Inst, Op, Region, Type, Value};
 
 /// The trips between two polls, in a loop of `Pace::Stretches`.
 pub const STRETCH: u128 = 1 << 12;
@@ -26,7 +26,7 @@ pub enum Pace {
     Stretches,
 }
 
-/// By the index of a `For`, or of an axis of a `Forall`. By default, all are free.
+/// By the index of a `For` or of an axis of a `Forall`, and by the counter of a `While`. By default, those with an index are free.
 #[derive(Default)]
 pub struct Paces(FxHashMap<Value, Pace>);
 
@@ -44,9 +44,12 @@ impl Paces {
         self.0.get(&index).copied().unwrap_or(Pace::Free)
     }
 
-    /// Whether `inst` is a loop that must poll, as every `While` does.
+    /// Whether `inst` is a loop that must poll.
     pub fn may_be_endless(&self, inst: &Inst) -> bool {
-        inst.op == Op::While || inst.axes().any(|[index, ..]| self.of(index) != Pace::Free)
+        match inst.op {
+            Op::While => !inst.regions[1].params.iter().any(|param| self.0.contains_key(param)),
+            _ => inst.axes().any(|[index, ..]| self.of(index) != Pace::Free),
+        }
     }
 
     /// Returns the most trips that a loop in `region` makes without polling.
@@ -54,7 +57,13 @@ impl Paces {
         let mut most = 1;
         for inst in &region.body {
             let inner = inst.regions.iter().map(|inner| self.add(affine, inner));
-            let mut trips = inner.max().filter(|_| inst.op != Op::While).unwrap_or(1);
+            let mut trips = inner.max().unwrap_or(1);
+            if inst.op == Op::While {
+                let all = trips.saturating_mul(ARRAY_TRIPS);
+                let counter = array_counter(affine, inst).filter(|_| all <= FEW_TRIPS);
+                self.0.extend(counter.map(|counter| (counter, Pace::Free)));
+                trips = if counter.is_some() { all } else { 1 };
+            }
             for axis in inst.axes().collect::<Vec<_>>().into_iter().rev() {
                 let pace;
                 (pace, trips) = match trips.saturating_mul(most_trips(affine, inst, axis)) {
@@ -77,14 +86,30 @@ pub fn is_bounded(affine: &Affine, inst: &Inst) -> bool {
 
 fn most_trips(affine: &Affine, inst: &Inst, [index, start, end]: [Value; 3]) -> u128 {
     let values = &affine.definitions.function.values;
-    let inside = inst.inner_values();
     let scalar = values.scalar(index);
     let [start, end] = [
         values.constant(start).unwrap_or(scalar.min()),
         values.constant(end).unwrap_or(scalar.max()),
     ];
     let span = (end.as_i128().wrapping_sub(start.as_i128()) as u128).saturating_add(1);
+    if steps_through_array(affine, inst, index) { span.min(ARRAY_TRIPS) } else { span }
+}
 
+/// What a `While` counts up while it steps through an array, as a search does.
+fn array_counter(affine: &Affine, inst: &Inst) -> Option<Value> {
+    let (test, body) = (&inst.regions[0], &inst.regions[1]);
+    let counts = |&k: &usize| {
+        let counter = body.params[k];
+        *affine.definitions.function.values.ty(counter) == Type::INDEX
+            && test.yields[k + 1] == test.params[k]
+            && affine.form(body.yields[k]).minus(&affine.form(counter)).and_then(|step| step.as_constant()) == Some(1)
+            && steps_through_array(affine, inst, counter)
+    };
+    (0..body.params.len()).find(counts).map(|k| body.params[k])
+}
+
+fn steps_through_array(affine: &Affine, inst: &Inst, index: Value) -> bool {
+    let inside = inst.inner_values();
     let is_fixed = |atom: Value| !inside.contains(&atom) || inst.axes().any(|axis| axis[0] == atom);
     let moves = |&position: &Value| {
         let form = affine.form(position);
@@ -94,10 +119,6 @@ fn most_trips(affine: &Affine, inst: &Inst, [index, start, end]: [Value; 3]) -> 
             form.keys().partition(|&atom| atom == index || is_widened(atom));
         own.len() == 1 && others.into_iter().all(is_fixed)
     };
-    let mut accesses = inst.regions[0].body.iter().filter_map(Inst::access);
-    if accesses.any(|(.., indices)| indices.iter().any(moves)) {
-        span.min(ARRAY_TRIPS)
-    } else {
-        span
-    }
+    let body = &inst.regions[inst.regions.len() - 1].body;
+    body.iter().filter_map(Inst::access).any(|(.., indices)| indices.iter().any(moves))
 }

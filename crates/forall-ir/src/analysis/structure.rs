@@ -194,7 +194,7 @@ impl<'f> Structure<'f> {
 
     /// The instruction whose result `value` is, or whose region's parameter.
     pub fn maker(&self, value: Value) -> Option<&'f Inst> {
-        self.definitions.inst(value).or(self.scopes[self.home(value)].owner)
+        self.definitions.maker(value)
     }
 
     /// The contributions to a reducer. There are none for any other value.

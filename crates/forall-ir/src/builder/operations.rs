@@ -58,6 +58,10 @@ impl Builder {
         self.binary(BinaryOp::Sub, a, b)
     }
 
+    pub fn product(&mut self, first: Value, factors: &[Value]) -> Value {
+        factors.iter().fold(first, |product, &factor| self.mul(product, factor))
+    }
+
     pub fn mul(&mut self, a: Value, b: Value) -> Value {
         self.binary(BinaryOp::Mul, a, b)
     }

@@ -88,7 +88,8 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
 /// each parallel loop without the checks that can be proved ahead of it.
 pub fn lighten_loops(mut function: Function) -> Result<Function, Fault> {
     while let Some(unrolled) = unroll_short_loops(&function) {
-        function = simplify(reuse_loads(&blame("unroll", unrolled)?))?;
+        // Indices that were in a local are seen to be the same only when that is gone.
+        function = remove_dead_code(reuse_loads(&simplify(blame("unroll", unrolled)?)?));
     }
     let function = blame("widen_reductions", widen_reductions(&function))?;
     let function = simplify(blame("version_checks", version_checks(&function))?)?;

@@ -184,7 +184,7 @@ syntax!(enum MachineOp {
     "pack" => [Pack],
     "any" => [Any],
     "all" => [All],
-    "first_lane" => [FirstLane],
+    "lane_bits" => [LaneBits],
     "offset" => [Offset],
     "stack"(bytes) => [Stack(bytes)],
     "address"(table) => [Address(table)],

@@ -86,7 +86,13 @@ impl Emitter<'_> {
             (MachineOp::All, [mask]) => {
                 self.call("i1", &format!("llvm.vector.reduce.and.{}", type_suffix(&mask.ty)), args)
             }
-            (MachineOp::FirstLane, [mask]) => self.first_lane(mask),
+            // All targets are little-endian, where the first lane becomes the lowest bit.
+            (MachineOp::LaneBits, [mask]) if mask.ty.lanes() == 64 => format!("bitcast {mask} to i64"),
+            (MachineOp::LaneBits, [mask]) => {
+                let lanes = mask.ty.lanes();
+                let bits = self.temporary(result, format_args!("bitcast {mask} to i{lanes}"));
+                format!("zext i{lanes} {} to i64", bits.text)
+            }
             // Not `inbounds`: the address of an inactive lane may lie anywhere.
             (MachineOp::Offset, [pointer, bytes]) => {
                 format!("getelementptr i8, {pointer}, {bytes}")
@@ -209,17 +215,6 @@ impl Emitter<'_> {
 
     fn access_alignment(&self, ty: &Type) -> usize {
         alignment(ty) * if self.is_ptx { ty.lanes() as usize } else { 1 }
-    }
-
-    fn first_lane(&mut self, mask: &Operand) -> String {
-        let lanes = mask.ty.lanes();
-        let ty = Type::Vector(Scalar::U32, lanes);
-        let none = literal(&ty, forall_ir::Constant::of(Scalar::U32, lanes.into()));
-        let numbers = self.temporary(
-            &ty,
-            format_args!("select {mask}, {}, {none}", vector_literal("i32", 0..lanes)),
-        );
-        self.call("i32", &format!("llvm.vector.reduce.umin.{}", type_suffix(&ty)), &[numbers])
     }
 
     /// A load that races gives `undef`, which could pass a bounds check and then index elsewhere.

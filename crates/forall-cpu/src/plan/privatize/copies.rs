@@ -93,10 +93,11 @@ impl<'a> Copies<'a> {
             let filled: Vec<(Vec<Value>, usize)> =
                 filled.map(|field| (builder.index_bounds(array, field), field)).collect();
             for (bounds, fields) in by_bounds(filled) {
-                launch_over(builder, &bounds, &[array], cpu, |builder, indices, captured| {
-                    for field in fields {
+                let domain = (&bounds[..], ty.rank);
+                launch_over(builder, domain, &[array], cpu, |builder, places, captured| {
+                    for &field in &fields {
                         let identity = builder.constant(identity(field));
-                        builder.store(captured[0], field, indices, identity);
+                        places.iter().for_each(|at| builder.store(captured[0], field, at, identity));
                     }
                 });
             }
@@ -128,10 +129,10 @@ impl<'a> Copies<'a> {
             for (bounds, fields) in by_bounds((0..copy.targets.len()).map(bounds).collect()) {
                 builder.loc = target(fields[0]).loc.clone();
                 let captured = [copy.original, copy.array, copy.spacing, workers];
-                launch_over(builder, &bounds, &captured, cpu, |builder, indices, captured| {
-                    let fields: Vec<_> =
-                        fields.into_iter().map(|field| (field, target(field))).collect();
-                    merge_element(builder, captured, indices, &fields);
+                let fields: Vec<_> = fields.into_iter().map(|field| (field, target(field))).collect();
+                let domain = (&bounds[..], builder.values.array(copy.original).rank);
+                launch_over(builder, domain, &captured, cpu, |builder, places, captured| {
+                    merge_scalars(builder, captured, places, &fields);
                 });
             }
         }
@@ -145,25 +146,29 @@ fn by_bounds(fields: Vec<(Vec<Value>, usize)>) -> BTreeMap<Vec<Value>, Vec<usize
     loops
 }
 
-/// For some fields of the copy, each with its target.
-fn merge_element(
+/// For some fields of the copy, each with its target, at each of these indices.
+fn merge_scalars(
     builder: &mut Builder,
     captured: &[Value],
-    indices: &[Value],
+    places: &[Vec<Value>],
     fields: &[(usize, &Target)],
 ) {
+    type Member<'a> = (usize, &'a Target, &'a [Value]);
+    let members: Vec<Member> = (fields.iter())
+        .flat_map(|&(field, target)| places.iter().map(move |at| (field, target, &at[..])))
+        .collect();
     let &[original, copies, spacing, workers] = captured else {
         unreachable!("four were captured");
     };
     let (ty, zero) = (builder.values.array(copies).clone(), builder.index(0));
-    let start = |&(field, target): &(usize, &Target)| {
+    let start = |&(field, target, indices): &Member| {
         let before = builder.load(original, target.first.field, indices);
         builder.cast(before, ty.fields[field].scalar)
     };
-    let starts: Vec<Value> = fields.iter().map(start).collect();
+    let starts: Vec<Value> = members.iter().map(start).collect();
     let totals = builder.counted_loop([zero, workers], &starts, |builder, worker, totals| {
         let row = builder.mul(worker, spacing);
-        let add = |(&(field, target), &total): (&(usize, &Target), &Value)| {
+        let add = |(&(field, target, indices), &total): (&Member, &Value)| {
             let Accumulation { op, mode, .. } = target.first;
             builder.loc = target.loc.clone();
             let slots = ty.fields[field].inner.get(indices.len() + 1 - ty.rank);
@@ -173,9 +178,9 @@ fn merge_element(
                 builder.arithmetic(op.combiner().expect("it accumulates"), mode, total, part)
             })
         };
-        fields.iter().zip(totals).map(add).collect::<ValueList>()
+        members.iter().zip(totals).map(add).collect::<ValueList>()
     });
-    for (&(_, target), total) in fields.iter().zip(totals) {
+    for (&(_, target, indices), total) in members.iter().zip(totals) {
         let Accumulation { field, op, mode, .. } = target.first;
         builder.loc = target.loc.clone();
         let after = builder.cast(total, builder.values.array(original).fields[field].scalar);
@@ -207,24 +212,36 @@ fn spacing(builder: &mut Builder, bounds: &[Value], element_bytes: usize) -> Val
     builder.select(is_small, rows, one)
 }
 
-/// Launches `body` for all indices below `extents`, which may be none.
+/// Launches `body` for all indices below `extents`, which may be none. The first `rank` choose an element. If that is
+/// small, one iteration takes all its scalars, so that vectors run across the elements.
 fn launch_over(
     host: &mut Builder,
-    extents: &[Value],
+    (extents, rank): (&[Value], usize),
     captured: &[Value],
     cpu: &Cpu,
-    body: impl FnOnce(&mut Builder, &[Value], &[Value]),
+    body: impl FnOnce(&mut Builder, &[Vec<Value>], &[Value]),
 ) {
+    let inner = extents[rank..].iter().map(|&len| Some(host.values.constant(len)?.bits() as usize));
+    let inner: Vec<usize> = (inner.collect::<Option<Vec<usize>>>())
+        .filter(|lens| rank > 0 && lens.iter().product::<usize>() < cost::SHORTEST_VECTORIZED_AXIS)
+        .unwrap_or_default();
+    let extents = &extents[..extents.len() - inner.len()];
     let rank = extents.len();
     if rank == 0 {
-        return body(host, &[], captured);
+        return body(host, &[Vec::new()], captured);
     }
     let forall = Forall { lanes: [cpu.isa.vector_bits / 32; 2], ..Forall::internal(rank) };
     let args = [&vec![host.index(0); rank], extents].concat();
-    let head = [product(host, extents), host.index(usize::MAX)];
+    let count = product(host, extents);
+    let work = host.binary_with(BinaryOp::Mul, count, inner.iter().product::<usize>() as i128);
+    let head = [work, host.index(usize::MAX)];
     launch(host, &forall, head, &args, captured, |mut builder, _, captured| {
         let indices = builder.open(&vec![Type::INDEX; rank]);
-        body(&mut builder, &indices, captured);
+        let places = inner.iter().fold(vec![indices.to_vec()], |places, &len| {
+            let steps: Vec<Value> = (0..len).map(|k| builder.index(k)).collect();
+            places.iter().flat_map(|at| steps.iter().map(|&k| [&at[..], &[k]].concat())).collect()
+        });
+        body(&mut builder, &places, captured);
         let region = builder.close(&[]);
         (builder, region)
     });

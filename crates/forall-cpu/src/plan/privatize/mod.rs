@@ -80,7 +80,7 @@ impl Sharing {
 
     /// The slots of each target, if an inner loop would otherwise add up the lanes of a vector for some of them.
     pub fn lane_slots(&self, function: &Function, forall: &Inst, cpu: &Cpu) -> Option<Vec<u32>> {
-        if !matches!(&forall.op, Op::Forall(shape) if shape.lanes[0] > 1) {
+        if !forall.is_vectorized() {
             return None;
         }
         let (shapes, mut slots) = (Shapes::new(function, forall), self.single_slots());
