@@ -1,6 +1,6 @@
 //! Tells a user how each parallel loop runs.
 
-use forall_ir::analysis::{Affine, Aliases, Definitions, Shapes};
+use forall_ir::analysis::{Aliases, Definitions, Shapes};
 use forall_ir::{Accumulation, Fault, Forall, Function, Inst, Mode, Op};
 
 use crate::plan::{Groups, Layout, Refined, hindrance, preferred_launches, refine};
@@ -48,11 +48,12 @@ fn lines_for(function: &Function, mut add: impl FnMut(&Inst, &mut Vec<String>)) 
 
 fn describe(task: &Refined) -> Vec<String> {
     let function = &task.function;
+    let analyses = (Definitions::new(function), Aliases::new(function));
     let mut lines = lines_for(function, |inst, found| {
         if let Op::Forall(forall) = &inst.op {
             found.extend(forall.remarks.iter().map(|&remark| remark.to_owned()));
             if !inst.regions[0].any(&|inner| matches!(inner.op, Op::Forall(_))) {
-                found.extend(vectors(task, inst, forall));
+                found.extend(vectors(task, &analyses, inst, forall));
             }
         }
     });
@@ -85,7 +86,12 @@ fn describe(task: &Refined) -> Vec<String> {
 }
 
 /// For an innermost parallel loop.
-fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
+fn vectors(
+    task: &Refined,
+    (definitions, aliases): &(Definitions, Aliases),
+    inst: &Inst,
+    forall: &Forall,
+) -> Vec<String> {
     let function = &task.function;
     if forall.lanes[0] == 1 {
         return vec![match hindrance(function, inst) {
@@ -97,15 +103,7 @@ fn vectors(task: &Refined, inst: &Inst, forall: &Forall) -> Vec<String> {
     let mut lines =
         vec![format!("vectors of {} lanes along the last axis at {}", forall.lanes[0], inst.loc)];
     let shapes = Shapes::new(function, inst);
-    let (definitions, aliases) = (Definitions::new(function), Aliases::new(function));
-    let groups = Groups::new(
-        &Affine::new(&definitions),
-        &aliases,
-        &shapes,
-        inst,
-        (task.isa, forall.lanes[1]),
-        true,
-    );
+    let groups = Groups::of_outlined(definitions, aliases, &shapes, inst, task.isa);
     inst.regions[0].walk_preferred(&mut |access| {
         if let Some(group) = groups.of(access) {
             lines.push(match group.layout {

@@ -16,7 +16,7 @@
 //!
 //! A parallel loop tapes only copies of the arrays that it reads and that are overwritten later.
 //! Each iteration of its adjoint first *replays* (recomputes) the needed part of the original
-//! iteration, with a private tape. A plain call is never repeated: its outputs are saved and looked
+//! iteration, with a private tape, but for the `stored` results of costly inner loops. A plain call is never repeated: its outputs are saved and looked
 //! up.
 //!
 //! The reverse sweep is built twice. The *planning pass* only records which primals the adjoints
@@ -34,6 +34,7 @@ mod replay;
 mod runs;
 mod slice;
 mod storage;
+mod stored;
 mod sweep;
 
 use forall_ir::passes::{blame, prepare};

@@ -1,7 +1,7 @@
 //! The adjoint of a parallel loop, which is again a parallel loop.
 //!
-//! Each iteration replays the slice of the original body that its adjoint needs, so nothing is
-//! taped per iteration in the forward sweep.
+//! Each iteration replays the slice of the original body that its adjoint needs, so the forward
+//! sweep tapes nothing per iteration but what is `stored`.
 //!
 //! ```text
 //! forall i {                       forall i {
@@ -18,12 +18,14 @@
 
 use forall_ir::analysis::InstId;
 use forall_ir::{ArrayType, Forall, Inst, Mode, Op, Type, Value};
+use rustc_hash::FxHashMap;
 
 use super::frames::Reverser;
 use super::plan::{Key, Snapshots};
 use super::replay::Replay;
 use super::slice::Slice;
 use super::storage::Storage;
+use super::stored;
 use crate::partials::Primals;
 use crate::structure::ScopeId;
 
@@ -40,7 +42,7 @@ impl<'f> Reverser<'_, 'f> {
         }
         let bounds = self.primals(&inst.args[..2 * forall.rank]);
         let position = self.facts.structure.position(inst);
-        let Snapshots { whole, boxed } =
+        let Snapshots { whole, boxed, stored } =
             self.plan.snapshots.get(&position).cloned().unwrap_or_default();
 
         let indices = self.builder().open(&vec![Type::INDEX; forall.rank]);
@@ -58,7 +60,10 @@ impl<'f> Reverser<'_, 'f> {
                 .values
                 .extend(body.params.iter().copied().map(Key::Primal).zip(indices.iter().copied()));
             self.rewriter.bind(&body.params, &indices);
-            let kept = self.replay(scope);
+            let tables =
+                stored.into_iter().map(|value| (value, self.get(Key::Table(position, value))));
+            let tables = tables.collect();
+            let kept = self.replay(scope, tables);
             self.provide(kept, None);
         }
         self.reverse_body(body);
@@ -93,7 +98,7 @@ impl<'f> Reverser<'_, 'f> {
     }
 
     /// Emits the replay of an iteration, and returns the values that the body's own region keeps.
-    fn replay(&mut self, scope: ScopeId) -> Vec<Value> {
+    fn replay(&mut self, scope: ScopeId, tables: FxHashMap<Value, Value>) -> Vec<Value> {
         let inputs = self.plan.slices[&scope].inputs.clone();
         let values = self.primals(&inputs);
         self.rewriter.bind(&inputs, &values);
@@ -106,8 +111,14 @@ impl<'f> Reverser<'_, 'f> {
         let storage =
             Storage::new(&mut self.rewriter.builder, self.facts, &self.plan, scope, &capacities);
         let corners = self.frames.iter().flat_map(|frame| frame.corners.clone()).collect();
-        let kept =
-            Replay::run(&mut self.rewriter, self.facts, &self.plan, scope, &storage, corners);
+        let kept = Replay::run(
+            &mut self.rewriter,
+            self.facts,
+            &self.plan,
+            scope,
+            &storage,
+            (corners, tables),
+        );
         self.frame().storage = storage;
         kept
     }
@@ -151,6 +162,8 @@ impl<'f> Reverser<'_, 'f> {
                 self.get(Key::Snapshot(position, array));
             }
         }
+        snapshots.stored = stored::choose(facts, &self.plan, inst, &slice);
+        self.get_all(snapshots.stored.iter().map(|&value| Key::Table(position, value)));
         self.plan.snapshots.insert(position, snapshots);
         self.plan.slices.insert(scope, slice);
     }

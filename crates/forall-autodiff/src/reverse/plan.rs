@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use forall_ir::{Inst, Op, Shared, TapeSite, Type, Value};
+use forall_ir::{ArrayType, Inst, Op, Shared, TapeSite, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::checkpoints::State;
@@ -26,6 +26,8 @@ pub enum Key {
     Capacity(ScopeId),
     /// A copy of an array, taken for the instruction at this position.
     Snapshot(usize, Value),
+    /// The table of a `stored` result, for the parallel loop at this position.
+    Table(usize, Value),
     /// One number of an array's domain. The starts come first, then the extents.
     Domain(Value, usize),
     Primal(Value),
@@ -47,6 +49,8 @@ pub struct Snapshots {
     /// Arrays of which only the bounding box of the loop's accesses is copied. The copy's domain
     /// starts where the box does.
     pub boxed: Vec<Value>,
+    /// The results of inner loops that get a table.
+    pub stored: Vec<Value>,
 }
 
 pub struct Plan {
@@ -110,7 +114,9 @@ impl Facts<'_> {
             Key::Trips(scope) => structure.scope_of(owner(scope)),
             Key::Capacity(scope) => structure
                 .scope_of(structure.foralls_around(owner(scope)).last().expect("it is in one")),
-            Key::Snapshot(position, _) => structure.scope_of(structure.insts[position]),
+            Key::Snapshot(position, _) | Key::Table(position, _) => {
+                structure.scope_of(structure.insts[position])
+            }
             Key::Domain(value, _) | Key::Primal(value) | Key::Shadow(value) => {
                 structure.home(value)
             }
@@ -121,6 +127,10 @@ impl Facts<'_> {
         match key {
             Key::Trips(_) | Key::Capacity(_) | Key::Domain(..) => Type::INDEX,
             Key::Snapshot(_, value) | Key::Primal(value) => self.function.values.ty(value).clone(),
+            Key::Table(position, value) => {
+                let rank = self.structure.insts[position].axes().count();
+                ArrayType::of(self.function.values.scalar(value), rank).into()
+            }
             Key::Shadow(value) => shadow_type(self.function.values.ty(value)),
         }
     }

@@ -19,6 +19,7 @@ use super::plan::{Key, Plan};
 use super::runs::Run;
 use super::slice::Slice;
 use super::storage::{Storage, count};
+use super::stored;
 use crate::structure::ScopeId;
 
 pub struct Replay<'a, 'f> {
@@ -28,6 +29,8 @@ pub struct Replay<'a, 'f> {
     slice: &'a Slice,
     storage: &'a Storage,
     corners: FxHashMap<Value, Vec<Value>>,
+    /// For each result that is `stored`.
+    tables: FxHashMap<Value, Value>,
     /// For the body of each `While`, the variable that counts its trips.
     trips: FxHashMap<ScopeId, Value>,
 }
@@ -41,7 +44,7 @@ impl<'a, 'f> Replay<'a, 'f> {
         plan: &'a Plan,
         iteration: ScopeId,
         storage: &'a Storage,
-        corners: FxHashMap<Value, Vec<Value>>,
+        (corners, tables): (FxHashMap<Value, Vec<Value>>, FxHashMap<Value, Value>),
     ) -> Vec<Value> {
         let mut replay = Self {
             facts,
@@ -50,6 +53,7 @@ impl<'a, 'f> Replay<'a, 'f> {
             slice: &plan.slices[&iteration],
             storage,
             corners,
+            tables,
             trips: FxHashMap::default(),
         };
         rewriter.contents(facts.structure.scopes[iteration].region, &mut replay);
@@ -65,6 +69,23 @@ impl<'a, 'f> Replay<'a, 'f> {
         self.plan.records[scope].kept.iter().map(value).collect()
     }
 
+    fn stored_loop(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let (mut args, table) = (rewriter.values(&inst.args), self.tables[&inst.results[0]]);
+        args[1] = stored::replayed_end(&mut rewriter.builder, table, [args[0], args[1]]);
+        let body = rewriter.region(&inst.regions[0], self);
+        rewriter.locate(inst);
+        let types = rewriter.old.values.types(&inst.results);
+        let replayed = rewriter.builder.append(inst.op.clone(), &args, vec![body], &types);
+        let forall = self.facts.structure.scopes[self.iteration].owner.expect("a parallel loop");
+        let iteration: Vec<Value> =
+            forall.axes().map(|[index, ..]| rewriter.value(index)).collect();
+        for (result, replayed) in inst.results.iter().zip(replayed) {
+            let value =
+                stored::load(&mut rewriter.builder, self.tables[result], &iteration, replayed);
+            rewriter.bind(&[*result], &[value]);
+        }
+    }
+
     /// Copies a branch or a loop. Carried values outside the slice are bound to zero, and dead code
     /// elimination removes them.
     fn control_flow(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
@@ -77,6 +98,9 @@ impl<'a, 'f> Replay<'a, 'f> {
             }
         }
         let body = structure.body_of(inst);
+        if inst.results.iter().any(|result| self.tables.contains_key(result)) {
+            return self.stored_loop(rewriter, inst);
+        }
         if inst.op == Op::While {
             self.trips.insert(body, rewriter.builder.variable("a count of trips", Type::INDEX));
         }

@@ -23,6 +23,7 @@ use super::facts::{Facts, is_view};
 use super::plan::{Key, Plan};
 use super::runs::Run;
 use super::storage::count;
+use super::stored;
 use crate::arrays::{domain, duplicate, each_scalar, zeros_for};
 use crate::structure::ScopeId;
 use crate::twins::{Twins, copy_flows};
@@ -172,10 +173,18 @@ impl<'a, 'f> ForwardSweep<'a, 'f> {
             is_repeated: self.is_repeated,
             capacities: FxHashMap::default(),
             counters: FxHashMap::default(),
+            forall: inst,
+            tables: FxHashMap::default(),
         };
         if self.records && self.facts.has_adjoint(inst) {
             self.copy_whole(rewriter, inst);
             self.copy_boxes(rewriter, inst);
+            let position = self.facts.structure.position(inst);
+            for &result in &self.plan.snapshots[&position].stored {
+                let table = stored::allocate(self.facts, rewriter, inst, result);
+                measure.tables.insert(result, table);
+                self.made.insert(Key::Table(position, result), table);
+            }
             inst.walk(&mut |inner| {
                 if let Op::Forall(_) = inner.op {
                     let counted =
@@ -229,7 +238,7 @@ impl<'f> Rewrite<'f> for ForwardSweep<'_, 'f> {
     }
 }
 
-/// Copies a parallel loop, and instruments it to measure how large an iteration's tape must be.
+/// Copies a parallel loop, and instruments it to measure how large an iteration's tape must be, and to fill its tables.
 struct Measure<'a, 'f> {
     facts: &'a Facts<'f>,
     plan: &'a Plan,
@@ -238,6 +247,8 @@ struct Measure<'a, 'f> {
     /// current iteration's count.
     capacities: FxHashMap<ScopeId, Value>,
     counters: FxHashMap<ScopeId, Value>,
+    forall: &'f Inst,
+    tables: FxHashMap<Value, Value>,
 }
 
 impl<'f> Rewrite<'f> for Measure<'_, 'f> {
@@ -266,5 +277,13 @@ impl<'f> Rewrite<'f> for Measure<'_, 'f> {
             }
             yields
         });
+        for (result, &table) in
+            inst.results.iter().filter_map(|result| self.tables.get_key_value(result))
+        {
+            let iteration: Vec<Value> =
+                self.forall.axes().map(|[index, ..]| rewriter.value(index)).collect();
+            let value = rewriter.value(*result);
+            stored::store(&mut rewriter.builder, table, &iteration, value);
+        }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
-use forall_ir::analysis::{Affine, Shapes};
-use forall_ir::{Accumulation, BinaryOp, CompareOp, Forall, Inst, Op, Region, Scalar, Value};
+use forall_ir::analysis::{InstId, Shapes};
+use forall_ir::{
+    Accumulation, BinaryOp, CompareOp, Forall, Inst, Op, ReadKind, Region, Scalar, Value,
+};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;
@@ -113,9 +115,9 @@ impl<'f> Codegen<'f> {
     fn row(&mut self, inst: &'f Inst, lanes: [u32; 2], [index, start, end]: [Value; 3]) {
         let shapes = Shapes::new(self.old, inst);
         let aliases = &self.task.as_ref().expect("vectors are a task's").aliases;
-        let affine = &Affine::new(&self.definitions);
-        let groups = Groups::new(affine, aliases, &shapes, inst, (self.isa(), lanes[1]), true);
+        let groups = Groups::of_outlined(&self.definitions, aliases, &shapes, inst, self.isa());
         let analyses = (Rc::new(shapes), Rc::new(groups));
+        self.load_for_the_row(inst, index);
         if self.has_scalar_remainder(inst) {
             let len = self.builder.sub(end, start);
             let left_over = self.builder.binary_with(BinaryOp::Rem, len, lanes[0].into());
@@ -158,6 +160,27 @@ impl<'f> Codegen<'f> {
                 .map(|(front, back)| this.builder.select(is_back, back, front));
             this.part_of_row(inst, &analyses, lanes, [index, from, to], Part::Remainder);
         });
+    }
+
+    /// Loads, just once, what every iteration of a row starts by reading from an array that the loop writes. To change
+    /// that would be a race. LLVM cannot know, and each load would wait for the stores beside it.
+    fn load_for_the_row(&mut self, forall: &'f Inst, index: Value) {
+        self.row_loads.clear();
+        let body = &forall.regions[0];
+        let mut unknown = forall.inner_values();
+        unknown.retain(|value| *value == index || !body.params.contains(value));
+        for inst in body.body.iter().take_while(|inst| !inst.any(&|inner| inner.op.has_effect())) {
+            let is_load =
+                matches!(inst.op, Op::Load(_)) && self.read_kind(inst.args[0]) == ReadKind::Racy;
+            if (is_load || self.old.values.can_speculate(&inst.op, &inst.args))
+                && !inst.args.iter().any(|arg| unknown.contains(arg))
+            {
+                self.inst(inst);
+                unknown.remove(&inst.results[0]);
+                let loaded = is_load.then(|| (InstId::of(inst), self.scalar(inst.results[0])));
+                self.row_loads.extend(loaded);
+            }
+        }
     }
 
     /// Masked vector code is several times as long as scalar code, which counts in a large body. A long

@@ -37,7 +37,9 @@ impl<'f> Codegen<'f> {
         let (mut passed, mut has_launch): (Vec<Value>, bool) = (Vec::new(), false);
         inst.walk(&mut |inner| {
             if inner.launch().is_some() {
-                passed.extend(inner.args.iter().filter(|&&arg| self.old.values.ty(arg).array().is_some()));
+                passed.extend(
+                    inner.args.iter().filter(|&&arg| self.old.values.ty(arg).array().is_some()),
+                );
                 has_launch |= inner.results.is_empty();
             }
         });
@@ -47,7 +49,9 @@ impl<'f> Codegen<'f> {
         };
         let may_see = |inner: &Inst| match inner.op {
             Op::Load(_) => passed.iter().any(|&array| {
-                aliases.may_alias(array, inner.args[0]) || is_taped(array) || is_taped(inner.args[0])
+                aliases.may_alias(array, inner.args[0])
+                    || is_taped(array)
+                    || is_taped(inner.args[0])
             }),
             _ => inner.access().is_some() || inner.op.calls_rust(),
         };
@@ -76,7 +80,8 @@ impl<'f> Codegen<'f> {
     }
 
     pub(super) fn launch(&mut self, inst: &Inst, launch: &Shared<Launch>) {
-        let request = if self.defers && inst.results.is_empty() { Request::Defer } else { Request::Launch };
+        let request =
+            if self.defers && inst.results.is_empty() { Request::Defer } else { Request::Launch };
         self.forward(inst, request(self.launches[launch]));
     }
 

@@ -7,7 +7,9 @@
 use std::rc::Rc;
 
 use forall_ir::analysis::{InstId, Shape, Shapes};
-use forall_ir::{BinaryOp, CompareOp, Constant, MachineOp, Op, ReadKind, Scalar, Type, UnaryOp, Value};
+use forall_ir::{
+    BinaryOp, CompareOp, Constant, MachineOp, Op, ReadKind, Scalar, Type, UnaryOp, Value,
+};
 use rustc_hash::FxHashMap;
 
 use super::Codegen;

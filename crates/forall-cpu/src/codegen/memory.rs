@@ -81,8 +81,7 @@ impl Codegen<'_> {
 
     pub(super) fn flatten(&mut self, inst: &Inst) {
         let parts = self.parts(inst.args[0]);
-        let extents = parts[2 + self.old.values.array(inst.args[0]).rank..].iter().copied();
-        let len = extents.reduce(|a, b| self.builder.mul(a, b)).expect("an axis");
+        let len = self.builder.product(&parts[2 + self.old.values.array(inst.args[0]).rank..]);
         let start = self.builder.index(0);
         self.bind(&inst.results, &[parts[0], parts[1], start, len]);
     }

@@ -19,11 +19,13 @@ mod shuffles;
 mod traffic;
 mod words;
 
-use forall_ir::analysis::{Aliases, Definitions, InstId, Paces, Shape, cannot_be_nan, live_arrays_at_allocations};
+use forall_ir::analysis::{
+    Aliases, Definitions, InstId, Paces, Shape, cannot_be_nan, live_arrays_at_allocations,
+};
 use forall_ir::passes::remove_dead_code;
 use forall_ir::{
-    BinaryOp, Builder, CompareOp, Function, Inst, Launch, Message, Mode, Op, Region, Scalar, Shared, Type,
-    Value, ValueList,
+    BinaryOp, Builder, CompareOp, Function, Inst, Launch, Message, Mode, Op, Region, Scalar,
+    Shared, Type, Value, ValueList,
 };
 use forall_llvm::Effort;
 use forall_runtime::word_count;
@@ -79,8 +81,7 @@ pub fn task(refined: &Refined, streams: bool) -> Lowered {
     let (own, captured) = function.body.params.split_at(own_params);
     codegen.read_values(codegen.entry.context, BLOCK_PARAMS, own);
     codegen.read_values(codegen.entry.arguments, 0, captured);
-    let has_vectors =
-        function.body.any(&Inst::is_vectorized);
+    let has_vectors = function.body.any(&Inst::is_vectorized);
     let has_fields = function.body.any(&|inst| {
         inst.access().is_some_and(|(array, ..)| function.values.array(array).scalar_count() > 1)
     });
@@ -125,6 +126,8 @@ struct Codegen<'f> {
     paces: Paces,
     /// False in the later copies of an unrolled body, which need not prefetch.
     leads: bool,
+    /// What has been loaded ahead of the current row.
+    row_loads: FxHashMap<InstId, Value>,
     /// The old indices that a panic reports.
     iteration: Vec<Value>,
     live_arrays: FxHashMap<InstId, Vec<Value>>,
@@ -158,6 +161,7 @@ impl<'f> Codegen<'f> {
             lanes: None,
             patience: None,
             leads: true,
+            row_loads: FxHashMap::default(),
             iteration: Vec::new(),
             live_arrays: live_arrays_at_allocations(old),
             stack_bytes: 0,
@@ -276,6 +280,9 @@ impl<'f> Codegen<'f> {
             Op::Flatten => self.flatten(inst),
             &Op::Atomic(_, kind) => self.atomic(inst, kind),
             Op::Print(message) => self.print(inst, message),
+            Op::Load(_) if let Some(&loaded) = self.row_loads.get(&InstId::of(inst)) => {
+                self.bind(&inst.results, &[loaded]);
+            }
             Op::Load(_) | Op::Store(_) | Op::Accumulate(_) if self.grouped_access(inst) => {}
             Op::Load(_) => self.load(inst),
             Op::Store(_) => self.store(inst),

@@ -138,7 +138,7 @@ impl Codegen<'_> {
         let ty = self.old.values.array(array);
         let parts = self.parts(array);
         let size = self.builder.index(ty.element_bytes);
-        Some(parts[2 + ty.rank..].iter().fold(size, |size, &extent| self.builder.mul(size, extent)))
+        Some(self.builder.product(&[&[size], &parts[2 + ty.rank..]].concat()))
     }
 
     /// Memory for a local that Rust gets a reference to. Its type may ask for any alignment that

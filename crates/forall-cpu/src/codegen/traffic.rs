@@ -3,8 +3,8 @@
 use forall_ir::analysis::InstId;
 use forall_ir::{BinaryOp, CompareOp, Inst, MachineOp, Op, Type, Value};
 
-use super::{Codegen, Task};
 use super::memory::Address;
+use super::{Codegen, Task};
 use crate::cost;
 
 impl<'f> Codegen<'f> {
@@ -20,13 +20,16 @@ impl<'f> Codegen<'f> {
             Some(&axis) => {
                 let later = &self.parts(access.args[0])[2 + ty.rank + axis + 1..];
                 let elements = self.builder.index(cost::PREFETCH_ROWS * ty.element_bytes);
-                self.builder.product(elements, later)
+                self.builder.product(&[&[elements], later].concat())
             }
             None if traffic.prefetched.contains(&InstId::of(access)) => {
-                let (extents, builder) = (&self.parts(access.args[0])[2 + ty.rank..], &mut self.builder);
-                let [size, near, far] = [ty.element_bytes, 0, cost::PREFETCH_BYTES].map(|bytes| builder.index(bytes));
-                let bytes = builder.product(size, extents);
-                let is_small = builder.compare_with(CompareOp::Lt, bytes, cost::LEAST_PREFETCHED_BYTES);
+                let (extents, builder) =
+                    (&self.parts(access.args[0])[2 + ty.rank..], &mut self.builder);
+                let [size, near, far] =
+                    [ty.element_bytes, 0, cost::PREFETCH_BYTES].map(|bytes| builder.index(bytes));
+                let bytes = builder.product(&[&[size], extents].concat());
+                let is_small =
+                    builder.compare_with(CompareOp::Lt, bytes, cost::LEAST_PREFETCHED_BYTES);
                 builder.select(is_small, near, far)
             }
             None => return,

@@ -74,13 +74,12 @@ fn leads(affine: &Affine, forall: &Inst, array: Value) -> Option<Vec<Linear<Valu
         })
         .collect();
     let inside = forall.inner_values();
-    let lead = |(&position, [index, ..]): (&Value, [Value; 3])| {
-        let lead = affine.form(position).minus(&Linear::term(index))?;
-        let is_fixed = lead.keys().all(|atom| !inside.contains(&atom));
-        is_fixed.then_some(lead)
+    let is_fixed = |leads: &Vec<Linear<Value>>| {
+        !leads.iter().flat_map(Linear::keys).any(|atom| inside.contains(&atom))
     };
     (stored.len() == ty.scalar_count() && !ty.fields_overlap())
-        .then(|| element.iter().zip(forall.axes()).map(lead).collect())?
+        .then(|| affine.leads(element, forall))?
+        .filter(is_fixed)
 }
 
 /// If `inst` asks for a start or an extent of what `allocation` makes, binds it to the answer.

@@ -39,7 +39,9 @@ fn reorder(region: &mut Region, values: &ValueTable, gathered: &FxHashSet<Value>
         let depends = inst.args.iter().any(|arg| made.contains(arg));
         let ends_the_wait = match inst.op {
             _ if is_pure => false,
-            _ if is_gather => depends || waiting.first().is_some_and(|load| load.args[0] != inst.args[0]),
+            _ if is_gather => {
+                depends || waiting.first().is_some_and(|load| load.args[0] != inst.args[0])
+            }
             Op::Check(_) | Op::Load(_) | Op::Binary(..) => depends,
             _ => true,
         };

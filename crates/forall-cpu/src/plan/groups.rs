@@ -8,11 +8,12 @@
 //!
 //! Such a *group* runs as one access: loads where the first stands, and stores and accumulations where the last
 //! does. That is legal if none passes an access that may touch its bytes, or a check. A load may pass a
-//! check if an earlier one has shown that its element exists, and an accumulation always, since a panic may lose it anyway. This changes no IR: `codegen` follows it.
+//! check if an earlier one has shown that its element exists, and an accumulation always, since a panic may lose
+//! it anyway. This changes no IR: `codegen` follows it.
 
 use std::rc::Rc;
 
-use forall_ir::analysis::{Affine, Aliases, InstId, Linear, Shapes};
+use forall_ir::analysis::{Affine, Aliases, Definitions, InstId, Linear, Shapes};
 use forall_ir::{Function, Inst, Mode, Op, Region, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -47,6 +48,27 @@ pub struct Group<'f> {
 pub struct Groups<'f>(FxHashMap<InstId, Rc<Group<'f>>>);
 
 impl<'f> Groups<'f> {
+    /// For a vectorized loop of a task.
+    pub fn of_outlined(
+        definitions: &Definitions,
+        aliases: &Aliases,
+        shapes: &Shapes,
+        forall: &'f Inst,
+        isa: Isa,
+    ) -> Self {
+        match &forall.op {
+            Op::Forall(shape) if shapes.gather_count(forall) > 0 => Self::new(
+                &Affine::new(definitions),
+                aliases,
+                shapes,
+                forall,
+                (isa, shape.lanes[1]),
+                true,
+            ),
+            _ => Self::default(),
+        }
+    }
+
     /// Until the loop `is_outlined`, its atomic accumulations are taken to go into private copies.
     pub fn new(
         affine: &Affine,

@@ -130,6 +130,9 @@ pub fn has_independent_trips<'f>(
         Op::Local(_) | Op::Scratch => true,
         _ => inst.op.has_effect(),
     });
+    if !is_regular {
+        return false;
+    }
     let trips = LoopAccesses::of_trips(affine, inner);
     let mut stores = trips.accesses.iter().filter(|access| !access.is_read()).peekable();
     // Handles that the parallel loop captures are different arrays, and so are its locals.
@@ -137,16 +140,14 @@ pub fn has_independent_trips<'f>(
         !inside.contains(&array)
             || matches!(affine.definitions.op(array), Some((Op::Local(_) | Op::Scratch, _)))
     };
-    is_regular
-        && (stores.peek().is_none()
-            || !can_panic(inner)
-                && trips.accesses.len() <= cost::MOST_INNER_ACCESSES
-                && trips.accesses.iter().all(|access| is_own(access.array))
-                && stores.all(|store| {
-                    let mut rivals =
-                        trips.accesses.iter().filter(|other| other.array == store.array);
-                    rivals.all(|other| !trips.may_collide(store, other))
-                }))
+    stores.peek().is_none()
+        || !can_panic(inner)
+            && trips.accesses.len() <= cost::MOST_INNER_ACCESSES
+            && trips.accesses.iter().all(|access| is_own(access.array))
+            && stores.all(|store| {
+                let mut rivals = trips.accesses.iter().filter(|other| other.array == store.array);
+                rivals.all(|other| !trips.may_collide(store, other))
+            })
 }
 
 struct Chooser<'a, 'f> {
@@ -184,7 +185,7 @@ impl<'f> Chooser<'_, 'f> {
                 along.is_gather(inst) && shuffled_stride(function, &along, inst).is_none(),
             );
         });
-        let trips = affine.form(end).minus(&affine.form(start))?.as_constant();
+        let trips = affine.distance(start, end);
         let least = match gathers {
             0 => cost::SHORTEST_CONTIGUOUS_LOOP,
             _ => cost::SHORTEST_INNER_REDUCTION,

@@ -13,12 +13,11 @@
 use forall_ir::analysis::{Affine, Aliases, Definitions};
 use forall_ir::passes::launch;
 use forall_ir::{
-    BinaryOp, Builder, CompareOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Service,
-    Type, Value, ValueList,
+    BinaryOp, CompareOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value, ValueList,
 };
 
 use super::privatize::{Copies, Sharing, Strategy};
-use super::work::estimate;
+use super::work::{estimate, threads_if};
 use crate::Cpu;
 use crate::cost::{LONG_CALL, PARALLEL_WORK, SHORT_CALL, WORK_FOR_A_SLOT};
 
@@ -97,10 +96,7 @@ impl<'f> Site<'_, 'f> {
         let builder = &mut self.rewriter.builder;
         let is_large = builder.compare_with(CompareOp::Lt, self.work, PARALLEL_WORK.into());
         let is_large = builder.not(is_large);
-        let count = |builder: &mut Builder| {
-            builder.emit(Op::Service(Service::Threads), &[], &[Type::INDEX])
-        };
-        let threads = builder.or_zeros(is_large, count)[0];
+        let threads = threads_if(builder, is_large);
         let workers = builder.binary_with(BinaryOp::Max, threads, 1);
 
         let is_shared = builder.compare_with(CompareOp::Ne, workers, 1);

@@ -73,11 +73,7 @@ impl<'f> Versioning<'f> for Rectangles<'_, 'f> {
             (is_diagonal && inner.regions[1].body.is_empty()).then_some((axes[rank][0], true))?
         } else {
             let [[column, start, end]] = inner.axes().collect::<Vec<_>>()[..] else { return None };
-            let slope = |bound: Value| {
-                let form = self.affine.form(bound);
-                let is_known = form.keys().all(|atom| atom == row || !inside.contains(&atom));
-                is_known.then(|| form.coefficient(row).abs())
-            };
+            let slope = |bound: Value| Some(self.affine.slope(bound, row, &inside)?.abs());
             let slopes = slope(start)? + slope(end)?;
             let is_parallel = matches!(inner.op, Op::Forall(_))
                 || has_independent_trips(self.affine, inner, &inside);

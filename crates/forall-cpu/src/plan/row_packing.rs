@@ -11,7 +11,7 @@
 
 use forall_ir::analysis::{Aliases, InstId, Shapes};
 use forall_ir::{
-    ArrayType, CompareOp, Function, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value, ValueList,
+    ArrayType, Function, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
@@ -155,12 +155,7 @@ impl<'f> Rewrite<'f> for Copier<'_, 'f> {
             rewriter.locate(row.loads[0]);
             let (builder, len) = (&mut rewriter.builder, bounds[outer.len()]);
             let copy = builder.value(Op::Scratch, &[len], ty.into());
-            let tests = outer
-                .iter()
-                .zip(bounds)
-                .map(|(&index, &bound)| builder.compare(CompareOp::Lt, index, bound));
-            let tests: Vec<Value> = tests.collect();
-            let (is_inside, zero) = (builder.all(tests), builder.index(0));
+            let (is_inside, zero) = (builder.is_in_bounds(&outer, bounds), builder.index(0));
             builder.when(is_inside, |builder| {
                 builder.counted_loop([zero, len], &[], |builder, at, _| {
                     let value = builder.load(array, field, &[&outer[..], &[at]].concat());

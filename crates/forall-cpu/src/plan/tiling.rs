@@ -34,16 +34,15 @@ impl<'f> Versioning<'f> for Tiling<'_, 'f> {
             return None;
         }
         let across = Shapes::new(self.function, forall);
-        let jumps_rows = |inst: &Inst| {
-            across.is_gather(inst) && across.is_strided(inst) && across.spacing(inst).is_none()
-        };
         let is_transposed = |&axis: &usize| {
             let along = Shapes::along(self.function, forall, body.params[axis]);
             body.any(&|inst| {
-                jumps_rows(inst) && along.spacing(inst).is_some_and(|bytes| bytes != 0)
+                across.jumps_rows(inst) && along.spacing(inst).is_some_and(|bytes| bytes != 0)
             })
         };
-        body.any(&jumps_rows).then(|| (0..last).rfind(is_transposed))?.map(|axis| [axis, last])
+        body.any(&|inst| across.jumps_rows(inst))
+            .then(|| (0..last).rfind(is_transposed))?
+            .map(|axis| [axis, last])
     }
 
     fn pays(

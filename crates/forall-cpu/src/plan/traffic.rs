@@ -46,12 +46,15 @@ impl Traffic {
     fn add_descending(&mut self, affine: &Affine, forall: &Inst) {
         let function = affine.definitions.function;
         let (shapes, inside) = (Shapes::new(function, forall), forall.inner_values());
-        let jumps_rows = |inst: &Inst| {
-            shapes.is_gather(inst) && shapes.is_strided(inst) && shapes.spacing(inst).is_none()
+        let is_short = |inst: &Inst| {
+            let trips = affine.distance(inst.args[0], inst.args[1]);
+            trips.is_some_and(|trips| trips <= 2 * cost::PREFETCH_ROWS as i128)
         };
         let descends = |inst: &Inst| match inst.op {
-            Op::For { .. } => !inst.regions[0].any(&|inner| inner.op.is_loop()),
-            Op::Forall(Forall { rank: 2, internal: true, .. }) => inst.any(&jumps_rows),
+            Op::For { .. } => !is_short(inst) && !inst.regions[0].any(&|inner| inner.op.is_loop()),
+            Op::Forall(Forall { rank: 2, internal: true, .. }) => {
+                inst.any(&|inner| shapes.jumps_rows(inner))
+            }
             _ => false,
         };
         let axis_of = |access: &Inst, index: Value| {

@@ -46,11 +46,8 @@ pub struct Tile {
 impl UnrollAndJam<'_, '_> {
     fn staggered_loops(&self, forall: &Inst, row: Value) -> FxHashSet<InstId> {
         let (inside, values) = (forall.inner_values(), &self.affine.definitions.function.values);
-        let follows = |&bound: &Value| {
-            let form = self.affine.form(bound);
-            form.coefficient(row).abs() <= 1
-                && form.keys().all(|atom| atom == row || !inside.contains(&atom))
-        };
+        let follows =
+            |&bound: &Value| matches!(self.affine.slope(bound, row, &inside), Some(-1..=1));
         let is_staggered = |inst: &&Inst| {
             matches!(inst.op, Op::For { .. })
                 && *values.ty(inst.args[0]) == Type::INDEX

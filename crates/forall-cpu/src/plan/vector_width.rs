@@ -74,9 +74,8 @@ impl<'f> Rewrite<'f> for Chooser<'_> {
                 let lanes = candidate.lanes(self.affine.definitions, self.cpu);
                 // A loop of a few trips would otherwise be all remainder.
                 let [_, start, end] = inst.axes().last().expect("a loop has an axis");
-                let trips = self.affine.form(end).minus(&self.affine.form(start));
-                let trips = trips
-                    .and_then(|trips| u32::try_from(trips.as_constant()?).ok()?.checked_ilog2());
+                let trips = self.affine.distance(start, end);
+                let trips = trips.and_then(|trips| u32::try_from(trips).ok()?.checked_ilog2());
                 let lanes = [
                     trips.map_or(lanes[0], |bits| lanes[0].min(1 << bits).max(lanes[1])),
                     lanes[1],
@@ -152,7 +151,8 @@ impl<'a> Candidate<'a> {
 
     fn speedup(&self, cpu: &Cpu) -> f64 {
         let lanes = self.native_lanes(cpu);
-        let [scalar, vector] = self.costs(&self.forall.regions[0], [lanes, cpu.isa.lanes_of(8)].map(f64::from));
+        let [scalar, vector] =
+            self.costs(&self.forall.regions[0], [lanes, cpu.isa.lanes_of(8)].map(f64::from));
         scalar * f64::from(lanes) / vector
     }
 

@@ -3,13 +3,20 @@
 //! A launch uses it to decide how many threads to wake, and into how many blocks to cut the domain.
 
 use crate::cost;
-use forall_ir::{BinaryOp, Builder, Inst, Op, Region, Rewriter, Scalar, Value};
+use forall_ir::{BinaryOp, Builder, Inst, Op, Region, Rewriter, Scalar, Service, Type, Value};
 use rustc_hash::FxHashSet;
 
 /// Builds the estimate, ahead of the loop. Each plain call counts for `call`.
 pub fn estimate(rewriter: &mut Rewriter, forall: &Inst, call: f64) -> Value {
     let work = of_loop(rewriter, forall, &forall.inner_values(), call);
     rewriter.builder.cast(work, Scalar::U64)
+}
+
+/// Builds the number of threads, or 0 if the work is not large. Small work must not start a pool.
+pub fn threads_if(builder: &mut Builder, is_large: Value) -> Value {
+    let count =
+        |builder: &mut Builder| builder.emit(Op::Service(Service::Threads), &[], &[Type::INDEX]);
+    builder.or_zeros(is_large, count)[0]
 }
 
 fn of_loop(rewriter: &mut Rewriter, inst: &Inst, inside: &FxHashSet<Value>, call: f64) -> Value {

@@ -101,7 +101,8 @@ impl Task {
     #[inline]
     pub fn can_wait(&self, inputs: &[u64]) -> bool {
         let (starts, ends) = inputs[2..].split_at(self.header.shape.rank);
-        (inputs[0] <= cost::MOST_BATCHED_WORK || self.cpu.eager && self.routine(Variant::Usual).is_ok())
+        (inputs[0] <= cost::MOST_BATCHED_WORK
+            || self.cpu.eager && self.routine(Variant::Usual).is_ok())
             && inputs[1] == u64::MAX
             && self.simple_routine().is_some_and(Routine::cannot_fail)
             && starts.iter().zip(ends).all(|(start, end)| start < end)
@@ -122,7 +123,8 @@ impl Task {
         let (routine, rank) = (self.simple_routine().expect("it can wait"), self.header.shape.rank);
         let (domain, captured) = inputs[2..].split_at(2 * rank);
         let wanted = parts as u64;
-        let blocks = Blocks::new(&domain[..rank], &domain[rank..], wanted, self.header.grains, wanted);
+        let blocks =
+            Blocks::new(&domain[..rank], &domain[rank..], wanted, self.header.grains, wanted);
         let [first, end] = [part, part + 1].map(|part| (blocks.count * part).div_ceil(parts));
         let bounds = &mut [0; 2 * MOST_SIMPLE_AXES][..2 * rank];
         for number in first..end {
@@ -239,14 +241,21 @@ impl Task {
 /// # Safety
 /// As `Task::launch`, for its `simple_routine` and a part of its domain.
 #[inline]
-unsafe fn run_alone(routine: &Routine, bounds: &[u64], captured: &[u64], tape: &Tape) -> Result<(), Fault> {
+unsafe fn run_alone(
+    routine: &Routine,
+    bounds: &[u64],
+    captured: &[u64],
+    tape: &Tape,
+) -> Result<(), Fault> {
     const BOUNDS: usize = BLOCK_PARAMS + 1;
     let mut words = [0; BOUNDS + 2 * MOST_SIMPLE_AXES];
     words[BOUNDS..][..bounds.len()].copy_from_slice(bounds);
     words[FIRST_FAILED] = NONE_FAILED.as_ptr().expose_provenance() as u64;
     let (arguments, context) = (captured.as_ptr().cast_mut(), words.as_mut_ptr().cast());
     // SAFETY: the caller's promise. A task only reads its arguments, and this one has no results.
-    routine.with_workspace(|workspace| unsafe { routine.call(arguments, null_mut(), context, workspace, tape) })
+    routine.with_workspace(|workspace| unsafe {
+        routine.call(arguments, null_mut(), context, workspace, tape)
+    })
 }
 
 impl Run<'_> {

@@ -195,37 +195,55 @@ impl Service {
                 };
                 (input_words, Box::new(serve))
             }
-            Request::Print(site) => (site.word_count(), Box::new(move |frame, words, _| {
+            Request::Print(site) => (
+                site.word_count(),
+                Box::new(move |frame, words, _| {
                     frame.output.print(0, || site.render(words));
                     Ok(())
-                })),
-            Request::Allocate(allocation) => (allocation.input_words(), Box::new(move |frame, inputs, outputs| {
+                }),
+            ),
+            Request::Allocate(allocation) => (
+                allocation.input_words(),
+                Box::new(move |frame, inputs, outputs| {
                     // SAFETY: these are the inputs of the request, from the program that has it.
                     outputs.extend(unsafe { allocation.serve(frame, inputs, litters) }?);
                     Ok(())
-                })),
-            Request::Push { site, types, loc } => (types.iter().map(word_count).sum(), Box::new(move |frame, words, _| {
+                }),
+            ),
+            Request::Push { site, types, loc } => (
+                types.iter().map(word_count).sum(),
+                Box::new(move |frame, words, _| {
                     // SAFETY: these are the arguments of the `Push`.
                     unsafe { frame.push_record(&site, &types, words) }
                         .map_err(|fault| fault.at(&loc))
-                })),
-            Request::Pop { types, live } => (live, Box::new(move |frame, live, outputs| {
+                }),
+            ),
+            Request::Pop { types, live } => (
+                live,
+                Box::new(move |frame, live, outputs| {
                     frame.pop_record(&types, live, outputs);
                     Ok(())
-                })),
-            Request::Host { function, inputs } => (inputs.iter().map(word_count).sum(), Box::new(move |_, words, outputs| {
+                }),
+            ),
+            Request::Host { function, inputs } => (
+                inputs.iter().map(word_count).sum(),
+                Box::new(move |_, words, outputs| {
                     let results = (function.run)(&scalars(&inputs, words))?;
                     results.into_iter().for_each(|result| push_scalar(outputs, result));
                     Ok(())
-                })),
-            Request::Service { service, inputs, loc } => (inputs.iter().map(word_count).sum(), Box::new(move |frame, words, outputs| {
+                }),
+            ),
+            Request::Service { service, inputs, loc } => (
+                inputs.iter().map(word_count).sum(),
+                Box::new(move |frame, words, outputs| {
                     let result = match service {
                         forall_ir::Service::Threads => Some(crate::pool::threads().into()),
                         _ => service.run(&scalars(&inputs, words), &loc, &frame.inspections)?,
                     };
                     result.into_iter().for_each(|result| push_scalar(outputs, result));
                     Ok(())
-                })),
+                }),
+            ),
         };
         Self { input_words, serve, deferred }
     }

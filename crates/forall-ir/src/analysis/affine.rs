@@ -2,10 +2,10 @@
 //!
 //! `2 * (i + 1) - n` becomes `2 i - n + 2`, so two indices can be compared by subtracting their forms.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Combination, Definitions, Linear};
-use crate::{Op, Value};
+use crate::{Inst, Op, Value};
 
 /// Larger forms are left as atoms. With small coefficients, no loop that ends can step an index
 /// right round the 64-bit range, and sums of 64-bit terms stay far inside an `i128`.
@@ -39,6 +39,27 @@ impl<'d, 'f> Affine<'d, 'f> {
             Some(constant) => Linear::constant(constant.as_i128()),
             None => self.forms.get(&value).cloned().unwrap_or_else(|| Linear::term(value)),
         }
+    }
+
+    /// `to - from`, if it is a constant.
+    pub fn distance(&self, from: Value, to: Value) -> Option<i128> {
+        self.form(to).minus(&self.form(from))?.as_constant()
+    }
+
+    /// How much `value` grows with `index`, if it depends on nothing else from `inside` a loop.
+    pub fn slope(&self, value: Value, index: Value, inside: &FxHashSet<Value>) -> Option<i128> {
+        let form = self.form(value);
+        let is_known = form.keys().all(|atom| atom == index || !inside.contains(&atom));
+        is_known.then(|| form.coefficient(index))
+    }
+
+    /// For each axis of a loop, by how much one of the `positions` is ahead of its index.
+    pub fn leads(&self, positions: &[Value], of: &Inst) -> Option<Vec<Linear<Value>>> {
+        let lead = |(&position, [index, ..]): (&Value, [Value; 3])| {
+            self.form(position).minus(&Linear::term(index))
+        };
+        (positions.len() == of.axes().count())
+            .then(|| positions.iter().zip(of.axes()).map(lead).collect())?
     }
 
     fn decompose(&self, value: Value) -> Option<Linear<Value>> {

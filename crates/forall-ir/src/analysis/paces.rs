@@ -102,7 +102,7 @@ fn array_counter(affine: &Affine, inst: &Inst) -> Option<Value> {
         let counter = body.params[k];
         *affine.definitions.function.values.ty(counter) == Type::INDEX
             && test.yields[k + 1] == test.params[k]
-            && affine.form(body.yields[k]).minus(&affine.form(counter)).and_then(|step| step.as_constant()) == Some(1)
+            && affine.distance(counter, body.yields[k]) == Some(1)
             && steps_through_array(affine, inst, counter)
     };
     (0..body.params.len()).find(counts).map(|k| body.params[k])

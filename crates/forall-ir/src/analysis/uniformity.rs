@@ -111,6 +111,11 @@ impl<'f> Shapes<'f> {
             && indices.iter().all(|&index| self.step(index).is_some())
     }
 
+    /// Whether an instruction is an access whose lanes lie whole rows apart.
+    pub fn jumps_rows(&self, inst: &Inst) -> bool {
+        self.is_gather(inst) && self.is_strided(inst) && self.spacing(inst).is_none()
+    }
+
     /// Whether all lanes of an access touch one place.
     pub fn is_one_place(&self, access: &Inst) -> bool {
         let (array, _, indices) = access.access().expect("an access");

@@ -58,8 +58,9 @@ impl Builder {
         self.binary(BinaryOp::Sub, a, b)
     }
 
-    pub fn product(&mut self, first: Value, factors: &[Value]) -> Value {
-        factors.iter().fold(first, |product, &factor| self.mul(product, factor))
+    pub fn product(&mut self, counts: &[Value]) -> Value {
+        let one = self.index(1);
+        counts.iter().fold(one, |product, &factor| self.mul(product, factor))
     }
 
     pub fn mul(&mut self, a: Value, b: Value) -> Value {
@@ -138,6 +139,18 @@ impl Builder {
         let inner = self.values.array(array).fields[field].inner.clone();
         bounds.extend(inner.iter().map(|axis| self.index(axis.len)));
         bounds
+    }
+
+    pub fn is_in_bounds(&mut self, indices: &[Value], bounds: &[Value]) -> Value {
+        let each =
+            indices.iter().zip(bounds).map(|(&at, &end)| self.compare(CompareOp::Lt, at, end));
+        let each: Vec<Value> = each.collect();
+        self.all(each)
+    }
+
+    pub fn element_count(&mut self, array: Value) -> Value {
+        let extents = self.extents(array);
+        self.product(&extents)
     }
 
     pub fn load(&mut self, array: Value, field: usize, indices: &[Value]) -> Value {

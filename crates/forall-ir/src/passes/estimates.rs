@@ -61,8 +61,8 @@ pub fn has_long_sums(
 
 /// How many scalars one field of an array has in all.
 pub fn scalar_count(builder: &mut Builder, array: Value, field: usize) -> Value {
-    let (bounds, one) = (builder.index_bounds(array, field), builder.index(1));
-    let count = bounds.into_iter().fold(one, |count, bound| builder.mul(count, bound));
+    let bounds = builder.index_bounds(array, field);
+    let count = builder.product(&bounds);
     builder.cast(count, Scalar::F64)
 }
 

@@ -87,7 +87,9 @@ impl Emitter<'_> {
                 self.call("i1", &format!("llvm.vector.reduce.and.{}", type_suffix(&mask.ty)), args)
             }
             // All targets are little-endian, where the first lane becomes the lowest bit.
-            (MachineOp::LaneBits, [mask]) if mask.ty.lanes() == 64 => format!("bitcast {mask} to i64"),
+            (MachineOp::LaneBits, [mask]) if mask.ty.lanes() == 64 => {
+                format!("bitcast {mask} to i64")
+            }
             (MachineOp::LaneBits, [mask]) => {
                 let lanes = mask.ty.lanes();
                 let bits = self.temporary(result, format_args!("bitcast {mask} to i{lanes}"));

@@ -173,6 +173,34 @@ fn either_array(x: &Vector) -> f64 {
     total
 }
 
+/// The inner loops' results are stored if there are enough `TERMS`. The last one's cannot be, since it has a tape.
+#[kernel]
+fn layer<const TERMS: usize>(x: &Vector) -> f64 {
+    let (n, mut total) = (x.len(), 0.0);
+    for [i, j] in forall([2..5, 1..n]) {
+        let (mut sum, mut squares, mut product) = (0.0, x[j], 1.0);
+        for k in 0..TERMS * n {
+            sum += x[(i + k) % n] * x[j] / n as f64;
+            squares += x[k % n].powi(2);
+        }
+        for k in 0..n.min(4 * TERMS) {
+            product = (product * x[k]).sin();
+        }
+        total += sum.sin() * squares.sqrt() * product;
+    }
+    total
+}
+
+#[kernel]
+fn layers(x: &Vector) -> f64 {
+    layer::<0>(x) + layer::<3>(x)
+}
+
+fn costly_results_are_stored(device: &Device) {
+    differentiates!(device, layers, 11);
+    differentiates!(device, layers, 1);
+}
+
 fn stencils_become_gathers(device: &Device) {
     differentiates!(device, diffusion, 55);
     differentiates!(device, edges, 37);
@@ -194,5 +222,5 @@ fn indices_may_come_from_data(device: &Device) {
 }
 
 cases! {
-    stencils_become_gathers, nests_turn_round, indices_may_come_from_data,
+    stencils_become_gathers, nests_turn_round, indices_may_come_from_data, costly_results_are_stored,
 }

@@ -139,9 +139,7 @@ impl<'f> Fuser<'_, 'f> {
         for &array in &chain.arrays {
             let extents = self.temporaries.extents(rewriter, array);
             let element = rewriter.builder.index(rewriter.old.values.array(array).element_bytes);
-            let size = extents
-                .into_iter()
-                .fold(element, |size, extent| rewriter.builder.mul(size, extent));
+            let size = rewriter.builder.product(&[&[element], &extents[..]].concat());
             bytes = rewriter.builder.add(bytes, size);
         }
         let terms = Terms::new(&mut rewriter.builder);

@@ -14,7 +14,7 @@ use forall_ir::analysis::structure::Structure;
 use forall_ir::analysis::{Affine, InstId, Linear};
 use forall_ir::passes::WithoutChecks;
 use forall_ir::{BinaryOp, Forall, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chains::Chain;
 use super::temporaries::{element_uses, is_fixed_for};
@@ -41,15 +41,6 @@ fn accesses(forall: &Inst) -> Vec<&Inst> {
     let mut found = Vec::new();
     forall.walk(&mut |inst| found.extend(inst.access().map(|_| inst)));
     found
-}
-
-/// For each axis of `forall`, by how much the position of an access is ahead of the index.
-fn leads(affine: &Affine, forall: &Inst, access: &Inst) -> Option<Vec<Linear<Value>>> {
-    let (_, _, indices) = access.access().filter(|each| each.2.len() == forall.axes().count())?;
-    let lead = |(&position, [index, ..]): (&Value, [Value; 3])| {
-        affine.form(position).minus(&Linear::term(index))
-    };
-    indices.iter().zip(forall.axes()).map(lead).collect()
 }
 
 fn sum(a: &[i128], b: &[i128]) -> Offset {
@@ -110,7 +101,7 @@ impl<'f> Recomputation<'f> {
         let array = store.args[0];
         let allocation =
             structure.definitions.inst(array).filter(|inst| inst.op == Op::Allocate)?;
-        let stored = leads(affine, forall, store)?;
+        let stored = affine.leads(store.access()?.2, forall)?;
         // Another run of the chain must not be able to read what this one would have stored.
         let is_fixed = |value: Value| is_fixed_for(structure, allocation, value);
         let is_steady = stored.iter().flat_map(Linear::keys).all(is_fixed)
@@ -118,8 +109,9 @@ impl<'f> Recomputation<'f> {
         let (mut readers, mut loads) = (Vec::new(), Vec::new());
         for &reader in later {
             for load in accesses(reader).into_iter().filter(|inst| inst.args[0] == array) {
-                let leads =
-                    leads(affine, reader, load).filter(|_| load.written_array().is_none())?;
+                let leads = affine
+                    .leads(load.access()?.2, reader)
+                    .filter(|_| load.written_array().is_none())?;
                 let offset = leads
                     .iter()
                     .zip(&stored)
@@ -200,8 +192,15 @@ impl<'f> Recomputation<'f> {
             rewriter.open(body);
             let indices = rewriter.values(&body.params).to_vec();
             let at = vec![0; indices.len()];
-            let mut pass =
-                Substitution { plan: self, affine, indices, forall, at, known: Vec::new() };
+            let mut pass = Substitution {
+                plan: self,
+                affine,
+                indices,
+                forall,
+                inside: forall.inner_values(),
+                at,
+                known: Vec::new(),
+            };
             rewriter.contents(body, &mut WithoutChecks(&mut pass));
             rewriter.locate(forall);
             let body = rewriter.builder.close(&[]);
@@ -242,6 +241,7 @@ struct Substitution<'a, 'f> {
     indices: Vec<Value>,
     /// The loop that is being copied, and how far ahead of the consumer its iteration is.
     forall: &'f Inst,
+    inside: FxHashSet<Value>,
     at: Offset,
     /// What has been loaded or computed since the last store.
     known: Vec<(Element, Value)>,
@@ -249,10 +249,10 @@ struct Substitution<'a, 'f> {
 
 impl<'f> Substitution<'_, 'f> {
     fn element(&self, load: &Inst) -> Option<Element> {
-        let ((array, field, _), inside) = (load.access()?, self.forall.inner_values());
-        let leads = leads(self.affine, self.forall, load)?;
+        let (array, field, indices) = load.access()?;
+        let leads = self.affine.leads(indices, self.forall)?;
         let fixed = |(lead, &at): (&Linear<Value>, &i128)| {
-            lead.offset(at).filter(|_| !lead.keys().any(|atom| inside.contains(&atom)))
+            lead.offset(at).filter(|_| !lead.keys().any(|atom| self.inside.contains(&atom)))
         };
         Some((array, field, leads.iter().zip(&self.at).map(fixed).collect::<Option<_>>()?))
     }

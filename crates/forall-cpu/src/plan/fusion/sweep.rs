@@ -3,10 +3,11 @@
 use forall_ir::analysis::Affine;
 use forall_ir::passes::WithoutChecks;
 use forall_ir::{
-    BinaryOp, Builder, Forall, Op, Rewrite, Rewriter, Scalar, Service, Term, Terms, Type, Value,
+    BinaryOp, Builder, Forall, Op, Rewrite, Rewriter, Scalar, Term, Terms, Type, Value,
 };
 
 use super::chains::{Chain, Lag, Link};
+use crate::plan::work::threads_if;
 use crate::{Cpu, cost};
 
 /// Indices below this can be shifted as `i64`s.
@@ -21,14 +22,11 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// Builds the number of threads, or 0 if the arrays are small. Those must not start a pool.
+    /// Builds the number of threads, or 0 if the arrays are small.
     pub fn threads(self, builder: &mut Builder, cpu: &Cpu) -> Value {
         let least = cpu.threshold(cost::LEAST_FUSED_BYTES) as i128;
         let is_large = Terms::new(builder).of(self.bytes).ge(least).value;
-        let count = |builder: &mut Builder| {
-            builder.emit(Op::Service(Service::Threads), &[], &[Type::INDEX])
-        };
-        builder.or_zeros(is_large, count)[0]
+        threads_if(builder, is_large)
     }
 
     /// The number of rows, and the bytes of one. Neither is 0.

@@ -116,8 +116,8 @@ impl<'f> Temporaries<'f> {
     /// Builds the number of elements in a row of each.
     pub fn row_lens(&self, rewriter: &mut Rewriter, chain: usize) -> Vec<Value> {
         let len = |each: &Temporary| {
-            let (extents, builder) = (rewriter.values(&each.extents()[1..]), &mut rewriter.builder);
-            extents.into_iter().fold(builder.index(1), |len, extent| builder.mul(len, extent))
+            let extents = rewriter.values(&each.extents()[1..]);
+            rewriter.builder.product(&extents)
         };
         self.of_chain(chain).map(len).collect()
     }

@@ -97,7 +97,9 @@ impl<'a> Copies<'a> {
                 launch_over(builder, domain, &[array], cpu, |builder, places, captured| {
                     for &field in &fields {
                         let identity = builder.constant(identity(field));
-                        places.iter().for_each(|at| builder.store(captured[0], field, at, identity));
+                        places
+                            .iter()
+                            .for_each(|at| builder.store(captured[0], field, at, identity));
                     }
                 });
             }
@@ -129,7 +131,8 @@ impl<'a> Copies<'a> {
             for (bounds, fields) in by_bounds((0..copy.targets.len()).map(bounds).collect()) {
                 builder.loc = target(fields[0]).loc.clone();
                 let captured = [copy.original, copy.array, copy.spacing, workers];
-                let fields: Vec<_> = fields.into_iter().map(|field| (field, target(field))).collect();
+                let fields: Vec<_> =
+                    fields.into_iter().map(|field| (field, target(field))).collect();
                 let domain = (&bounds[..], builder.values.array(copy.original).rank);
                 launch_over(builder, domain, &captured, cpu, |builder, places, captured| {
                     merge_scalars(builder, captured, places, &fields);
@@ -193,15 +196,10 @@ fn merge_scalars(
     }
 }
 
-fn product(builder: &mut Builder, factors: &[Value]) -> Value {
-    let one = builder.index(1);
-    factors.iter().fold(one, |product, &factor| builder.mul(product, factor))
-}
-
 /// The step between two workers on the leading axis. Small copies get unused ones between them, so that
 /// no two threads share a cache line.
 fn spacing(builder: &mut Builder, bounds: &[Value], element_bytes: usize) -> Value {
-    let count = product(builder, bounds);
+    let count = builder.product(bounds);
     let bytes = builder.binary_with(BinaryOp::Mul, count, element_bytes as i128);
     let bytes = builder.binary_with(BinaryOp::Max, bytes, 1);
     let gap = builder.number_like(bytes, cost::COPY_SPACING_BYTES);
@@ -232,7 +230,7 @@ fn launch_over(
     }
     let forall = Forall { lanes: [cpu.isa.vector_bits / 32; 2], ..Forall::internal(rank) };
     let args = [&vec![host.index(0); rank], extents].concat();
-    let count = product(host, extents);
+    let count = host.product(extents);
     let work = host.binary_with(BinaryOp::Mul, count, inner.iter().product::<usize>() as i128);
     let head = [work, host.index(usize::MAX)];
     launch(host, &forall, head, &args, captured, |mut builder, _, captured| {

@@ -190,7 +190,7 @@ pub fn inspect<'f>(
 pub fn most_trips(builder: &mut Builder, arrays: &[Value]) -> Value {
     arrays.iter().fold(builder.index(LEAST_TRIPS), |sum, &array| {
         let scalars = builder.values.array(array).scalar_count() as i128;
-        let elements = element_count(builder, array);
+        let elements = builder.element_count(array);
         let trips = builder.binary_with(BinaryOp::Mul, elements, scalars * TRIPS_PER_ELEMENT);
         builder.add(sum, trips)
     })
@@ -211,11 +211,6 @@ pub fn criteria<'f>(nest: &Nest<'_, 'f>, accesses: &[&Access<'f>]) -> (Vec<&'f I
         access.place().into_iter().chain(chosen)
     });
     (around.collect(), places.collect())
-}
-
-pub fn element_count(builder: &mut Builder, array: Value) -> Value {
-    let one = builder.index(1);
-    builder.extents(array).into_iter().fold(one, |count, extent| builder.mul(count, extent))
 }
 
 /// Whether a loop over `(starts.., ends..)` has at most `most` iterations, or one more if `inclusive`.
@@ -239,13 +234,6 @@ pub fn has_few_trips(
         is_few = is_few & !overflows & terms.constant(!wide);
     }
     (is_few & most.ge(count)).value
-}
-
-pub fn is_in_bounds(builder: &mut Builder, indices: &[Value], bounds: &[Value]) -> Value {
-    let each =
-        indices.iter().zip(bounds).map(|(&at, &end)| builder.compare(CompareOp::Lt, at, end));
-    let each: Vec<Value> = each.collect();
-    builder.all(each)
 }
 
 struct Runner<'a, 'f> {
@@ -323,7 +311,7 @@ pub fn copy_safely<'f>(
         }
         _ if let Some((_, field, indices)) = inst.access() => {
             let bounds = builder.index_bounds(args[0], field);
-            is_in_bounds(builder, &args[1..=indices.len()], &bounds)
+            builder.is_in_bounds(&args[1..=indices.len()], &bounds)
         }
         Op::Wrap => builder.compare_with(CompareOp::Ne, args[1], 0),
         Op::Binary(BinaryOp::Div | BinaryOp::Rem, _)

@@ -12,7 +12,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::dry_run::{DryRun, element_count, is_in_bounds};
+use super::dry_run::DryRun;
 use super::hazards::{Hazard, Kind};
 use super::inspection::reduce;
 use crate::analysis::structure::ScopeId;
@@ -175,7 +175,7 @@ pub struct Marker<'a, 'f> {
 impl<'a, 'f> Marker<'a, 'f> {
     pub fn new(rewriter: &mut Rewriter, hazard: &'a Hazard<'f>) -> Self {
         let target = rewriter.value(*hazard.sources.first().expect("it has one"));
-        let elements = element_count(&mut rewriter.builder, target);
+        let elements = rewriter.builder.element_count(target);
         let terms = Terms::new(&mut rewriter.builder);
         let words = (terms.of(elements) * hazard.cells.count() as i128 + 31) >> 5;
         let ty = ArrayType::of(Scalar::U32, 1);
@@ -203,7 +203,7 @@ impl<'a, 'f> Marker<'a, 'f> {
         if rank != own_rank {
             bounds.splice(..own_rank, [self.elements]);
         }
-        let is_inside = is_in_bounds(builder, &indices, &bounds);
+        let is_inside = builder.is_in_bounds(&indices, &bounds);
         let cell = self.hazard.cells.number(builder, self.target, access.field, &indices[rank..]);
         let terms = Terms::new(builder);
         let axes =

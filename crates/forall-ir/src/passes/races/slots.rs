@@ -12,9 +12,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::dry_run::{
-    DryRun, Findings, copy_safely, has_few_trips, inspect, is_in_bounds, most_trips,
-};
+use super::dry_run::{DryRun, Findings, copy_safely, has_few_trips, inspect, most_trips};
 use super::hazards::Hazard;
 use super::marks::{Marker, can_mark, is_same_place};
 use crate::analysis::{Access, InstId, LoopAccesses, Nest};
@@ -80,8 +78,7 @@ impl<'f> Slots<'f> {
                     if InstId::of(inst) == InstId::of(counter.inst) {
                         let (at, builder) =
                             (rewriter.values(&counter.place()), &mut rewriter.builder);
-                        let (is_inside, one) =
-                            (is_in_bounds(builder, &at, &ends), builder.index(1));
+                        let (is_inside, one) = (builder.is_in_bounds(&at, &ends), builder.index(1));
                         let add = Accumulation::new(0, BinaryOp::Add, Mode::Plain);
                         let args = [&[demands], &at[..], &[one]].concat();
                         builder
