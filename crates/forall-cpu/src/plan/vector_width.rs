@@ -151,8 +151,7 @@ impl<'a> Candidate<'a> {
 
     fn speedup(&self, cpu: &Cpu) -> f64 {
         let lanes = self.native_lanes(cpu);
-        let [scalar, vector] =
-            self.costs(&self.forall.regions[0], [lanes, cpu.isa.lanes_of(8)].map(f64::from));
+        let [scalar, vector] = self.costs(&self.forall.regions[0], lanes.into());
         scalar * f64::from(lanes) / vector
     }
 
@@ -209,9 +208,8 @@ impl<'a> Candidate<'a> {
             }
     }
 
-    /// Rough issue slots, for one iteration of scalar code and for one vector of `lanes`. A register has `wide_lanes` of 64 bits.
-    fn costs(&self, region: &Region, [lanes, wide_lanes]: [f64; 2]) -> [f64; 2] {
-        let is_wide = |&value: &Value| self.varying_bits(value) == Some(64);
+    /// Rough issue slots, for one iteration of scalar code and for one vector of `lanes`.
+    fn costs(&self, region: &Region, lanes: f64) -> [f64; 2] {
         let each = region.body.iter().map(|inst| {
             let scalar = match inst.op {
                 // Addressing modes and hoisting make the arithmetic on indices free.
@@ -230,9 +228,11 @@ impl<'a> Candidate<'a> {
                 _ if let Some(group) = self.groups.of(inst) => {
                     group.cost / group.members.len() as f64
                 }
-                // Its addresses need no vector.
+                // Its addresses need no vector, or else it cannot miss the nearest cache.
                 Op::Load(_) | Op::Store(_)
-                    if self.goes_lane_by_lane(inst) && self.shapes.is_strided(inst) =>
+                    if self.goes_lane_by_lane(inst)
+                        && (self.shapes.is_strided(inst)
+                            || self.shapes.is_private(inst.args[0])) =>
                 {
                     lanes * cost::STRIDED_LANE
                 }
@@ -242,11 +242,9 @@ impl<'a> Candidate<'a> {
                 _ if self.goes_lane_by_lane(inst) => lanes * (scalar + cost::LANE_BY_LANE),
                 // A vector of conditions takes a step more to branch on.
                 Op::Check(_) | Op::If | Op::While => 2.0 * scalar,
-                // Beside narrow values, one of 64 bits takes two registers.
-                _ if lanes > wide_lanes && inst.results.iter().any(is_wide) => 2.0 * scalar,
                 _ => scalar,
             };
-            let inner = inst.regions.iter().map(|inner| self.costs(inner, [lanes, wide_lanes]));
+            let inner = inst.regions.iter().map(|inner| self.costs(inner, lanes));
             let [inner_scalar, inner_vector] =
                 inner.fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
             // Scalar code takes one arm, and leaves a loop when it is done. A vector waits for all its lanes.
