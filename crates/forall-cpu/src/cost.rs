@@ -56,6 +56,11 @@ impl Caches {
         self.first_level as usize / 2
     }
 
+    /// Of a thread's copies of `f32` sums, in `f64`.
+    pub fn largest_wide_copy(self) -> usize {
+        self.second_level as usize / 2
+    }
+
     /// What a time tile may take of a thread's own cache, and what those of all threads may take of the shared one.
     pub fn for_a_tile(self) -> [u64; 2] {
         [self.second_level / 2, self.last_level / 4]

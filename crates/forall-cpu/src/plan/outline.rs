@@ -16,7 +16,7 @@ use forall_ir::{
     BinaryOp, CompareOp, Forall, Function, Inst, Op, Region, Rewrite, Rewriter, Value, ValueList,
 };
 
-use super::privatize::{Copies, Sharing, Strategy};
+use super::privatize::{Copies, Sharing, Strategy, spills};
 use super::work::{estimate, threads_if};
 use crate::Cpu;
 use crate::cost::{LONG_CALL, PARALLEL_WORK, SHORT_CALL, WORK_FOR_A_SLOT};
@@ -113,16 +113,34 @@ impl<'f> Site<'_, 'f> {
         });
 
         let copies = |site: &mut Self, slots: &[u32]| {
-            let copies = Copies::allocate(site.sharing, site.rewriter, workers, slots, cpu);
+            let copies = Copies::allocate(site.sharing, site.rewriter, workers, (slots, true), cpu);
             let results = site.launch(workers, Strategy::Copies(&copies));
             copies.merge(&mut site.rewriter.builder, workers, cpu);
             results
+        };
+        let spilling = |site: &mut Self| {
+            let one = site.rewriter.builder.index(1);
+            let [near, wide] = [(workers, false), (one, true)].map(|(count, widens)| {
+                Copies::allocate(site.sharing, site.rewriter, count, (single, widens), cpu)
+            });
+            let results = site.launch(workers, Strategy::Spilling([&near, &wide]));
+            wide.merge(&mut site.rewriter.builder, one, cpu);
+            near.merge(&mut site.rewriter.builder, workers, cpu);
+            results
+        };
+        let either_copies = |site: &mut Self| {
+            let spills = site.sharing.spills_pay(site.rewriter, site.inst, cpu);
+            let fits = spills.map(|spills| site.rewriter.builder.not(spills));
+            match fits {
+                Some(_) => site.either(fits, |site| copies(site, single), spilling),
+                None => copies(site, single),
+            }
         };
         let one_copy = |site: &mut Self| {
             let sharing = &Sharing::of_sums(&outliner.affine, &outliner.aliases, site.inst);
             let one = site.rewriter.builder.index(1);
             let copies =
-                Copies::allocate(sharing, site.rewriter, one, &sharing.single_slots(), cpu);
+                Copies::allocate(sharing, site.rewriter, one, (&sharing.single_slots(), true), cpu);
             let mut site = Site { sharing, rewriter: &mut *site.rewriter, ..*site };
             let results = site.launch(workers, Strategy::OneCopy(&copies));
             copies.merge(&mut site.rewriter.builder, one, cpu);
@@ -142,11 +160,7 @@ impl<'f> Site<'_, 'f> {
             slots_pay,
             |site| copies(site, slots.as_ref().expect("they pay")),
             |site| {
-                site.either(
-                    pays,
-                    |site| copies(site, single),
-                    |site| site.either(is_long, one_copy, in_place),
-                )
+                site.either(pays, either_copies, |site| site.either(is_long, one_copy, in_place))
             },
         )
     }
@@ -174,8 +188,16 @@ impl<'f> Site<'_, 'f> {
             |builder, worker, captured| {
                 let mut task = Rewriter::new(old, builder);
                 task.bind(&free, captured);
-                let mut pass = self.sharing.rewrite(strategy, worker, &captured[free.len()..]);
-                let body = task.region(&inst.regions[0], &mut pass);
+                let handles = &captured[free.len()..];
+                let body = if let Strategy::Spilling([near, wide]) = strategy {
+                    let ways = [Strategy::Copies(near), Strategy::OneCopy(wide)];
+                    spills::body(&mut task, inst, (self.sharing, ways), worker, handles)
+                } else {
+                    task.region(
+                        &inst.regions[0],
+                        &mut self.sharing.rewrite(strategy, worker, handles),
+                    )
+                };
                 (task.builder, body)
             },
         )

@@ -33,6 +33,34 @@ fn an_accumulation_does_not_stall(device: &Device) {
 }
 
 #[kernel]
+fn crowd(cells: &mut Array<f32, 2>, period: usize, n: usize, odd_one: f32) {
+    for [i, j] in forall([n / 1000, 1000]) {
+        let at = (1000 * i + j) % period;
+        cells[[at, 0]] += 0.1;
+        cells[[at, 1]] -= if i == 7 && j == 0 { odd_one } else { 0.3 };
+    }
+}
+
+/// Its copies are too large to be in `f64`.
+#[test]
+fn a_few_elements_of_a_large_array_take_many_terms() {
+    let n = 20_000_000;
+    for (period, odd_one) in [(1, 0.3), (256, 0.3), (233, f32::INFINITY)] {
+        let mut cells = Array::full([600_000, 2], -0.0);
+        crowd::run(&mut cells, period, n, odd_one).unwrap();
+        for at in 0..period {
+            let terms = (n - at).div_ceil(period) as f32;
+            assert!((cells[[at, 0]] / (0.1 * terms) - 1.0).abs() < 5e-5, "{}", cells[[at, 0]]);
+            match odd_one.is_infinite() && at == 7000 % period {
+                true => assert_eq!(cells[[at, 1]], -odd_one),
+                false => assert!((cells[[at, 1]] / (0.3 * terms) + 1.0).abs() < 5e-5),
+            }
+        }
+        assert!(cells.as_slice()[2 * period..].iter().all(|x| x.to_bits() == (-0_f32).to_bits()));
+    }
+}
+
+#[kernel]
 fn mean_look_up(table: &[f32], n: usize) -> f32 {
     let mut total = 0.0;
     for i in forall(0..n) {

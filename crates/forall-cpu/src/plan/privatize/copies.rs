@@ -29,10 +29,16 @@ struct Copy {
 }
 
 /// Side by side, with the widest first so that none needs padding.
-fn layout(original: &ArrayType, all: &[Target], targets: &mut [usize], slots: &[u32]) -> ArrayType {
+fn layout(
+    original: &ArrayType,
+    all: &[Target],
+    targets: &mut [usize],
+    (slots, widens): (&[u32], bool),
+) -> ArrayType {
     let field = |target: usize| &original.fields[all[target].first.field];
     let scalar = |target: usize| {
-        copy_type(all[target].first, field(target).scalar).expect("a target can be copied")
+        let own = field(target).scalar;
+        copy_type(all[target].first, own).filter(|_| widens).unwrap_or(own)
     };
     targets.sort_by_key(|&target| {
         (Reverse(scalar(target).bytes() * slots[target] as usize), field(target).offset)
@@ -57,11 +63,12 @@ fn layout(original: &ArrayType, all: &[Target], targets: &mut [usize], slots: &[
 }
 
 impl<'a> Copies<'a> {
+    /// Unless it `widens` them, the copies have the types of the originals.
     pub fn allocate(
         sharing: &'a Sharing,
         rewriter: &mut Rewriter,
         workers: Value,
-        slots: &[u32],
+        (slots, widens): (&[u32], bool),
         cpu: &Cpu,
     ) -> Self {
         let all = &sharing.0.targets[..];
@@ -72,7 +79,8 @@ impl<'a> Copies<'a> {
             if targets[0] != number {
                 continue;
             }
-            let ty = layout(rewriter.old.values.array(first.array), all, &mut targets, slots);
+            let ty =
+                layout(rewriter.old.values.array(first.array), all, &mut targets, (slots, widens));
             let (original, builder) = (rewriter.value(first.array), &mut rewriter.builder);
             let bounds = builder.extents(original);
             let spacing = spacing(builder, &bounds, ty.element_bytes);

@@ -11,12 +11,14 @@
 //! grouped in any way. Where the copies would cost more than the loop, the accumulations are atomic instead.
 //!
 //! The copy of an `f32` sum is in `f64`, so that it cannot stall. A long one gets such a copy even if there is one
-//! thread, or room for only one copy, which the threads then share.
+//! thread, or room for only one copy, which the threads then share. Copies that would overflow the cache
+//! stay in `f32`, and have `spills`.
 //!
 //! The fields of one array stay together in its copy. If all lanes of a vector aim at one element, each may get a
 //! *slot* of its own there.
 
 mod copies;
+pub mod spills;
 
 use forall_ir::analysis::{Affine, Aliases, Contention, InstId, Shapes, fits};
 use forall_ir::passes::estimates::{has_long_sums, scalar_count};
@@ -38,6 +40,8 @@ pub enum Strategy<'a> {
     Copies(&'a Copies<'a>),
     /// All threads accumulate atomically into the first worker's copy.
     OneCopy(&'a Copies<'a>),
+    /// Copies in `f32`, and the one that takes their spills.
+    Spilling([&'a Copies<'a>; 2]),
 }
 
 impl Strategy<'_> {
@@ -45,6 +49,7 @@ impl Strategy<'_> {
     pub fn captured(self) -> Vec<Value> {
         match self {
             Self::Copies(copies) | Self::OneCopy(copies) => copies.handles(),
+            Self::Spilling(both) => both.map(Copies::handles).concat(),
             _ => Vec::new(),
         }
     }
@@ -71,6 +76,25 @@ impl Sharing {
 
     pub fn is_contended(&self) -> bool {
         !self.0.contended.is_empty()
+    }
+
+    fn has_target(&self, inst: &Inst) -> bool {
+        self.0.target_of.contains_key(&InstId::of(inst))
+    }
+
+    /// Builds the test of whether copies should have spills. `None` unless all are `f32` sums that each iteration adds to.
+    pub fn spills_pay(&self, rewriter: &mut Rewriter, forall: &Inst, cpu: &Cpu) -> Option<Value> {
+        let is_f32_sum = |inst: &&Inst| {
+            self.has_target(inst)
+                && matches!(inst.op, Op::Accumulate(each) if each.is_f32_sum(rewriter.old.values.scalar(inst.written_value())))
+        };
+        let count = forall.regions[0].body.iter().filter(is_f32_sum).count();
+        let scalars = self
+            .scalars(rewriter, &self.single_slots())
+            .filter(|_| count == self.0.target_of.len())?;
+        let least = cpu.threshold(cost::caches().largest_wide_copy() / size_of::<f64>());
+        let least = rewriter.builder.constant(least as f64);
+        Some(rewriter.builder.compare(CompareOp::Lt, least, scalars))
     }
 
     /// One for each target.
@@ -111,6 +135,16 @@ impl Sharing {
         [workers, work]: [Value; 2],
         slots: &[u32],
     ) -> Option<Value> {
+        let (each, builder) = (self.scalars(rewriter, slots)?, &mut rewriter.builder);
+        let [workers, work] = [workers, work].map(|count| builder.cast(count, Scalar::F64));
+        let total = builder.mul(each, workers);
+        let cap = builder.constant(cost::MOST_COPIED_ELEMENTS);
+        let limit = builder.binary(BinaryOp::Min, work, cap);
+        Some(builder.compare(CompareOp::Le, total, limit))
+    }
+
+    /// Of one worker's copies, as an `f64`.
+    fn scalars(&self, rewriter: &mut Rewriter, slots: &[u32]) -> Option<Value> {
         let counts = self.0.targets.iter().zip(slots).map(|(target, &slots)| {
             let (array, builder) = (rewriter.value(target.array), &mut rewriter.builder);
             let count = scalar_count(builder, array, target.first.field);
@@ -118,13 +152,7 @@ impl Sharing {
             builder.mul(count, slots)
         });
         let counts: Vec<Value> = counts.collect();
-        let builder = &mut rewriter.builder;
-        let each = counts.into_iter().reduce(|a, b| builder.add(a, b))?;
-        let [workers, work] = [workers, work].map(|count| builder.cast(count, Scalar::F64));
-        let total = builder.mul(each, workers);
-        let cap = builder.constant(cost::MOST_COPIED_ELEMENTS);
-        let limit = builder.binary(BinaryOp::Min, work, cap);
-        Some(builder.compare(CompareOp::Le, total, limit))
+        counts.into_iter().reduce(|a, b| rewriter.builder.add(a, b))
     }
 
     /// The pass that makes a task's accumulations follow `strategy`.
@@ -163,35 +191,50 @@ pub struct Redirect<'a> {
     captured: &'a [Value],
 }
 
+impl Redirect<'_> {
+    /// The accumulation into a copy that stands for `site`, and its arguments but the term.
+    fn place(
+        &self,
+        rewriter: &mut Rewriter,
+        site: &Inst,
+        accumulation: Accumulation,
+    ) -> (Accumulation, Vec<Value>) {
+        let (Strategy::Copies(all) | Strategy::OneCopy(all)) = self.strategy else {
+            unreachable!("the others have no copies of one kind");
+        };
+        let (number, field, slots) = all.place_of(self.sharing.0.target_of[&InstId::of(site)]);
+        let [copies, spacing] = [0, 1].map(|k| self.captured[2 * number + k]);
+        let indices = rewriter.values(&site.args[1..site.args.len() - 1]);
+        let (builder, atomic) =
+            (&mut rewriter.builder, matches!(self.strategy, Strategy::OneCopy(_)));
+        let worker = if atomic { builder.index(0) } else { self.worker };
+        let row = builder.at_depth(0, |builder| builder.mul(worker, spacing));
+        let slot = (slots > 1).then(|| builder.index(0));
+        (
+            Accumulation { field, atomic, slots, ..accumulation },
+            [&[copies, row], &indices[..], slot.as_slice()].concat(),
+        )
+    }
+}
+
 impl<'f> Rewrite<'f> for Redirect<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let Op::Accumulate(accumulation) = inst.op else {
             return rewriter.copy(inst, self);
         };
-        let id = InstId::of(inst);
-        if let (Strategy::Copies(all) | Strategy::OneCopy(all), Some(&target)) =
-            (self.strategy, self.sharing.0.target_of.get(&id))
+        if matches!(self.strategy, Strategy::Copies(_) | Strategy::OneCopy(_))
+            && self.sharing.has_target(inst)
         {
-            let (number, field, slots) = all.place_of(target);
-            let [copies, spacing] = [0, 1].map(|k| self.captured[2 * number + k]);
-            let mut args = rewriter.values(&inst.args);
-            let builder = &mut rewriter.builder;
-            let value = args.pop().expect("a value");
-            let wide = builder.values.array(copies).fields[field].scalar;
+            let (accumulation, mut args) = self.place(rewriter, inst, accumulation);
+            let (value, builder) = (rewriter.value(inst.written_value()), &mut rewriter.builder);
+            let wide = builder.values.array(args[0]).fields[accumulation.field].scalar;
             let is_exact =
                 accumulation.mode == Mode::Checked && cannot_overflow(builder, value, wide);
             let mode = if is_exact { Mode::Plain } else { accumulation.mode };
-            args.extend((slots > 1).then(|| builder.index(0)));
             args.push(builder.cast(value, wide));
-            args[0] = copies;
-            let atomic = matches!(self.strategy, Strategy::OneCopy(_));
-            let worker = if atomic { builder.index(0) } else { self.worker };
-            args.insert(1, builder.at_depth(0, |builder| builder.mul(worker, spacing)));
-            return builder.effect(
-                Op::Accumulate(Accumulation { field, mode, atomic, slots, ..accumulation }),
-                &args,
-            );
+            return builder.effect(Op::Accumulate(Accumulation { mode, ..accumulation }), &args);
         }
+        let id = InstId::of(inst);
         let atomic =
             !matches!(self.strategy, Strategy::Alone) && self.sharing.0.contended.contains(&id);
         rewriter.copy_as(Op::Accumulate(Accumulation { atomic, ..accumulation }), inst, self);
