@@ -62,7 +62,8 @@ impl Waits {
             let (own, all) = (span(inst), span(outermost.unwrap_or(inst)));
             if around[1..].iter().chain([&Enclosing::Loop(inst)]).any(parts_lanes)
                 && panics.iter().any(|panic| *panic >= all.start && !own.contains(panic))
-                && paces.may_be_endless(inst)
+                // Even a search that ends counts its trips, since a loop round it may not.
+                && (inst.op == Op::While || paces.may_be_endless(inst))
             {
                 let kind = if first_effect < all.end {
                     &mut waits.unrepeatable
