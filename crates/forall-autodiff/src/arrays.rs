@@ -3,15 +3,19 @@
 //! An array's *domain* is the start and the extent of each of its axes.
 
 use forall_ir::{
-    ArrayType, Builder, CompareOp, Field, Forall, InnerAxis, Op, Service, Type, Value, ValueList,
+    ArrayType, Builder, CompareOp, Field, Forall, Growth, InnerAxis, Op, Service, Type, Value,
 };
 
 /// The type of the shadow of a value of type `ty`. It is the same type, except that fields which
 /// overlap (the payloads of an enum's variants) each get their own bytes.
 pub fn shadow_type(ty: &Type) -> Type {
-    let Some(array) = ty.array().filter(|array| array.fields_overlap()) else {
+    let Some(array) = ty.array() else {
         return ty.clone();
     };
+    let growth = if array.growth == Growth::None { Growth::None } else { Growth::Zeros };
+    if !array.fields_overlap() {
+        return ArrayType { growth, ..ArrayType::clone(array) }.into();
+    }
     let mut end: usize = 0;
     let place = |field: &Field| {
         let offset = end.next_multiple_of(field.scalar.bytes());
@@ -25,7 +29,7 @@ pub fn shadow_type(ty: &Type) -> Type {
         Field { scalar: field.scalar, offset, inner }
     };
     let fields = array.fields.iter().map(place).collect();
-    ArrayType { rank: array.rank, element_bytes: end.next_multiple_of(16), fields }.into()
+    ArrayType { rank: array.rank, element_bytes: end.next_multiple_of(16), fields, growth }.into()
 }
 
 /// Returns the starts of the array's axes, followed by their extents.
@@ -44,24 +48,6 @@ pub fn duplicate(builder: &mut Builder, array: Value) -> Value {
     builder.value(Op::Duplicate, &[array], builder.values.ty(array).clone())
 }
 
-/// Emits a nest of serial loops, from 0 to each of `bounds`. `body` receives the indices `outer`,
-/// followed by those of the new loops.
-pub fn nest(
-    builder: &mut Builder,
-    outer: &[Value],
-    bounds: &[Value],
-    body: &mut dyn FnMut(&mut Builder, &[Value]),
-) {
-    let Some((&bound, inner)) = bounds.split_first() else {
-        return body(builder, outer);
-    };
-    let zero = builder.index(0);
-    builder.counted_loop([zero, bound], &[], |builder, index, _| {
-        nest(builder, &[outer, &[index]].concat(), inner, body);
-        ValueList::new()
-    });
-}
-
 /// Emits loops over all scalars in the fields of `array` that are `wanted`. `body` receives the
 /// number of the field and the indices.
 pub fn each_scalar(
@@ -76,7 +62,7 @@ pub fn each_scalar(
     let mut element = |builder: &mut Builder, indices: &[Value]| {
         for (field, _) in ty.fields.iter().enumerate().filter(|(_, field)| wanted(field)) {
             let bounds = builder.index_bounds(array, field);
-            nest(builder, indices, &bounds[ty.rank..], &mut |builder, indices| {
+            builder.serial_nest(indices, &bounds[ty.rank..], &mut |builder, indices| {
                 body(builder, field, indices)
             });
         }
@@ -85,7 +71,7 @@ pub fn each_scalar(
         let bounds = [vec![builder.index(0); ty.rank], extents].concat();
         builder.parallel_loop(Forall::internal(ty.rank), &bounds, element);
     } else {
-        nest(builder, &[], &extents, &mut element);
+        builder.serial_nest(&[], &extents, &mut element);
     }
 }
 

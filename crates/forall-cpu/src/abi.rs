@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use forall_ir::{
-    Constant, HostFunction, Loc, Message, Op, Scalar, Service, Shared, Table, TapeSite, Type,
-    syntax,
+    Constant, Growth, HostFunction, Loc, Message, Op, Scalar, Service, Shared, Table, TapeSite,
+    Type, syntax,
 };
 use forall_runtime::{take_scalar, word_count};
 
@@ -40,6 +40,12 @@ pub const REQUEST_SYMBOL: &str = "forall_request";
 
 /// `(workspace, number of the site, words) -> status`. The outputs follow the inputs in the words.
 pub const PLAIN_SYMBOL: &str = "forall_plain";
+
+/// `(room, index) -> status`, from a task. For a `Scratch` that grows, a block has the address of a *room*, whose words
+/// are the address of the elements and how many of them may be used. This makes that more than `index`.
+pub const GROW_SYMBOL: &str = "forall_grow";
+pub const ROOM_DATA: usize = 0;
+pub const ROOM_LEN: usize = 1;
 
 /// What the runner of a routine must know, beside its code.
 #[derive(Default)]
@@ -141,6 +147,7 @@ pub struct PanicSite {
 pub struct Scratch {
     pub bytes_per_item: usize,
     pub len: ScratchLen,
+    pub growth: Growth,
     pub loc: Loc,
 }
 
@@ -161,7 +168,7 @@ syntax!(struct Manifest { workspace_bytes, sites, plain_calls, tables, requests,
 syntax!(struct PlainSite { op, input_words, output_words });
 syntax!(struct MessageSite { message, arguments });
 syntax!(struct PanicSite { message, loc, indices });
-syntax!(struct Scratch { bytes_per_item, len, loc });
+syntax!(struct Scratch { bytes_per_item, len, growth, loc });
 syntax!(enum ScratchLen { "fixed"(len) => [Fixed(len)], "captured"(word) => [Captured(word)], });
 syntax!(struct Allocation { element_bytes, live, rank, has_box, loc });
 syntax!(enum Request {

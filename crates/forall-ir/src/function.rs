@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::{ArrayType, Atomic, BinaryOp, Constant, Launch, Loc, Op, Scalar, Shared, Type};
+use crate::{ArrayType, Atomic, BinaryOp, Constant, Growth, Launch, Loc, Op, Scalar, Shared, Type};
 
 /// Values are numbered as they are made, so an operand's number is below its user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +37,21 @@ impl ValueTable {
             self.entries.push((ty, Some(constant)));
             Value(self.entries.len() as u32 - 1)
         })
+    }
+
+    pub(crate) fn retype(&mut self, value: Value, ty: Type) {
+        self.entries[value.index()].0 = ty;
+    }
+
+    /// Whether it is a handle, or a variable for one.
+    pub fn holds_handle(&self, value: Value) -> bool {
+        let ty = self.ty(value);
+        ty.content().unwrap_or(ty).array().is_some()
+    }
+
+    /// Whether it is the handle of an array that grows.
+    pub fn grows(&self, value: Value) -> bool {
+        self.ty(value).array().is_some_and(|array| array.growth != Growth::None)
     }
 
     pub fn count(&self) -> usize {

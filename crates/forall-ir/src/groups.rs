@@ -60,6 +60,7 @@ macro_rules! non_arithmetic_ops {
             | $crate::Op::Foreign(_)
             | $crate::Op::Plain(_)
             | $crate::Op::IsConstant
+            | $crate::Op::Reserve
             | $crate::Op::Print(_)
             | $crate::Op::Publish(_)
             | $crate::Op::Push(_)

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Constant, Fault, Loc, RaceReport, Shared, syntax};
+use crate::{Constant, Fault, FaultKind, Loc, RaceReport, Shared, syntax};
 
 type Formatter = dyn Fn(&[Constant]) -> String + Send + Sync;
 
@@ -20,10 +20,11 @@ pub(crate) enum Failure {
     Panic,
     /// A limit of the device has been passed.
     Refusal,
+    Memory,
     Race(Shared<RaceReport>),
 }
 
-syntax!(enum Failure { "panic" => [Panic], "refusal" => [Refusal], "race"(report) => [Race(report)], });
+syntax!(enum Failure { "panic" => [Panic], "refusal" => [Refusal], "memory" => [Memory], "race"(report) => [Race(report)], });
 
 impl Message {
     pub fn new(
@@ -50,6 +51,10 @@ impl Message {
         Self::failing(text, Failure::Refusal)
     }
 
+    pub fn lack_of_memory(text: String) -> Shared<Self> {
+        Self::failing(text, Failure::Memory)
+    }
+
     pub fn race(report: Shared<RaceReport>) -> Shared<Self> {
         Self::failing("two iterations race on an element".to_owned(), Failure::Race(report))
     }
@@ -59,6 +64,7 @@ impl Message {
         match &self.failure {
             Failure::Panic => Fault::panic(self.render(arguments), loc, iteration),
             Failure::Refusal => Fault::unsupported(self.render(arguments), loc),
+            Failure::Memory => Fault::new(FaultKind::Memory, self.render(arguments)).at(loc),
             Failure::Race(report) => report.fault(arguments, &iteration),
         }
     }

@@ -37,6 +37,7 @@ impl Level {
             Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Least { .. }
             | Op::Derivative(_) => &[Source],
             Op::Forall(forall) if forall.is_speculative => &[Planned],

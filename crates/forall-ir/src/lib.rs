@@ -63,5 +63,5 @@ pub use service::Service;
 pub use shared::Shared;
 pub use table::Table;
 pub use term::{Operand, Term, Terms};
-pub use types::{ArrayType, Field, InnerAxis, Type};
+pub use types::{ArrayType, Field, Growth, InnerAxis, Type};
 pub use verify::{Verified, verify};

@@ -49,7 +49,10 @@ pub enum Op {
     Table(Shared<Table>),
     /// `(len) -> array` of rank 1, written before it is read. `prepare` leaves it only inside
     /// parallel loops, with a length from outside them, and never carried to a loop's next trip.
+    /// Its type says whether it has a `Growth`.
     Scratch,
+    /// `(array)`: a vector that this `Scratch` holds may need more room. `prepare` puts that into the array's type.
+    Reserve,
     /// `(array) -> array` of rank 1, with the same elements. It stays where it is, so that a loop
     /// never captures two handles of one array.
     Flatten,

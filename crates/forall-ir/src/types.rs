@@ -76,6 +76,19 @@ impl From<Scalar> for Type {
     }
 }
 
+/// What lies past the length of a `Scratch`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Growth {
+    /// Nothing, as for any other array.
+    None,
+    /// Any number of elements, which are written before they are read. The device makes room as they are reached.
+    Unwritten,
+    /// The same, but they start as zeros.
+    Zeros,
+}
+
+crate::syntax!(enum Growth { "fixed" => [None], "growing" => [Unwritten], "zeros" => [Zeros], });
+
 /// Row-major elements of one layout, over a domain that is known at run time.
 ///
 /// A fixed-size local such as `[[f32; 4]; 4]` has rank 0: one element, with two inner axes.
@@ -84,13 +97,18 @@ pub struct ArrayType {
     pub rank: usize,
     pub element_bytes: usize,
     pub fields: Vec<Field>,
+    pub growth: Growth,
 }
 
 impl ArrayType {
     /// An array whose elements are single scalars.
     pub fn of(scalar: Scalar, rank: usize) -> Self {
         let fields = vec![Field { scalar, offset: 0, inner: Vec::new() }];
-        Self { rank, element_bytes: scalar.bytes(), fields }
+        Self::new(rank, scalar.bytes(), fields)
+    }
+
+    pub fn new(rank: usize, element_bytes: usize, fields: Vec<Field>) -> Self {
+        Self { rank, element_bytes, fields, growth: Growth::None }
     }
 
     /// Whether two fields share bytes, as in the variants of an enum.

@@ -237,6 +237,7 @@ impl Verifier<'_> {
                 operands == [Type::INDEX; 3] && *offset == Scalar::I64.into() && is_index(r)
             }
             (Op::Version, [a], [r]) => *a == Type::BOOL && a == r,
+            (Op::Reserve, [a], []) => a.array()?.rank == 1,
             (Op::IsConstant, _, [r]) => *r == Type::BOOL,
             (Op::Print(_), _, []) => args.iter().all(is_scalar),
             (Op::Local(_), [], [r]) => r.array()?.rank == 0,

@@ -14,6 +14,7 @@ impl Lowerer<'_, '_> {
     pub fn name_array(&mut self, expr: &Expr, place: &Place) {
         let array = match place {
             Place::Cell(cell) if cell.element.is_some() => cell.variable,
+            Place::Vector(cells) => cells[0].variable,
             Place::Memory(memory) => memory.array,
             Place::Value(Val::Array(handle)) => handle.value,
             Place::Value(Val::Slice(slice)) => slice.row.array,
@@ -51,10 +52,13 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// Gives `made` the name of `from`, if that has one, and returns it.
+    /// Gives `made` what is known of `from`, and returns it.
     pub fn named_like(&mut self, made: Value, from: Value) -> Value {
         if let Some(&name) = self.array_names.get(&from) {
             self.array_names.entry(made).or_insert(name);
+        }
+        if self.own_vectors.contains(&from) {
+            self.own_vectors.insert(made);
         }
         made
     }
@@ -62,7 +66,7 @@ impl Lowerer<'_, '_> {
     /// Builds a write to `array`, whose location then has the array's name.
     pub fn writing<T>(&mut self, array: Value, build: impl FnOnce(&mut Builder) -> T) -> T {
         let outer = self.builder.loc.clone();
-        if let Some(name) = self.array_names.get(&array).filter(|_| self.parallel_depth > 0) {
+        if let Some(name) = self.array_names.get(&array).filter(|_| self.is_parallel()) {
             self.builder.loc = outer.writing(name);
         }
         let built = build(&mut self.builder);

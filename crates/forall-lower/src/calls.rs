@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Function, Op, Shared, Type, Value};
+use forall_ir::{Function, Loc, Op, Shared, Type, Value};
 
 use crate::builtins::without_generics;
 use crate::limits::Depth;
@@ -27,7 +27,11 @@ pub enum Callable {
     Function(Rc<Definition>, Callee),
     /// With the call that made it, and the locals of that call.
     Closure(&'static Closure, Activation),
+    /// One that a built-in hands to a kernel of the library, with the call of that built-in.
+    Native(Box<Native>, Activation, Loc),
 }
+
+type Native = dyn Fn(&mut Lowerer, Vec<Val>) -> Lowered;
 
 impl Lowerer<'_, '_> {
     pub fn function(&self, callee: Callee) -> Val {
@@ -47,6 +51,15 @@ impl Lowerer<'_, '_> {
         Ok(Val::Callable(Opaque(Rc::new(Callable::Closure(closure, maker)))))
     }
 
+    pub fn native(&self, lower: impl Fn(&mut Lowerer, Vec<Val>) -> Lowered + 'static) -> Val {
+        let callable = Callable::Native(
+            Box::new(lower),
+            self.activation.restarted(),
+            self.builder.loc.clone(),
+        );
+        Val::Callable(Opaque(Rc::new(callable)))
+    }
+
     pub fn call_expr(&mut self, callee: &'static Expr, args: &'static [Expr]) -> Lowered {
         let callee = self.expr(callee)?;
         let args = self.exprs(args)?;
@@ -60,6 +73,13 @@ impl Lowerer<'_, '_> {
         match &*callable {
             Callable::Closure(closure, maker) => {
                 self.expand(maker.restarted(), &closure.params, &closure.body, args)
+            }
+            Callable::Native(lower, maker, loc) => {
+                let call = std::mem::replace(&mut self.builder.loc, loc.clone());
+                let caller = std::mem::replace(&mut self.activation, maker.restarted());
+                let value = self.labelled(FUNCTION, |this| lower(this, args));
+                (self.activation, self.builder.loc) = (caller, call);
+                value
             }
             Callable::Function(caller, callee) => {
                 let Info::Function { item, path, kernel, plain } = caller.infos[callee.info] else {
@@ -170,11 +190,12 @@ impl Lowerer<'_, '_> {
         args: Vec<Val>,
     ) -> Lowered {
         let body = definition.body;
-        if self.session.active.contains(&kernel.id) {
-            return self.refuse(format!(
-                "`{}` is recursive, which a kernel cannot be: write it as a loop",
-                body.name
-            ));
+        let call = Some(self.builder.loc.clone());
+        let callee = Activation::new(definition.clone(), self.activation.fast_math, call);
+        if self.session.lessons.recursive.contains(&kernel.id)
+            || self.session.active.contains(&kernel.id)
+        {
+            return self.call_recursive(kernel, callee, args);
         }
         self.session.active.push(kernel.id);
         let leaves = scalar_arguments(&args).filter(|_| !body.tracks_caller);
@@ -182,14 +203,7 @@ impl Lowerer<'_, '_> {
             leaves.as_ref().map(|_| self.outlined(kernel, definition, &args)).transpose();
         let value = outlined.and_then(|outlined| match (outlined.flatten(), leaves) {
             (Some(outlined), Some(leaves)) => self.call_outlined(&outlined, &leaves),
-            _ => {
-                let callee = Activation::new(
-                    definition.clone(),
-                    self.activation.fast_math,
-                    Some(self.builder.loc.clone()),
-                );
-                self.expand(callee, &body.params, &body.value, args)
-            }
+            _ => self.expand(callee, &body.params, &body.value, args),
         });
         self.session.active.pop();
         value
@@ -208,7 +222,7 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    fn expand(
+    pub fn expand(
         &mut self,
         callee: Activation,
         params: &'static [Pattern],
@@ -244,7 +258,10 @@ impl Lowerer<'_, '_> {
         let result =
             reached(callee.function_body(&definition.body.params, &definition.body.value, params))
                 .map_err(|stop| stop.called_from(&self.builder.loc))?;
-        let leaves = result.as_ref().map_or(Some(Vec::new()), Val::small_leaves);
+        let leaves = result
+            .as_ref()
+            .map_or(Some(Vec::new()), Val::small_leaves)
+            .filter(|_| !callee.grows_vectors);
         // They count at each call.
         let expressions = std::mem::replace(&mut callee.session.usage.expressions, before) - before;
         let outlined = leaves.map(|leaves| {

@@ -96,14 +96,12 @@ impl Lowerer<'_, '_> {
                     ..handle
                 })
             }
-            Val::Group(Kind::Enum(_), _) if value.any(&|part| matches!(part, Val::Array(_))) => {
-                return self.refuse("a kernel cannot clone an enum that holds an `Array`: `match` on it, and clone the array");
+            Val::Group(Kind::Enum(_), _)
+                if value.any(&|part| matches!(part, Val::Array(_) | Val::Slice(_))) =>
+            {
+                return self.refuse("a kernel cannot clone an enum that holds an `Array` or a `Vec`: `match` on it, and clone that");
             }
-            Val::Slice(_) => {
-                return self.refuse(
-                    "a kernel cannot clone a vector or a slice: use `vec!` and `copy_from_slice`",
-                );
-            }
+            Val::Slice(vector) => self.cloned_vector(&vector)?,
             Val::Group(kind @ Kind::Enum(_), mut parts) if calls_marked => {
                 let variant = self.as_scalar(parts[0].clone())?;
                 for (number, payload) in (0..).zip(&mut parts[1..]) {

@@ -2,14 +2,14 @@
 //!
 //! `forall`'s `Value` trait is the other side of this convention. Aggregates go part by part, but a
 //! plain fixed-size array is a rank-0 IR array if it is borrowed or large, and so is a plain enum
-//! that is borrowed mutably.
+//! that is borrowed mutably. A `Vec` is an array and a length.
 
 use std::rc::Rc;
 
-use forall_ir::{Access, Fault, Function, Op, Parameter, Type, Value, Wrt};
+use forall_ir::{Access, Fault, Function, Op, Parameter, Scalar, Type, Value, Wrt};
 use rustc_hash::FxHashMap;
 
-use crate::lowerer::{Activation, Lowered, Lowerer, Session, Stop, reached};
+use crate::lowerer::{Activation, Lessons, Lowered, Lowerer, Session, Stop, reached};
 use crate::parameters::describe;
 use crate::records::parts_of;
 use crate::val::{Cell, Handle, Memory, Place, Val};
@@ -64,15 +64,33 @@ pub fn lower(
     library: &Library,
     derivatives: Derivatives,
 ) -> Result<Entry, Fault> {
-    let mut session = Session {
-        library,
-        directions: derivatives.directions,
-        active: Vec::new(),
-        outlined: FxHashMap::default(),
-        usage: Default::default(),
-    };
+    let mut known = Lessons::default();
+    loop {
+        let mut session = Session {
+            library,
+            directions: derivatives.directions,
+            active: Vec::new(),
+            outlined: FxHashMap::default(),
+            usage: Default::default(),
+            lessons: known.clone(),
+        };
+        let entry = attempt(&mut session, kernel, params, result, derivatives);
+        if session.lessons == known {
+            return entry;
+        }
+        known = session.lessons;
+    }
+}
+
+fn attempt(
+    session: &mut Session,
+    kernel: Kernel,
+    params: &[Ty],
+    result: &Ty,
+    derivatives: Derivatives,
+) -> Result<Entry, Fault> {
     let mut lowerer =
-        Lowerer::new(&mut session, Activation::new(Rc::new((kernel.define)()), false, None));
+        Lowerer::new(session, Activation::new(Rc::new((kernel.define)()), false, None));
     let (mut wrt, mut names) = (Vec::new(), Vec::new());
     let mut argument = |(number, ty): (usize, &Ty)| {
         let name = lowerer.activation.definition.body.param_name(number);
@@ -111,6 +129,9 @@ impl Lowerer<'_, '_> {
         if self.overlay(kernel, &definition)?.is_some() {
             return self.call_replaced(kernel, &definition, args);
         }
+        if self.session.lessons.recursive.contains(&kernel.id) {
+            return self.call_recursive(kernel, self.activation.restarted(), args);
+        }
         self.session.active.push(kernel.id);
         let value = self.function_body(&definition.body.params, &definition.body.value, args);
         self.session.active.pop();
@@ -134,6 +155,21 @@ impl Lowerer<'_, '_> {
                 let handle = array(self, element, 1)?;
                 let len = self.builder.extents(handle.value)[0];
                 return Ok(Place::Value(self.whole_slice(handle, len)));
+            }
+            Ty::Vector(element) => {
+                let array = Ty::Array { element: element.clone(), rank: 1 };
+                let parts = [array, Ty::Scalar(Scalar::U64)]
+                    .map(|part| self.parameter(&part, access, name));
+                let [array, len] = parts;
+                return Ok(match (array?, len?) {
+                    (Place::Cell(array), Place::Cell(len)) => Place::Vector([array, len].into()),
+                    // The proofs of checks know an extent better than a length that equals it.
+                    (array, _) => {
+                        let handle = self.handle(&array)?.expect("it is an array");
+                        let len = self.builder.extents(handle.value)[0];
+                        Place::Value(self.whole_slice(handle, len))
+                    }
+                });
             }
             Ty::List(..) | Ty::Enum(_) if lies_in_memory(ty, access) => {
                 let memory = array(self, ty, 0)
@@ -191,7 +227,12 @@ impl Lowerer<'_, '_> {
                 return self.refuse("a kernel cannot return a reference to the host");
             }
             (_, Val::Scalar(value) | Val::Array(Handle { value, .. })) => results.push(value),
-            (Ty::Scalar(_) | Ty::Array { .. }, _) => {
+            (Ty::Vector(element), Val::Slice(vector)) => {
+                self.require_layout(element)?;
+                let vector = self.with_layout(vector, element)?;
+                results.extend([vector.row.array, vector.len]);
+            }
+            (Ty::Scalar(_) | Ty::Array { .. } | Ty::Vector(_), _) => {
                 let zero = self.zero_of(ty);
                 self.result(ty, zero, results)?;
             }

@@ -2,6 +2,7 @@
 
 use forall_ir::{Constant, Op, Scalar, Value};
 
+use crate::builtins::library_function;
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::val::{Kind, Place, Val};
 use crate::{Info, Ty, text};
@@ -93,7 +94,6 @@ impl Lowerer<'_, '_> {
             | Expr::When(..)
             | Expr::While(..)
             | Expr::For { .. }
-            | Expr::Forall { .. }
             | Expr::Print(..) => self.statement(expr).map(|()| Val::UNIT),
             _ => self.new_value(expr),
         }
@@ -113,7 +113,7 @@ impl Lowerer<'_, '_> {
             Expr::Assign(place, value) => {
                 let value = self.expr(value)?;
                 let place = self.place_for(place, true)?;
-                self.write(&place, value)?;
+                self.assign(&place, value)?;
             }
             Expr::Update { op, place, value, overload, is_call } => {
                 self.update(*op, [place, value], *overload, *is_call)?
@@ -122,9 +122,6 @@ impl Lowerer<'_, '_> {
             Expr::While(each, condition) => self.while_loop(each, condition)?,
             Expr::For { each, pattern, items, leaves } => {
                 self.for_loop(each, pattern, items, *leaves)?
-            }
-            Expr::Forall { each, pattern, space, callee } => {
-                self.parallel_loop(each, pattern, space, *callee)?
             }
             Expr::Print(template, format, args) => {
                 let (message, shown) = self.message(template, *format, args)?;
@@ -165,10 +162,21 @@ impl Lowerer<'_, '_> {
                     }
                 }
             }
-            Expr::Scratch(element, len, clone) => {
+            Expr::RepeatedVector(element, len, clone) => {
                 let element = self.expr(element)?;
                 let len = self.scalar(len)?;
-                self.scratch(element, len, &definition.infos[*clone])?
+                self.repeated_vector(element, len, &definition.infos[*clone])?
+            }
+            Expr::ListedVector(elements, ty) => {
+                let elements = self.exprs(elements)?;
+                self.listed_vector(elements, &definition.infos[*ty])?
+            }
+            Expr::Forall(space, callee) => {
+                if !matches!(self.info(*callee), Info::Function { path, .. } if library_function(path) == Some("forall"))
+                {
+                    return self.refuse("this `forall` is not the one from the `forall` crate");
+                }
+                self.expr(space).and_then(|space| self.parallel_iterator(space))?
             }
             Expr::Range { start, end, inclusive } => {
                 let bounds = [start, end]

@@ -68,7 +68,7 @@ impl Lowerer<'_, '_> {
         };
         let args =
             self.exprs(args).and_then(|values| self.host_arguments(values, "a host function"))?;
-        if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Ref { .. })) {
+        if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Vector(_) | Ty::Ref { .. })) {
             return self
                 .refuse("a host function cannot return an `Array` or a reference to a kernel");
         }

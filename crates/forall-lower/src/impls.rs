@@ -92,10 +92,18 @@ impl Ty {
     pub fn insight(&self, which: Trait) -> Insight {
         self.adt().and_then(|adt| adt.insight(which)).unwrap_or_else(|| match (self, which) {
             // The derived default of an enum has no fields, and these two clone no element.
-            (Self::Enum(_), Trait::Default)
+            (Self::Enum(_) | Self::Vector(_), Trait::Default)
             | (Self::Ref { .. } | Self::Array { .. }, Trait::Clone) => Insight::Derived,
             _ => worst(self.children().into_iter().map(|child| child.insight(which))),
         })
+    }
+
+    pub(crate) fn clones_by_parts(&self) -> bool {
+        self.insight(Trait::Clone) == Insight::Derived
+    }
+
+    pub(crate) fn has_known_equality(&self) -> bool {
+        self.insight(Trait::PartialEq) != Insight::None
     }
 
     pub fn has_users_type(&self) -> bool {
@@ -149,6 +157,9 @@ impl Lowerer<'_, '_> {
                 }
                 Place::Choice(_, places) => worst(places.iter().map(of_place)),
                 Place::Deferred(deferred) => deferred.0.place.get().map_or(Insight::None, of_place),
+                Place::Vector(cells) => {
+                    of_type(cells[0].element.as_ref().expect("it holds an array"))
+                }
                 Place::Pointer(_) => Insight::None,
             },
             _ => Insight::Derived,

@@ -166,9 +166,13 @@ pub struct Library {
     pub overlays: fn(TypeId) -> Vec<Overlay>,
     /// The text that has these words.
     pub show_text: fn(&[Constant]) -> String,
-    /// These four are built-ins that are written as kernels, so that plain Rust and devices run the
+    /// These three are built-ins that are written as kernels, so that plain Rust and devices run the
     /// same code. Each takes the start and the length of one axis of a domain first.
     pub shrink: Kernel,
     pub grow: Kernel,
     pub clamp: Kernel,
+    /// These three stand for methods of slices. They take any element and any test.
+    pub bisect: Kernel,
+    pub sort_serially: Kernel,
+    pub sort_in_parallel: Kernel,
 }

@@ -36,6 +36,7 @@ mod place;
 mod plain;
 mod pointers;
 mod records;
+mod recursion;
 mod rules;
 mod shadows;
 pub mod text;

@@ -49,7 +49,7 @@ impl Lowerer<'_, '_> {
         let deepest = &mut self.deepest;
         usage.expressions = usage.expressions.saturating_add(expressions);
         deepest.regions = deepest.regions.max(self.builder.depth() + inner.regions);
-        deepest.loops = deepest.loops.max(self.loop_starts.len() + inner.loops);
+        deepest.loops = deepest.loops.max(self.loops.len() + inner.loops);
         let (excess, advice) = if usage.expressions > MOST_EXPRESSIONS {
             (
                 format!("has more than {MOST_EXPRESSIONS} expressions"),

@@ -4,19 +4,47 @@ use forall_ir::{BinaryOp, CompareOp, Forall, Op, Region, Type, Value};
 
 use crate::iterators::Demand;
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Kind, Memory, Place, Val};
-use crate::{Info, builtins};
-use forall_tree::{Expr, InfoId, Loop, Pattern};
+use crate::val::Val;
+use forall_tree::{Expr, Loop, Pattern};
 
-/// What the pattern of a parallel loop is matched against.
-enum Item {
-    Index,
-    Indices,
-    /// A reference into an array, a slice or a fixed-size array.
-    Element(Place, bool),
+/// A loop is lowered again if its variables have taken on new shapes, which takes no more rounds than this.
+const MOST_ROUNDS: usize = 64;
+
+/// A file, a line and a column.
+pub type Position = (&'static str, u32, u32);
+
+pub struct OpenLoop {
+    /// The `clock` at its start.
+    pub start: usize,
+    /// Of the region that holds it.
+    pub depth: usize,
+    /// Where it stands, if it is parallel.
+    parallel: Option<Position>,
+    /// Whether its code rests on something that a later part of it has changed.
+    pub is_stale: bool,
 }
 
 impl Lowerer<'_, '_> {
+    pub fn is_parallel(&self) -> bool {
+        self.loops.iter().any(|each| each.parallel.is_some())
+    }
+
+    /// The depth of the innermost parallel loop's body, or else 0.
+    pub fn iteration_depth(&self) -> usize {
+        self.loops.iter().rfind(|each| each.parallel.is_some()).map_or(0, |each| each.depth + 1)
+    }
+
+    /// Makes sure that no parallel loop is open inside the region at `depth`.
+    pub fn require_order(&mut self, depth: usize) -> Lowered<()> {
+        let inner = self.loops.iter().filter(|each| each.depth >= depth);
+        let parallel: Vec<Position> = inner.filter_map(|each| each.parallel).collect();
+        if parallel.is_empty() {
+            return Ok(());
+        }
+        self.session.lessons.serial_loops.extend(parallel);
+        self.refuse("this needs the `forall` around it to run in order")
+    }
+
     fn trip(&mut self, each: &'static Loop) -> Lowered<()> {
         self.labelled(each.trip, |this| this.expr(&each.body)).map(drop)
     }
@@ -32,16 +60,26 @@ impl Lowerer<'_, '_> {
         Ok(self.builder.close(&yields))
     }
 
-    fn in_loop<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
-        let start = (self.clock(), self.builder.depth());
-        self.loop_starts.push(start);
-        let lowered = lower(self);
-        self.loop_starts.pop();
-        lowered
+    /// `lower` makes a loop's regions.
+    pub fn in_loop<T>(&mut self, mut lower: impl FnMut(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        for _ in 0..MOST_ROUNDS {
+            let (start, depth) = (self.clock(), self.builder.depth());
+            self.loops.push(OpenLoop { start, depth, parallel: None, is_stale: false });
+            let lowered = lower(self);
+            if !self.loops.pop().is_some_and(|own| own.is_stale && lowered.is_ok()) {
+                return lowered;
+            }
+        }
+        self.refuse(
+            "a kernel cannot follow the references that this passes on: use indices instead",
+        )
     }
 
     /// The body of a loop over positions, which goes into no function.
-    pub fn trial(&mut self, body: impl FnOnce(&mut Self, Value) -> Lowered<()>) -> Lowered<Region> {
+    pub fn trial(
+        &mut self,
+        mut body: impl FnMut(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<Region> {
         self.in_loop(|this| {
             this.loop_region(&[Type::INDEX], |this, index| {
                 this.scope(|this| body(this, index[0])).map(|_| Vec::new())
@@ -53,7 +91,7 @@ impl Lowerer<'_, '_> {
     pub fn open_ended_loop(
         &mut self,
         mut test: impl FnMut(&mut Self) -> Lowered<Value>,
-        body: impl FnOnce(&mut Self) -> Lowered<()>,
+        mut body: impl FnMut(&mut Self) -> Lowered<()>,
     ) -> Lowered<()> {
         self.construct(|this| {
             let stops = this.builder.variable("a jump", Type::BOOL);
@@ -70,7 +108,7 @@ impl Lowerer<'_, '_> {
                     Ok(vec![this.builder.get(goes_on)])
                 })?;
                 let body = this.loop_region(&[], |this, _| {
-                    this.scope(body)?;
+                    this.scope(&mut body)?;
                     let has_jumped = this.has_jumped();
                     this.builder.set(stops, has_jumped);
                     Ok(Vec::new())
@@ -136,7 +174,7 @@ impl Lowerer<'_, '_> {
         let ty: Type = self.scalar_of(start).into();
         if !leaves {
             let region = self.in_loop(|this| {
-                this.loop_region(&[ty], |this, index| {
+                this.loop_region(std::slice::from_ref(&ty), |this, index| {
                     this.scope(|this| body(this, index[0])).map(|_| Vec::new())
                 })
             })?;
@@ -169,90 +207,49 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    /// Builds a `Forall` over these axes.
+    /// Builds a `Forall` over these axes, unless it has turned out to need an order.
     pub fn forall(
         &mut self,
         shape: Forall,
         bounds: &[Value],
-        body: impl FnOnce(&mut Self, &[Value]) -> Lowered<()>,
+        mut body: impl FnMut(&mut Self, &[Value]) -> Lowered<()>,
     ) -> Lowered<()> {
-        self.parallel_depth += 1;
+        let position = (self.builder.loc.file, self.builder.loc.line, self.builder.loc.column);
+        if self.session.lessons.serial_loops.contains(&position) {
+            return self.serial_nest(bounds, &[], &mut |this, indices| {
+                if !shape.internal {
+                    this.builder.effect(Op::Iteration, indices);
+                }
+                body(this, indices)
+            });
+        }
         let indices = vec![Type::INDEX; shape.rank];
         let region = self.in_loop(|this| {
+            this.loops.last_mut().expect("it is open").parallel = Some(position);
             this.loop_region(&indices, |this, indices| {
                 this.scope(|this| body(this, indices)).map(|_| Vec::new())
             })
         })?;
-        self.parallel_depth -= 1;
         self.builder.append(Op::Forall(shape), bounds, vec![region], &[]);
-        if self.parallel_depth == 0 {
+        if !self.is_parallel() {
             self.publish_reductions();
         }
         Ok(())
     }
 
-    pub fn parallel_loop(
+    /// The loops over the axes after those that have the `outer` indices.
+    fn serial_nest(
         &mut self,
-        each: &'static Loop,
-        pattern: &'static Pattern,
-        space: &'static Expr,
-        callee: InfoId,
+        bounds: &[Value],
+        outer: &[Value],
+        body: &mut dyn FnMut(&mut Self, &[Value]) -> Lowered<()>,
     ) -> Lowered<()> {
-        if !matches!(self.info(callee), Info::Function { path, .. } if builtins::library_function(path) == Some("forall"))
-        {
-            return self.refuse("this `forall` is not the one from the `forall` crate");
+        let (axis, rank) = (outer.len(), bounds.len() / 2);
+        if axis == rank {
+            return body(self, outer);
         }
-        let space = self.expr(space)?;
-        let (item, axes) = self.space(space)?;
-        let (starts, ends): (Vec<Value>, Vec<Value>) = axes.into_iter().unzip();
-        let is_trusted = self.activation.definition.body.no_races;
-        let shape = Forall { is_trusted, ..Forall::new(starts.len()) };
-        self.forall(shape, &[&starts[..], &ends].concat(), |this, indices| {
-            let value = match item {
-                Item::Index => Val::Scalar(indices[0]),
-                Item::Indices => Val::scalars(Kind::List, indices.to_vec()),
-                Item::Element(Place::Value(Val::Array(handle)), mutable) => {
-                    let offsets = indices
-                        .iter()
-                        .zip(starts)
-                        .map(|(&index, start)| this.builder.sub(index, start));
-                    Val::reference(
-                        Place::Memory(Memory::element(
-                            handle.value,
-                            handle.element,
-                            offsets.collect(),
-                        )),
-                        mutable,
-                    )
-                }
-                Item::Element(sequence, mutable) => {
-                    Val::reference(this.item(sequence, indices[0])?, mutable)
-                }
-            };
-            this.bind_value(pattern, value).and_then(|()| this.trip(each))
+        self.range_loop([bounds[axis], bounds[rank + axis]], false, false, &mut |this, index| {
+            this.serial_nest(bounds, &[outer, &[index]].concat(), body)
         })
-    }
-
-    /// The start and end of each axis.
-    fn space(&mut self, space: Val) -> Lowered<(Item, Vec<(Value, Value)>)> {
-        let Val::Ref { mutable, .. } = space else {
-            let item = if matches!(space, Val::Group(Kind::Range { .. }, _)) {
-                Item::Index
-            } else {
-                Item::Indices
-            };
-            return Ok((item, self.axes(space)?));
-        };
-        let place = self.autoderef(Place::Value(space))?;
-        match (self.handle(&place)?, self.sequence_len(&place)) {
-            (Some(handle), _) => {
-                let axes = self.domain_of(&handle).and_then(|domain| self.axes(domain))?;
-                Ok((Item::Element(Place::Value(Val::Array(handle)), mutable), axes))
-            }
-            (None, Some(len)) => {
-                Ok((Item::Element(place, mutable), vec![(self.builder.index(0), len)]))
-            }
-            (None, None) => Err(self.mismatch()),
-        }
     }
 }

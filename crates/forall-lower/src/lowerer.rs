@@ -6,11 +6,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use forall_ir::{Builder, Fault, Loc, Location, Message, Scalar, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::calls::Outlined;
 use crate::control::Target;
 use crate::limits::{Depth, Usage};
+use crate::loops::{OpenLoop, Position};
+use crate::recursion::Recursion;
 use crate::val::{Cell, Memory, Place, Val};
 use crate::{Definition, Direction, Info, Library, Ty};
 use forall_tree::{InfoId, TargetId};
@@ -53,6 +55,16 @@ pub struct Session<'l> {
     /// `None` if a kernel's result cannot leave an IR function.
     pub outlined: FxHashMap<Instance, Option<Rc<Outlined>>>,
     pub usage: Usage,
+    pub lessons: Lessons,
+}
+
+/// What shows only when it is too late for the code that has been built, so that lowering starts again.
+#[derive(Clone, Default, PartialEq)]
+pub struct Lessons {
+    /// The kernels that may call themselves, perhaps through others.
+    pub recursive: FxHashSet<TypeId>,
+    /// The parallel loops that must run in order.
+    pub serial_loops: FxHashSet<Position>,
 }
 
 /// A kernel, whether it has `fast_math`, and the `directions` that it is lowered for.
@@ -76,16 +88,20 @@ pub struct Lowerer<'s, 'l> {
     pub activation: Activation,
     /// The conditions of the open regions that skip code after a jump.
     pub guards: Vec<Value>,
-    pub parallel_depth: usize,
-    /// For each open loop, the `clock` at its start and the depth of the region that holds it.
-    pub loop_starts: Vec<(usize, usize)>,
+    /// Those that are open, outermost first.
+    pub loops: Vec<OpenLoop>,
+    pub recursions: Vec<Recursion>,
     /// The `&mut` arguments that the running parallel loop changes.
     pub unpublished: Vec<Cell>,
     /// Arrays of scalars that have been put in memory to be indexed.
     pub spills: FxHashMap<(Ty, Vec<Value>), Memory>,
     pub deepest: Depth,
+    /// How a vector grows depends on whether that is inside a parallel loop, so such code cannot be shared.
+    pub grows_vectors: bool,
     /// What the source calls the array behind a handle, or behind those in a variable.
     pub array_names: FxHashMap<Value, &'static str>,
+    /// The handles of the vectors that iterations have made, and the variables that hold those.
+    pub own_vectors: FxHashSet<Value>,
 }
 
 impl Activation {
@@ -138,12 +154,14 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             builder: Builder::for_source(activation.declaration()),
             activation,
             guards: Vec::new(),
-            parallel_depth: 0,
-            loop_starts: Vec::new(),
+            loops: Vec::new(),
+            recursions: Vec::new(),
             unpublished: Vec::new(),
             spills: FxHashMap::default(),
             deepest: Depth::default(),
+            grows_vectors: false,
             array_names: FxHashMap::default(),
+            own_vectors: FxHashSet::default(),
         }
     }
 

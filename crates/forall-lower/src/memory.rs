@@ -147,7 +147,7 @@ impl Lowerer<'_, '_> {
 
     /// Variants may overlap, so only the value's own is written.
     fn store_enum(&mut self, memory: &Memory, each: &EnumTy, parts: Vec<Val>) -> Lowered<()> {
-        if self.parallel_depth > 0 && each.can_tear() {
+        if self.is_parallel() && each.can_tear() {
             return self.refuse(format!(
                 "a `forall` cannot write this `{}` to an array: a number in one variant overlaps a `bool` or an enum in another, \
                  so a race could leave an invalid value",

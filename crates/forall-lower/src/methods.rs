@@ -99,7 +99,7 @@ impl Lowerer<'_, '_> {
             ));
         };
         // Nothing can move a value out of a parallel loop's surroundings.
-        let receiver = if is_borrowed || self.parallel_depth > 0 {
+        let receiver = if is_borrowed || self.is_parallel() {
             Val::reference(receiver, false)
         } else {
             self.read(&receiver)?

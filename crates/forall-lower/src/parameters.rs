@@ -1,6 +1,6 @@
 //! Describes the parameters that `entry` makes of an argument.
 
-use forall_ir::{Access, Parameter};
+use forall_ir::{Access, Parameter, Scalar};
 
 use crate::{Ty, lies_in_memory, parts_of};
 
@@ -53,6 +53,10 @@ pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
             is_returned: is_returned && (scalar.is_float() || !whole.is_shadow),
             ..whole
         }],
+        Ty::Vector(element) => {
+            let len = Parameter { name: format!("{}.len()", whole.name), ..whole.clone() };
+            [array(element), describe(&Ty::Scalar(Scalar::U64), access, len)].concat()
+        }
         Ty::Array { element, .. } | Ty::Slice(element) => array(element),
         _ if lies_in_memory(ty, access) => array(ty),
         Ty::Ref { target, mutable } => describe(target, access.through(*mutable), whole),

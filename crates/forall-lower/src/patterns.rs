@@ -20,6 +20,25 @@ enum Position {
     Part(usize),
     /// In a slice.
     Item(Value),
+    /// All but so many items in front and at the back.
+    Between(usize, usize),
+}
+
+fn without_rest(first: &[Pattern]) -> &[Pattern] {
+    if let [items @ .., Pattern::Rest(_)] = first { items } else { first }
+}
+
+/// Pairs the parts of `pattern` with their `positions`, of which a `rest @ ..` has none.
+fn positioned(
+    pattern: &'static Pattern,
+    mut positions: impl Iterator<Item = Position>,
+) -> Vec<(Position, &'static Pattern)> {
+    let parts = pattern.children();
+    let pair = |(number, &part): (usize, &&'static Pattern)| match part {
+        Pattern::Rest(inner) => (Position::Between(number, parts.len() - number - 1), &**inner),
+        _ => (positions.next().expect("a position for each"), part),
+    };
+    parts.iter().enumerate().map(pair).collect()
 }
 
 impl Lowerer<'_, '_> {
@@ -55,6 +74,7 @@ impl Lowerer<'_, '_> {
                 Some(mutable) => (local, Place::Value(Val::reference(place, mutable))),
                 None => (local, Place::Value(self.read(&place)?)),
             },
+            Pattern::Rest(inner) => return self.bind(inner, place, by_ref),
             Pattern::Both(both) => {
                 return both.iter().try_for_each(|each| self.bind(each, place.clone(), by_ref));
             }
@@ -81,7 +101,8 @@ impl Lowerer<'_, '_> {
     pub fn test(&mut self, pattern: &'static Pattern, place: &Place) -> Lowered<Value> {
         let mut holds = self.builder.constant(true);
         match pattern {
-            Pattern::Ignore | Pattern::Bind { .. } | Pattern::BindRef { .. } => {}
+            Pattern::Ignore | Pattern::Bind { .. } | Pattern::BindRef { .. } | Pattern::Rest(_) => {
+            }
             Pattern::Both(both) => holds = self.test(&both[1], place)?,
             Pattern::Deref(inner) => {
                 holds = self.dereference(place).and_then(|target| self.test(inner, &target))?
@@ -143,6 +164,21 @@ impl Lowerer<'_, '_> {
         match position {
             Position::Part(number) => self.part(whole.clone(), number),
             Position::Item(index) => self.item(whole.clone(), index),
+            Position::Between(front, back) => match self.aggregate(whole) {
+                Some((_, len)) => {
+                    let parts = (front..len - back).map(|number| self.part(whole.clone(), number));
+                    let parts: Vec<Place> = parts.collect::<Lowered<_>>()?;
+                    let is_fixed = parts.iter().all(|part| matches!(part, Place::Value(_)));
+                    let rest = Place::Group(Kind::List, parts);
+                    if is_fixed { self.read(&rest).map(Place::Value) } else { Ok(rest) }
+                }
+                None => {
+                    let (slice, start) = (self.slice(whole)?, self.builder.index(front));
+                    let len =
+                        self.builder.binary_with(BinaryOp::Sub, slice.len, (front + back) as i128);
+                    Ok(self.window(&slice, start, len))
+                }
+            },
         }
     }
 
@@ -168,7 +204,7 @@ impl Lowerer<'_, '_> {
         } else if let (Pattern::Parts(first, last), Place::Value(Val::Slice(slice))) =
             (pattern, &whole)
         {
-            let tail = last.as_deref().unwrap_or_default();
+            let (first, tail) = (without_rest(first), last.as_deref().unwrap_or_default());
             let least = self.builder.index(first.len() + tail.len());
             let fits = self.builder.compare(
                 if last.is_some() { CompareOp::Le } else { CompareOp::Eq },
@@ -179,8 +215,7 @@ impl Lowerer<'_, '_> {
             let back = (0..tail.len()).map(|k| {
                 self.builder.binary_with(BinaryOp::Sub, slice.len, (tail.len() - k) as i128)
             });
-            let parts =
-                front.into_iter().chain(back).map(Position::Item).zip(pattern.children()).collect();
+            let parts = positioned(pattern, front.into_iter().chain(back).map(Position::Item));
             return Ok(Destructured { fits, whole, parts });
         }
         let len = self.aggregate(&whole).map_or(names.len(), |(_, len)| len);
@@ -193,9 +228,9 @@ impl Lowerer<'_, '_> {
                 .collect(),
             // A fixed-size array that stands for a slice may have any length.
             Pattern::Parts(first, last)
-                if last
-                    .as_ref()
-                    .map_or(first.len() != len, |last| first.len() + last.len() > len) =>
+                if last.as_ref().map_or(first.len() != len, |last| {
+                    without_rest(first).len() + last.len() > len
+                }) =>
             {
                 return Ok(Destructured {
                     fits: self.builder.constant(false),
@@ -203,7 +238,7 @@ impl Lowerer<'_, '_> {
                     parts: Vec::new(),
                 });
             }
-            Pattern::Parts(first, last) => (0..first.len())
+            Pattern::Parts(first, last) => (0..without_rest(first).len())
                 .chain(len - last.as_deref().unwrap_or_default().len()..len)
                 .collect(),
             _ => unreachable!("not a pattern with parts"),
@@ -211,7 +246,7 @@ impl Lowerer<'_, '_> {
         Ok(Destructured {
             fits,
             whole,
-            parts: numbers.into_iter().map(Position::Part).zip(pattern.children()).collect(),
+            parts: positioned(pattern, numbers.into_iter().map(Position::Part)),
         })
     }
 

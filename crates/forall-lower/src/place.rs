@@ -7,7 +7,7 @@ use forall_ir::{Op, Value};
 
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Cell, Deferred, Handle, Kind, Memory, Opaque, Place, Val};
+use crate::val::{Cell, Deferred, Handle, Kind, Memory, Opaque, Place, Slice, Val};
 
 const NOT_WRITABLE: &str = "a kernel cannot assign to this: it is a closure, an iterator, a variable that a `move` closure has \
     copied, an enum argument that holds references or arrays, or an `Array` behind a reference that was chosen at run time";
@@ -31,6 +31,17 @@ impl Lowerer<'_, '_> {
         Place::Deferred(Opaque(Rc::new(deferred)))
     }
 
+    /// A variable that is read as absent until it is assigned.
+    pub fn absent(&mut self, name: &str, depth: usize) -> Place {
+        let payload = Some(self.watch(depth));
+        Place::Deferred(Opaque(Rc::new(Deferred {
+            name: name.into(),
+            depth,
+            payload,
+            place: OnceCell::new(),
+        })))
+    }
+
     /// A mutable place that holds `value`.
     pub fn variable(&mut self, name: &str, value: Val) -> Lowered<Place> {
         if is_opaque(&value) {
@@ -46,21 +57,16 @@ impl Lowerer<'_, '_> {
         let mut cell = |content: Value, element: Option<Rc<Ty>>| {
             let ty = self.builder.values.ty(content).clone();
             let variable = self.builder.at_depth(depth, |builder| builder.variable(name, ty));
-            Place::Cell(Cell { variable, element, published_as: None })
+            Cell { variable, element, published_as: None }
         };
         Ok(match value {
-            Val::Scalar(scalar) => cell(*scalar, None),
-            Val::Array(handle) => cell(handle.value, Some(handle.element.clone())),
-            Val::Ref { .. } | Val::Slice(_) => self.declare_pointer(name, depth),
-            Val::Absent => {
-                let deferred = Deferred {
-                    name: name.into(),
-                    depth,
-                    payload: Some(self.watch(depth)),
-                    place: OnceCell::new(),
-                };
-                Place::Deferred(Opaque(Rc::new(deferred)))
+            Val::Scalar(scalar) => Place::Cell(cell(*scalar, None)),
+            Val::Array(handle) => Place::Cell(cell(handle.value, Some(handle.element.clone()))),
+            Val::Slice(Slice { row, len, .. }) => {
+                Place::Vector([cell(row.array, Some(row.ty.clone())), cell(*len, None)].into())
             }
+            Val::Ref { .. } => self.declare_pointer(name, depth),
+            Val::Absent => self.absent(name, depth),
             _ => match (value, value.plain_type(&self.builder.values)) {
                 (_, Some(ty @ Ty::List(..))) => Place::Memory(self.local(name, ty, depth)?),
                 (Val::Group(kind, parts), _) => {
@@ -123,6 +129,7 @@ impl Lowerer<'_, '_> {
             Place::Deferred(_) => {
                 self.resolved(place.clone()).and_then(|place| self.read(&place))?
             }
+            Place::Vector(cells) => Val::Slice(self.read_vector(cells)?),
             Place::Pointer(pointer) => self.read_pointer(&pointer.0)?,
             Place::Choice(which, places) => self.for_chosen(*which, places, &mut Self::read)?,
         })
@@ -138,7 +145,7 @@ impl Lowerer<'_, '_> {
             (Place::Value(_), _) => self.refuse(NOT_WRITABLE),
             (Place::Deferred(Opaque(deferred)), value) => {
                 if let (None, Some(watch)) = (deferred.place.get(), &deferred.payload) {
-                    self.admit_new_kind(watch, &deferred.name)?;
+                    self.note_new_kind(watch);
                 }
                 let place = match deferred.place.get() {
                     Some(place) => place,
@@ -152,13 +159,14 @@ impl Lowerer<'_, '_> {
             (Place::Cell(cell), Val::Scalar(value) | Val::Array(Handle { value, .. })) => {
                 self.builder.set(cell.variable, value);
                 match cell.published_as {
-                    Some(_) if self.parallel_depth > 0 => self.unpublished.push(cell.clone()),
+                    Some(_) if self.is_parallel() => self.unpublished.push(cell.clone()),
                     Some(param) => self.builder.effect(Op::Publish(param), &[value]),
                     None => {}
                 }
                 Ok(())
             }
             (Place::Memory(memory), value) => self.store(memory, value),
+            (Place::Vector(cells), Val::Slice(vector)) => self.write_vector(cells, vector),
             (Place::Pointer(pointer), value) => self.write_pointer(&pointer.0, value),
             (Place::Choice(which, places), value) => self
                 .for_chosen(*which, places, &mut |this, place| {
@@ -169,6 +177,17 @@ impl Lowerer<'_, '_> {
                 places.iter().zip(parts).try_for_each(|(place, part)| self.write(place, part))
             }
             _ => Err(self.mismatch()),
+        }
+    }
+
+    /// As `write`, where the old value is dropped.
+    pub fn assign(&mut self, place: &Place, value: Val) -> Lowered<()> {
+        match (place, value) {
+            (Place::Vector(cells), Val::Slice(vector)) => self.assign_vector(cells, vector),
+            (Place::Group(_, places), Val::Group(_, parts)) if places.len() == parts.len() => {
+                places.iter().zip(parts).try_for_each(|(place, part)| self.assign(place, part))
+            }
+            (_, value) => self.write(place, value),
         }
     }
 
@@ -187,17 +206,19 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// Leaves no `Deferred`, and a `Pointer` or a `Choice` only if its value cannot stand for it.
+    /// Leaves no `Deferred` or `Vector`, and a `Pointer` or a `Choice` only if its value cannot stand for it.
     fn settled(&mut self, place: Place) -> Lowered<Place> {
         let place = self.resolved(place)?;
         let is_indirect = |place: &Place| {
             matches!(
                 place,
-                Place::Pointer(_) | Place::Value(Val::Ref { .. } | Val::Slice(_) | Val::Array(_))
+                Place::Pointer(_)
+                    | Place::Vector(_)
+                    | Place::Value(Val::Ref { .. } | Val::Slice(_) | Val::Array(_))
             )
         };
         match &place {
-            Place::Pointer(_) => self.read(&place).map(Place::Value),
+            Place::Pointer(_) | Place::Vector(_) => self.read(&place).map(Place::Value),
             Place::Choice(_, places) if places.iter().any(is_indirect) => {
                 self.read(&place).map(Place::Value)
             }

@@ -8,11 +8,12 @@ use std::rc::Rc;
 
 use forall_ir::{Constant, Scalar, Value};
 
+use crate::loops::OpenLoop;
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::val::{Opaque, Place, Val};
 
 /// Notices when a variable gets a new kind of value in a loop that has already read it: the read
-/// was lowered without that kind, and would miss it on the next trip.
+/// was lowered without that kind, and would miss it on the next trip. So the loop is lowered again.
 pub struct Watch {
     declared: usize,
     last_read: Cell<usize>,
@@ -23,15 +24,22 @@ pub struct Pointer {
     depth: usize,
     watch: Watch,
     which: Value,
-    /// A value with zeros for its IR values, and the variables that hold those.
-    kinds: RefCell<Vec<(Val, Vec<Value>)>>,
+    kinds: RefCell<Vec<(Kind, Vec<Value>)>>,
+}
+
+#[derive(PartialEq)]
+struct Kind {
+    /// With zeros for its IR values, each of which has a variable.
+    shape: Val,
+    /// An iteration's own vector may grow, and then it cannot share a handle with other arrays.
+    is_own_element: bool,
 }
 
 impl Lowerer<'_, '_> {
     /// For a variable of the region at `depth`, which may be declared late.
     pub fn watch(&mut self, depth: usize) -> Watch {
-        let is_outside = |&&(_, loop_depth): &&(usize, usize)| loop_depth < depth;
-        let declared = self.loop_starts.iter().rfind(is_outside).map_or(0, |&(start, _)| start);
+        let declared =
+            self.loops.iter().rfind(|each| each.depth < depth).map_or(0, |each| each.start);
         Watch { declared, last_read: Cell::new(0) }
     }
 
@@ -39,17 +47,11 @@ impl Lowerer<'_, '_> {
         watch.last_read.set(self.clock());
     }
 
-    pub fn admit_new_kind(&self, watch: &Watch, name: &str) -> Lowered<()> {
-        if self
-            .loop_starts
-            .iter()
-            .any(|&(start, _)| watch.declared < start && start < watch.last_read.get())
-        {
-            return self.refuse(format!(
-                "this loop reads `{name}`, and later gives it a new kind of reference or closure, which a kernel cannot follow: keep an index in it instead"
-            ));
-        }
-        Ok(())
+    pub fn note_new_kind(&mut self, watch: &Watch) {
+        let has_read = |each: &&mut OpenLoop| {
+            watch.declared < each.start && each.start < watch.last_read.get()
+        };
+        self.loops.iter_mut().filter(has_read).for_each(|each| each.is_stale = true);
     }
 
     pub fn declare_pointer(&mut self, name: &str, depth: usize) -> Place {
@@ -83,16 +85,20 @@ impl Lowerer<'_, '_> {
 
     pub fn write_pointer(&mut self, pointer: &Pointer, value: Val) -> Lowered<()> {
         let mut parts = Vec::new();
-        let kind = self.detached(value)?.map(&mut |part| {
+        let is_element =
+            matches!(&value, Val::Ref { place, .. } if matches!(**place, Place::Memory(_)));
+        let shape = self.detached(value)?.map(&mut |part| {
             parts.push(part);
             let ty = self.builder.values.ty(part).clone();
             self.builder.zero(&ty)
         });
+        let kind =
+            Kind { shape, is_own_element: is_element && self.own_vectors.contains(&parts[0]) };
         let mut kinds = pointer.kinds.borrow_mut();
         let number = match kinds.iter().position(|known| known.0 == kind) {
             Some(number) => number,
             None => {
-                self.admit_new_kind(&pointer.watch, &pointer.name)?;
+                self.note_new_kind(&pointer.watch);
                 let types = self.builder.values.types(&parts);
                 let declare = |builder: &mut forall_ir::Builder| {
                     types.into_iter().map(|ty| builder.variable(&pointer.name, ty)).collect()
@@ -112,9 +118,9 @@ impl Lowerer<'_, '_> {
 
     pub fn read_pointer(&mut self, pointer: &Pointer) -> Lowered {
         self.note_read(&pointer.watch);
-        let restore = |(kind, variables): &(Val, Vec<Value>)| {
+        let restore = |(kind, variables): &(Kind, Vec<Value>)| {
             let mut variables = variables.iter();
-            kind.map(&mut |_| {
+            kind.shape.map(&mut |_| {
                 let variable = *variables.next().expect("a variable for each");
                 let part = self.builder.get(variable);
                 self.named_like(part, variable)

@@ -40,6 +40,10 @@ impl Lowerer<'_, '_> {
                 value: self.builder.zero(&element.array(*rank).into()),
                 element: Ty::clone(element).into(),
             }),
+            (Ty::Vector(element), _) => {
+                let none = self.builder.index(0);
+                self.empty_vector(element, none)
+            }
             (Ty::List(element, len), _) if ty.is_plain() && !ty.is_small() => {
                 Val::Repeat(Box::new(self.zero_of(element)), *len)
             }
@@ -246,6 +250,7 @@ impl Lowerer<'_, '_> {
             (_, Literal::Packed(ty, table), _) => {
                 Val::Stored(self.table(table.clone(), Ty::clone(ty)))
             }
+            (Ty::Vector(_), Literal::Parts(parts), _) if parts.is_empty() => self.zero_of(ty),
             (Ty::Slice(element), Literal::Parts(parts), _) => {
                 Val::Group(Kind::List, each(vec![element; parts.len()], parts)?)
             }
@@ -256,7 +261,11 @@ impl Lowerer<'_, '_> {
             (_, Literal::Parts(parts), Some((kind, types))) => {
                 Val::Group(kind, each(types, parts)?)
             }
-            _ => return self.refuse("an `Array` cannot be a constant of a kernel"),
+            _ => {
+                return self.refuse(
+                    "an `Array` or a `Vec` with elements cannot be a constant of a kernel",
+                );
+            }
         })
     }
 }

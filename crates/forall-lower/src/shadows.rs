@@ -44,7 +44,11 @@ impl Lowerer<'_, '_> {
         if !has_floats(ty) {
             return Ok(());
         }
-        let (primal, shadow) = (self.autoderef(primal)?, self.autoderef(shadow)?);
+        let [primal, shadow] = [primal, shadow].map(|place| match self.vector_behind(&place)? {
+            Some([array, _]) => Ok(Place::Cell(array)),
+            None => self.autoderef(place),
+        });
+        let (primal, shadow) = (primal?, shadow?);
         if let Ty::Ref { target, mutable } = ty {
             return self.pair(target, [primal, shadow], access.through(*mutable), name, pairs);
         }

@@ -28,6 +28,8 @@ pub enum Ty {
         rank: usize,
     },
     Slice(Box<Ty>),
+    /// `Vec<T>`.
+    Vector(Box<Ty>),
     Ref {
         target: Box<Ty>,
         mutable: bool,
@@ -166,6 +168,7 @@ impl Ty {
             | Self::Range(inner)
             | Self::Array { element: inner, .. }
             | Self::Slice(inner)
+            | Self::Vector(inner)
             | Self::Ref { target: inner, .. } => vec![inner],
         }
     }
@@ -250,9 +253,14 @@ impl Ty {
         }
     }
 
+    /// Whether it holds an enum that `EnumTy::can_tear`.
+    pub(crate) fn can_tear(&self) -> bool {
+        self.any(&|ty| matches!(ty, Self::Enum(each) if each.can_tear()))
+    }
+
     /// The IR type of an array of these.
     pub(crate) fn array(&self, rank: usize) -> ArrayType {
-        ArrayType { rank, element_bytes: self.bytes(), fields: self.fields() }
+        ArrayType::new(rank, self.bytes(), self.fields())
     }
 }
 

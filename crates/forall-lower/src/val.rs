@@ -86,7 +86,9 @@ pub enum Place {
     Group(Kind, Vec<Place>),
     Memory(Memory),
     Deferred(Opaque<Deferred>),
-    /// A variable that holds a reference or a `Vec`.
+    /// The variables that hold the array and the length of a `Vec`.
+    Vector(Box<[Cell; 2]>),
+    /// A variable that holds a reference.
     Pointer(Opaque<Pointer>),
     /// The one of these places whose number is the `u32`.
     Choice(Value, Vec<Place>),
@@ -222,14 +224,14 @@ impl Place {
                 replace(*which),
                 places.iter().map(|place| place.map(replace)).collect(),
             ),
-            Self::Cell(_) | Self::Deferred(_) | Self::Pointer(_) => self.clone(),
+            Self::Cell(_) | Self::Vector(_) | Self::Deferred(_) | Self::Pointer(_) => self.clone(),
         }
     }
 }
 
 impl Ty {
     /// The same plain type, in the layout that locals have.
-    fn as_local(&self) -> Self {
+    pub(crate) fn as_local(&self) -> Self {
         let parts = |ty: &Self| ty.children().into_iter().map(Self::as_local).collect();
         match self {
             Self::Record { adt, .. } => Self::record(*adt, parts(self)),

@@ -43,11 +43,13 @@ fn sibling_attributes(attributes: &[Attribute]) -> TokenStream {
 
 fn forwarder(signature: &Signature, of_trait: Option<&TokenStream>) -> Option<TokenStream> {
     // Left to inference, its lifetime would be `'static` beside a second one.
+    let named = signature.receiver()?.lifetime().filter(|lifetime| lifetime.ident != "_");
+    let lifetime = named.map_or(quote!('receiver), |lifetime| quote!(#lifetime));
     let (receiver, takes) = match signature.receiver()? {
         syn::Receiver { reference: None, .. } => (quote!(Self), quote!(ByValue)),
-        syn::Receiver { mutability: None, .. } => (quote!(&'receiver Self), quote!(Shared)),
-        _ if of_trait.is_some() => (quote!(&'receiver mut Self), quote!(Blanketing)),
-        _ => (quote!(&'receiver mut Self), quote!(Mutable)),
+        syn::Receiver { mutability: None, .. } => (quote!(&#lifetime Self), quote!(Shared)),
+        _ if of_trait.is_some() => (quote!(&#lifetime mut Self), quote!(Blanketing)),
+        _ => (quote!(&#lifetime mut Self), quote!(Mutable)),
     };
     let owner = of_trait.cloned().unwrap_or(quote!(Self));
     let types = param_types(signature).split_off(1);
@@ -61,7 +63,7 @@ fn forwarder(signature: &Signature, of_trait: Option<&TokenStream>) -> Option<To
     let bounds = &generics.where_clause;
     let arguments = turbofish(&generics);
     Some(quote! {
-        fn #name #generics(&'receiver mut self, #result: #result_slot, #(#names: #types),*)
+        fn #name #generics(&#lifetime mut self, #result: #result_slot, #(#names: #types),*)
             -> ::forall::__private::Marked<::forall::__private::takes::#takes, impl ::core::ops::Fn() -> ::forall::__private::Definition> #bounds
         {
             use ::forall::__private::{Marked, Slot};

@@ -48,6 +48,11 @@ macro_rules! with_math {
             windows chunks chunks_mut chunks_exact chunks_exact_mut
             rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
             for_each fold count sum product reduce min_by max_by min_by_key max_by_key any all find position next
+            first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec collect
+            partition_point binary_search binary_search_by binary_search_by_key
+            sort sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key
+            with_capacity push pop clear truncate reserve resize extend extend_from_slice append insert remove swap_remove
+            retain retain_mut dedup
             checkpointed least_candidate
         }
 
@@ -84,7 +89,20 @@ impl Builtin {
                 | B::fetch_min
                 | B::fetch_max
                 | B::compare_exchange
-        )
+        ) || matches!(
+            self,
+            B::first_mut | B::last_mut | B::split_first_mut | B::split_last_mut | B::reverse
+        ) || self.sorts()
+            || self.resizes()
+    }
+
+    pub fn sorts(self) -> bool {
+        self.name().starts_with("sort")
+    }
+
+    /// Whether it may change the length or the capacity of a `Vec`.
+    pub fn resizes(self) -> bool {
+        (Self::push as usize..=Self::dedup as usize).contains(&(self as usize))
     }
 
     /// Whether it would leave an iterator part of the way through.

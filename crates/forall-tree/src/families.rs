@@ -49,6 +49,8 @@ pub enum Family {
     AsMutSlice,
     Slice,
     SliceMut,
+    /// Those of `Vec` that take `&mut self`.
+    Resize,
     /// `last`, of slices and of iterators.
     Last,
     IntoIter,
@@ -96,6 +98,8 @@ impl Family {
             B::start | B::end | B::shrink | B::grow | B::wrap => Self::Domain,
             B::shape => Self::Shape,
             _ if builtin.advances() => Self::IteratorMut,
+            _ if builtin.resizes() => Self::Resize,
+            _ if builtin.sorts() => Self::SliceMut,
             _ if is_among(FLOAT) || builtin.is_math_of_std() => Self::Float,
             _ if is_among(BITS) => Self::Bits,
             _ if is_among(INTEGER_ONLY) || has_overflow_prefix(name) => Self::IntegerOnly,
@@ -122,9 +126,11 @@ const OPTIONAL: &str =
     map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else";
 const SLICE: &str =
     "iter iter_mut get get_mut first swap fill copy_from_slice split_at split_at_mut
-    windows chunks chunks_mut chunks_exact chunks_exact_mut";
+    windows chunks chunks_mut chunks_exact chunks_exact_mut
+    first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec
+    partition_point binary_search binary_search_by binary_search_by_key";
 const ITERATOR: &str = "rev enumerate skip take step_by zip chain filter_map flat_map take_while
-    for_each fold count sum product reduce min_by max_by min_by_key max_by_key";
+    for_each fold count sum product reduce min_by max_by min_by_key max_by_key collect";
 
 fn has_overflow_prefix(name: &str) -> bool {
     ["wrapping_", "checked_", "saturating_", "overflowing_"]

@@ -31,6 +31,8 @@ pub struct Body {
     /// For each method that it calls, the types that have a private, unmarked one of that name nearby.
     pub private_methods: BTreeMap<String, Vec<String>>,
     pub params: Vec<Pattern>,
+    /// For each parameter, whether its type is written as a shared reference.
+    pub are_shared: Vec<bool>,
     pub value: Child,
 }
 
@@ -69,7 +71,9 @@ pub enum Expr {
     List(Vec<Expr>),
     Repeat(Child, InfoId),
     /// `vec![element; len]`, with the info of the element's `Clone`.
-    Scratch(Child, Child, InfoId),
+    RepeatedVector(Child, Child, InfoId),
+    /// `vec![a, b]`, with the info of its type.
+    ListedVector(Vec<Expr>, InfoId),
     Range {
         start: Option<Child>,
         end: Option<Child>,
@@ -126,13 +130,8 @@ pub enum Expr {
         items: Child,
         leaves: bool,
     },
-    /// The info is the function that was called `forall`.
-    Forall {
-        each: Loop,
-        pattern: Pattern,
-        space: Child,
-        callee: InfoId,
-    },
+    /// `forall(space)`. The info is the function that was called so.
+    Forall(Child, InfoId),
     Jump(TargetId, Child),
     Try(Child),
     /// The end of a `match` without arms.
@@ -202,6 +201,8 @@ pub enum Pattern {
     Deref(Box<Pattern>),
     /// A tuple, an array or a slice: the patterns before a `..`, and those after it if there is one.
     Parts(Vec<Pattern>, Option<Vec<Pattern>>),
+    /// `rest @ ..`, as the last of the patterns before the `..` of an array or a slice.
+    Rest(Box<Pattern>),
     /// A struct or a variant by name, with a `Parts` or a `Fields`.
     Named(Name, Box<Pattern>),
     Fields(Vec<(String, Pattern)>),
@@ -290,7 +291,7 @@ impl Pattern {
         match self {
             Self::Both(both) => both.iter().collect(),
             Self::Either(each) => each.iter().collect(),
-            Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
+            Self::Deref(inner) | Self::Rest(inner) | Self::Named(_, inner) => vec![inner],
             Self::Parts(first, last) => first.iter().chain(last.iter().flatten()).collect(),
             Self::Fields(fields) => fields.iter().map(|field| &field.1).collect(),
             _ => Vec::new(),
@@ -301,7 +302,7 @@ impl Pattern {
         match self {
             Self::Both(both) => both.iter_mut().collect(),
             Self::Either(each) => each.iter_mut().collect(),
-            Self::Deref(inner) | Self::Named(_, inner) => vec![inner],
+            Self::Deref(inner) | Self::Rest(inner) | Self::Named(_, inner) => vec![inner],
             Self::Parts(first, last) => first.iter_mut().chain(last.iter_mut().flatten()).collect(),
             Self::Fields(fields) => fields.iter_mut().map(|field| &mut field.1).collect(),
             _ => Vec::new(),

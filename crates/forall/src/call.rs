@@ -215,7 +215,8 @@ impl<R> Call<'_, R> {
                 print!("{}", self.arguments.frame.output);
             }
             outcome?;
-            Ok((self.finish)(&mut self.arguments, &self.program, &device))
+            let result = (self.finish)(&mut self.arguments, &self.program, &device);
+            self.arguments.failure.take().map_or(Ok(result), |fault| Err(Error::from_fault(fault)))
         }
     }
 

@@ -178,18 +178,30 @@ impl<const N: usize> Domain<N> {
         index
     }
 
-    /// In row-major order.
-    pub(crate) fn indices(self) -> impl Iterator<Item = [usize; N]> {
-        let end = self.end();
-        std::iter::successors(
-            (!self.shape.contains(&0)).then_some(self.start),
-            move |&(mut index)| {
-                let axis = (0..N).rev().find(|&k| index[k] + 1 < end[k])?;
-                index[axis] += 1;
-                index[axis + 1..].copy_from_slice(&self.start[axis + 1..]);
-                Some(index)
-            },
-        )
+    pub(crate) fn indices(self) -> Indices<N> {
+        Indices { domain: self, next: (!self.shape.contains(&0)).then_some(self.start) }
+    }
+}
+
+/// The points of a domain, in row-major order.
+#[derive(Clone, Debug)]
+pub struct Indices<const N: usize> {
+    domain: Domain<N>,
+    next: Option<[usize; N]>,
+}
+
+impl<const N: usize> Iterator for Indices<N> {
+    type Item = [usize; N];
+
+    fn next(&mut self) -> Option<[usize; N]> {
+        let (index, Domain { start, shape }) = (self.next?, self.domain);
+        self.next = (0..N).rev().find(|&k| index[k] - start[k] + 1 < shape[k]).map(|axis| {
+            let mut next = index;
+            next[axis] += 1;
+            next[axis + 1..].copy_from_slice(&start[axis + 1..]);
+            next
+        });
+        Some(index)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use forall_autodiff::{Derivative, Stage};
-use forall_ir::passes::guard_races_serially;
+use forall_ir::passes::{bound_growth, guard_races_serially};
 use forall_ir::{
     DerivativeOp, Fault, FaultKind, Function, Inst, Op, Parameter, Rewrite, Rewriter, Shared,
 };
@@ -55,7 +55,7 @@ impl Program {
         ))?;
         let wrt = self.derivative.as_ref().map_or(&[][..], |derivative| &derivative.inputs.wrt);
         let function = math::expand_only(
-            guard_races_serially(program.prepare(&entry)?)?,
+            guard_races_serially(bound_growth(program.prepare(&entry)?))?,
             forall_stablehlo::needs_library,
         )?;
         Ok((function, forall_lower::parameters(self.kernel, &self.argument_types(), wrt)))

@@ -57,6 +57,7 @@ pub mod expr;
 mod library;
 mod math;
 mod number;
+mod ordering;
 #[allow(missing_docs)]
 mod private;
 mod program;

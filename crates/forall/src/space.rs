@@ -1,50 +1,60 @@
 //! Parallel loops, as plain Rust runs them.
 
-use std::ops::{Range, RangeInclusive};
+use std::slice::{Iter, IterMut};
 
+use crate::domain::Indices;
 use crate::{Array, Axis, Domain, Value};
 
-/// The iterations of a parallel loop: `for item in forall(space) { … }`.
+/// The iterations of a parallel loop: `for item in forall(space) { … }`, or `forall(space).map(…).sum()`.
 ///
 /// In plain Rust they run one after another. In a kernel, `forall` promises that their order does
 /// not matter, and they run on all lanes and cores.
 ///
 /// | Space | Item |
 /// |---|---|
-/// | `a..b`, `a..=b` | `usize` |
+/// | a range, or any other iterator | its own |
 /// | `[n, m]`, `[a..b, c..d]`, `[a..=b, c..=d]`, a [`Domain`] | `[usize; N]` |
 /// | `&` or `&mut` an [`Array`], a slice, a `Vec` or a fixed-size array | a reference to each element |
 #[track_caller]
-pub fn forall<S: Space>(space: S) -> impl Iterator<Item = S::Item> {
+pub fn forall<S: Space<Kind>, Kind>(space: S) -> S::Items {
     space.items()
 }
 
-/// What [`forall()`] can loop over.
+/// What [`forall()`] can loop over. `Kind` only keeps the `impl`s apart, and is inferred.
 #[diagnostic::on_unimplemented(
     message = "`forall` cannot loop over `{Self}`",
-    note = "it takes a range of `usize`, an array of lengths or ranges, a `Domain`, or a reference to an array or a slice"
+    note = "it takes an iterator, an array of lengths or ranges, a `Domain`, or a reference to an array or a slice"
 )]
-pub trait Space: sealed::Sealed {
+pub trait Space<Kind = Container>: sealed::Sealed<Kind> {
     /// What each iteration gets.
     type Item;
 
     #[doc(hidden)]
+    type Items: Iterator<Item = Self::Item>;
+
+    #[doc(hidden)]
     #[track_caller]
-    fn items(self) -> impl Iterator<Item = Self::Item>;
+    fn items(self) -> Self::Items;
 }
 
+use sealed::{Container, Itself};
+
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed<Kind> {}
+
+    pub struct Container;
+    pub struct Itself;
 }
 
 macro_rules! spaces {
-    ($([$($generics:tt)*] $space:ty => $item:ty, |$this:ident| $items:expr;)*) => {$(
-        impl<$($generics)*> sealed::Sealed for $space {}
+    ($([$($generics:tt)*] $space:ty: $kind:ty => $iterator:ty, |$this:ident| $items:expr;)*) => {$(
+        impl<$($generics)*> sealed::Sealed<$kind> for $space {}
 
-        impl<$($generics)*> Space for $space {
-            type Item = $item;
+        impl<$($generics)*> Space<$kind> for $space {
+            type Item = <$iterator as Iterator>::Item;
+            type Items = $iterator;
 
-            fn items(self) -> impl Iterator<Item = $item> {
+            fn items(self) -> $iterator {
                 let $this = self;
                 $items
             }
@@ -53,21 +63,20 @@ macro_rules! spaces {
 }
 
 spaces! {
-    [] Range<usize> => usize, |range| range;
-    [] RangeInclusive<usize> => usize, |range| Domain::new(range).indices().map(|[index]| index);
-    [A: Axis, const N: usize] [A; N] => [usize; N], |axes| Domain::new(axes).indices();
-    [const N: usize] Domain<N> => [usize; N], |domain| domain.indices();
+    [I: Iterator] I: Itself => I, |iterator| iterator;
+    [A: Axis, const N: usize] [A; N]: Container => Indices<N>, |axes| Domain::new(axes).indices();
+    [const N: usize] Domain<N>: Container => Indices<N>, |domain| domain.indices();
 }
 
 /// A parameter is already a reference, so `forall(&a)` is often a reference to one.
 macro_rules! element_spaces {
     ($([$($generics:tt)*] $array:ty $(, $shared:ident, $mutable:ident)?;)*) => {$(
         spaces! {
-            ['a, $($generics)*] &'a $array => &'a T, |array| array$(.$shared())?.iter();
-            ['a, $($generics)*] &'a &$array => &'a T, |array| array$(.$shared())?.iter();
-            ['a, $($generics)*] &'a &mut $array => &'a T, |array| array$(.$shared())?.iter();
-            ['a, $($generics)*] &'a mut $array => &'a mut T, |array| array$(.$mutable())?.iter_mut();
-            ['a, $($generics)*] &'a mut &mut $array => &'a mut T, |array| array$(.$mutable())?.iter_mut();
+            ['a, $($generics)*] &'a $array: Container => Iter<'a, T>, |array| array$(.$shared())?.iter();
+            ['a, $($generics)*] &'a &$array: Container => Iter<'a, T>, |array| array$(.$shared())?.iter();
+            ['a, $($generics)*] &'a &mut $array: Container => Iter<'a, T>, |array| array$(.$shared())?.iter();
+            ['a, $($generics)*] &'a mut $array: Container => IterMut<'a, T>, |array| array$(.$mutable())?.iter_mut();
+            ['a, $($generics)*] &'a mut &mut $array: Container => IterMut<'a, T>, |array| array$(.$mutable())?.iter_mut();
         }
     )*};
 }

@@ -227,6 +227,7 @@ impl<'f> Graph<'f> {
             | Op::Check(_)
             | Op::Call(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Service(_)
             | Op::Version
             | Op::Wrap

@@ -164,6 +164,7 @@ impl<'f> Rewrite<'f> for Forward<'_> {
             | Op::Foreign(_)
             | Op::Plain(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Print(_)
             | Op::Publish(_)
             | Op::Note(_)

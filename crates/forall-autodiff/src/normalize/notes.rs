@@ -26,7 +26,6 @@ use forall_ir::{
 use rustc_hash::FxHashSet;
 
 use crate::Problem;
-use crate::arrays::nest;
 use crate::structure::Structure;
 
 pub fn note_plain_calls(mut problem: Problem) -> Result<Problem, Fault> {
@@ -165,7 +164,7 @@ impl<'a, 'f> Noter<'a, 'f> {
             if let Some([_, len]) = window {
                 bounds[0] = len;
             }
-            nest(builder, &[], &bounds, &mut |builder, trips| {
+            builder.serial_nest(&[], &bounds, &mut |builder, trips| {
                 let mut indices = trips.to_vec();
                 if let Some([first, _]) = window {
                     indices[0] = builder.add(first, trips[0]);

@@ -2,14 +2,17 @@
 
 use forall_ir::analysis::Shape;
 use forall_ir::{
-    BinaryOp, CompareOp, Inst, MachineOp, Op, ReadKind, Scalar, Shared, Table, Type, UnaryOp, Value,
+    BinaryOp, CompareOp, Growth, Inst, MachineOp, Message, Op, ReadKind, Scalar, Shared, Table,
+    Type, UnaryOp, Value,
 };
 
 use forall_runtime::word_count;
 
 use super::Codegen;
 use super::lanes::Lanes;
-use crate::abi::{BLOCK_PARAMS, Scratch, ScratchLen, TABLES};
+use crate::abi::{
+    BLOCK_PARAMS, FINISHED, GROW_SYMBOL, ROOM_DATA, ROOM_LEN, Scratch, ScratchLen, TABLES,
+};
 
 /// The locals of one function take no more of the stack. The rest go in its workspace.
 const MOST_STACK_BYTES: usize = 16 << 10;
@@ -68,7 +71,8 @@ impl Codegen<'_> {
             }
         };
         let word = BLOCK_PARAMS + task.own_params + self.manifest.scratch.len();
-        self.manifest.scratch.push(Scratch { bytes_per_item, len, loc: inst.loc.clone() });
+        let growth = old.values.array(inst.results[0]).growth;
+        self.manifest.scratch.push(Scratch { bytes_per_item, len, growth, loc: inst.loc.clone() });
         let pointer = self.read_word(self.entry.context, word, Type::Pointer, ReadKind::Constant);
         let parts = [
             self.builder.index(usize::MAX),
@@ -76,7 +80,26 @@ impl Codegen<'_> {
             self.builder.index(0),
             self.scalar(inst.args[0]),
         ];
+        if growth != Growth::None {
+            self.write_words(pointer, ROOM_LEN, &parts[3..]);
+        }
         self.bind(&inst.results, &parts);
+    }
+
+    /// The address of the elements of an array that grows, once it has room for the one at `index`.
+    fn grown(&mut self, room: Value, index: Value) -> Value {
+        let len = self.read_word(room, ROOM_LEN, Type::INDEX, ReadKind::Private);
+        let is_beyond = self.builder.compare(CompareOp::Le, len, index);
+        self.when(is_beyond, |this| {
+            this.cold();
+            let status =
+                this.machine(MachineOp::Extern(GROW_SYMBOL), &[room, index], Scalar::U32.into());
+            let has_failed = this.builder.compare_with(CompareOp::Ne, status, FINISHED.into());
+            let message =
+                Message::lack_of_memory("there is no memory for a vector to grow".to_owned());
+            this.panic_if(has_failed, message, &[]);
+        });
+        self.read_word(room, ROOM_DATA, Type::Pointer, ReadKind::Private)
     }
 
     pub(super) fn flatten(&mut self, inst: &Inst) {
@@ -106,7 +129,11 @@ impl Codegen<'_> {
     pub(super) fn address(&mut self, access: &Inst) -> Address {
         let (array, field, indices) = access.access().expect("an access");
         let ty = self.old.values.array(array);
-        let parts = self.parts(array);
+        let mut parts = self.parts(array);
+        if ty.growth != Growth::None {
+            let index = self.scalar(indices[0]);
+            parts[1] = self.grown(parts[1], index);
+        }
         let field = &ty.fields[field];
         let apart = self.spacing_of_lanes(array);
         let is_interleaved = apart.is_none()

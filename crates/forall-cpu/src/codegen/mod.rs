@@ -315,6 +315,7 @@ impl<'f> Codegen<'f> {
             | Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Math(_)
             | Op::Wrap
             | Op::Gpu(_)

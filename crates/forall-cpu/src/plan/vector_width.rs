@@ -39,6 +39,7 @@ pub fn hindrance<'a>(function: &'a Function, forall: &'a Inst) -> Option<(&'stat
     let forbidden = forbidding.map(|inst| match inst.op {
         Op::Atomic(..) => ("an atomic", inst),
         Op::Print(_) => ("printing", inst),
+        Op::Scratch => ("a vector that grows", inst),
         Op::Local(_) => ("a large local array", inst),
         _ if candidate.waits.unrepeatable.contains(&InstId::of(inst)) => {
             ("a loop that may never end, between a write and a check,", inst)
@@ -177,6 +178,7 @@ impl<'a> Candidate<'a> {
             .flat_map(|region| &region.yields)
             .chain(&inst.unborrowed_args()[usize::from(inst.access().is_some())..]);
         matches!(inst.op, Op::Atomic(..) | Op::Print(_))
+            || inst.args.iter().chain(&inst.results).any(|&value| values.grows(value))
             || self.waits.unrepeatable.contains(&InstId::of(inst))
             || inst.results.iter().any(is_split_handle)
             || passed_on.into_iter().any(|&value| self.shapes.is_private(value))

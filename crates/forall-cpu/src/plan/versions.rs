@@ -88,6 +88,7 @@ pub fn candidates(function: &Function, takes_nests: bool) -> Vec<&Inst> {
     let is_irregular = |inst: &Inst| match inst.op {
         Op::Check(_) | Op::Binary(..) => false,
         Op::Forall(_) => !takes_nests,
+        Op::Scratch => function.values.grows(inst.results[0]),
         Op::While | Op::Atomic(..) | Op::Print(_) | Op::Flatten => true,
         _ => inst.op.can_panic(),
     };

@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use forall_ir::{Combiner, Constant, Fault, FaultKind};
-use forall_runtime::{Buffer, Output, Tape, Words, byte_size, push_scalar, take_scalar};
+use forall_runtime::{Output, Tape, Words, push_scalar, take_scalar};
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
+use super::growth::Room;
 use super::printing::Printer;
 use super::queue::Queue;
 use super::routine::Routine;
@@ -302,14 +303,12 @@ impl Run<'_> {
                 ScratchLen::Fixed(len) => len,
                 ScratchLen::Captured(word) => self.captured[word] as usize,
             };
-            byte_size(scratch.bytes_per_item, &[len])
-                .and_then(Buffer::uninitialized)
-                .map_err(|fault| fault.at(&scratch.loc))
+            Room::new(scratch, len).map_err(|fault| fault.at(&scratch.loc))
         });
-        let scratch = scratch.collect::<Result<Vec<Buffer>, Fault>>()?;
+        let mut scratch = scratch.collect::<Result<Vec<Room>, Fault>>()?;
         let bounds = BLOCK_PARAMS + 1..BLOCK_PARAMS + 1 + 2 * self.rank;
         let mut words = Words::from_elem(0, bounds.end);
-        words.extend(scratch.iter().map(|buffer| buffer.data().expose_provenance() as u64));
+        words.extend(scratch.iter_mut().map(Room::word));
         words[PRINTER] = std::ptr::from_ref(&self.printer).expose_provenance() as u64;
         words[FIRST_FAILED] = self.first_failed.as_ptr().expose_provenance() as u64;
         words[BLOCK_PARAMS] = worker as u64;

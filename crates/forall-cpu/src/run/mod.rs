@@ -3,6 +3,7 @@
 mod allocation;
 mod batch;
 mod blocks;
+mod growth;
 mod launch;
 mod plain;
 mod printing;

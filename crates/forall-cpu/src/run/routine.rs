@@ -8,6 +8,7 @@ use forall_ir::{Fault, Level, PlainFunction, verify};
 use forall_llvm::Symbol;
 use forall_runtime::{Buffer, Tape, with_room_for_plain_calls};
 
+use super::growth::grow_symbol;
 use super::plain::{PlainCalls, plain_symbol};
 use crate::Isa;
 use crate::abi::{
@@ -32,9 +33,9 @@ impl Routine {
         Self { code, table_addresses: addresses.collect(), manifest }
     }
 
-    /// The functions that a routine may call: its `service`, and that of plain calls.
-    pub fn symbols(service: Symbol) -> [Symbol; 2] {
-        [service, plain_symbol()]
+    /// The functions that a routine may call: its `service`, and those for plain calls and growth.
+    pub fn symbols(service: Symbol) -> [Symbol; 3] {
+        [service, plain_symbol(), grow_symbol()]
     }
 
     pub fn compile(lowered: Lowered, isa: Isa, service: Symbol) -> Result<Self, Fault> {

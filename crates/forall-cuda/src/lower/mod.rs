@@ -182,6 +182,7 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
             | Op::Foreign(_)
             | Op::Plain(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Print(_)
             | Op::Publish(_)
             | Op::Push(_)

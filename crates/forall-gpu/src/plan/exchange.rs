@@ -24,7 +24,7 @@ pub struct Exchange {
 
 pub fn shared_array(builder: &mut Builder, scalar: Scalar, len: usize) -> Value {
     let field = Field { scalar, offset: 0, inner: vec![InnerAxis { len, stride: scalar.bytes() }] };
-    let ty = ArrayType { rank: 0, element_bytes: len * scalar.bytes(), fields: vec![field] };
+    let ty = ArrayType::new(0, len * scalar.bytes(), vec![field]);
     builder.at_depth(0, |builder| builder.value(Op::Gpu(GpuOp::Shared), &[], ty.into()))
 }
 

@@ -15,7 +15,7 @@
 
 use forall_ir::passes::estimates::in_one_iteration;
 use forall_ir::passes::{
-    blame, expand_wraps, guard_races, launch, lighten_loops, remove_dead_code,
+    blame, bound_growth, expand_wraps, guard_races, launch, lighten_loops, remove_dead_code,
 };
 use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
 
@@ -28,7 +28,7 @@ const UNKNOWN_TRIPS: u64 = u64::MAX;
 
 pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault> {
     let stamp = if limits.atomic_bits < 64 { Scalar::U32 } else { Scalar::U64 };
-    let function = guard_races(function, stamp)?;
+    let function = guard_races(bound_growth(function), stamp)?;
     let function = blame("expand_wraps", expand_wraps(lighten_loops(function)?))?;
     refuse_plain_calls(&function)?;
     if !limits.has_f64 {

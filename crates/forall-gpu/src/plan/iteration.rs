@@ -107,6 +107,7 @@ impl<'f> Rewrite<'f> for Planner<'f> {
             | Op::Foreign(_)
             | Op::Plain(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Publish(_)
             | Op::Push(_)
             | Op::Pop(_)

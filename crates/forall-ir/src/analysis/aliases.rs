@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Function, GpuOp, Inst, Op, Value};
 
-/// The parameters and allocations that each handle may stem from.
+/// The parameters and allocations that each handle, or the content of each variable, may stem from.
 ///
 /// Two parameters may be one array only if neither is written, which Rust's borrow rules ensure.
 pub struct Aliases {
@@ -15,7 +15,7 @@ pub struct Aliases {
 
 impl Aliases {
     pub fn new(function: &Function) -> Self {
-        let is_array = |value: &Value| function.values.ty(*value).array().is_some();
+        let is_array = |value: &Value| function.values.holds_handle(*value);
         let mut roots: Vec<Value> = function.body.params.to_vec();
         let mut successors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
         let mut unshared = FxHashSet::from_iter(roots.iter().copied());
@@ -40,6 +40,9 @@ impl Aliases {
             };
             match inst.op {
                 Op::Select | Op::Flatten | Op::Gpu(GpuOp::Part) => link(&inst.args, &inst.results),
+                Op::Get => link(&inst.args, &inst.results),
+                Op::Set => link(&inst.args[1..], &inst.args[..1]),
+                Op::Variable(_) => {}
                 Op::If | Op::For { .. } | Op::While => {
                     inst.flows().iter().for_each(|flow| link(&flow.sources, &flow.targets));
                 }

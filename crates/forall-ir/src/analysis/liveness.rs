@@ -22,10 +22,8 @@ fn visit(
     found: &mut FxHashMap<InstId, Vec<Value>>,
 ) {
     let values = &function.values;
-    let is_handle = |value: &Value| {
-        let ty = values.ty(*value);
-        ty.content().unwrap_or(ty).array().is_some() && values.constant(*value).is_none()
-    };
+    let is_handle =
+        |value: &Value| values.holds_handle(*value) && values.constant(*value).is_none();
     let allocates = |inst: &Inst| matches!(inst.op, Op::Allocate | Op::Duplicate | Op::Pop(_));
     live.extend(region.yields.iter().copied().filter(is_handle));
     for inst in region.body.iter().rev() {
@@ -60,4 +58,61 @@ pub fn live_results<'f>(
     }
     let results = insts.into_iter().flat_map(|inst| &inst.results);
     results.copied().filter(|result| used.contains(result)).collect()
+}
+
+/// For each instruction of `region` that is `chosen`, the values that later code of the region may use, and the variables
+/// whose content it may read. A counted loop uses its index and its end after each trip.
+pub fn live_after(
+    region: &Region,
+    is_chosen: &dyn Fn(&Inst) -> bool,
+) -> FxHashMap<InstId, BTreeSet<Value>> {
+    let mut analysis = Backwards { is_chosen, found: FxHashMap::default() };
+    analysis.region(region, BTreeSet::new());
+    analysis.found
+}
+
+struct Backwards<'c> {
+    is_chosen: &'c dyn Fn(&Inst) -> bool,
+    found: FxHashMap<InstId, BTreeSet<Value>>,
+}
+
+impl Backwards<'_> {
+    /// From what is live at its end to what is at its start.
+    fn region(&mut self, region: &Region, mut live: BTreeSet<Value>) -> BTreeSet<Value> {
+        live.extend(&region.yields);
+        for inst in region.body.iter().rev() {
+            if (self.is_chosen)(inst) {
+                self.found.insert(InstId::of(inst), live.clone());
+            }
+            let is_used = inst.results.iter().filter(|result| live.remove(result)).count() > 0;
+            match &inst.regions[..] {
+                [] if inst.op == Op::Set => {
+                    live.remove(&inst.args[0]);
+                    live.insert(inst.args[1]);
+                    continue;
+                }
+                [] if !is_used && !inst.op.has_effect() => continue,
+                [] => {}
+                _ if inst.op.is_loop() => live = self.trips(inst, live),
+                arms => live = arms.iter().flat_map(|arm| self.region(arm, live.clone())).collect(),
+            }
+            live.extend(&inst.args);
+        }
+        live.retain(|value| !region.params.contains(value));
+        live
+    }
+
+    fn trips(&mut self, each: &Inst, mut live: BTreeSet<Value>) -> BTreeSet<Value> {
+        let counting: Vec<Value> = each.axes().flat_map(|[index, _, end]| [index, end]).collect();
+        loop {
+            let known = live.len();
+            for region in each.regions.iter().rev() {
+                let at_end = live.iter().chain(&counting).copied().collect();
+                live.extend(self.region(region, at_end));
+            }
+            if live.len() == known {
+                return live;
+            }
+        }
+    }
 }

@@ -46,7 +46,7 @@ pub use dependence::{
 pub use floats::{cannot_be_nan, cannot_be_negative, cannot_be_tiny};
 pub use interval::{Interval, fits, range_of, result_interval};
 pub use linear::{Combination, Linear};
-pub use liveness::{live_arrays_at_allocations, live_results};
+pub use liveness::{live_after, live_arrays_at_allocations, live_results};
 pub use nesting::{Conjunct, Enclosing, comparisons, walk_nested};
 pub use paces::{Pace, Paces, STRETCH, is_bounded};
 pub use piecewise::Piecewise;

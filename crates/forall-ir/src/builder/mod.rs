@@ -320,6 +320,23 @@ impl Builder {
         self.append(Op::For { inclusive: false }, &args, vec![region], &types[1..])
     }
 
+    /// Builds loops from 0 to each of `bounds`. `body` gets the indices `outer`, followed by theirs.
+    pub fn serial_nest(
+        &mut self,
+        outer: &[Value],
+        bounds: &[Value],
+        body: &mut dyn FnMut(&mut Self, &[Value]),
+    ) {
+        let Some((&bound, inner)) = bounds.split_first() else {
+            return body(self, outer);
+        };
+        let zero = self.index(0);
+        self.counted_loop([zero, bound], &[], |builder, index, _| {
+            builder.serial_nest(&[outer, &[index]].concat(), inner, body);
+            ValueList::new()
+        });
+    }
+
     /// Builds `if condition { then }`.
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         self.open_arm(condition, true);

@@ -10,6 +10,7 @@ mod expand_math;
 mod expand_wraps;
 mod exponents;
 mod fold_loops;
+mod growth;
 mod hoist;
 mod host_calls;
 mod inline;
@@ -35,6 +36,7 @@ use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
 pub use expand_math::expand_math;
 pub use expand_wraps::expand_wraps;
+pub use growth::bound_growth;
 pub use inline::inline_calls;
 pub use outline::launch;
 pub use races::{
@@ -60,6 +62,9 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
         let decided = blame("decide_constants", host_calls::decide_constants(&function))?;
         function = host_calls::fold_all(simplify(decided)?, simplify)?;
     }
+    if let Some(marked) = growth::mark_growth(&function)? {
+        function = simplify(blame("growth", marked)?)?;
+    }
     let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
     let mut function = simplify_with(function, SharedLocals::Keep)?;
     if let Some(ordered) = opaque_updates::order_opaque_updates(&function) {
@@ -72,6 +77,9 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
         function = host_calls::lift_all(function)?;
     }
     let function = blame("scratch", scratch::size_scratch(function)?)?;
+    if function.body.any(&|inst| inst.op == Op::Reserve) {
+        return prepare(&function);
+    }
     let function = blame("accumulations", accumulations::recognize_accumulations(&function))?;
     if let Some(ordered) = ordered_products::order_products(&function) {
         return prepare(&blame("ordered_products", ordered)?);

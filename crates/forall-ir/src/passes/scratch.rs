@@ -8,8 +8,8 @@
 //! ```
 //!
 //! A device cannot allocate inside a loop, so it sets the memory aside at the launch. That is legal if the
-//! length is the same in all iterations, and any other is refused. Outside parallel loops, a `Scratch`
-//! becomes an ordinary allocation.
+//! length is the same in all iterations, and any other array starts empty and has `growth`. Outside parallel
+//! loops, a `Scratch` becomes an ordinary allocation.
 
 use rustc_hash::FxHashMap;
 
@@ -30,8 +30,8 @@ pub fn size_scratch(function: Function) -> Result<Function, Fault> {
 
 struct Sizer<'s, 'f> {
     structure: &'s Structure<'f>,
-    /// `None` outside parallel loops.
-    lens: Option<FxHashMap<InstId, Value>>,
+    /// `None` outside parallel loops, and for a length that differs between iterations.
+    lens: Option<FxHashMap<InstId, Option<Value>>>,
     refusal: Option<Fault>,
 }
 
@@ -43,7 +43,16 @@ impl<'f> Rewrite<'f> for Sizer<'_, 'f> {
                 (Op::Allocate, vec![rewriter.builder.index(0), rewriter.value(inst.args[0])])
             }
             (Op::Scratch, Some(lens)) if let Some(&len) = lens.get(&InstId::of(inst)) => {
-                (Op::Scratch, vec![len])
+                let first = len.unwrap_or_else(|| rewriter.builder.index(0));
+                let array = rewriter.builder.value(
+                    Op::Scratch,
+                    &[first],
+                    rewriter.old.values.ty(inst.results[0]).clone(),
+                );
+                if len.is_none() {
+                    rewriter.builder.effect(Op::Reserve, &[array]);
+                }
+                return rewriter.bind(&inst.results, &[array]);
             }
             _ => return rewriter.copy(inst, self),
         };
@@ -84,7 +93,7 @@ fn len_ahead<'f>(
     rewriter: &mut Rewriter<'f>,
     invariants: &Invariants<'_, 'f>,
     inst: &'f Inst,
-) -> Result<Value, Fault> {
+) -> Result<Option<Value>, Fault> {
     // The next trip gets the same memory.
     let loops = invariants.way_to(inst).into_iter().filter(|step| step.outer.op.is_loop());
     let mut carried = loops.flat_map(|step| step.outer.flows()).flat_map(|flow| flow.sources);
@@ -95,11 +104,5 @@ fn len_ahead<'f>(
         )
         .note("make it before the loop, and overwrite it"));
     }
-    invariants.scratch_len(rewriter, inst).ok_or_else(|| {
-        Fault::unsupported(
-            "inside a `forall`, the length of a vector must be the same for the whole loop",
-            &inst.loc,
-        )
-        .note("make it as long as any iteration needs, and use a subslice")
-    })
+    Ok(invariants.scratch_len(rewriter, inst))
 }

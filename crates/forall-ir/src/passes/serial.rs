@@ -11,6 +11,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::growth::bound_growth_on_the_host;
 use crate::analysis::InstId;
 use crate::analysis::structure::Structure;
 use crate::{
@@ -44,7 +45,7 @@ impl Serial {
     pub fn apply(mut self, function: &Function) -> Option<Function> {
         let is_empty =
             self.loops.is_empty() && self.exclusive.is_empty() && self.relaxed.is_empty();
-        (!is_empty).then(|| Rewriter::run(function, &mut self))
+        (!is_empty).then(|| bound_growth_on_the_host(Rewriter::run(function, &mut self)))
     }
 
     fn serial_loop<'f>(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst, forall: &Forall) {

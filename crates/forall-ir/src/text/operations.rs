@@ -29,6 +29,7 @@ syntax!(enum Op {
     "local"(name) => [Local(name)],
     "table"(table) => [Table(table)],
     "scratch" => [Scratch],
+    "reserve" => [Reserve],
     "flatten" => [Flatten],
     "load"(field = 0) => [Load(field)],
     "store"(field = 0) => [Store(field)],

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::{Parsed, Parser, Printer, Syntax, Variants};
-use crate::{ArrayType, Constant, Field, InnerAxis, Scalar, Type, syntax};
+use crate::{ArrayType, Constant, Field, Growth, InnerAxis, Scalar, Type, syntax};
 
 syntax!(enum Scalar {
     "bool" => [Bool],
@@ -70,7 +70,7 @@ fn implied_bytes(fields: &[Field]) -> Option<usize> {
 
 impl Syntax for ArrayType {
     fn print(&self, printer: &mut Printer) {
-        let Self { rank, element_bytes, fields } = self;
+        let Self { rank, element_bytes, fields, growth } = self;
         printer.text("array<");
         for Field { scalar, offset, inner } in fields {
             scalar.print(printer);
@@ -85,6 +85,10 @@ impl Syntax for ArrayType {
         printer.display(rank);
         if implied_bytes(fields) != Some(*element_bytes) {
             printer.display(format_args!("; {element_bytes}"));
+        }
+        if *growth != Growth::None {
+            printer.text(" + ");
+            growth.print(printer);
         }
         printer.text(">");
     }
@@ -111,7 +115,8 @@ impl Syntax for ArrayType {
         let Some(element_bytes) = bytes else {
             return parser.fail("expected the size of an element");
         };
-        parser.expect(">").map(|()| Self { rank, element_bytes, fields })
+        let growth = if parser.eat("+") { Growth::parse(parser)? } else { Growth::None };
+        parser.expect(">").map(|()| Self { rank, element_bytes, fields, growth })
     }
 }
 

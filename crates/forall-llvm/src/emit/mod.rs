@@ -238,6 +238,7 @@ impl Emitter<'_> {
             | Op::Foreign(_)
             | Op::Plain(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Print(_)
             | Op::Publish(_)
             | Op::Push(_)

@@ -1,4 +1,4 @@
-//! `Array`, scratch vectors and atomics.
+//! `Array` and atomics.
 
 use std::rc::Rc;
 
@@ -7,7 +7,7 @@ use forall_ir::{Atomic, BinaryOp, CompareOp, Forall, Op, Scalar, Value};
 use super::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Handle, Kind, Memory, Place, Val};
-use crate::{Info, RESULT, Ty};
+use crate::{RESULT, Ty};
 
 impl Lowerer<'_, '_> {
     pub fn domain_of(&mut self, handle: &Handle) -> Lowered {
@@ -23,7 +23,7 @@ impl Lowerer<'_, '_> {
         handle: &Handle,
     ) -> Lowered<Option<Val>> {
         let extents = self.builder.extents(handle.value);
-        let len = extents.iter().copied().reduce(|a, b| self.builder.mul(a, b)).expect("an axis");
+        let len = self.builder.product(&extents);
         Ok(Some(match builtin {
             Builtin::len => Val::Scalar(len),
             Builtin::is_empty => Val::Scalar(self.builder.compare_with(CompareOp::Eq, len, 0)),
@@ -34,23 +34,23 @@ impl Lowerer<'_, '_> {
                 let zero = self.zero_of(&handle.element);
                 self.filled(&domain, handle.element.clone(), zero)?
             }
-            Builtin::as_slice | Builtin::as_mut_slice => {
-                let mut flat = handle.clone();
-                if extents.len() > 1 {
-                    flat.value = self.builder.value(
-                        Op::Flatten,
-                        &[handle.value],
-                        handle.element.array(1).into(),
-                    );
-                    self.named_like(flat.value, handle.value);
-                }
-                Val::reference(
-                    Place::Value(self.whole_slice(flat, len)),
-                    builtin == Builtin::as_mut_slice,
-                )
-            }
+            Builtin::as_slice | Builtin::as_mut_slice => Val::reference(
+                Place::Value(self.flattened(handle)),
+                builtin == Builtin::as_mut_slice,
+            ),
             _ => return Ok(None),
         }))
+    }
+
+    /// The slice of all its elements.
+    pub fn flattened(&mut self, handle: &Handle) -> Val {
+        let (mut flat, len) = (handle.clone(), self.builder.element_count(handle.value));
+        if self.builder.values.array(handle.value).rank > 1 {
+            flat.value =
+                self.builder.value(Op::Flatten, &[handle.value], handle.element.array(1).into());
+            self.named_like(flat.value, handle.value);
+        }
+        self.whole_slice(flat, len)
     }
 
     pub(super) fn full(&mut self, domain: Val, value: Val, array: &Ty) -> Lowered {
@@ -75,26 +75,13 @@ impl Lowerer<'_, '_> {
         {
             let bounds = [&vec![self.builder.index(0); rank][..], &args[rank..]].concat();
             self.forall(Forall::internal(rank), &bounds, |this, indices| {
-                this.store(&Memory::element(array, element.clone(), indices.to_vec()), value)
+                this.store(
+                    &Memory::element(array, element.clone(), indices.to_vec()),
+                    value.clone(),
+                )
             })?;
         }
         Ok(Val::Array(Handle { value: array, element }))
-    }
-
-    /// `vec![element; len]`
-    pub fn scratch(&mut self, element: Val, len: Value, clone: &Info) -> Lowered {
-        let cloner = self.cloner(&element, clone).ok_or_else(|| {
-            self.refusal("this `Clone` is neither derived nor marked `#[kernel]`, and its type is not known to be a `Value` here")
-        })?;
-        let ty = element.plain_type(&self.builder.values).ok_or_else(|| {
-            self.refusal(
-                "in a kernel, a vector holds only plain values, not vectors, arrays or references",
-            )
-        })?;
-        let value = self.builder.value(Op::Scratch, &[len], ty.array(1).into());
-        let vector = self.whole_slice(Handle { value, element: Rc::new(ty) }, len);
-        self.fill(&Place::Value(vector.clone()), len, &element, cloner)?;
-        Ok(vector)
     }
 
     pub(super) fn atomic_method(

@@ -6,7 +6,9 @@ mod floats;
 mod integers;
 mod numbers;
 mod options;
+mod ordering;
 mod slices;
+mod vectors;
 
 pub use forall_tree::Builtin;
 
@@ -45,7 +47,7 @@ pub fn library_function(path: &str) -> Option<&str> {
     }
     let first = path[owner..].split([':', '>']).next()?;
     // num-traits has other functions of the same names, which differ in their arguments or their edge cases.
-    let is_known = ["core", "std", "forall"].contains(&first)
+    let is_known = ["core", "alloc", "std", "forall"].contains(&first)
         || NUM_TRAITS.iter().any(|known| path[owner..].starts_with(known))
         || path[owner + first.len()..].starts_with('>');
     is_known.then(|| path[name..].split(['<', ':']).next())?
@@ -79,7 +81,9 @@ impl Lowerer<'_, '_> {
             }
         }
         // The receiver is evaluated before the arguments, which may change it.
-        if let (Place::Cell(_), false) = (self.resolved(receiver.clone())?, builtin.mutates()) {
+        if let (Place::Cell(_) | Place::Vector(_), false) =
+            (self.resolved(receiver.clone())?, builtin.mutates())
+        {
             receiver = Place::Value(self.read(&receiver)?);
         } else if let Place::Memory(memory) = &receiver
             && matches!(*memory.ty, Ty::Scalar(_))
@@ -113,6 +117,15 @@ impl Lowerer<'_, '_> {
         };
         let value = match (builtin, &args[..], detail) {
             (Builtin::default, [], _) if Self::knows_default(detail) => self.default_value(detail),
+            (Builtin::new | Builtin::with_capacity, _, _)
+                if path.starts_with("alloc::vec::Vec<") =>
+            {
+                let capacity = match args.pop() {
+                    Some(capacity) => self.as_scalar(capacity)?,
+                    None => self.builder.index(0),
+                };
+                self.element_of(detail).map(|element| self.empty_vector(element, capacity))
+            }
             // Of a library's type, it is that library's `impl`.
             (_, [], Info::Nullary(ty, value)) if !ty.has_users_type() => {
                 self.constant(ty, &value())
@@ -126,6 +139,12 @@ impl Lowerer<'_, '_> {
                 if path.starts_with("core::mem::") =>
             {
                 self.read(place).and_then(|old| self.write(place, new.clone()).map(|()| old))
+            }
+            (Builtin::take, [Val::Ref { place, .. }], _)
+                if path.starts_with("core::mem::") && Self::knows_default(detail) =>
+            {
+                let (new, old) = (self.default_value(detail)?, self.read(place)?);
+                self.write(place, new).map(|()| old)
             }
             (Builtin::full, [domain, value], Info::Type(ty, _)) => {
                 self.full(domain.clone(), value.clone(), ty)
@@ -179,6 +198,11 @@ impl Lowerer<'_, '_> {
         }
         if let Some(value) = self.order_method(builtin, &receiver, &args)? {
             return Ok(Some(value));
+        }
+        if builtin.resizes() {
+            let cells = self.vector_behind(&receiver)?;
+            return cells
+                .map_or(Ok(None), |cells| self.vector_method(builtin, &cells, &args, detail));
         }
         let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);
         let place = self.autoderef(receiver)?;

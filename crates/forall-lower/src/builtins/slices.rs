@@ -45,13 +45,42 @@ impl Lowerer<'_, '_> {
             (B::get | B::get_mut, &[Val::Scalar(index)]) => {
                 self.get(sequence, index, len, mutable)?
             }
-            (B::first | B::last, []) => {
-                let index = if builtin == B::first {
+            (B::to_vec, []) => self.slice(sequence).and_then(|slice| self.cloned_vector(&slice))?,
+            (B::reverse, []) => {
+                let half = self.builder.binary_with(BinaryOp::Div, len, 2);
+                let last = self.builder.binary_with(BinaryOp::Sub, len, 1);
+                self.count_up(half, false, &mut |this, index| {
+                    let mirrored = this.builder.sub(last, index);
+                    let (a, b) = (
+                        this.item(sequence.clone(), index)?,
+                        this.item(sequence.clone(), mirrored)?,
+                    );
+                    this.swap(&a, &b)
+                })
+                .map(|()| Val::UNIT)?
+            }
+            (B::split_first | B::split_first_mut | B::split_last | B::split_last_mut, []) => self
+                .split_off_one(
+                sequence,
+                len,
+                matches!(builtin, B::split_first | B::split_first_mut),
+                mutable,
+            )?,
+            (
+                B::partition_point
+                | B::binary_search
+                | B::binary_search_by
+                | B::binary_search_by_key,
+                _,
+            ) => self.bisect(builtin, sequence, len, &args)?,
+            _ if builtin.sorts() => self.sort(builtin, sequence, &args)?,
+            (B::first | B::first_mut | B::last | B::last_mut, []) => {
+                let index = if matches!(builtin, B::first | B::first_mut) {
                     self.builder.index(0)
                 } else {
                     self.builder.binary_with(BinaryOp::Sub, len, 1)
                 };
-                self.get(sequence, index, len, false)?
+                self.get(sequence, index, len, mutable)?
             }
             (B::contains, [wanted]) => {
                 let wanted = self.dereferenced(wanted.clone())?;
@@ -146,6 +175,31 @@ impl Lowerer<'_, '_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn split_off_one(
+        &mut self,
+        sequence: &Place,
+        len: Value,
+        is_first: bool,
+        mutable: bool,
+    ) -> Lowered {
+        let (slice, has_some) =
+            (self.slice(sequence)?, self.builder.compare_with(CompareOp::Ne, len, 0));
+        let (zero, left) = (self.builder.index(0), self.builder.binary_with(BinaryOp::Sub, len, 1));
+        let (index, start) =
+            (if is_first { zero } else { left }, self.builder.index(is_first.into()));
+        self.choose(has_some, |this, has_some| {
+            if !has_some {
+                return Ok(this.none());
+            }
+            let parts = [
+                this.item(Place::Value(Val::Slice(slice.clone())), index)?,
+                this.window(&slice, start, left),
+            ];
+            let [one, rest] = parts.map(|part| Val::reference(part, mutable));
+            Ok(this.some(Val::pair(one, rest)))
+        })
     }
 
     fn get(&mut self, sequence: &Place, index: Value, len: Value, mutable: bool) -> Lowered {

@@ -7,8 +7,8 @@ use super::{Adaptor, Consumer, Iter};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::Val;
 
-/// Whether a region can panic, never end, or change what is outside it.
-fn has_effect(region: &Region) -> bool {
+/// Whether a region can change what is outside it. If `stops_count`, also whether it can panic or never end.
+fn has_effect(region: &Region, stops_count: bool) -> bool {
     let mut own = rustc_hash::FxHashSet::default();
     region.walk(&mut |inst| {
         if matches!(inst.op, Op::Variable(_) | Op::Local(_) | Op::Scratch | Op::Allocate) {
@@ -17,8 +17,9 @@ fn has_effect(region: &Region) -> bool {
     });
     region.any(&|inst: &Inst| match &inst.op {
         Op::Set | Op::Store(_) => !own.contains(&inst.args[0]),
-        Op::Allocate | Op::Duplicate => false,
-        Op::Call(function) => has_effect(&function.body),
+        Op::Allocate | Op::Duplicate | Op::Reserve => false,
+        Op::Check(_) | Op::Binary(..) | Op::While if !stops_count => false,
+        Op::Call(function) => has_effect(&function.body, stops_count),
         op => op.has_effect(),
     })
 }
@@ -37,9 +38,14 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     /// Whether the code that `lower` makes of some position has an effect. The code is dropped.
     pub(super) fn acts(
         &mut self,
-        lower: impl FnOnce(&mut Self, Value) -> Lowered<()>,
+        lower: impl FnMut(&mut Self, Value) -> Lowered<()>,
     ) -> Lowered<bool> {
-        self.trial(lower).map(|region| has_effect(&region))
+        self.trial(lower).map(|region| has_effect(&region, true))
+    }
+
+    /// As `acts`, but a panic does not count.
+    pub fn changes(&mut self, lower: impl FnMut(&mut Self, Value) -> Lowered<()>) -> Lowered<bool> {
+        self.trial(lower).map(|region| has_effect(&region, false))
     }
 
     /// Shows `inspect` what `function` makes of the items, in code that is dropped.
@@ -50,7 +56,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         inspect: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
         self.trial(|this, _| {
-            this.drive(items, false, Demand::Next, &mut |this, item| {
+            this.drive(&items.serial(), false, Demand::Next, &mut |this, item| {
                 this.call(function, vec![item]).and_then(|result| inspect(this, result))
             })
         })
@@ -67,8 +73,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
 
     pub(super) fn may_act(&mut self, iterator: &Iter) -> Lowered<bool> {
         Ok(!self.is_inert(iterator)
-            && self
-                .acts(|this, _| this.drive(iterator, false, Demand::Next, &mut |_, _| Ok(())))?)
+            && self.acts(|this, _| {
+                this.drive(&iterator.serial(), false, Demand::Next, &mut |_, _| Ok(()))
+            })?)
     }
 
     /// Refuses a `skip` or a `step_by` for which std would run closures that no series of `next`s does.
@@ -87,9 +94,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         };
         let advancing = if passing == Passing::Nothing { passing } else { Passing::AdvanceBy };
         match iterator {
-            Iter::Enumerate(inner) | Iter::Copied(inner, false) | Iter::Checkpointed(inner, _) => {
-                self.pass_over(inner, passing)
-            }
+            Iter::Enumerate(inner)
+            | Iter::Parallel { core: inner, .. }
+            | Iter::Copied(inner, false)
+            | Iter::Checkpointed(inner, _) => self.pass_over(inner, passing),
             Iter::Chain(a, b) => {
                 self.pass_over(a, advancing).and_then(|()| self.pass_over(b, passing))
             }

@@ -46,7 +46,9 @@ impl Iter {
                 inclusive || lowerer.scalar_of(start).bits() > 64
             }
             Self::Elements { by_ref, .. } => by_ref.is_none() && !by_value,
+            Self::Grid(grid) => grid.array.is_none(),
             Self::Pieces { .. }
+            | Self::Parallel { .. }
             | Self::Skip(..)
             | Self::Enumerate(_)
             | Self::Copied(..)
@@ -55,6 +57,8 @@ impl Iter {
             | Self::Zip(..)
             | Self::Apply(Adaptor::Map, ..) => false,
             Self::From(_)
+            | Self::Once(_)
+            | Self::Visit { .. }
             | Self::Rev(_)
             | Self::Take(..)
             | Self::StepBy(..)
@@ -101,6 +105,7 @@ impl Lowerer<'_, '_> {
             Iter::Range { .. } | Iter::From(_) | Iter::Elements { .. } | Iter::Pieces { .. } => {
                 Some(self.iterator_len(iterator))
             }
+            Iter::Grid(grid) => grid.array.is_some().then(|| self.iterator_len(iterator)),
             Iter::Skip(inner, _) | Iter::StepBy(inner, _) => {
                 self.has_random_access(inner).then(|| self.iterator_len(iterator))
             }
@@ -109,6 +114,7 @@ impl Lowerer<'_, '_> {
             | Iter::Copied(inner, _)
             | Iter::Calling(inner)
             | Iter::Checkpointed(inner, _)
+            | Iter::Parallel { core: inner, .. }
             | Iter::Apply(Adaptor::Map, inner, _) => self.trusted_len(inner)?,
             Iter::Take(inner, count) => {
                 self.trusted_len(inner)?.map(|len| self.builder.binary(BinaryOp::Min, len, *count))
@@ -133,7 +139,7 @@ impl Lowerer<'_, '_> {
                     self.saturating_position(BinaryOp::Mul, len, each)
                 })
             }
-            Iter::Apply(..) => None,
+            Iter::Apply(..) | Iter::Once(_) | Iter::Visit { .. } => None,
         })
     }
 
@@ -179,6 +185,7 @@ impl Lowerer<'_, '_> {
             Iter::Enumerate(inner)
             | Iter::Copied(inner, _)
             | Iter::Calling(inner)
+            | Iter::Parallel { core: inner, .. }
             | Iter::Apply(_, inner, _) => self.finish(inner, demand),
             Iter::Take(inner, count) => {
                 let len = self.iterator_len(inner);

@@ -25,7 +25,9 @@ impl Lowerer<'_, '_> {
             &Iter::Range { start, end, inclusive } => self.range_length(start, end, inclusive),
             Iter::From(_) => Length::Endless,
             Iter::Elements { len, .. } | Iter::Pieces { len, .. } => Length::Count(*len),
+            Iter::Grid(grid) => Length::Count(self.grid_len(grid)),
             Iter::Rev(inner)
+            | Iter::Parallel { core: inner, .. }
             | Iter::Enumerate(inner)
             | Iter::Copied(inner, _)
             | Iter::Calling(inner)
@@ -68,7 +70,9 @@ impl Lowerer<'_, '_> {
                     Length::Count(self.builder.binary(BinaryOp::Min, a, b))
                 }
             },
-            Iter::Chain(..) => unreachable!("it has no length"),
+            Iter::Chain(..) | Iter::Once(_) | Iter::Visit { .. } => {
+                unreachable!("it has no length")
+            }
         }
     }
 

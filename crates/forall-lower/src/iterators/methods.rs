@@ -97,6 +97,7 @@ impl Lowerer<'_, '_> {
                     Ok(Val::Scalar(this.binary(op, total, item)))
                 })?
             }
+            (Builtin::collect, []) => self.collect(items, self.element_of(detail)?)?,
             (Builtin::reduce, [function]) => {
                 self.reduce(items, true, |this, a, b| this.call(function, vec![a, b]))?
             }
@@ -114,10 +115,10 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::last, []) => self.reduce(items, false, |_, _, item| Ok(item))?,
             (Builtin::min | Builtin::max, []) => {
-                self.extreme(items, builtin == Builtin::min, Self::is_greater)?
+                self.extreme_of_all(items, builtin == Builtin::min, &Self::is_greater)?
             }
             (Builtin::min_by | Builtin::max_by, [function]) => {
-                self.extreme(items, builtin == Builtin::min_by, |this, best, item| {
+                self.extreme_of_all(items, builtin == Builtin::min_by, &|this, best, item| {
                     const GREATER: usize = 2;
                     let order = this.call(function, vec![best.borrowed(), item.borrowed()])?;
                     this.is_variant(&Place::Value(order), GREATER)
@@ -127,7 +128,8 @@ impl Lowerer<'_, '_> {
                 self.extreme_by_key(items, builtin == Builtin::min_by_key, function)?
             }
             (Builtin::any | Builtin::all | Builtin::find | Builtin::position, [function]) => {
-                self.search(builtin, items, function)?
+                let found = self.search_in_parallel(builtin, items, function)?;
+                found.map_or_else(|| self.search(builtin, items, function), Ok)?
             }
             (Builtin::next, []) => self.first(items)?,
             _ => return Ok(None),
@@ -190,7 +192,7 @@ impl Lowerer<'_, '_> {
         let none = self.none();
         let total = self.variable("an iterator's total", none)?;
         let demand = if first_apart { Demand::Reduce(&total) } else { Demand::Fold };
-        self.drive(items, false, demand, &mut |this, item| {
+        self.drive(&items.serial(), false, demand, &mut |this, item| {
             let variant = this.read_part(&total, 0).and_then(|variant| this.as_scalar(variant))?;
             let is_first = this.builder.compare_with(CompareOp::Eq, variant, 0);
             // The first item comes first here too, so that the total has a type when it is read.
@@ -209,12 +211,45 @@ impl Lowerer<'_, '_> {
         self.read(&total)
     }
 
+    fn collect(&mut self, items: &Iter, element: &Ty) -> Lowered {
+        if items.is_indexed(true) && !items.is_endless() {
+            let (len, zero) = (self.iterator_len(items), self.builder.index(0));
+            let vector = self.new_vector(element, len);
+            let positions = Iter::Range { start: zero, end: len, inclusive: false };
+            let positions = Iter::Zip(positions.into(), items.clone().into());
+            self.drive(&positions, false, Demand::Fold, &mut |this, pair| {
+                let [at, item] = [0, 1].map(|k| this.read_part(&Place::Value(pair.clone()), k));
+                let at = this.as_scalar(at?)?;
+                this.store(&vector.row.clone().at(at), item?)
+            })?;
+            return Ok(Val::Slice(vector));
+        }
+        if let Some(vector) = self.collect_in_parallel(items, element)? {
+            return Ok(vector);
+        }
+        let none = self.builder.index(0);
+        let vector = self.empty_vector(element, none);
+        let vector = self.variable("a collected vector", vector)?;
+        let cells = self.vector_behind(&vector)?.expect("it is one");
+        self.extend(&cells, items).and_then(|_| self.read(&vector))
+    }
+
+    fn extreme_of_all(
+        &mut self,
+        items: &Rc<Iter>,
+        is_min: bool,
+        is_greater: &dyn Fn(&mut Self, Val, Val) -> Lowered<Value>,
+    ) -> Lowered {
+        let finalists = self.finalists(items, is_min, is_greater)?;
+        self.extreme(&finalists, is_min, is_greater)
+    }
+
     /// The first of equal minima, or the last of equal maxima.
-    fn extreme(
+    pub(super) fn extreme(
         &mut self,
         items: &Iter,
         is_min: bool,
-        is_greater: impl Fn(&mut Self, Val, Val) -> Lowered<Value>,
+        is_greater: &dyn Fn(&mut Self, Val, Val) -> Lowered<Value>,
     ) -> Lowered {
         self.reduce(items, true, |this, best, item| {
             let falls = is_greater(this, best.clone(), item.clone())?;
@@ -224,10 +259,11 @@ impl Lowerer<'_, '_> {
 
     fn extreme_by_key(&mut self, items: &Rc<Iter>, is_min: bool, key: &Val) -> Lowered {
         let keyed = Iter::Apply(Adaptor::WithKey, items.clone(), key.clone());
-        let found = Place::Value(self.extreme(&keyed, is_min, |this, best, item| {
-            let a = this.read_part(&Place::Value(best), 0)?;
-            this.read_part(&Place::Value(item), 0).and_then(|b| this.is_greater(a, b))
-        })?);
+        let found =
+            Place::Value(self.extreme_of_all(&keyed.into(), is_min, &|this, best, item| {
+                let a = this.read_part(&Place::Value(best), 0)?;
+                this.read_part(&Place::Value(item), 0).and_then(|b| this.is_greater(a, b))
+            })?);
         let is_some = self.is_variant(&found, 1)?;
         self.choose(is_some, |this, is_some| {
             if !is_some {
@@ -238,7 +274,7 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    fn is_greater(&mut self, a: Val, b: Val) -> Lowered<Value> {
+    pub fn is_greater(&mut self, a: Val, b: Val) -> Lowered<Value> {
         let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
         if [&a, &b]
             .iter()
@@ -251,17 +287,26 @@ impl Lowerer<'_, '_> {
         self.compare(CompareOp::Lt, b, a)
     }
 
+    /// Whether an item ends a search.
+    pub(super) fn decides(
+        &mut self,
+        builtin: Builtin,
+        function: &Val,
+        item: &Val,
+    ) -> Lowered<Value> {
+        let argument =
+            if builtin == Builtin::find { item.clone().borrowed() } else { item.clone() };
+        let holds = self.call(function, vec![argument]).and_then(|holds| self.as_scalar(holds))?;
+        Ok(if builtin == Builtin::all { self.builder.not(holds) } else { holds })
+    }
+
     /// Stops at the first item that decides.
-    fn search(&mut self, builtin: Builtin, items: &Iter, function: &Val) -> Lowered {
+    pub(super) fn search(&mut self, builtin: Builtin, items: &Iter, function: &Val) -> Lowered {
         let end = self.new_target();
         self.labelled(end, |this| {
             let counter = this.counter();
             this.numbered(items, counter, true, Demand::Next, &mut |this, number, item| {
-                let argument =
-                    if builtin == Builtin::find { item.clone().borrowed() } else { item.clone() };
-                let holds =
-                    this.call(function, vec![argument]).and_then(|holds| this.as_scalar(holds))?;
-                let decides = if builtin == Builtin::all { this.builder.not(holds) } else { holds };
+                let decides = this.decides(builtin, function, &item)?;
                 this.when(decides, |this| {
                     let found = match builtin {
                         Builtin::find => this.some(item.clone()),

@@ -7,6 +7,7 @@ mod effects;
 mod endings;
 mod lengths;
 mod methods;
+mod parallel;
 mod zips;
 
 use std::rc::Rc;
@@ -15,10 +16,12 @@ use forall_ir::{BinaryOp, CompareOp, DerivativeOp, Op, Scalar, Type, Value};
 
 pub use self::endings::Demand;
 use self::lengths::Length;
+use self::parallel::Grid;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Slice, Val};
 use crate::{Direction, Info, OPTION, messages};
 
+#[derive(Clone)]
 pub enum Iter {
     Range {
         start: Value,
@@ -41,6 +44,20 @@ pub enum Iter {
         len: Value,
         mutable: bool,
         is_exact: bool,
+    },
+    Grid(Grid),
+    Once(Val),
+    /// An indexed iterator whose items may be made in any order.
+    Parallel {
+        core: Rc<Iter>,
+        /// Whether its function promises `no_races`.
+        is_trusted: bool,
+    },
+    /// Those `items` that stem from these `positions` of their core, perhaps each in a pair after its position.
+    Visit {
+        positions: Rc<Iter>,
+        items: Rc<Iter>,
+        are_numbered: bool,
     },
     Rev(Rc<Iter>),
     Skip(Rc<Iter>, Value),
@@ -83,6 +100,8 @@ impl Iter {
             Self::Range { .. } | Self::From(_) | Self::Elements { .. } | Self::Pieces { .. } => {
                 Vec::new()
             }
+            Self::Grid(_) | Self::Once(_) => Vec::new(),
+            Self::Visit { positions, items, .. } => vec![positions, items],
             Self::Rev(inner)
             | Self::Skip(inner, _)
             | Self::Take(inner, _)
@@ -91,9 +110,38 @@ impl Iter {
             | Self::Copied(inner, _)
             | Self::Calling(inner)
             | Self::Apply(_, inner, _)
+            | Self::Parallel { core: inner, .. }
             | Self::Checkpointed(inner, _) => vec![inner],
             Self::Zip(a, b) | Self::Chain(a, b) => vec![a, b],
         }
+    }
+
+    /// The same adaptor of what `replace` makes of each of its sources.
+    fn with_sources(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
+        let mut adaptor = self.clone();
+        let sources = match &mut adaptor {
+            Self::Range { .. }
+            | Self::From(_)
+            | Self::Elements { .. }
+            | Self::Pieces { .. }
+            | Self::Grid(_)
+            | Self::Once(_) => Vec::new(),
+            Self::Rev(inner)
+            | Self::Skip(inner, _)
+            | Self::Take(inner, _)
+            | Self::StepBy(inner, _)
+            | Self::Enumerate(inner)
+            | Self::Copied(inner, _)
+            | Self::Calling(inner)
+            | Self::Apply(_, inner, _)
+            | Self::Parallel { core: inner, .. }
+            | Self::Checkpointed(inner, _) => vec![inner],
+            Self::Zip(a, b) | Self::Chain(a, b) | Self::Visit { positions: a, items: b, .. } => {
+                vec![a, b]
+            }
+        };
+        sources.into_iter().for_each(|source| *source = replace(source).into());
+        adaptor
     }
 
     /// Whether this iterator or one that it adapts passes `test`.
@@ -104,7 +152,7 @@ impl Iter {
     fn has_length(&self) -> bool {
         !self.any(&|part| match part {
             Self::Apply(adaptor, ..) => *adaptor != Adaptor::Map,
-            _ => matches!(part, Self::Chain(..)),
+            _ => matches!(part, Self::Chain(..) | Self::Once(_) | Self::Visit { .. }),
         })
     }
 
@@ -120,12 +168,16 @@ impl Iter {
     /// `may_call` is false where items are passed over, since Rust would call `map`'s function on them.
     fn is_indexed(&self, may_call: bool) -> bool {
         match self {
-            Self::Range { .. } | Self::From(_) | Self::Elements { .. } | Self::Pieces { .. } => {
-                true
-            }
+            Self::Range { .. }
+            | Self::From(_)
+            | Self::Elements { .. }
+            | Self::Pieces { .. }
+            | Self::Grid(_) => true,
+            Self::Once(_) | Self::Visit { .. } => false,
             Self::Rev(inner)
             | Self::Take(inner, _)
             | Self::Enumerate(inner)
+            | Self::Parallel { core: inner, .. }
             | Self::Copied(inner, _) => inner.is_indexed(may_call),
             Self::Skip(inner, _) | Self::StepBy(inner, _) => inner.is_indexed(false),
             Self::Zip(a, b) => a.is_indexed(may_call) && b.is_indexed(may_call),
@@ -144,6 +196,7 @@ impl Iter {
             | Self::Enumerate(inner)
             | Self::Copied(inner, _)
             | Self::Calling(inner)
+            | Self::Parallel { core: inner, .. }
             | Self::Apply(_, inner, _) => inner.calls_beyond_the_end(),
             _ => false,
         }
@@ -191,7 +244,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     pub fn checkpointed(&mut self, steps: Val, snapshots: Value) -> Lowered {
-        let steps = self.iterator(steps)?;
+        let steps = Rc::new(self.iterator(steps)?.serial());
         if !steps.is_indexed(true) {
             return self
                 .refuse("`checkpointed` needs steps whose number is known, such as a range");
@@ -244,7 +297,8 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 let further = self.further(inner, op, [number, *count]);
                 self.item_at(inner, further, true)?
             }
-            Iter::Take(inner, _) | Iter::Calling(inner) => {
+            Iter::Grid(grid) => self.grid_item(grid, number)?,
+            Iter::Take(inner, _) | Iter::Calling(inner) | Iter::Parallel { core: inner, .. } => {
                 self.item_at(inner, number, has_leapt)?
             }
             Iter::Enumerate(inner) => {
@@ -268,7 +322,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Iter::Apply(_, inner, function) => self
                 .item_at(inner, number, has_leapt)
                 .and_then(|item| self.call(function, vec![item]))?,
-            Iter::Chain(..) | Iter::Checkpointed(..) => unreachable!("not indexed"),
+            Iter::Chain(..) | Iter::Checkpointed(..) | Iter::Once(_) | Iter::Visit { .. } => {
+                unreachable!("not indexed")
+            }
         })
     }
 
@@ -305,13 +361,35 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         demand: Demand,
         consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
+        let is_parallel = !leaves && iterator.is_parallel();
+        // The loop is over the core alone, so that a grid keeps its axes.
+        let is_indexed = iterator.is_indexed(true) && !(is_parallel && iterator.is_itemwise());
         match iterator {
+            _ if is_indexed && is_parallel && !iterator.is_endless() => {
+                self.drive_in_parallel(iterator, consume)?;
+                self.finish(iterator, demand)
+            }
+            Iter::Once(item) => consume(self, item.clone()),
+            &Iter::Visit { ref positions, ref items, are_numbered } => {
+                self.drive(positions, leaves, Demand::Next, &mut |this, position| {
+                    let position = this.as_scalar(position)?;
+                    if are_numbered {
+                        return this.visit(items, position, leaves, consume);
+                    }
+                    this.if_somewhere(position, |this| {
+                        this.visit(items, position, leaves, &mut |this, pair| {
+                            this.read_part(&Place::Value(pair), 1)
+                                .and_then(|item| consume(this, item))
+                        })
+                    })
+                })
+            }
             &Iter::Range { start, end, inclusive } => {
                 self.range_loop([start, end], inclusive, leaves, &mut |this, index| {
                     consume(this, Val::Scalar(index))
                 })
             }
-            _ if iterator.is_indexed(true) => {
+            _ if is_indexed => {
                 let len = self.iterator_len(iterator);
                 self.count_up(len, leaves, &mut |this, number| {
                     this.nth(iterator, number).and_then(|item| consume(this, item))
@@ -369,7 +447,12 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Iter::Apply(adaptor, inner, function) => {
                 self.drive_through(*adaptor, inner, function, leaves, demand, consume)
             }
-            Iter::From(_) | Iter::Elements { .. } | Iter::Pieces { .. } | Iter::Rev(_) => {
+            Iter::From(_)
+            | Iter::Elements { .. }
+            | Iter::Pieces { .. }
+            | Iter::Rev(_)
+            | Iter::Grid(_)
+            | Iter::Parallel { .. } => {
                 unreachable!("indexed")
             }
         }
@@ -434,7 +517,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         demand: Demand,
         consume: &mut dyn FnMut(&mut Self, Value, Val) -> Lowered<()>,
     ) -> Lowered<()> {
-        self.drive(iterator, leaves, demand, &mut |this, item| {
+        self.drive(&iterator.serial(), leaves, demand, &mut |this, item| {
             let number = this.builder.get(counter);
             let next = this.builder.binary_with(BinaryOp::Add, number, 1);
             this.builder.set(counter, next);

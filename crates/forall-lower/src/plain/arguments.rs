@@ -65,6 +65,10 @@ impl Lowerer<'_, '_> {
                     passed.changed.push((place, Ty::clone(target)));
                 }
             }
+            Ty::Vector(element) => {
+                self.lend_slice(element, place, false, passed)?;
+                passed.words.extend([self.builder.index(0); 2]);
+            }
             Ty::Array { .. } => {
                 let Val::Array(handle) = self.read(&place)? else {
                     return Err(self.mismatch());
@@ -126,6 +130,7 @@ impl Lowerer<'_, '_> {
         let count = match ty {
             &Ty::Scalar(scalar) => return passed.words.push(self.builder.zero(&scalar.into())),
             Ty::Array { rank, .. } => 2 + 2 * rank,
+            Ty::Vector(_) => 5,
             Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
             Ty::Ref { target, mutable } if target.is_large() => 1 + usize::from(*mutable),
             Ty::Ref { target, mutable } => {
@@ -257,6 +262,9 @@ pub(super) fn admit(ty: &Ty, access: Access, is_kept: bool) -> Result<(), &'stat
                 return Err("take a `&mut` to something that holds references");
             }
             admit(target, access, is_kept)
+        }
+        Ty::Vector(_) if access == Access::Mutable => {
+            Err("take a `Vec` by `&mut`, but only a slice of it")
         }
         Ty::Enum(_) if access != Access::Shared && ty.any(&is_mutable_reference) => {
             Err("take an enum that holds a `&mut`")

@@ -131,8 +131,10 @@ fn pointee(signature: &PlainSignature) -> Result<Option<[&Ty; 2]>, &'static str>
         (result, _) if result.any(&is_mutable_reference) => {
             Err("return a `&mut`, but to a part of its first argument, where that holds no `Array`")
         }
-        (result, _) if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Slice(_))) => {
-            Err("return an `Array` or a slice")
+        (result, _)
+            if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Slice(_) | Ty::Vector(_))) =>
+        {
+            Err("return an `Array`, a `Vec` or a slice")
         }
         _ => Ok(None),
     }

@@ -20,11 +20,13 @@ use crate::signature::is_primitive;
 use crate::source::declares_trait;
 
 /// Free functions that may be built in. The item's own path tells lowering whether they are.
-const FREE_BUILTINS: [&str; 6] = ["swap", "replace", "min", "max", "from_fn", "checkpointed"];
+const FREE_BUILTINS: [&str; 7] =
+    ["swap", "replace", "take", "min", "max", "from_fn", "checkpointed"];
 /// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
-const LIBRARY_OWNERS: [&str; 24] = [
+const LIBRARY_OWNERS: [&str; 25] = [
     "Array",
+    "Vec",
     "Domain",
     "Option",
     "Result",
@@ -62,14 +64,11 @@ pub fn is_capitalized(name: &Ident) -> bool {
     name.to_string().starts_with(char::is_uppercase)
 }
 
-/// The function and the argument of `forall(…)`.
-pub fn forall_call(expr: &mut Expr) -> Option<(&mut Expr, &mut Expr)> {
+pub fn is_forall_call(expr: &mut Expr) -> bool {
     let Expr::Call(call) = bare(expr) else {
-        return None;
+        return false;
     };
-    let is_forall = matches!(bare(&mut call.func), Expr::Path(path) if last_name(&path.path) == "forall")
-        && call.args.len() == 1;
-    is_forall.then(|| (&mut *call.func, &mut call.args[0]))
+    matches!(bare(&mut call.func), Expr::Path(path) if last_name(&path.path) == "forall")
 }
 
 /// Whether a path names something in a type or a trait, rather than in a module.
@@ -225,6 +224,7 @@ impl Recorder {
         let detail = match arity {
             _ if !is_builtin => None,
             None | Some(0) if name == "default" => Some(quote!((&&&#result).__default_impl())),
+            Some(1) if name == "take" => Some(quote!((&&&#result).__default_impl())),
             Some(0) => Some(quote!((&&#item).nullary())),
             _ => Some(quote!((&&#result).optional_type())),
         };
@@ -249,7 +249,9 @@ impl Recorder {
         let arity = args.len();
         let callee = match bare(&mut call.func) {
             Expr::Path(path) if last_name(&path.path) == "forall" => {
-                return self.refuse(path, "`forall(…)` stands only as the iterator of a `for`");
+                let item = self.tie(&mut call.func);
+                let space = args.into_iter().next().unwrap_or(E::UNIT);
+                return E::Forall(space.into(), self.info(quote!(__forall::function_name(#item))));
             }
             Expr::Path(path)
                 if path.path.get_ident().is_some_and(|name| self.local(name).is_some()) =>

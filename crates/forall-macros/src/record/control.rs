@@ -1,11 +1,11 @@
 //! Branches, loops and jumps.
 
 use forall_tree::{Expr as E, Loop};
-use quote::{quote, quote_spanned};
+use quote::quote_spanned;
 use syn::{Block, Expr, Label, Lifetime};
 
 use super::Recorder;
-use super::calls::forall_call;
+use super::calls::is_forall_call;
 use super::expr::bare;
 use super::matches::{Test, guarded, has_let};
 
@@ -24,6 +24,15 @@ enum Kind {
     Block,
     Serial,
     Parallel,
+}
+
+/// Whether it is `forall(…)`, or a chain of methods on that.
+fn has_forall(items: &mut Expr) -> bool {
+    match bare(items) {
+        Expr::MethodCall(call) if call.method == "collect" => false,
+        Expr::MethodCall(call) => has_forall(&mut call.receiver),
+        items => is_forall_call(items),
+    }
 }
 
 impl Recorder {
@@ -89,29 +98,19 @@ impl Recorder {
 
     fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> E {
         let is_range = matches!(bare(&mut each.expr), Expr::Range(_));
-        let (items, callee) = match forall_call(&mut each.expr) {
-            Some((function, space)) => {
-                let slot = self.tie(function);
-                (self.expr(space), Some(self.info(quote!(__forall::function_name(#slot)))))
-            }
-            None => (self.expr(&mut each.expr), None),
-        };
+        let is_direct = is_forall_call(&mut each.expr);
+        let kind = if has_forall(&mut each.expr) { Kind::Parallel } else { Kind::Serial };
+        let items = self.expr(&mut each.expr);
         let outer = self.scope.len();
         let first_local = self.locals.len();
         let pattern = self.pattern(&mut each.pat, false);
-        if is_range || callee.is_some() {
+        if is_range || is_direct {
             self.type_counters(first_local, &each.pat);
         }
-        self.enter(
-            each.label.as_ref(),
-            if callee.is_some() { Kind::Parallel } else { Kind::Serial },
-        );
+        self.enter(each.label.as_ref(), kind);
         let (each, leaves) = self.loop_body(&[], &mut each.body);
         self.scope.truncate(outer);
-        match callee {
-            Some(callee) => E::Forall { each, pattern, space: items.into(), callee },
-            None => E::For { each, pattern, items: items.into(), leaves },
-        }
+        E::For { each, pattern, items: items.into(), leaves }
     }
 
     pub(super) fn jump(&mut self, expr: &mut Expr) -> E {

@@ -110,7 +110,12 @@ impl Recorder {
         let tokens = &mac.tokens;
         if is_vec {
             let Ok(mut repeat) = syn::parse2::<syn::ExprRepeat>(quote!([#tokens])) else {
-                return self.refuse(mac, "in a kernel, a vector is made with `vec![element; len]`");
+                let Ok(mut list) = syn::parse2::<syn::ExprArray>(quote!([#tokens])) else {
+                    return self.refuse(mac, "these arguments cannot be used in a kernel");
+                };
+                let elements = list.elems.iter_mut().map(|element| self.expr(element)).collect();
+                *expr = Expr::Verbatim(quote!(::std::vec! #list));
+                return E::ListedVector(elements, self.optional_type(expr));
             };
             let (element, len) = (self.expr(&mut repeat.expr), self.expr(&mut repeat.len));
             let slot = self.tie(&mut repeat.expr);
@@ -121,7 +126,7 @@ impl Recorder {
                 quote!(__forall::Slot::<()>::NEW),
             );
             *expr = Expr::Verbatim(quote!(::std::vec! #repeat));
-            return E::Scratch(element.into(), len.into(), clone);
+            return E::RepeatedVector(element.into(), len.into(), clone);
         }
         let as_match = |input: syn::parse::ParseStream| {
             let (value, _, pattern): (Expr, Token![,], _) =

@@ -13,7 +13,8 @@ use crate::methods::method_sibling;
 use crate::source::types_with_private_method;
 
 /// Built-ins that return whatever type the context asks for.
-const CONVERSIONS: [&str; 7] = ["exact", "into", "try_into", "sum", "product", "to_f32", "to_f64"];
+const CONVERSIONS: [&str; 8] =
+    ["collect", "exact", "into", "try_into", "sum", "product", "to_f32", "to_f64"];
 
 /// The slots of a call's types.
 struct Slots {
@@ -109,7 +110,7 @@ impl Recorder {
     ) -> Option<usize> {
         let detail = match name {
             "clone" => quote!((&&&#subject).__clone_impl()),
-            "fill" => args.first().map(|value| quote!((&&&#value).__clone_impl()))?,
+            "fill" | "resize" => args.last().map(|value| quote!((&&&#value).__clone_impl()))?,
             "unwrap" | "expect" => quote!((&&#subject).error_format()),
             "unwrap_or_default" => quote!((&&&#result).__default_impl()),
             _ => CONVERSIONS.contains(&name).then(|| quote!((&&#result).optional_type()))?,

@@ -154,6 +154,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         Some(_) => Receiver::Shared,
         None => Receiver::Value,
     };
+    let is_shared = |ty: &syn::Type| matches!(ty, syn::Type::Reference(reference) if reference.mutability.is_none());
     let tree = Body {
         name,
         line,
@@ -165,6 +166,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         locals,
         private_methods,
         params,
+        are_shared: crate::signature::param_types(signature).iter().map(is_shared).collect(),
         value: value.into(),
     };
     Ok(Recording {

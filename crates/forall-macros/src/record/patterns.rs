@@ -24,7 +24,7 @@ impl Recorder {
     /// Brings the pattern's variables into scope.
     pub(super) fn pattern(&mut self, pattern: &mut Pat, can_fail: bool) -> P {
         match pattern {
-            Pat::Wild(_) => P::Ignore,
+            Pat::Wild(_) | Pat::Rest(_) => P::Ignore,
             Pat::Paren(inner) => self.pattern(&mut inner.pat, can_fail),
             Pat::Type(inner) => self.pattern(&mut inner.pat, can_fail),
             Pat::Reference(inner) => P::Deref(self.pattern(&mut inner.pat, can_fail).into()),
@@ -71,13 +71,6 @@ impl Recorder {
                     )
                 });
                 P::Named(name, P::Fields(fields.collect()).into())
-            }
-            Pat::Rest(_) => {
-                self.refuse(
-                    pattern,
-                    "a kernel cannot bind the rest of an array: index it with a range",
-                );
-                P::Ignore
             }
             _ => {
                 self.refuse(pattern, "this pattern cannot be used in a kernel");
@@ -136,6 +129,12 @@ impl Recorder {
         for part in parts {
             match part {
                 Pat::Rest(_) => last = Some(Vec::new()),
+                Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. })
+                    if matches!(**inner, Pat::Rest(_)) =>
+                {
+                    first.push(P::Rest(self.pattern(part, can_fail).into()));
+                    last = Some(Vec::new());
+                }
                 _ => last.as_mut().unwrap_or(&mut first).push(self.pattern(part, can_fail)),
             }
         }

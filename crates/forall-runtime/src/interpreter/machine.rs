@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
-    Atomic, BinaryOp, Combiner, CompareOp, Constant, Fault, FaultKind, Forall, Function, Inst,
-    Mode, Op, Region, Type, Value, eval,
+    Atomic, BinaryOp, Combiner, CompareOp, Constant, Fault, FaultKind, Forall, Function, Growth,
+    Inst, Mode, Op, Region, Type, Value, eval,
 };
 use smallvec::SmallVec;
 
@@ -353,6 +353,7 @@ impl<'f> Machine<'f> {
             Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Math(_)
             | Op::Derivative(_)
             | Op::Machine(_) => {
@@ -401,6 +402,10 @@ impl<'f> Machine<'f> {
     pub fn touch(&self, inst: &'f Inst) -> Step<(&View<'f>, Spot)> {
         let (array, field, indices) = inst.access().expect("an access");
         let indices = || indices.iter().map(|&index| self.scalar(index).bits() as u64);
+        if let Some(view) = self.view(array).filter(|view| view.ty.growth != Growth::None) {
+            view.reach(indices().next().expect("it has an axis"))
+                .map_err(|fault| fault.at(&inst.loc))?;
+        }
         let found =
             self.view(array).and_then(|view| Some((&**view, view.locate(field, indices())?)));
         let (view, spot) = found.ok_or_else(|| internal("lacks its check", inst))?;

@@ -1,7 +1,7 @@
 //! An array, as the interpreter sees it.
 
 use std::arch::asm;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,11 +14,13 @@ use crate::{ArrayWords, Buffer, Mirror, byte_size};
 pub struct View<'f> {
     pub ty: Arc<ArrayType>,
     slot: u64,
-    data: *mut u8,
+    data: Cell<*mut u8>,
+    /// The elements that one that grows has gained.
+    gained: Cell<u64>,
     starts: Vec<u64>,
     extents: Vec<u64>,
     /// The memory of a local or a table.
-    _owned: Option<Buffer>,
+    owned: Cell<Option<Buffer>>,
     pub history: Rc<RefCell<History<'f>>>,
     /// Where it starts in the array that the history is of.
     pub base: usize,
@@ -40,10 +42,11 @@ impl View<'_> {
         Self {
             ty: ty.clone(),
             slot: words.slot,
-            data: std::ptr::with_exposed_provenance_mut(words.address as usize),
+            data: Cell::new(std::ptr::with_exposed_provenance_mut(words.address as usize)),
+            gained: Cell::new(0),
             starts: words.starts.to_vec(),
             extents: words.extents.to_vec(),
-            _owned: None,
+            owned: Cell::new(None),
             history: Rc::default(),
             base: 0,
             mirror: None,
@@ -67,7 +70,7 @@ impl View<'_> {
                 ArrayWords { slot: u64::MAX, address, starts: &vec![0; ty.rank], extents },
             )
         };
-        Ok(Self { _owned: Some(buffer), ..view })
+        Ok(Self { owned: Cell::new(Some(buffer)), ..view })
     }
 
     /// The same elements, and the same history, with one axis.
@@ -76,7 +79,9 @@ impl View<'_> {
             ty: ty.clone(),
             starts: vec![0],
             extents: vec![self.element_count() as u64],
-            _owned: None,
+            owned: Cell::new(None),
+            data: self.data.clone(),
+            gained: Cell::new(0),
             history: self.history.clone(),
             mirror: self.mirror.clone(),
             ..*self
@@ -88,7 +93,7 @@ impl View<'_> {
         let offset = (index < self.extents[0])
             .then(|| self.bytes() / self.extents[0] as usize * index as usize)?;
         Some(Self {
-            data: self.data.wrapping_add(offset),
+            data: Cell::new(self.data.get().wrapping_add(offset)),
             starts: vec![0; ty.rank],
             extents: self.extents[1..].to_vec(),
             base: self.base + offset,
@@ -117,8 +122,27 @@ impl View<'_> {
     }
 
     pub fn words(&self) -> ArrayWords<'_> {
-        let address = self.data.expose_provenance() as u64;
+        let address = self.data.get().expose_provenance() as u64;
         ArrayWords { slot: self.slot, address, starts: &self.starts, extents: &self.extents }
+    }
+
+    /// Makes room in a local of rank 1 for the element at `index`. What it gains is zeros.
+    pub fn reach(&self, index: u64) -> Result<(), Fault> {
+        let len = self.extents[0] + self.gained.get();
+        if index >= len {
+            let wanted = index.saturating_add(1).max(2 * len);
+            let larger = Buffer::zeroed(byte_size(self.ty.element_bytes, &[wanted as usize])?)?;
+            // SAFETY: the view has `len` elements, and the buffer more.
+            unsafe {
+                larger
+                    .data()
+                    .copy_from_nonoverlapping(self.data.get(), len as usize * self.ty.element_bytes)
+            };
+            self.data.set(larger.data());
+            self.gained.set(wanted - self.extents[0]);
+            self.owned.set(Some(larger));
+        }
+        Ok(())
     }
 
     /// `None` if an index is out of bounds.
@@ -126,7 +150,8 @@ impl View<'_> {
     pub fn locate(&self, field: usize, mut indices: impl Iterator<Item = u64>) -> Option<Spot> {
         let mut element = 0;
         for &extent in &self.extents {
-            element = element * extent + indices.next().filter(|&index| index < extent)?;
+            element = element * extent
+                + indices.next().filter(|&index| index < extent + self.gained.get())?;
         }
         let mut offset = element as usize * self.ty.element_bytes + self.ty.fields[field].offset;
         for axis in &self.ty.fields[field].inner {
@@ -144,7 +169,7 @@ impl View<'_> {
         // may be uninitialized, so the assembly stands for code that gives such bytes any fixed value.
         let bits = unsafe {
             let place = bits.as_mut_ptr();
-            self.data.add(spot.offset).copy_to_nonoverlapping(place.cast(), scalar.bytes());
+            self.data.get().add(spot.offset).copy_to_nonoverlapping(place.cast(), scalar.bytes());
             asm!("/* {} */", in(reg) place, options(nostack, preserves_flags));
             bits.assume_init()
         };
@@ -157,6 +182,7 @@ impl View<'_> {
         // SAFETY: as in `read`. A function writes only arrays that it was lent mutably, or owns.
         unsafe {
             self.data
+                .get()
                 .add(spot.offset)
                 .copy_from_nonoverlapping(value.bits().to_le_bytes().as_ptr(), count)
         };

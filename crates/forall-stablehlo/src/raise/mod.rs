@@ -345,6 +345,7 @@ impl<'a> Raiser<'a> {
             | Op::Call(_)
             | Op::Foreign(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Least { .. }
             | Op::Derivative(_)
             | Op::Launch(_)

@@ -250,6 +250,7 @@ impl Printer<'_> {
             | Op::Foreign(_)
             | Op::Plain(_)
             | Op::IsConstant
+            | Op::Reserve
             | Op::Print(_)
             | Op::Publish(_)
             | Op::Push(_)

@@ -22,7 +22,7 @@ macro_rules! families {
 
 families!(Float FloatOnly TotalCmp ToFloat Sign Number Bits IntegerOnly Bool Extreme Cmp PartialCmp Clone Conversion);
 families!(Optional OptionalRef OptionalMut Map Filter);
-families!(Len IsEmpty Contains AsSlice AsMutSlice Slice SliceMut Last IntoIter Iterator IteratorMut Array Domain Shape);
+families!(Len IsEmpty Contains AsSlice AsMutSlice Slice SliceMut Resize Last IntoIter Iterator IteratorMut Array Domain Shape);
 
 /// A number's type may be `{float}` or `{integer}` yet, and one `impl` for all gives rustc the answer even then.
 macro_rules! classes {
@@ -77,7 +77,7 @@ members! {
             Map => ByValue, AsSlice => Shared, AsMutSlice => Mutable, IntoIter => Innermost;
         [T] Vec<T>:
             Len | IsEmpty | AsSlice => Shared, Contains | Slice | Last => Unsizing, SliceMut => UnsizingMut,
-            AsMutSlice => Mutable, IntoIter => Innermost;
+            AsMutSlice | Resize => Mutable, IntoIter => Innermost;
         [T] Range<T>: Contains | IsEmpty => Shared;
         [T] RangeInclusive<T>: Contains | IsEmpty => Shared;
         [T] RangeFrom<T>: Contains => Shared;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use forall_ir::{Constant, Scalar};
+use forall_ir::{Constant, Fault, Scalar};
 use forall_lower::{Access, Ty, lies_in_memory, parts_of, text};
 use forall_runtime::{ArrayWords, Buffer, Frame, Loan, Visit, push_scalar};
 use smallvec::SmallVec;
@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::Decoder;
 use super::halos::Halos;
 use super::texts::{Departed, Recorded};
+use super::vectors::LentVector;
 use crate::array::halo::Halo;
 use crate::{Array, Device, Value};
 
@@ -20,6 +21,11 @@ pub struct Arguments {
     pub(crate) devices: [Option<Device>; 2],
     /// What the kernel may replace, with its place in the frame's arguments.
     lent: SmallVec<[(usize, Lent); 2]>,
+    vectors: Vec<LentVector>,
+    /// The memory of the vectors that have been replaced.
+    retired: Vec<Buffer>,
+    /// Why a vector could not be copied out.
+    pub(crate) failure: Option<Fault>,
     /// Those of borrowed arrays, each with the place of the array's address in the frame's arguments.
     loans: Vec<(usize, Arc<Loan>)>,
     texts: SmallVec<[*const str; 2]>,
@@ -128,6 +134,27 @@ impl Arguments {
         }
     }
 
+    /// # Safety
+    /// As `Value::pass`.
+    pub(super) unsafe fn vector<T>(&mut self, this: *mut Vec<T>, access: Access) {
+        // SAFETY: the caller's promise. Only a vector that is not shared is written.
+        let (data, len) = unsafe {
+            (
+                if access == Access::Shared { (*this).as_ptr() } else { (*this).as_mut_ptr() },
+                (*this).len(),
+            )
+        };
+        let at = self.frame.arguments.len();
+        let slot = self.frame.push_array(data.cast(), &[0], &[len]);
+        self.frame.arguments.push(len as u64);
+        match access {
+            // SAFETY: an owned value is not dropped, so its memory can move.
+            Access::Owned => self.frame.own(slot, Buffer::from_vec(unsafe { this.read() })),
+            Access::Mutable => self.vectors.push(LentVector::new(this, at, slot)),
+            Access::Shared => {}
+        }
+    }
+
     /// The place, the starts and extents, and the halo of each array that is borrowed mutably.
     ///
     /// # Safety
@@ -211,6 +238,10 @@ impl Arguments {
                 self.owned(Buffer::from_vec(Vec::<u128>::new()), &vec![0; rank])
             }
             Ty::Slice(_) => self.owned(Buffer::from_vec(Vec::<u128>::new()), &[0]),
+            Ty::Vector(_) => {
+                self.owned(Buffer::from_vec(Vec::<u128>::new()), &[0]);
+                self.frame.arguments.push(0);
+            }
             _ if lies_in_memory(ty, access) => {
                 self.owned(Buffer::from_vec(vec![0_u128; ty.bytes().div_ceil(16)]), &[])
             }
@@ -236,6 +267,13 @@ impl Arguments {
     #[inline]
     pub(crate) unsafe fn write_back(&mut self) {
         let frame = &mut self.frame;
+        for vector in &self.vectors {
+            // SAFETY: the caller's promise, and no old memory is freed yet.
+            match unsafe { vector.write_back(frame) } {
+                Ok(old) => self.retired.extend(old),
+                Err(fault) => self.failure = Some(fault),
+            }
+        }
         // Arrays may have changed places, so all that have moved go to the frame before any comes back.
         for &(at, ref lent) in &self.lent {
             match *lent {
@@ -272,6 +310,8 @@ impl Arguments {
     pub(crate) unsafe fn result<R: Value>(&mut self, device: &Device) -> R {
         let words = std::mem::take(&mut self.frame.results);
         // SAFETY: the caller's promise.
-        unsafe { R::decode(&mut Decoder::of_results(&words, &mut self.frame, device)) }
+        unsafe {
+            R::decode(&mut Decoder::of_results(&words, &mut self.frame, device, &mut self.failure))
+        }
     }
 }

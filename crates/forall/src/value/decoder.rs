@@ -1,10 +1,11 @@
 //! Builds Rust values from a kernel's words, or out of zeros.
 
-use forall_ir::{Constant, Scalar};
+use forall_ir::{Constant, Fault, Scalar};
 use forall_lower::{Access, Literal, Returned, Ty, lies_in_memory, parts_of};
 use forall_runtime::{ArrayWords, Buffer, Frame, Words, push_scalar, take_scalar};
 
 use super::referents::{Referents, refuse};
+use super::vectors::{copied, fetched};
 use crate::private::Slot;
 use crate::{Device, Domain, Value};
 
@@ -19,7 +20,8 @@ pub struct Decoder<'a> {
 enum Source<'a> {
     /// The arguments of a message or a host function have none.
     Scalars,
-    Results(&'a mut Frame, &'a Device),
+    /// With the place for why a vector could not be copied out.
+    Results(&'a mut Frame, &'a Device, &'a mut Option<Fault>),
     /// The addresses of those that a plain call borrows. Its words have positions in this list.
     Lent(&'a [u64]),
     /// There are no words either: all is zeros, but for the number of the next variant.
@@ -50,8 +52,13 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    pub(super) fn of_results(words: &'a [u64], frame: &'a mut Frame, device: &'a Device) -> Self {
-        Self::new(words, Source::Results(frame, device))
+    pub(super) fn of_results(
+        words: &'a [u64],
+        frame: &'a mut Frame,
+        device: &'a Device,
+        failure: &'a mut Option<Fault>,
+    ) -> Self {
+        Self::new(words, Source::Results(frame, device, failure))
     }
 
     /// Runs `decode` on the arguments of a message or a host function.
@@ -139,6 +146,26 @@ impl<'a> Decoder<'a> {
         std::ptr::slice_from_raw_parts_mut(first, len)
     }
 
+    /// # Safety
+    /// The next words are those of a vector of `T`s.
+    pub(super) unsafe fn vector<T>(&mut self) -> Vec<T> {
+        if self.is_blank() {
+            return Vec::new();
+        }
+        if let Source::Results(frame, _, failure) = &mut self.source {
+            let (array, len) =
+                (ArrayWords::take(&mut self.words, 1), take_scalar(&mut self.words, Scalar::U64));
+            // SAFETY: the caller's promise.
+            let vector = unsafe { fetched(frame, array, len.bits() as usize) };
+            return vector.map_err(|fault| **failure = Some(fault)).unwrap_or_default();
+        }
+        let elements = self.slice::<T>();
+        self.words = &self.words[2..];
+        // SAFETY: the kernel has lent them.
+        unsafe { copied(elements.cast(), elements.len()) }
+            .unwrap_or_else(|fault| std::panic::resume_unwind(Box::new(fault)))
+    }
+
     /// What a reference points to. It lives as long as the decoder.
     ///
     /// # Safety
@@ -161,7 +188,7 @@ impl<'a> Decoder<'a> {
         let words = ArrayWords::take(&mut self.words, N);
         let [start, shape]: [[usize; N]; 2] =
             [words.starts, words.extents].map(|list| std::array::from_fn(|k| list[k] as usize));
-        if let Source::Results(frame, device) = &mut self.source {
+        if let Source::Results(frame, device, _) = &mut self.source {
             return (frame.take(words.slot), Domain { start, shape }, device.clone());
         }
         let len = shape.iter().fold(1, |len: usize, &extent| len.saturating_mul(extent));
@@ -194,6 +221,7 @@ fn word_count(ty: &Ty) -> usize {
     match ty {
         Ty::Scalar(scalar) => forall_runtime::word_count(&(*scalar).into()),
         Ty::Array { rank, .. } => 2 + 2 * rank,
+        Ty::Vector(_) => 5,
         Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
         Ty::Ref { target, mutable } => {
             usize::from(*mutable) + if target.is_large() { 1 } else { word_count(target) }

@@ -128,7 +128,7 @@ fn gives_only_arrays(program: &Program) -> bool {
         match ty {
             Ty::Array { .. } => true,
             Ty::Ref { target, mutable } => writes_only_arrays(target, *mutable),
-            Ty::Scalar(_) | Ty::Domain(_) | Ty::Text => !is_mutable,
+            Ty::Scalar(_) | Ty::Domain(_) | Ty::Text | Ty::Vector(_) => !is_mutable,
             _ => ty.children().into_iter().all(|part| writes_only_arrays(part, is_mutable)),
         }
     }

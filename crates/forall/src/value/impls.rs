@@ -241,11 +241,34 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
     }
 }
 
+// SAFETY: it is not plain, and goes as an array and a length.
+unsafe impl<T: Value> Value for Vec<T> {
+    const CONTENTS: Contents = Contents { can_cross: T::CONTENTS.is_plain, ..Contents::NOT_PLAIN };
+
+    fn ty() -> Ty {
+        Ty::Vector(element_type::<T>())
+    }
+
+    unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+        // SAFETY: the same contract.
+        unsafe { arguments.vector(this, access) }
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        // SAFETY: the same contract.
+        unsafe { decoder.vector() }
+    }
+
+    fn literal(&self) -> Literal {
+        Literal::Parts(self.iter().map(T::literal).collect())
+    }
+}
+
 fn element_type<T: Value>() -> Box<Ty> {
     const {
         assert!(
             T::CONTENTS.is_plain,
-            "in a kernel, the elements of a slice or an `Array` cannot be references, arrays, ranges or domains"
+            "in a kernel, the elements of a slice, a `Vec` or an `Array` cannot be references, vectors, arrays, ranges or domains"
         )
     };
     Box::new(T::ty())

@@ -9,6 +9,7 @@ mod halos;
 mod impls;
 mod referents;
 pub(crate) mod texts;
+mod vectors;
 
 use forall_lower::{Access, Literal, SMALL_AGGREGATE, Ty};
 
@@ -21,7 +22,7 @@ pub(crate) use referents::literal_at;
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
 /// These are: numbers, `bool`, `&str`, [`Array`](crate::Array), [`Domain`](crate::Domain), `Range`
-/// and `Ordering`; tuples, fixed-size arrays, `Option`s and `Result`s of values; references to values
+/// and `Ordering`; tuples, fixed-size arrays, `Vec`s, `Option`s and `Result`s of values; references to values
 /// and to slices; and structs and enums of values, with `#[derive(Value)]`.
 ///
 /// # Safety

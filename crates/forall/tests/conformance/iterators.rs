@@ -307,25 +307,12 @@ fn double_buffered(out: &mut [i32], n: usize) {
     }
 }
 
-#[kernel]
-fn ragged(out: &mut [usize]) {
-    for i in forall(0..out.len()) {
-        let own = vec![1; i + 1];
-        out[i] = own[i];
-    }
-}
-
 fn vectors_are_scratch(device: &Device) {
     for n in [3, 30] {
         agree!(device, scratch(&mut out, &noise(37), n), out = [0; 37]);
     }
     agree!(device, double_buffered(&mut out, 5), out = [0; 37]);
     both_panic!(device, scratch(&mut out, &noise(37), 2), out = [0; 37]);
-    assert_refused(
-        ragged::call(&mut [0; 3]).on(device).run(),
-        ErrorKind::Unsupported,
-        &["iterators.rs"],
-    );
 }
 
 #[kernel]

@@ -73,7 +73,8 @@ fn ranges_may_be_empty_or_far_out(device: &Device) {
     ] {
         agree!(device, ranges(start, end));
     }
-    both_panic!(device, ranges(usize::MAX - 1, usize::MAX));
+    let to_the_end = ranges::call(usize::MAX - 1, usize::MAX).on(device).run();
+    assert_refused(to_the_end, ErrorKind::Unsupported, &["usize::MAX"]);
 }
 
 #[kernel]

@@ -19,6 +19,7 @@ mod arguments;
 mod checking;
 mod checkpoints;
 mod code;
+mod collections;
 mod control;
 mod errors;
 mod expressions;

@@ -91,30 +91,3 @@ fn arrays_must_be_on_the_calls_device() -> Result<()> {
 fn an_unknown_device_lists_the_known_ones() {
     assert_fails(Device::open("abacus"), ErrorKind::Device, &["abacus", "cpu", "check"]);
 }
-
-#[kernel]
-fn factorial(n: u64) -> u64 {
-    if n == 0 { 1 } else { n * factorial(n - 1) }
-}
-
-#[kernel]
-fn is_even(n: u32) -> bool {
-    n == 0 || is_odd(n - 1)
-}
-
-#[kernel]
-fn is_odd(n: u32) -> bool {
-    n != 0 && is_even(n - 1)
-}
-
-#[test]
-fn recursion_is_refused_every_time() {
-    for _ in 0..2 {
-        assert_fails(
-            factorial::run(3),
-            ErrorKind::Unsupported,
-            &["recurs", "`factorial`", file!()],
-        );
-        assert_fails(is_even::run(3), ErrorKind::Unsupported, &["recurs", "`is_even`", "`is_odd`"]);
-    }
-}

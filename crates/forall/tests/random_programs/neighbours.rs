@@ -31,7 +31,7 @@ fn element(rng: &mut Rng) -> ArrayType {
         fields.push(Field { scalar, offset, inner: inner.into_iter().collect() });
     }
     let alignment = fields.iter().map(|field| field.scalar.bytes()).max().unwrap();
-    ArrayType { rank: 1, element_bytes: end.next_multiple_of(alignment), fields }
+    ArrayType::new(1, end.next_multiple_of(alignment), fields)
 }
 
 struct Body<'a> {

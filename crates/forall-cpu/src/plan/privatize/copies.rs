@@ -59,7 +59,7 @@ fn layout(
         offset += stride;
     }
     let widest = fields.iter().map(|field| field.scalar.bytes()).max().expect("it has a target");
-    ArrayType { rank: original.rank + 1, element_bytes: offset.next_multiple_of(widest), fields }
+    ArrayType::new(original.rank + 1, offset.next_multiple_of(widest), fields)
 }
 
 impl<'a> Copies<'a> {

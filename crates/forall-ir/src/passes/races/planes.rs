@@ -27,7 +27,7 @@ impl Plane {
     fn ty(&self, rank: usize) -> Type {
         let inner = vec![InnerAxis { len: self.words, stride: self.word.bytes() }];
         let fields = vec![Field { scalar: self.word, offset: 0, inner }];
-        ArrayType { rank, element_bytes: self.words * self.word.bytes(), fields }.into()
+        ArrayType::new(rank, self.words * self.word.bytes(), fields).into()
     }
 
     fn handle(&self, rewriter: &mut Rewriter, old: Value) -> Value {

@@ -44,7 +44,7 @@ impl Generator {
             }
             bytes *= len;
         }
-        ArrayType { rank, element_bytes: bytes, fields }
+        ArrayType::new(rank, bytes, fields)
     }
 
     pub(super) fn declare_local(&mut self) -> Option<()> {

@@ -221,8 +221,7 @@ impl Generator {
             3 | 4 => {
                 let inner = vec![InnerAxis { len: LOCAL_LEN, stride: self.scalar.bytes() }];
                 let fields = vec![Field { scalar: self.scalar, offset: 0, inner }];
-                let ty =
-                    ArrayType { rank: 0, element_bytes: LOCAL_LEN * self.scalar.bytes(), fields };
+                let ty = ArrayType::new(0, LOCAL_LEN * self.scalar.bytes(), fields);
                 let local = self.builder.value(Op::Local("tile".into()), &[], ty.into());
                 let bounds = [self.builder.index(0), self.builder.index(LOCAL_LEN)];
                 let zero = self.builder.zero(&self.scalar.into());

@@ -30,12 +30,4 @@ fn continues_outside(x: &[f32]) {
     }
 }
 
-#[kernel]
-fn stored(x: &mut [f32]) {
-    let indices = forall(0..x.len());
-    for i in indices {
-        x[i] = 0.0;
-    }
-}
-
 fn main() {}

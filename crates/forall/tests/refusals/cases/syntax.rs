@@ -30,7 +30,6 @@ fn configured(x: &mut f32) {
 #[kernel]
 fn other_macros(x: f32) {
     let _text = format!("{x}");
-    let _list = vec![x];
 }
 
 fn main() {

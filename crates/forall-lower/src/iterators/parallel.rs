@@ -1,0 +1,379 @@
+//! The iterators that `forall(…)` makes, and the ways to consume them that need more than a reduction.
+//!
+//! `forall` marks the *core* of an iterator: the part whose items can be reached by position. The adaptors round
+//! it, such as `filter`, run inside the parallel loop. Whatever needs the items in order runs it serially.
+
+use std::rc::Rc;
+
+use forall_ir::{BinaryOp, CompareOp, Forall, Message, Mode, Scalar, Type, Value, ValueList};
+
+use super::{Adaptor, Consumer, Demand, Iter};
+use crate::Ty;
+use crate::builtins::Builtin;
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::{Handle, Kind, Memory, Place, Val};
+
+/// Of those in which a long iterator is searched or filtered. Their results are then joined in order.
+const MOST_CHUNKS: i128 = 1 << 10;
+const SHORTEST_CHUNK: i128 = 1 << 6;
+/// The position of no item.
+const NOWHERE: usize = usize::MAX;
+
+/// The points of a box, or the elements of an `Array` at those, in row-major order.
+#[derive(Clone)]
+pub struct Grid {
+    pub axes: Vec<(Value, Value)>,
+    /// With whether it is borrowed mutably.
+    pub array: Option<(Handle, bool)>,
+}
+
+/// Of this `size`, but for the last.
+#[derive(Clone, Copy)]
+struct Chunks {
+    len: Value,
+    size: Value,
+    count: Value,
+}
+
+impl Iter {
+    pub(super) fn is_parallel(&self) -> bool {
+        self.any(&|part| matches!(part, Self::Parallel { .. }))
+    }
+
+    /// Whether it treats each item by itself.
+    pub(super) fn is_itemwise(&self) -> bool {
+        match self {
+            Self::Apply(adaptor, ..) => *adaptor != Adaptor::TakeWhile,
+            _ => matches!(self, Self::Copied(..) | Self::Calling(_)),
+        }
+    }
+
+    fn marked(&self, is_trusted: bool) -> Self {
+        match self {
+            _ if self.is_itemwise() || matches!(self, Self::Chain(..)) => {
+                self.with_sources(&|source| source.marked(is_trusted))
+            }
+            _ if self.is_indexed(true) => Self::Parallel { core: self.clone().into(), is_trusted },
+            _ => self.clone(),
+        }
+    }
+
+    pub fn serial(&self) -> Self {
+        match self {
+            Self::Parallel { core, .. } => core.serial(),
+            _ => self.with_sources(&Self::serial),
+        }
+    }
+
+    fn core(&self) -> Option<&Self> {
+        match self.is_itemwise() {
+            true => self.sources()[0].core(),
+            false => Some(self).filter(|core| core.is_indexed(true) && !core.is_endless()),
+        }
+    }
+
+    fn with_core(&self, core: &Self) -> Self {
+        if self.is_itemwise() {
+            self.with_sources(&|source| source.with_core(core))
+        } else {
+            core.clone()
+        }
+    }
+
+    /// Whether it has at most one item for each of its core's.
+    fn only_filters(&self) -> bool {
+        !self.any(&|part| matches!(part, Self::Apply(Adaptor::FlatMap, ..)))
+    }
+}
+
+impl<'s, 'l> Lowerer<'s, 'l> {
+    /// `forall(space)`
+    pub fn parallel_iterator(&mut self, space: Val) -> Lowered {
+        let array = match space {
+            Val::Ref { mutable, .. } => {
+                let place = self.autoderef(Place::Value(space.clone()))?;
+                self.handle(&place)?.map(|handle| (handle, mutable))
+            }
+            _ => None,
+        };
+        let items = match (&space, array) {
+            (_, Some(array)) => {
+                let axes = self.domain_of(&array.0).and_then(|domain| self.axes(domain))?;
+                Iter::Grid(Grid { axes, array: Some(array) }).into()
+            }
+            (Val::Group(Kind::List | Kind::Domain, _), _) => {
+                Iter::Grid(Grid { axes: self.axes(space)?, array: None }).into()
+            }
+            _ => self.iterator(space)?,
+        };
+        Ok(Iter::marked(&items, self.activation.definition.body.no_races).into_val())
+    }
+
+    pub(super) fn grid_len(&mut self, grid: &Grid) -> Value {
+        let lens: Vec<Value> =
+            grid.axes.iter().map(|&(start, end)| self.builder.range_len(start, end)).collect();
+        self.builder.product(&lens)
+    }
+
+    /// The item at a position.
+    pub(super) fn grid_item(&mut self, grid: &Grid, mut position: Value) -> Lowered {
+        if let Some((handle, mutable)) = &grid.array {
+            let flat = Place::Value(self.flattened(handle));
+            return Ok(Val::reference(self.item(flat, position)?, *mutable));
+        }
+        let mut point = Vec::new();
+        for &(start, end) in grid.axes[1..].iter().rev() {
+            let len = self.builder.sub(end, start);
+            let offset = self.builder.binary(BinaryOp::Rem, position, len);
+            position = self.builder.binary(BinaryOp::Div, position, len);
+            point.insert(0, self.builder.add(start, offset));
+        }
+        point.insert(0, self.builder.add(grid.axes[0].0, position));
+        Ok(Val::scalars(Kind::List, point))
+    }
+
+    /// For an indexed iterator. A range of indices and a grid keep their own axes, which a panic reports.
+    pub(super) fn drive_in_parallel(
+        &mut self,
+        iterator: &Iter,
+        consume: Consumer<'_, 's, 'l>,
+    ) -> Lowered<()> {
+        let is_trusted =
+            !iterator.any(&|part| matches!(part, Iter::Parallel { is_trusted: false, .. }));
+        let serial = iterator.serial();
+        let (axes, has_own_axes) = match serial {
+            Iter::Grid(ref grid) => (grid.axes.clone(), true),
+            Iter::Range { start, end, inclusive } if self.scalar_of(start) == Scalar::U64 => {
+                if inclusive {
+                    let fits = self.builder.compare_with(CompareOp::Lt, end, u64::MAX.into());
+                    let text = "a parallel loop cannot reach `usize::MAX`".to_owned();
+                    self.builder.check(fits, Message::refusal(text), &[]);
+                }
+                (
+                    vec![(start, self.builder.binary_with(BinaryOp::Add, end, inclusive.into()))],
+                    true,
+                )
+            }
+            _ => (vec![(self.builder.index(0), self.iterator_len(iterator))], false),
+        };
+        let (starts, ends): (Vec<Value>, Vec<Value>) = axes.into_iter().unzip();
+        let shape = Forall { is_trusted, ..Forall::new(starts.len()) };
+        self.forall(shape, &[&starts[..], &ends].concat(), |this, indices| {
+            let item = match &serial {
+                Iter::Grid(Grid { array: Some((handle, mutable)), .. }) => {
+                    let offsets = indices
+                        .iter()
+                        .zip(&starts)
+                        .map(|(&index, &start)| this.builder.sub(index, start));
+                    let element =
+                        Memory::element(handle.value, handle.element.clone(), offsets.collect());
+                    Val::reference(Place::Memory(element), *mutable)
+                }
+                Iter::Grid(_) => Val::scalars(Kind::List, indices.to_vec()),
+                _ if has_own_axes => Val::Scalar(indices[0]),
+                _ => this.nth(&serial, indices[0])?,
+            };
+            consume(this, item)
+        })
+    }
+
+    /// Gives the items that stem from one position of the core, each in a pair after that position.
+    pub(super) fn visit(
+        &mut self,
+        items: &Iter,
+        position: Value,
+        leaves: bool,
+        consume: Consumer<'_, 's, 'l>,
+    ) -> Lowered<()> {
+        let item = self.nth(items.core().expect("only such are visited"), position)?;
+        self.drive(&items.with_core(&Iter::Once(item)), leaves, Demand::Next, &mut |this, item| {
+            consume(this, Val::pair(Val::Scalar(position), item))
+        })
+    }
+
+    /// The length of the core, if `consume` may take its items in any order, twice or needlessly.
+    fn free_len(&mut self, items: &Iter, consume: Consumer<'_, 's, 'l>) -> Lowered<Option<Value>> {
+        let Some(core) = items.core().filter(|_| items.is_parallel()) else {
+            return Ok(None);
+        };
+        let changes =
+            self.changes(|this, _| this.drive(&items.serial(), false, Demand::Next, consume))?;
+        Ok((!changes).then(|| self.iterator_len(core)))
+    }
+
+    /// A parallel loop over `0..len`, in which only the compiler's own code writes.
+    fn trusted_loop(
+        &mut self,
+        len: Value,
+        mut body: impl FnMut(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let (shape, zero) =
+            (Forall { is_trusted: true, ..Forall::internal(1) }, self.builder.index(0));
+        self.forall(shape, &[zero, len], |this, indices| body(this, indices[0]))
+    }
+
+    /// `any`, `all`, `find` or `position`. `None` if it must be serial.
+    pub(super) fn search_in_parallel(
+        &mut self,
+        builtin: Builtin,
+        items: &Rc<Iter>,
+        function: &Val,
+    ) -> Lowered<Option<Val>> {
+        let test =
+            &mut |this: &mut Self, item: Val| this.decides(builtin, function, &item).map(drop);
+        let counts_items = builtin == Builtin::position && !items.is_indexed(true);
+        let Some(len) = self.free_len(items, test)?.filter(|_| !counts_items) else {
+            return Ok(None);
+        };
+        if let Builtin::any | Builtin::all = builtin {
+            let is_decided = self.builder.variable("an iterator's result", Type::BOOL);
+            self.drive(items, false, Demand::Next, &mut |this, item| {
+                let decides = this.decides(builtin, function, &item)?;
+                this.builder.update(is_decided, BinaryOp::Or, Mode::Plain, decides);
+                Ok(())
+            })?;
+            let is_decided = self.builder.get(is_decided);
+            let result =
+                if builtin == Builtin::any { is_decided } else { self.builder.not(is_decided) };
+            return Ok(Some(Val::Scalar(result)));
+        }
+        let (zero, nowhere) = (self.builder.index(0), self.builder.index(NOWHERE));
+        let first = self.builder.variable_of(nowhere);
+        self.forall(Forall::new(1), &[zero, len], |this, at| {
+            this.visit(items, at[0], false, &mut |this, pair| {
+                let item = this.read_part(&Place::Value(pair), 1)?;
+                let decides = this.decides(builtin, function, &item)?;
+                let position = this.builder.select(decides, at[0], nowhere);
+                this.builder.update(first, BinaryOp::Min, Mode::Plain, position);
+                Ok(())
+            })
+        })?;
+        let first = self.builder.get(first);
+        let is_found = self.builder.compare(CompareOp::Ne, first, nowhere);
+        let found = self.choose(is_found, |this, is_found| match (is_found, builtin) {
+            (false, _) => Ok(this.none()),
+            (true, Builtin::position) => Ok(this.some(Val::Scalar(first))),
+            (true, _) => {
+                let item = this.nth(items.core().expect("it has a length"), first)?;
+                this.search(builtin, &items.with_core(&Iter::Once(item)), function)
+            }
+        });
+        found.map(Some)
+    }
+
+    fn chunks(&mut self, len: Value) -> Chunks {
+        let most = self.builder.index(MOST_CHUNKS as usize);
+        let size = self.div_ceil(len, most);
+        let size = self.builder.binary_with(BinaryOp::Max, size, SHORTEST_CHUNK);
+        Chunks { len, size, count: self.div_ceil(len, size) }
+    }
+
+    fn chunk(&mut self, chunks: Chunks, number: Value) -> [Value; 2] {
+        let start = self.builder.mul(number, chunks.size);
+        let left = self.builder.sub(chunks.len, start);
+        let len = self.builder.binary(BinaryOp::Min, left, chunks.size);
+        [start, self.builder.add(start, len)]
+    }
+
+    /// The items among which the extreme one is, in their order: those of the position that wins each chunk. An
+    /// item may be a reference, so only its position is kept.
+    pub(super) fn finalists(
+        &mut self,
+        items: &Rc<Iter>,
+        is_min: bool,
+        is_greater: &dyn Fn(&mut Self, Val, Val) -> Lowered<Value>,
+    ) -> Lowered<Iter> {
+        let compare =
+            &mut |this: &mut Self, item: Val| is_greater(this, item.clone(), item).map(drop);
+        let Some(len) = self.free_len(items, compare)?.filter(|_| !self.is_parallel()) else {
+            return Ok(items.serial());
+        };
+        let (chunks, items) = (self.chunks(len), Rc::new(items.serial()));
+        let winners = self.new_vector(&Ty::Scalar(Scalar::U64), chunks.count);
+        self.trusted_loop(chunks.count, |this, number| {
+            let [start, end] = this.chunk(chunks, number);
+            let positions = Iter::Range { start, end, inclusive: false };
+            let own = Iter::Visit {
+                positions: positions.into(),
+                items: items.clone(),
+                are_numbered: true,
+            };
+            let best = Place::Value(this.extreme(&own, is_min, &|this, a, b| {
+                let [a, b] = [a, b].map(|pair| this.read_part(&Place::Value(pair), 1));
+                is_greater(this, a?, b?)
+            })?);
+            let is_some = this.is_variant(&best, 1)?;
+            let position = this.choose(is_some, |this, is_some| match is_some {
+                true => this.payload(&best, 1).and_then(|pair| this.read_part(&pair, 0)),
+                false => Ok(Val::Scalar(this.builder.index(NOWHERE))),
+            })?;
+            this.store(&winners.row.clone().at(number), position)
+        })?;
+        let sequence = Place::Value(Val::Slice(winners));
+        let positions = Iter::Elements { sequence, len: chunks.count, by_ref: None };
+        Ok(Iter::Visit { positions: positions.into(), items, are_numbered: false })
+    }
+
+    /// Runs `visit` unless `position` is nowhere.
+    pub(super) fn if_somewhere(
+        &mut self,
+        position: Value,
+        visit: impl FnMut(&mut Self) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let is_somewhere = self.builder.compare_with(CompareOp::Ne, position, NOWHERE as i128);
+        self.when(is_somewhere, visit)
+    }
+
+    /// Each chunk gathers its items at its own start, and then they close ranks. `None` if it must be serial.
+    pub(super) fn collect_in_parallel(
+        &mut self,
+        items: &Iter,
+        element: &Ty,
+    ) -> Lowered<Option<Val>> {
+        let len = self.free_len(items, &mut |_, _| Ok(()))?;
+        let Some(len) = len.filter(|_| items.only_filters() && !self.is_parallel()) else {
+            return Ok(None);
+        };
+        let (chunks, items) = (self.chunks(len), items.serial());
+        let spread = self.new_vector(element, len);
+        let [counts, starts] =
+            [(); 2].map(|()| self.new_vector(&Ty::Scalar(Scalar::U64), chunks.count).row.array);
+        self.trusted_loop(chunks.count, |this, number| {
+            let (bounds, count) = (this.chunk(chunks, number), this.counter());
+            this.range_loop(bounds, false, false, &mut |this, position| {
+                this.visit(&items, position, false, &mut |this, pair| {
+                    let (item, kept) =
+                        (this.read_part(&Place::Value(pair), 1)?, this.builder.get(count));
+                    let [at, next] = [
+                        this.builder.add(bounds[0], kept),
+                        this.builder.binary_with(BinaryOp::Add, kept, 1),
+                    ];
+                    this.builder.set(count, next);
+                    this.store(&spread.row.clone().at(at), item)
+                })
+            })?;
+            let count = this.builder.get(count);
+            this.builder.store(counts, 0, &[number], count);
+            Ok(())
+        })?;
+        self.finish(items.core().expect("it has a length"), Demand::Next)?;
+
+        let zero = self.builder.index(0);
+        let total =
+            self.builder.counted_loop([zero, chunks.count], &[zero], |builder, number, total| {
+                builder.store(starts, 0, &[number], total[0]);
+                let count = builder.load(counts, 0, &[number]);
+                ValueList::from_slice(&[builder.add(total[0], count)])
+            })[0];
+        let collected = self.new_vector(element, total);
+        self.trusted_loop(chunks.count, |this, number| {
+            let [start, count] =
+                [starts, counts].map(|array| this.builder.load(array, 0, &[number]));
+            let first = this.chunk(chunks, number)[0];
+            let [from, to] =
+                [this.window(&spread, first, count), this.window(&collected, start, count)];
+            this.copy_items(&from, &to, count)
+        })?;
+        Ok(Some(Val::Slice(collected)))
+    }
+}

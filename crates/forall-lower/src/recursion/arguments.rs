@@ -1,0 +1,132 @@
+//! How the arguments of a recursive function get from one call to the next.
+
+use super::Recursion;
+use crate::lowerer::{Lowered, Lowerer, Stop};
+use crate::val::{Place, Val};
+
+/// An argument starts as the first of these, and moves on when a call shows that it must.
+#[derive(Clone)]
+pub enum Passing {
+    /// Every call has that of the outermost, so it may be a closure, or borrow a variable.
+    Unchanged,
+    /// In a variable.
+    Itself(Place),
+    /// A reference to what may be a caller's own, whose place the callee's will take. The variable has a copy of the
+    /// target. Nothing else can see that while it is borrowed, so it is enough to copy it back afterwards.
+    Copied { variable: Place, mutable: bool },
+}
+
+impl Lowerer<'_, '_> {
+    /// If not, the next round can.
+    pub(super) fn can_pass(&mut self, number: usize, args: &[Val]) -> Lowered<bool> {
+        let mut can_pass = true;
+        for (at, arg) in args.iter().enumerate() {
+            let Recursion { body, depth, given, passing, .. } = &self.recursions[number];
+            let (is_shared, depth, given) = (body.are_shared[at], *depth, given[at].clone());
+            let is_lasting = self.is_lasting(arg) && self.is_lasting(&given);
+            match passing[at] {
+                Passing::Unchanged if is_same(arg, &given) => continue,
+                Passing::Itself(_) if is_lasting => continue,
+                Passing::Copied { .. } => continue,
+                _ => can_pass = false,
+            }
+            let variable = self.absent("an argument", depth);
+            let mutable = !is_shared
+                && [arg, &given].iter().all(|each| matches!(each, Val::Ref { mutable: true, .. }));
+            self.recursions[number].passing[at] = if is_lasting {
+                Passing::Itself(variable)
+            } else {
+                Passing::Copied { variable, mutable }
+            };
+        }
+        Ok(can_pass)
+    }
+
+    /// Whether it is anything but a reference to a variable or to a part of one.
+    fn is_lasting(&self, value: &Val) -> bool {
+        let Val::Ref { place, .. } = value else {
+            return true;
+        };
+        let is_lasting = |place: &Place| match place {
+            Place::Memory(memory) => self.builder.values.array(memory.array).rank > 0,
+            _ => matches!(place, Place::Value(Val::Slice(_))),
+        };
+        match &**place {
+            Place::Choice(_, places) => places.iter().all(is_lasting),
+            place => is_lasting(place),
+        }
+    }
+
+    pub(super) fn send(&mut self, passing: &[Passing], args: &[Val]) -> Lowered<()> {
+        passing.iter().zip(args).try_for_each(|(way, arg)| match way {
+            Passing::Unchanged => Ok(()),
+            Passing::Itself(variable) => self.write(variable, arg.clone()),
+            Passing::Copied { variable, .. } => {
+                self.copied(arg.clone(), false).and_then(|target| self.write(variable, target))
+            }
+        })
+    }
+
+    /// The callee's parameters.
+    pub(super) fn receive(&mut self, passing: &[Passing], given: &[Val]) -> Lowered<Vec<Val>> {
+        let param = |(way, given): (&Passing, &Val)| match way {
+            Passing::Unchanged => Ok(given.clone()),
+            Passing::Itself(variable) => self.read(variable),
+            Passing::Copied { variable, mutable: false } => self.read(variable).map(Val::borrowed),
+            Passing::Copied { variable, mutable: true } => {
+                let target = self.read(variable)?;
+                self.variable("a borrowed variable", target).map(|own| Val::reference(own, true))
+            }
+        };
+        passing.iter().zip(given).map(param).collect()
+    }
+
+    pub(super) fn hand_back(&mut self, passing: &[Passing], params: &[Val]) -> Lowered<()> {
+        for (way, param) in passing.iter().zip(params) {
+            if let (Passing::Copied { variable, mutable: true }, Val::Ref { place, .. }) =
+                (way, param)
+            {
+                self.read(place).and_then(|target| self.write(variable, target))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What a caller does when the call has returned. It gives the call's value.
+    pub(super) fn take_back(
+        &mut self,
+        passing: &[Passing],
+        args: &[Val],
+        result: &Place,
+    ) -> Lowered {
+        for (way, arg) in passing.iter().zip(args) {
+            if let (Passing::Copied { variable, mutable: true }, Val::Ref { place, .. }) =
+                (way, arg)
+            {
+                self.read(variable).and_then(|target| self.write(place, target))?;
+            }
+        }
+        let value = self.read(result)?;
+        let is_copied = |way: &Passing| matches!(way, Passing::Copied { .. });
+        if passing.iter().any(is_copied) && self.may_borrow_a_copy(&value) {
+            return self.refuse("a recursive function cannot return a reference into a variable that it borrows: return an index");
+        }
+        Some(value).filter(|value| *value != Val::Absent).ok_or(Stop::Diverged)
+    }
+
+    /// A reference to a value is a copy of it, which needs no place.
+    fn may_borrow_a_copy(&self, value: &Val) -> bool {
+        value.any(&|part| {
+            !self.is_lasting(part)
+                && !matches!(part, Val::Ref { place, .. } if matches!(**place, Place::Value(_)))
+        })
+    }
+}
+
+/// A `&mut` may have been coerced to a `&`.
+fn is_same(a: &Val, b: &Val) -> bool {
+    match (a, b) {
+        (Val::Ref { place: a, .. }, Val::Ref { place: b, .. }) => a == b,
+        _ => a == b,
+    }
+}

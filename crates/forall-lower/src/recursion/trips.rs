@@ -1,0 +1,469 @@
+//! Builds the loop of a recursion.
+//!
+//! ```text
+//! a                      if running { a }
+//! if c {                 if running && c || resumed == 1 {
+//!     call         =>        if running { push; running = false } else if resumed == 1 { pop; running = true }
+//!     b                      if running { b }
+//! }                      }
+//! ```
+//!
+//! A trip that resumes a call finds its way there with `running` false, and one that makes a call finds its way out so.
+
+use std::ops::Range;
+
+use forall_ir::analysis::InstId;
+use forall_ir::{
+    BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Function, Identity, Inst, Message, Op,
+    Region, Rewriter, Scalar, Type, Value, ValueList,
+};
+use rustc_hash::FxHashMap;
+
+use super::frames::{Frames, Storage};
+use crate::Ty;
+use crate::lowerer::{Lowered, Lowerer};
+use crate::val::Cell;
+
+/// Calls of one function inside one another.
+const MOST_DEPTH: usize = 100_000;
+/// The same where they need banks. It is enough for any recursion that halves its work.
+const MOST_BANKED_DEPTH: usize = 48;
+const FIRST_CAPACITY: usize = 32;
+
+/// What outlasts a trip.
+struct Stack {
+    /// The vector of frames.
+    cells: [Cell; 2],
+    /// Each has the handle for the running call first, then those of its callers.
+    banks: Vec<Vec<Value>>,
+}
+
+impl Lowerer<'_, '_> {
+    /// `start` is the `clock` from before the recursion's variables.
+    pub(super) fn run_in_trips(
+        &mut self,
+        function: &Function,
+        mark: Value,
+        start: usize,
+    ) -> Lowered<()> {
+        let frames = Frames::new(function, mark, start);
+        if frames.passes_on(|op| matches!(op, Op::Local(_))) {
+            return self.refuse("a recursive function cannot pass on a slice of its own fixed-size array: make that a `Vec`");
+        }
+        // An iteration has one place for each vector that its code makes.
+        let is_vector = |op: &Op| *op == Op::Scratch;
+        if !frames.calls.is_empty() && (frames.passes_on(is_vector) || frames.keeps(is_vector)) {
+            self.require_order(0)?;
+        }
+        let mut renamed = self.rewriting(function, Vec::new(), |rewriter| {
+            for inst in &function.body.body[..function.body.body.len() - 1] {
+                rewriter.locate(inst);
+                rewriter.copy(inst, &mut Identity);
+            }
+            if frames.calls.is_empty() {
+                rewriter.contents(frames.body, &mut Identity);
+            }
+            let locals = split_insts(&frames, frames.body)
+                .into_iter()
+                .filter(|inst| matches!(inst.op, Op::Local(_)));
+            let declare = |inst: &Inst| {
+                (
+                    inst.results[0],
+                    rewriter.builder.value(
+                        inst.op.clone(),
+                        &[],
+                        function.values.ty(inst.results[0]).clone(),
+                    ),
+                )
+            };
+            locals.filter(|_| !frames.calls.is_empty()).map(declare).collect()
+        });
+        if frames.calls.is_empty() {
+            return Ok(());
+        }
+        let stack = self.new_stack(&frames)?;
+        let (base, resumed) = (
+            self.builder.get(stack.cells[1].variable),
+            self.builder.variable("a call", Scalar::U32.into()),
+        );
+        let has_ended = self.builder.variable("a jump", Type::BOOL);
+        let goes_on = |this: &mut Self| {
+            let has_ended = this.builder.get(has_ended);
+            Ok(this.builder.not(has_ended))
+        };
+        self.open_ended_loop(goes_on, |this| {
+            let one = this.builder.index(1);
+            this.make_room(&stack.cells, one)?;
+            let running = this.rewriting(function, std::mem::take(&mut renamed), |rewriter| {
+                Trip::build(rewriter, &frames, &stack, resumed)
+            });
+            end_trip(&mut this.builder, &stack, [running, resumed, base, has_ended]);
+            Ok(())
+        })
+    }
+
+    /// Lets `build` copy parts of `function`, whose parameters stand for themselves, into the open region.
+    fn rewriting<'f, T>(
+        &mut self,
+        function: &'f Function,
+        renamed: Vec<(Value, Value)>,
+        build: impl FnOnce(&mut Rewriter<'f>) -> T,
+    ) -> T {
+        let loc = self.builder.loc.clone();
+        let mut rewriter = Rewriter::new(
+            function,
+            std::mem::replace(&mut self.builder, Builder::new(loc.clone())),
+        );
+        rewriter.bind(&function.body.params, &function.body.params);
+        renamed.into_iter().for_each(|(old, new)| rewriter.bind(&[old], &[new]));
+        let built = build(&mut rewriter);
+        self.builder = rewriter.builder;
+        self.builder.loc = loc;
+        built
+    }
+
+    /// It stands outside any recursion around this one, whose calls then need not keep it.
+    fn new_stack(&mut self, frames: &Frames) -> Lowered<Stack> {
+        let mut around = self.recursions.iter().map(|outer| outer.depth);
+        let depth =
+            around.find(|&depth| depth >= self.iteration_depth()).unwrap_or(self.builder.depth());
+        let inner = self.builder.suspend(depth);
+        let capacity = self.builder.index(FIRST_CAPACITY);
+        let vector = self.empty_vector(&Ty::record(None, frames.fields.clone()), capacity);
+        let cells = self
+            .variable("a recursion's stack", vector)
+            .and_then(|place| self.vector_behind(&place));
+        let bank = |ty: &Type| {
+            (0..=MOST_BANKED_DEPTH)
+                .map(|_| self.builder.variable("a caller's array", ty.clone()))
+                .collect()
+        };
+        let banks = frames.banks.iter().map(bank).collect();
+        self.builder.resume(inner);
+        Ok(Stack { cells: cells?.expect("it is a vector"), banks })
+    }
+}
+
+/// Starts the call that the trip has made, or returns to the caller.
+fn end_trip(builder: &mut Builder, stack: &Stack, [running, resumed, base, has_ended]: [Value; 4]) {
+    let (has_returned, depth) = (builder.get(running), stack.cells[1].variable);
+    let shift = |builder: &mut Builder, is_up: bool| {
+        for bank in &stack.banks {
+            let mut handles: Vec<Value> =
+                bank.iter().map(|&variable| builder.get(variable)).collect();
+            let none = builder.zero(&builder.values.ty(handles[0]).clone());
+            handles[if is_up { MOST_BANKED_DEPTH } else { 0 }] = none;
+            handles.rotate_right(if is_up { 1 } else { MOST_BANKED_DEPTH });
+            bank.iter().zip(handles).for_each(|(&variable, handle)| builder.set(variable, handle));
+        }
+    };
+    let has_called = builder.not(has_returned);
+    builder.when(has_called, |builder| shift(builder, true));
+    builder.when(has_returned, |builder| {
+        let own = builder.get(depth);
+        let has_caller = builder.compare(CompareOp::Ne, own, base);
+        let is_outermost = builder.not(has_caller);
+        builder.set(has_ended, is_outermost);
+        builder.when(has_caller, |builder| {
+            let callers = builder.binary_with(BinaryOp::Sub, own, 1);
+            let frames = builder.get(stack.cells[0].variable);
+            let call = builder.load(frames, 0, &[callers]);
+            builder.set(depth, callers);
+            builder.set(resumed, call);
+            shift(builder, false);
+        });
+    });
+}
+
+/// The numbers of the calls in a region.
+fn calls_in(frames: &Frames, region: &Region) -> Range<usize> {
+    let mut numbers = Vec::new();
+    region.walk(&mut |inst| numbers.extend(number_of(frames, inst)));
+    numbers.first().map_or(0..0, |&first| first..first + numbers.len())
+}
+
+fn number_of(frames: &Frames, inst: &Inst) -> Option<usize> {
+    frames.calls.iter().position(|call| call.0 == InstId::of(inst)).map(|at| at + 1)
+}
+
+fn has_call(frames: &Frames, inst: &Inst) -> bool {
+    inst.any(&|inner| number_of(frames, inner).is_some())
+}
+
+/// Those of the regions that a trip may enter or leave in their middle.
+fn split_insts<'f>(frames: &Frames, region: &'f Region) -> Vec<&'f Inst> {
+    let inner =
+        region.body.iter().filter(|inst| has_call(frames, inst)).flat_map(|inst| &inst.regions);
+    region.body.iter().chain(inner.flat_map(|inner| split_insts(frames, inner))).collect()
+}
+
+struct Trip<'t, 'f> {
+    rewriter: &'t mut Rewriter<'f>,
+    frames: &'t Frames<'f>,
+    stack: &'t Stack,
+    /// These two are variables. The second has the number of the call that the trip has yet to find, or else 0.
+    running: Value,
+    resumed: Value,
+    /// The variable that stands for each value or variable of the regions that are split.
+    variables: FxHashMap<Value, Value>,
+}
+
+impl<'t, 'f> Trip<'t, 'f> {
+    /// Returns the variable that says whether the trip has reached the end of the body.
+    fn build(
+        rewriter: &'t mut Rewriter<'f>,
+        frames: &'t Frames<'f>,
+        stack: &'t Stack,
+        resumed: Value,
+    ) -> Value {
+        let call = rewriter.builder.get(resumed);
+        let starts = rewriter.builder.compare_with(CompareOp::Eq, call, 0);
+        let running = rewriter.builder.variable_of(starts);
+        let mut trip =
+            Self { rewriter, frames, stack, running, resumed, variables: FxHashMap::default() };
+        for inst in split_insts(frames, frames.body)
+            .into_iter()
+            .filter(|inst| !matches!(inst.op, Op::Local(_)))
+        {
+            let indices = inst.axes().map(|axis| axis[0]).filter(|_| has_call(frames, inst));
+            indices.chain(inst.results.iter().copied()).for_each(|old| trip.declare(old, &inst.op));
+        }
+        trip.region(frames.body);
+        running
+    }
+
+    fn declare(&mut self, old: Value, maker: &Op) {
+        let ty = self.rewriter.old.values.ty(old);
+        let name = if let Op::Variable(name) = maker { name } else { "a caller's value" };
+        let variable = self.rewriter.builder.variable(name, ty.content().unwrap_or(ty).clone());
+        if let Some(origin) = self.frames.only_origin(old) {
+            let origin = self.rewriter.value(origin);
+            self.rewriter.builder.set(variable, origin);
+        }
+        self.variables.insert(old, variable);
+    }
+
+    /// The new value for an old one, which is also bound to it.
+    fn fetch(&mut self, old: Value) -> Value {
+        if let Some(&variable) = self.variables.get(&old) {
+            let is_variable = self.rewriter.old.values.ty(old).content().is_some();
+            let new = if is_variable { variable } else { self.rewriter.builder.get(variable) };
+            self.rewriter.bind(&[old], &[new]);
+        }
+        self.rewriter.value(old)
+    }
+
+    fn when(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        self.rewriter.builder.open_arm(condition, true);
+        then(self);
+        let then = self.rewriter.builder.close(&[]);
+        self.rewriter.builder.open_arm(condition, false);
+        otherwise(self);
+        let otherwise = self.rewriter.builder.close(&[]);
+        self.rewriter.builder.branch(condition, then, otherwise);
+    }
+
+    fn if_running(&mut self, then: impl FnOnce(&mut Self)) {
+        let is_running = self.rewriter.builder.get(self.running);
+        self.when(is_running, then, |_| {});
+    }
+
+    /// Whether the trip goes into a region with these `calls`, as it does when it is running if `condition` holds.
+    fn enters(&mut self, condition: Value, calls: Range<usize>) -> Value {
+        let builder = &mut self.rewriter.builder;
+        let (is_running, call) = (builder.get(self.running), builder.get(self.resumed));
+        let later = builder.binary_with(BinaryOp::Sub, call, calls.start as i128);
+        let (runs, resumes) = (
+            builder.and(is_running, condition),
+            builder.compare_with(CompareOp::Lt, later, calls.len() as i128),
+        );
+        builder.or(runs, resumes)
+    }
+
+    fn region(&mut self, region: &'f Region) {
+        let frames = self.frames;
+        for run in region.body.chunk_by(|a, b| !has_call(frames, a) && !has_call(frames, b)) {
+            let inst = &run[0];
+            self.rewriter.locate(inst);
+            match inst.op {
+                _ if !has_call(frames, inst) => self.if_running(|this| this.straight(run)),
+                Op::If => {
+                    let condition = self.fetch(inst.args[0]);
+                    let enters = self.enters(condition, calls_in(frames, &inst.regions[0]));
+                    self.when(
+                        enters,
+                        |this| this.region(&inst.regions[0]),
+                        |this| this.region(&inst.regions[1]),
+                    );
+                }
+                Op::For { inclusive } => self.counted_loop(inst, inclusive),
+                Op::While => {
+                    let test = |this: &mut Self| {
+                        this.region(&inst.regions[0]);
+                        this.fetch(inst.regions[0].yields[0])
+                    };
+                    self.repeat(test, &inst.regions[1], |_| {});
+                }
+                _ => self.call(number_of(frames, inst).expect("no other operation has one inside")),
+            }
+        }
+    }
+
+    /// Instructions without a call.
+    fn straight(&mut self, run: &'f [Inst]) {
+        let values = &self.rewriter.old.values;
+        for inst in run {
+            self.rewriter.locate(inst);
+            match inst.op {
+                // The loop that had this marker is no longer one that can be run again from a snapshot.
+                Op::Local(_) | Op::Derivative(DerivativeOp::Checkpoint) => {}
+                Op::Variable(_) if self.frames.only_origin(inst.results[0]).is_some() => {}
+                Op::Variable(_) => {
+                    let zero = self
+                        .rewriter
+                        .builder
+                        .zero(values.ty(inst.results[0]).content().expect("a variable"));
+                    self.rewriter.builder.set(self.variables[&inst.results[0]], zero);
+                }
+                _ => {
+                    inst.free_values(values)
+                        .iter()
+                        .chain(&inst.args)
+                        .for_each(|&old| _ = self.fetch(old));
+                    self.rewriter.copy(inst, &mut Identity);
+                    for &old in
+                        inst.results.iter().filter(|&&old| self.frames.only_origin(old).is_none())
+                    {
+                        let new = self.rewriter.value(old);
+                        self.rewriter.builder.set(self.variables[&old], new);
+                    }
+                }
+            }
+        }
+    }
+
+    fn repeat(
+        &mut self,
+        test: impl FnOnce(&mut Self) -> Value,
+        body: &'f Region,
+        step: impl FnOnce(&mut Self),
+    ) {
+        self.rewriter.builder.open(&[]);
+        let holds = test(self);
+        let goes_on = self.enters(holds, calls_in(self.frames, body));
+        let test = self.rewriter.builder.close(&[goes_on]);
+        self.rewriter.builder.open(&[]);
+        self.region(body);
+        self.if_running(step);
+        let body = self.rewriter.builder.close(&[]);
+        self.rewriter.builder.append(Op::While, &[], vec![test, body], &[]);
+    }
+
+    fn counted_loop(&mut self, inst: &'f Inst, inclusive: bool) {
+        let index = self.variables[&inst.regions[0].params[0]];
+        let has_more = self.rewriter.builder.variable("a loop's end", Type::BOOL);
+        self.if_running(|this| {
+            let bounds = [inst.args[0], inst.args[1]].map(|old| this.fetch(old));
+            let has_trips = this.rewriter.builder.has_trips(bounds, inclusive);
+            this.rewriter.builder.set(index, bounds[0]);
+            this.rewriter.builder.set(has_more, has_trips);
+        });
+        self.repeat(
+            |this| this.rewriter.builder.get(has_more),
+            &inst.regions[0],
+            |this| {
+                let (end, builder) = (this.fetch(inst.args[1]), &mut this.rewriter.builder);
+                let done = builder.get(index);
+                let next = builder.binary_with(BinaryOp::Add, done, 1);
+                let is_inside =
+                    builder.compare(CompareOp::Lt, if inclusive { done } else { next }, end);
+                builder.set(index, next);
+                builder.set(has_more, is_inside);
+            },
+        );
+    }
+
+    fn call(&mut self, number: usize) {
+        let builder = &mut self.rewriter.builder;
+        let (is_running, depth) = (builder.get(self.running), self.stack.cells[1].variable);
+        let [none, own] =
+            [0, number].map(|call| builder.constant(Constant::of(Scalar::U32, call as i128)));
+        let [no, yes] = [false, true].map(|is_running| builder.constant(is_running));
+        let push = |this: &mut Self| {
+            let builder = &mut this.rewriter.builder;
+            let frame = builder.get(depth);
+            let (most, cause) = match this.stack.banks.is_empty() {
+                true => (MOST_DEPTH, ""),
+                false => {
+                    (MOST_BANKED_DEPTH, ", the limit for one whose calls have different arrays")
+                }
+            };
+            let fits = builder.compare_with(CompareOp::Lt, frame, most as i128);
+            builder.check(
+                fits,
+                Message::owned(format!("this recursion is more than {most} calls deep{cause}")),
+                &[],
+            );
+            let frames = builder.get(this.stack.cells[0].variable);
+            builder.store(frames, 0, &[frame], own);
+            let next = builder.binary_with(BinaryOp::Add, frame, 1);
+            builder.set(depth, next);
+            builder.set(this.running, no);
+            this.transfer(number, frame, true);
+        };
+        let pop = |this: &mut Self| {
+            let builder = &mut this.rewriter.builder;
+            let frame = builder.get(depth);
+            builder.set(this.resumed, none);
+            builder.set(this.running, yes);
+            this.transfer(number, frame, false);
+        };
+        self.when(is_running, push, |this| {
+            let call = this.rewriter.builder.get(this.resumed);
+            let is_own = this.rewriter.builder.compare(CompareOp::Eq, call, own);
+            this.when(is_own, pop, |_| {});
+        });
+    }
+
+    /// Saves what a call keeps, or restores it.
+    fn transfer(&mut self, number: usize, frame: Value, saves: bool) {
+        let frames = self.rewriter.builder.get(self.stack.cells[0].variable);
+        for (old, storage) in &self.frames.calls[number - 1].1 {
+            let own = self.variables.get(old).copied().unwrap_or_else(|| self.rewriter.value(*old));
+            let builder = &mut self.rewriter.builder;
+            match *storage {
+                Storage::Field(field) if saves => {
+                    let value = builder.get(own);
+                    builder.store(frames, field, &[frame], value);
+                }
+                Storage::Field(field) => {
+                    let value = builder.load(frames, field, &[frame]);
+                    builder.set(own, value);
+                }
+                Storage::Bank(bank) => {
+                    let top = self.stack.banks[bank][0];
+                    let handle = builder.get(if saves { own } else { top });
+                    builder.set(if saves { top } else { own }, handle);
+                }
+                Storage::Fields(ref fields) => {
+                    for (local, &field) in fields.iter().enumerate() {
+                        let bounds = builder.index_bounds(own, local);
+                        builder.serial_nest(&[], &bounds, &mut |builder, at| {
+                            let in_frame =
+                                ValueList::from_iter([frame].into_iter().chain(at.iter().copied()));
+                            let mut ends = [(own, local, at), (frames, field, &in_frame[..])];
+                            ends.rotate_left(usize::from(!saves));
+                            let value = builder.load(ends[0].0, ends[0].1, ends[0].2);
+                            builder.store(ends[1].0, ends[1].1, ends[1].2, value);
+                        });
+                    }
+                }
+            }
+        }
+    }
+}
