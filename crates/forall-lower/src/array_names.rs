@@ -14,7 +14,10 @@ impl Lowerer<'_, '_> {
     pub fn name_array(&mut self, expr: &Expr, place: &Place) {
         let array = match place {
             Place::Cell(cell) if cell.element.is_some() => cell.variable,
-            Place::Vector(cells) => cells[0].variable,
+            Place::Vector(vector) => vector.array.variable,
+            Place::Memory(memory) if place.is_container() => {
+                return self.name_array(expr, &memory.pools[0]);
+            }
             Place::Memory(memory) => memory.array,
             Place::Value(Val::Array(handle)) => handle.value,
             Place::Value(Val::Slice(slice)) => slice.row.array,
@@ -57,9 +60,7 @@ impl Lowerer<'_, '_> {
         if let Some(&name) = self.array_names.get(&from) {
             self.array_names.entry(made).or_insert(name);
         }
-        if self.own_vectors.contains(&from) {
-            self.own_vectors.insert(made);
-        }
+        self.note_own_vector(made, from);
         made
     }
 

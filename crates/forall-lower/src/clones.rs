@@ -1,10 +1,10 @@
 //! `Clone` and `Default`.
 
-use forall_ir::{BinaryOp, CompareOp, Op, Value};
+use forall_ir::{BinaryOp, CompareOp, Value};
 
 use crate::impls::{Insight, Trait};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Handle, Kind, Place, Val};
+use crate::val::{Kind, Place, Val};
 use crate::{Info, SMALL_AGGREGATE, Shadowing, Ty};
 
 /// A way to clone the values of one type.
@@ -89,13 +89,7 @@ impl Lowerer<'_, '_> {
                 self.call_kernel(kernel, vec![value.borrowed()])?
             }
             Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _) if adt.impls.clones_by_copy => value,
-            Val::Array(handle) => {
-                let ty = self.builder.values.ty(handle.value).clone();
-                Val::Array(Handle {
-                    value: self.builder.value(Op::Duplicate, &[handle.value], ty),
-                    ..handle
-                })
-            }
+            Val::Array(handle) => Val::Array(self.duplicate(&handle)?),
             Val::Group(Kind::Enum(_), _)
                 if value.any(&|part| matches!(part, Val::Array(_) | Val::Slice(_))) =>
             {
@@ -136,7 +130,11 @@ impl Lowerer<'_, '_> {
         value: &Val,
         cloner: Cloner,
     ) -> Lowered<()> {
+        // Memory gets a copy of a container, where a variable would get the container itself.
+        let is_shared = value.any(&|part| matches!(part, Val::Array(_) | Val::Slice(_)))
+            && !sequence.is_container();
         let is_copy = matches!(cloner, Cloner::Parts)
+            && !is_shared
             && self.insight(value, Trait::Clone) == Insight::Derived;
         let last = self.builder.binary_with(BinaryOp::Sub, len, 1);
         self.count_up(len, false, &mut |this, index| {

@@ -2,7 +2,7 @@
 //!
 //! `forall`'s `Value` trait is the other side of this convention. Aggregates go part by part, but a
 //! plain fixed-size array is a rank-0 IR array if it is borrowed or large, and so is a plain enum
-//! that is borrowed mutably. A `Vec` is an array and a length.
+//! that is borrowed mutably. A `Vec` is an array and a length. The pools of its elements follow it, or a slice, as `Vec`s.
 
 use std::rc::Rc;
 
@@ -12,7 +12,9 @@ use rustc_hash::FxHashMap;
 use crate::lowerer::{Activation, Lessons, Lowered, Lowerer, Session, Stop, reached};
 use crate::parameters::describe;
 use crate::records::parts_of;
+use crate::shadows::Shape;
 use crate::val::{Cell, Handle, Memory, Place, Val};
+use crate::vectors::Vector;
 use crate::{Kernel, Library, Ty};
 
 /// How a kernel will be differentiated.
@@ -91,19 +93,21 @@ fn attempt(
 ) -> Result<Entry, Fault> {
     let mut lowerer =
         Lowerer::new(session, Activation::new(Rc::new((kernel.define)()), false, None));
-    let (mut wrt, mut names) = (Vec::new(), Vec::new());
+    let (mut wrt, mut names, mut shapes) = (Vec::new(), Vec::new(), Vec::new());
     let mut argument = |(number, ty): (usize, &Ty)| {
         let name = lowerer.activation.definition.body.param_name(number);
         let place = lowerer.parameter(ty, Access::Owned, name)?;
         if derivatives.wrt.contains(&number) {
-            wrt.extend(lowerer.shadow(ty, &place, name)?);
+            wrt.extend(lowerer.shadow(ty, &place, name, &mut shapes)?);
         }
         names.resize(lowerer.builder.params().len(), name);
         lowerer.read(&place)
     };
     let args = params.iter().enumerate().map(&mut argument).collect::<Lowered<_>>();
     let own = lowerer.activation.definition.body.params.len();
-    match args.and_then(|args: Vec<Val>| lowerer.entry(kernel, args[..own].to_vec(), result)) {
+    match args
+        .and_then(|args: Vec<Val>| lowerer.entry(kernel, args[..own].to_vec(), result, &shapes))
+    {
         Ok(results) => Ok(Entry { function: lowerer.builder.finish(&results), wrt, names }),
         Err(Stop::Refused(fault)) => Err(*fault),
         Err(Stop::Diverged) => unreachable!("a body that diverges has been given results"),
@@ -111,13 +115,20 @@ fn attempt(
 }
 
 impl Lowerer<'_, '_> {
-    fn entry(&mut self, kernel: Kernel, args: Vec<Val>, result: &Ty) -> Lowered<Vec<Value>> {
+    fn entry(
+        &mut self,
+        kernel: Kernel,
+        args: Vec<Val>,
+        result: &Ty,
+        shapes: &[Shape],
+    ) -> Lowered<Vec<Value>> {
         let value = match self.rule(kernel, &self.activation.definition)? {
             Some(_) => self.call_kernel(kernel, args),
             None => self.own_body(kernel, args),
         };
         let value = reached(value)?.unwrap_or(Val::Absent);
         self.builder.loc = self.activation.declaration();
+        shapes.iter().try_for_each(|shape| self.require_unchanged(shape))?;
         let mut results = Vec::new();
         self.result(result, value, &mut results)?;
         Ok(results)
@@ -141,35 +152,42 @@ impl Lowerer<'_, '_> {
     pub fn parameter(&mut self, ty: &Ty, access: Access, name: &str) -> Lowered<Place> {
         let array = |this: &mut Self, element: &Ty, rank: usize| {
             this.require_layout(element)?;
-            Ok(Handle {
-                value: this.builder.param(element.array(rank).into()),
-                element: Rc::new(element.clone()),
-            })
+            Ok(Handle::new(
+                this.builder.param(element.array(rank).into()),
+                Rc::new(element.clone()),
+            ))
         };
         let (value, element) = match ty {
             &Ty::Scalar(scalar) => (self.builder.param(Type::Scalar(scalar)), None),
-            Ty::Array { element, rank } => {
+            Ty::Array { element, rank, .. } => {
                 array(self, element, *rank).map(|handle| (handle.value, Some(handle.element)))?
             }
-            Ty::Slice(element) => {
-                let handle = array(self, element, 1)?;
-                let len = self.builder.extents(handle.value)[0];
-                return Ok(Place::Value(self.whole_slice(handle, len)));
-            }
-            Ty::Vector(element) => {
-                let array = Ty::Array { element: element.clone(), rank: 1 };
-                let parts = [array, Ty::Scalar(Scalar::U64)]
-                    .map(|part| self.parameter(&part, access, name));
-                let [array, len] = parts;
-                return Ok(match (array?, len?) {
-                    (Place::Cell(array), Place::Cell(len)) => Place::Vector([array, len].into()),
-                    // The proofs of checks know an extent better than a length that equals it.
-                    (array, _) => {
-                        let handle = self.handle(&array)?.expect("it is an array");
-                        let len = self.builder.extents(handle.value)[0];
-                        Place::Value(self.whole_slice(handle, len))
-                    }
-                });
+            Ty::Slice(element) | Ty::Vector(element) => {
+                let is_vector = matches!(ty, Ty::Vector(_));
+                let own = if is_vector { access } else { Access::Shared };
+                let array = self.parameter(&Ty::local_array(Ty::clone(element), 1), own, name)?;
+                let len = is_vector
+                    .then(|| self.parameter(&Ty::Scalar(Scalar::U64), own, name))
+                    .transpose()?;
+                let pool = |element: &Ty| {
+                    self.parameter(&Ty::Vector(Box::new(element.clone())), access, name)
+                };
+                let pools = element.pools().into_iter().map(pool).collect::<Lowered<_>>()?;
+                if let (Place::Cell(array), Some(Place::Cell(len))) = (array.clone(), len) {
+                    return Ok(Place::Vector(Rc::new(Vector {
+                        array,
+                        len,
+                        pools,
+                        position: None,
+                    })));
+                }
+                // The proofs of checks know an extent better than a length that equals it.
+                let mut elements = self
+                    .handle(&array)?
+                    .map(|handle| self.flattened(&handle))
+                    .expect("it is an array");
+                elements.row.pools = pools;
+                return Ok(Place::Value(Val::Slice(elements)));
             }
             Ty::List(..) | Ty::Enum(_) if lies_in_memory(ty, access) => {
                 let memory = array(self, ty, 0)
@@ -208,7 +226,8 @@ impl Lowerer<'_, '_> {
         };
         if access != Access::Mutable {
             return Ok(Place::Value(
-                element.map_or(Val::Scalar(value), |element| Val::Array(Handle { value, element })),
+                element
+                    .map_or(Val::Scalar(value), |element| Val::Array(Handle::new(value, element))),
             ));
         }
         let variable = self.builder.variable(name, self.builder.values.ty(value).clone());
@@ -229,10 +248,18 @@ impl Lowerer<'_, '_> {
             (_, Val::Scalar(value) | Val::Array(Handle { value, .. })) => results.push(value),
             (Ty::Vector(element), Val::Slice(vector)) => {
                 self.require_layout(element)?;
-                let vector = self.with_layout(vector, element)?;
+                let vector = match self.session.directions {
+                    [] => self.with_layout(vector, element)?,
+                    _ => self.differentiated_result(&vector, element)?,
+                };
                 results.extend([vector.row.array, vector.len]);
+                for (pool, element) in vector.row.pools.iter().zip(element.pools()) {
+                    let pool = self.read(pool)?;
+                    self.result(&Ty::Vector(Box::new(element.clone())), pool, results)?;
+                }
             }
             (Ty::Scalar(_) | Ty::Array { .. } | Ty::Vector(_), _) => {
+                self.require_layout(ty)?;
                 let zero = self.zero_of(ty);
                 self.result(ty, zero, results)?;
             }

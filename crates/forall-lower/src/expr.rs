@@ -113,7 +113,7 @@ impl Lowerer<'_, '_> {
             Expr::Assign(place, value) => {
                 let value = self.expr(value)?;
                 let place = self.place_for(place, true)?;
-                self.assign(&place, value)?;
+                self.write(&place, value)?;
             }
             Expr::Update { op, place, value, overload, is_call } => {
                 self.update(*op, [place, value], *overload, *is_call)?
@@ -273,7 +273,7 @@ impl Lowerer<'_, '_> {
         if let Some((target, _)) = self.referent(place)? {
             return Ok(target);
         }
-        match self.read(place)? {
+        match self.settled(place.clone()).and_then(|place| self.read(&place))? {
             value @ (Val::Slice(_) | Val::Group(Kind::Text, _)) => Ok(Place::Value(value)),
             _ => self.refuse("a kernel can only dereference references"),
         }

@@ -157,8 +157,8 @@ impl Lowerer<'_, '_> {
                 }
                 Place::Choice(_, places) => worst(places.iter().map(of_place)),
                 Place::Deferred(deferred) => deferred.0.place.get().map_or(Insight::None, of_place),
-                Place::Vector(cells) => {
-                    of_type(cells[0].element.as_ref().expect("it holds an array"))
+                Place::Vector(vector) => {
+                    of_type(vector.array.element.as_ref().expect("it holds an array"))
                 }
                 Place::Pointer(_) => Insight::None,
             },

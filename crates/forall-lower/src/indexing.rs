@@ -4,7 +4,7 @@ use forall_ir::{BinaryOp, CompareOp, Constant, Message, Value};
 use forall_tree::InfoId;
 
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Handle, Kind, Memory, Place, Slice, Val};
+use crate::val::{Handle, Kind, Place, Slice, Val};
 use crate::{Info, messages};
 
 fn indices(values: &[Constant]) -> Vec<usize> {
@@ -41,15 +41,6 @@ impl Lowerer<'_, '_> {
             row: memory.row(),
             offset: self.builder.index(0),
             len: self.sequence_len(place).expect("an array"),
-        })
-    }
-
-    /// The slice of all elements of an IR array of rank 1.
-    pub fn whole_slice(&mut self, Handle { value, element }: Handle, len: Value) -> Val {
-        Val::Slice(Slice {
-            row: Memory::element(value, element, Vec::new()),
-            offset: self.builder.index(0),
-            len,
         })
     }
 
@@ -148,8 +139,7 @@ impl Lowerer<'_, '_> {
         let Some(handle) = self.handle(array)? else {
             return Ok(None);
         };
-        let starts = self.builder.starts(handle.value);
-        let extents = self.builder.extents(handle.value);
+        let [starts, extents] = self.bounds_of(&handle);
         let rank = index.len();
         let message = Message::new("index out of bounds", move |values| {
             let values = indices(values);
@@ -163,15 +153,14 @@ impl Lowerer<'_, '_> {
             self.builder.check(holds, message.clone(), &shown);
             offset
         });
-        Ok(Some(Place::Memory(Memory::element(handle.value, handle.element, offsets.collect()))))
+        let offsets = offsets.collect();
+        Ok(Some(Place::Memory(self.element_at(&handle, offsets))))
     }
 
     /// An element of a slice or a fixed-size array, at an index that is in bounds.
     pub fn item(&mut self, list: Place, index: Value) -> Lowered<Place> {
         match (list, self.builder.values.constant(index)) {
-            (Place::Value(Val::Slice(slice)), _) => {
-                Ok(Place::Memory(slice.row.at(self.builder.add(slice.offset, index))))
-            }
+            (Place::Value(Val::Slice(slice)), _) => Ok(Place::Memory(self.slot(&slice, index))),
             (Place::Memory(memory) | Place::Value(Val::Stored(memory)), _) => {
                 Ok(Place::Memory(memory.row().at(index)))
             }

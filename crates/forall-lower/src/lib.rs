@@ -42,6 +42,7 @@ mod shadows;
 pub mod text;
 mod ty;
 mod val;
+mod vectors;
 
 pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters, results};
 pub use forall_ir::Access;

@@ -214,7 +214,7 @@ impl Lowerer<'_, '_> {
         bounds: &[Value],
         mut body: impl FnMut(&mut Self, &[Value]) -> Lowered<()>,
     ) -> Lowered<()> {
-        let position = (self.builder.loc.file, self.builder.loc.line, self.builder.loc.column);
+        let position = self.position();
         if self.session.lessons.serial_loops.contains(&position) {
             return self.serial_nest(bounds, &[], &mut |this, indices| {
                 if !shape.internal {

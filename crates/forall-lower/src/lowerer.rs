@@ -65,6 +65,8 @@ pub struct Lessons {
     pub recursive: FxHashSet<TypeId>,
     /// The parallel loops that must run in order.
     pub serial_loops: FxHashSet<Position>,
+    /// The declarations of the vectors that must be `is_anchored`.
+    pub anchored_vectors: FxHashSet<Position>,
 }
 
 /// A kernel, whether it has `fast_math`, and the `directions` that it is lowered for.
@@ -100,8 +102,9 @@ pub struct Lowerer<'s, 'l> {
     pub grows_vectors: bool,
     /// What the source calls the array behind a handle, or behind those in a variable.
     pub array_names: FxHashMap<Value, &'static str>,
-    /// The handles of the vectors that iterations have made, and the variables that hold those.
-    pub own_vectors: FxHashSet<Value>,
+    /// The handles of the vectors that iterations have made, and the variables that hold those, each with the latest
+    /// allocation that it may stem from.
+    pub own_vectors: FxHashMap<Value, Value>,
 }
 
 impl Activation {
@@ -161,7 +164,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             deepest: Depth::default(),
             grows_vectors: false,
             array_names: FxHashMap::default(),
-            own_vectors: FxHashSet::default(),
+            own_vectors: FxHashMap::default(),
         }
     }
 
@@ -183,6 +186,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Info::Type(_, name) => self.refuse(format!("a kernel cannot convert to `{name}`")),
             _ => self.refuse("a kernel cannot convert to this type"),
         }
+    }
+
+    pub fn position(&self) -> Position {
+        (self.builder.loc.file, self.builder.loc.line, self.builder.loc.column)
     }
 
     /// It ticks with every new IR value.

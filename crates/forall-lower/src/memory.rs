@@ -11,6 +11,7 @@ use crate::{EnumTy, Ty};
 impl Lowerer<'_, '_> {
     /// Refuses a type whose layout is not known, before it is used in an array of the host's.
     pub fn require_layout(&self, ty: &Ty) -> Lowered<()> {
+        self.require_storable(ty, false)?;
         match ty {
             Ty::Enum(each) if each.tag.is_none() => self.refuse(format!(
                 "a kernel cannot tell where Rust keeps the variant of this `{}`, so it cannot be an element or be borrowed mutably: \
@@ -92,7 +93,9 @@ impl Lowerer<'_, '_> {
     pub fn load(&mut self, memory: &Memory) -> Lowered {
         let place = Place::Memory(memory.clone());
         match (&*memory.ty, self.aggregate(&place)) {
-            (Ty::List(..), _) if !memory.ty.is_small() => {
+            _ if place.is_container() => self.load_container(memory),
+            (Ty::Ref { .. }, _) => self.load(&memory.shallow()).map(Val::borrowed),
+            (Ty::List(..), _) if memory.ty.is_large() => {
                 let value = Val::Stored(memory.clone());
                 let copy = self.local(
                     "",
@@ -171,6 +174,13 @@ impl Lowerer<'_, '_> {
 
     pub fn store(&mut self, memory: &Memory, value: Val) -> Lowered<()> {
         let place = Place::Memory(memory.clone());
+        if place.is_container() {
+            return self.store_container(memory, value);
+        } else if let Ty::Ref { .. } = *memory.ty {
+            return self
+                .dereferenced(value)
+                .and_then(|target| self.store(&memory.shallow(), target));
+        }
         let len = self.aggregate(&place).map(|(_, len)| len);
         if len != self.aggregate(&Place::Value(value.clone())).map(|(_, len)| len) {
             return Err(self.mismatch());
@@ -197,8 +207,12 @@ impl Lowerer<'_, '_> {
     pub fn copy_items(&mut self, source: &Place, target: &Place, len: Value) -> Lowered<()> {
         self.count_up(len, false, &mut |this, index| {
             let item = match this.item(source.clone(), index)? {
-                Place::Memory(item) if matches!(*item.ty, Ty::List(..)) && !item.ty.is_small() => {
+                Place::Memory(item) if matches!(*item.ty, Ty::List(..)) && item.ty.is_large() => {
                     Val::Stored(item)
+                }
+                // Storing it makes the copy.
+                Place::Memory(item) if matches!(*item.ty, Ty::Vector(_) | Ty::Array { .. }) => {
+                    this.borrowed_container(&item)?
                 }
                 item => this.read(&item)?,
             };

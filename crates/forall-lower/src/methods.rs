@@ -131,7 +131,7 @@ impl Lowerer<'_, '_> {
                 !is_number_method(name)
             }
             (Shadowing::Blanket(marked), Receiver::Other(ty)) => {
-                let is_bound = self.bounds_of(ty).any(|traits| traits.contains(&marked));
+                let is_bound = self.traits_of(ty).any(|traits| traits.contains(&marked));
                 self.no_bound_hides(ty, marked) && (is_bound || !is_number_method(name))
             }
             (_, receiver) => matches!(receiver, Receiver::Other(_)),
@@ -139,7 +139,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// For each type parameter that may be `ty`, the traits among its bounds that may have any method.
-    fn bounds_of(&self, ty: TypeId) -> impl Iterator<Item = &'static [&'static str]> {
+    fn traits_of(&self, ty: TypeId) -> impl Iterator<Item = &'static [&'static str]> {
         let params = self.activation.definition.bounded.iter();
         params.filter(move |param| param.ty == ty).map(|param| param.traits)
     }
@@ -147,7 +147,7 @@ impl Lowerer<'_, '_> {
     /// Rust prefers a bound's method to that of a trait which every type has. If that trait is a
     /// bound too, any other with the method would make the call ambiguous.
     fn no_bound_hides(&self, ty: TypeId, blanket: &str) -> bool {
-        self.bounds_of(ty).all(|traits| {
+        self.traits_of(ty).all(|traits| {
             traits.contains(&blanket)
                 || traits.iter().all(|name| BLANKETS.iter().any(|each| each.1 == *name))
         })

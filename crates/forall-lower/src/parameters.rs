@@ -40,7 +40,7 @@ pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
     let is_returned = access == Access::Mutable;
     let array = |element: &Ty| {
         vec![Parameter {
-            fields: field_paths(element),
+            fields: field_paths(&element.shallow()),
             is_fixed: false,
             is_returned,
             ..whole.clone()
@@ -53,11 +53,27 @@ pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
             is_returned: is_returned && (scalar.is_float() || !whole.is_shadow),
             ..whole
         }],
-        Ty::Vector(element) => {
-            let len = Parameter { name: format!("{}.len()", whole.name), ..whole.clone() };
-            [array(element), describe(&Ty::Scalar(Scalar::U64), access, len)].concat()
+        Ty::Vector(element) | Ty::Slice(element) => {
+            let named = |suffix: &str| Parameter {
+                name: format!("{}{suffix}", whole.name),
+                ..whole.clone()
+            };
+            let len = describe(&Ty::Scalar(Scalar::U64), access, named(".len()"));
+            let pool = |(number, element): (usize, &Ty)| {
+                describe(
+                    &Ty::Vector(Box::new(element.clone())),
+                    access,
+                    named(&format!(".pool{number}")),
+                )
+            };
+            let len = len.into_iter().filter(|_| matches!(ty, Ty::Vector(_)));
+            array(element)
+                .into_iter()
+                .chain(len)
+                .chain(element.pools().into_iter().enumerate().flat_map(pool))
+                .collect()
         }
-        Ty::Array { element, .. } | Ty::Slice(element) => array(element),
+        Ty::Array { element, .. } => array(element),
         _ if lies_in_memory(ty, access) => array(ty),
         Ty::Ref { target, mutable } => describe(target, access.through(*mutable), whole),
         _ => {

@@ -3,11 +3,11 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use forall_ir::{Op, Value};
+use forall_ir::{Op, Type};
 
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Cell, Deferred, Handle, Kind, Memory, Opaque, Place, Slice, Val};
+use crate::val::{Cell, Deferred, Handle, Kind, Memory, Opaque, Place, Val};
 
 const NOT_WRITABLE: &str = "a kernel cannot assign to this: it is a closure, an iterator, a variable that a `move` closure has \
     copied, an enum argument that holds references or arrays, or an `Array` behind a reference that was chosen at run time";
@@ -54,17 +54,15 @@ impl Lowerer<'_, '_> {
 
     /// Makes room for values like `value`, in the region at `depth`.
     fn declare(&mut self, name: &str, value: &Val, depth: usize) -> Lowered<Place> {
-        let mut cell = |content: Value, element: Option<Rc<Ty>>| {
-            let ty = self.builder.values.ty(content).clone();
-            let variable = self.builder.at_depth(depth, |builder| builder.variable(name, ty));
-            Cell { variable, element, published_as: None }
-        };
         Ok(match value {
-            Val::Scalar(scalar) => Place::Cell(cell(*scalar, None)),
-            Val::Array(handle) => Place::Cell(cell(handle.value, Some(handle.element.clone()))),
-            Val::Slice(Slice { row, len, .. }) => {
-                Place::Vector([cell(row.array, Some(row.ty.clone())), cell(*len, None)].into())
+            Val::Scalar(scalar) => {
+                Place::Cell(self.cell(name, self.scalar_of(*scalar).into(), None, depth))
             }
+            Val::Array(handle) => {
+                let ty = handle.element.array(self.bounds_of(handle)[0].len());
+                Place::Cell(self.cell(name, ty.into(), Some(handle.element.clone()), depth))
+            }
+            Val::Slice(vector) => self.declare_vector(name, vector, depth)?,
             Val::Ref { .. } => self.declare_pointer(name, depth),
             Val::Absent => self.absent(name, depth),
             _ => match (value, value.plain_type(&self.builder.values)) {
@@ -87,6 +85,17 @@ impl Lowerer<'_, '_> {
                 _ => unreachable!("large lists are plain, and opaque values are not stored"),
             },
         })
+    }
+
+    pub fn cell(
+        &mut self,
+        name: &str,
+        content: Type,
+        element: Option<Rc<Ty>>,
+        depth: usize,
+    ) -> Cell {
+        let variable = self.builder.at_depth(depth, |builder| builder.variable(name, content));
+        Cell { variable, element, published_as: None }
     }
 
     pub fn local(&mut self, name: &str, ty: Ty, depth: usize) -> Lowered<Memory> {
@@ -120,7 +129,7 @@ impl Lowerer<'_, '_> {
                 self.named_like(value, cell.variable);
                 cell.element
                     .clone()
-                    .map_or(Val::Scalar(value), |element| Val::Array(Handle { value, element }))
+                    .map_or(Val::Scalar(value), |element| Val::Array(Handle::new(value, element)))
             }
             Place::Group(kind, parts) => {
                 Val::Group(*kind, parts.iter().map(|part| self.read(part)).collect::<Lowered<_>>()?)
@@ -129,7 +138,7 @@ impl Lowerer<'_, '_> {
             Place::Deferred(_) => {
                 self.resolved(place.clone()).and_then(|place| self.read(&place))?
             }
-            Place::Vector(cells) => Val::Slice(self.read_vector(cells)?),
+            Place::Vector(vector) => self.read_vector(vector)?,
             Place::Pointer(pointer) => self.read_pointer(&pointer.0)?,
             Place::Choice(which, places) => self.for_chosen(*which, places, &mut Self::read)?,
         })
@@ -156,6 +165,9 @@ impl Lowerer<'_, '_> {
                 };
                 self.write(place, value)
             }
+            (Place::Cell(_), Val::Array(borrowed)) if !borrowed.window.is_empty() => {
+                self.duplicate(&borrowed).and_then(|copy| self.write(place, Val::Array(copy)))
+            }
             (Place::Cell(cell), Val::Scalar(value) | Val::Array(Handle { value, .. })) => {
                 self.builder.set(cell.variable, value);
                 match cell.published_as {
@@ -166,7 +178,7 @@ impl Lowerer<'_, '_> {
                 Ok(())
             }
             (Place::Memory(memory), value) => self.store(memory, value),
-            (Place::Vector(cells), Val::Slice(vector)) => self.write_vector(cells, vector),
+            (Place::Vector(own), Val::Slice(vector)) => self.write_vector(own, vector),
             (Place::Pointer(pointer), value) => self.write_pointer(&pointer.0, value),
             (Place::Choice(which, places), value) => self
                 .for_chosen(*which, places, &mut |this, place| {
@@ -177,17 +189,6 @@ impl Lowerer<'_, '_> {
                 places.iter().zip(parts).try_for_each(|(place, part)| self.write(place, part))
             }
             _ => Err(self.mismatch()),
-        }
-    }
-
-    /// As `write`, where the old value is dropped.
-    pub fn assign(&mut self, place: &Place, value: Val) -> Lowered<()> {
-        match (place, value) {
-            (Place::Vector(cells), Val::Slice(vector)) => self.assign_vector(cells, vector),
-            (Place::Group(_, places), Val::Group(_, parts)) if places.len() == parts.len() => {
-                places.iter().zip(parts).try_for_each(|(place, part)| self.assign(place, part))
-            }
-            (_, value) => self.write(place, value),
         }
     }
 
@@ -206,19 +207,33 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// Leaves no `Deferred` or `Vector`, and a `Pointer` or a `Choice` only if its value cannot stand for it.
-    fn settled(&mut self, place: Place) -> Lowered<Place> {
+    /// Leaves no `Deferred`, `Vector` or container in memory, and a `Pointer` or a `Choice` only if its value cannot stand for it.
+    pub fn settled(&mut self, place: Place) -> Lowered<Place> {
         let place = self.resolved(place)?;
         let is_indirect = |place: &Place| {
-            matches!(
-                place,
-                Place::Pointer(_)
-                    | Place::Vector(_)
-                    | Place::Value(Val::Ref { .. } | Val::Slice(_) | Val::Array(_))
-            )
+            matches!(place, Place::Pointer(_) | Place::Value(Val::Ref { .. } | Val::Array(_)))
         };
         match &place {
-            Place::Pointer(_) | Place::Vector(_) => self.read(&place).map(Place::Value),
+            Place::Pointer(_) => self.read(&place).map(Place::Value),
+            Place::Vector(_) => {
+                self.view(&place).map(|elements| Place::Value(Val::Slice(elements)))
+            }
+            Place::Memory(memory) if place.is_container() => {
+                self.borrowed_container(memory).map(Place::Value)
+            }
+            Place::Memory(memory) if matches!(*memory.ty, Ty::Ref { .. }) => {
+                self.read(&place).map(Place::Value)
+            }
+            // A variable for a reference makes one slice of those that are alike.
+            Place::Choice(which, places) if places.iter().any(Place::is_container) => {
+                let borrow = &mut |this: &mut Self, place: &Place| {
+                    this.settled(place.clone()).map(|target| Val::reference(target, true))
+                };
+                let Val::Ref { place, .. } = self.for_chosen(*which, places, borrow)? else {
+                    unreachable!("each is a reference")
+                };
+                Ok(*place)
+            }
             Place::Choice(_, places) if places.iter().any(is_indirect) => {
                 self.read(&place).map(Place::Value)
             }

@@ -76,6 +76,9 @@ impl Lowerer<'_, '_> {
         let place = self.resolved(*place)?;
         let is_copied = match &place {
             Place::Memory(_) => false,
+            Place::Vector(_) if !mutable => {
+                return self.settled(place).map(|view| Val::reference(view, true));
+            }
             Place::Cell(cell) => !mutable || cell.element.is_some(),
             _ => !mutable,
         };
@@ -93,7 +96,7 @@ impl Lowerer<'_, '_> {
             self.builder.zero(&ty)
         });
         let kind =
-            Kind { shape, is_own_element: is_element && self.own_vectors.contains(&parts[0]) };
+            Kind { shape, is_own_element: is_element && self.own_vectors.contains_key(&parts[0]) };
         let mut kinds = pointer.kinds.borrow_mut();
         let number = match kinds.iter().position(|known| known.0 == kind) {
             Some(number) => number,

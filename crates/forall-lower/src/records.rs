@@ -36,10 +36,13 @@ impl Lowerer<'_, '_> {
     pub fn zero_of(&mut self, ty: &Ty) -> Val {
         match (ty, parts_of(ty)) {
             (&Ty::Scalar(scalar), _) => Val::Scalar(self.builder.zero(&scalar.into())),
-            (Ty::Array { element, rank }, _) => Val::Array(Handle {
-                value: self.builder.zero(&element.array(*rank).into()),
-                element: Ty::clone(element).into(),
-            }),
+            (Ty::Array { element, rank, .. }, _) => Val::Array(Handle::new(
+                self.builder.zero(&element.array(*rank).into()),
+                Ty::clone(element).into(),
+            )),
+            (Ty::Vector(element), _) if self.require_storable(element, true).is_err() => {
+                Val::Absent
+            }
             (Ty::Vector(element), _) => {
                 let none = self.builder.index(0);
                 self.empty_vector(element, none)

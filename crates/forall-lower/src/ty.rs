@@ -26,6 +26,7 @@ pub enum Ty {
     Array {
         element: Box<Ty>,
         rank: usize,
+        bytes: usize,
     },
     Slice(Box<Ty>),
     /// `Vec<T>`.
@@ -198,7 +199,42 @@ impl Ty {
         self.is_plain() && !self.is_small()
     }
 
-    // The rest is for plain types.
+    /// The elements of each `Vec` and `Array` in this element, those of other such aside. A fixed-size array counts once.
+    pub fn pools(&self) -> Vec<&Self> {
+        match self {
+            Self::Vector(element) | Self::Array { element, .. } => vec![element],
+            Self::Record { .. } | Self::List(..) => {
+                self.children().into_iter().flat_map(Self::pools).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The plain type that stands for this one in an IR array: descriptors for containers, and a copy for a `&`.
+    pub(crate) fn shallow(&self) -> Self {
+        let descriptor = |words: usize, bytes: usize| {
+            let fields = (0..words).map(|word| (8 * word, Self::Scalar(Scalar::U64))).collect();
+            Self::Record { adt: None, bytes, fields }
+        };
+        match self {
+            Self::Vector(_) => descriptor(3, size_of::<Vec<u8>>()),
+            &Self::Array { rank, bytes, .. } => descriptor(2 + 2 * rank, bytes),
+            Self::Ref { target, .. } => Self::clone(target),
+            Self::Record { adt, bytes, fields } => {
+                let fields = fields.iter().map(|(offset, ty)| (*offset, ty.shallow())).collect();
+                Self::Record { adt: *adt, bytes: *bytes, fields }
+            }
+            Self::List(element, len) => Self::List(Box::new(element.shallow()), *len),
+            _ => self.clone(),
+        }
+    }
+
+    /// An `Array` in an element that Rust never sees.
+    pub(crate) fn local_array(element: Self, rank: usize) -> Self {
+        Self::Array { element: Box::new(element), rank, bytes: 16 * (1 + rank) }
+    }
+
+    // The rest is for the types of elements.
 
     fn alignment(&self) -> usize {
         self.fields().iter().map(|field| field.scalar.bytes()).max().unwrap_or(1)
@@ -210,6 +246,7 @@ impl Ty {
             Self::Record { bytes, .. } => *bytes,
             Self::Enum(each) => each.bytes,
             Self::List(element, len) => element.bytes() * len,
+            Self::Vector(_) | Self::Array { .. } | Self::Ref { .. } => self.shallow().bytes(),
             _ => unreachable!("{self:?} is not plain"),
         }
     }
@@ -249,6 +286,7 @@ impl Ty {
                 });
                 fields
             }
+            Self::Vector(_) | Self::Array { .. } | Self::Ref { .. } => self.shallow().fields(),
             _ => unreachable!("{self:?} is not plain"),
         }
     }

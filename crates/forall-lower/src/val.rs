@@ -8,6 +8,7 @@ use forall_ir::{Value, ValueTable};
 use crate::calls::Callable;
 use crate::iterators::Iter;
 use crate::pointers::{Pointer, Watch};
+use crate::vectors::Vector;
 use crate::{Adt, SMALL_AGGREGATE, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +69,14 @@ impl<T> PartialEq for Opaque<T> {
 pub struct Handle {
     pub value: Value,
     pub element: Rc<Ty>,
+    /// If it is borrowed from a pool, which `value` then is: its offset there, its starts and its extents.
+    pub window: Vec<Value>,
+}
+
+impl Handle {
+    pub fn new(value: Value, element: Rc<Ty>) -> Self {
+        Self { value, element, window: Vec::new() }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -86,8 +95,7 @@ pub enum Place {
     Group(Kind, Vec<Place>),
     Memory(Memory),
     Deferred(Opaque<Deferred>),
-    /// The variables that hold the array and the length of a `Vec`.
-    Vector(Box<[Cell; 2]>),
+    Vector(Rc<Vector>),
     /// A variable that holds a reference.
     Pointer(Opaque<Pointer>),
     /// The one of these places whose number is the `u32`.
@@ -111,6 +119,8 @@ pub struct Memory {
     pub ty: Rc<Ty>,
     pub first_field: usize,
     pub indices: Vec<Value>,
+    /// The vectors with the contents of the containers in it, by `Ty::pools`.
+    pub pools: Rc<[Place]>,
 }
 
 /// A variable whose type shows only when it is first assigned.
@@ -143,10 +153,15 @@ impl Val {
         Self::reference(Place::Value(self), false)
     }
 
-    /// Its type, if it can lie in memory.
+    /// Its type, if it is plain.
     pub fn plain_type(&self, values: &ValueTable) -> Option<Ty> {
+        self.stored_type(values).filter(Ty::is_plain)
+    }
+
+    /// Its type, if it can be the element of a vector.
+    pub fn stored_type(&self, values: &ValueTable) -> Option<Ty> {
         let types = |parts: &[Self]| {
-            parts.iter().map(|part| part.plain_type(values)).collect::<Option<Vec<Ty>>>()
+            parts.iter().map(|part| part.stored_type(values)).collect::<Option<Vec<Ty>>>()
         };
         Some(match self {
             Self::Scalar(value) => Ty::Scalar(values.scalar(*value)),
@@ -156,14 +171,18 @@ impl Val {
                 let payloads = parts[1..].iter().map(|payload| {
                     if let Self::Group(_, parts) = payload { types(parts) } else { None }
                 });
-                Ty::enumeration(adt, payloads.collect::<Option<_>>()?)
+                Some(Ty::enumeration(adt, payloads.collect::<Option<_>>()?)).filter(Ty::is_plain)?
             }
             Self::Group(Kind::List, parts) => Ty::List(
-                Box::new(parts.iter().find_map(|part| part.plain_type(values))?),
+                Box::new(parts.iter().find_map(|part| part.stored_type(values))?),
                 parts.len(),
             ),
             Self::Repeat(element, len) => Ty::List(Box::new(element.plain_type(values)?), *len),
             Self::Stored(memory) => memory.ty.as_local(),
+            Self::Slice(vector) => Ty::Vector(Box::new(vector.row.ty.as_local())),
+            Self::Array(handle) => {
+                Ty::local_array(Ty::clone(&handle.element), values.array(handle.value).rank)
+            }
             _ => return None,
         })
     }
@@ -194,7 +213,11 @@ impl Val {
         match self {
             Self::Scalar(value) => Self::Scalar(replace(*value)),
             Self::Array(handle) => {
-                Self::Array(Handle { value: replace(handle.value), ..handle.clone() })
+                let (value, window) = (
+                    replace(handle.value),
+                    handle.window.iter().map(|&word| replace(word)).collect(),
+                );
+                Self::Array(Handle { value, window, ..handle.clone() })
             }
             Self::Slice(slice) => Self::Slice(Slice {
                 row: slice.row.map(replace),
@@ -213,6 +236,14 @@ impl Val {
 }
 
 impl Place {
+    /// Whether it holds a slice, a `Vec` or an `Array`, and is not just a variable for a handle.
+    pub fn is_container(&self) -> bool {
+        match self {
+            Self::Memory(memory) => matches!(*memory.ty, Ty::Vector(_) | Ty::Array { .. }),
+            _ => matches!(self, Self::Vector(_) | Self::Value(Val::Slice(_))),
+        }
+    }
+
     fn map(&self, replace: &mut impl FnMut(Value) -> Value) -> Self {
         match self {
             Self::Value(value) => Self::Value(value.map(replace)),
@@ -230,7 +261,7 @@ impl Place {
 }
 
 impl Ty {
-    /// The same plain type, in the layout that locals have.
+    /// The same type, in the layout that locals have.
     pub(crate) fn as_local(&self) -> Self {
         let parts = |ty: &Self| ty.children().into_iter().map(Self::as_local).collect();
         match self {
@@ -239,6 +270,11 @@ impl Ty {
                 Self::enumeration(each.adt, each.variants.iter().map(parts).collect())
             }
             Self::List(element, len) => Self::List(Box::new(element.as_local()), *len),
+            Self::Vector(element) => Self::Vector(Box::new(element.as_local())),
+            Self::Array { element, rank, .. } => Self::local_array(Self::clone(element), *rank),
+            &Self::Ref { ref target, mutable } => {
+                Self::Ref { target: Box::new(target.as_local()), mutable }
+            }
             _ => self.clone(),
         }
     }
@@ -246,13 +282,14 @@ impl Ty {
 
 impl Memory {
     pub fn element(array: Value, ty: Rc<Ty>, indices: Vec<Value>) -> Self {
-        Self { array, ty, first_field: 0, indices }
+        Self { array, ty, first_field: 0, indices, pools: Rc::default() }
     }
 
     fn map(&self, replace: &mut impl FnMut(Value) -> Value) -> Self {
         Self {
             array: replace(self.array),
             indices: self.indices.iter().map(|&index| replace(index)).collect(),
+            pools: self.pools.iter().map(|pool| pool.map(replace)).collect(),
             ..self.clone()
         }
     }
@@ -262,7 +299,10 @@ impl Memory {
         let children = self.ty.children();
         let tag = usize::from(matches!(*self.ty, Ty::Enum(_)));
         let skipped: usize = children[..number].iter().map(|child| child.fields().len()).sum();
+        let earlier: usize = children[..number].iter().map(|child| child.pools().len()).sum();
+        let pools = self.pools.iter().skip(earlier).take(children[number].pools().len());
         Self {
+            pools: pools.cloned().collect(),
             ty: Rc::new(children[number].clone()),
             first_field: self.first_field + tag + skipped,
             ..self.clone()

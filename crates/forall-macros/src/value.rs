@@ -217,7 +217,7 @@ fn methods([ty, pass, decode, literal]: [TokenStream; 4]) -> TokenStream {
 fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
     let Variant { members, types, .. } = variant;
     let (pattern, literals) = variant.map_fields(quote!(__Value::literal));
-    methods([
+    let methods = methods([
         quote!(__derive::Ty::Record {
             adt: Some(#adt),
             bytes: ::core::mem::size_of::<Self>(),
@@ -226,7 +226,14 @@ fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
         quote!(#(__Value::pass(&raw mut (*this).#members, access, arguments);)*),
         variant.decode(),
         quote!(let #pattern = self; __derive::Literal::Parts(#literals)),
-    ])
+    ]);
+    quote! {
+        #methods
+
+        fn add_containers(offset: usize, found: &mut ::std::vec::Vec<__derive::Container>) {
+            #(<#types as __Value>::add_containers(offset + ::core::mem::offset_of!(Self, #members), found);)*
+        }
+    }
 }
 
 fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> TokenStream {

@@ -210,7 +210,7 @@ impl<R> Call<'_, R> {
                 // It may share an array that goes back to the caller.
                 self.arguments.frame.tape = Default::default();
             }
-            self.arguments.write_back();
+            self.arguments.write_back(&device);
             if !self.arguments.frame.output.is_empty() {
                 print!("{}", self.arguments.frame.output);
             }
@@ -308,6 +308,9 @@ impl<R> Call<'_, R> {
 
     #[inline]
     pub(crate) fn device(&self) -> Result<Device> {
+        if let Some(fault) = &self.arguments.failure {
+            return Err(Error::from_fault(fault.clone()));
+        }
         let device = self.chosen_device();
         self.program
             .derivative

@@ -226,7 +226,9 @@ pub mod __private {
     pub mod derive {
         pub use forall_lower::{Access, Adt, Impls, Literal, Trait, Ty, Variant};
 
-        pub use crate::value::{Arguments, Contents, Decoder, Repr, address_of, enum_type, within};
+        pub use crate::value::{
+            Arguments, Container, Contents, Decoder, Repr, address_of, enum_type, within,
+        };
     }
 }
 

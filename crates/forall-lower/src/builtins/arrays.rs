@@ -6,15 +6,51 @@ use forall_ir::{Atomic, BinaryOp, CompareOp, Forall, Op, Scalar, Value};
 
 use super::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Handle, Kind, Memory, Place, Val};
+use crate::val::{Handle, Kind, Memory, Place, Slice, Val};
 use crate::{RESULT, Ty};
 
 impl Lowerer<'_, '_> {
     pub fn domain_of(&mut self, handle: &Handle) -> Lowered {
-        Ok(Val::scalars(
-            Kind::Domain,
-            [self.builder.starts(handle.value), self.builder.extents(handle.value)].concat(),
-        ))
+        Ok(Val::scalars(Kind::Domain, self.bounds_of(handle).concat()))
+    }
+
+    /// Its starts and its extents.
+    pub fn bounds_of(&mut self, handle: &Handle) -> [Vec<Value>; 2] {
+        match &handle.window[..] {
+            [] => [self.builder.starts(handle.value), self.builder.extents(handle.value)],
+            [_, domain @ ..] => {
+                <[_; 2]>::from(domain.split_at(domain.len() / 2)).map(<[_]>::to_vec)
+            }
+        }
+    }
+
+    /// The `offsets` count from its starts, and are in bounds.
+    pub fn element_at(&mut self, handle: &Handle, mut offsets: Vec<Value>) -> Memory {
+        if let Some(&first) = handle.window.first() {
+            let ([_, extents], zero) = (self.bounds_of(handle), self.builder.index(0));
+            let position =
+                extents.into_iter().zip(offsets).fold(zero, |outer, (extent, offset)| {
+                    let rows = self.builder.mul(outer, extent);
+                    self.builder.add(rows, offset)
+                });
+            offsets = vec![self.builder.add(first, position)];
+        }
+        Memory::element(handle.value, handle.element.clone(), offsets)
+    }
+
+    pub fn duplicate(&mut self, handle: &Handle) -> Lowered<Handle> {
+        let domain = self.bounds_of(handle).concat();
+        let ty = handle.element.array(domain.len() / 2).into();
+        if handle.window.is_empty() {
+            return Ok(Handle::new(
+                self.builder.value(Op::Duplicate, &[handle.value], ty),
+                handle.element.clone(),
+            ));
+        }
+        let copy =
+            Handle::new(self.builder.value(Op::Allocate, &domain, ty), handle.element.clone());
+        let (source, target) = (self.flattened(handle), self.flattened(&copy));
+        self.move_items(&source, &target).map(|()| copy)
     }
 
     pub(super) fn array_method(
@@ -22,7 +58,7 @@ impl Lowerer<'_, '_> {
         builtin: Builtin,
         handle: &Handle,
     ) -> Lowered<Option<Val>> {
-        let extents = self.builder.extents(handle.value);
+        let [_, extents] = self.bounds_of(handle);
         let len = self.builder.product(&extents);
         Ok(Some(match builtin {
             Builtin::len => Val::Scalar(len),
@@ -35,7 +71,7 @@ impl Lowerer<'_, '_> {
                 self.filled(&domain, handle.element.clone(), zero)?
             }
             Builtin::as_slice | Builtin::as_mut_slice => Val::reference(
-                Place::Value(self.flattened(handle)),
+                Place::Value(Val::Slice(self.flattened(handle))),
                 builtin == Builtin::as_mut_slice,
             ),
             _ => return Ok(None),
@@ -43,14 +79,18 @@ impl Lowerer<'_, '_> {
     }
 
     /// The slice of all its elements.
-    pub fn flattened(&mut self, handle: &Handle) -> Val {
-        let (mut flat, len) = (handle.clone(), self.builder.element_count(handle.value));
-        if self.builder.values.array(handle.value).rank > 1 {
-            flat.value =
-                self.builder.value(Op::Flatten, &[handle.value], handle.element.array(1).into());
-            self.named_like(flat.value, handle.value);
+    pub fn flattened(&mut self, handle: &Handle) -> Slice {
+        let (mut array, [_, extents]) = (handle.value, self.bounds_of(handle));
+        if self.builder.values.array(array).rank > 1 {
+            array = self.builder.value(Op::Flatten, &[array], handle.element.array(1).into());
+            self.named_like(array, handle.value);
         }
-        self.whole_slice(flat, len)
+        let offset = handle.window.first().copied().unwrap_or_else(|| self.builder.index(0));
+        Slice {
+            row: Memory::element(array, handle.element.clone(), Vec::new()),
+            offset,
+            len: self.builder.product(&extents),
+        }
     }
 
     pub(super) fn full(&mut self, domain: Val, value: Val, array: &Ty) -> Lowered {
@@ -81,7 +121,7 @@ impl Lowerer<'_, '_> {
                 )
             })?;
         }
-        Ok(Val::Array(Handle { value: array, element }))
+        Ok(Val::Array(Handle::new(array, element)))
     }
 
     pub(super) fn atomic_method(

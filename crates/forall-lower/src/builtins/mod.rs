@@ -81,9 +81,7 @@ impl Lowerer<'_, '_> {
             }
         }
         // The receiver is evaluated before the arguments, which may change it.
-        if let (Place::Cell(_) | Place::Vector(_), false) =
-            (self.resolved(receiver.clone())?, builtin.mutates())
-        {
+        if let (Place::Cell(_), false) = (self.resolved(receiver.clone())?, builtin.mutates()) {
             receiver = Place::Value(self.read(&receiver)?);
         } else if let Place::Memory(memory) = &receiver
             && matches!(*memory.ty, Ty::Scalar(_))
@@ -124,7 +122,7 @@ impl Lowerer<'_, '_> {
                     Some(capacity) => self.as_scalar(capacity)?,
                     None => self.builder.index(0),
                 };
-                self.element_of(detail).map(|element| self.empty_vector(element, capacity))
+                self.element_of(detail).map(|element| self.empty_vector(&element, capacity))
             }
             // Of a library's type, it is that library's `impl`.
             (_, [], Info::Nullary(ty, value)) if !ty.has_users_type() => {
@@ -180,6 +178,13 @@ impl Lowerer<'_, '_> {
     }
 
     fn swap(&mut self, a: &Place, b: &Place) -> Lowered<()> {
+        if let (Place::Memory(a), Place::Memory(b)) = (a, b)
+            && !a.pools.is_empty()
+            && a.pools == b.pools
+        {
+            self.require_own_pools(a)?;
+            return self.swap(&Place::Memory(a.shallow()), &Place::Memory(b.shallow()));
+        }
         let (x, y) = (self.read(a)?, self.read(b)?);
         self.write(a, y).and_then(|()| self.write(b, x))
     }
@@ -200,9 +205,9 @@ impl Lowerer<'_, '_> {
             return Ok(Some(value));
         }
         if builtin.resizes() {
-            let cells = self.vector_behind(&receiver)?;
-            return cells
-                .map_or(Ok(None), |cells| self.vector_method(builtin, &cells, &args, detail));
+            return self.on_vector(&receiver, &mut |this, vector| {
+                this.vector_method(builtin, vector, &args, detail)
+            });
         }
         let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);
         let place = self.autoderef(receiver)?;

@@ -39,10 +39,10 @@ impl Lowerer<'_, '_> {
                 Val::reference(this.item(Place::Value(Val::Slice(slice.clone())), index)?, false);
             this.call(&is_less, vec![item.clone(), item]).map(drop)
         })?;
-        let can_tear = slice.row.ty.can_tear();
+        let is_delicate = slice.row.ty.can_tear() || !slice.row.pools.is_empty();
         let library = self.session.library;
         let whole = Val::reference(Place::Value(Val::Slice(slice.clone())), true);
-        if self.is_parallel() || changes || can_tear {
+        if self.is_parallel() || changes || is_delicate {
             let spare = self.new_vector(&slice.row.ty, slice.len);
             let spare = Val::reference(Place::Value(Val::Slice(spare)), true);
             return self.call_kernel(library.sort_serially, vec![whole, spare, is_less]);

@@ -97,7 +97,7 @@ impl Lowerer<'_, '_> {
                     Ok(Val::Scalar(this.binary(op, total, item)))
                 })?
             }
-            (Builtin::collect, []) => self.collect(items, self.element_of(detail)?)?,
+            (Builtin::collect, []) => self.collect(items, &self.element_of(detail)?)?,
             (Builtin::reduce, [function]) => {
                 self.reduce(items, true, |this, a, b| this.call(function, vec![a, b]))?
             }
@@ -230,8 +230,7 @@ impl Lowerer<'_, '_> {
         let none = self.builder.index(0);
         let vector = self.empty_vector(element, none);
         let vector = self.variable("a collected vector", vector)?;
-        let cells = self.vector_behind(&vector)?.expect("it is one");
-        self.extend(&cells, items).and_then(|_| self.read(&vector))
+        self.extend(&vector, items).and_then(|_| self.read(&vector))
     }
 
     fn extreme_of_all(

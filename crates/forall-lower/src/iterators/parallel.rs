@@ -11,7 +11,7 @@ use super::{Adaptor, Consumer, Demand, Iter};
 use crate::Ty;
 use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Handle, Kind, Memory, Place, Val};
+use crate::val::{Handle, Kind, Place, Val};
 
 /// Of those in which a long iterator is searched or filtered. Their results are then joined in order.
 const MOST_CHUNKS: i128 = 1 << 10;
@@ -118,7 +118,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     /// The item at a position.
     pub(super) fn grid_item(&mut self, grid: &Grid, mut position: Value) -> Lowered {
         if let Some((handle, mutable)) = &grid.array {
-            let flat = Place::Value(self.flattened(handle));
+            let flat = Place::Value(Val::Slice(self.flattened(handle)));
             return Ok(Val::reference(self.item(flat, position)?, *mutable));
         }
         let mut point = Vec::new();
@@ -165,8 +165,8 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                         .iter()
                         .zip(&starts)
                         .map(|(&index, &start)| this.builder.sub(index, start));
-                    let element =
-                        Memory::element(handle.value, handle.element.clone(), offsets.collect());
+                    let offsets = offsets.collect();
+                    let element = this.element_at(handle, offsets);
                     Val::reference(Place::Memory(element), *mutable)
                 }
                 Iter::Grid(_) => Val::scalars(Kind::List, indices.to_vec()),

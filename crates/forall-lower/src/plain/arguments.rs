@@ -73,6 +73,9 @@ impl Lowerer<'_, '_> {
                 let Val::Array(handle) = self.read(&place)? else {
                     return Err(self.mismatch());
                 };
+                if !handle.window.is_empty() {
+                    return self.refuse("a function that is not marked `#[kernel]` cannot take an `Array` that lies in a slice or a `Vec`: pass its `as_slice()`");
+                }
                 self.lend(handle.value, None, access == Access::Mutable, passed);
                 let domain = self.domain_of(&handle)?.leaves().expect("a domain");
                 passed

@@ -60,6 +60,11 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// Whether the open loop with this number stands for one.
+    pub fn is_recursion(&self, number: usize) -> bool {
+        self.recursions.iter().any(|each| each.own_loop == number)
+    }
+
     fn inner_call(&mut self, number: usize, args: &[Val]) -> Lowered {
         let Recursion { depth, mark, ref result, .. } = self.recursions[number];
         let result = result.clone();

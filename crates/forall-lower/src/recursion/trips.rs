@@ -11,6 +11,7 @@
 //! A trip that resumes a call finds its way there with `running` false, and one that makes a call finds its way out so.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use forall_ir::analysis::InstId;
 use forall_ir::{
@@ -22,7 +23,8 @@ use rustc_hash::FxHashMap;
 use super::frames::{Frames, Storage};
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::Cell;
+use crate::val::Place;
+use crate::vectors::Vector;
 
 /// Calls of one function inside one another.
 const MOST_DEPTH: usize = 100_000;
@@ -32,8 +34,7 @@ const FIRST_CAPACITY: usize = 32;
 
 /// What outlasts a trip.
 struct Stack {
-    /// The vector of frames.
-    cells: [Cell; 2],
+    frames: Rc<Vector>,
     /// Each has the handle for the running call first, then those of its callers.
     banks: Vec<Vec<Value>>,
 }
@@ -83,7 +84,7 @@ impl Lowerer<'_, '_> {
         }
         let stack = self.new_stack(&frames)?;
         let (base, resumed) = (
-            self.builder.get(stack.cells[1].variable),
+            self.builder.get(stack.frames.len.variable),
             self.builder.variable("a call", Scalar::U32.into()),
         );
         let has_ended = self.builder.variable("a jump", Type::BOOL);
@@ -93,7 +94,7 @@ impl Lowerer<'_, '_> {
         };
         self.open_ended_loop(goes_on, |this| {
             let one = this.builder.index(1);
-            this.make_room(&stack.cells, one)?;
+            this.make_room(&Place::Vector(stack.frames.clone()), one)?;
             let running = this.rewriting(function, std::mem::take(&mut renamed), |rewriter| {
                 Trip::build(rewriter, &frames, &stack, resumed)
             });
@@ -130,9 +131,7 @@ impl Lowerer<'_, '_> {
         let inner = self.builder.suspend(depth);
         let capacity = self.builder.index(FIRST_CAPACITY);
         let vector = self.empty_vector(&Ty::record(None, frames.fields.clone()), capacity);
-        let cells = self
-            .variable("a recursion's stack", vector)
-            .and_then(|place| self.vector_behind(&place));
+        let variable = self.variable("a recursion's stack", vector);
         let bank = |ty: &Type| {
             (0..=MOST_BANKED_DEPTH)
                 .map(|_| self.builder.variable("a caller's array", ty.clone()))
@@ -140,13 +139,14 @@ impl Lowerer<'_, '_> {
         };
         let banks = frames.banks.iter().map(bank).collect();
         self.builder.resume(inner);
-        Ok(Stack { cells: cells?.expect("it is a vector"), banks })
+        let Place::Vector(frames) = variable? else { unreachable!("it is a vector") };
+        Ok(Stack { frames, banks })
     }
 }
 
 /// Starts the call that the trip has made, or returns to the caller.
 fn end_trip(builder: &mut Builder, stack: &Stack, [running, resumed, base, has_ended]: [Value; 4]) {
-    let (has_returned, depth) = (builder.get(running), stack.cells[1].variable);
+    let (has_returned, depth) = (builder.get(running), stack.frames.len.variable);
     let shift = |builder: &mut Builder, is_up: bool| {
         for bank in &stack.banks {
             let mut handles: Vec<Value> =
@@ -166,7 +166,7 @@ fn end_trip(builder: &mut Builder, stack: &Stack, [running, resumed, base, has_e
         builder.set(has_ended, is_outermost);
         builder.when(has_caller, |builder| {
             let callers = builder.binary_with(BinaryOp::Sub, own, 1);
-            let frames = builder.get(stack.cells[0].variable);
+            let frames = builder.get(stack.frames.array.variable);
             let call = builder.load(frames, 0, &[callers]);
             builder.set(depth, callers);
             builder.set(resumed, call);
@@ -390,7 +390,7 @@ impl<'t, 'f> Trip<'t, 'f> {
 
     fn call(&mut self, number: usize) {
         let builder = &mut self.rewriter.builder;
-        let (is_running, depth) = (builder.get(self.running), self.stack.cells[1].variable);
+        let (is_running, depth) = (builder.get(self.running), self.stack.frames.len.variable);
         let [none, own] =
             [0, number].map(|call| builder.constant(Constant::of(Scalar::U32, call as i128)));
         let [no, yes] = [false, true].map(|is_running| builder.constant(is_running));
@@ -409,7 +409,7 @@ impl<'t, 'f> Trip<'t, 'f> {
                 Message::owned(format!("this recursion is more than {most} calls deep{cause}")),
                 &[],
             );
-            let frames = builder.get(this.stack.cells[0].variable);
+            let frames = builder.get(this.stack.frames.array.variable);
             builder.store(frames, 0, &[frame], own);
             let next = builder.binary_with(BinaryOp::Add, frame, 1);
             builder.set(depth, next);
@@ -432,7 +432,7 @@ impl<'t, 'f> Trip<'t, 'f> {
 
     /// Saves what a call keeps, or restores it.
     fn transfer(&mut self, number: usize, frame: Value, saves: bool) {
-        let frames = self.rewriter.builder.get(self.stack.cells[0].variable);
+        let frames = self.rewriter.builder.get(self.stack.frames.array.variable);
         for (old, storage) in &self.frames.calls[number - 1].1 {
             let own = self.variables.get(old).copied().unwrap_or_else(|| self.rewriter.value(*old));
             let builder = &mut self.rewriter.builder;

@@ -203,21 +203,26 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         elements
             .try_reserve_exact(self.len())
             .map_err(|error| Error::from_fault(Fault::new(FaultKind::Memory, error.to_string())))?;
-        // SAFETY: the vector has room for the elements, and either way gets them all.
+        // SAFETY: the vector has room for the elements, and gets them all.
         unsafe {
-            match self.buffer.mirror() {
-                Some(mirror) => {
-                    mirror.read(elements.as_mut_ptr().cast()).map_err(Error::from_fault)?
-                }
-                None => {
-                    let data = self.buffer.data().cast();
-                    let _span = copying("host", "host", self.len() * size_of::<T>());
-                    elements.as_mut_ptr().copy_from_nonoverlapping(data, self.len());
-                }
-            }
+            self.copy_to(elements.as_mut_ptr()).map_err(Error::from_fault)?;
             elements.set_len(self.len());
         }
         Ok(elements)
+    }
+
+    /// # Safety
+    /// `target` has room for the elements.
+    pub(crate) unsafe fn copy_to(&self, target: *mut T) -> Result<(), Fault> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(mirror) = self.buffer.mirror() {
+                return mirror.read(target.cast());
+            }
+            let _span = copying("host", "host", self.len() * size_of::<T>());
+            target.copy_from_nonoverlapping(self.buffer.data().cast(), self.len());
+        }
+        Ok(())
     }
 
     /// The number of elements.

@@ -111,13 +111,19 @@ impl<'a, R> Diff<'a, R> {
         let number = self.details().types.len();
         self.details().types.push(P::ty);
         let place = self.call.arguments.frame.arguments.len();
+        self.call.arguments.findings.shapes.clear();
         // SAFETY: the call does not outlive `'a`.
         let own = self.call.arguments.device_of(|arguments| unsafe { primal.add_to(arguments) });
         if let Some(shadow) = shadow {
+            let shapes = std::mem::take(&mut self.call.arguments.findings.shapes);
             // SAFETY: as above. It is a `&mut` of the argument's type, which is what lowering expects.
             let add = |arguments: &mut Arguments| unsafe { shadow.add_to(arguments) };
             let other = self.call.arguments.device_of(|arguments| arguments.add_shadow(place, add));
             self.add_shadow(number, own.zip(other));
+            if shapes != self.call.arguments.findings.shapes {
+                let name = self.call.program.argument_name(number);
+                self.refuse(FaultKind::Shape, format!("the vectors or arrays in the shadow of `{name}` have other sizes than those in `{name}`"));
+            }
         }
         self
     }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Decoder;
 use super::halos::Halos;
+use super::pools::Findings;
 use super::texts::{Departed, Recorded};
 use super::vectors::LentVector;
 use crate::array::halo::Halo;
@@ -21,10 +22,11 @@ pub struct Arguments {
     pub(crate) devices: [Option<Device>; 2],
     /// What the kernel may replace, with its place in the frame's arguments.
     lent: SmallVec<[(usize, Lent); 2]>,
-    vectors: Vec<LentVector>,
+    pub(super) vectors: Vec<LentVector>,
+    pub(crate) findings: Findings,
     /// The memory of the vectors that have been replaced.
     retired: Vec<Buffer>,
-    /// Why a vector could not be copied out.
+    /// Why a vector could not be copied in or out.
     pub(crate) failure: Option<Fault>,
     /// Those of borrowed arrays, each with the place of the array's address in the frame's arguments.
     loans: Vec<(usize, Arc<Loan>)>,
@@ -134,27 +136,6 @@ impl Arguments {
         }
     }
 
-    /// # Safety
-    /// As `Value::pass`.
-    pub(super) unsafe fn vector<T>(&mut self, this: *mut Vec<T>, access: Access) {
-        // SAFETY: the caller's promise. Only a vector that is not shared is written.
-        let (data, len) = unsafe {
-            (
-                if access == Access::Shared { (*this).as_ptr() } else { (*this).as_mut_ptr() },
-                (*this).len(),
-            )
-        };
-        let at = self.frame.arguments.len();
-        let slot = self.frame.push_array(data.cast(), &[0], &[len]);
-        self.frame.arguments.push(len as u64);
-        match access {
-            // SAFETY: an owned value is not dropped, so its memory can move.
-            Access::Owned => self.frame.own(slot, Buffer::from_vec(unsafe { this.read() })),
-            Access::Mutable => self.vectors.push(LentVector::new(this, at, slot)),
-            Access::Shared => {}
-        }
-    }
-
     /// The place, the starts and extents, and the halo of each array that is borrowed mutably.
     ///
     /// # Safety
@@ -197,7 +178,7 @@ impl Arguments {
     }
 
     #[inline]
-    fn note_device(&mut self, device: &Device) {
+    pub(super) fn note_device(&mut self, device: &Device) {
         match &mut self.devices {
             [Some(first), _] if first == device => {}
             [Some(_), free] | [free, _] => *free = Some(device.clone()),
@@ -237,10 +218,13 @@ impl Arguments {
             &Ty::Array { rank, .. } => {
                 self.owned(Buffer::from_vec(Vec::<u128>::new()), &vec![0; rank])
             }
-            Ty::Slice(_) => self.owned(Buffer::from_vec(Vec::<u128>::new()), &[0]),
-            Ty::Vector(_) => {
+            Ty::Slice(element) | Ty::Vector(element) => {
                 self.owned(Buffer::from_vec(Vec::<u128>::new()), &[0]);
-                self.frame.arguments.push(0);
+                self.frame.arguments.extend(matches!(ty, Ty::Vector(_)).then_some(0));
+                element
+                    .pools()
+                    .into_iter()
+                    .for_each(|pool| self.zeros(&Ty::Vector(Box::new(pool.clone())), access));
             }
             _ if lies_in_memory(ty, access) => {
                 self.owned(Buffer::from_vec(vec![0_u128; ty.bytes().div_ceil(16)]), &[])
@@ -265,11 +249,11 @@ impl Arguments {
     /// # Safety
     /// The arguments are still borrowed.
     #[inline]
-    pub(crate) unsafe fn write_back(&mut self) {
+    pub(crate) unsafe fn write_back(&mut self, device: &Device) {
         let frame = &mut self.frame;
         for vector in &self.vectors {
             // SAFETY: the caller's promise, and no old memory is freed yet.
-            match unsafe { vector.write_back(frame) } {
+            match unsafe { vector.write_back(frame, device) } {
                 Ok(old) => self.retired.extend(old),
                 Err(fault) => self.failure = Some(fault),
             }

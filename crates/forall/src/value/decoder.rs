@@ -4,6 +4,7 @@ use forall_ir::{Constant, Fault, Scalar};
 use forall_lower::{Access, Literal, Returned, Ty, lies_in_memory, parts_of};
 use forall_runtime::{ArrayWords, Buffer, Frame, Words, push_scalar, take_scalar};
 
+use super::pools::{WORDS_OF_A_POOL, take_vector};
 use super::referents::{Referents, refuse};
 use super::vectors::{copied, fetched};
 use crate::private::Slot;
@@ -148,15 +149,14 @@ impl<'a> Decoder<'a> {
 
     /// # Safety
     /// The next words are those of a vector of `T`s.
-    pub(super) unsafe fn vector<T>(&mut self) -> Vec<T> {
+    pub(super) unsafe fn vector<T: Value>(&mut self) -> Vec<T> {
         if self.is_blank() {
             return Vec::new();
         }
-        if let Source::Results(frame, _, failure) = &mut self.source {
-            let (array, len) =
-                (ArrayWords::take(&mut self.words, 1), take_scalar(&mut self.words, Scalar::U64));
+        if let Source::Results(frame, device, failure) = &mut self.source {
             // SAFETY: the caller's promise.
-            let vector = unsafe { fetched(frame, array, len.bits() as usize) };
+            let vector =
+                unsafe { fetched(take_vector(&mut self.words), &mut self.words, frame, device) };
             return vector.map_err(|fault| **failure = Some(fault)).unwrap_or_default();
         }
         let elements = self.slice::<T>();
@@ -221,7 +221,14 @@ fn word_count(ty: &Ty) -> usize {
     match ty {
         Ty::Scalar(scalar) => forall_runtime::word_count(&(*scalar).into()),
         Ty::Array { rank, .. } => 2 + 2 * rank,
-        Ty::Vector(_) => 5,
+        Ty::Vector(element) => {
+            WORDS_OF_A_POOL
+                + element
+                    .pools()
+                    .into_iter()
+                    .map(|pool| word_count(&Ty::Vector(Box::new(pool.clone()))))
+                    .sum::<usize>()
+        }
         Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
         Ty::Ref { target, mutable } => {
             usize::from(*mutable) + if target.is_large() { 1 } else { word_count(target) }

@@ -11,7 +11,7 @@ use forall_lower::{Access, Literal, Ty, text};
 use forall_macros::foreign_value;
 use forall_runtime::Buffer;
 
-use super::{Arguments, Contents, Decoder, Value, texts};
+use super::{Arguments, Container, Contents, Decoder, Value, texts};
 use crate::{Array, Device, Domain};
 
 const _: () = assert!(
@@ -82,6 +82,10 @@ macro_rules! tuples {
             fn literal(&self) -> Literal {
                 Literal::Parts(vec![$(self.$number.literal()),*])
             }
+
+            fn add_containers(offset: usize, found: &mut Vec<Container>) {
+                $($part::add_containers(offset + offset_of!(Self, $number), found);)*
+            }
         }
     )*};
 }
@@ -150,6 +154,16 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     fn literal(&self) -> Literal {
         slice_literal(self)
     }
+
+    fn add_containers(offset: usize, found: &mut Vec<Container>) {
+        let known = found.len();
+        T::add_containers(offset, found);
+        for Container { offsets, .. } in &mut found[known..] {
+            *offsets = (0..N)
+                .flat_map(|k| offsets.iter().map(move |first| first + k * size_of::<T>()))
+                .collect();
+        }
+    }
 }
 
 // SAFETY: it is not plain, and goes as its two bounds.
@@ -213,7 +227,7 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
     const CONTENTS: Contents = Contents { can_cross: T::CONTENTS.is_plain, ..Contents::NOT_PLAIN };
 
     fn ty() -> Ty {
-        Ty::Array { element: element_type::<T>(), rank: N }
+        Ty::Array { element: Box::new(T::ty()), rank: N, bytes: size_of::<Self>() }
     }
 
     #[inline]
@@ -239,6 +253,10 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
         let domain = [self.domain.start, self.domain.shape].concat();
         Literal::Array { address: self.as_slice().as_ptr().expose_provenance(), domain }
     }
+
+    fn add_containers(offset: usize, found: &mut Vec<Container>) {
+        found.push(Container::array::<T, N>(offset));
+    }
 }
 
 // SAFETY: it is not plain, and goes as an array and a length.
@@ -246,7 +264,7 @@ unsafe impl<T: Value> Value for Vec<T> {
     const CONTENTS: Contents = Contents { can_cross: T::CONTENTS.is_plain, ..Contents::NOT_PLAIN };
 
     fn ty() -> Ty {
-        Ty::Vector(element_type::<T>())
+        Ty::Vector(Box::new(T::ty()))
     }
 
     unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
@@ -262,16 +280,10 @@ unsafe impl<T: Value> Value for Vec<T> {
     fn literal(&self) -> Literal {
         Literal::Parts(self.iter().map(T::literal).collect())
     }
-}
 
-fn element_type<T: Value>() -> Box<Ty> {
-    const {
-        assert!(
-            T::CONTENTS.is_plain,
-            "in a kernel, the elements of a slice, a `Vec` or an `Array` cannot be references, vectors, arrays, ranges or domains"
-        )
-    };
-    Box::new(T::ty())
+    fn add_containers(offset: usize, found: &mut Vec<Container>) {
+        found.push(Container::vector::<T>(offset));
+    }
 }
 
 macro_rules! references {
@@ -310,11 +322,6 @@ macro_rules! references {
     )*};
 }
 
-#[inline]
-fn pass_slice<T>(slice: *mut [T], arguments: &mut Arguments) {
-    arguments.frame.push_array(slice.cast(), &[0], &[slice.len()]);
-}
-
 fn address_literal<T>(target: &T) -> Literal {
     Literal::Address(super::address_of(target))
 }
@@ -347,8 +354,8 @@ fn slice_literal<T: Value>(slice: &[T]) -> Literal {
 references! {
     &T => T, false, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, false), |target, access, arguments| T::pass(target, access, arguments), T::literal;
     &mut T => T, true, T::ty(), T::CONTENTS.can_cross, |decoder| Decoder::referent(decoder, true), |target, access, arguments| T::pass(target, access, arguments), address_literal;
-    &[T] => [T], false, Ty::Slice(element_type::<T>()), T::CONTENTS.is_plain, Decoder::slice, |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
-    &mut [T] => [T], true, Ty::Slice(element_type::<T>()), T::CONTENTS.is_plain, Decoder::slice, |slice, _access, arguments| pass_slice::<T>(slice, arguments), slice_literal;
+    &[T] => [T], false, Ty::Slice(Box::new(T::ty())), T::CONTENTS.is_plain, Decoder::slice, |slice, access, arguments| arguments.slice::<T>(slice, access), slice_literal;
+    &mut [T] => [T], true, Ty::Slice(Box::new(T::ty())), T::CONTENTS.is_plain, Decoder::slice, |slice, access, arguments| arguments.slice::<T>(slice, access), slice_literal;
 }
 
 // SAFETY: it is not plain, and goes as its words.

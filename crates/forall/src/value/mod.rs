@@ -7,6 +7,7 @@ mod decoder;
 mod enums;
 mod halos;
 mod impls;
+mod pools;
 mod referents;
 pub(crate) mod texts;
 mod vectors;
@@ -17,6 +18,7 @@ pub use arguments::Arguments;
 pub use decoder::Decoder;
 pub(crate) use decoder::{blank, with_blank};
 pub use enums::{Repr, address_of, enum_type, within};
+pub use pools::Container;
 pub(crate) use referents::literal_at;
 
 /// A type that can be an argument, a result or a constant of a kernel.
@@ -52,6 +54,10 @@ pub unsafe trait Value: Sized {
 
     #[doc(hidden)]
     fn literal(&self) -> Literal;
+
+    /// For a value at this offset in an element, in the order of `Ty::pools`.
+    #[doc(hidden)]
+    fn add_containers(_offset: usize, _found: &mut Vec<Container>) {}
 }
 
 /// What a type is made of, as far as calls must know without building its `Ty`.
@@ -63,7 +69,7 @@ pub struct Contents {
     /// Of a plain type.
     pub(crate) scalars: usize,
     pub(crate) is_reference: bool,
-    /// Whether its slices and arrays have plain elements. If not, its `ty` does not compile.
+    /// Whether its slices and arrays have plain elements. If not, no plain call can take it.
     pub(crate) can_cross: bool,
 }
 

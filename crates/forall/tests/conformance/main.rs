@@ -44,6 +44,7 @@ mod plans;
 mod programs;
 mod races;
 mod races_on_data;
+mod ragged;
 mod records;
 mod recursion;
 mod reductions;

@@ -1,5 +1,6 @@
 //! Parallel iterators, vectors, sorting and recursion.
 
+use forall::ErrorKind;
 use forall::prelude::*;
 
 use crate::oracle::*;
@@ -111,4 +112,88 @@ fn recursion_differentiates(device: &Device) {
     differentiates!(device, levels, 12);
 }
 
-cases! { vectors_differentiate, recursion_differentiates }
+#[derive(Clone, Debug, PartialEq, Value)]
+struct Chain {
+    stiffness: f64,
+    links: Vec<usize>,
+    x: Vec<f64>,
+}
+
+#[kernel]
+fn energy(chains: &[Chain]) -> f64 {
+    let each = |chain: &Chain| {
+        chain.links.iter().map(|&k| chain.stiffness * chain.x[k].powi(3)).sum::<f64>()
+    };
+    forall(chains).map(each).sum()
+}
+
+#[kernel]
+fn square_rows(rows: &mut Vec<Vec<f64>>, grows: bool) {
+    *rows = rows.iter().map(|row| row.iter().map(|x| x * x).collect()).collect();
+    if grows {
+        rows[0].push(1.0);
+    }
+}
+
+#[kernel]
+fn large_squares(x: &Vec<f64>) -> Vec<f64> {
+    x.iter().filter(|&&x| x > 1.0).map(|x| x * x).collect()
+}
+
+#[kernel]
+fn cycle(x: &mut Vec<f64>, keeps_len: bool) {
+    x.push(x[0] * x[1]);
+    if keeps_len {
+        x.remove(0);
+    }
+}
+
+fn vectors_have_shadows(device: &Device) {
+    let chain = |stiffness, links: &[usize], x: &[f64]| Chain {
+        stiffness,
+        links: links.to_vec(),
+        x: x.to_vec(),
+    };
+    let chains = [chain(2.0, &[1, 1], &[5.0, 1.0]), chain(1.0, &[0], &[2.0])];
+    let mut slopes = [chain(0.0, &[], &[0.0; 2]), chain(0.0, &[7], &[0.0])];
+    assert_eq!(energy::diff(wrt(&chains, &mut slopes)).grad().on(device).run().unwrap(), 12.0);
+    assert_eq!(slopes, [chain(2.0, &[], &[0.0, 12.0]), chain(8.0, &[7], &[12.0])]);
+    energy::diff(wrt(&chains, &mut slopes)).hvp().on(device).run().unwrap();
+    assert_eq!(slopes, [chain(72.0, &[], &[0.0, 300.0]), chain(144.0, &[7], &[240.0])]);
+    slopes.swap(0, 1);
+    assert_refused(
+        energy::diff(wrt(&chains, &mut slopes)).grad().on(device).run(),
+        ErrorKind::Shape,
+        &["`chains`"],
+    );
+
+    let start = || (vec![vec![1.0], vec![3.0]], vec![vec![1.0], vec![2.0]]);
+    for forward in [false, true] {
+        let (mut rows, mut shadow) = start();
+        let diff = square_rows::diff(wrt(&mut rows, &mut shadow), false);
+        if forward { diff.jvp().on(device).run().map(drop) } else { diff.grad().on(device).run() }
+            .unwrap();
+        assert_eq!((rows, shadow), (vec![vec![1.0], vec![9.0]], vec![vec![2.0], vec![12.0]]));
+    }
+    let (mut rows, mut shadow) = start();
+    let grown = square_rows::diff(wrt(&mut rows, &mut shadow), true).grad().on(device).run();
+    assert_refused(grown, ErrorKind::Unsupported, &["`rows`", "length"]);
+
+    let (x, mut dx) = (vec![2.0, 0.5, 3.0], vec![1.0; 3]);
+    let both = large_squares::diff(wrt(&x, &mut dx)).jvp().on(device).run().unwrap();
+    assert_eq!(both, (vec![4.0, 9.0], vec![4.0, 6.0]));
+    let (_, tape) = large_squares::diff(wrt(&x, &mut dx)).record().on(device).run().unwrap();
+    large_squares::diff(wrt(&x, &mut dx)).reverse(tape, vec![1.0, 2.0]).run().unwrap();
+    assert_eq!(dx, [5.0, 1.0, 13.0]);
+
+    let (mut x, mut dx) = (vec![2.0, 3.0], vec![1.0, 10.0]);
+    cycle::diff(wrt(&mut x, &mut dx), true).grad().on(device).run().unwrap();
+    assert_eq!((&x[..], &dx[..]), (&[3.0, 6.0][..], &[30.0, 21.0][..]));
+    assert_refused(
+        cycle::diff(wrt(&mut x, &mut dx), false).grad().on(device).run(),
+        ErrorKind::Unsupported,
+        &["`x`", "length"],
+    );
+}
+
+cases! { vectors_differentiate, recursion_differentiates, vectors_have_shadows }

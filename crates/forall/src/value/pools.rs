@@ -1,0 +1,269 @@
+//! Elements that hold `Vec`s or `Array`s cross as copies, with the contents of those in pools.
+//!
+//! `forall_lower`'s `vectors::nested` has the format. A packed element keeps Rust's layout, and each descriptor takes the
+//! first bytes of its container.
+
+use forall_ir::{Fault, FaultKind};
+use forall_lower::Ty;
+use forall_runtime::{ArrayWords, Buffer, Frame, byte_size};
+
+use super::vectors::copied;
+use crate::{Array, Device, Domain, Value};
+
+/// What packing needs to know of a type.
+pub struct Element {
+    bytes: usize,
+    align: usize,
+    has_floats: bool,
+    containers: Vec<Container>,
+}
+
+/// A field of a type that is a `Vec` or an `Array`.
+pub struct Container {
+    /// There are several if it is inside a fixed-size array.
+    pub(super) offsets: Vec<usize>,
+    element: Element,
+    /// How many words of a descriptor follow the offset and the capacity.
+    shape_words: usize,
+    /// Writes the descriptor's shape, and gives the number of elements.
+    measure: unsafe fn(*const u8, &mut [usize]) -> usize,
+    copy_out: unsafe fn(*const u8, *mut u8, &mut Findings) -> Result<(), Fault>,
+    /// Writes a container of this shape, which takes over the elements.
+    build: unsafe fn(*mut u8, &[usize], *const u8, &Device) -> Result<(), Fault>,
+}
+
+/// What packing has met.
+#[derive(Default)]
+pub struct Findings {
+    pub devices: Vec<Device>,
+    /// Those of the containers with floats, in which a shadow must agree with its argument.
+    pub shapes: Vec<usize>,
+}
+
+/// Elements as a kernel takes them.
+pub struct Pool {
+    pub buffer: Buffer,
+    pub len: usize,
+}
+
+impl Container {
+    pub(super) fn vector<T: Value>(offset: usize) -> Self {
+        Self {
+            offsets: vec![offset],
+            element: Element::of::<T>(),
+            shape_words: 1,
+            measure: |this, shape| {
+                // SAFETY: here and below, the caller has a `Vec<T>`, or room for one, and room for its elements.
+                shape[0] = unsafe { &*this.cast::<Vec<T>>() }.len();
+                shape[0]
+            },
+            // SAFETY: as above.
+            copy_out: |this, target, _| unsafe {
+                let vector = &*this.cast::<Vec<T>>();
+                target.cast::<T>().copy_from_nonoverlapping(vector.as_ptr(), vector.len());
+                Ok(())
+            },
+            // SAFETY: as above.
+            build: |this, shape, first, _| unsafe {
+                copied(first.cast::<T>(), shape[0])
+                    .map(|vector| this.cast::<Vec<T>>().write(vector))
+            },
+        }
+    }
+
+    pub(super) fn array<T: Value + Copy, const N: usize>(offset: usize) -> Self {
+        const { assert!(size_of::<Array<T, N>>() >= 16 * (1 + N)) };
+        Self {
+            offsets: vec![offset],
+            element: Element::of::<T>(),
+            shape_words: 2 * N,
+            measure: |this, shape| {
+                // SAFETY: here and below, the caller has an `Array<T, N>`, or room for one, and room for its elements.
+                let array = unsafe { &*this.cast::<Array<T, N>>() };
+                shape.copy_from_slice([array.domain.start, array.domain.shape].as_flattened());
+                array.len()
+            },
+            // SAFETY: as above.
+            copy_out: |this, target, findings| unsafe {
+                let array = &*this.cast::<Array<T, N>>();
+                if array.halo.exists() || array.buffer.loan().is_some() {
+                    let message = "an `Array` in a slice or a `Vec` cannot have a halo or borrow its memory: pass it by itself";
+                    return Err(Fault::new(FaultKind::Unsupported, message));
+                }
+                if findings.devices.last() != Some(&array.device) {
+                    findings.devices.push(array.device.clone());
+                }
+                array.copy_to(target.cast())
+            },
+            // SAFETY: as above.
+            build: |this, shape, first, device| unsafe {
+                let [start, shape] =
+                    [0, N].map(|from| std::array::from_fn(|axis| shape[from + axis]));
+                let bytes = byte_size(size_of::<T>(), &shape)?;
+                let buffer = match device.memory() {
+                    Some(memory) => Buffer::uploaded(memory, first, bytes)?,
+                    None => Buffer::copy_for(align_of::<T>(), first, bytes)?,
+                };
+                this.cast::<Array<T, N>>().write(Array::from_parts(
+                    buffer,
+                    Domain { start, shape },
+                    device,
+                ));
+                Ok(())
+            },
+        }
+    }
+}
+
+impl Element {
+    pub(super) fn of<T: Value>() -> Self {
+        let mut containers = Vec::new();
+        T::add_containers(0, &mut containers);
+        let has_floats = T::ty().any(&|ty| matches!(ty, Ty::Scalar(scalar) if scalar.is_float()));
+        Self { bytes: size_of::<T>(), align: align_of::<T>(), has_floats, containers }
+    }
+
+    /// The pools that follow a table of these.
+    pub(super) fn pool_count(&self) -> usize {
+        self.containers.iter().map(|container| 1 + container.element.pool_count()).sum()
+    }
+
+    /// The places of one field's containers.
+    fn places(
+        &self,
+        container: &Container,
+        first: *mut u8,
+        len: usize,
+    ) -> impl Iterator<Item = *mut u8> {
+        (0..len).flat_map(move |k| {
+            container.offsets.iter().map(move |offset| first.wrapping_add(k * self.bytes + offset))
+        })
+    }
+
+    /// Gives a copy of the elements, and then their pools.
+    ///
+    /// # Safety
+    /// There are `len` values of this type at `first`.
+    pub(super) unsafe fn pack(
+        &self,
+        first: *const u8,
+        len: usize,
+        findings: &mut Findings,
+    ) -> Result<Vec<Pool>, Fault> {
+        let mut pools = Vec::new();
+        // SAFETY: the caller's promise.
+        unsafe {
+            let buffer = Buffer::copy_for(self.align, first, len * self.bytes)?;
+            self.pack_copy(Pool { buffer, len }, &mut pools, findings).map(|()| pools)
+        }
+    }
+
+    /// # Safety
+    /// `table` has the bytes of values of this type, which are still alive.
+    unsafe fn pack_copy(
+        &self,
+        table: Pool,
+        pools: &mut Vec<Pool>,
+        findings: &mut Findings,
+    ) -> Result<(), Fault> {
+        let (first, count) = (table.buffer.data(), table.len);
+        pools.push(table);
+        for container in &self.containers {
+            let (element, mut words) = (&container.element, vec![0; 2 + container.shape_words]);
+            // SAFETY: each place has a container until its descriptor, which is no larger, is written. The pool has room for all.
+            unsafe {
+                let lens = self
+                    .places(container, first, count)
+                    .map(|place| (container.measure)(place, &mut words[2..]));
+                let len = lens.fold(0, usize::saturating_add);
+                let buffer =
+                    Buffer::uninitialized_for(element.align, byte_size(element.bytes, &[len])?)?;
+                for place in self.places(container, first, count) {
+                    (words[0], words[1]) =
+                        (words[0] + words[1], (container.measure)(place, &mut words[2..]));
+                    (container.copy_out)(
+                        place,
+                        buffer.data().add(words[0] * element.bytes),
+                        findings,
+                    )?;
+                    place.cast::<usize>().copy_from_nonoverlapping(words.as_ptr(), words.len());
+                    findings.shapes.extend(words[2..].iter().filter(|_| element.has_floats));
+                }
+                element.pack_copy(Pool { buffer, len }, pools, findings)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The values that a table stands for, whose pools are the next of the `words`.
+    ///
+    /// # Safety
+    /// This is the element of `T`, and the arrays are the frame's, as a kernel has left them.
+    pub(super) unsafe fn unpack<T>(
+        &self,
+        (table, len): (ArrayWords, usize),
+        words: &mut &[u64],
+        frame: &Frame,
+        device: &Device,
+    ) -> Result<Vec<T>, Fault> {
+        let (mut own, rest) = words.split_at(self.pool_count() * WORDS_OF_A_POOL);
+        *words = rest;
+        frame.fetch(table.slot)?;
+        let mut addresses = Vec::new();
+        while !own.is_empty() {
+            let pool = take_vector(&mut own).0;
+            addresses.push(frame.fetch(pool.slot).map(|()| address_of(pool))?);
+        }
+        // SAFETY: the caller's promise. What is built before a failure is only leaked.
+        unsafe {
+            let buffer = self.rebuilt(address_of(table), len, &addresses, device)?;
+            copied(buffer.data().cast(), len)
+        }
+    }
+
+    /// A copy in which containers have taken the places of the descriptors.
+    ///
+    /// # Safety
+    /// There are `len` packed values at `first`, with their pools at these addresses.
+    unsafe fn rebuilt(
+        &self,
+        first: *const u8,
+        len: usize,
+        mut pools: &[*const u8],
+        device: &Device,
+    ) -> Result<Buffer, Fault> {
+        // SAFETY: the caller's promise. Each descriptor names elements of its pool that the kernel has written.
+        unsafe {
+            let buffer = Buffer::copy_for(self.align, first, len * self.bytes)?;
+            for container in &self.containers {
+                let (element, mut words) = (&container.element, vec![0; 2 + container.shape_words]);
+                let own = pools.split_off(..1 + element.pool_count()).expect("each has its pools");
+                for place in self.places(container, buffer.data(), len) {
+                    words.as_mut_ptr().copy_from_nonoverlapping(place.cast::<usize>(), words.len());
+                    let contents = own[0].wrapping_add(words[0] * element.bytes);
+                    let inner = (own.len() > 1)
+                        .then(|| element.rebuilt(contents, words[2], &own[1..], device))
+                        .transpose()?;
+                    (container.build)(
+                        place,
+                        &words[2..],
+                        inner.as_ref().map_or(contents, |inner| inner.data()),
+                        device,
+                    )?;
+                }
+            }
+            Ok(buffer)
+        }
+    }
+}
+
+pub const WORDS_OF_A_POOL: usize = 5;
+
+/// Reads an array and a length off the front of `words`.
+pub fn take_vector<'w>(words: &mut &'w [u64]) -> (ArrayWords<'w>, usize) {
+    (ArrayWords::take(words, 1), *words.split_off_first().expect("a length") as usize)
+}
+
+pub fn address_of(array: ArrayWords) -> *const u8 {
+    std::ptr::with_exposed_provenance(array.address as usize)
+}
