@@ -4,7 +4,7 @@ use forall_ir::{BinaryOp, CompareOp, Value};
 
 use crate::impls::{Insight, Trait};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Kind, Place, Val};
+use crate::val::{Kind, Opaque, Place, Val};
 use crate::{Info, SMALL_AGGREGATE, Shadowing, Ty};
 
 /// A way to clone the values of one type.
@@ -95,6 +95,10 @@ impl Lowerer<'_, '_> {
             {
                 return self.refuse("a kernel cannot clone an enum that holds an `Array` or a `Vec`: `match` on it, and clone that");
             }
+            Val::Iterator(items) if self.remainder(&items.0).has_state() => {
+                return self.refuse("a kernel cannot clone this iterator: make it again");
+            }
+            Val::Iterator(items) => Val::Iterator(Opaque(self.remainder(&items.0))),
             Val::Slice(vector) => self.cloned_vector(&vector)?,
             Val::Group(kind @ Kind::Enum(_), mut parts) if calls_marked => {
                 let variant = self.as_scalar(parts[0].clone())?;

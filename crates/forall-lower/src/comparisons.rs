@@ -19,6 +19,11 @@ fn is_sequence(value: &Val) -> bool {
     matches!(value, Val::Slice(_) | Val::Stored(_) | Val::Repeat(..))
 }
 
+/// `std::cmp::Reverse`
+fn is_reverse(kind: Kind) -> bool {
+    matches!(kind, Kind::Struct(adt) if adt.is_std() && adt.name == "Reverse")
+}
+
 /// Only `==` is built in for these.
 fn has_no_order(value: &Val) -> bool {
     is_sequence(value) || matches!(value, Val::Group(Kind::Text, _))
@@ -98,8 +103,8 @@ impl Lowerer<'_, '_> {
         let (a, b) = (self.dereferenced(own.clone())?, self.dereferenced(other.clone())?);
         let is_known = |side: &Val| {
             !side.any(&has_no_order)
-                && self.insight(side, Trait::PartialOrd) != Insight::None
-                && (builtin == B::partial_cmp || self.insight(side, Trait::Ord) == Insight::Derived)
+                && (builtin == B::cmp || self.insight(side, Trait::PartialOrd) != Insight::None)
+                && (builtin == B::partial_cmp || self.insight(side, Trait::Ord) != Insight::None)
         };
         // `Ord` gives one of two references to numbers. `PartialOrd` may have another type on its right.
         let applies = match (&a, &b) {
@@ -123,7 +128,7 @@ impl Lowerer<'_, '_> {
             )
         };
         Ok(Some(match builtin {
-            B::cmp => ordering(self.derived_outcome(Trait::Ord, a, b)?),
+            B::cmp => ordering(self.outcome(Trait::Ord, [a, b], &[])?),
             B::partial_cmp => {
                 let outcome = self.outcome(Trait::PartialOrd, [a, b], &[])?;
                 let is_ordered =
@@ -139,6 +144,29 @@ impl Lowerer<'_, '_> {
                 })?
             }
         }))
+    }
+
+    /// As std's generic code finds out by this trait.
+    pub fn is_less(&mut self, which: Trait, a: Val, b: Val) -> Lowered<Value> {
+        self.std_holds(which, Comparison::Lt, [a, b])
+    }
+
+    pub fn is_greater(&mut self, which: Trait, a: Val, b: Val) -> Lowered<Value> {
+        self.std_holds(which, Comparison::Gt, [a, b])
+    }
+
+    fn std_holds(&mut self, which: Trait, op: Comparison, [a, b]: [Val; 2]) -> Lowered<Value> {
+        let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
+        match self.insight(&a, which).max(self.insight(&b, which)) {
+            Insight::Derived if op == Comparison::Lt => self.compare(CompareOp::Lt, a, b),
+            Insight::Derived => self.compare(CompareOp::Lt, b, a),
+            Insight::Marked => {
+                self.outcome(which, [a, b], &[]).map(|outcome| self.holds(op, outcome))
+            }
+            Insight::None => {
+                self.refuse(format!("this `{which:?}` is neither derived nor marked `#[kernel]`"))
+            }
+        }
     }
 
     /// `a == b`, for values whose every `impl` is derived or marked.
@@ -163,7 +191,7 @@ impl Lowerer<'_, '_> {
         self.builder.or(first, second)
     }
 
-    /// Calls `eq` or `partial_cmp`. For the first, what is not `EQUAL` is `LESS`.
+    /// Calls `eq`, `partial_cmp` or `cmp`. For the first, what is not `EQUAL` is `LESS`.
     fn marked_outcome(
         &mut self,
         which: Trait,
@@ -177,6 +205,9 @@ impl Lowerer<'_, '_> {
                 .map(|is_equal| self.builder.cast(is_equal, Scalar::U32));
         }
         let order = Place::Value(returned);
+        if which == Trait::Ord {
+            return self.read_part(&order, 0).and_then(|variant| self.as_scalar(variant));
+        }
         let is_ordered = self.is_variant(&order, 1)?;
         let outcome = self.choose(is_ordered, |this, is_ordered| match is_ordered {
             true => this.payload(&order, 1).and_then(|order| this.read_part(&order, 0)),
@@ -199,6 +230,9 @@ impl Lowerer<'_, '_> {
                 self.marked_outcome(which, kernel, [a, b])
             }
             (Val::Absent, _) | (_, Val::Absent) => Ok(self.variant_number(EQUAL)),
+            (Val::Group(kind, a), Val::Group(_, b)) if is_reverse(*kind) => {
+                self.outcome(which, [b[0].clone(), a[0].clone()], &[])
+            }
             (&Val::Group(kind, ref a), Val::Group(_, b)) if a.len() == b.len() => {
                 let mut pairs: Vec<(usize, (&Val, &Val))> = a.iter().zip(b).enumerate().collect();
                 let numbers_of = |variant: usize| match kind {
@@ -284,6 +318,9 @@ impl Lowerer<'_, '_> {
             (Val::Scalar(a), Val::Scalar(b)) => Ok(self.builder.compare(op, a, b)),
             // The variants differ, and have decided.
             (Val::Absent, _) | (_, Val::Absent) => Ok(self.builder.constant(op != CompareOp::Lt)),
+            (Val::Group(kind, mut a), Val::Group(_, mut b)) if is_reverse(kind) => {
+                self.compare(op, b.remove(0), a.remove(0))
+            }
             (Val::Group(kind, mut a), Val::Group(_, mut b))
                 if kind != Kind::Text || op == CompareOp::Eq =>
             {

@@ -148,6 +148,10 @@ impl Lowerer<'_, '_> {
             Expr::Constant(id) if let Info::Constant(ty, literal) = &definition.infos[*id] => {
                 self.constant(ty, literal)?
             }
+            &Expr::Constant(id) => self.native(move |this, fields| match &definition.infos[id] {
+                Info::Constructor(path, ty) => this.constructed(path, ty, fields),
+                _ => unreachable!("rustc has required a constant or a constructor"),
+            }),
             Expr::Tuple(parts) => Val::Group(Kind::Tuple, self.exprs(parts)?),
             Expr::List(parts) => Val::Group(Kind::List, self.exprs(parts)?),
             Expr::Repeat(element, len) if let Info::Len(len) = definition.infos[*len] => {

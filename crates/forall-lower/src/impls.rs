@@ -1,4 +1,4 @@
-//! What is known of a type's `impl`s of the traits that can be derived.
+//! What is known of a type's `impl`s of std's traits.
 
 use std::hash::{Hash, Hasher};
 
@@ -13,13 +13,15 @@ pub enum Trait {
     PartialEq,
     PartialOrd,
     Ord,
+    /// It cannot be derived.
+    Iterator,
 }
 
 #[derive(Debug)]
 pub struct Impls {
     /// Where the type is declared, which tells it from others of the same name and shape. std's have none.
     pub origin: Option<&'static str>,
-    /// By `Trait`.
+    /// By `Trait`, for those that can be.
     pub derived: [bool; 5],
     /// Whether the derived `clone` copies the whole, and calls no field's.
     pub clones_by_copy: bool,

@@ -83,6 +83,8 @@ pub enum Info {
     Local(LocalId),
     Flag(bool),
     Constant(Ty, Literal),
+    /// A tuple struct or a variant as a function: its path, and what it gives.
+    Constructor(&'static str, Box<Info>),
     /// A function without parameters. Lowering runs it only if it is known to be pure.
     Nullary(Ty, fn() -> Literal),
     /// The marked `impl` of an operator, `Clone` or `Default`.

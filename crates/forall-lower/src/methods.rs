@@ -7,7 +7,7 @@ use forall_tree::{Callee, Expr, Family, is_number_method};
 use crate::builtins::{Builtin, without_generics};
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
-use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing};
+use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing, Trait};
 
 /// The built-ins of traits that std implements for whole classes of types.
 const BLANKETS: [(&str, &str); 3] =
@@ -51,6 +51,12 @@ impl Lowerer<'_, '_> {
         let signature = method.plain.map(|plain| (plain.signature)());
         let is_written = signature.as_ref().is_some_and(|signature| !signature.keeps_receiver);
         let is_borrowed = self.is_behind_reference(&args[0])?;
+        // On a `&mut` to an iterator, a bound's method of the same name would come first.
+        if let (Receiver::Other(ty), true) =
+            (method.receiver, is_borrowed && family.is_some_and(Family::has_iterators))
+        {
+            is_builtin &= self.no_bound_hides(ty, "Iterator");
+        }
         let builtin = Builtin::named(name).filter(|_| is_builtin);
         let receiver = match builtin {
             Some(builtin) => self.builtin_receiver(builtin, args, is_written)?,
@@ -59,12 +65,11 @@ impl Lowerer<'_, '_> {
         if method.is_unsettled && (!is_builtin || self.is_float(&receiver)?) {
             return self.refuse_unsettled(name);
         }
-        // Nothing shows whether a user's type has a method of its own in the place of `Ord`'s.
-        let is_users = self.autoderef(receiver.clone()).map(|place| {
-            matches!(self.aggregate(&place), Some((Kind::Struct(adt) | Kind::Enum(adt), _)) if !adt.is_std())
-        })?;
-        let may_be_own = is_users && matches!(method.receiver, Receiver::Named(_));
-        let builtin = builtin.filter(|&builtin| builtin == Builtin::clone || !may_be_own);
+        let may_be_own = matches!(method.receiver, Receiver::Named(_))
+            && self.may_have_own(&receiver, family)?;
+        let builtin = builtin.filter(|&builtin| {
+            builtin == Builtin::clone || !may_be_own || self.converts_surely(builtin, detail)
+        });
         // The arguments can change only a receiver that is copied, and Rust copies it before them.
         let is_copied = !is_written && builtin.is_none() && args[1..].iter().any(may_assign);
         let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };
@@ -81,6 +86,28 @@ impl Lowerer<'_, '_> {
             return Ok(value);
         }
         self.plain_method(name, method, receiver, is_written || is_borrowed, values)
+    }
+
+    /// Whether it is an `into` that calls a marked `from`.
+    fn converts_surely(&self, builtin: Builtin, detail: &Info) -> bool {
+        builtin == Builtin::into
+            && matches!(detail, Info::Overload(kernel) if (kernel.define)().shadowing == Shadowing::No)
+    }
+
+    /// Whether the receiver is of a user's type that may have a method of its own in the place of a trait's. Only a marked
+    /// `impl` of that trait shows that it has none.
+    fn may_have_own(&mut self, receiver: &Place, family: Option<Family>) -> Lowered<bool> {
+        let place = self.autoderef(receiver.clone())?;
+        let Some((Kind::Struct(adt) | Kind::Enum(adt), _)) = self.aggregate(&place) else {
+            return Ok(false);
+        };
+        let marked = match family {
+            Some(Family::Cmp) => adt.marked(Trait::Ord),
+            Some(family) if family.has_iterators() => adt.marked(Trait::Iterator),
+            _ => None,
+        };
+        Ok(!adt.is_std()
+            && marked.is_none_or(|kernel| (kernel.define)().shadowing != Shadowing::No))
     }
 
     fn plain_method(

@@ -45,11 +45,23 @@ impl Lowerer<'_, '_> {
     /// A mutable place that holds `value`.
     pub fn variable(&mut self, name: &str, value: Val) -> Lowered<Place> {
         if is_opaque(&value) {
-            return Ok(Place::Value(value));
+            return self.with_state(value).map(Place::Value);
         }
         let place = self.declare(name, &value, self.builder.depth())?;
         self.write(&place, value)?;
         Ok(place)
+    }
+
+    /// The same value, whose iterators can be advanced.
+    fn with_state(&mut self, value: Val) -> Lowered {
+        Ok(match value {
+            Val::Iterator(items) => Val::Iterator(Opaque(self.resumable(&items.0)?)),
+            Val::Group(kind, parts) => Val::Group(
+                kind,
+                parts.into_iter().map(|part| self.with_state(part)).collect::<Lowered<_>>()?,
+            ),
+            _ => value,
+        })
     }
 
     /// Makes room for values like `value`, in the region at `depth`.

@@ -140,13 +140,16 @@ impl Lowerer<'_, '_> {
         let fields = self.exprs(args)?;
         let definition = self.activation.definition.clone();
         let path = match function.map(|id| &definition.infos[id]) {
-            Some(Info::Function { path, .. }) => {
-                without_generics(path.trim_end_matches("::{{constructor}}"))
-            }
-            _ => "core::option::Option::None".to_owned(),
+            Some(Info::Function { path, .. }) => path,
+            _ => "core::option::Option::None",
         };
+        self.constructed(path, &definition.infos[ty], fields)
+    }
+
+    pub fn constructed(&mut self, function: &str, ty: &Info, fields: Vec<Val>) -> Lowered {
+        let path = without_generics(function.trim_end_matches("::{{constructor}}"));
         let (owner, name) = path.rsplit_once("::").unwrap_or_default();
-        let (ty, type_path) = match &definition.infos[ty] {
+        let (ty, type_path) = match ty {
             Info::Type(ty, name) => (Some(ty), without_generics(name)),
             _ => (None, String::new()),
         };

@@ -95,7 +95,7 @@ pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream,
     };
 
     let name = &item.ident;
-    let arms = ["Clone", "Default", "PartialEq", "PartialOrd"].map(|kind| {
+    let arms = ["Clone", "Default", "PartialEq", "PartialOrd", "Ord", "Iterator"].map(|kind| {
         let right = if kind.starts_with("Partial") { quote!(Self) } else { quote!(()) };
         let kind = format_ident!("{kind}");
         quote!(__derive::Trait::#kind => marked(|| (&&operands(operators::#kind, Slot::<Self>::NEW, Slot::<#right>::NEW)).__marking()))
@@ -115,7 +115,7 @@ pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream,
         numbers: &[#(&[#(#numbers),*]),*],
         marked: |which| {
             use ::forall::__private::{Slot, operands, operators::{self, Marking as _, marked}};
-            match which { #(#arms,)* _ => None }
+            match which { #(#arms,)* }
         },
     });
 

@@ -17,8 +17,7 @@ use crate::provided;
 use crate::signature::{check, param_types, turbofish};
 
 /// std's traits that kernels call as plain Rust, or not at all.
-const UNMARKABLE: [&str; 9] =
-    ["From", "Into", "TryFrom", "Iterator", "IntoIterator", "Deref", "DerefMut", "Drop", "Ord"];
+const UNMARKABLE: [&str; 6] = ["Into", "TryFrom", "IntoIterator", "Deref", "DerefMut", "Drop"];
 
 /// Takes the slots of all parameters, for calls by path.
 pub fn path_sibling(name: &Ident) -> Ident {

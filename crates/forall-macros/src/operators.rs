@@ -1,6 +1,7 @@
-//! Operators, `Clone` and `Default`. std's traits cannot gain items, so each marked `impl` gets a mirror of forall's own.
+//! Operators, and the other traits of std that can be marked. Those cannot gain items, so each marked `impl` gets a mirror of forall's own.
 
-use proc_macro2::TokenStream;
+use forall_tree::{Builtin, Family};
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
@@ -12,12 +13,25 @@ use syn::{
 use crate::definition::{Function, Rival, definition, quiet, slot_names};
 use crate::options::Options;
 use crate::signature::{check, is_primitive, param_types, result_type};
+use crate::source::types_with_method;
 
 const ARITHMETIC: [&str; 10] =
     ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
-const UNARY: [&str; 4] = ["Neg", "Not", "Clone", "Default"];
+const UNARY: [&str; 6] = ["Neg", "Not", "Clone", "Default", "Ord", "Iterator"];
 /// Types have these without being marked, so bounds on them are not mirrored.
-const UNMIRRORED: [&str; 6] = ["Index", "IndexMut", "PartialEq", "PartialOrd", "Clone", "Default"];
+const UNMIRRORED: [&str; 11] = [
+    "Index",
+    "IndexMut",
+    "PartialEq",
+    "PartialOrd",
+    "Ord",
+    "Clone",
+    "Default",
+    "From",
+    "Iterator",
+    "Sum",
+    "Product",
+];
 
 /// The mirror of an operator's trait, as `subject` implements it.
 pub fn mirror(path: &Path, subject: &Type) -> Option<(Ident, TokenStream)> {
@@ -78,18 +92,31 @@ pub fn mirrored(generics: &Generics) -> Generics {
     generics
 }
 
-/// In the mirror, `Self::Output` needs to say whose it is.
-struct QualifyOutput(Type);
+/// Replaces each type that is written in this way.
+struct Substitute(String, Type);
 
-impl VisitMut for QualifyOutput {
+impl VisitMut for Substitute {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match &*ty {
-            Type::Path(path) if quote!(#path).to_string().replace(' ', "") == "Self::Output" => {
-                *ty = self.0.clone()
+            Type::Path(path) if quote!(#path).to_string().replace(' ', "") == self.0 => {
+                *ty = self.1.clone()
             }
             _ => visit_mut::visit_type_mut(self, ty),
         }
     }
+}
+
+/// Whether the type has an unmarked method with one of these names, as far as the files around show.
+fn told_by_the_source<'n>(ty: &Type, mut names: impl Iterator<Item = &'n str>) -> Rival {
+    let owner = if let Type::Path(ty) = ty { ty.path.segments.last() } else { None };
+    let is_own = |name: &str| {
+        owner.is_some_and(|owner| {
+            types_with_method(&Ident::new(name, Span::call_site()), true)
+                .contains(&owner.ident.to_string())
+        })
+    };
+    let answer = if names.any(is_own) { quote!(Yes) } else { quote!(No) };
+    Rival::Told(quote!(::forall::__private::Shadowing::#answer))
 }
 
 pub fn operator_impl(
@@ -98,20 +125,41 @@ pub fn operator_impl(
     (kind, mirror): (Ident, TokenStream),
     options: &Options,
 ) -> syn::Result<TokenStream> {
-    let mut functions = block.items.iter().filter_map(|item| {
-        if let ImplItem::Fn(function) = item { Some(function.clone()) } else { None }
-    });
+    let mut functions =
+        block
+            .items
+            .iter()
+            .filter_map(|item| {
+                if let ImplItem::Fn(function) = item { Some(function.clone()) } else { None }
+            })
+            // A kernel never asks for it.
+            .filter(|function| function.sig.ident != "size_hint");
     let (Some(mut function), None) = (functions.next(), functions.next()) else {
         return Err(syn::Error::new_spanned(
             path,
-            "a marked operator has just its one required method",
+            "a marked `impl` of this trait has just its one required method",
         ));
     };
     check(&function.sig)?;
     let arguments = &path.segments.last().expect("a segment").arguments;
     let owner =
         if kind == "IndexMut" { quote!(::core::ops::Index #arguments) } else { quote!(#path) };
-    QualifyOutput(parse_quote!(<Self as #owner>::Output)).visit_impl_item_fn_mut(&mut function);
+    // In the mirror, an associated type needs to say whose it is.
+    for name in [quote!(Output), quote!(Item)] {
+        Substitute(format!("Self::{name}"), parse_quote!(<Self as #owner>::#name))
+            .visit_impl_item_fn_mut(&mut function);
+    }
+    // Lowering gives `sum` and `product` any iterator, so one of the right items will do for rustc.
+    let right = right_operand(path, &block.self_ty).expect("it has a mirror");
+    let items: Type = parse_quote!(::core::iter::Empty<#right>);
+    let generics = std::mem::take(&mut function.sig.generics);
+    let turbofish = generics.type_params().next().map(|param| {
+        Substitute(param.ident.to_string(), items.clone()).visit_impl_item_fn_mut(&mut function);
+        quote!(::<#items>)
+    });
+    if turbofish.is_none() {
+        function.sig.generics = generics;
+    }
 
     // std's traits pass this on to every `impl`.
     if kind == "Index" || kind == "IndexMut" {
@@ -123,19 +171,33 @@ pub fn operator_impl(
     let module = match &*kind.to_string() {
         "Clone" => quote!(clone),
         "Default" => quote!(default),
-        "PartialEq" | "PartialOrd" => quote!(cmp),
+        "PartialEq" | "PartialOrd" | "Ord" => quote!(cmp),
+        "From" => quote!(convert),
+        "Iterator" | "Sum" | "Product" => quote!(iter),
         _ => quote!(ops),
     };
     // Makes rustc refuse a user's trait that has the name of std's.
     let is_stds = (!options.foreign).then(|| {
-        quote!(::forall::__private::Slot::of(&<Self as #path>::#name).put(<Self as ::core::#module::#kind #arguments>::#name);)
+        quote!(::forall::__private::Slot::of(&<Self as #path>::#name #turbofish).put(<Self as ::core::#module::#kind #arguments>::#name #turbofish);)
     });
     let described = Function {
         attributes: &function.attrs,
         signature: &function.sig,
         body: &function.block,
-        item: quote!(<Self as #path>::#name),
-        rival: if kind == "Clone" { Rival::Named(quote!(<Self>::clone)) } else { Rival::None },
+        item: quote!(<Self as #path>::#name #turbofish),
+        rival: match &*kind.to_string() {
+            "Clone" | "Ord" => Rival::Named(quote!(<Self>::#name)),
+            "Iterator" => told_by_the_source(
+                &block.self_ty,
+                Builtin::names().filter(|name| {
+                    (0..2).any(|arguments| {
+                        Family::of(name, arguments).is_some_and(Family::has_iterators)
+                    })
+                }),
+            ),
+            "From" => told_by_the_source(&right, ["into"].into_iter()),
+            _ => Rival::None,
+        },
         owner: Some(&block.self_ty),
         outer: &block.generics,
         overlays: quote!([]),

@@ -56,9 +56,9 @@ pub fn declares_trait(name: &Ident) -> bool {
     tokens(&text).is_some_and(|file| any_list(file, &mut |list| list.windows(2).any(declares)))
 }
 
-/// The types that have an unmarked method of this name that is not `pub`, in this file and in those
+/// The types that have an unmarked method of this name that is not `pub`, or `even_public`, in this file and in those
 /// of the modules around it. A trait's `impl` elsewhere cannot see that such a method hides its own.
-pub fn types_with_private_method(name: &Ident) -> Vec<String> {
+pub fn types_with_method(name: &Ident, even_public: bool) -> Vec<String> {
     let Some(file) = name.span().local_file() else {
         return Vec::new();
     };
@@ -77,7 +77,8 @@ pub fn types_with_private_method(name: &Ident) -> Vec<String> {
     for file in texts.filter(|text| text.contains(&heading)).filter_map(|text| tokens(&text)) {
         any_list(file, &mut |list| {
             types.extend(
-                list.split_inclusive(is_braced).filter_map(|item| owner_of_private(item, name)),
+                list.split_inclusive(is_braced)
+                    .filter_map(|item| owner_of(item, name, even_public)),
             );
             false
         });
@@ -86,16 +87,16 @@ pub fn types_with_private_method(name: &Ident) -> Vec<String> {
 }
 
 /// `item` ends with a block, which may be that of an `impl`.
-fn owner_of_private(item: &[TokenTree], name: &Ident) -> Option<String> {
+fn owner_of(item: &[TokenTree], name: &Ident, even_public: bool) -> Option<String> {
     let start = item.iter().position(|tree| is_word(tree, "impl"))?;
     let attributes = item[..start].rsplit(is_semicolon).next()?;
     if has_word(attributes, "kernel") || !has_word(&item[start..], &name.to_string()) {
         return None;
     }
     let block: syn::ItemImpl = syn::parse2(item[start..].iter().cloned().collect()).ok()?;
-    let is_private = |item: &syn::ImplItem| matches!(item, syn::ImplItem::Fn(method) if method.sig.ident == *name && !matches!(method.vis, syn::Visibility::Public(_)));
+    let is_sought = |item: &syn::ImplItem| matches!(item, syn::ImplItem::Fn(method) if method.sig.ident == *name && (even_public || !matches!(method.vis, syn::Visibility::Public(_))));
     match &*block.self_ty {
-        syn::Type::Path(ty) if block.trait_.is_none() && block.items.iter().any(is_private) => {
+        syn::Type::Path(ty) if block.trait_.is_none() && block.items.iter().any(is_sought) => {
             Some(ty.path.segments.last()?.ident.to_string())
         }
         _ => None,

@@ -16,6 +16,10 @@ macro_rules! builtins {
                 NAMES.iter().position(|known| *known == name).map(|at| [$(Self::$name),*][at])
             }
 
+            pub fn names() -> impl Iterator<Item = &'static str> {
+                NAMES.iter().copied()
+            }
+
             pub fn name(self) -> &'static str {
                 NAMES[self as usize]
             }
@@ -29,7 +33,7 @@ macro_rules! with_math {
             len shape domain min max abs sqrt clone swap replace is_empty zeros_like full as_slice as_mut_slice
             new start end shrink grow contains wrap clamp
             zero one default epsilon infinity neg_infinity nan neg_zero min_value max_value min_positive_value
-            of from into exact try_from try_into to_f32 to_f64 cmp partial_cmp total_cmp then then_some
+            of from into exact try_from try_into cmp partial_cmp total_cmp then then_some
             recip floor ceil trunc round round_ties_even fract signum copysign mul_add powi to_bits from_bits to_degrees to_radians
             is_nan is_finite is_infinite is_normal is_sign_negative is_sign_positive
             log sin_cos $($name)*
@@ -48,11 +52,17 @@ macro_rules! with_math {
             windows chunks chunks_mut chunks_exact chunks_exact_mut
             rev enumerate copied cloned skip take step_by zip chain filter filter_map flat_map take_while
             for_each fold count sum product reduce min_by max_by min_by_key max_by_key any all find position next
-            first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec collect
+            first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec concat fill_with collect
             partition_point binary_search binary_search_by binary_search_by_key
-            sort sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key
+            sort sort_by sort_by_key sort_by_cached_key sort_unstable sort_unstable_by sort_unstable_by_key
             with_capacity push pop clear truncate reserve resize extend extend_from_slice append insert remove swap_remove
-            retain retain_mut dedup
+            retain retain_mut resize_with shrink_to_fit split_off drain dedup
+            flatten inspect map_while scan skip_while peekable unzip partition by_ref nth find_map next_back peek
+            once repeat repeat_n repeat_with successors
+            then_with is_eq is_ne is_lt is_le is_gt is_ge
+            as_ is_zero cast
+            to_f32 to_f64 to_i8 to_i16 to_i32 to_i64 to_isize to_u8 to_u16 to_u32 to_u64 to_usize
+            from_f32 from_f64 from_i8 from_i16 from_i32 from_i64 from_isize from_u8 from_u16 from_u32 from_u64 from_usize
             checkpointed least_candidate
         }
 
@@ -83,6 +93,7 @@ impl Builtin {
         ) || matches!(
             self,
             B::fill
+                | B::fill_with
                 | B::copy_from_slice
                 | B::swap
                 | B::fetch_add
@@ -108,5 +119,12 @@ impl Builtin {
     /// Whether it would leave an iterator part of the way through.
     pub fn advances(self) -> bool {
         matches!(self, Self::next | Self::any | Self::all | Self::find | Self::position)
+            || (Self::by_ref as usize..=Self::peek as usize).contains(&(self as usize))
+    }
+
+    /// Whether it is one of num-traits' conversions that give an `Option`.
+    pub fn casts(self) -> bool {
+        self == Self::from
+            || (Self::cast as usize..=Self::from_usize as usize).contains(&(self as usize))
     }
 }

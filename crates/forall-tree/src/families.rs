@@ -14,8 +14,14 @@ pub enum Family {
     FloatOnly,
     /// The same, but it takes `&self`.
     TotalCmp,
-    /// `to_f32` and `to_f64`, which only a bound provides.
-    ToFloat,
+    /// `to_f32` and the like, which only a bound provides.
+    ToPrimitive,
+    /// `as_`.
+    AsPrimitive,
+    /// `is_zero`.
+    Zero,
+    /// Of the integers, and of `num_traits::PrimInt`, which takes them by reference.
+    Checked,
     /// `abs` and `signum`.
     Sign,
     /// Of floats and integers, but of no trait.
@@ -24,7 +30,9 @@ pub enum Family {
     Bits,
     /// Of the integers, but of no trait.
     IntegerOnly,
+    /// `then` and `then_some`, the first also of `Ordering`.
     Bool,
+    Ordering,
     /// `min`, `max` and `clamp` of two values or three.
     Extreme,
     Cmp,
@@ -39,7 +47,7 @@ pub enum Family {
     OptionalMut,
     /// `map`, of those two, of fixed-size arrays and of iterators.
     Map,
-    /// `filter`, `copied` and `cloned`, of those two and of iterators.
+    /// `filter`, `flatten`, `copied` and `cloned`, of those two and of iterators.
     Filter,
 
     Len,
@@ -48,6 +56,7 @@ pub enum Family {
     AsSlice,
     AsMutSlice,
     Slice,
+    /// `reverse` is also of `Ordering`.
     SliceMut,
     /// Those of `Vec` that take `&mut self`.
     Resize,
@@ -64,6 +73,19 @@ pub enum Family {
 }
 
 impl Family {
+    /// Whether every iterator has these methods.
+    pub fn has_iterators(self) -> bool {
+        matches!(
+            self,
+            Self::Iterator
+                | Self::IteratorMut
+                | Self::Map
+                | Self::Filter
+                | Self::Last
+                | Self::IntoIter
+        )
+    }
+
     /// For a method call with this many arguments after the receiver. It is `None` also for the
     /// methods of forall's own traits, which are found as marked ones are.
     pub fn of(name: &str, arguments: usize) -> Option<Self> {
@@ -76,7 +98,15 @@ impl Family {
             B::abs | B::signum => Self::Sign,
             B::round_ties_even | B::to_bits => Self::FloatOnly,
             B::total_cmp => Self::TotalCmp,
-            B::to_f32 | B::to_f64 => Self::ToFloat,
+            _ if builtin.casts() && name.starts_with("to_") => Self::ToPrimitive,
+            B::as_ => Self::AsPrimitive,
+            B::is_zero => Self::Zero,
+            B::checked_add | B::checked_sub | B::checked_mul | B::checked_div => Self::Checked,
+            B::saturating_add | B::saturating_sub => Self::Bits,
+            B::then_with | B::is_eq | B::is_ne | B::is_lt | B::is_le | B::is_gt | B::is_ge => {
+                Self::Ordering
+            }
+            B::take if arguments == 0 => Self::OptionalMut,
             B::div_euclid | B::rem_euclid | B::midpoint => Self::Number,
             B::then | B::then_some => Self::Bool,
             B::cmp => Self::Cmp,
@@ -86,7 +116,7 @@ impl Family {
             B::is_some | B::is_none | B::is_ok | B::is_err | B::as_ref => Self::OptionalRef,
             B::as_mut => Self::OptionalMut,
             B::map => Self::Map,
-            B::filter | B::copied | B::cloned => Self::Filter,
+            B::filter | B::copied | B::cloned | B::flatten => Self::Filter,
             B::len => Self::Len,
             B::is_empty => Self::IsEmpty,
             B::contains => Self::Contains,
@@ -127,10 +157,11 @@ const OPTIONAL: &str =
 const SLICE: &str =
     "iter iter_mut get get_mut first swap fill copy_from_slice split_at split_at_mut
     windows chunks chunks_mut chunks_exact chunks_exact_mut
-    first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec
+    first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec concat fill_with
     partition_point binary_search binary_search_by binary_search_by_key";
 const ITERATOR: &str = "rev enumerate skip take step_by zip chain filter_map flat_map take_while
-    for_each fold count sum product reduce min_by max_by min_by_key max_by_key collect";
+    for_each fold count sum product reduce min_by max_by min_by_key max_by_key collect
+    inspect map_while scan skip_while peekable unzip partition";
 
 fn has_overflow_prefix(name: &str) -> bool {
     ["wrapping_", "checked_", "saturating_", "overflowing_"]

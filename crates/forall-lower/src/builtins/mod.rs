@@ -14,7 +14,7 @@ pub use forall_tree::Builtin;
 
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
-use crate::{Info, OPTION, RESULT, Ty};
+use crate::{Info, OPTION, ORDERING, RESULT, Trait, Ty};
 use forall_ir::{Op, Value};
 use forall_tree::Expr;
 
@@ -53,7 +53,8 @@ pub fn library_function(path: &str) -> Option<&str> {
     is_known.then(|| path[name..].split(['<', ':']).next())?
 }
 
-const NUM_TRAITS: [&str; 6] = [
+const NUM_TRAITS: [&str; 7] = [
+    "num_traits::float::FloatConst>",
     "num_traits::float::Float>",
     "num_traits::identities::",
     "num_traits::cast::",
@@ -72,13 +73,7 @@ impl Lowerer<'_, '_> {
     ) -> Lowered<Place> {
         let mut receiver = self.place_for(&args[0], is_written || builtin.mutates())?;
         if builtin.advances() {
-            let target = self.autoderef(receiver.clone())?;
-            if let Some((Kind::Struct(_) | Kind::Enum(_), _)) = self.aggregate(&target) {
-                return Ok(receiver);
-            }
-            if args[0].is_place() || self.referent(&receiver)?.is_some() {
-                return self.refuse(format!("a kernel can call `{}` only on an iterator that it has just made, not on one in a variable", builtin.name()));
-            }
+            return Ok(receiver);
         }
         // The receiver is evaluated before the arguments, which may change it.
         if let (Place::Cell(_), false) = (self.resolved(receiver.clone())?, builtin.mutates()) {
@@ -110,9 +105,21 @@ impl Lowerer<'_, '_> {
         mut args: Vec<Val>,
         detail: &Info,
     ) -> Lowered<Option<Val>> {
-        let Some(builtin) = library_function(path).and_then(Builtin::named) else {
-            return Ok(None);
+        let name = library_function(path);
+        let Some(builtin) = name.and_then(Builtin::named) else {
+            // Such as `FloatConst::PI`.
+            return match detail {
+                Info::Nullary(ty @ Ty::Scalar(_), value) if name.is_some() => {
+                    self.constant(ty, &value()).map(Some)
+                }
+                _ => Ok(None),
+            };
         };
+        if path.starts_with("core::iter::")
+            && let Some(items) = self.iterator_function(builtin, &args)?
+        {
+            return Ok(Some(items));
+        }
         let value = match (builtin, &args[..], detail) {
             (Builtin::default, [], _) if Self::knows_default(detail) => self.default_value(detail),
             (Builtin::new | Builtin::with_capacity, _, _)
@@ -201,6 +208,10 @@ impl Lowerer<'_, '_> {
         if builtin == Builtin::clone {
             return self.clone_method(receiver, detail);
         }
+        if let (Builtin::from | Builtin::into, &Info::Overload(kernel)) = (builtin, detail) {
+            let value = self.read(&receiver)?;
+            return self.call_kernel(kernel, vec![value]).map(Some);
+        }
         if let Some(value) = self.order_method(builtin, &receiver, &args)? {
             return Ok(Some(value));
         }
@@ -215,8 +226,22 @@ impl Lowerer<'_, '_> {
             _ if self.sequence_len(&place).is_some() => {
                 self.sequence_method(builtin, &place, by_ref, args, detail)?
             }
+            Some((Kind::Enum(adt), _))
+                if [&OPTION, &RESULT].contains(&adt) && builtin == Builtin::into_iter =>
+            {
+                let place = if by_ref.is_some() { place } else { Place::Value(self.read(&place)?) };
+                Some(self.optional_item(place, *adt == OPTION, by_ref).into_val())
+            }
             Some((Kind::Enum(adt), _)) if [&OPTION, &RESULT].contains(&adt) => {
                 self.option_method(builtin, adt, &place, args, detail)?
+            }
+            Some((Kind::Enum(adt), _)) if *adt == ORDERING => {
+                self.read(&place).and_then(|order| self.ordering_method(builtin, order, &args))?
+            }
+            Some((Kind::Struct(adt) | Kind::Enum(adt), _))
+                if adt.marked(Trait::Iterator).is_some() =>
+            {
+                self.stepwise_method(builtin, place, by_ref, args, detail)?
             }
             None if builtin.mutates() && builtin != Builtin::as_mut_slice => {
                 self.atomic_method(builtin, &place, args)?
@@ -232,15 +257,31 @@ impl Lowerer<'_, '_> {
                 {
                     self.range_method(builtin, &bounds, inclusive, args)?
                 }
-                items @ (Val::Iterator(_) | Val::Group(Kind::Range { .. }, _))
-                    if by_ref.is_none() || builtin == Builtin::len =>
-                {
-                    self.iterator(items)
-                        .and_then(|items| self.iterator_method(builtin, items, args, detail))?
+                Val::Iterator(_) | Val::Group(Kind::Range { .. }, _) => {
+                    self.stepwise_method(builtin, place, by_ref, args, detail)?
                 }
                 _ => None,
             },
         })
+    }
+
+    /// A method of the iterator in `place`, which is `by_ref` if the receiver was a reference.
+    fn stepwise_method(
+        &mut self,
+        builtin: Builtin,
+        place: Place,
+        by_ref: Option<bool>,
+        args: Vec<Val>,
+        detail: &Info,
+    ) -> Lowered<Option<Val>> {
+        let is_used_again = match &place {
+            Place::Value(Val::Iterator(items)) => items.0.has_state(),
+            _ => !matches!(place, Place::Value(_)) && builtin != Builtin::len,
+        };
+        let stays =
+            is_used_again && (by_ref.is_some() || builtin.advances() || builtin == Builtin::len);
+        let items = if stays { Val::reference(place, true) } else { self.read(&place)? };
+        self.iterator(items).and_then(|items| self.iterator_method(builtin, items, args, detail))
     }
 
     pub fn describe(&mut self, place: &Place) -> String {

@@ -1,6 +1,6 @@
 //! What all numbers and `bool` have in common.
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Message, Scalar, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, Message, Scalar, UnaryOp, Value};
 
 use super::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
@@ -52,8 +52,13 @@ impl Lowerer<'_, '_> {
                 let is_ordered = self.builder.or(at_most, at_least);
                 self.some_if(is_ordered, order)
             }
-            (Builtin::of | Builtin::from | Builtin::into, [], &Info::Type(Ty::Scalar(to), _)) => {
-                Val::Scalar(self.builder.cast(a, to))
+            (
+                Builtin::of | Builtin::from | Builtin::into | Builtin::as_,
+                [],
+                &Info::Type(Ty::Scalar(to), _),
+            ) => Val::Scalar(self.builder.cast(a, to)),
+            (Builtin::is_zero, [], _) => {
+                Val::Scalar(self.builder.compare_with(CompareOp::Eq, a, 0))
             }
             (Builtin::from_bits, [], &Info::Type(Ty::Scalar(to), _)) => {
                 Val::Scalar(self.builder.bitcast(a, to))
@@ -81,18 +86,29 @@ impl Lowerer<'_, '_> {
         }))
     }
 
-    /// `TryFrom` between integers, and num-traits' conversions to floats, which cannot fail.
+    /// `TryFrom` between integers, and num-traits' conversions, which fail only outside an integer's range.
     fn fallible_conversion(&mut self, builtin: Builtin, a: Value, ty: &Ty) -> Option<Val> {
         let success = usize::from(ty.adt()? == &OPTION);
         let &&Ty::Scalar(to) = ty.children()[success].children().first()? else {
             return None;
         };
         match builtin {
-            Builtin::from | Builtin::to_f32 | Builtin::to_f64
-                if ty.adt()? == &OPTION && to.is_float() && self.scalar_of(a) != Scalar::Bool =>
+            _ if builtin.casts()
+                && ty.adt()? == &OPTION
+                && to != Scalar::Bool
+                && self.scalar_of(a) != Scalar::Bool =>
             {
-                let converted = Val::Scalar(self.builder.cast(a, to));
-                Some(self.some(converted))
+                if to.is_float() {
+                    let converted = Val::Scalar(self.builder.cast(a, to));
+                    return Some(self.some(converted));
+                }
+                let whole = if self.scalar_of(a).is_float() {
+                    self.builder.unary(UnaryOp::Trunc, a)
+                } else {
+                    a
+                };
+                let (converted, fits) = self.exact(whole, to);
+                Some(self.some_if(fits, Val::Scalar(converted)))
             }
             Builtin::try_from | Builtin::try_into
                 if ty.adt()? == &RESULT && to.is_integer() && self.scalar_of(a).is_integer() =>

@@ -26,6 +26,16 @@ impl Lowerer<'_, '_> {
             B::is_ok | B::is_err if is_option => false,
             B::is_some | B::is_ok => return Ok(Some(Val::Scalar(holds))),
             B::is_none | B::is_err => return Ok(Some(Val::Scalar(self.builder.not(holds)))),
+            B::take if is_option && args.is_empty() => {
+                let (old, none) = (self.read(place)?, self.none());
+                return self.write(place, none).map(|()| Some(old));
+            }
+            B::flatten if is_option => {
+                return self
+                    .read(place)
+                    .and_then(|outer| self.if_some(outer, |_, inner| Ok(inner)))
+                    .map(Some);
+            }
             B::unwrap_or_default => Self::knows_default(detail),
             B::copied | B::cloned => self.can_copy_payload(place, success, builtin == B::cloned)?,
             B::unwrap | B::expect | B::unwrap_or | B::unwrap_or_else | B::or | B::or_else => true,

@@ -3,30 +3,58 @@
 use forall_ir::{CompareOp, Scalar, Value};
 
 use super::Builtin;
-use crate::RESULT;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
+use crate::{RESULT, Trait};
 
 /// The variants of `Ordering`.
 const LESS: usize = 0;
+const EQUAL: usize = 1;
 const GREATER: usize = 2;
 
 impl Lowerer<'_, '_> {
-    /// Whether what the first reference points to comes before what the second does.
-    fn is_less(&mut self, a: Val, b: Val) -> Lowered<Value> {
-        self.is_greater(b, a)
+    /// The methods of `Ordering`.
+    pub(super) fn ordering_method(
+        &mut self,
+        builtin: Builtin,
+        order: Val,
+        args: &[Val],
+    ) -> Lowered<Option<Val>> {
+        let variant = self
+            .read_part(&Place::Value(order.clone()), 0)
+            .and_then(|variant| self.as_scalar(variant))?;
+        let equal = self.variant_number(EQUAL);
+        let (op, a, b) = match (builtin, args) {
+            (Builtin::then | Builtin::then_with, [other]) => {
+                let is_tie = self.builder.compare(CompareOp::Eq, variant, equal);
+                let decide = |this: &mut Self, is_tie: bool| match (is_tie, builtin) {
+                    (true, Builtin::then_with) => this.call(other, Vec::new()),
+                    _ => Ok(if is_tie { other } else { &order }.clone()),
+                };
+                return self.choose(is_tie, decide).map(Some);
+            }
+            (Builtin::reverse, _) => return Ok(Some(self.ordering(equal, variant))),
+            (Builtin::is_eq, _) => (CompareOp::Eq, variant, equal),
+            (Builtin::is_ne, _) => (CompareOp::Ne, variant, equal),
+            (Builtin::is_lt, _) => (CompareOp::Lt, variant, equal),
+            (Builtin::is_le, _) => (CompareOp::Le, variant, equal),
+            (Builtin::is_gt, _) => (CompareOp::Lt, equal, variant),
+            (Builtin::is_ge, _) => (CompareOp::Le, equal, variant),
+            _ => return Ok(None),
+        };
+        Ok(Some(Val::Scalar(self.builder.compare(op, a, b))))
     }
 
     pub(super) fn sort(&mut self, builtin: Builtin, sequence: &Place, args: &[Val]) -> Lowered {
         let (slice, by) = (self.slice(sequence)?, args.first().cloned());
-        let is_by_key = matches!(builtin, Builtin::sort_by_key | Builtin::sort_unstable_by_key);
+        let is_by_key = builtin.name().ends_with("_key");
         let is_less = self.native(move |this, pair| {
             let (a, b) = (pair[0].clone(), pair[1].clone());
             let is_less = match &by {
-                None => this.is_less(a, b),
+                None => this.is_less(Trait::PartialOrd, a, b),
                 Some(key) if is_by_key => {
                     let (a, b) = (this.call(key, vec![a])?, this.call(key, vec![b])?);
-                    this.is_less(a, b)
+                    this.is_less(Trait::PartialOrd, a, b)
                 }
                 Some(compare) => this
                     .call(compare, pair)
@@ -82,7 +110,10 @@ impl Lowerer<'_, '_> {
                 (_, [sought, key]) => (this.call(key, vec![item])?, sought.clone()),
                 _ => (item, args[0].clone()),
             };
-            Ok([this.is_greater(key.clone(), sought.clone())?, this.is_less(key, sought)?])
+            Ok([
+                this.is_greater(Trait::Ord, key.clone(), sought.clone())?,
+                this.is_less(Trait::Ord, key, sought)?,
+            ])
         };
         let probe = compare.clone();
         let is_greater = self.native(move |this, index| {

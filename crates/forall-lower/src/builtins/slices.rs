@@ -45,6 +45,26 @@ impl Lowerer<'_, '_> {
             (B::get | B::get_mut, &[Val::Scalar(index)]) => {
                 self.get(sequence, index, len, mutable)?
             }
+            (B::from | B::into, []) if matches!(detail, Info::Type(Ty::Vector(element), _) if element.clones_by_parts()) => {
+                self.slice(sequence).and_then(|slice| self.cloned_vector(&slice))?
+            }
+            (B::concat, []) => {
+                let (element, none) = (self.element_of(detail)?, self.builder.index(0));
+                let whole = self.empty_vector(&element, none);
+                let whole = self.variable("a collected vector", whole)?;
+                self.count_up(len, false, &mut |this, index| {
+                    let part = Val::reference(this.item(sequence.clone(), index)?, false);
+                    this.vector_method(B::extend_from_slice, &whole, &[part], detail).map(drop)
+                })?;
+                self.read(&whole)?
+            }
+            (B::fill_with, [make]) => {
+                let fill = &mut |this: &mut Self, index: Value| {
+                    let value = this.call(make, Vec::new())?;
+                    this.item(sequence.clone(), index).and_then(|item| this.write(&item, value))
+                };
+                self.count_up(len, false, fill).map(|()| Val::UNIT)?
+            }
             (B::to_vec, []) => self.slice(sequence).and_then(|slice| self.cloned_vector(&slice))?,
             (B::reverse, []) => {
                 let half = self.builder.binary_with(BinaryOp::Div, len, 2);

@@ -5,7 +5,7 @@ use forall_ir::{BinaryOp, CompareOp, Constant, Message, Scalar, Value};
 use super::Builtin;
 use crate::iterators::{Demand, Iter};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Memory, Place, Slice, Val};
+use crate::val::{Kind, Memory, Opaque, Place, Slice, Val};
 use crate::{Info, Ty};
 
 impl Lowerer<'_, '_> {
@@ -65,6 +65,28 @@ impl Lowerer<'_, '_> {
                     this.fill(&Place::Value(Val::Slice(room)), more, value, cloner)
                 })?
             }
+            (B::shrink_to_fit, []) => Val::UNIT,
+            (B::resize_with, &[Val::Scalar(wanted), ref make]) => {
+                self.truncate(place, len, wanted)?;
+                let push = &mut |this: &mut Self, _| {
+                    this.call(make, Vec::new()).and_then(|value| this.push(place, value)).map(drop)
+                };
+                self.range_loop([len, wanted], false, false, push).map(|()| Val::UNIT)?
+            }
+            (B::split_off, &[Val::Scalar(at)]) => {
+                self.check_position("`at` split", CompareOp::Le, [at, len]);
+                self.take_out(
+                    place,
+                    Val::Group(
+                        Kind::Range { inclusive: false },
+                        vec![Val::Scalar(at), Val::Absent],
+                    ),
+                )?
+            }
+            (B::drain, [range]) => {
+                let taken = self.take_out(place, range.clone())?;
+                Val::Iterator(Opaque(self.iterator(taken)?))
+            }
             (B::extend, [items]) => {
                 self.iterator(items.clone()).and_then(|items| self.extend(place, &items))?
             }
@@ -109,6 +131,22 @@ impl Lowerer<'_, '_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// Removes the elements in a range, and gives a vector of them.
+    fn take_out(&mut self, place: &Place, range: Val) -> Lowered {
+        let vector = self.view(place)?;
+        let part = self
+            .index(Place::Value(Val::Slice(vector.clone())), range)
+            .and_then(|part| self.slice(&part))?;
+        let (taken, start) =
+            (self.serial_copy(&part)?, self.builder.sub(part.offset, vector.offset));
+        let len = self.builder.sub(vector.len, part.len);
+        self.range_loop([start, len], false, false, &mut |this, to| {
+            let from = this.builder.add(to, part.len);
+            this.move_item(&vector, from, to)
+        })?;
+        self.set_len(place, len).map(|_| taken)
     }
 
     fn truncate(&mut self, place: &Place, len: Value, most: Value) -> Lowered {

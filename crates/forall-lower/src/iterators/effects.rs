@@ -55,19 +55,24 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         function: &Val,
         inspect: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
-        self.trial(|this, _| {
-            this.drive(&items.serial(), false, Demand::Next, &mut |this, item| {
-                this.call(function, vec![item]).and_then(|result| inspect(this, result))
-            })
+        self.try_items(items, &mut |this, item| {
+            this.call(function, vec![item]).and_then(|result| inspect(this, result))
         })
-        .map(drop)
+    }
+
+    /// The same for the items themselves.
+    pub(super) fn try_items(&mut self, items: &Iter, inspect: Consumer<'_, 's, 'l>) -> Lowered<()> {
+        self.trial(|this, _| this.drive(&items.serial(), false, Demand::Next, inspect)).map(drop)
     }
 
     /// Whether it surely makes its items with no effect: it has no closure, and cannot overflow.
     pub(super) fn is_inert(&self, iterator: &Iter) -> bool {
         !iterator.any(&|part| match part {
             Iter::From(_) => self.checks_overflow(),
-            _ => matches!(part, Iter::Apply(..) | Iter::Calling(_)),
+            _ => matches!(
+                part,
+                Iter::Apply(..) | Iter::Calling(_) | Iter::Pulled { .. } | Iter::Cursor { .. }
+            ),
         })
     }
 

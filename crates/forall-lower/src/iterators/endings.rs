@@ -58,6 +58,8 @@ impl Iter {
             | Self::Apply(Adaptor::Map, ..) => false,
             Self::From(_)
             | Self::Once(_)
+            | Self::Pulled { .. }
+            | Self::Cursor { .. }
             | Self::Visit { .. }
             | Self::Rev(_)
             | Self::Take(..)
@@ -139,7 +141,11 @@ impl Lowerer<'_, '_> {
                     self.saturating_position(BinaryOp::Mul, len, each)
                 })
             }
-            Iter::Apply(..) | Iter::Once(_) | Iter::Visit { .. } => None,
+            Iter::Apply(..)
+            | Iter::Once(_)
+            | Iter::Visit { .. }
+            | Iter::Pulled { .. }
+            | Iter::Cursor { .. } => None,
         })
     }
 

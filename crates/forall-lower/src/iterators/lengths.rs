@@ -70,7 +70,11 @@ impl Lowerer<'_, '_> {
                     Length::Count(self.builder.binary(BinaryOp::Min, a, b))
                 }
             },
-            Iter::Chain(..) | Iter::Once(_) | Iter::Visit { .. } => {
+            Iter::Chain(..)
+            | Iter::Once(_)
+            | Iter::Visit { .. }
+            | Iter::Pulled { .. }
+            | Iter::Cursor { .. } => {
                 unreachable!("it has no length")
             }
         }

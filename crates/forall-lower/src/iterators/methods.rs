@@ -7,8 +7,8 @@ use forall_ir::{BinaryOp, CompareOp, Constant, Scalar, Value};
 use super::{Adaptor, Demand, Iter, Length};
 use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Opaque, Place, Val};
-use crate::{Info, Ty};
+use crate::val::{Kind, Opaque, Place, Val};
+use crate::{Info, Trait, Ty};
 
 impl Lowerer<'_, '_> {
     pub fn iterator_method(
@@ -23,6 +23,11 @@ impl Lowerer<'_, '_> {
         };
         let adapted = match (builtin, &args[..]) {
             (Builtin::into_iter, []) => return Ok(Some(Val::Iterator(Opaque(items)))),
+            (Builtin::by_ref, []) => {
+                return self.resumable(&items).map(|items| {
+                    Some(Val::reference(Place::Value(Val::Iterator(Opaque(items))), true))
+                });
+            }
             (Builtin::rev, []) => items.reversed().ok_or_else(|| {
                 self.refusal(
                     "a kernel cannot reverse this iterator: call `rev` earlier in the chain",
@@ -50,6 +55,7 @@ impl Lowerer<'_, '_> {
             (Builtin::filter_map, [function]) => apply(Adaptor::FilterMap, function),
             (Builtin::flat_map, [function]) => apply(Adaptor::FlatMap, function),
             (Builtin::take_while, [function]) => apply(Adaptor::TakeWhile, function),
+            _ if let Some(adapted) = self.composed_adaptor(builtin, &items, &args)? => adapted,
             _ => return self.consume(builtin, &items, &args, detail),
         };
         if let Iter::Skip(..) | Iter::StepBy(..) = adapted {
@@ -66,6 +72,35 @@ impl Lowerer<'_, '_> {
         detail: &Info,
     ) -> Lowered<Option<Val>> {
         Ok(Some(match (builtin, args) {
+            (Builtin::len, []) if let Iter::Cursor { front, back, .. } = **items => {
+                let [first, end] = [front, back].map(|variable| self.builder.get(variable));
+                Val::Scalar(self.builder.sub(end, first))
+            }
+            (Builtin::next_back, [])
+                if let Iter::Cursor { ref items, front, back } = **items
+                    && !items.calls_beyond_the_end() =>
+            {
+                self.step_cursor(items, [front, back], false)?
+            }
+            (Builtin::next_back, []) if let Some(reversed) = items.reversed() => {
+                self.first(&reversed)?
+            }
+            (Builtin::peek, []) if let Iter::Pulled { peek: Some(peek), .. } = &**items => {
+                self.call(peek, Vec::new())?
+            }
+            (Builtin::nth, &[Val::Scalar(count)]) => {
+                self.require_passable(&Iter::Skip(items.clone(), count))?;
+                self.after_skipping(items, count)?
+            }
+            (Builtin::find_map, [function]) => {
+                self.first(&Iter::Apply(Adaptor::FilterMap, items.clone(), function.clone()))?
+            }
+            (Builtin::unzip | Builtin::partition, _) => {
+                self.collect_two(items, args.first(), detail)?
+            }
+            (Builtin::sum | Builtin::product, []) if let &Info::Overload(kernel) = detail => {
+                self.call_kernel(kernel, vec![Val::Iterator(Opaque(items.clone()))])?
+            }
             (Builtin::len, []) if items.has_length() => Val::Scalar(self.iterator_len(items)),
             (Builtin::for_each, [function]) => {
                 self.fold(items, Val::UNIT, |this, _, item| this.call(function, vec![item]))?
@@ -86,7 +121,7 @@ impl Lowerer<'_, '_> {
             (Builtin::sum | Builtin::product, []) => {
                 let &Info::Type(Ty::Scalar(scalar), _) = detail else {
                     return self.refuse(
-                        "in a kernel, `sum` and `product` give numbers: use `fold` for other types",
+                        "this `Sum` or `Product` is not known to be marked `#[kernel]`: mark its `impl`, or use `fold`",
                     );
                 };
                 let op = if builtin == Builtin::sum { BinaryOp::Add } else { BinaryOp::Mul };
@@ -115,7 +150,9 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::last, []) => self.reduce(items, false, |_, _, item| Ok(item))?,
             (Builtin::min | Builtin::max, []) => {
-                self.extreme_of_all(items, builtin == Builtin::min, &Self::is_greater)?
+                self.extreme_of_all(items, builtin == Builtin::min, &|this, a, b| {
+                    this.is_greater(Trait::Ord, a, b)
+                })?
             }
             (Builtin::min_by | Builtin::max_by, [function]) => {
                 self.extreme_of_all(items, builtin == Builtin::min_by, &|this, best, item| {
@@ -136,7 +173,10 @@ impl Lowerer<'_, '_> {
         }))
     }
 
-    fn first(&mut self, items: &Iter) -> Lowered {
+    pub(super) fn first(&mut self, items: &Iter) -> Lowered {
+        if let Iter::Pulled { .. } | Iter::Cursor { .. } = items {
+            return self.pull(items);
+        }
         let end = self.new_target();
         self.labelled(end, |this| {
             this.drive(items, true, Demand::Next, &mut |this, item| {
@@ -233,6 +273,40 @@ impl Lowerer<'_, '_> {
         self.extend(&vector, items).and_then(|_| self.read(&vector))
     }
 
+    /// `partition` by this `test`, or else `unzip`.
+    fn collect_two(&mut self, items: &Iter, test: Option<&Val>, pair: &Info) -> Lowered {
+        let (types, none) = (
+            if let Info::Type(pair, _) = pair { pair.children() } else { Vec::new() },
+            self.builder.index(0),
+        );
+        let [a, b] = [0, 1].map(|side| {
+            let element = self.element_of(
+                &types.get(side).map_or(Info::None, |&ty| Info::Type(ty.clone(), "")),
+            )?;
+            let vector = self.empty_vector(&element, none);
+            self.variable("a collected vector", vector)
+        });
+        let vectors = [a?, b?];
+        self.drive(&items.serial(), false, Demand::Fold, &mut |this, item| {
+            let Some(test) = test else {
+                let pair = Place::Value(item);
+                return (0..2).try_for_each(|side| {
+                    this.read_part(&pair, side)
+                        .and_then(|part| this.extend(&vectors[side], &Iter::Once(part)))
+                        .map(drop)
+                });
+            };
+            let holds = this
+                .call(test, vec![item.clone().borrowed()])
+                .and_then(|holds| this.as_scalar(holds))?;
+            this.choose(holds, |this, holds| {
+                this.extend(&vectors[usize::from(!holds)], &Iter::Once(item.clone()))
+            })
+            .map(drop)
+        })?;
+        self.read(&Place::Group(Kind::Tuple, vectors.into()))
+    }
+
     fn extreme_of_all(
         &mut self,
         items: &Rc<Iter>,
@@ -261,7 +335,8 @@ impl Lowerer<'_, '_> {
         let found =
             Place::Value(self.extreme_of_all(&keyed.into(), is_min, &|this, best, item| {
                 let a = this.read_part(&Place::Value(best), 0)?;
-                this.read_part(&Place::Value(item), 0).and_then(|b| this.is_greater(a, b))
+                this.read_part(&Place::Value(item), 0)
+                    .and_then(|b| this.is_greater(Trait::Ord, a, b))
             })?);
         let is_some = self.is_variant(&found, 1)?;
         self.choose(is_some, |this, is_some| {
@@ -271,19 +346,6 @@ impl Lowerer<'_, '_> {
             let item = this.payload(&found, 1).and_then(|pair| this.read_part(&pair, 1))?;
             Ok(this.some(item))
         })
-    }
-
-    pub fn is_greater(&mut self, a: Val, b: Val) -> Lowered<Value> {
-        let (a, b) = (self.dereferenced(a)?, self.dereferenced(b)?);
-        if [&a, &b]
-            .iter()
-            .any(|side| self.insight(side, crate::Trait::Ord) != crate::impls::Insight::Derived)
-        {
-            return self.refuse(
-                "this `Ord` is not derived: use `min_by` or `max_by`, with `|a, b| a.cmp(b)`",
-            );
-        }
-        self.compare(CompareOp::Lt, b, a)
     }
 
     /// Whether an item ends a search.

@@ -3,11 +3,13 @@
 //! One that knows its length and can give any item is *indexed*, and becomes one counted loop.
 //! Any other pushes its items through its adaptors.
 
+mod composed;
 mod effects;
 mod endings;
 mod lengths;
 mod methods;
 mod parallel;
+mod pulling;
 mod zips;
 
 use std::rc::Rc;
@@ -19,7 +21,7 @@ use self::lengths::Length;
 use self::parallel::Grid;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Slice, Val};
-use crate::{Direction, Info, OPTION, messages};
+use crate::{Direction, Info, OPTION, RESULT, messages};
 
 #[derive(Clone)]
 pub enum Iter {
@@ -47,6 +49,17 @@ pub enum Iter {
     },
     Grid(Grid),
     Once(Val),
+    /// It has state. Each function takes nothing and gives an `Option`.
+    Pulled {
+        next: Val,
+        peek: Option<Val>,
+    },
+    /// The indexed `items` from one position to another, both in variables.
+    Cursor {
+        items: Rc<Iter>,
+        front: Value,
+        back: Value,
+    },
     /// An indexed iterator whose items may be made in any order.
     Parallel {
         core: Rc<Iter>,
@@ -100,7 +113,7 @@ impl Iter {
             Self::Range { .. } | Self::From(_) | Self::Elements { .. } | Self::Pieces { .. } => {
                 Vec::new()
             }
-            Self::Grid(_) | Self::Once(_) => Vec::new(),
+            Self::Grid(_) | Self::Once(_) | Self::Pulled { .. } | Self::Cursor { .. } => Vec::new(),
             Self::Visit { positions, items, .. } => vec![positions, items],
             Self::Rev(inner)
             | Self::Skip(inner, _)
@@ -125,6 +138,8 @@ impl Iter {
             | Self::Elements { .. }
             | Self::Pieces { .. }
             | Self::Grid(_)
+            | Self::Pulled { .. }
+            | Self::Cursor { .. }
             | Self::Once(_) => Vec::new(),
             Self::Rev(inner)
             | Self::Skip(inner, _)
@@ -150,10 +165,11 @@ impl Iter {
     }
 
     fn has_length(&self) -> bool {
-        !self.any(&|part| match part {
-            Self::Apply(adaptor, ..) => *adaptor != Adaptor::Map,
-            _ => matches!(part, Self::Chain(..) | Self::Once(_) | Self::Visit { .. }),
-        })
+        !self.has_state()
+            && !self.any(&|part| match part {
+                Self::Apply(adaptor, ..) => *adaptor != Adaptor::Map,
+                _ => matches!(part, Self::Chain(..) | Self::Once(_) | Self::Visit { .. }),
+            })
     }
 
     /// Of an iterator that `has_length`.
@@ -173,7 +189,7 @@ impl Iter {
             | Self::Elements { .. }
             | Self::Pieces { .. }
             | Self::Grid(_) => true,
-            Self::Once(_) | Self::Visit { .. } => false,
+            Self::Once(_) | Self::Visit { .. } | Self::Pulled { .. } | Self::Cursor { .. } => false,
             Self::Rev(inner)
             | Self::Take(inner, _)
             | Self::Enumerate(inner)
@@ -226,7 +242,12 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         let place = self.autoderef(Place::Value(value))?;
         Ok(Rc::new(match (self.sequence_len(&place), &place, by_ref) {
             (Some(len), ..) => Iter::Elements { sequence: place, len, by_ref },
-            (_, Place::Value(Val::Iterator(iterator)), None) => return Ok(iterator.0.clone()),
+            (_, Place::Value(Val::Iterator(iterator)), None) => {
+                return Ok(self.remainder(&iterator.0));
+            }
+            (_, Place::Value(Val::Iterator(iterator)), _) if iterator.0.has_state() => {
+                return Ok(iterator.0.clone());
+            }
             (_, Place::Value(Val::Group(Kind::Range { inclusive }, bounds)), None)
                 if let Val::Scalar(start) = bounds[0] =>
             {
@@ -235,12 +256,27 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     _ => Iter::From(start),
                 }
             }
-            _ => {
-                return self.refuse(
-                    "a kernel can loop over ranges, arrays, slices and their iterators, each taken by value and used once, and over a `forall`",
-                );
-            }
+            _ => return self.other_iterator(place, by_ref).map(Rc::new),
         }))
+    }
+
+    fn other_iterator(&mut self, place: Place, by_ref: Option<bool>) -> Lowered<Iter> {
+        if let Some((Kind::Enum(adt), _)) = self.aggregate(&place)
+            && [&OPTION, &RESULT].contains(&adt)
+        {
+            return Ok(self.optional_item(place, *adt == OPTION, by_ref));
+        }
+        let own = if by_ref.is_some() {
+            place
+        } else {
+            self.read(&place).and_then(|value| self.variable("an iterator", value))?
+        };
+        self.advancing(own).ok_or_else(|| {
+            self.refusal(
+                "a kernel cannot go through this. An `impl Iterator` needs `#[kernel]`, and no bounds that its type lacks. \
+                 In place of `IntoIterator`, write a method that returns `impl Iterator`",
+            )
+        })
     }
 
     pub fn checkpointed(&mut self, steps: Val, snapshots: Value) -> Lowered {
@@ -322,7 +358,12 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             Iter::Apply(_, inner, function) => self
                 .item_at(inner, number, has_leapt)
                 .and_then(|item| self.call(function, vec![item]))?,
-            Iter::Chain(..) | Iter::Checkpointed(..) | Iter::Once(_) | Iter::Visit { .. } => {
+            Iter::Chain(..)
+            | Iter::Checkpointed(..)
+            | Iter::Once(_)
+            | Iter::Visit { .. }
+            | Iter::Pulled { .. }
+            | Iter::Cursor { .. } => {
                 unreachable!("not indexed")
             }
         })
@@ -361,7 +402,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         demand: Demand,
         consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
-        let is_parallel = !leaves && iterator.is_parallel();
+        let is_parallel = !leaves && iterator.is_parallel() && !iterator.has_state();
         // The loop is over the core alone, so that a grid keeps its axes.
         let is_indexed = iterator.is_indexed(true) && !(is_parallel && iterator.is_itemwise());
         match iterator {
@@ -369,6 +410,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 self.drive_in_parallel(iterator, consume)?;
                 self.finish(iterator, demand)
             }
+            Iter::Pulled { .. } | Iter::Cursor { .. } => self.drive_by_pulling(iterator, consume),
             Iter::Once(item) => consume(self, item.clone()),
             &Iter::Visit { ref positions, ref items, are_numbered } => {
                 self.drive(positions, leaves, Demand::Next, &mut |this, position| {
@@ -443,6 +485,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 })
             }
             Iter::Take(inner, count) => self.drive_take(iterator, inner, *count, demand, consume),
+            Iter::Zip(a, b) if !a.is_indexed(true) && !b.is_indexed(true) => {
+                self.resumable(iterator).and_then(|pairs| self.drive_by_pulling(&pairs, consume))
+            }
             Iter::Zip(a, b) => self.drive_zip(iterator, [a, b], demand, consume),
             Iter::Apply(adaptor, inner, function) => {
                 self.drive_through(*adaptor, inner, function, leaves, demand, consume)

@@ -17,9 +17,6 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     ) -> Lowered<()> {
         let first_pushes = b.is_indexed(true);
         let (pushed, indexed) = if first_pushes { (a, b) } else { (b, a) };
-        if !indexed.is_indexed(true) {
-            return self.refuse("in a kernel, one side of a `zip` must have a known length, so no `filter` or the like");
-        }
         let counting = self.counting(zip, demand)?;
         let len = self.iterator_len(indexed);
         let end = self.new_target();

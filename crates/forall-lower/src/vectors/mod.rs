@@ -214,7 +214,7 @@ impl Lowerer<'_, '_> {
         Ok(Val::Slice(vector))
     }
 
-    fn serial_copy(&mut self, elements: &Slice) -> Lowered {
+    pub fn serial_copy(&mut self, elements: &Slice) -> Lowered {
         let copy = self.new_vector(&elements.row.ty, elements.len);
         let [from, to] = [elements, &copy].map(|slice| Place::Value(Val::Slice(slice.clone())));
         self.copy_items(&from, &to, copy.len).map(|()| Val::Slice(copy))

@@ -12,6 +12,7 @@ use syn::{
 
 use super::expr::bare;
 use super::helpers::generic_fallback;
+use super::methods::marked_or_type;
 use super::patterns::{is_constant, last_name};
 use super::{Recorder, located};
 use crate::methods::path_sibling;
@@ -20,11 +21,27 @@ use crate::signature::is_primitive;
 use crate::source::declares_trait;
 
 /// Free functions that may be built in. The item's own path tells lowering whether they are.
-const FREE_BUILTINS: [&str; 7] =
-    ["swap", "replace", "take", "min", "max", "from_fn", "checkpointed"];
+const FREE_BUILTINS: [&str; 14] = [
+    "once",
+    "repeat",
+    "repeat_n",
+    "repeat_with",
+    "successors",
+    "zip",
+    "cast",
+    "swap",
+    "replace",
+    "take",
+    "min",
+    "max",
+    "from_fn",
+    "checkpointed",
+];
 /// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
-const LIBRARY_OWNERS: [&str; 25] = [
+const LIBRARY_OWNERS: [&str; 27] = [
+    "AsPrimitive",
+    "Num",
     "Array",
     "Vec",
     "Domain",
@@ -215,7 +232,7 @@ impl Recorder {
             let slots = std::iter::once(quote!(#result)).chain(mentions.clone());
             slots.map(move |slot| quote!((&&&&__forall::pair(#owner, #slot.peel())).__unify();))
         });
-        let is_builtin = Builtin::named(&name.unraw().to_string()).is_some()
+        let is_builtin = (Builtin::named(&name.unraw().to_string()).is_some() || is_constant(name))
             && (is_associated(path) || is_one_of(name, &FREE_BUILTINS));
         let info = self.info(quote_spanned!(span=> {
             #(#unifications)*
@@ -223,8 +240,11 @@ impl Recorder {
         }));
         let detail = match arity {
             _ if !is_builtin => None,
-            None | Some(0) if name == "default" => Some(quote!((&&&#result).__default_impl())),
-            Some(1) if name == "take" => Some(quote!((&&&#result).__default_impl())),
+            None | Some(0) if name == "default" => Some(quote!((&&&&#result).__default_impl())),
+            Some(1) if name == "take" => Some(quote!((&&&&#result).__default_impl())),
+            None | Some(1) if name == "from" => {
+                Some(marked_or_type("From", &result, quote!(__forall::operators::only(#signature))))
+            }
             Some(0) => Some(quote!((&&#item).nullary())),
             _ => Some(quote!((&&#result).optional_type())),
         };
@@ -258,7 +278,13 @@ impl Recorder {
             {
                 self.expr(&mut call.func)
             }
-            Expr::Path(path) if is_capitalized(last_name(&path.path)) => {
+            // num-traits has functions such as `T::PI()`.
+            Expr::Path(path)
+                if is_capitalized(last_name(&path.path))
+                    && !(arity == 0
+                        && is_associated(path)
+                        && is_constant(last_name(&path.path))) =>
+            {
                 let item = self.tie(&mut call.func);
                 let (function, ty) =
                     (self.info(quote!(__forall::function_name(#item))), self.optional_type(expr));

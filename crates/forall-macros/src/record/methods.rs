@@ -1,6 +1,6 @@
 //! Method calls. `forall`'s `methods` and `rivals` say what the probes find.
 
-use forall_tree::{Callee, Expr as E, Family, is_number_method};
+use forall_tree::{Builtin, Callee, Expr as E, Family, is_number_method};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -10,18 +10,29 @@ use syn::{Expr, ExprMethodCall, Ident};
 use super::Recorder;
 use super::expr::bare;
 use crate::methods::method_sibling;
-use crate::source::types_with_private_method;
+use crate::source::types_with_method;
 
 /// Built-ins that return whatever type the context asks for.
-const CONVERSIONS: [&str; 8] =
-    ["collect", "exact", "into", "try_into", "sum", "product", "to_f32", "to_f64"];
+const CONVERSIONS: [&str; 7] =
+    ["collect", "unzip", "partition", "concat", "exact", "try_into", "as_"];
 
 /// The slots of a call's types.
 struct Slots {
+    /// The receiver as it is written.
+    whole: TokenStream,
     /// Behind its references.
     subject: Ident,
     args: Vec<Ident>,
     result: Ident,
+}
+
+/// The marked `impl` of std's trait `kind` for the type of `result`, or else that type.
+pub fn marked_or_type(kind: &str, result: &Ident, right: TokenStream) -> TokenStream {
+    let kind = format_ident!("{kind}");
+    quote!(__forall::operators::MarkedOr(
+        (&&__forall::operands(__forall::operators::#kind, #result, #right)).__marking(),
+        (&&#result).optional_type(),
+    ))
 }
 
 impl Recorder {
@@ -41,12 +52,11 @@ impl Recorder {
         let arg_slots = call.args.iter_mut().map(tie).collect();
         let name = call.method.clone();
         let text = call.method.unraw().to_string();
-        self.private_methods
-            .entry(text.clone())
-            .or_insert_with(|| types_with_private_method(&name));
+        self.private_methods.entry(text.clone()).or_insert_with(|| types_with_method(&name, false));
         let span = Span::call_site().located_at(name.span());
         let [subject, result, candidate, facts] = [(); 4].map(|()| self.slot(span));
-        let slots = Slots { subject, args: arg_slots, result };
+        let whole = (text == "into").then(|| self.tie_place(&mut call.receiver));
+        let slots = Slots { whole: quote!(#whole), subject, args: arg_slots, result };
         let Slots { subject, result, .. } = &slots;
         let [receiver, peeled, origin, number, starts, holder] = [(); 6].map(|()| self.temporary());
 
@@ -62,7 +72,8 @@ impl Recorder {
         );
         let builtin = Family::of(&text, slots.args.len()).map_or(quote!(__forall::Nothing), |family| {
             let family = format_ident!("{}", format!("{family:?}"));
-            quote!((&&&&__forall::families::question(__forall::families::#family, #subject)).__builtin())
+            let facts = (family == "AsPrimitive").then(|| quote!((__forall::families::Witness.as_(), #result)));
+            quote!((&&&&__forall::families::question(__forall::families::#family #facts, #subject)).__builtin())
         });
         let guards = self.helpers.add_guards(&name, slots.args.len());
         let [first, second, last, outer, third] =
@@ -106,14 +117,18 @@ impl Recorder {
     fn method_detail(
         &mut self,
         name: &str,
-        Slots { subject, args, result }: &Slots,
+        Slots { whole, subject, args, result }: &Slots,
     ) -> Option<usize> {
         let detail = match name {
             "clone" => quote!((&&&#subject).__clone_impl()),
             "fill" | "resize" => args.last().map(|value| quote!((&&&#value).__clone_impl()))?,
             "unwrap" | "expect" => quote!((&&#subject).error_format()),
-            "unwrap_or_default" => quote!((&&&#result).__default_impl()),
-            _ => CONVERSIONS.contains(&name).then(|| quote!((&&#result).optional_type()))?,
+            "unwrap_or_default" => quote!((&&&&#result).__default_impl()),
+            "into" => marked_or_type("From", result, quote!(#whole)),
+            "sum" => marked_or_type("Sum", result, quote!((&&#subject).__item_type())),
+            "product" => marked_or_type("Product", result, quote!((&&#subject).__item_type())),
+            _ => (CONVERSIONS.contains(&name) || Builtin::named(name).is_some_and(Builtin::casts))
+                .then(|| quote!((&&#result).optional_type()))?,
         };
         Some(self.info(detail))
     }

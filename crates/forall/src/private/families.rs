@@ -9,8 +9,8 @@ use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
 use super::methods::{Builtin, Nothing};
 use super::rivals::takes::{
-    Anything, ByValue, Forwarded, Innermost, Mutable, Shared, Unsized, UnsizedMut, Unsizing,
-    UnsizingMut,
+    Anything, ByValue, Forwarded, Innermost, Lendable, Mutable, Shared, Unsized, UnsizedMut,
+    Unsizing, UnsizingMut,
 };
 use super::{Slot, dead};
 
@@ -20,7 +20,7 @@ macro_rules! families {
     )*};
 }
 
-families!(Float FloatOnly TotalCmp ToFloat Sign Number Bits IntegerOnly Bool Extreme Cmp PartialCmp Clone Conversion);
+families!(Float FloatOnly TotalCmp ToPrimitive Zero Checked Ordering Sign Number Bits IntegerOnly Bool Extreme Cmp PartialCmp Clone Conversion);
 families!(Optional OptionalRef OptionalMut Map Filter);
 families!(Len IsEmpty Contains AsSlice AsMutSlice Slice SliceMut Resize Last IntoIter Iterator IteratorMut Array Domain Shape);
 
@@ -66,12 +66,13 @@ macro_rules! members {
 members! {
     Own {
         [T: AnyFloat] T: Float | FloatOnly | Extreme => ByValue true, TotalCmp => Shared true;
-        [T: AnyInteger] T: Bits => ByValue true, IntegerOnly => ByValue;
+        [T: AnyInteger] T: Bits => ByValue true, IntegerOnly | Checked => ByValue;
         [T: AnyNumber] T: Sign | Number => ByValue;
         [] bool: Bool => ByValue;
+        [] std::cmp::Ordering: Bool | Ordering | SliceMut => ByValue;
         [T] Option<T>: Optional | Map | Filter => ByValue, OptionalRef => Shared, OptionalMut => Mutable;
         [T, E] Result<T, E>: Optional | Map | Filter => ByValue, OptionalRef => Shared, OptionalMut => Mutable;
-        [T] [T]: Len | IsEmpty => Unsized true, Contains | Slice | Last => Unsized, SliceMut => UnsizedMut, IntoIter => Innermost;
+        [T] [T]: Len | IsEmpty => Unsized true, Contains | Slice | Last => Unsized, SliceMut => UnsizedMut, IntoIter | Conversion => Innermost;
         [T, const N: usize] [T; N]:
             Len | IsEmpty => Unsizing true, Contains | Slice | Last => Unsizing, SliceMut => UnsizingMut,
             Map => ByValue, AsSlice => Shared, AsMutSlice => Mutable, IntoIter => Innermost;
@@ -87,13 +88,15 @@ members! {
         [const N: usize] crate::Domain<N>: Domain | Shape | Contains => ByValue true, Extreme => ByValue;
     }
     FirstBound {
-        [T: num_traits::Float] T: Float | Sign | Extreme => ByValue, ToFloat => Shared;
-        [T: num_traits::PrimInt] T: Bits => ByValue;
+        [T: num_traits::Float] T: Float | Sign | Extreme => ByValue;
+        [T: num_traits::ToPrimitive] T: ToPrimitive => Shared;
+        [T: num_traits::Zero] T: Zero => Shared;
+        [T: num_traits::PrimInt] T: Bits => ByValue, Checked => Shared;
         [T: Ord] T: Cmp => Forwarded;
         [T: PartialOrd] T: PartialCmp => Forwarded;
         [T: std::clone::Clone] T: Clone => Forwarded;
         [T] T: Conversion => Anything;
-        [T: std::iter::Iterator] T: Iterator | Map | Filter | Last => ByValue, IteratorMut => Mutable;
+        [T: std::iter::Iterator] T: Iterator | Map | Filter | Last => Lendable, IteratorMut => Mutable;
         [T: IntoIterator] T: IntoIter => Innermost;
         [T: ExactSizeIterator] T: Len => Shared;
     }
@@ -103,9 +106,42 @@ members! {
     }
 }
 
-/// A float has these only if `ToPrimitive` is in scope, and a user's trait is the likelier source.
-impl<T: AnyFloat> Member<Own, ToFloat> for T {
+/// A number has these only if their trait is in scope, and a user's trait is the likelier source.
+impl<T: AnyNumber> Member<Own, ToPrimitive> for T {
     type Candidate = Nothing;
+}
+
+impl<T: AnyNumber> Member<Own, Zero> for T {
+    type Candidate = Nothing;
+}
+
+/// With what `as_` gives on a `Witness`, and the type that it converts to.
+pub struct AsPrimitive<Scope, U>(pub Scope, pub Slot<U>);
+
+/// Its `as_` gives a `Witness` where num-traits' trait is in scope, and else `()`.
+#[derive(std::clone::Clone, Copy)]
+pub struct Witness;
+
+impl num_traits::AsPrimitive<Witness> for Witness {
+    fn as_(self) -> Self {
+        self
+    }
+}
+
+pub trait OutOfScope {
+    fn as_(&self) {}
+}
+
+impl OutOfScope for Witness {}
+
+impl<T: AnyNumber, U> Member<Own, AsPrimitive<(), U>> for T {
+    type Candidate = Nothing;
+}
+
+impl<T: num_traits::AsPrimitive<U>, Scope, U: Copy + 'static>
+    Member<FirstBound, AsPrimitive<Scope, U>> for T
+{
+    type Candidate = Builtin<ByValue, false>;
 }
 
 pub struct Question<Family, T: ?Sized>(PhantomData<(Family, Slot<T>)>);

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use forall_ir::Constant;
 use forall_lower::{Bounded, Definition, Info, Kernel, Overlay, Shadowing, body_of};
 
-use super::Slot;
+use super::{Signature, Slot, numbers};
 use crate::Value;
 use crate::value::{Decoder, with_blank};
 
@@ -168,6 +168,38 @@ pub fn require_value<T: Value>(_: Slot<T>) {}
 
 pub fn require_constant<T: Value, F: Fn() -> T>(_: Slot<F>) {}
 
+/// These three tell what a name with a capital stands for, given a closure that returns it. They are tried in this order.
+pub trait NamedValue: Sized {
+    fn __named(self) -> impl Source;
+}
+
+pub trait Constructor<Params, R>: Sized {
+    fn __named(self) -> impl Source;
+}
+
+pub trait NamedOther<T>: Sized {
+    fn __named(self) -> super::operators::Unneeded
+    where
+        T: Value,
+    {
+        super::dead()
+    }
+}
+
+impl<T: Value, F: Fn() -> T> NamedValue for Slot<F> {
+    fn __named(self) -> impl Source {
+        || Info::Constant(T::ty(), result_of::<F, T>().literal())
+    }
+}
+
+impl<T: Signature<Params, R>, Params, R: Value, F: Fn() -> T> Constructor<Params, R> for &Slot<F> {
+    fn __named(self) -> impl Source {
+        || Info::Constructor(type_name::<T>(), Box::new(Slot::<R>::info()))
+    }
+}
+
+impl<T, F: Fn() -> T> NamedOther<T> for &mut Slot<F> {}
+
 /// The type of a number, as the macro has guessed from its name.
 pub fn primitive<T: super::PrimitiveType>() -> Slot<T> {
     Slot::NEW
@@ -192,14 +224,14 @@ fn render(values: &[Constant], format: &dyn Fn(&mut Decoder) -> String) -> Strin
 
 /// A probe that gives an info if the slot's type has the bounds, and else `Info::None`.
 macro_rules! optional_infos {
-    ($($probe:ident :: $method:ident for [$($generics:tt)*] $subject:ty => $info:expr;)*) => {$(
+    ($($probe:ident :: $method:ident for [$($generics:tt)*] $subject:ty => $info:expr $(, else [$($others:tt)*] $other:ty => $fallback:expr)?;)*) => {$(
         pub trait $probe: Sized {
             fn $method(self) -> impl Source {
                 || Info::None
             }
         }
 
-        impl<T: ?Sized> $probe for &Slot<T> {}
+        optional_infos!(@ $probe $method $([$($others)*] $other => $fallback)?);
 
         impl<$($generics)*> $probe for &&Slot<$subject> {
             fn $method(self) -> impl Source {
@@ -207,11 +239,22 @@ macro_rules! optional_infos {
             }
         }
     )*};
+    (@ $probe:ident $method:ident) => {
+        impl<T: ?Sized> $probe for &Slot<T> {}
+    };
+    (@ $probe:ident $method:ident [$($generics:tt)*] $subject:ty => $info:expr) => {
+        impl<$($generics)*> $probe for &Slot<$subject> {
+            fn $method(self) -> impl Source {
+                || $info
+            }
+        }
+    };
 }
 
 optional_infos! {
-    OptionalType::optional_type for [T: Value] T => Slot::<T>::info();
-    Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(R::ty(), || conjure::<F>()().literal());
+    OptionalType::optional_type for [T: Value] T => Slot::<T>::info(), else [T: ?Sized] T => numbers::type_of(typeid::of::<T>());
+    Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(R::ty(), || conjure::<F>()().literal()),
+        else [R, F: Fn() -> R] F => numbers::nullary::<R, F>(conjure());
     ConstantValue::constant_value for [T: Value, F: Fn() -> T] F => Info::Constant(T::ty(), result_of::<F, T>().literal());
     HostCall::host_call for [R: Value, F: Fn(&mut Decoder) -> R] F => {
         Info::Host { run: |values| Decoder::with(values, conjure::<F>()).literal(), result: R::ty() }

@@ -24,6 +24,7 @@ mod callees;
 pub mod families;
 mod infos;
 mod methods;
+mod numbers;
 pub mod operators;
 mod overlays;
 mod plain;
@@ -50,14 +51,15 @@ pub mod std_macros {
 /// The traits that the copy of a body has in scope.
 pub mod probes {
     pub use super::callees::{Owner as _, Unify as _};
-    pub use super::families::Membership as _;
+    pub use super::families::{Membership as _, OutOfScope as _};
     pub use super::infos::{
-        ConstantValue as _, ErrorFormat as _, HiddenLocal as _, HostCall as _, Nullary as _,
-        OptionalType as _, VariantTest as _,
+        ConstantValue as _, Constructor as _, ErrorFormat as _, HiddenLocal as _, HostCall as _,
+        NamedOther as _, NamedValue as _, Nullary as _, OptionalType as _, VariantTest as _,
     };
     pub use super::methods::{Holding as _, NumberTest as _, Origin as _};
     pub use super::operators::{
-        CloneImpl as _, Comparison as _, DefaultImpl as _, Marking as _, Overload as _,
+        CloneImpl as _, Comparison as _, DefaultImpl as _, ItemType as _, Marking as _,
+        Overload as _,
     };
     pub use super::overlays::NoOverlay as _;
     pub use super::plain::{PlainFunction as _, PlainMethod as _};

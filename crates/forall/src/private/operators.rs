@@ -1,4 +1,4 @@
-//! Finds the `impl` behind an operator, `Clone` or `Default`. The types here are named after std's traits.
+//! Finds the `impl` behind an operator, or of another of std's traits. The types here are named after std's traits.
 
 use std::marker::PhantomData;
 use std::{cmp, ops};
@@ -117,6 +117,11 @@ kind!(Clone [L: Sized + std::clone::Clone] (&'a L) -> L = std::clone::Clone::clo
 pub struct Default;
 pub struct PartialEq;
 pub struct PartialOrd;
+pub struct Ord;
+pub struct Iterator;
+pub struct From;
+pub struct Sum;
+pub struct Product;
 
 /// One of the six comparisons.
 pub trait Compares {
@@ -177,16 +182,35 @@ impl<Kind, L: Operator<Kind, R> + ?Sized, R: ?Sized> Source for Mirror<Kind, L, 
     }
 }
 
-// For the derive, which asks for the marked `impl`s of a type and needs no plain call.
+// Where only a marked `impl` is of use, and no plain call.
 probe!(Marking::__marking {
-    [Kind, L: Operator<Kind, R>, R] &Operands<Kind, L, R> => Mirror<Kind, L, R>;
-    [Kind, L, R] Operands<Kind, L, R> => Unneeded;
+    [Kind, L: Operator<Kind, R>, R: ?Sized] &Operands<Kind, L, R> => Mirror<Kind, L, R>;
+    [Kind, L, R: ?Sized] Operands<Kind, L, R> => Unneeded;
 });
 
 // For the mirror that the derive gives an operator that is not marked.
 probe!(Unmarking::__unmarked {
     [Kind, L, R] &Operands<Kind, L, R> where [Operands<Kind, L, R>: Call] => Unknown<Runs<Operands<Kind, L, R>>, L, R>;
     [Kind, L, R] Operands<Kind, L, R> => Unneeded;
+});
+
+/// The first info if it is a marked `impl`, and else the second.
+pub struct MarkedOr<A, B>(pub A, pub B);
+
+impl<A: Source, B: Source> Source for MarkedOr<A, B> {
+    fn info() -> Info {
+        Some(A::info()).filter(|info| matches!(info, Info::Overload(_))).unwrap_or_else(B::info)
+    }
+}
+
+/// That of a function's one parameter.
+pub fn only<T>(_: Slot<(Slot<T>,)>) -> Slot<T> {
+    Slot::NEW
+}
+
+probe!(ItemType::__item_type {
+    [T: std::iter::Iterator] &Slot<T> => Slot<T::Item>;
+    [T: ?Sized] Slot<T> => Slot<()>;
 });
 
 /// `probe` is not called.
@@ -226,8 +250,17 @@ impl<T: Value + std::default::Default> Source for RealDefault<T> {
     }
 }
 
+pub struct NumberDefault<T>(T);
+
+impl<T: std::default::Default> Source for NumberDefault<T> {
+    fn info() -> Info {
+        super::numbers::nullary(T::default)
+    }
+}
+
 probe!(DefaultImpl::__default_impl {
-    [T: UserType + Operator<Default, ()>] &&Slot<T> => Mirror<Default, T, ()>;
-    [T: Value + std::default::Default] &Slot<T> => RealDefault<T>;
+    [T: UserType + Operator<Default, ()>] &&&Slot<T> => Mirror<Default, T, ()>;
+    [T: Value + std::default::Default] &&Slot<T> => RealDefault<T>;
+    [T: std::default::Default] &Slot<T> => NumberDefault<T>;
     [T: ?Sized] Slot<T> => Unneeded;
 });

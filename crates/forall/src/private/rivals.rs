@@ -21,6 +21,8 @@ use super::{Slot, dead};
 /// How a candidate takes `self`.
 pub mod takes {
     pub struct ByValue;
+    /// By value, of a trait that a `&mut` to the type has too.
+    pub struct Lendable;
     pub struct Shared;
     pub struct Mutable;
     /// Mutable, of a trait that references may implement too. Then `Last` would collide with it.
@@ -40,8 +42,8 @@ pub mod takes {
 }
 
 use takes::{
-    Anything, Blanketing, ByValue, Forwarded, Innermost, Mutable, Shared, Unsized, UnsizedMut,
-    Unsizing, UnsizingMut,
+    Anything, Blanketing, ByValue, Forwarded, Innermost, Lendable, Mutable, Shared, Unsized,
+    UnsizedMut, Unsizing, UnsizingMut,
 };
 
 /// What a guard's method returns.
@@ -173,9 +175,10 @@ macro_rules! starts {
 starts! {
     Anything: [T: ?Sized, I, O] I, O => (Skip, Skip, Skip);
 
-    ByValue: [T, O] Bare, O => (Skip, Skip, Skip);
-    ByValue: [T, O] Ref, O => (Skip, Skip, &'a T);
+    ByValue | Lendable: [T, O] Bare, O => (Skip, Skip, Skip);
+    ByValue | Lendable: [T, O] Ref, O => (Skip, Skip, &'a T);
     ByValue: [T, O] Mut, O => (Skip, Skip, &'a mut T);
+    Lendable: [T, O] Mut, O => (Skip, Skip, Skip);
 
     Shared | Forwarded: [T, O] Bare, O => (T, Skip, Skip);
     Shared | Forwarded: [T, O] Mut, O => (T, Skip, &'a mut T);
@@ -231,10 +234,10 @@ outer_starts! {
     Anything: Mut, Ref => Skip;
     Anything | Forwarded: Ref, Mut => Skip;
     Anything | Forwarded: Mut, Mut => Skip;
-    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Ref => &'a &'a T;
-    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Ref => &'a &'a mut T;
-    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
-    ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Mut, Mut => &'a &'a mut &'a mut T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Ref => &'a &'a T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Ref => &'a &'a mut T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Mut, Mut => &'a &'a mut &'a mut T;
 }
 
 /// Where the search at a third reference starts. Only three shared references are searched: others are too rare to be worth it.
@@ -262,4 +265,4 @@ third_starts! {
     [Takes] Takes: (Ref, Mut), Ref => Skip, Rivalled;
 }
 third_starts!(Anything | Forwarded => Skip);
-third_starts!(ByValue | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut => &'a &'a &'a T);
+third_starts!(ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut => &'a &'a &'a T);

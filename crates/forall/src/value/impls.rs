@@ -1,6 +1,6 @@
 //! `Value` for std's types and forall's own.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::convert::Infallible;
 use std::mem::offset_of;
 use std::num::TryFromIntError;
@@ -438,4 +438,8 @@ foreign_value! {
         Equal,
         Greater,
     }
+}
+
+foreign_value! {
+    struct Reverse<T>(T);
 }

@@ -51,6 +51,8 @@ mod reductions;
 mod runs;
 mod sorting;
 mod statics;
+mod std_traits;
+mod stepping;
 mod texts;
 mod time_loops;
 mod traits;
