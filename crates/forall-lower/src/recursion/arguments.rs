@@ -11,6 +11,8 @@ pub enum Passing {
     Unchanged,
     /// In a variable.
     Itself(Place),
+    /// The same for a slice, which some calls may make of a vector or a fixed-size array.
+    Slice(Place),
     /// A reference to what may be a caller's own, whose place the callee's will take. The variable has a copy of the
     /// target. Nothing else can see that while it is borrowed, so it is enough to copy it back afterwards.
     Copied { variable: Place, mutable: bool },
@@ -24,19 +26,21 @@ impl Lowerer<'_, '_> {
             let Recursion { body, depth, given, passing, .. } = &self.recursions[number];
             let (is_shared, depth, given) = (body.are_shared[at], *depth, given[at].clone());
             let is_lasting = self.is_lasting(arg) && self.is_lasting(&given);
+            let is_slice = is_slice(arg) || is_slice(&given);
             match passing[at] {
                 Passing::Unchanged if is_same(arg, &given) => continue,
                 Passing::Itself(_) if is_lasting => continue,
-                Passing::Copied { .. } => continue,
+                Passing::Copied { .. } if !is_slice => continue,
+                Passing::Slice(_) => continue,
                 _ => can_pass = false,
             }
             let variable = self.absent("an argument", depth);
             let mutable = !is_shared
                 && [arg, &given].iter().all(|each| matches!(each, Val::Ref { mutable: true, .. }));
-            self.recursions[number].passing[at] = if is_lasting {
-                Passing::Itself(variable)
-            } else {
-                Passing::Copied { variable, mutable }
+            self.recursions[number].passing[at] = match (is_slice, is_lasting) {
+                (true, _) => Passing::Slice(variable),
+                (_, true) => Passing::Itself(variable),
+                _ => Passing::Copied { variable, mutable },
             };
         }
         Ok(can_pass)
@@ -61,6 +65,12 @@ impl Lowerer<'_, '_> {
         passing.iter().zip(args).try_for_each(|(way, arg)| match way {
             Passing::Unchanged => Ok(()),
             Passing::Itself(variable) => self.write(variable, arg.clone()),
+            Passing::Slice(variable) => {
+                let slice = self
+                    .autoderef(Place::Value(arg.clone()))
+                    .and_then(|place| self.slice(&place))?;
+                self.write(variable, Val::Slice(slice).borrowed())
+            }
             Passing::Copied { variable, .. } => {
                 self.copied(arg.clone(), false).and_then(|target| self.write(variable, target))
             }
@@ -71,7 +81,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn receive(&mut self, passing: &[Passing], given: &[Val]) -> Lowered<Vec<Val>> {
         let param = |(way, given): (&Passing, &Val)| match way {
             Passing::Unchanged => Ok(given.clone()),
-            Passing::Itself(variable) => self.read(variable),
+            Passing::Itself(variable) | Passing::Slice(variable) => self.read(variable),
             Passing::Copied { variable, mutable: false } => self.read(variable).map(Val::borrowed),
             Passing::Copied { variable, mutable: true } => {
                 let target = self.read(variable)?;
@@ -121,6 +131,10 @@ impl Lowerer<'_, '_> {
                 && !matches!(part, Val::Ref { place, .. } if matches!(**place, Place::Value(_)))
         })
     }
+}
+
+fn is_slice(value: &Val) -> bool {
+    matches!(value, Val::Ref { place, .. } if matches!(**place, Place::Value(Val::Slice(_))))
 }
 
 /// A `&mut` may have been coerced to a `&`.
