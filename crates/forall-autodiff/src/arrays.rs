@@ -29,7 +29,7 @@ pub fn shadow_type(ty: &Type) -> Type {
         Field { scalar: field.scalar, offset, inner }
     };
     let fields = array.fields.iter().map(place).collect();
-    ArrayType { rank: array.rank, element_bytes: end.next_multiple_of(16), fields, growth }.into()
+    ArrayType { element_bytes: end.next_multiple_of(16), fields, growth, ..**array }.into()
 }
 
 /// Returns the starts of the array's axes, followed by their extents.

@@ -98,6 +98,8 @@ pub struct ArrayType {
     pub element_bytes: usize,
     pub fields: Vec<Field>,
     pub growth: Growth,
+    /// Whether its elements say where the parts of other arrays lie. Loops then load them as early as they can.
+    pub is_directory: bool,
 }
 
 impl ArrayType {
@@ -108,7 +110,7 @@ impl ArrayType {
     }
 
     pub fn new(rank: usize, element_bytes: usize, fields: Vec<Field>) -> Self {
-        Self { rank, element_bytes, fields, growth: Growth::None }
+        Self { rank, element_bytes, fields, growth: Growth::None, is_directory: false }
     }
 
     /// Whether two fields share bytes, as in the variants of an enum.

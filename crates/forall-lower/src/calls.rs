@@ -261,7 +261,7 @@ impl Lowerer<'_, '_> {
         let leaves = result
             .as_ref()
             .map_or(Some(Vec::new()), Val::small_leaves)
-            .filter(|_| !callee.grows_vectors);
+            .filter(|_| !callee.needs_its_caller);
         // They count at each call.
         let expressions = std::mem::replace(&mut callee.session.usage.expressions, before) - before;
         let outlined = leaves.map(|leaves| {

@@ -140,13 +140,15 @@ impl Lowerer<'_, '_> {
         let is_copy = matches!(cloner, Cloner::Parts)
             && !is_shared
             && self.insight(value, Trait::Clone) == Insight::Derived;
+        if is_copy {
+            let write = &mut |this: &mut Self, index: Value| {
+                this.item(sequence.clone(), index).and_then(|item| this.write(&item, value.clone()))
+            };
+            return self.write_each(sequence, len, write);
+        }
         let last = self.builder.binary_with(BinaryOp::Sub, len, 1);
         self.count_up(len, false, &mut |this, index| {
-            let is_last = if is_copy {
-                this.builder.constant(true)
-            } else {
-                this.builder.compare(CompareOp::Eq, index, last)
-            };
+            let is_last = this.builder.compare(CompareOp::Eq, index, last);
             let element = this.choose(is_last, |this, is_last| {
                 if is_last { Ok(value.clone()) } else { this.clone_with(cloner, value.clone()) }
             })?;

@@ -98,8 +98,8 @@ pub struct Lowerer<'s, 'l> {
     /// Arrays of scalars that have been put in memory to be indexed.
     pub spills: FxHashMap<(Ty, Vec<Value>), Memory>,
     pub deepest: Depth,
-    /// How a vector grows depends on whether that is inside a parallel loop, so such code cannot be shared.
-    pub grows_vectors: bool,
+    /// Whether some of its code is as it is because no parallel loop is around it, and so cannot be shared.
+    pub needs_its_caller: bool,
     /// What the source calls the array behind a handle, or behind those in a variable.
     pub array_names: FxHashMap<Value, &'static str>,
     /// The handles of the vectors that iterations have made, and the variables that hold those, each with the latest
@@ -162,7 +162,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             unpublished: Vec::new(),
             spills: FxHashMap::default(),
             deepest: Depth::default(),
-            grows_vectors: false,
+            needs_its_caller: false,
             array_names: FxHashMap::default(),
             own_vectors: FxHashMap::default(),
         }

@@ -205,18 +205,20 @@ impl Lowerer<'_, '_> {
 
     /// From one slice or fixed-size array to another.
     pub fn copy_items(&mut self, source: &Place, target: &Place, len: Value) -> Lowered<()> {
-        self.count_up(len, false, &mut |this, index| {
-            let item = match this.item(source.clone(), index)? {
-                Place::Memory(item) if matches!(*item.ty, Ty::List(..)) && item.ty.is_large() => {
-                    Val::Stored(item)
-                }
-                // Storing it makes the copy.
-                Place::Memory(item) if matches!(*item.ty, Ty::Vector(_) | Ty::Array { .. }) => {
-                    this.borrowed_container(&item)?
-                }
-                item => this.read(&item)?,
-            };
-            this.item(target.clone(), index).and_then(|place| this.write(&place, item))
-        })
+        self.count_up(len, false, &mut |this, index| this.copy_item(source, target, index))
+    }
+
+    pub fn copy_item(&mut self, source: &Place, target: &Place, index: Value) -> Lowered<()> {
+        let item = match self.item(source.clone(), index)? {
+            Place::Memory(item) if matches!(*item.ty, Ty::List(..)) && item.ty.is_large() => {
+                Val::Stored(item)
+            }
+            // Storing it makes the copy.
+            Place::Memory(item) if matches!(*item.ty, Ty::Vector(_) | Ty::Array { .. }) => {
+                self.borrowed_container(&item)?
+            }
+            item => self.read(&item)?,
+        };
+        self.item(target.clone(), index).and_then(|place| self.write(&place, item))
     }
 }

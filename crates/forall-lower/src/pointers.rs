@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use forall_ir::{Constant, Scalar, Value};
+use forall_ir::{Builder, Constant, Scalar, Value};
 
 use crate::loops::OpenLoop;
 use crate::lowerer::{Lowered, Lowerer, Stop};
@@ -24,7 +24,13 @@ pub struct Pointer {
     depth: usize,
     watch: Watch,
     which: Value,
-    kinds: RefCell<Vec<(Kind, Vec<Value>)>>,
+    kinds: RefCell<Vec<(Kind, Vec<Part>)>>,
+}
+
+struct Part {
+    variable: Value,
+    /// The handle that it has always been given. Reads use that, so that passes need not find out which array it is.
+    only_handle: Option<Value>,
 }
 
 #[derive(PartialEq)]
@@ -102,9 +108,14 @@ impl Lowerer<'_, '_> {
             Some(number) => number,
             None => {
                 self.note_new_kind(&pointer.watch);
-                let types = self.builder.values.types(&parts);
-                let declare = |builder: &mut forall_ir::Builder| {
-                    types.into_iter().map(|ty| builder.variable(&pointer.name, ty)).collect()
+                let declare = |builder: &mut Builder| {
+                    let part = |&value: &Value| Part {
+                        variable: builder.variable(&pointer.name, builder.values.ty(value).clone()),
+                        only_handle: (builder.values.holds_handle(value)
+                            && builder.is_visible(value))
+                        .then_some(value),
+                    };
+                    parts.iter().map(part).collect()
                 };
                 kinds.push((kind, self.builder.at_depth(pointer.depth, declare)));
                 kinds.len() - 1
@@ -112,21 +123,24 @@ impl Lowerer<'_, '_> {
         };
         let which = self.builder.constant(Constant::of(Scalar::U32, number as i128));
         self.builder.set(pointer.which, which);
-        for (&variable, part) in kinds[number].1.iter().zip(parts) {
-            self.builder.set(variable, part);
-            self.name_variable(variable, part, &pointer.name);
+        for (part, value) in kinds[number].1.iter_mut().zip(parts) {
+            if part.only_handle.take_if(|only| *only != value).is_some() {
+                self.note_new_kind(&pointer.watch);
+            }
+            self.builder.set(part.variable, value);
+            self.name_variable(part.variable, value, &pointer.name);
         }
         Ok(())
     }
 
     pub fn read_pointer(&mut self, pointer: &Pointer) -> Lowered {
         self.note_read(&pointer.watch);
-        let restore = |(kind, variables): &(Kind, Vec<Value>)| {
-            let mut variables = variables.iter();
+        let restore = |(kind, parts): &(Kind, Vec<Part>)| {
+            let mut parts = parts.iter();
             kind.shape.map(&mut |_| {
-                let variable = *variables.next().expect("a variable for each");
-                let part = self.builder.get(variable);
-                self.named_like(part, variable)
+                let part = parts.next().expect("a part for each");
+                let value = part.only_handle.unwrap_or_else(|| self.builder.get(part.variable));
+                self.named_like(value, part.variable)
             })
         };
         let mut values: Vec<Val> = pointer.kinds.borrow().iter().map(restore).collect();

@@ -298,7 +298,10 @@ impl Ty {
 
     /// The IR type of an array of these.
     pub(crate) fn array(&self, rank: usize) -> ArrayType {
-        ArrayType::new(rank, self.bytes(), self.fields())
+        ArrayType {
+            is_directory: !self.pools().is_empty(),
+            ..ArrayType::new(rank, self.bytes(), self.fields())
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{forall, kernel};
 pub type Element = u8;
 pub type IsLess = fn(&Element, &Element) -> bool;
 
-/// The length of the runs that insertion sorts.
+/// The length of the runs that are sorted without a merge.
 const RUN: usize = 8;
 /// The elements that one iteration sorts by itself, within a core's cache.
 const BLOCK: usize = 2048;
@@ -28,18 +28,24 @@ pub fn bisect(len: usize, is_greater: impl Fn(usize) -> bool) -> usize {
     base
 }
 
+/// Odd-even transposition, which has no branch on the data.
 #[kernel]
-fn insertion_sort(run: &mut [Element], is_less: &impl Fn(&Element, &Element) -> bool) {
-    for next in 1..run.len() {
-        let mut at = next;
-        while at > 0 && is_less(&run[at], &run[at.wrapping_sub(1)]) {
-            run.swap(at, at.wrapping_sub(1));
-            at = at.wrapping_sub(1);
+fn sort_run(run: &mut [Element], is_less: &impl Fn(&Element, &Element) -> bool) {
+    for pass in 0..run.len() {
+        for pair in run[pass % 2..].chunks_exact_mut(2) {
+            let (a, b) = (pair[0], pair[1]);
+            (pair[0], pair[1]) = if is_less(&b, &a) { (b, a) } else { (a, b) };
         }
     }
 }
 
-/// `out` is as long as `a` and `b` together. Of equal elements, those of `a` come first.
+#[kernel]
+fn require_total_order(holds: bool) {
+    assert!(holds, "user-provided comparison function does not correctly implement a total order");
+}
+
+/// `out` is as long as `a` and `b` together. Of equal elements, those of `a` come first. It works from both ends,
+/// since each step has to wait for the last one at its own end.
 #[kernel]
 fn merge(
     out: &mut [Element],
@@ -47,20 +53,27 @@ fn merge(
     b: &[Element],
     is_less: &impl Fn(&Element, &Element) -> bool,
 ) {
-    let (mut i, mut j) = (0_usize, 0_usize);
-    while i < a.len() && j < b.len() {
-        let (first, second) = (a[i], b[j]);
-        let takes_second = is_less(&second, &first);
-        out[i.wrapping_add(j)] = if takes_second { second } else { first };
-        (i, j) =
-            (i.wrapping_add(usize::from(!takes_second)), j.wrapping_add(usize::from(takes_second)));
+    let (mut i, mut j, mut i_end, mut j_end) = (0_usize, 0_usize, a.len(), b.len());
+    let is_sorted = !a.is_empty() && !b.is_empty() && !is_less(&b[0], &a[a.len() - 1]);
+    while !is_sorted && i < i_end && j < j_end {
+        let (front, back) = (i.wrapping_add(j), i_end.wrapping_add(j_end));
+        for step in 0..(i_end - i).min(j_end - j) {
+            let (first, second) = (a[i], b[j]);
+            let takes_second = is_less(&second, &first);
+            out[front.wrapping_add(step)] = if takes_second { second } else { first };
+            i = i.wrapping_add(usize::from(!takes_second));
+            j = j.wrapping_add(usize::from(takes_second));
+
+            let (first, second) = (a[i_end.wrapping_sub(1)], b[j_end.wrapping_sub(1)]);
+            let takes_first = is_less(&second, &first);
+            out[back.wrapping_sub(step).wrapping_sub(1)] = if takes_first { first } else { second };
+            i_end = i_end.wrapping_sub(usize::from(takes_first));
+            j_end = j_end.wrapping_sub(usize::from(!takes_first));
+        }
+        require_total_order(i <= i_end && j <= j_end);
     }
-    for rest in i..a.len() {
-        out[rest.wrapping_add(j)] = a[rest];
-    }
-    for rest in j..b.len() {
-        out[a.len().wrapping_add(rest)] = b[rest];
-    }
+    out[i + j..i_end + j].copy_from_slice(&a[i..i_end]);
+    out[i_end + j..i_end + j_end].copy_from_slice(&b[j..j_end]);
 }
 
 /// Stable. Each merge goes to `spare` and back, so a panic loses no element.
@@ -72,7 +85,7 @@ pub fn sort_serially(
 ) {
     let len = items.len();
     for run in items.chunks_mut(RUN) {
-        insertion_sort(run, &is_less);
+        sort_run(run, &is_less);
     }
     let mut width = RUN;
     while width < len {
@@ -125,10 +138,7 @@ pub fn sort_in_parallel<'a>(
             let (a, b) = pair.split_at(width.min(pair.len()));
             let counts = [skipped, skipped + out.len()];
             let [first, last] = counts.map(|count| share_of_first(a, b, count, &is_less));
-            assert!(
-                first <= last && last - first <= out.len(),
-                "user-provided comparison function does not correctly implement a total order"
-            );
+            require_total_order(first <= last && last - first <= out.len());
             merge(out, &a[first..last], &b[counts[0] - first..counts[1] - last], &is_less);
         }
         swap(&mut from, &mut to);

@@ -82,12 +82,22 @@ impl Codegen<'_> {
         ];
         if growth != Growth::None {
             self.write_words(pointer, ROOM_LEN, &parts[3..]);
+            self.last_grown = None;
         }
         self.bind(&inst.results, &parts);
     }
 
     /// The address of the elements of an array that grows, once it has room for the one at `index`.
     fn grown(&mut self, room: Value, index: Value) -> Value {
+        // The fields of one element come one after another.
+        let builder = &self.builder;
+        let is_near =
+            |data: Value| builder.is_visible(data) && builder.depth_of(data) == builder.depth();
+        if let Some((_, data)) =
+            self.last_grown.filter(|last| last.0 == [room, index] && is_near(last.1))
+        {
+            return data;
+        }
         let len = self.read_word(room, ROOM_LEN, Type::INDEX, ReadKind::Private);
         let is_beyond = self.builder.compare(CompareOp::Le, len, index);
         self.when(is_beyond, |this| {
@@ -99,7 +109,9 @@ impl Codegen<'_> {
                 Message::lack_of_memory("there is no memory for a vector to grow".to_owned());
             this.panic_if(has_failed, message, &[]);
         });
-        self.read_word(room, ROOM_DATA, Type::Pointer, ReadKind::Private)
+        let data = self.read_word(room, ROOM_DATA, Type::Pointer, ReadKind::Private);
+        self.last_grown = Some(([room, index], data));
+        data
     }
 
     pub(super) fn flatten(&mut self, inst: &Inst) {

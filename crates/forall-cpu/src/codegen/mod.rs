@@ -128,6 +128,8 @@ struct Codegen<'f> {
     leads: bool,
     /// What has been loaded ahead of the current row.
     row_loads: FxHashMap<InstId, Value>,
+    /// The array and the index that `grown` has last been asked for, with its answer.
+    last_grown: Option<([Value; 2], Value)>,
     /// The old indices that a panic reports.
     iteration: Vec<Value>,
     live_arrays: FxHashMap<InstId, Vec<Value>>,
@@ -162,6 +164,7 @@ impl<'f> Codegen<'f> {
             patience: None,
             leads: true,
             row_loads: FxHashMap::default(),
+            last_grown: None,
             iteration: Vec::new(),
             live_arrays: live_arrays_at_allocations(old),
             stack_bytes: 0,

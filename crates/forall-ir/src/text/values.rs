@@ -70,7 +70,7 @@ fn implied_bytes(fields: &[Field]) -> Option<usize> {
 
 impl Syntax for ArrayType {
     fn print(&self, printer: &mut Printer) {
-        let Self { rank, element_bytes, fields, growth } = self;
+        let Self { rank, element_bytes, fields, growth, is_directory } = self;
         printer.text("array<");
         for Field { scalar, offset, inner } in fields {
             scalar.print(printer);
@@ -90,7 +90,7 @@ impl Syntax for ArrayType {
             printer.text(" + ");
             growth.print(printer);
         }
-        printer.text(">");
+        printer.text(if *is_directory { " directory>" } else { ">" });
     }
 
     fn parse(parser: &mut Parser) -> Parsed<Self> {
@@ -116,7 +116,8 @@ impl Syntax for ArrayType {
             return parser.fail("expected the size of an element");
         };
         let growth = if parser.eat("+") { Growth::parse(parser)? } else { Growth::None };
-        parser.expect(">").map(|()| Self { rank, element_bytes, fields, growth })
+        let is_directory = parser.eat("directory");
+        parser.expect(">").map(|()| Self { rank, element_bytes, fields, growth, is_directory })
     }
 }
 

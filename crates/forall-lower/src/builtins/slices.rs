@@ -144,7 +144,10 @@ impl Lowerer<'_, '_> {
                     Message::new("lengths differ", render),
                     &[source_len, len],
                 );
-                self.copy_items(&source, sequence, len).map(|()| Val::UNIT)?
+                self.write_each(sequence, len, &mut |this, index| {
+                    this.copy_item(&source, sequence, index)
+                })
+                .map(|()| Val::UNIT)?
             }
             (B::split_at | B::split_at_mut, &[Val::Scalar(middle)]) => {
                 let slice = self.slice(sequence)?;

@@ -313,8 +313,8 @@ impl Lowerer<'_, '_> {
         is_min: bool,
         is_greater: &dyn Fn(&mut Self, Val, Val) -> Lowered<Value>,
     ) -> Lowered {
-        let finalists = self.finalists(items, is_min, is_greater)?;
-        self.extreme(&finalists, is_min, is_greater)
+        let found = self.extreme_in_parallel(items, is_min, is_greater)?;
+        found.map_or_else(|| self.extreme(items, is_min, is_greater), Ok)
     }
 
     /// The first of equal minima, or the last of equal maxima.

@@ -66,11 +66,10 @@ pub enum Iter {
         /// Whether its function promises `no_races`.
         is_trusted: bool,
     },
-    /// Those `items` that stem from these `positions` of their core, perhaps each in a pair after its position.
+    /// Those `items` that stem from these `positions` of their core, each in a pair after its position.
     Visit {
         positions: Rc<Iter>,
         items: Rc<Iter>,
-        are_numbered: bool,
     },
     Rev(Rc<Iter>),
     Skip(Rc<Iter>, Value),
@@ -412,18 +411,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             }
             Iter::Pulled { .. } | Iter::Cursor { .. } => self.drive_by_pulling(iterator, consume),
             Iter::Once(item) => consume(self, item.clone()),
-            &Iter::Visit { ref positions, ref items, are_numbered } => {
+            Iter::Visit { positions, items } => {
                 self.drive(positions, leaves, Demand::Next, &mut |this, position| {
-                    let position = this.as_scalar(position)?;
-                    if are_numbered {
-                        return this.visit(items, position, leaves, consume);
-                    }
-                    this.if_somewhere(position, |this| {
-                        this.visit(items, position, leaves, &mut |this, pair| {
-                            this.read_part(&Place::Value(pair), 1)
-                                .and_then(|item| consume(this, item))
-                        })
-                    })
+                    this.as_scalar(position)
+                        .and_then(|position| this.visit(items, position, leaves, consume))
                 })
             }
             &Iter::Range { start, end, inclusive } => {

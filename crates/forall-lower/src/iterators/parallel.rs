@@ -13,9 +13,11 @@ use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Handle, Kind, Place, Val};
 
-/// Of those in which a long iterator is searched or filtered. Their results are then joined in order.
-const MOST_CHUNKS: i128 = 1 << 10;
-const SHORTEST_CHUNK: i128 = 1 << 6;
+/// The most pieces in which a long iterator is filtered, and their least length. Their results are then joined in order.
+const CHUNKS: [usize; 2] = [1 << 10, 1 << 6];
+/// The same for the search for an extreme.
+const BLOCKS: [usize; 2] = [1 << 6, 1 << 14];
+const LANES: usize = 64;
 /// The position of no item.
 const NOWHERE: usize = usize::MAX;
 
@@ -202,7 +204,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     /// A parallel loop over `0..len`, in which only the compiler's own code writes.
-    fn trusted_loop(
+    pub fn trusted_loop(
         &mut self,
         len: Value,
         mut body: impl FnMut(&mut Self, Value) -> Lowered<()>,
@@ -261,10 +263,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         found.map(Some)
     }
 
-    fn chunks(&mut self, len: Value) -> Chunks {
-        let most = self.builder.index(MOST_CHUNKS as usize);
+    fn chunks(&mut self, len: Value, [most, shortest]: [usize; 2]) -> Chunks {
+        let most = self.builder.index(most);
         let size = self.div_ceil(len, most);
-        let size = self.builder.binary_with(BinaryOp::Max, size, SHORTEST_CHUNK);
+        let size = self.builder.binary_with(BinaryOp::Max, size, shortest as i128);
         Chunks { len, size, count: self.div_ceil(len, size) }
     }
 
@@ -275,53 +277,104 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         [start, self.builder.add(start, len)]
     }
 
-    /// The items among which the extreme one is, in their order: those of the position that wins each chunk. An
-    /// item may be a reference, so only its position is kept.
-    pub(super) fn finalists(
+    /// As `extreme`. `None` if it must be serial. Each iteration finds the winner among every `LANES`th position of a
+    /// block. An item may be a reference, so only its position is kept.
+    pub(super) fn extreme_in_parallel(
         &mut self,
         items: &Rc<Iter>,
         is_min: bool,
         is_greater: &dyn Fn(&mut Self, Val, Val) -> Lowered<Value>,
-    ) -> Lowered<Iter> {
+    ) -> Lowered<Option<Val>> {
         let compare =
             &mut |this: &mut Self, item: Val| is_greater(this, item.clone(), item).map(drop);
         let Some(len) = self.free_len(items, compare)?.filter(|_| !self.is_parallel()) else {
-            return Ok(items.serial());
+            return Ok(None);
         };
-        let (chunks, items) = (self.chunks(len), Rc::new(items.serial()));
-        let winners = self.new_vector(&Ty::Scalar(Scalar::U64), chunks.count);
-        self.trusted_loop(chunks.count, |this, number| {
-            let [start, end] = this.chunk(chunks, number);
-            let positions = Iter::Range { start, end, inclusive: false };
+        let (blocks, items) = (self.chunks(len, BLOCKS), Rc::new(items.serial()));
+        let [zero, lanes] = [0, LANES].map(|index| self.builder.index(index));
+        let count = self.builder.mul(blocks.count, lanes);
+        let winners = self.new_vector(&Ty::Scalar(Scalar::U64), count);
+        let is_greater = |this: &mut Self, a: &Val, b: &Val| {
+            let [a, b] = [a, b].map(|pair| this.read_part(&Place::Value(pair.clone()), 1));
+            is_greater(this, a?, b?)
+        };
+        let shape = Forall { is_trusted: true, ..Forall::internal(2) };
+        self.forall(shape, &[zero, zero, blocks.count, lanes], |this, at| {
+            let [start, end] = this.chunk(blocks, at[0]);
+            let (first, span) = (this.builder.add(start, at[1]), this.builder.sub(end, start));
+            let rows =
+                Iter::Range { start: zero, end: this.div_ceil(span, lanes), inclusive: false };
+            let position = this.native(move |this, row| {
+                let position =
+                    this.as_scalar(row[0].clone()).map(|row| this.builder.mul(row, lanes))?;
+                let position = this.builder.add(first, position);
+                let is_inside = this.builder.compare(CompareOp::Lt, position, end);
+                Ok(this.some_if(is_inside, Val::Scalar(position)))
+            });
             let own = Iter::Visit {
-                positions: positions.into(),
+                positions: Iter::Apply(Adaptor::FilterMap, rows.into(), position).into(),
                 items: items.clone(),
-                are_numbered: true,
             };
-            let best = Place::Value(this.extreme(&own, is_min, &|this, a, b| {
-                let [a, b] = [a, b].map(|pair| this.read_part(&Place::Value(pair), 1));
-                is_greater(this, a?, b?)
-            })?);
-            let is_some = this.is_variant(&best, 1)?;
+            let own = Iter::Apply(
+                Adaptor::Map,
+                own.into(),
+                this.native(|this, mut pair| this.at_hand(pair.remove(0))),
+            );
+            let best = this.extreme(&own, is_min, &|this, a, b| is_greater(this, &a, &b))?;
+            let found = Place::Value(best);
+            let is_some = this.is_variant(&found, 1)?;
             let position = this.choose(is_some, |this, is_some| match is_some {
-                true => this.payload(&best, 1).and_then(|pair| this.read_part(&pair, 0)),
+                true => this.payload(&found, 1).and_then(|pair| this.read_part(&pair, 0)),
                 false => Ok(Val::Scalar(this.builder.index(NOWHERE))),
             })?;
-            this.store(&winners.row.clone().at(number), position)
+            let first = this.builder.mul(at[0], lanes);
+            let own = this.builder.add(first, at[1]);
+            this.store(&winners.row.clone().at(own), position)
         })?;
-        let sequence = Place::Value(Val::Slice(winners));
-        let positions = Iter::Elements { sequence, len: chunks.count, by_ref: None };
-        Ok(Iter::Visit { positions: positions.into(), items, are_numbered: false })
+
+        let winners = Iter::Elements {
+            sequence: Place::Value(Val::Slice(winners)),
+            len: count,
+            by_ref: None,
+        };
+        let is_somewhere = self.native(|this, position| {
+            this.as_scalar(position[0].clone()).map(|position| {
+                Val::Scalar(this.builder.compare_with(CompareOp::Ne, position, NOWHERE as i128))
+            })
+        });
+        let finalists = Iter::Visit {
+            positions: Iter::Apply(Adaptor::Filter, winners.into(), is_somewhere).into(),
+            items,
+        };
+        // They do not come in their order, so their positions break the ties.
+        let best = self.extreme(&finalists, is_min, &|this, a, b| {
+            let [first, second] =
+                [&a, &b].map(|pair| this.read_part(&Place::Value(pair.clone()), 0));
+            let (falls, is_later) =
+                (is_greater(this, &a, &b)?, this.compare(CompareOp::Lt, second?, first?)?);
+            let is_tie = this.and_then(is_later, |this| {
+                is_greater(this, &b, &a).map(|rises| this.builder.not(rises))
+            })?;
+            Ok(this.builder.or(falls, is_tie))
+        })?;
+        self.if_some(best, |this, pair| {
+            this.read_part(&Place::Value(pair), 1).map(|item| this.some(item))
+        })
+        .map(Some)
     }
 
-    /// Runs `visit` unless `position` is nowhere.
-    pub(super) fn if_somewhere(
-        &mut self,
-        position: Value,
-        visit: impl FnMut(&mut Self) -> Lowered<()>,
-    ) -> Lowered<()> {
-        let is_somewhere = self.builder.compare_with(CompareOp::Ne, position, NOWHERE as i128);
-        self.when(is_somewhere, visit)
+    /// An equal value whose references to small elements point to copies, which need no load to be compared again.
+    fn at_hand(&mut self, value: Val) -> Lowered {
+        match value {
+            Val::Group(kind, parts) => Ok(Val::Group(
+                kind,
+                parts.into_iter().map(|part| self.at_hand(part)).collect::<Lowered<_>>()?,
+            )),
+            Val::Ref { place, .. } if matches!(&*place, Place::Memory(memory) if memory.ty.is_plain() && memory.ty.is_small()) => {
+                self.read(&place).map(Val::borrowed)
+            }
+            _ => Ok(value),
+        }
     }
 
     /// Each chunk gathers its items at its own start, and then they close ranks. `None` if it must be serial.
@@ -334,7 +387,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         let Some(len) = len.filter(|_| items.only_filters() && !self.is_parallel()) else {
             return Ok(None);
         };
-        let (chunks, items) = (self.chunks(len), items.serial());
+        let (chunks, items) = (self.chunks(len, CHUNKS), items.serial());
         let spread = self.new_vector(element, len);
         let [counts, starts] =
             [(); 2].map(|()| self.new_vector(&Ty::Scalar(Scalar::U64), chunks.count).row.array);

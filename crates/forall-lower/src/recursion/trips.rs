@@ -30,6 +30,8 @@ use crate::vectors::Vector;
 const MOST_DEPTH: usize = 100_000;
 /// The same where they need banks. It is enough for any recursion that halves its work.
 const MOST_BANKED_DEPTH: usize = 48;
+/// With so few calls in a body, each kind of trip gets its own copy of it, in which most tests fold away.
+const MOST_COPIED_CALLS: usize = 4;
 const FIRST_CAPACITY: usize = 32;
 
 /// What outlasts a trip.
@@ -56,7 +58,7 @@ impl Lowerer<'_, '_> {
         if !frames.calls.is_empty() && (frames.passes_on(is_vector) || frames.keeps(is_vector)) {
             self.require_order(0)?;
         }
-        let mut renamed = self.rewriting(function, Vec::new(), |rewriter| {
+        let renamed: Vec<(Value, Value)> = self.rewriting(function, Vec::new(), |rewriter| {
             for inst in &function.body.body[..function.body.body.len() - 1] {
                 rewriter.locate(inst);
                 rewriter.copy(inst, &mut Identity);
@@ -92,14 +94,37 @@ impl Lowerer<'_, '_> {
             let has_ended = this.builder.get(has_ended);
             Ok(this.builder.not(has_ended))
         };
-        self.open_ended_loop(goes_on, |this| {
+        // `call` is the number of the one that it resumes, or else 0.
+        let trip = |this: &mut Self, call: Value| {
             let one = this.builder.index(1);
             this.make_room(&Place::Vector(stack.frames.clone()), one)?;
-            let running = this.rewriting(function, std::mem::take(&mut renamed), |rewriter| {
-                Trip::build(rewriter, &frames, &stack, resumed)
+            let running = this.rewriting(function, renamed.clone(), |rewriter| {
+                Trip::build(rewriter, &frames, &stack, call)
             });
             end_trip(&mut this.builder, &stack, [running, resumed, base, has_ended]);
             Ok(())
+        };
+        let launches = frames.body.any(&|inst| matches!(inst.op, Op::Forall(_)));
+        if launches || frames.calls.len() > MOST_COPIED_CALLS {
+            return self.open_ended_loop(goes_on, |this| {
+                let call = this.builder.get(resumed);
+                trip(this, call)
+            });
+        }
+        let resumes = |this: &mut Self| {
+            let call = this.builder.get(resumed);
+            Ok(this.builder.compare_with(CompareOp::Ne, call, 0))
+        };
+        self.open_ended_loop(goes_on, |this| {
+            let none = this.variant_number(0);
+            trip(this, none)?;
+            this.open_ended_loop(resumes, |this| {
+                (1..=frames.calls.len()).try_for_each(|number| {
+                    let (call, own) = (this.builder.get(resumed), this.variant_number(number));
+                    let is_own = this.builder.compare(CompareOp::Eq, call, own);
+                    this.when(is_own, |this| trip(this, own))
+                })
+            })
         })
     }
 
@@ -157,7 +182,8 @@ fn end_trip(builder: &mut Builder, stack: &Stack, [running, resumed, base, has_e
             bank.iter().zip(handles).for_each(|(&variable, handle)| builder.set(variable, handle));
         }
     };
-    let has_called = builder.not(has_returned);
+    let (has_called, none) = (builder.not(has_returned), builder.zero(&Scalar::U32.into()));
+    builder.set(resumed, none);
     builder.when(has_called, |builder| shift(builder, true));
     builder.when(has_returned, |builder| {
         let own = builder.get(depth);
@@ -214,11 +240,11 @@ impl<'t, 'f> Trip<'t, 'f> {
         rewriter: &'t mut Rewriter<'f>,
         frames: &'t Frames<'f>,
         stack: &'t Stack,
-        resumed: Value,
+        call: Value,
     ) -> Value {
-        let call = rewriter.builder.get(resumed);
         let starts = rewriter.builder.compare_with(CompareOp::Eq, call, 0);
-        let running = rewriter.builder.variable_of(starts);
+        let [running, resumed] =
+            [starts, call].map(|initial| rewriter.builder.variable_of(initial));
         let mut trip =
             Self { rewriter, frames, stack, running, resumed, variables: FxHashMap::default() };
         for inst in split_insts(frames, frames.body)

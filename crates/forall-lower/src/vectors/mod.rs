@@ -4,13 +4,16 @@ mod nested;
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Forall, Op, Value};
+use forall_ir::{BinaryOp, CompareOp, Op, Value};
 
 use crate::clones::Cloner;
 use crate::loops::Position;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Cell, Handle, Memory, Place, Slice, Val};
 use crate::{Info, Ty};
+
+/// So few are not worth a launch.
+const MOST_SERIAL_ELEMENTS: u128 = 64;
 
 /// A variable that holds a `Vec`.
 #[derive(Clone, PartialEq)]
@@ -112,18 +115,30 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    /// The two do not overlap. The host program leaves it to the device.
+    /// The two do not overlap.
     pub fn move_items(&mut self, source: &Slice, target: &Slice) -> Lowered<()> {
         let [from, to] = [source, target].map(|slice| Place::Value(Val::Slice(slice.clone())));
-        if self.is_parallel() || source.row.ty.can_tear() || !source.row.ty.is_plain() {
-            return self.copy_items(&from, &to, source.len);
+        self.write_each(&to, source.len, &mut |this, index| this.copy_item(&from, &to, index))
+    }
+
+    /// A loop in which `write` sets the element at each index, and has no other effect. The host program leaves it to the device.
+    pub fn write_each(
+        &mut self,
+        target: &Place,
+        len: Value,
+        write: &mut dyn FnMut(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let is_long = |slice: &Slice| {
+            slice.row.indices.is_empty() && self.builder.values.array(slice.row.array).rank == 1
+        };
+        let is_shared_out = matches!(target, Place::Value(Val::Slice(slice)) if is_long(slice) && slice.row.ty.is_plain() && !slice.row.ty.can_tear());
+        let is_short =
+            self.builder.values.constant(len).is_some_and(|len| len.bits() <= MOST_SERIAL_ELEMENTS);
+        if self.is_parallel() || !is_shared_out || is_short {
+            return self.count_up(len, false, write);
         }
-        let (shape, zero) =
-            (Forall { is_trusted: true, ..Forall::internal(1) }, self.builder.index(0));
-        self.forall(shape, &[zero, source.len], |this, at| {
-            let value = this.item(from.clone(), at[0]).and_then(|item| this.read(&item))?;
-            this.item(to.clone(), at[0]).and_then(|place| this.write(&place, value))
-        })
+        self.needs_its_caller = true;
+        self.trusted_loop(len, write)
     }
 
     /// The same elements and pools, at the start of a new array with this capacity and layout.
@@ -300,7 +315,7 @@ impl Lowerer<'_, '_> {
         if self.builder.values.constant(more).is_none() {
             self.check(fits, "capacity overflow");
         }
-        self.grows_vectors = true;
+        self.needs_its_caller = true;
         match place {
             Place::Memory(memory) => self.grow_nested(memory, needed)?,
             _ if self.is_parallel() => self.builder.effect(Op::Reserve, &[old.row.array]),

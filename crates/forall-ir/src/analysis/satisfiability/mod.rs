@@ -15,6 +15,9 @@ use std::collections::BTreeMap;
 use super::solver::{Outcome, System};
 pub use translate::Formula;
 
+/// A system that stays undecided has mostly grown to the solver's limit, and taken as long as many others.
+const FUEL_OF_A_FAILURE: usize = 30;
+
 /// At least one of the cases holds.
 type Choice = Vec<System<usize>>;
 
@@ -33,6 +36,9 @@ fn search(system: &System<usize>, open: &[&Choice], fuel: &mut usize) -> Outcome
     };
     *fuel = left;
     let outcome = system.solve();
+    if outcome == Outcome::Undecided {
+        *fuel = fuel.saturating_sub(FUEL_OF_A_FAILURE);
+    }
     let is_broken = |choice: &&Choice, solution: &BTreeMap<usize, i128>| {
         !choice.iter().any(|case| case.holds(solution))
     };
