@@ -1,4 +1,4 @@
-"""Checks that kernels call what rustc calls, on random source.
+"""Checks that kernels call what rustc calls, and do what Rust does, on random source.
 
 Run `python3 -m tools.random_source` in the root of the repository.
 """
@@ -8,8 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 from random import Random
+from types import ModuleType
 
-from . import functions, impls, methods, operators
+from . import everyday, functions, impls, methods, operators
 from .case import Case
 from .program import Program
 from .trial import Trial
@@ -24,16 +25,16 @@ KINDS = [
     methods,
     functions,
     methods,
-    methods,
+    everyday,
 ]
 
 
-def generate(seed: int, number: int) -> Case:
+def generate(seed: int, number: int, kinds: list[ModuleType]) -> Case:
     """It depends on no other case, so it can be run alone."""
     random = Random(f"{seed} {number}")
     is_pure = random.random() < 0.25
     case = Case(number, random, is_pure, is_parallel=is_pure or random.random() < 0.7)
-    KINDS[number % len(KINDS)].generate(case)
+    kinds[number % len(kinds)].generate(case)
     return case
 
 
@@ -50,10 +51,14 @@ def main() -> None:
     parser.add_argument(
         "--verbose", action="store_true", help="show the refusals that are no faults"
     )
+    parser.add_argument(
+        "--everyday", action="store_true", help="make only vectors, iterators and recursion"
+    )
     options = parser.parse_args()
 
     numbers = options.only or range(options.count)
-    cases = {number: generate(options.seed, number) for number in numbers}
+    kinds: list[ModuleType] = [everyday] if options.everyday else KINDS
+    cases = {number: generate(options.seed, number, kinds) for number in numbers}
     calls = sum(len(case.probes) for case in cases.values())
     with tempfile.TemporaryDirectory() as temporary:
         folder = (options.keep or Path(temporary)).resolve()

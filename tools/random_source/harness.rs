@@ -72,22 +72,29 @@ fn difference(plain: &Outcome, kernel: &Outcome) -> Option<String> {
 }
 
 fn judge(case: &Case) -> (&'static str, String) {
-    let plain = outcome(case, None).unwrap();
+    let plain = std::panic::catch_unwind(|| outcome(case, None).unwrap()).map_err(|payload| {
+        let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
+        text.or(payload.downcast_ref::<String>().cloned()).unwrap()
+    });
     for name in case.devices {
-        match outcome(case, Some(&Device::open(name).unwrap())) {
-            Ok(kernel) => {
-                if let Some(text) = difference(&plain, &kernel) {
+        match (&plain, outcome(case, Some(&Device::open(name).unwrap()))) {
+            (Ok(plain), Ok(kernel)) => {
+                if let Some(text) = difference(plain, &kernel) {
                     return ("wrong", format!("on {name}, {text}"));
                 }
             }
-            Err(error) => {
+            (Err(message), Ok(_)) => return ("wrong", format!("on {name}, no panic: {message}")),
+            // A GPU reports any iteration that fails.
+            (Err(message), Err(error))
+                if error.panic().is_some_and(|panic| *name == "check-gpu" || panic.message() == message) => {}
+            (_, Err(error)) => {
                 let is_refusal = matches!(error.kind(), ErrorKind::Unsupported);
                 let verdict = if is_refusal { "refused" } else { "error" };
                 return (verdict, format!("on {name}, {error}"));
             }
         }
     }
-    ("agreed", String::new())
+    ("agreed", plain.err().unwrap_or_default())
 }
 
 fn main() {

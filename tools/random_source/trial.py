@@ -79,6 +79,7 @@ class Trial:
         probe = case.probe_at(int(place[1])) if place else None
         if verdict == "agreed":
             self.counts["cases that agree"] += 1
+            self.counts["cases that agree on a panic"] += bool(message)
             self.counts["cases that agree with no plain call"] += case.is_pure
             self.counts["calls that agree"] += len(case.probes)
         elif verdict == "refused" and probe and probe.is_excused(message):

@@ -80,7 +80,12 @@ impl Lowerer<'_, '_> {
 
     /// The slice of all its elements.
     pub fn flattened(&mut self, handle: &Handle) -> Slice {
-        let (mut array, [_, extents]) = (handle.value, self.bounds_of(handle));
+        let mut array = handle.value;
+        let extents = if handle.window.is_empty() {
+            self.builder.extents(array)
+        } else {
+            self.bounds_of(handle)[1].clone()
+        };
         if self.builder.values.array(array).rank > 1 {
             array = self.builder.value(Op::Flatten, &[array], handle.element.array(1).into());
             self.named_like(array, handle.value);

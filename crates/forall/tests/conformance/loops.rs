@@ -1,8 +1,9 @@
 //! The spaces of parallel loops, their nesting, and the methods of `Domain`.
 
+use forall::ErrorKind;
 use forall::prelude::*;
 
-use crate::oracle::{grid, noise};
+use crate::oracle::{assert_refused, grid, noise};
 
 #[kernel]
 fn stamp<const N: usize>(a: &mut Array<i32, N>, part: Domain<N>) -> usize {

@@ -288,7 +288,7 @@ fn hand_written_impls_are_not_taken_for_derived_ones(device: &Device) {
     agree!(device, children(&parent()));
     agree!(device, refill(&mut all), all = [parent(), parent(), parent()]);
     let best = best::call(&[Backwards(1), Backwards(2)]).on(device).run();
-    assert_refused(best, ErrorKind::Unsupported, &["`Ord` is not derived", "max_by"]);
+    assert_refused(best, ErrorKind::Unsupported, &["`Ord` is neither derived nor marked"]);
 }
 
 #[derive(Value)]
