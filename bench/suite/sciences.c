@@ -243,7 +243,7 @@ static void sciences(char **argv) {
     if (IS("tomography")) {
         void *scan = FIELD(float, 180 * 600, 1, 0, 1), *out = ZEROS(float, 400 * 400);
         float turns[180][2];
-        for (int e = 0; e < 360; e++) turns[e / 2][e % 2] = cos(0.0175 * (e / 2) - e % 2 * 1.5708);
+        for (int e = 0; e < 360; e++) turns[e / 2][e % 2] = cos(0.0175 * (e / 2) - e % 2 * M_PI_2);
         TIME(tomography(400, 180, 600, out, scan, turns));
         CHECK(float, out, 400 * 400);
     }

@@ -253,7 +253,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     if arguments.select("tomography") {
         let (scan, mut out) = (field([180, 600], 1, 0.0, 1.0)?, Array::zeros(cpu, [400, 400])?);
-        let turns = rows(180, |e| (0.0175 * (e / 2) as f64 - (e % 2) as f64 * 1.5708).cos() as f32);
+        let turns = rows(180, |e| {
+            (0.0175 * (e / 2) as f64 - (e % 2) as f64 * std::f64::consts::FRAC_PI_2).cos() as f32
+        });
         time!(arguments, tomography::call(&mut out, &scan, &turns));
         check(out.to_vec()?, 1e-5);
     }

@@ -76,6 +76,8 @@ def outcome(module, executable, case):
     flushed = [tiny(argument) for argument in arguments if tiny(argument).any()]
     if panic == b"race":
         return "races" if site else "WRONG: a race is missed"
+    if site and "can outgrow its first capacity" in site:
+        return "lacks room"
     if panic or site:
         place, _, iteration = panic.decode().partition(" ")
         if site and panic and f'"{place}' in site:

@@ -52,7 +52,9 @@ def main() -> None:
         "--verbose", action="store_true", help="show the refusals that are no faults"
     )
     parser.add_argument(
-        "--everyday", action="store_true", help="make only vectors, iterators and recursion"
+        "--everyday",
+        action="store_true",
+        help="make only vectors, iterators and recursion",
     )
     options = parser.parse_args()
 

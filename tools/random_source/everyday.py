@@ -3,15 +3,21 @@
 from .case import MARK, PROBES, Case, Probe
 
 ITEMS = [
-    f"{MARK}fn digest(items: impl Iterator<Item = i64>) -> i64 "
-    "{ items.fold(7, |hash, y| (hash * 31 + y) % 1_000_003) }",
+    (
+        f"{MARK}fn digest(items: impl Iterator<Item = i64>) -> i64 "
+        "{ items.fold(7, |hash, y| (hash * 31 + y) % 1_000_003) }"
+    ),
     "#[derive(Clone, Copy, Value)] struct Steps(i64, i64);",
-    f"{MARK}impl Iterator for Steps {{ type Item = i64; "
-    "fn next(&mut self) -> Option<i64> { self.1 -= 1; self.0 = self.0 * 5 % 17; "
-    "(self.1 >= 0).then_some(self.0) } }",
+    (
+        f"{MARK}impl Iterator for Steps {{ type Item = i64; "
+        "fn next(&mut self) -> Option<i64> { self.1 -= 1; self.0 = self.0 * 5 % 17; "
+        "(self.1 >= 0).then_some(self.0) } }"
+    ),
     f"{MARK}impl From<i64> for Steps {{ fn from(y: i64) -> Self {{ Steps(y, y) }} }}",
-    f"{MARK}impl std::iter::Sum for Steps {{ fn sum<I: Iterator<Item = Self>>(all: I) "
-    "-> Self { all.fold(Steps(0, 0), |a, b| Steps(a.0 + b.0, a.1 ^ b.1)) } }",
+    (
+        f"{MARK}impl std::iter::Sum for Steps {{ fn sum<I: Iterator<Item = Self>>(all: I) "
+        "-> Self { all.fold(Steps(0, 0), |a, b| Steps(a.0 + b.0, a.1 ^ b.1)) } }"
+    ),
 ]
 
 
@@ -32,7 +38,12 @@ class Writer:
             return f"60 / ({name} - {self.case.random.randrange(12)})"
         k = self.small()
         return self.case.pick(
-            [f"{name} * {k} % 13", f"{name} + x", f"({name} ^ {k}) - 2", f"{name} / {k}"]
+            [
+                f"{name} * {k} % 13",
+                f"{name} + x",
+                f"({name} ^ {k}) - 2",
+                f"{name} / {k}",
+            ]
         )
 
     def test(self, name: str = "y") -> str:
@@ -134,7 +145,12 @@ class Writer:
         def one() -> str:
             edit = self.edit(self.case.pick(vectors))
             return self.case.pick(
-                [edit, edit, f"for _ in 0..x % 3 {{ {edit} }}", f"if x > 2 {{ {edit} }}"]
+                [
+                    edit,
+                    edit,
+                    f"for _ in 0..x % 3 {{ {edit} }}",
+                    f"if x > 2 {{ {edit} }}",
+                ]
             )
 
         return "let (mut w, mut r) = (vec![x, 2], 0_i64); " + " ".join(
@@ -166,7 +182,8 @@ class Writer:
             is_parallel = not self.may_fail and self.case.chance(0.5)
             start = "forall(v.iter().copied())" if is_parallel else self.source()
             return Probe(
-                f"({self.consumed(self.chain(start), is_parallel)}, 0)", excuses=["`skip`", "reverse"]
+                f"({self.consumed(self.chain(start), is_parallel)}, 0)",
+                excuses=["`skip`", "reverse"],
             )
         step = self.case.pick(
             [
@@ -224,7 +241,9 @@ def generate(case: Case) -> None:
     may_fail = case.chance(0.3)
     writer = Writer(case, may_fail)
     for _ in range(2 if may_fail else PROBES):
-        probe = case.pick([writer.vector, writer.ragged, writer.iterator, writer.recursion])()
+        probe = case.pick(
+            [writer.vector, writer.ragged, writer.iterator, writer.recursion]
+        )()
         start = f"let mut v: Vec<i64> = (0..x + 2).map(|y| y * {writer.small() + 2} % 7).collect();"
         probe.block = f"{start} {probe.block}"
         case.add(probe)

@@ -349,8 +349,34 @@ impl Lowerer<'_, '_> {
             (a, b) if op == CompareOp::Eq && (is_sequence(&a) || is_sequence(&b)) => {
                 self.sequences_equal([a, b], |this, a, b| this.compare(CompareOp::Eq, a, b))
             }
+            (a, b) if is_sequence(&a) || is_sequence(&b) => self.sequences_in_order(op, [a, b]),
             _ => self.refuse("a kernel cannot compare these values"),
         }
+    }
+
+    /// The first elements that differ decide, or else the lengths.
+    fn sequences_in_order(&mut self, op: CompareOp, sides: [Val; 2]) -> Lowered<Value> {
+        let (sides, end) = (sides.map(Place::Value), self.new_target());
+        let [len, other] =
+            sides.each_ref().map(|side| self.sequence_len(side).expect("a sequence"));
+        let holds = self.labelled(end, |this| {
+            let common = this.builder.binary(BinaryOp::Min, len, other);
+            this.count_up(common, true, &mut |this, index| {
+                let [a, b] = sides
+                    .clone()
+                    .map(|side| this.item(side, index).map(|item| Val::reference(item, false)));
+                let (a, b) = (a?, b?);
+                let differ = this
+                    .compare(CompareOp::Eq, a.clone(), b.clone())
+                    .map(|equal| this.builder.not(equal))?;
+                this.when(differ, |this| {
+                    this.compare(op, a.clone(), b.clone())
+                        .and_then(|holds| this.jump(end, Val::Scalar(holds)))
+                })
+            })?;
+            Ok(Val::Scalar(this.builder.compare(op, len, other)))
+        })?;
+        self.as_scalar(holds)
     }
 
     /// The outcome if these parts count and differ, and else `later`.

@@ -94,7 +94,8 @@ pub fn flatten(ty: &Ty, literal: Option<&Literal>, scalars: &mut dyn FnMut(Const
         (_, Some(Literal::Packed(ty, table))) => {
             flatten(ty, Some(&Literal::unpack(ty, table.bytes())), scalars)
         }
-        (Ty::Array { .. }, _) | (_, Some(Literal::Array { .. } | Literal::Address(_))) => {}
+        (Ty::Array { .. } | Ty::Vector(_), _)
+        | (_, Some(Literal::Array { .. } | Literal::Address(_))) => {}
         (Ty::Ref { target, .. }, _) => flatten(target, literal, scalars),
         (&Ty::Scalar(scalar), _) => scalars(Constant::of(scalar, 0)),
         (_, Some(Literal::Variant(number, fields))) => {

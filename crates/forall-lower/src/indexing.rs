@@ -25,6 +25,17 @@ impl Lowerer<'_, '_> {
         match (place, self.aggregate(place)) {
             (Place::Value(Val::Slice(slice)), _) => Some(slice.len),
             (_, Some((Kind::List, len))) => Some(self.builder.index(len)),
+            (Place::Choice(which, places), _) => {
+                let lens: Vec<Value> =
+                    places.iter().map(|place| self.sequence_len(place)).collect::<Option<_>>()?;
+                (0..)
+                    .zip(lens)
+                    .reduce(|(_, otherwise), (number, len)| {
+                        let is_this = self.builder.compare_with(CompareOp::Eq, *which, number);
+                        (number, self.builder.select(is_this, len, otherwise))
+                    })
+                    .map(|chosen| chosen.1)
+            }
             _ => None,
         }
     }

@@ -22,6 +22,17 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// The IR array that it lies in now.
+    pub fn array_of(&mut self, memory: &Memory) -> Value {
+        let array = memory.mover.map_or(memory.array, |variable| self.builder.get(variable));
+        self.named_like(array, memory.array)
+    }
+
+    fn load_scalar(&mut self, memory: &Memory) -> Value {
+        let array = self.array_of(memory);
+        self.builder.load(array, memory.first_field, &memory.indices)
+    }
+
     /// Puts a plain value in memory, as far outside the open loops as it can be.
     pub fn spill(&mut self, value: Val) -> Lowered<Memory> {
         let ty = value.plain_type(&self.builder.values).expect("a plain value");
@@ -109,11 +120,7 @@ impl Lowerer<'_, '_> {
                 kind,
                 (0..len).map(|number| self.read_part(&place, number)).collect::<Lowered<_>>()?,
             )),
-            (_, None) => Ok(Val::Scalar(self.builder.load(
-                memory.array,
-                memory.first_field,
-                &memory.indices,
-            ))),
+            (_, None) => Ok(Val::Scalar(self.load_scalar(memory))),
         }
     }
 
@@ -128,7 +135,7 @@ impl Lowerer<'_, '_> {
         if values.len() == 1 {
             return self.variant_number(0);
         }
-        let stored = self.builder.load(memory.array, memory.first_field, &memory.indices);
+        let stored = self.load_scalar(memory);
         if values.iter().zip(0..).all(|(&value, number)| value == Some(number)) {
             return self.builder.cast(stored, Scalar::U32);
         }
@@ -144,8 +151,10 @@ impl Lowerer<'_, '_> {
     }
 
     fn store_scalar(&mut self, memory: &Memory, value: Value) {
-        let Memory { array, first_field, indices, .. } = memory;
-        self.writing(*array, |builder| builder.store(*array, *first_field, indices, value));
+        let array = self.array_of(memory);
+        self.writing(array, |builder| {
+            builder.store(array, memory.first_field, &memory.indices, value)
+        });
     }
 
     /// Variants may overlap, so only the value's own is written.

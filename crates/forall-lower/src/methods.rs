@@ -118,6 +118,16 @@ impl Lowerer<'_, '_> {
         is_borrowed: bool,
         args: Vec<Val>,
     ) -> Lowered {
+        match self.autoderef(receiver.clone())? {
+            // The callee would see that of a copy.
+            Place::Value(Val::Slice(_)) if name == "capacity" => {
+                return self.refuse("a kernel's vectors have no `capacity` to ask for");
+            }
+            Place::Choice(_, places) if places.iter().all(Place::is_container) => {
+                return Err(self.mismatch());
+            }
+            _ => {}
+        }
         let Some(plain) = method.plain else {
             let receiver = self.autoderef(receiver).map(|place| self.describe(&place))?;
             return self.refuse(format!(

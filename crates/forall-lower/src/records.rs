@@ -256,7 +256,7 @@ impl Lowerer<'_, '_> {
             (_, Literal::Packed(ty, table), _) => {
                 Val::Stored(self.table(table.clone(), Ty::clone(ty)))
             }
-            (Ty::Vector(_), Literal::Parts(parts), _) if parts.is_empty() => self.zero_of(ty),
+            (Ty::Vector(_), Literal::Array { domain, .. }, _) if *domain == [0] => self.zero_of(ty),
             (Ty::Slice(element), Literal::Parts(parts), _) => {
                 Val::Group(Kind::List, each(vec![element; parts.len()], parts)?)
             }

@@ -71,11 +71,13 @@ pub struct Handle {
     pub element: Rc<Ty>,
     /// If it is borrowed from a pool, which `value` then is: its offset there, its starts and its extents.
     pub window: Vec<Value>,
+    /// As in `Memory`.
+    pub mover: Option<Value>,
 }
 
 impl Handle {
     pub fn new(value: Value, element: Rc<Ty>) -> Self {
-        Self { value, element, window: Vec::new() }
+        Self { value, element, window: Vec::new(), mover: None }
     }
 }
 
@@ -121,6 +123,8 @@ pub struct Memory {
     pub indices: Vec<Value>,
     /// The vectors with the contents of the containers in it, by `Ty::pools`.
     pub pools: Rc<[Place]>,
+    /// If it lies in a pool that may grow while it is borrowed: the variable that has the pool's current array.
+    pub mover: Option<Value>,
 }
 
 /// A variable whose type shows only when it is first assigned.
@@ -240,6 +244,7 @@ impl Place {
     pub fn is_container(&self) -> bool {
         match self {
             Self::Memory(memory) => matches!(*memory.ty, Ty::Vector(_) | Ty::Array { .. }),
+            Self::Value(Val::Array(handle)) => !handle.window.is_empty(),
             _ => matches!(self, Self::Vector(_) | Self::Value(Val::Slice(_))),
         }
     }
@@ -282,7 +287,7 @@ impl Ty {
 
 impl Memory {
     pub fn element(array: Value, ty: Rc<Ty>, indices: Vec<Value>) -> Self {
-        Self { array, ty, first_field: 0, indices, pools: Rc::default() }
+        Self { array, ty, first_field: 0, indices, pools: Rc::default(), mover: None }
     }
 
     fn map(&self, replace: &mut impl FnMut(Value) -> Value) -> Self {

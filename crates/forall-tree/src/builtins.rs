@@ -57,7 +57,7 @@ macro_rules! with_math {
             sort sort_by sort_by_key sort_by_cached_key sort_unstable sort_unstable_by sort_unstable_by_key
             with_capacity push pop clear truncate reserve resize extend extend_from_slice append insert remove swap_remove
             retain retain_mut resize_with shrink_to_fit split_off drain dedup
-            flatten inspect map_while scan skip_while peekable unzip partition by_ref nth find_map next_back peek
+            flatten inspect map_while scan skip_while peekable unzip partition by_ref nth find_map next_back next_if peek
             once repeat repeat_n repeat_with successors
             then_with is_eq is_ne is_lt is_le is_gt is_ge
             as_ is_zero cast

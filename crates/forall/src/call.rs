@@ -78,7 +78,7 @@ pub enum Target {
 /// unless it mentions a lifetime, so this trait has one, and no supertrait without.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot cross between the host and a kernel",
-    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, tuples and arrays of those, and types with `#[derive(Value)]`"
+    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, `Vec`s, tuples and arrays of those, and types with `#[derive(Value)]`"
 )]
 pub trait Argument<'call>: Sized {
     #[doc(hidden)]

@@ -240,6 +240,10 @@ struct Readme;
 #[doc = include_str!("../../../docs/migrating.md")]
 struct Migrating;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/collections.md")]
+struct Collections;
+
 #[cfg(all(doctest, feature = "ndarray"))]
 #[doc = include_str!("../../../docs/ecosystem.md")]
 struct Ecosystem;

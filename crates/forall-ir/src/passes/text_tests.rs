@@ -27,6 +27,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("expand_wraps", |f| Ok(remove_dead_code(expand_wraps(f)))),
     ("fold", |f| Ok(crate::Rewriter::run(&f, &mut crate::Identity))),
     ("fold_loops", |f| Ok(fold_loops::fold_loops(&f, |_| false).unwrap_or(f))),
+    ("growth", |f| Ok(growth::mark_growth(&f)?.unwrap_or(f))),
+    ("bound_growth", |f| Ok(bound_growth(f))),
     ("hoist", |f| Ok(hoist::hoist_invariants(&f))),
     ("inline", |f| inline_calls(&f)),
     ("opaque_updates", |f| Ok(opaque_updates::order_opaque_updates(&f).unwrap_or(f))),

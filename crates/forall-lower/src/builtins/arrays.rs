@@ -35,7 +35,10 @@ impl Lowerer<'_, '_> {
                 });
             offsets = vec![self.builder.add(first, position)];
         }
-        Memory::element(handle.value, handle.element.clone(), offsets)
+        Memory {
+            mover: handle.mover,
+            ..Memory::element(handle.value, handle.element.clone(), offsets)
+        }
     }
 
     pub fn duplicate(&mut self, handle: &Handle) -> Lowered<Handle> {
@@ -92,7 +95,10 @@ impl Lowerer<'_, '_> {
         }
         let offset = handle.window.first().copied().unwrap_or_else(|| self.builder.index(0));
         Slice {
-            row: Memory::element(array, handle.element.clone(), Vec::new()),
+            row: Memory {
+                mover: handle.mover,
+                ..Memory::element(array, handle.element.clone(), Vec::new())
+            },
             offset,
             len: self.builder.product(&extents),
         }
@@ -148,9 +154,10 @@ impl Lowerer<'_, '_> {
         let operands =
             args.into_iter().map(|arg| self.as_scalar(arg)).collect::<Lowered<Vec<Value>>>()?;
         let scalar = self.scalar_of(operands[0]);
-        let args = [&[memory.array], &memory.indices[..], &operands].concat();
+        let array = self.array_of(memory);
+        let args = [&[array], &memory.indices[..], &operands].concat();
         let op = Op::Atomic(memory.first_field, kind);
-        let old = self.writing(memory.array, |builder| builder.value(op, &args, scalar.into()));
+        let old = self.writing(array, |builder| builder.value(op, &args, scalar.into()));
         if kind != Atomic::CompareExchange {
             return Ok(Some(Val::Scalar(old)));
         }

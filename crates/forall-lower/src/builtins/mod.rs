@@ -235,6 +235,16 @@ impl Lowerer<'_, '_> {
             Some((Kind::Enum(adt), _)) if [&OPTION, &RESULT].contains(&adt) => {
                 self.option_method(builtin, adt, &place, args, detail)?
             }
+            // Reading an array in a pool would copy it.
+            None if let Place::Choice(which, arrays) = &place
+                && arrays.iter().any(Place::is_container) =>
+            {
+                let method = &mut |this: &mut Self, array: &Place| {
+                    this.apply(builtin, array.clone(), args.clone(), detail)?
+                        .ok_or_else(|| this.mismatch())
+                };
+                Some(self.for_chosen(*which, arrays, method)?)
+            }
             Some((Kind::Enum(adt), _)) if *adt == ORDERING => {
                 self.read(&place).and_then(|order| self.ordering_method(builtin, order, &args))?
             }

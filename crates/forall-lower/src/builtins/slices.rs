@@ -45,6 +45,26 @@ impl Lowerer<'_, '_> {
             (B::get | B::get_mut, &[Val::Scalar(index)]) => {
                 self.get(sequence, index, len, mutable)?
             }
+            (B::get | B::get_mut, [range @ Val::Group(Kind::Range { inclusive }, bounds)]) => {
+                let bound = |side: usize, otherwise: Value| {
+                    if let Val::Scalar(bound) = bounds[side] { bound } else { otherwise }
+                };
+                let (start, last) = (bound(0, self.builder.index(0)), bound(1, len));
+                let is_inside = self.builder.compare(
+                    if *inclusive { CompareOp::Lt } else { CompareOp::Le },
+                    last,
+                    len,
+                );
+                let end = self.builder.binary_with(BinaryOp::Add, last, (*inclusive).into());
+                let is_ordered = self.builder.compare(CompareOp::Le, start, end);
+                let fits = self.builder.and(is_inside, is_ordered);
+                self.choose(fits, |this, fits| match fits {
+                    true => this
+                        .index(sequence.clone(), range.clone())
+                        .map(|part| this.some(Val::reference(part, mutable))),
+                    false => Ok(this.none()),
+                })?
+            }
             (B::from | B::into, []) if matches!(detail, Info::Type(Ty::Vector(element), _) if element.clones_by_parts()) => {
                 self.slice(sequence).and_then(|slice| self.cloned_vector(&slice))?
             }

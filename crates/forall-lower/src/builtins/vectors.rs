@@ -5,7 +5,7 @@ use forall_ir::{BinaryOp, CompareOp, Constant, Message, Scalar, Value};
 use super::Builtin;
 use crate::iterators::{Demand, Iter};
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Kind, Memory, Opaque, Place, Slice, Val};
+use crate::val::{Kind, Opaque, Place, Slice, Val};
 use crate::{Info, Ty};
 
 impl Lowerer<'_, '_> {
@@ -112,12 +112,25 @@ impl Lowerer<'_, '_> {
             (B::remove | B::swap_remove, &[Val::Scalar(index)]) => {
                 self.remove(place, index, builtin == B::remove)?
             }
-            (B::retain | B::retain_mut, [keeps]) => self.keep(place, &mut |this, item, _| {
-                let item = Val::reference(Place::Memory(item), builtin == B::retain_mut);
-                this.call(keeps, vec![item]).and_then(|is_kept| this.as_scalar(is_kept))
-            })?,
+            (B::retain | B::retain_mut, [keeps]) => {
+                // No element moves until all have been asked, so a panic loses none.
+                let verdicts = self.new_vector(&Ty::Scalar(Scalar::Bool), len).row;
+                self.count_up(len, false, &mut |this, index| {
+                    let item = Val::reference(
+                        Place::Memory(this.slot(&vector, index)),
+                        builtin == B::retain_mut,
+                    );
+                    this.call(keeps, vec![item])
+                        .and_then(|is_kept| this.store(&verdicts.clone().at(index), is_kept))
+                })?;
+                self.keep(place, &mut |this, index, _| {
+                    this.load(&verdicts.clone().at(index))
+                        .and_then(|is_kept| this.as_scalar(is_kept))
+                })?
+            }
             (B::dedup, []) if vector.row.ty.has_known_equality() => {
-                self.keep(place, &mut |this, item, kept| {
+                self.keep(place, &mut |this, index, kept| {
+                    let item = this.slot(&vector, index);
                     let has_last = this.builder.compare_with(CompareOp::Ne, kept, 0);
                     let repeats = this.and_then(has_last, |this| {
                         let last = this.builder.binary_with(BinaryOp::Sub, kept, 1);
@@ -208,18 +221,17 @@ impl Lowerer<'_, '_> {
         self.set_len(place, last).map(|_| removed)
     }
 
-    /// Keeps the elements that pass `test`, which also gets how many have been kept so far.
+    /// Keeps the elements that pass `test`, which gets an index and how many have been kept so far.
     fn keep(
         &mut self,
         place: &Place,
-        test: &mut dyn FnMut(&mut Self, Memory, Value) -> Lowered<Value>,
+        test: &mut dyn FnMut(&mut Self, Value, Value) -> Lowered<Value>,
     ) -> Lowered {
         let (vector, count) =
             (self.view(place)?, self.builder.variable("a count of elements", Scalar::U64.into()));
         self.count_up(vector.len, false, &mut |this, index| {
             let kept = this.builder.get(count);
-            let slot = this.slot(&vector, index);
-            let is_kept = test(this, slot, kept)?;
+            let is_kept = test(this, index, kept)?;
             this.when(is_kept, |this| {
                 let next = this.builder.binary_with(BinaryOp::Add, kept, 1);
                 this.builder.set(count, next);

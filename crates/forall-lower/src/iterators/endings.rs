@@ -102,7 +102,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// The length, if the iterator has std's `TrustedLen`.
-    fn trusted_len(&mut self, iterator: &Iter) -> Lowered<Option<Value>> {
+    pub(super) fn trusted_len(&mut self, iterator: &Iter) -> Lowered<Option<Value>> {
         Ok(match iterator {
             Iter::Range { .. } | Iter::From(_) | Iter::Elements { .. } | Iter::Pieces { .. } => {
                 Some(self.iterator_len(iterator))
@@ -141,11 +141,15 @@ impl Lowerer<'_, '_> {
                     self.saturating_position(BinaryOp::Mul, len, each)
                 })
             }
-            Iter::Apply(..)
-            | Iter::Once(_)
-            | Iter::Visit { .. }
-            | Iter::Pulled { .. }
-            | Iter::Cursor { .. } => None,
+            Iter::Once(_) => Some(self.builder.index(1)),
+            Iter::Pulled { len: Some(len), .. } => {
+                Some(self.call(len, Vec::new()).and_then(|len| self.as_scalar(len))?)
+            }
+            &Iter::Cursor { ref items, front, back } => self.trusted_len(items)?.map(|_| {
+                let [first, end] = [front, back].map(|variable| self.builder.get(variable));
+                self.builder.sub(end, first)
+            }),
+            Iter::Apply(..) | Iter::Visit { .. } | Iter::Pulled { .. } => None,
         })
     }
 

@@ -8,7 +8,7 @@ use super::{Adaptor, Demand, Iter, Length};
 use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Val};
-use crate::{Info, Trait, Ty};
+use crate::{Info, OPTION, Trait, Ty};
 
 impl Lowerer<'_, '_> {
     pub fn iterator_method(
@@ -87,6 +87,20 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::peek, []) if let Iter::Pulled { peek: Some(peek), .. } = &**items => {
                 self.call(peek, Vec::new())?
+            }
+            (Builtin::next_if, [test]) if let Iter::Pulled { peek: Some(peek), .. } = &**items => {
+                let next = self.call(peek, Vec::new())?;
+                self.if_some(next, |this, item| {
+                    let holds =
+                        this.call(test, vec![item]).and_then(|holds| this.as_scalar(holds))?;
+                    this.choose(
+                        holds,
+                        |this, holds| if holds { this.first(items) } else { Ok(this.none()) },
+                    )
+                })?
+            }
+            (Builtin::collect, []) if let Info::Type(ty @ Ty::Enum(_), _) = detail => {
+                self.collect_until_failure(items, ty)?
             }
             (Builtin::nth, &[Val::Scalar(count)]) => {
                 self.require_passable(&Iter::Skip(items.clone(), count))?;
@@ -271,6 +285,35 @@ impl Lowerer<'_, '_> {
         let vector = self.empty_vector(element, none);
         let vector = self.variable("a collected vector", vector)?;
         self.extend(&vector, items).and_then(|_| self.read(&vector))
+    }
+
+    /// Into an `Option` or a `Result` of a vector.
+    fn collect_until_failure(&mut self, items: &Iter, ty: &Ty) -> Lowered {
+        let adt = ty
+            .adt()
+            .filter(|adt| adt.is_std())
+            .ok_or_else(|| self.refusal("a kernel cannot collect into this"))?;
+        let (success, end, none) =
+            (usize::from(*adt == OPTION), self.new_target(), self.builder.index(0));
+        let element =
+            self.element_of(&Info::Type(ty.children()[success].children()[0].clone(), ""))?;
+        let vector = self.empty_vector(&element, none);
+        let vector = self.variable("a collected vector", vector)?;
+        self.labelled(end, |this| {
+            this.drive(&items.serial(), true, Demand::Next, &mut |this, item| {
+                let item = Place::Value(item);
+                let has_failed = this.is_variant(&item, 1 - success)?;
+                this.when(has_failed, |this| {
+                    let error = (success == 0).then(|| this.read_payload(&item, 1)).transpose()?;
+                    let failure = this.variant(adt, None, 1 - success, Vec::from_iter(error));
+                    this.jump(end, failure)
+                })?;
+                this.read_payload(&item, success)
+                    .and_then(|value| this.extend(&vector, &Iter::Once(value)))
+                    .map(drop)
+            })?;
+            this.read(&vector).map(|vector| this.variant(adt, None, success, vec![vector]))
+        })
     }
 
     /// `partition` by this `test`, or else `unzip`.

@@ -21,7 +21,7 @@ impl Iter {
 impl<'s, 'l> Lowerer<'s, 'l> {
     /// The iterator whose `next` is `lower`.
     pub fn pulled(&self, lower: impl Fn(&mut Lowerer) -> Lowered + 'static) -> Iter {
-        Iter::Pulled { next: self.native(move |this, _| lower(this)), peek: None }
+        Iter::Pulled { next: self.native(move |this, _| lower(this)), peek: None, len: None }
     }
 
     /// The iterator that a range in a variable is, or a value whose `impl Iterator` is marked.
@@ -33,21 +33,65 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     this.call_kernel(next, vec![Val::reference(place.clone(), true)])
                 }))
             }
-            Kind::Range { inclusive: false } => Some(self.pulled(move |this| {
-                let (cursor, end) = (this.part(place.clone(), 0)?, this.read_part(&place, 1)?);
-                let start = this.read(&cursor).and_then(|start| this.as_scalar(start))?;
-                let has_more = match end {
-                    Val::Scalar(end) => this.builder.compare(CompareOp::Lt, start, end),
-                    _ => this.builder.constant(true),
-                };
-                this.item_if(has_more, |this| {
-                    let one = this.builder.number_like(start, 1);
-                    let next = this.binary(BinaryOp::Add, start, one);
-                    this.write(&cursor, Val::Scalar(next)).map(|()| Val::Scalar(start))
-                })
-            })),
+            Kind::Range { inclusive } => {
+                let rest = place.clone();
+                let len = self.native(move |this, _| {
+                    let items = this.read(&rest).and_then(|range| this.iterator(range))?;
+                    Ok(Val::Scalar(this.iterator_len(&items)))
+                });
+                let next = self.native(move |this, _| this.step_range(&place, inclusive));
+                Some(Iter::Pulled { next, peek: None, len: Some(len) })
+            }
             _ => None,
         }
+    }
+
+    fn step_range(&mut self, range: &Place, inclusive: bool) -> Lowered {
+        let start = self.read_part(range, 0).and_then(|start| self.as_scalar(start))?;
+        let end = if let Val::Scalar(end) = self.read_part(range, 1)? { Some(end) } else { None };
+        let has_more = match end {
+            Some(end) => self.builder.has_trips([start, end], inclusive),
+            None => self.builder.constant(true),
+        };
+        self.item_if(has_more, |this| {
+            let [zero, one] = [0, 1].map(|number| this.builder.number_like(start, number));
+            let bounds = match end {
+                // Its end may be the greatest number, so after that it becomes `1..=0`.
+                Some(end) if inclusive => {
+                    let (is_last, next) = (
+                        this.builder.compare(CompareOp::Eq, start, end),
+                        this.builder.add(start, one),
+                    );
+                    vec![
+                        this.builder.select(is_last, one, next),
+                        this.builder.select(is_last, zero, end),
+                    ]
+                }
+                _ => vec![this.binary(BinaryOp::Add, start, one)],
+            };
+            for (number, bound) in bounds.into_iter().enumerate() {
+                this.part(range.clone(), number)
+                    .and_then(|place| this.write(&place, Val::Scalar(bound)))?;
+            }
+            Ok(Val::Scalar(start))
+        })
+    }
+
+    /// `items` with the `len` that std trusts, which counts down from `total`.
+    fn counted(&mut self, items: Iter, total: Option<Value>) -> Iter {
+        let Some(total) = total else {
+            return items;
+        };
+        let given = self.counter();
+        let next = self.native(move |this, _| {
+            this.count_one(given);
+            this.first(&items)
+        });
+        let len = self.native(move |this, _| {
+            let given = this.builder.get(given);
+            Ok(Val::Scalar(this.builder.range_len(given, total)))
+        });
+        Iter::Pulled { next, peek: None, len: Some(len) }
     }
 
     fn item_if(&mut self, condition: Value, mut item: impl FnMut(&mut Self) -> Lowered) -> Lowered {
@@ -102,6 +146,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         } else if let Iter::Pulled { .. } | Iter::Cursor { .. } = iterator {
             return Ok(iterator.into());
         }
+        let total = self.trusted_len(&iterator)?;
         let sources = iterator.sources().into_iter().map(|source| self.resumable(source));
         let sources: Vec<Rc<Iter>> = sources.collect::<Lowered<_>>()?;
         let (count, flag) = (self.counter(), self.flag());
@@ -156,7 +201,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             }
             _ => iterator.with_sources(&|_| Iter::clone(&sources[0])),
         };
-        Ok(resumable.into())
+        Ok(self.counted(resumable, total).into())
     }
 
     /// `next`, which does not ask again after the first `None`.
@@ -282,12 +327,18 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         }
     }
 
+    /// `has_all` is asked before each item, with the number of those so far.
     pub(super) fn drive_by_pulling(
         &mut self,
         iterator: &Iter,
+        has_all: &dyn Fn(&mut Self, Value) -> Lowered<Value>,
         consume: Consumer<'_, 's, 'l>,
     ) -> Lowered<()> {
+        let taken = self.counter();
         let trip = |this: &mut Self, end: usize| {
+            let number = this.count_one(taken);
+            has_all(this, number)
+                .and_then(|is_done| this.when(is_done, |this| this.jump(end, Val::UNIT)))?;
             let item = Place::Value(this.pull(iterator)?);
             let has_ended = this.is_variant(&item, 1).map(|is_some| this.builder.not(is_some))?;
             this.when(has_ended, |this| this.jump(end, Val::UNIT))?;
@@ -297,6 +348,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     pub(super) fn peekable(&mut self, items: &Iter) -> Lowered<Iter> {
+        let total = self.trusted_len(items)?;
         let (items, none, has_peeked) = (self.resumable(items)?, self.none(), self.flag());
         let peeked = self.variable("an iterator's next item", none)?;
         let look = move |this: &mut Lowerer, keeps: bool| {
@@ -313,6 +365,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             let item = look(this, true)?;
             this.if_some(item, |this, item| Ok(this.some(item.borrowed())))
         });
-        Ok(Iter::Pulled { next: self.native(move |this, _| take(this, false)), peek: Some(peek) })
+        let taking = self.pulled(move |this| take(this, false));
+        let Iter::Pulled { next, len, .. } = self.counted(taking, total) else {
+            unreachable!("it is pulled")
+        };
+        Ok(Iter::Pulled { next, peek: Some(peek), len })
     }
 }

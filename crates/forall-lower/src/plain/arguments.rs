@@ -7,6 +7,7 @@
 //! | Type | Words |
 //! |---|---|
 //! | a reference to a slice | the position, the offset of the first element, the length |
+//! | a `Vec` | the same, and its `Access` |
 //! | a reference to a large plain value | the position |
 //! | an `Array`, or a large fixed-size array by value | the position, its `Access`, the starts, the extents |
 
@@ -66,8 +67,8 @@ impl Lowerer<'_, '_> {
                 }
             }
             Ty::Vector(element) => {
-                self.lend_slice(element, place, false, passed)?;
-                passed.words.extend([self.builder.index(0); 2]);
+                self.lend_slice(element, place, access == Access::Mutable, passed)?;
+                passed.words.push(self.builder.index(access as usize));
             }
             Ty::Array { .. } => {
                 let Val::Array(handle) = self.read(&place)? else {
@@ -133,7 +134,7 @@ impl Lowerer<'_, '_> {
         let count = match ty {
             &Ty::Scalar(scalar) => return passed.words.push(self.builder.zero(&scalar.into())),
             Ty::Array { rank, .. } => 2 + 2 * rank,
-            Ty::Vector(_) => 5,
+            Ty::Vector(_) => 4,
             Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
             Ty::Ref { target, mutable } if target.is_large() => 1 + usize::from(*mutable),
             Ty::Ref { target, mutable } => {
@@ -190,7 +191,8 @@ impl Lowerer<'_, '_> {
                 _ => None,
             };
             if let Some(window) = window {
-                self.lend(memory.array, window, is_written, passed);
+                let array = self.array_of(memory);
+                self.lend(array, window, is_written, passed);
                 return Ok(());
             }
         }
@@ -220,7 +222,8 @@ impl Lowerer<'_, '_> {
             return self.refuse("a function that is not marked `#[kernel]` cannot take a slice that is chosen at run time: call it in each branch");
         };
         if row.indices.is_empty() && self.is_whole(row, element, 1) {
-            self.lend(row.array, Some([*offset, *len]), is_written, passed);
+            let array = self.array_of(row);
+            self.lend(array, Some([*offset, *len]), is_written, passed);
             passed.words.extend([zero, *len]);
             return Ok(());
         }
@@ -266,16 +269,14 @@ pub(super) fn admit(ty: &Ty, access: Access, is_kept: bool) -> Result<(), &'stat
             }
             admit(target, access, is_kept)
         }
-        Ty::Vector(_) if access == Access::Mutable => {
-            Err("take a `Vec` by `&mut`, but only a slice of it")
-        }
         Ty::Enum(_) if access != Access::Shared && ty.any(&is_mutable_reference) => {
             Err("take an enum that holds a `&mut`")
         }
         Ty::Enum(_)
-            if access == Access::Mutable && ty.any(&|ty| matches!(ty, Ty::Array { .. })) =>
+            if access == Access::Mutable
+                && ty.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Vector(_))) =>
         {
-            Err("take a `&mut` to an enum that holds an `Array`")
+            Err("take a `&mut` to an enum that holds an `Array` or a `Vec`")
         }
         _ => ty.children().into_iter().try_for_each(|part| admit(part, access, false)),
     }

@@ -91,7 +91,7 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// The call has written any `Array`s in the place itself.
+    /// The call has written any `Array`s and `Vec`s in the place itself.
     fn write_back(
         &mut self,
         place: &Place,
@@ -99,7 +99,7 @@ impl Lowerer<'_, '_> {
         results: &mut impl Iterator<Item = forall_ir::Value>,
     ) -> Lowered<()> {
         match parts_of(ty) {
-            _ if !ty.any(&|ty| matches!(ty, Ty::Array { .. })) => {
+            _ if !ty.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Vector(_))) => {
                 self.write(place, assemble(ty, results))
             }
             Some((_, parts)) => parts.into_iter().enumerate().try_for_each(|(number, part)| {

@@ -1,8 +1,11 @@
 //! How the arguments of a recursive function get from one call to the next.
 
+use std::rc::Rc;
+
 use super::Recursion;
+use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer, Stop};
-use crate::val::{Place, Val};
+use crate::val::{Place, Slice, Val};
 
 /// An argument starts as the first of these, and moves on when a call shows that it must.
 #[derive(Clone)]
@@ -12,7 +15,13 @@ pub enum Passing {
     /// In a variable.
     Itself(Place),
     /// The same for a slice, which some calls may make of a vector or a fixed-size array.
-    Slice(Place),
+    Slice {
+        variable: Place,
+        /// Whether nothing writes through it.
+        is_shared: bool,
+        /// If calls have shared slices that lie in different ways: the elements of the vector to which those are copied.
+        copied_to: Option<Rc<Ty>>,
+    },
     /// A reference to what may be a caller's own, whose place the callee's will take. The variable has a copy of the
     /// target. Nothing else can see that while it is borrowed, so it is enough to copy it back afterwards.
     Copied { variable: Place, mutable: bool },
@@ -27,23 +36,44 @@ impl Lowerer<'_, '_> {
             let (is_shared, depth, given) = (body.are_shared[at], *depth, given[at].clone());
             let is_lasting = self.is_lasting(arg) && self.is_lasting(&given);
             let is_slice = is_slice(arg) || is_slice(&given);
-            match passing[at] {
+            let way = passing[at].clone();
+            let layout = (is_slice && is_shared
+                || matches!(way, Passing::Slice { is_shared: true, .. }))
+            .then(|| self.common_layout(&given, arg))
+            .transpose()?
+            .flatten();
+            match way {
                 Passing::Unchanged if is_same(arg, &given) => continue,
                 Passing::Itself(_) if is_lasting => continue,
                 Passing::Copied { .. } if !is_slice => continue,
-                Passing::Slice(_) => continue,
+                Passing::Slice { ref copied_to, .. } if copied_to.is_some() || layout.is_none() => {
+                    continue;
+                }
                 _ => can_pass = false,
             }
             let variable = self.absent("an argument", depth);
             let mutable = !is_shared
                 && [arg, &given].iter().all(|each| matches!(each, Val::Ref { mutable: true, .. }));
-            self.recursions[number].passing[at] = match (is_slice, is_lasting) {
-                (true, _) => Passing::Slice(variable),
-                (_, true) => Passing::Itself(variable),
-                _ => Passing::Copied { variable, mutable },
+            self.recursions[number].passing[at] = match is_lasting {
+                _ if is_slice || layout.is_some() => {
+                    Passing::Slice { variable, is_shared, copied_to: layout }
+                }
+                true => Passing::Itself(variable),
+                false => Passing::Copied { variable, mutable },
             };
         }
         Ok(can_pass)
+    }
+
+    fn slice_behind(&mut self, reference: &Val) -> Lowered<Slice> {
+        self.autoderef(Place::Value(reference.clone())).and_then(|place| self.slice(&place))
+    }
+
+    /// The elements of the `first` slice, if one handle cannot serve both.
+    fn common_layout(&mut self, first: &Val, other: &Val) -> Lowered<Option<Rc<Ty>>> {
+        let (first, other) = (self.slice_behind(first)?.row, self.slice_behind(other)?.row);
+        let [a, b] = [&first, &other].map(|row| self.builder.values.array(row.array));
+        Ok((a != b || b.rank == 0 && first.array != other.array).then_some(first.ty))
     }
 
     /// Whether it is anything but a reference to a variable or to a part of one.
@@ -65,10 +95,16 @@ impl Lowerer<'_, '_> {
         passing.iter().zip(args).try_for_each(|(way, arg)| match way {
             Passing::Unchanged => Ok(()),
             Passing::Itself(variable) => self.write(variable, arg.clone()),
-            Passing::Slice(variable) => {
-                let slice = self
-                    .autoderef(Place::Value(arg.clone()))
-                    .and_then(|place| self.slice(&place))?;
+            Passing::Slice { variable, is_shared, copied_to } => {
+                let mut slice = self.slice_behind(arg)?;
+                if *is_shared {
+                    slice = self.with_fixed_pools(slice)?;
+                }
+                if let Some(element) = copied_to.clone().filter(|element| {
+                    *self.builder.values.array(slice.row.array) != element.array(1)
+                }) {
+                    slice = self.moved(&slice, element, slice.len)?;
+                }
                 self.write(variable, Val::Slice(slice).borrowed())
             }
             Passing::Copied { variable, .. } => {
@@ -81,7 +117,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn receive(&mut self, passing: &[Passing], given: &[Val]) -> Lowered<Vec<Val>> {
         let param = |(way, given): (&Passing, &Val)| match way {
             Passing::Unchanged => Ok(given.clone()),
-            Passing::Itself(variable) | Passing::Slice(variable) => self.read(variable),
+            Passing::Itself(variable) | Passing::Slice { variable, .. } => self.read(variable),
             Passing::Copied { variable, mutable: false } => self.read(variable).map(Val::borrowed),
             Passing::Copied { variable, mutable: true } => {
                 let target = self.read(variable)?;

@@ -1,11 +1,12 @@
 //! Recursion, which becomes a loop with a stack, so that no device, derivative or export has to know of it.
 //!
 //! The function's body is lowered once. Its arguments and its result go through variables, and each call in it leaves
-//! a mark. `frames` then finds what must outlast each call, and `trips` builds the loop. Each trip of that runs
+//! a mark. `frames` then finds what must outlast each call, and `stack` builds the loop. Each of its `trips` runs
 //! the body from its start, or from a call that has returned, up to its next call or its end.
 
 mod arguments;
 mod frames;
+mod stack;
 mod trips;
 
 use std::any::TypeId;

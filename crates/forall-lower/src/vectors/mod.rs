@@ -220,13 +220,19 @@ impl Lowerer<'_, '_> {
 
     /// What is written to the variable later does not show in it.
     pub fn read_vector(&mut self, variable: &Rc<Vector>) -> Lowered {
-        let mut vector = self.view(&Place::Vector(variable.clone()))?;
+        let vector = self.view(&Place::Vector(variable.clone()))?;
         if self.is_anchored(variable) {
             return self.serial_copy(&vector);
         }
-        let pools = vector.row.pools.iter().map(|pool| self.read(pool).map(Place::Value));
-        vector.row.pools = pools.collect::<Lowered<_>>()?;
-        Ok(Val::Slice(vector))
+        self.with_fixed_pools(vector).map(Val::Slice)
+    }
+
+    /// The same elements, in pools as they are now.
+    pub fn with_fixed_pools(&mut self, mut slice: Slice) -> Lowered<Slice> {
+        let pools = slice.row.pools.iter().map(|pool| self.read(pool).map(Place::Value));
+        slice.row.pools = pools.collect::<Lowered<_>>()?;
+        (slice.row.array, slice.row.mover) = (self.array_of(&slice.row), None);
+        Ok(slice)
     }
 
     pub fn serial_copy(&mut self, elements: &Slice) -> Lowered {

@@ -13,7 +13,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{CompareOp, Value, ValueList};
+use forall_ir::{Builder, CompareOp, Value, ValueList};
 
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer};
@@ -52,16 +52,13 @@ impl Lowerer<'_, '_> {
     }
 
     fn word(&mut self, descriptor: &Memory, number: usize) -> Value {
-        self.builder.load(descriptor.array, descriptor.first_field + number, &descriptor.indices)
+        let array = self.array_of(descriptor);
+        self.builder.load(array, descriptor.first_field + number, &descriptor.indices)
     }
 
     fn set_word(&mut self, descriptor: &Memory, number: usize, value: Value) {
-        self.builder.store(
-            descriptor.array,
-            descriptor.first_field + number,
-            &descriptor.indices,
-            value,
-        );
+        let array = self.array_of(descriptor);
+        self.builder.store(array, descriptor.first_field + number, &descriptor.indices, value);
     }
 
     /// Makes sure that the descriptors in `memory` may change here.
@@ -85,8 +82,10 @@ impl Lowerer<'_, '_> {
             }
             _ => self.word(container, LEN),
         };
+        let pool = &container.pools[0];
+        let mover = if let Place::Vector(pool) = pool { Some(pool.array.variable) } else { None };
         Ok(Slice {
-            row: self.view(&container.pools[0])?.row,
+            row: Memory { mover, ..self.view(pool)?.row },
             offset: self.word(container, OFFSET),
             len,
         })
@@ -100,7 +99,11 @@ impl Lowerer<'_, '_> {
         };
         let domain = (0..2 * rank).map(|number| self.word(container, LEN + number));
         let window = [elements.offset].into_iter().chain(domain).collect();
-        Ok(Val::Array(Handle { window, ..Handle::new(elements.row.array, elements.row.ty) }))
+        Ok(Val::Array(Handle {
+            window,
+            mover: elements.row.mover,
+            ..Handle::new(elements.row.array, elements.row.ty)
+        }))
     }
 
     /// A copy that owes nothing to the pool.
@@ -162,16 +165,18 @@ impl Lowerer<'_, '_> {
             return;
         }
         let (zero, fields) = (self.builder.index(0), room.row.descriptor_fields());
+        let array = self.array_of(&room.row);
         self.builder.counted_loop([zero, room.len], &[], |builder, index, _| {
             let slot = room.row.clone().at(builder.add(room.offset, index));
-            clear(builder, &slot, &fields);
+            clear(builder, array, &slot, &fields);
             ValueList::new()
         });
     }
 
     /// For an element whose descriptors another has taken over.
     pub fn empty_containers(&mut self, element: &Memory) {
-        clear(&mut self.builder, element, &element.descriptor_fields());
+        let array = self.array_of(element);
+        clear(&mut self.builder, array, element, &element.descriptor_fields());
     }
 
     /// Lets the pools of a variable start again, when all its elements are dropped.
@@ -203,14 +208,14 @@ impl Lowerer<'_, '_> {
     }
 }
 
-fn clear(builder: &mut forall_ir::Builder, element: &Memory, fields: &[usize]) {
+fn clear(builder: &mut Builder, array: Value, element: &Memory, fields: &[usize]) {
     let zero = builder.index(0);
     for &field in fields {
-        let bounds = builder.index_bounds(element.array, field);
+        let bounds = builder.index_bounds(array, field);
         builder.serial_nest(
             &element.indices,
             &bounds[element.indices.len()..],
-            &mut |builder, indices| builder.store(element.array, field, indices, zero),
+            &mut |builder, indices| builder.store(array, field, indices, zero),
         );
     }
 }

@@ -241,7 +241,7 @@ impl Recorder {
         let detail = match arity {
             _ if !is_builtin => None,
             None | Some(0) if name == "default" => Some(quote!((&&&&#result).__default_impl())),
-            Some(1) if name == "take" => Some(quote!((&&&&#result).__default_impl())),
+            None | Some(1) if name == "take" => Some(quote!((&&&&#result).__default_impl())),
             None | Some(1) if name == "from" => {
                 Some(marked_or_type("From", &result, quote!(__forall::operators::only(#signature))))
             }

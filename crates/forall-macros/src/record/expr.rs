@@ -9,7 +9,7 @@ use syn::{BinOp, Block, Expr, Lit, Member, RangeLimits, Stmt, parse_quote};
 
 use super::calls::is_capitalized;
 use super::literals::digits;
-use super::patterns::{is_constant, is_destructuring, last_name};
+use super::patterns::{is_destructuring, last_name};
 use super::types::Kind;
 use super::{Recorder, located, self_name};
 
@@ -214,7 +214,8 @@ impl Recorder {
     /// An expression that uses no local, which the host evaluates while compiling.
     pub(super) fn constant(&mut self, expr: &mut Expr) -> E {
         let span = expr.span();
-        let may_construct = matches!(expr, Expr::Path(path) if !is_constant(last_name(&path.path)));
+        let may_construct =
+            matches!(expr, Expr::Path(path) if !last_name(&path.path).to_string().contains('_'));
         let slot = self.slot(expr.span());
         *expr = Expr::Verbatim(quote_spanned!(span=> __forall::constant(#slot, || #expr)));
         if may_construct {

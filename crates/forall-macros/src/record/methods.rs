@@ -5,12 +5,12 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprMethodCall, Ident};
+use syn::{AngleBracketedGenericArguments, Expr, ExprMethodCall, Ident};
 
 use super::Recorder;
 use super::expr::bare;
 use crate::methods::method_sibling;
-use crate::source::types_with_method;
+use crate::source::{has_word, types_with_method};
 
 /// Built-ins that return whatever type the context asks for.
 const CONVERSIONS: [&str; 7] =
@@ -62,7 +62,11 @@ impl Recorder {
 
         let sibling_args = std::iter::once(quote!(#result))
             .chain(slots.args.iter().map(|slot| quote!(#slot.get())));
-        let generics = call.turbofish.clone();
+        // Nothing would infer a `_`, as in `collect::<Vec<_>>()`, for a sibling that is not there.
+        let is_open = |generics: &AngleBracketedGenericArguments| {
+            Builtin::named(&text).is_some() && has_word(&Vec::from_iter(quote!(#generics)), "_")
+        };
+        let generics = call.turbofish.clone().filter(|generics| !is_open(generics));
         let sibling = method_sibling(&name, slots.args.len());
         let sibling = self.probe_sibling(
             quote!(#subject),

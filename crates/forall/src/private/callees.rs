@@ -76,7 +76,7 @@ impl<F: Fn() -> Definition> Target for F {
     message = "a kernel cannot make this call: it is not marked `#[kernel]`, and it takes or returns something that is no `Value`",
     label = "this one",
     note = "put `#[kernel]` on the function or on its `impl` block, or `#[derive(Value)]` on the type",
-    note = "generic code needs the bound `T: Value`; closures, iterators and `Vec`s are no values",
+    note = "generic code needs the bound `T: Value`; closures and iterators are no values",
     note = "a name that starts with a small letter is taken for a function's, and a constant's needs a capital"
 )]
 pub trait Callable<const IS_BUILTIN: bool> {}

@@ -120,7 +120,8 @@ impl<'a> Decoder<'a> {
     /// Passes over a field of another variant.
     pub fn skip<T: Value>(&mut self) {
         if !self.is_blank() {
-            self.words = &self.words[word_count(&T::ty())..];
+            self.words =
+                &self.words[word_count(&T::ty(), matches!(self.source, Source::Lent(_)))..];
         }
     }
 
@@ -160,7 +161,13 @@ impl<'a> Decoder<'a> {
             return vector.map_err(|fault| **failure = Some(fault)).unwrap_or_default();
         }
         let elements = self.slice::<T>();
-        self.words = &self.words[2..];
+        if self.index() == Access::Mutable as usize {
+            self.referents().add_array(
+                elements.cast(),
+                elements.len() * size_of::<T>(),
+                vec![elements.len()],
+            );
+        }
         // SAFETY: the kernel has lent them.
         unsafe { copied(elements.cast(), elements.len()) }
             .unwrap_or_else(|fault| std::panic::resume_unwind(Box::new(fault)))
@@ -217,8 +224,11 @@ impl<'a> Decoder<'a> {
     }
 }
 
-fn word_count(ty: &Ty) -> usize {
+/// `is_lent` says that it is an argument of a plain call.
+fn word_count(ty: &Ty, is_lent: bool) -> usize {
+    let word_count = |ty: &Ty| word_count(ty, is_lent);
     match ty {
+        Ty::Vector(_) if is_lent => 4,
         Ty::Scalar(scalar) => forall_runtime::word_count(&(*scalar).into()),
         Ty::Array { rank, .. } => 2 + 2 * rank,
         Ty::Vector(element) => {

@@ -278,7 +278,7 @@ unsafe impl<T: Value> Value for Vec<T> {
     }
 
     fn literal(&self) -> Literal {
-        Literal::Parts(self.iter().map(T::literal).collect())
+        Literal::Array { address: self.as_ptr().expose_provenance(), domain: vec![self.len()] }
     }
 
     fn add_containers(offset: usize, found: &mut Vec<Container>) {

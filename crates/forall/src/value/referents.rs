@@ -103,8 +103,9 @@ impl Referents {
                 Literal::Parts(parts) => pending.extend(parts.iter().rev()),
                 Literal::Array { address, domain } => {
                     let original = originals.next().filter(|original| original.domain == *domain);
-                    let original =
-                        original.unwrap_or_else(|| refuse("give an `Array` another domain"));
+                    let original = original.unwrap_or_else(|| {
+                        refuse("give an `Array` another domain, or a `Vec` another length")
+                    });
                     // SAFETY: both have the same type and domain, and the copy is still in its place.
                     unsafe {
                         original

@@ -54,9 +54,9 @@ impl Arguments {
         }
         let slot = self.frame.arguments[at];
         match access {
-            // SAFETY: an owned value is not dropped, so its memory can move.
             Access::Owned if T::CONTENTS.is_plain => {
-                self.frame.own(slot, Buffer::from_vec(unsafe { this.read() }))
+                // SAFETY: an owned value is not dropped, so its memory can move.
+                self.frame.own(slot, Buffer::from_vec(unsafe { this.read() }));
             }
             // SAFETY: as above, and the kernel has a copy.
             Access::Owned => unsafe { this.drop_in_place() },

@@ -74,6 +74,23 @@ fn edit(rows: &mut Vec<Vec<i32>>, step: u8, n: usize) -> Option<Vec<i32>> {
                 row.resize(k, -1);
             }
         }
+        // One row moves while another is borrowed.
+        14 => {
+            let [_, a, b, ..] = &mut rows[..] else { return None };
+            for x in a.iter_mut() {
+                b.extend([*x; 9]);
+                *x = 0;
+            }
+            b.retain(|&x| {
+                a.push(x);
+                x < 0
+            });
+        }
+        15 => {
+            rows.sort();
+            rows.get_mut(1..n)?.iter_mut().for_each(|row| row.rotate_right(1));
+            return rows.iter_mut().map(std::mem::take).nth(2);
+        }
         _ => {
             let mut spare = vec![5; n];
             let chosen = if n > 2 { &mut spare } else { &mut rows[1] };
@@ -87,7 +104,7 @@ fn edit(rows: &mut Vec<Vec<i32>>, step: u8, n: usize) -> Option<Vec<i32>> {
 }
 
 fn rows_change_their_lengths(device: &Device) {
-    for step in 0..15 {
+    for step in 0..17 {
         for (count, n) in [(0, 0), (5, 2), (5, 5), (20, 7)] {
             outcome!(device, edit(&mut all, step, n), all = rows(count));
         }
@@ -168,6 +185,11 @@ fn relax(layers: &mut Vec<Layer>, reach: usize) {
         }
         std::mem::swap(now, next);
     }
+    let [Layer { fields: [inside, _], .. }, ..] = &mut layers[..] else { return };
+    let mut outside = inside.clone();
+    let chosen = if reach == 1 { inside } else { &mut outside };
+    chosen.as_mut_slice()[3] += chosen.len() as i32;
+    chosen[[1, 3]] = 8;
     let top = layers[0].fields[0].clone();
     layers.push(Layer {
         weight: forall(&layers[1].fields[1]).sum(),

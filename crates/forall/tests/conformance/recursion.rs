@@ -262,12 +262,28 @@ fn peel(x: Vec<i32>) -> i32 {
     if x.is_empty() { 0 } else { peel(x[1..].to_vec()) + x[0] }
 }
 
+#[kernel]
+fn determinant(m: &[Vec<i32>]) -> i32 {
+    let minor = |column: usize| {
+        m[1..].iter().map(|row| [&row[..column], &row[column + 1..]].concat()).collect::<Vec<_>>()
+    };
+    let term = |k: usize| [1, -1][k % 2] * m[0][k] * determinant(&minor(k));
+    if m.len() == 1 { m[0][0] } else { (0..m.len()).map(term).sum() }
+}
+
+#[kernel]
+fn rotate(x: &[i32], depth: u32) -> i32 {
+    if depth == 0 { x[0] } else { rotate(&[x[1], x[0] + 1], depth - 1) - x[1] }
+}
+
 fn each_call_has_its_own_arrays(device: &Device) {
+    agree!(device, determinant(&noise(16).chunks(4).map(<[_]>::to_vec).collect::<Vec<_>>()));
+    agree!(device, rotate(&noise(3), 5));
     agree!(device, pyramid(&mut a), a = grid(device, [100]));
     agree!(device, peel(noise(48)));
     assert_refused(
         peel::call(noise(49)).on(device).run(),
-        ErrorKind::Panic,
+        ErrorKind::Memory,
         &["48 calls deep", "recursion.rs"],
     );
 }
@@ -287,15 +303,10 @@ fn too_deep_is_an_error(device: &Device) {
     descents::call(&mut depths).on(device).run().unwrap();
     assert_eq!(depths, [3, 1000, 7]);
     let too_deep = descents::call(&mut [3, 100_001]).on(device).run();
-    let kind = if device.name().starts_with("cpu") || device.name() == "check" {
-        ErrorKind::Panic
-    } else {
-        ErrorKind::Memory
-    };
-    assert_refused(too_deep, kind, &["deep", "`descend`", "`descents`"]);
+    assert_refused(too_deep, ErrorKind::Memory, &["deep", "`descend`", "`descents`"]);
     if device.name() == "cpu" {
         assert_eq!(descend::run(100_000).unwrap(), 100_000);
-        assert_refused(descend::run(u32::MAX), ErrorKind::Panic, &["100000 calls deep"]);
+        assert_refused(descend::run(u32::MAX), ErrorKind::Memory, &["100000 calls deep"]);
     }
 }
 

@@ -58,7 +58,7 @@ fn converted(out: &mut [(Pair<i32>, i32, Option<i32>)], x: &[i32]) -> Pair<i32> 
         let pairs = [w[0].into(), Pair::from(w[1]), Pair(w[2], 1)];
         let readings = w.iter().copied().map(Reading::Seen).chain([Reading::Missing]);
         let total = readings.map(|reading| -> i32 { (&reading).into() }).sum();
-        *o = (pairs.iter().product(), total, w.iter().copied().map(Some).last().flatten());
+        *o = (pairs.iter().product(), total, w.iter().copied().map(Some).nth(2).flatten());
     }
     forall(x).copied().map(Pair::from).sum()
 }

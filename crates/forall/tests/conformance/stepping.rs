@@ -93,8 +93,33 @@ fn in_iterations(out: &mut [([[i32; 6]; 8], i32, i32)], x: &[i32]) {
     }
 }
 
+/// A `zip` that is folded takes no item beyond the last pair, if std trusts both lengths.
+#[kernel]
+fn zipped(x: &[i32]) -> [Option<i32>; 7] {
+    let (mut a, mut b, mut c) =
+        (x.iter().copied(), (0..3).chain(5..40).peekable(), 0..=x.len() as i32);
+    let mut d = x.iter().copied().filter(|&x| x != 0);
+    let products = [
+        a.by_ref().zip(0..2).map(|(x, k)| x * k).sum::<_>(),
+        b.by_ref().zip(c.by_ref()).map(|(x, k)| x * k).sum(),
+        d.by_ref().zip(0..2).map(|(x, k)| x * k).sum::<i32>(),
+    ];
+    let halves = x.iter().map(|&x| (x < 50).then_some(x / 2)).collect::<Option<Vec<_>>>();
+    let odd = b.next_if(|k| k % 2 == 1);
+    [
+        Some(products.iter().sum()),
+        a.next(),
+        odd,
+        b.next(),
+        c.next(),
+        d.next(),
+        halves.map(|all| all.len() as i32),
+    ]
+}
+
 fn iterators_go_on_where_they_were(device: &Device) {
     for len in [0, 1, 5, 40] {
+        agree!(device, zipped(&noise(len)));
         agree!(device, resumed(&noise(len)));
         agree!(device, runs(&noise(len)));
         agree!(device, made(len as i32));

@@ -108,11 +108,19 @@ fn fail_midway(v: &mut Vec<i32>, n: i32) {
     }
 }
 
+#[kernel]
+fn keep_large(v: &mut Vec<i32>) {
+    v.retain(|x| 100 / (x - 7) > 0);
+}
+
 fn a_panic_keeps_what_was_pushed(device: &Device) {
     let (mut kept, mut expected) = (vec![1], vec![1]);
     assert!(fail_midway::call(&mut kept, 60).on(device).run().is_err());
     fail_midway(&mut expected, 50);
     assert_eq!(kept, expected);
+    let mut all = vec![9, 1, 10, 7, 3];
+    assert!(keep_large::call(&mut all).on(device).run().is_err());
+    assert_eq!(all, [9, 1, 10, 7, 3]);
 }
 
 /// The length of a Collatz sequence, and a digest of it backwards.
@@ -171,7 +179,38 @@ fn iterations_cannot_push_to_one_vector(device: &Device) {
     assert_eq!(v, [1]);
 }
 
+fn double_last(v: &mut Vec<i32>, grows: bool) {
+    *v.last_mut().unwrap() *= 2;
+    v.extend(grows.then_some(0));
+}
+
+#[kernel]
+fn lend(v: &mut Vec<i32>, grows: bool) {
+    v.copy_within(1..3, 0);
+    double_last(v, grows);
+}
+
+#[kernel]
+fn capacity(v: &Vec<i32>) -> usize {
+    v.capacity()
+}
+
+fn plain_calls_get_a_copy(device: &Device) {
+    agree!(device, lend(&mut v, false), v = noise(5));
+    assert_refused(
+        lend::call(&mut noise(5), true).on(device).run(),
+        ErrorKind::Unsupported,
+        &["another length"],
+    );
+    assert_refused(
+        capacity::call(&noise(5)).on(device).run(),
+        ErrorKind::Unsupported,
+        &["`capacity`"],
+    );
+}
+
 cases! {
+    plain_calls_get_a_copy,
     methods_are_those_of_std, fields_and_results_hold_vectors, a_panic_keeps_what_was_pushed,
     an_iteration_grows_its_own, iterations_cannot_push_to_one_vector,
 }
