@@ -178,8 +178,7 @@ class Writer:
 
     def iterator(self) -> Probe:
         if self.case.chance(0.5):
-            # A parallel search may make items beyond the one that decides it.
-            is_parallel = not self.may_fail and self.case.chance(0.5)
+            is_parallel = self.case.chance(0.5)
             start = "forall(v.iter().copied())" if is_parallel else self.source()
             return Probe(
                 f"({self.consumed(self.chain(start), is_parallel)}, 0)",

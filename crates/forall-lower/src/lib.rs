@@ -37,6 +37,7 @@ mod plain;
 mod pointers;
 mod records;
 mod recursion;
+mod regions;
 mod rules;
 mod shadows;
 pub mod text;

@@ -11,6 +11,7 @@ mod lengths;
 mod methods;
 mod parallel;
 mod pulling;
+mod searches;
 mod zips;
 
 use std::rc::Rc;

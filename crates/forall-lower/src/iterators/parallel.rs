@@ -5,11 +5,10 @@
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Forall, Message, Mode, Scalar, Type, Value, ValueList};
+use forall_ir::{BinaryOp, CompareOp, Forall, Message, Scalar, Value, ValueList};
 
 use super::{Adaptor, Consumer, Demand, Iter};
 use crate::Ty;
-use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Handle, Kind, Place, Val};
 
@@ -19,7 +18,7 @@ const CHUNKS: [usize; 2] = [1 << 10, 1 << 6];
 const BLOCKS: [usize; 2] = [1 << 6, 1 << 14];
 const LANES: usize = 64;
 /// The position of no item.
-const NOWHERE: usize = usize::MAX;
+pub const NOWHERE: usize = usize::MAX;
 
 /// The points of a box, or the elements of an `Array` at those, in row-major order.
 #[derive(Clone)]
@@ -67,14 +66,14 @@ impl Iter {
         }
     }
 
-    fn core(&self) -> Option<&Self> {
+    pub(super) fn core(&self) -> Option<&Self> {
         match self.is_itemwise() {
             true => self.sources()[0].core(),
             false => Some(self).filter(|core| core.is_indexed(true) && !core.is_endless()),
         }
     }
 
-    fn with_core(&self, core: &Self) -> Self {
+    pub(super) fn with_core(&self, core: &Self) -> Self {
         if self.is_itemwise() {
             self.with_sources(&|source| source.with_core(core))
         } else {
@@ -194,7 +193,11 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     /// The length of the core, if `consume` may take its items in any order, twice or needlessly.
-    fn free_len(&mut self, items: &Iter, consume: Consumer<'_, 's, 'l>) -> Lowered<Option<Value>> {
+    pub(super) fn free_len(
+        &mut self,
+        items: &Iter,
+        consume: Consumer<'_, 's, 'l>,
+    ) -> Lowered<Option<Value>> {
         let Some(core) = items.core().filter(|_| items.is_parallel()) else {
             return Ok(None);
         };
@@ -212,55 +215,6 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         let (shape, zero) =
             (Forall { is_trusted: true, ..Forall::internal(1) }, self.builder.index(0));
         self.forall(shape, &[zero, len], |this, indices| body(this, indices[0]))
-    }
-
-    /// `any`, `all`, `find` or `position`. `None` if it must be serial.
-    pub(super) fn search_in_parallel(
-        &mut self,
-        builtin: Builtin,
-        items: &Rc<Iter>,
-        function: &Val,
-    ) -> Lowered<Option<Val>> {
-        let test =
-            &mut |this: &mut Self, item: Val| this.decides(builtin, function, &item).map(drop);
-        let counts_items = builtin == Builtin::position && !items.is_indexed(true);
-        let Some(len) = self.free_len(items, test)?.filter(|_| !counts_items) else {
-            return Ok(None);
-        };
-        if let Builtin::any | Builtin::all = builtin {
-            let is_decided = self.builder.variable("an iterator's result", Type::BOOL);
-            self.drive(items, false, Demand::Next, &mut |this, item| {
-                let decides = this.decides(builtin, function, &item)?;
-                this.builder.update(is_decided, BinaryOp::Or, Mode::Plain, decides);
-                Ok(())
-            })?;
-            let is_decided = self.builder.get(is_decided);
-            let result =
-                if builtin == Builtin::any { is_decided } else { self.builder.not(is_decided) };
-            return Ok(Some(Val::Scalar(result)));
-        }
-        let (zero, nowhere) = (self.builder.index(0), self.builder.index(NOWHERE));
-        let first = self.builder.variable_of(nowhere);
-        self.forall(Forall::new(1), &[zero, len], |this, at| {
-            this.visit(items, at[0], false, &mut |this, pair| {
-                let item = this.read_part(&Place::Value(pair), 1)?;
-                let decides = this.decides(builtin, function, &item)?;
-                let position = this.builder.select(decides, at[0], nowhere);
-                this.builder.update(first, BinaryOp::Min, Mode::Plain, position);
-                Ok(())
-            })
-        })?;
-        let first = self.builder.get(first);
-        let is_found = self.builder.compare(CompareOp::Ne, first, nowhere);
-        let found = self.choose(is_found, |this, is_found| match (is_found, builtin) {
-            (false, _) => Ok(this.none()),
-            (true, Builtin::position) => Ok(this.some(Val::Scalar(first))),
-            (true, _) => {
-                let item = this.nth(items.core().expect("it has a length"), first)?;
-                this.search(builtin, &items.with_core(&Iter::Once(item)), function)
-            }
-        });
-        found.map(Some)
     }
 
     fn chunks(&mut self, len: Value, [most, shortest]: [usize; 2]) -> Chunks {

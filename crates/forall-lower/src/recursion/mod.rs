@@ -11,7 +11,7 @@ mod trips;
 
 use std::any::TypeId;
 
-use forall_ir::{Function, Op, Region, Type, Value};
+use forall_ir::{Op, Region, Type, Value};
 use forall_tree::Body;
 
 use self::arguments::Passing;
@@ -119,21 +119,5 @@ impl Lowerer<'_, '_> {
         let (body, yes) = (self.builder.close(&[]), self.builder.constant(true));
         self.builder.append(Op::If, &[yes], vec![body, Region::default()], &[]);
         Ok(self.builder.close(&[]))
-    }
-
-    /// The function whose parameters are the values that the region takes from around it.
-    fn closed(&self, mut body: Region) -> Function {
-        let values = self.builder.values.clone();
-        let used = body
-            .body
-            .iter()
-            .flat_map(|inst| inst.free_values(&values).into_iter().chain(inst.args.clone()));
-        let mut params: Vec<Value> = used
-            .filter(|&value| values.constant(value).is_none() && self.builder.is_visible(value))
-            .collect();
-        params.sort();
-        params.dedup();
-        body.params = params.into();
-        Function { loc: self.builder.loc.clone(), values, body, has_implicit_updates: true }
     }
 }

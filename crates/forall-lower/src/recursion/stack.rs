@@ -3,8 +3,7 @@
 use std::rc::Rc;
 
 use forall_ir::{
-    BinaryOp, Builder, CompareOp, Function, Identity, Inst, Message, Op, Rewriter, Scalar, Type,
-    Value,
+    BinaryOp, Builder, CompareOp, Function, Identity, Inst, Message, Op, Scalar, Type, Value,
 };
 
 use super::frames::Frames;
@@ -128,26 +127,6 @@ impl Lowerer<'_, '_> {
                 })
             })
         })
-    }
-
-    /// Lets `build` copy parts of `function`, whose parameters stand for themselves, into the open region.
-    fn rewriting<'f, T>(
-        &mut self,
-        function: &'f Function,
-        renamed: Vec<(Value, Value)>,
-        build: impl FnOnce(&mut Rewriter<'f>) -> T,
-    ) -> T {
-        let loc = self.builder.loc.clone();
-        let mut rewriter = Rewriter::new(
-            function,
-            std::mem::replace(&mut self.builder, Builder::new(loc.clone())),
-        );
-        rewriter.bind(&function.body.params, &function.body.params);
-        renamed.into_iter().for_each(|(old, new)| rewriter.bind(&[old], &[new]));
-        let built = build(&mut rewriter);
-        self.builder = rewriter.builder;
-        self.builder.loc = loc;
-        built
     }
 
     /// It stands outside any recursion around this one, whose calls then need not keep it.

@@ -137,7 +137,22 @@ fn shifted(out: &mut [i32], x: &[i32]) {
     forall(x).enumerate().for_each(|(i, x)| out[i / 2] = *x);
 }
 
+#[kernel]
+fn stops_early(x: &[i32], limit: i32) -> (bool, Option<usize>, Option<i32>) {
+    (
+        forall(0..x.len()).all(|i| x[i] < limit && x[i + 1] > -100),
+        forall(x).position(|&y| x[y as usize..].iter().any(|z| 90 / z > limit)),
+        forall(x).flat_map(|&y| [y, y - 1]).find(|y| 100 / y < limit),
+    )
+}
+
 fn failures_are_those_of_a_loop(device: &Device) {
+    for x in [[1, 2, 9, 0, 77], [3, 1, 0, 9, 2], [9, 1, 1, 1, 1], [2, 2, 1, 40, -3]] {
+        for limit in [5, 30, 60, 200] {
+            outcome!(device, stops_early(&x, limit));
+        }
+    }
+    agree!(device, stops_early(&[2, 1, 1, 95, 0], 60));
     let x: Vec<i32> = (-70..30).collect();
     assert_eq!(both_panic!(device, inverses(&x)).panic().unwrap().index(), [70]);
     let race = shifted::call(&mut [0; 50], &x).on(device).run();
