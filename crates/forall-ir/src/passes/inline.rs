@@ -4,7 +4,7 @@
 //! y = call square(x)    =>    y = x * x
 //! ```
 //!
-//! A kernel has no recursion, so this ends. Each new instruction's location keeps the chain of calls, so a
+//! Lowering has made loops of any recursion, so this ends. Each new instruction's location keeps the chain of calls, so a
 //! panic still reports them all.
 
 use crate::{DerivativeOp, Fault, Function, Inst, Op, Rewrite, Rewriter};

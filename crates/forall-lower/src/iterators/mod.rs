@@ -105,6 +105,31 @@ pub enum Adaptor {
 
 type Consumer<'c, 's, 'l> = &'c mut dyn FnMut(&mut Lowerer<'s, 'l>, Val) -> Lowered<()>;
 
+/// Of either kind of reference to an `Iter`.
+macro_rules! sources {
+    ($iterator:expr) => {
+        match $iterator {
+            Iter::Range { .. } | Iter::From(_) | Iter::Elements { .. } | Iter::Pieces { .. } => {
+                Vec::new()
+            }
+            Iter::Grid(_) | Iter::Once(_) | Iter::Pulled { .. } | Iter::Cursor { .. } => Vec::new(),
+            Iter::Rev(inner)
+            | Iter::Skip(inner, _)
+            | Iter::Take(inner, _)
+            | Iter::StepBy(inner, _)
+            | Iter::Enumerate(inner)
+            | Iter::Copied(inner, _)
+            | Iter::Calling(inner)
+            | Iter::Apply(_, inner, _)
+            | Iter::Parallel { core: inner, .. }
+            | Iter::Checkpointed(inner, _) => vec![inner],
+            Iter::Zip(a, b) | Iter::Chain(a, b) | Iter::Visit { positions: a, items: b } => {
+                vec![a, b]
+            }
+        }
+    };
+}
+
 impl Iter {
     pub fn into_val(self) -> Val {
         Val::Iterator(Opaque(Rc::new(self)))
@@ -112,52 +137,14 @@ impl Iter {
 
     /// The iterators that it adapts.
     fn sources(&self) -> Vec<&Self> {
-        match self {
-            Self::Range { .. } | Self::From(_) | Self::Elements { .. } | Self::Pieces { .. } => {
-                Vec::new()
-            }
-            Self::Grid(_) | Self::Once(_) | Self::Pulled { .. } | Self::Cursor { .. } => Vec::new(),
-            Self::Visit { positions, items, .. } => vec![positions, items],
-            Self::Rev(inner)
-            | Self::Skip(inner, _)
-            | Self::Take(inner, _)
-            | Self::StepBy(inner, _)
-            | Self::Enumerate(inner)
-            | Self::Copied(inner, _)
-            | Self::Calling(inner)
-            | Self::Apply(_, inner, _)
-            | Self::Parallel { core: inner, .. }
-            | Self::Checkpointed(inner, _) => vec![inner],
-            Self::Zip(a, b) | Self::Chain(a, b) => vec![a, b],
-        }
+        let sources: Vec<&Rc<Self>> = sources!(self);
+        sources.into_iter().map(Rc::as_ref).collect()
     }
 
     /// The same adaptor of what `replace` makes of each of its sources.
     fn with_sources(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
         let mut adaptor = self.clone();
-        let sources = match &mut adaptor {
-            Self::Range { .. }
-            | Self::From(_)
-            | Self::Elements { .. }
-            | Self::Pieces { .. }
-            | Self::Grid(_)
-            | Self::Pulled { .. }
-            | Self::Cursor { .. }
-            | Self::Once(_) => Vec::new(),
-            Self::Rev(inner)
-            | Self::Skip(inner, _)
-            | Self::Take(inner, _)
-            | Self::StepBy(inner, _)
-            | Self::Enumerate(inner)
-            | Self::Copied(inner, _)
-            | Self::Calling(inner)
-            | Self::Apply(_, inner, _)
-            | Self::Parallel { core: inner, .. }
-            | Self::Checkpointed(inner, _) => vec![inner],
-            Self::Zip(a, b) | Self::Chain(a, b) | Self::Visit { positions: a, items: b, .. } => {
-                vec![a, b]
-            }
-        };
+        let sources: Vec<&mut Rc<Self>> = sources!(&mut adaptor);
         sources.into_iter().for_each(|source| *source = replace(source).into());
         adaptor
     }

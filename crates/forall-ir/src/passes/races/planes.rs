@@ -167,23 +167,6 @@ fn zeroed_local(builder: &mut Builder, len: &[Value], ty: Type) -> Value {
     let local = builder.value(op, len, ty);
     let bounds = builder.index_bounds(local, 0);
     let zero = builder.zero(&builder.values.array(local).fields[0].scalar.into());
-    for_each_index(builder, &bounds, &[], &mut |builder, at| builder.store(local, 0, at, zero));
+    builder.serial_nest(&[], &bounds, &mut |builder, at| builder.store(local, 0, at, zero));
     local
-}
-
-/// Builds a serial loop from 0 for each of `bounds`. `body` gets their indices, after those of `outer`.
-pub fn for_each_index(
-    builder: &mut Builder,
-    bounds: &[Value],
-    outer: &[Value],
-    body: &mut dyn FnMut(&mut Builder, &[Value]),
-) {
-    let Some((&end, inner)) = bounds.split_first() else {
-        return body(builder, outer);
-    };
-    let zero = builder.index(0);
-    builder.counted_loop([zero, end], &[], |builder, index, _| {
-        for_each_index(builder, inner, &[outer, &[index]].concat(), body);
-        ValueList::new()
-    });
 }

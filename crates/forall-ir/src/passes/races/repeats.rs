@@ -9,7 +9,6 @@
 //! stamp, and the stamp of the first to differ from it.
 
 use super::hazards::{Cells, Hazard};
-use super::planes::for_each_index;
 use super::stamps::{Iteration, Place, SHARED, report, shown};
 use crate::analysis::Access;
 use crate::{Atomic, BinaryOp, Forall, Message, Op, Rewriter, Scalar, Shared, Term, Terms, Value};
@@ -109,7 +108,7 @@ impl Comparison<'_, '_> {
         let forall = Forall::internal(ends.len()).with_remark("it compares repeated stores");
         builder.parallel_loop(forall, &bounds, |builder, element| {
             let outer = [&element[..rank], &fixed].concat();
-            for_each_index(builder, inner, &outer, &mut |builder, at| {
+            builder.serial_nest(&outer, inner, &mut |builder, at| {
                 let cell = self.hazard.cells.number(builder, self.array, field, &at[rank..]);
                 let (indices, shown) =
                     ([&at[..rank], &[cell]].concat(), shown(builder, self.array, at));

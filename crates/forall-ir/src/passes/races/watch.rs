@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Fallback;
 use super::dry_run::has_few_trips;
 use super::hazards::{Hazard, Kind};
-use super::planes::{PlaneId, Planes, for_each_index};
+use super::planes::{PlaneId, Planes};
 use super::repeats::{Comparison, Record, record_words};
 use super::stamps::{EXCLUSIVE, Iteration, KINDS, Place, Protocol, STORE, shown};
 use super::steps::LoopPlan;
@@ -349,7 +349,7 @@ impl<'a, 'f> Watcher<'a, 'f> {
         let mut bounds =
             if let [_, len] = place[..] { vec![len] } else { builder.extents(claim.array) };
         bounds.push(builder.index(hazard.cells.count()));
-        for_each_index(builder, &bounds, &[], &mut |builder, at| {
+        builder.serial_nest(&[], &bounds, &mut |builder, at| {
             let mut element = at[..rank].to_vec();
             if let [first, _] = place[..] {
                 element[0] = builder.add(first, element[0]);
