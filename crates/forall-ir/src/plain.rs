@@ -32,6 +32,9 @@ impl Borrow {
 }
 
 impl PlainFunction {
+    /// The name of any function that the host has passed in.
+    pub const CLOSURE: &str = "closure";
+
     /// What `run` has given, as the fault of the call at `call`.
     pub fn blame(fault: Fault, call: &Loc, iteration: Vec<usize>) -> Fault {
         let location = fault.location.as_ref().map_or(call.clone(), |own| own.called_from(call));
@@ -72,6 +75,10 @@ impl Inst {
 
     /// Refuses an instruction that `calls_rust`. `limit` goes on from "so", as in "it cannot be exported".
     pub fn refuse_plain_call(&self, limit: &str) -> Fault {
+        if self.plain().is_some_and(|plain| plain.name == PlainFunction::CLOSURE) {
+            return Fault::unsupported(format!("this function from the host is called as plain Rust, so {limit}"), &self.loc)
+                .note("pass `closure!(|x| …)`, or a function that is marked `#[kernel]`, to an `Fn` bound");
+        }
         let callee =
             self.plain().map_or("a function".to_owned(), |plain| format!("`{}`", plain.name));
         Fault::unsupported(format!("{callee} is called as plain Rust, so {limit}"), &self.loc).note(

@@ -15,13 +15,19 @@ impl Lowerer<'_, '_> {
         let array = match place {
             Place::Cell(cell) if cell.element.is_some() => cell.variable,
             Place::Vector(vector) => vector.array.variable,
-            Place::Memory(memory) if place.is_container() => {
+            Place::Memory(memory) if place.is_container() || self.is_ndarray(place) => {
                 return self.name_array(expr, &memory.pools[0]);
             }
             Place::Memory(memory) => memory.array,
             Place::Value(Val::Array(handle)) => handle.value,
             Place::Value(Val::Slice(slice)) => slice.row.array,
             Place::Value(Val::Ref { place, .. }) => return self.name_array(expr, place),
+            Place::Group(_, parts) if self.is_ndarray(place) => {
+                return self.name_array(expr, &parts[0]);
+            }
+            Place::Value(Val::Group(_, parts)) if self.is_ndarray(place) => {
+                return self.name_array(expr, &Place::Value(parts[0].clone()));
+            }
             Place::Choice(_, places) => {
                 return places.iter().for_each(|each| self.name_array(expr, each));
             }

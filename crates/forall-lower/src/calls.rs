@@ -10,6 +10,7 @@ use forall_ir::{Function, Loc, Op, Shared, Type, Value};
 use crate::builtins::without_generics;
 use crate::limits::Depth;
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
+use crate::rules::Ruled;
 use crate::val::{Opaque, Place, Val};
 use crate::{Definition, Info, Kernel, Overlay, Role};
 use forall_tree::{Callee, Closure, Expr, FUNCTION, Pattern};
@@ -67,8 +68,9 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn call(&mut self, callee: &Val, args: Vec<Val>) -> Lowered {
-        let Val::Callable(Opaque(callable)) = self.dereferenced(callee.clone())? else {
-            return self.refuse("a kernel can only call functions and closures");
+        let callable = match self.dereferenced(callee.clone())? {
+            Val::Callable(Opaque(callable)) => callable,
+            callee => return self.call_hosted(callee, args),
         };
         match &*callable {
             Callable::Closure(closure, maker) => {
@@ -104,21 +106,22 @@ impl Lowerer<'_, '_> {
                 })?;
                 let name =
                     if path.starts_with('<') { path.to_owned() } else { without_generics(path) };
-                self.plain_call(&name, plain, args)
+                self.call_unmarked(&name, item, plain, args)
             }
         }
     }
 
     /// The overlays and rules of a kernel.
     pub fn attached(&self, kernel: Kernel, definition: &Definition) -> Vec<Overlay> {
-        [&definition.overlays[..], &(self.session.library.overlays)(kernel.id)].concat()
+        let registered = self.session.library.overlays;
+        [definition.overlays.clone(), registered(kernel.id), registered(definition.item)].concat()
     }
 
     /// `what` names them in the refusal of two.
     pub fn only_one(
         &self,
         mut all: Vec<Overlay>,
-        target: &Definition,
+        target: &str,
         what: &str,
     ) -> Lowered<Option<Overlay>> {
         if let [first, second, ..] = all[..] {
@@ -126,7 +129,7 @@ impl Lowerer<'_, '_> {
             both.sort_by_key(|each| (each.file, each.body.line));
             let [a, b] = both
                 .map(|each| format!("`{}` at {}:{}", each.body.name, each.file, each.body.line));
-            return self.refuse(format!("`{}` has two {what}: {a} and {b}", target.body.name));
+            return self.refuse(format!("`{target}` has two {what}: {a} and {b}"));
         }
         Ok(all.pop())
     }
@@ -143,7 +146,7 @@ impl Lowerer<'_, '_> {
         }
         let is_specific = all.iter().any(|overlay| overlay.on.is_some());
         all.retain(|overlay| overlay.on.is_some() == is_specific);
-        self.only_one(all, definition, "overlays for this device")
+        self.only_one(all, &definition.body.name, "overlays for this device")
     }
 
     pub fn call_kernel(&mut self, kernel: Kernel, args: Vec<Val>) -> Lowered {
@@ -158,7 +161,7 @@ impl Lowerer<'_, '_> {
     ) -> Lowered {
         let definition = Rc::new(definition);
         match self.rule(kernel, &definition)? {
-            Some(rule) => self.call_with_rule(kernel, definition, rule, args),
+            Some(rule) => self.call_with_rule(&Ruled::Marked(kernel, definition), rule, args),
             None => self.call_replaced(kernel, &definition, args),
         }
     }

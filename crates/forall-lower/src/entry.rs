@@ -10,10 +10,11 @@ use forall_ir::{Access, Fault, Function, Op, Parameter, Scalar, Type, Value, Wrt
 use rustc_hash::FxHashMap;
 
 use crate::lowerer::{Activation, Lessons, Lowered, Lowerer, Session, Stop, reached};
+use crate::ndarray::VIEW;
 use crate::parameters::describe;
 use crate::records::parts_of;
-use crate::shadows::Shape;
-use crate::val::{Cell, Handle, Memory, Place, Val};
+use crate::shadows::{Shape, shadow_type};
+use crate::val::{Cell, Handle, Kind, Memory, Place, Val};
 use crate::vectors::Vector;
 use crate::{Kernel, Library, Ty};
 
@@ -47,8 +48,11 @@ pub fn parameters(kernel: Kernel, params: &[Ty], wrt: &[usize]) -> Vec<Parameter
         let own = Parameter { name: body.param_name(number).to_owned(), ..Parameter::default() };
         all.extend(describe(ty, Access::Owned, own.clone()));
         if wrt.contains(&number) {
-            let target = if let Ty::Ref { target, .. } = ty { target } else { ty };
-            all.extend(describe(target, Access::Mutable, Parameter { is_shadow: true, ..own }));
+            all.extend(describe(
+                &shadow_type(ty),
+                Access::Mutable,
+                Parameter { is_shadow: true, ..own },
+            ));
         }
     }
     all
@@ -198,6 +202,23 @@ impl Lowerer<'_, '_> {
                     Place::Memory(memory)
                 });
             }
+            // Like a slice, it cannot be made to point elsewhere.
+            Ty::Record { fields, .. }
+                if ty.is_view()
+                    && let Ty::Ref { target, mutable } = &fields[0].1 =>
+            {
+                let elements = self.parameter(target, Access::Shared, name)?;
+                let elements =
+                    Val::reference(elements, access.through(*mutable) == Access::Mutable);
+                let layout = self
+                    .parameter(&fields[1].1, Access::Shared, name)
+                    .and_then(|layout| self.read(&layout))?;
+                let view = self.ndarray(&Place::Value(Val::Group(
+                    Kind::Struct(&VIEW),
+                    vec![elements, layout],
+                )))?;
+                return Ok(Place::Value(view.expect("it is a view").into_val()));
+            }
             Ty::Ref { target, mutable } => {
                 let access = access.through(*mutable);
                 return Ok(Place::Value(Val::reference(
@@ -207,15 +228,9 @@ impl Lowerer<'_, '_> {
             }
             _ => {
                 let (kind, parts) = parts_of(ty).expect("an aggregate");
-                let names = ty
-                    .adt()
-                    .filter(|_| matches!(ty, Ty::Record { .. }))
-                    .map(|adt| adt.variants[0].fields);
                 let part = |(number, part): (usize, &Ty)| {
-                    // The host could not follow a change of these.
-                    let is_fixed = *ty == Ty::Text || matches!(ty, Ty::Enum(_)) && number == 0;
-                    let name =
-                        names.map_or(name.to_owned(), |names| format!("{name}.{}", names[number]));
+                    let is_fixed = ty.fixes_part(number);
+                    let name = ty.path_to(name, number);
                     self.parameter(part, if is_fixed { Access::Shared } else { access }, &name)
                 };
                 return Ok(Place::Group(
@@ -244,6 +259,9 @@ impl Lowerer<'_, '_> {
         match (ty, value) {
             (Ty::Ref { .. } | Ty::Slice(_), _) => {
                 return self.refuse("a kernel cannot return a reference to the host");
+            }
+            (Ty::Hosted(..), _) => {
+                return self.refuse("a kernel cannot return a closure or an `Arc` to the host: change its owner through a `&mut`");
             }
             (_, Val::Scalar(value) | Val::Array(Handle { value, .. })) => results.push(value),
             (Ty::Vector(element), Val::Slice(vector)) => {

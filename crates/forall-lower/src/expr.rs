@@ -5,7 +5,7 @@ use forall_ir::{Constant, Op, Scalar, Value};
 use crate::builtins::library_function;
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::val::{Kind, Place, Val};
-use crate::{Info, Ty, text};
+use crate::{Hosted, Info, Ty, text};
 use forall_tree::{Expr, InfoId, LocalId};
 
 impl Lowerer<'_, '_> {
@@ -228,6 +228,7 @@ impl Lowerer<'_, '_> {
                 let base = self.base(base, written)?;
                 let number = match self.aggregate(&base) {
                     Some((Kind::Tuple, _)) => name.parse().ok(),
+                    Some((Kind::Struct(adt), _)) if adt.is_hosted() => Some(0),
                     Some((Kind::Struct(adt), _)) => {
                         adt.variants[0].fields.iter().position(|field| *field == name)
                     }
@@ -277,7 +278,14 @@ impl Lowerer<'_, '_> {
         if let Some((target, _)) = self.referent(place)? {
             return Ok(target);
         }
-        match self.settled(place.clone()).and_then(|place| self.read(&place))? {
+        let place = self.settled(place.clone())?;
+        match self.hosted(&place)? {
+            Some((Hosted::Object, _)) => return Err(self.behind_arc()),
+            // A reference to a `dyn Fn`, or a `Box` of one, has come as the function itself.
+            Some(_) => return Ok(place),
+            None => {}
+        }
+        match self.read(&place)? {
             value @ (Val::Slice(_) | Val::Group(Kind::Text, _)) => Ok(Place::Value(value)),
             _ => self.refuse("a kernel can only dereference references"),
         }

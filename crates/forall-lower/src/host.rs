@@ -6,7 +6,7 @@ use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::panics::quietly;
 use crate::records::parts_of;
 use crate::val::Val;
-use crate::{Info, Literal, SMALL_AGGREGATE, Ty};
+use crate::{Info, Literal, PlainSignature, SMALL_AGGREGATE, Ty};
 use forall_tree::{Expr, InfoId};
 
 impl Lowerer<'_, '_> {
@@ -61,16 +61,22 @@ impl Lowerer<'_, '_> {
         Err(Stop::Diverged)
     }
 
-    pub fn host_call(&mut self, info: InfoId, args: &'static [Expr]) -> Lowered {
+    pub fn host_call(&mut self, [pure, plain]: [InfoId; 2], args: &'static [Expr]) -> Lowered {
         let definition = self.activation.definition.clone();
-        let &Info::Host { run, ref result } = &definition.infos[info] else {
-            unreachable!("the macro records a host function here");
+        if let Info::Function { plain: Some(plain), .. } = definition.infos[plain]
+            && (matches!(definition.infos[pure], Info::None) || takes_memory(&(plain.signature)()))
+        {
+            let args = self.exprs(args)?;
+            return self.plain_call(&definition.body.name, plain, args);
+        }
+        let &Info::Host { run, ref result } = &definition.infos[pure] else {
+            return self.refuse("a host function takes and returns `Value`s, whose slices and vectors have plain elements");
         };
         let args =
             self.exprs(args).and_then(|values| self.host_arguments(values, "a host function"))?;
-        if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Vector(_) | Ty::Ref { .. })) {
+        if result.has_containers() || result.any(&|ty| matches!(ty, Ty::Ref { .. })) {
             return self
-                .refuse("a host function cannot return an `Array` or a reference to a kernel");
+                .refuse("a host function cannot return a reference or nested vectors to a kernel");
         }
         let ty = result.clone();
         let run = move |args: &[Constant]| {
@@ -84,6 +90,15 @@ impl Lowerer<'_, '_> {
         let results = self.builder.emit(Op::Foreign(Shared::new(function)), &args, &types);
         Ok(assemble(result, &mut results.into_iter()))
     }
+}
+
+/// Whether a function has more to do with than scalars, so that it cannot be folded or run ahead of a loop.
+fn takes_memory(PlainSignature { params, result, .. }: &PlainSignature) -> bool {
+    let is_memory = |ty: &Ty| match ty {
+        Ty::List(..) => ty.is_large(),
+        _ => matches!(ty, Ty::Slice(_) | Ty::Hosted(..)),
+    };
+    result.has_containers() || params.iter().any(|ty| ty.has_containers() || ty.any(&is_memory))
 }
 
 /// The scalars of a value, or zeros for none.

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::lowerer::Lowerer;
 use crate::val::{Kind, Place, Val};
-use crate::{Adt, Kernel, Ty};
+use crate::{Adt, Hosted, Kernel, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trait {
@@ -28,6 +28,8 @@ pub struct Impls {
     /// By variant and field, whether its type is spelled as a number or `bool`. The derived `eq` starts with those.
     pub numbers: &'static [&'static [bool]],
     pub marked: fn(Trait) -> Option<Kernel>,
+    /// For a `Ty::Hosted`, how to call it.
+    pub hosted: Option<fn() -> Hosted>,
 }
 
 impl Impls {
@@ -38,6 +40,7 @@ impl Impls {
         clones_by_copy: false,
         numbers: &[],
         marked: |_| None,
+        hosted: None,
     };
 }
 

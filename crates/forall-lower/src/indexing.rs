@@ -71,6 +71,9 @@ impl Lowerer<'_, '_> {
         overloads: [InfoId; 2],
         written: bool,
     ) -> Lowered<Place> {
+        if let Some(view) = self.ndarray(&base)? {
+            return self.index_ndarray(&view, index);
+        }
         let is_users = self.has_users_type(&index)
             || matches!(self.aggregate(&base), Some((Kind::Struct(_) | Kind::Enum(_), _)));
         let element = match *self.info(overloads[usize::from(written)]) {

@@ -164,10 +164,13 @@ pub struct Returned {
 pub struct Library {
     /// It chooses overlays. `None` takes only those that are for every device.
     pub platform: Option<Platform>,
-    /// The registered overlays of a kernel.
+    /// The registered overlays of a kernel, or the rules of a function's item.
     pub overlays: fn(TypeId) -> Vec<Overlay>,
     /// The text that has these words.
     pub show_text: fn(&[Constant]) -> String,
+    /// Copies the containers that this thread's latest plain call has returned to these addresses, each from an address
+    /// and with a size in bytes, and then drops that result.
+    pub fetch_returned: fn(&[u64], &[u64]),
     /// These three are built-ins that are written as kernels, so that plain Rust and devices run the
     /// same code. Each takes the start and the length of one axis of a domain first.
     pub shrink: Kernel,

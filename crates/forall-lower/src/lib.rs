@@ -17,6 +17,7 @@ mod control;
 mod entry;
 mod expr;
 mod host;
+mod hosted;
 mod impls;
 mod indexing;
 mod info;
@@ -28,6 +29,7 @@ mod lowerer;
 mod memory;
 pub mod messages;
 mod methods;
+pub mod ndarray;
 mod operators;
 mod panics;
 mod parameters;
@@ -48,6 +50,7 @@ mod vectors;
 pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters, results};
 pub use forall_ir::Access;
 pub use forall_tree::Platform;
+pub use hosted::Hosted;
 pub use impls::{Impls, Trait};
 pub use info::{
     Bounded, Candidate, Definition, Info, Kernel, Library, Method, Overlay, Plain, PlainSignature,

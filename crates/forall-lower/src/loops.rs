@@ -45,6 +45,12 @@ impl Lowerer<'_, '_> {
         self.refuse("this needs the `forall` around it to run in order")
     }
 
+    /// For what only the host program can do: the parallel loops around it run in order.
+    pub fn require_serial(&mut self) -> Lowered<()> {
+        self.needs_its_caller = true;
+        self.require_order(0)
+    }
+
     fn trip(&mut self, each: &'static Loop) -> Lowered<()> {
         self.labelled(each.trip, |this| this.expr(&each.body)).map(drop)
     }
@@ -238,7 +244,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// The loops over the axes after those that have the `outer` indices.
-    fn serial_nest(
+    pub fn serial_nest(
         &mut self,
         bounds: &[Value],
         outer: &[Value],

@@ -182,7 +182,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn store(&mut self, memory: &Memory, value: Val) -> Lowered<()> {
-        let place = Place::Memory(memory.clone());
+        let (place, value) = (Place::Memory(memory.clone()), self.as_owned_ndarray(value));
         if place.is_container() {
             return self.store_container(memory, value);
         } else if let Ty::Ref { .. } = *memory.ty {

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use forall_tree::{Callee, Expr, Family, is_number_method};
+use forall_tree::{Callee, Expr, Family, NdarrayMethod, is_number_method};
 
 use crate::builtins::{Builtin, without_generics};
 use crate::lowerer::{Lowered, Lowerer};
@@ -36,6 +36,8 @@ impl Lowerer<'_, '_> {
         {
             is_builtin &= self.no_bound_hides(ty, blanket);
         }
+        // rustc has found the sibling of a method behind an `Arc` too.
+        let marked = marked.filter(|_| !matches!(method.receiver, Receiver::Named(path) if path.starts_with("alloc::sync::Arc<")));
         if let Some((kernel, definition)) = marked {
             if self.is_unhidden(name, method.receiver, &definition) {
                 let values = self.method_arguments(definition.body.receiver, args)?;
@@ -58,7 +60,13 @@ impl Lowerer<'_, '_> {
             is_builtin &= self.no_bound_hides(ty, "Iterator");
         }
         let builtin = Builtin::named(name).filter(|_| is_builtin);
+        let is_ndarray =
+            matches!(method.receiver, Receiver::Named(path) if path.starts_with("ndarray::"));
         let receiver = match builtin {
+            _ if is_ndarray => self.place_for(
+                &args[0],
+                is_written || NdarrayMethod::named(name).is_some_and(NdarrayMethod::mutates),
+            )?,
             Some(builtin) => self.builtin_receiver(builtin, args, is_written)?,
             None => self.place_for(&args[0], is_written)?,
         };
@@ -71,9 +79,16 @@ impl Lowerer<'_, '_> {
             builtin == Builtin::clone || !may_be_own || self.converts_surely(builtin, detail)
         });
         // The arguments can change only a receiver that is copied, and Rust copies it before them.
-        let is_copied = !is_written && builtin.is_none() && args[1..].iter().any(may_assign);
+        let is_copied =
+            !is_written && !is_ndarray && builtin.is_none() && args[1..].iter().any(may_assign);
         let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };
         let values = self.exprs(&args[1..])?;
+        if is_ndarray
+            && let Some(value) =
+                self.ndarray_method(name, is_builtin, &receiver, &values, detail)?
+        {
+            return Ok(value);
+        }
         if let (Some(Builtin::clone), Some(signature)) = (builtin, &signature)
             && let Some(value) = self.clone_to(&signature.result, receiver.clone(), detail)?
         {

@@ -49,6 +49,11 @@ impl Lowerer<'_, '_> {
 
     pub fn unary_expr(&mut self, negates: bool, a: &'static Expr, overload: InfoId) -> Lowered {
         let a = self.expr(a)?;
+        if self.has_ndarray(std::slice::from_ref(&a))?
+            && let Some(value) = self.ndarray_unary(negates, &a)?
+        {
+            return Ok(value);
+        }
         if let Some(value) =
             self.overloaded(if negates { "Neg" } else { "Not" }, overload, vec![a.clone()])?
         {
@@ -66,6 +71,11 @@ impl Lowerer<'_, '_> {
         overload: InfoId,
     ) -> Lowered {
         let (a, b) = (self.expr(a)?, self.expr(b)?);
+        if self.has_ndarray(&[a.clone(), b.clone()])?
+            && let Some(value) = self.ndarray_binary(binary_op(op), &a, &b)?
+        {
+            return Ok(value);
+        }
         if let Some(value) =
             self.overloaded(op.trait_name(), overload, vec![a.clone(), b.clone()])?
         {
@@ -93,7 +103,10 @@ impl Lowerer<'_, '_> {
         };
         let name = format!("{}Assign", op.trait_name());
         let operands = vec![Val::reference(place.clone(), true), value.clone()];
-        if self.overloaded(&name, overload, operands)?.is_some() {
+        if self.has_ndarray(&operands)?
+            && self.ndarray_update(binary_op(op), &operands[0], &value)?
+            || self.overloaded(&name, overload, operands)?.is_some()
+        {
             return Ok(());
         }
         let value = self.as_scalar(value)?;

@@ -11,7 +11,7 @@ fn part_names(ty: &Ty, count: usize) -> impl Iterator<Item = String> {
         (Ty::Enum(_), Some(adt)) => {
             k.checked_sub(1).map_or(".variant".to_owned(), |k| format!(".{}", adt.variants[k].name))
         }
-        (_, Some(adt)) => format!(".{}", adt.variants[0].fields[k]),
+        (_, Some(adt)) => adt.path_to("", k),
         (Ty::Range(_), _) => [".start", ".end"][k].to_owned(),
         (Ty::Text, _) => [".digest[0]", ".digest[1]", ".len", ".address"][k].to_owned(),
         (&Ty::Domain(rank), _) => format!(".{}[{}]", ["start", "shape"][k / rank], k % rank),
@@ -80,8 +80,7 @@ pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
             let parts = parts_of(ty).expect("an aggregate").1;
             let is_enum = matches!(ty, Ty::Enum(_));
             let part = |(k, (name, part)): (usize, (String, &Ty))| {
-                let access =
-                    if *ty == Ty::Text || is_enum && k == 0 { Access::Shared } else { access };
+                let access = if ty.fixes_part(k) { Access::Shared } else { access };
                 describe(
                     part,
                     access,

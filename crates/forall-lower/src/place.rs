@@ -82,7 +82,7 @@ impl Lowerer<'_, '_> {
                 (Val::Group(kind, parts), _) => {
                     let part_name = |k: usize| match kind {
                         Kind::Tuple => format!("{name}.{k}"),
-                        Kind::Struct(adt) => format!("{name}.{}", adt.variants[0].fields[k]),
+                        Kind::Struct(adt) => adt.path_to(name, k),
                         _ => name.to_owned(),
                     };
                     Place::Group(
@@ -300,6 +300,9 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn part(&mut self, place: Place, number: usize) -> Lowered<Place> {
+        if matches!(self.aggregate(&place), Some((Kind::Struct(adt), _)) if adt.is_hosted()) {
+            return Err(self.behind_arc());
+        }
         Ok(match self.resolved(place)? {
             Place::Group(_, mut parts) => parts.swap_remove(number),
             Place::Value(Val::Group(_, mut parts)) => Place::Value(parts.swap_remove(number)),

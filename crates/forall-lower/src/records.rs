@@ -20,6 +20,7 @@ pub fn parts_of(ty: &Ty) -> Option<(Kind, Vec<&Ty>)> {
         Ty::List(element, len) => (Kind::List, vec![element; *len]),
         Ty::Range(bound) => (Kind::Range { inclusive: false }, vec![bound; 2]),
         Ty::Domain(rank) => (Kind::Domain, vec![INDEX; 2 * rank]),
+        Ty::Hosted(adt, inner) => (Kind::Struct(adt), vec![inner]),
         Ty::Text => (Kind::Text, vec![INDEX; text::WORDS]),
         _ => return None,
     })
@@ -40,6 +41,7 @@ impl Lowerer<'_, '_> {
                 self.builder.zero(&element.array(*rank).into()),
                 Ty::clone(element).into(),
             )),
+            _ if ty.is_view() => Val::Absent,
             (Ty::Vector(element), _) if self.require_storable(element, true).is_err() => {
                 Val::Absent
             }

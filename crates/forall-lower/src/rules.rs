@@ -1,12 +1,28 @@
 //! Calls of functions that have a derivative rule, in a kernel that will be differentiated.
 
+use std::any::TypeId;
 use std::rc::Rc;
 
 use forall_ir::{DerivativeOp, Function, Op, OpaqueCall, Shared, Value};
 
 use crate::lowerer::{Activation, Lowered, Lowerer, Stop, reached};
 use crate::val::{Place, Val};
-use crate::{Definition, Direction, Kernel, Role};
+use crate::{Definition, Direction, Kernel, Overlay, Plain, Role};
+
+/// A function that has a rule.
+pub enum Ruled<'n> {
+    Marked(Kernel, Rc<Definition>),
+    Plain(&'n str, Plain),
+}
+
+impl Ruled<'_> {
+    fn name(&self) -> &str {
+        match self {
+            Self::Marked(_, definition) => &definition.body.name,
+            Self::Plain(name, _) => name,
+        }
+    }
+}
 
 /// An argument, with nothing in it that only the caller can see.
 struct Passed {
@@ -36,31 +52,54 @@ fn is_in_memory(place: &Place) -> bool {
 
 /// Whether an IR function can take or return it, leaf by leaf.
 fn is_portable(value: &Val) -> bool {
-    !value.any(&|part| !matches!(part, Val::Scalar(_) | Val::Array(_) | Val::Group(..)))
+    !value.any(&|part| {
+        !matches!(part, Val::Scalar(_) | Val::Array(_) | Val::Slice(_) | Val::Group(..))
+    })
 }
 
 impl Lowerer<'_, '_> {
     /// The rule that the first derivative to come takes. Each mode prefers its own kind.
     pub fn rule(&self, kernel: Kernel, definition: &Definition) -> Lowered<Option<(Role, Kernel)>> {
+        self.rule_among(&|| self.attached(kernel, definition), &definition.body.name)
+    }
+
+    fn rule_among(
+        &self,
+        attached: &dyn Fn() -> Vec<Overlay>,
+        name: &str,
+    ) -> Lowered<Option<(Role, Kernel)>> {
         let roles: &[Role] = match self.session.directions.first() {
             None => &[],
             Some(Direction::Forward) => &[Role::Derivative, Role::Adjoint],
             Some(Direction::Reverse) => &[Role::Adjoint, Role::Derivative],
         };
         for &role in roles {
-            let mut all = self.attached(kernel, definition);
+            let mut all = attached();
             all.retain(|rule| rule.role == role);
-            if let Some(rule) = self.only_one(all, definition, "rules")? {
+            if let Some(rule) = self.only_one(all, name, "rules")? {
                 return Ok(Some((role, rule.kernel)));
             }
         }
         Ok(None)
     }
 
+    /// A plain call of the function whose item has this type.
+    pub fn call_unmarked(
+        &mut self,
+        name: &str,
+        item: TypeId,
+        plain: Plain,
+        args: Vec<Val>,
+    ) -> Lowered {
+        match self.rule_among(&|| (self.session.library.overlays)(item), name)? {
+            Some(rule) => self.call_with_rule(&Ruled::Plain(name, plain), rule, args),
+            None => self.plain_call(name, plain, args),
+        }
+    }
+
     pub fn call_with_rule(
         &mut self,
-        kernel: Kernel,
-        definition: Rc<Definition>,
+        function: &Ruled,
         (role, rule): (Role, Kernel),
         args: Vec<Val>,
     ) -> Lowered {
@@ -72,8 +111,8 @@ impl Lowerer<'_, '_> {
             _ => &directions[1..],
         };
         let value = match role {
-            Role::Adjoint => self.call_opaque(kernel, &definition, rule, args),
-            _ => self.call_with_derivative(kernel, definition, rule, args),
+            Role::Adjoint => self.call_opaque(function, rule, args),
+            _ => self.call_with_derivative(function, rule, args),
         };
         self.session.directions = directions;
         value
@@ -138,20 +177,14 @@ impl Lowerer<'_, '_> {
             return Ok(Some(Passed { value: Val::reference(place, mutable), back: None }));
         }
         let target = self.read(&place)?;
-        let is_portable = is_portable(&target) || matches!(target, Val::Slice(_));
+        let is_portable = is_portable(&target);
         let back = (mutable && !matches!(target, Val::Slice(_))).then_some(place);
         Ok(is_portable
             .then(|| Passed { value: Val::reference(Place::Value(target), mutable), back }))
     }
 
-    fn call_with_derivative(
-        &mut self,
-        kernel: Kernel,
-        definition: Rc<Definition>,
-        rule: Kernel,
-        args: Vec<Val>,
-    ) -> Lowered {
-        let name = &definition.body.name;
+    fn call_with_derivative(&mut self, function: &Ruled, rule: Kernel, args: Vec<Val>) -> Lowered {
+        let name = function.name();
         let not_scalar = |this: &Self| {
             this.refusal(format!("`{name}` has a `#[derivative]`, so it must take and return numbers, or small structs of them: a function over arrays can have an `#[adjoint]`"))
         };
@@ -163,7 +196,10 @@ impl Lowerer<'_, '_> {
         }
         // No derivative looks into the function itself.
         let later = std::mem::take(&mut self.session.directions);
-        let value = self.call_replaced(kernel, &definition, args);
+        let value = match *function {
+            Ruled::Marked(kernel, ref definition) => self.call_replaced(kernel, definition, args),
+            Ruled::Plain(name, plain) => self.plain_call(name, plain, args),
+        };
         self.session.directions = later;
         let value = value?;
         let arguments = leaves_of(&shapes);
@@ -184,17 +220,15 @@ impl Lowerer<'_, '_> {
         Ok(filled(&value, &mut results.into_iter()))
     }
 
-    fn call_opaque(
-        &mut self,
-        kernel: Kernel,
-        definition: &Rc<Definition>,
-        rule: Kernel,
-        args: Vec<Val>,
-    ) -> Lowered {
+    fn call_opaque(&mut self, function: &Ruled, rule: Kernel, args: Vec<Val>) -> Lowered {
         let message = format!(
-            "`{}` has an `#[adjoint]`, so its arguments and its result cannot hold closures or references, or large fixed-size arrays by value",
-            definition.body.name
+            "`{}` has an `#[adjoint]`, so its arguments and its result cannot hold references or the kernel's own closures, or large fixed-size arrays by value",
+            function.name()
         );
+        let definition = &match function {
+            Ruled::Marked(_, definition) => definition.clone(),
+            Ruled::Plain(..) => self.activation.definition.clone(),
+        };
         let args = args
             .into_iter()
             .map(|arg| self.passed(arg)?.ok_or_else(|| self.refusal(&message)))
@@ -209,7 +243,10 @@ impl Lowerer<'_, '_> {
                 .iter()
                 .map(|arg| callee.received(arg, filled(&arg.value, &mut params)))
                 .collect::<Lowered<Vec<Val>>>()?;
-            let result = callee.own_body(kernel, own.clone())?;
+            let result = match *function {
+                Ruled::Marked(kernel, _) => callee.own_body(kernel, own.clone()),
+                Ruled::Plain(name, plain) => callee.plain_call(name, plain, own.clone()),
+            }?;
             if !is_portable(&result) {
                 return callee.refuse(&message);
             }

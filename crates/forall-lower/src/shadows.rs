@@ -24,6 +24,7 @@ impl Lowerer<'_, '_> {
         name: &str,
         shapes: &mut Vec<Shape>,
     ) -> Lowered<Vec<Wrt>> {
+        let own = &shadow_type(ty);
         let (ty, primal, access) = match ty {
             Ty::Ref { target, mutable } => {
                 (&**target, self.dereference(primal)?, Access::Owned.through(*mutable))
@@ -33,17 +34,16 @@ impl Lowerer<'_, '_> {
         let refuse = |reason: &str| {
             self.refuse(format!("a derivative cannot be taken with respect to `{name}`: {reason}"))
         };
-        if !has_floats(ty) {
+        if !ty.has_floats() {
             return refuse("it has no floats");
-        } else if ty.any(&|part| matches!(part, Ty::Enum(_)) && has_floats(part)) {
+        } else if ty.any(&|part| matches!(part, Ty::Enum(_)) && part.has_floats()) {
             return refuse("it has floats in an enum, whose shadow could be another variant");
-        } else if ty.any(&|part| matches!(part, Ty::Ref { mutable: false, .. }) && has_floats(part))
-        {
+        } else if borrows_floats(own) {
             return refuse(
                 "it has floats behind a `&`, which its shadow could not write: give such an array to `Diff::wrt`",
             );
         }
-        let shadow = self.parameter(ty, Access::Mutable, name)?;
+        let shadow = self.parameter(own, Access::Mutable, name)?;
         let mut pairs = Vec::new();
         self.pair(ty, [primal, shadow], access, name, (&mut pairs, shapes))?;
         Ok(pairs)
@@ -57,7 +57,7 @@ impl Lowerer<'_, '_> {
         name: &str,
         (pairs, shapes): (&mut Vec<Wrt>, &mut Vec<Shape>),
     ) -> Lowered<()> {
-        if !has_floats(ty) {
+        if !ty.has_floats() {
             return Ok(());
         }
         if let Ty::Ref { target, mutable } = ty {
@@ -82,14 +82,13 @@ impl Lowerer<'_, '_> {
                 let pool = Ty::Vector(Box::new(element.clone()));
                 self.pair(&pool, [own.clone(), other.clone()], access, name, (pairs, shapes))?;
             }
-            if !has_floats(&element.shallow()) {
+            if !element.shallow().has_floats() {
                 return Ok(());
             }
         }
         let Some(param) = self.param_of(&primal) else {
-            let fields = ty.adt().map(|adt| adt.variants[0].fields);
             for (k, part) in parts_of(ty).expect("an aggregate").1.into_iter().enumerate() {
-                let name = fields.map_or(name.to_owned(), |fields| format!("{name}.{}", fields[k]));
+                let name = ty.path_to(name, k);
                 let places = [self.part(primal.clone(), k)?, self.part(shadow.clone(), k)?];
                 self.pair(part, places, access, &name, (pairs, shapes))?;
             }
@@ -174,6 +173,19 @@ impl Lowerer<'_, '_> {
     }
 }
 
-fn has_floats(ty: &Ty) -> bool {
-    ty.any(&|part| matches!(part, Ty::Scalar(scalar) if scalar.is_float()))
+/// What a `&mut` points to, for the shadow of an argument of this type. That of a view is a mutable view.
+pub fn shadow_type(ty: &Ty) -> Ty {
+    match if let Ty::Ref { target, .. } = ty { target } else { ty } {
+        view if view.is_view() => view.with_children(&|part| match part {
+            Ty::Ref { target, .. } => Ty::Ref { target: target.clone(), mutable: true },
+            _ => part.clone(),
+        }),
+        target => target.clone(),
+    }
+}
+
+fn borrows_floats(ty: &Ty) -> bool {
+    ty.has_floats()
+        && (matches!(ty, Ty::Ref { mutable: false, .. })
+            || ty.children().into_iter().any(borrows_floats))
 }

@@ -35,6 +35,8 @@ pub enum Ty {
         target: Box<Ty>,
         mutable: bool,
     },
+    /// A closure, a function or an `Arc` of the caller's. It goes as a struct of this one part, which no code can reach.
+    Hosted(&'static Adt, Box<Ty>),
 }
 
 /// The names in a struct or an enum. A struct has one variant.
@@ -48,6 +50,14 @@ pub struct Adt {
 }
 
 impl Adt {
+    /// What messages call a field of the struct `whole`. One without a name stands for the whole.
+    pub fn path_to(&self, whole: &str, field: usize) -> String {
+        match self.variants[0].fields[field] {
+            "" => whole.to_owned(),
+            name => format!("{whole}.{name}"),
+        }
+    }
+
     /// By variant, how many others a derived `PartialOrd` puts before it.
     pub fn ranks(&self) -> Vec<usize> {
         let key =
@@ -170,8 +180,25 @@ impl Ty {
             | Self::Array { element: inner, .. }
             | Self::Slice(inner)
             | Self::Vector(inner)
+            | Self::Hosted(_, inner)
             | Self::Ref { target: inner, .. } => vec![inner],
         }
+    }
+
+    /// The same type, with what `replace` makes of each part of a tuple, a struct, an enum or a fixed-size array.
+    pub(crate) fn with_children(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
+        let mut ty = self.clone();
+        match &mut ty {
+            Self::Record { fields, .. } => {
+                fields.iter_mut().for_each(|field| field.1 = replace(&field.1))
+            }
+            Self::Enum(each) => {
+                each.variants.iter_mut().for_each(|variant| *variant = replace(variant))
+            }
+            Self::List(element, _) => **element = replace(element),
+            _ => {}
+        }
+        ty
     }
 
     /// Whether this type or one inside it passes `test`.
@@ -183,6 +210,7 @@ impl Ty {
         match self {
             Self::Record { adt, .. } => *adt,
             Self::Enum(each) => Some(each.adt),
+            Self::Hosted(adt, _) => Some(adt),
             _ => None,
         }
     }
@@ -192,6 +220,37 @@ impl Ty {
         !self.any(&|ty| {
             !matches!(ty, Self::Scalar(_) | Self::Record { .. } | Self::Enum(_) | Self::List(..))
         })
+    }
+
+    /// What messages call a part of `whole`, which is of this type.
+    pub(crate) fn path_to(&self, whole: &str, part: usize) -> String {
+        match self {
+            Self::Record { adt: Some(adt), .. } => adt.path_to(whole, part),
+            _ => whole.to_owned(),
+        }
+    }
+
+    /// Whether this part of an argument stays as it is even behind a `&mut`, since the host could not follow a change.
+    pub(crate) fn fixes_part(&self, number: usize) -> bool {
+        matches!((self, number), (Self::Text | Self::Hosted(..), _) | (Self::Enum(_), 0))
+            || self.is_view() && number == 1
+    }
+
+    pub fn has_containers(&self) -> bool {
+        self.any(&|ty| matches!(ty, Self::Array { .. } | Self::Vector(_)))
+    }
+
+    pub fn has_hosted(&self) -> bool {
+        self.any(&|ty| matches!(ty, Self::Hosted(..)))
+    }
+
+    /// What a closure has captured does not count, since no shadow could be read back from it.
+    pub fn has_floats(&self) -> bool {
+        match self {
+            Self::Scalar(scalar) => scalar.is_float(),
+            Self::Hosted(..) => false,
+            _ => self.children().into_iter().any(Self::has_floats),
+        }
     }
 
     /// Whether it is plain, and has too many scalars to go one by one.

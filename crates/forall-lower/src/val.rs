@@ -170,6 +170,7 @@ impl Val {
         Some(match self {
             Self::Scalar(value) => Ty::Scalar(values.scalar(*value)),
             Self::Group(Kind::Tuple, parts) => Ty::record(None, types(parts)?),
+            Self::Group(Kind::Struct(adt), _) if adt.is_hosted() => return None,
             Self::Group(Kind::Struct(adt), parts) => Ty::record(Some(adt), types(parts)?),
             Self::Group(Kind::Enum(adt), parts) => {
                 let payloads = parts[1..].iter().map(|payload| {

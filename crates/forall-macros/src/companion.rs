@@ -2,14 +2,17 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Generics, Ident, ItemFn, Lifetime, Pat, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{FnArg, Generics, Ident, ItemFn, Lifetime, Pat, TypeParamBound, parse_quote};
 
 use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
+use crate::functions::FunctionType;
 use crate::operators::mirrored;
 use crate::options::Options;
 use crate::overlay::generic_overlay_names;
-use crate::signature::{check, is_anonymous, param_types, result_type, turbofish};
+use crate::signature::{
+    SetLifetimes, check, has_type_params, is_anonymous, param_types, result_type, turbofish,
+};
 
 pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStream> {
     let visibility = &function.vis;
@@ -41,7 +44,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
     let mut name = plain.clone();
     name.set_span(Span::call_site().located_at(name.span()));
     let launchers = (!is_anonymous(&result_type(signature))).then(|| launchers(function));
-    let mapping = mapping(function);
+    let (mapping, registration) = (mapping(function), registration(function));
     let summary = format!("Runs the kernel `{name}` on a device.");
     let quiet = quiet();
     Ok(quote! {
@@ -61,6 +64,8 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
             #launchers
             #mapping
         }
+
+        #registration
     })
 }
 
@@ -89,31 +94,31 @@ fn mapping(function: &ItemFn) -> Option<TokenStream> {
     })
 }
 
-/// Gives every reference in a signature the lifetime of the call.
-struct CallLifetime(Lifetime);
+/// Adds bounds to each `impl Trait`.
+struct AddBounds(Vec<TypeParamBound>);
 
-impl VisitMut for CallLifetime {
-    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-        reference.lifetime.get_or_insert_with(|| self.0.clone());
-        visit_mut::visit_type_reference_mut(self, reference);
-        if let syn::Type::ImplTrait(bounds) = &*reference.elem {
-            reference.elem = parse_quote!((#bounds));
+impl VisitMut for AddBounds {
+    fn visit_type_impl_trait_mut(&mut self, anonymous: &mut syn::TypeImplTrait) {
+        anonymous.bounds = self.0.iter().chain(&anonymous.bounds).cloned().collect();
+    }
+}
+
+/// Lets a marked function be compiled in where the host passes it to a kernel.
+fn registration(function: &ItemFn) -> Option<TokenStream> {
+    let signature = &function.sig;
+    let is_generic =
+        has_type_params(signature) || signature.generics.const_params().next().is_some();
+    let (name, quiet) = (&signature.ident, quiet());
+    let slots = signature.inputs.iter().map(|_| quote!(Slot::NEW));
+    (!is_generic && !is_anonymous(&result_type(signature))).then(|| {
+        quote! {
+            #quiet
+            const _: () = {
+                use ::forall::__private::{MarkedFunction, Slot, inventory, item_of, kernel_of};
+                inventory::submit!(MarkedFunction(|| (item_of(Slot::of(&#name)), kernel_of(#name::__Kernel.__kernel((#(#slots,)*), Slot::NEW)))));
+            };
         }
-    }
-
-    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-        if lifetime.ident == "_" {
-            *lifetime = self.0.clone();
-        }
-    }
-
-    fn visit_type_impl_trait_mut(&mut self, bounds: &mut syn::TypeImplTrait) {
-        let call = &self.0;
-        bounds.bounds.insert(0, parse_quote!(::forall::Value));
-        bounds.bounds.insert(1, parse_quote!(#call));
-    }
-
-    fn visit_type_bare_fn_mut(&mut self, _: &mut syn::TypeBareFn) {}
+    })
 }
 
 /// Their bounds mention the lifetime, so rustc checks them only where someone launches the kernel.
@@ -125,14 +130,36 @@ fn launchers(function: &ItemFn) -> TokenStream {
     let mut result = result_type(signature);
     let mut generics = mirrored(&signature.generics);
     generics.params.insert(0, parse_quote!(#call));
+    let (mut functions, mut lifetimes) = (Vec::new(), SetLifetimes::elided(&call));
+    lifetimes.fresh = Some(Vec::new());
     for ty in params.iter_mut().chain([&mut result]) {
-        CallLifetime(call.clone()).visit_type_mut(ty);
-        if !is_anonymous(ty) {
-            generics
-                .make_where_clause()
-                .predicates
-                .push(parse_quote!(#ty: ::forall::__private::Argument<#call> + #call));
+        lifetimes.visit_type_mut(ty);
+        let function = FunctionType::of(ty, &signature.generics, &call);
+        let bound = function.as_ref().map_or(parse_quote!(::forall::Value), FunctionType::bound);
+        let predicates = &mut generics.make_where_clause().predicates;
+        predicates.extend(function.iter().flat_map(FunctionType::outlives));
+        match function.as_ref().map(|each| &each.function) {
+            _ if is_anonymous(ty) => AddBounds(vec![bound, parse_quote!(#call)]).visit_type_mut(ty),
+            Some(function) => predicates.push(parse_quote!(#function: #bound + #call)),
+            None => {
+                predicates.push(parse_quote!(#ty: ::forall::__private::Argument<#call> + #call))
+            }
         }
+        functions.push(function);
+    }
+    for (lifetime, names) in lifetimes.fresh.into_iter().flatten() {
+        let params = signature.generics.type_params().map(|param| &param.ident);
+        let outliving = params.filter(|&param| {
+            names.iter().any(|name| quote!(#name).to_string() == param.to_string())
+        });
+        generics.make_where_clause().predicates.extend(
+            outliving.map(|param| -> syn::WherePredicate { parse_quote!(#param: #lifetime) }),
+        );
+        generics.params.insert(1, parse_quote!(#lifetime: #call));
+    }
+    // A function as the result has no way back to the host.
+    if functions.pop().flatten().is_some() {
+        return quote!();
     }
     let names = signature.inputs.iter().enumerate().map(|(k, input)| match input {
         FnArg::Typed(syn::PatType { pat, .. }) if let Pat::Ident(binding) = &**pat => {
@@ -141,27 +168,39 @@ fn launchers(function: &ItemFn) -> TokenStream {
         _ => format_ident!("argument{k}", span = Span::mixed_site()),
     });
     let names: Vec<Ident> = names.collect();
-    let list = names.iter().rev().fold(quote!(()), |rest, name| quote!((#name, #rest)));
+    let values = names.iter().zip(&functions).map(|(name, function)| {
+        function.as_ref().map_or(quote!(#name), |function| function.wrap(name))
+    });
+    let values: Vec<TokenStream> = values.collect();
+    let list = values.iter().rev().fold(quote!(()), |rest, value| quote!((#value, #rest)));
     let bounds = &generics.where_clause;
     let turbofish = turbofish(&generics);
-    // A parameter of an anonymous type takes no `wrt`, as `impl Trait` does not nest.
-    let (diff_params, slots): (Vec<TokenStream>, Vec<TokenStream>) = (names.iter().zip(&params))
-        .map(|(name, ty)| match is_anonymous(ty) {
-            true => (quote!(#name: #ty), quote!(Slot::of(&#name))),
-            false => (
-                quote!(#name: impl ::forall::__private::MaybeWrt<#call, #ty>),
-                quote!(Slot::<#ty>::NEW),
-            ),
-        })
-        .unzip();
-    let numbers = (0..names.len()).map(syn::Index::from);
+    // A function takes no `wrt`, and neither does a parameter of an anonymous type, as `impl Trait` does not nest.
+    let (diff_params, slots): (Vec<TokenStream>, Vec<TokenStream>) =
+        (names.iter().zip(&params).zip(&functions))
+            .map(|((name, ty), function)| match is_anonymous(ty) || function.is_some() {
+                true => (quote!(#name: #ty), quote!(Slot::of(&#name))),
+                false => (
+                    quote!(#name: impl ::forall::__private::MaybeWrt<#call, #ty>),
+                    quote!(Slot::<#ty>::NEW),
+                ),
+            })
+            .unzip();
     let slot_list = Ident::new("slots", Span::mixed_site());
+    let additions = values.iter().zip(&functions).enumerate().map(|(number, (value, function))| {
+        let number = syn::Index::from(number);
+        if function.is_some() {
+            quote!(.__add_constant(#value))
+        } else {
+            quote!(.__add(#slot_list.#number, #value))
+        }
+    });
     quote! {
         /// Prepares a derivative. Any argument may be `wrt(argument, &mut shadow)`.
         #visibility fn diff #generics(#(#diff_params),*) -> ::forall::Diff<#call, #result> #bounds {
             use ::forall::__private::{Slot, kernel_of, prepare_diff};
             let #slot_list = (#(#slots,)*);
-            prepare_diff(kernel_of(Self::__Kernel.__kernel #turbofish(#slot_list, Slot::NEW)))#(.__add(#slot_list.#numbers, #names))*
+            prepare_diff(kernel_of(Self::__Kernel.__kernel #turbofish(#slot_list, Slot::NEW)))#(#additions)*
         }
 
         /// Prepares a call, which can then be placed on a device, run or listed.

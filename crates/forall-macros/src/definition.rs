@@ -49,6 +49,11 @@ pub fn slot_names() -> (Ident, Ident) {
     (Ident::new("__params", Span::mixed_site()), Ident::new("__result", Span::mixed_site()))
 }
 
+/// The variable that holds the slot of the plain function.
+pub fn item_slot() -> Ident {
+    Ident::new("__item", Span::mixed_site())
+}
+
 pub fn result_slot_type(signature: &Signature) -> TokenStream {
     let result = result_type(signature);
     if is_anonymous(&result) {
@@ -86,8 +91,9 @@ pub fn definition(function: &Function, options: &Options) -> TokenStream {
     let Function { item: plain, rival, overlays, signature, .. } = function;
     let tree = Literal::byte_string(&tree.encode());
     let (params, result) = slot_names();
-    let [item, namesake, sources] =
-        ["__item", "__namesake", "__sources"].map(|name| Ident::new(name, Span::mixed_site()));
+    let item = item_slot();
+    let [namesake, sources] =
+        ["__namesake", "__sources"].map(|name| Ident::new(name, Span::mixed_site()));
     let args: Vec<TokenStream> =
         (0..patterns.len()).map(syn::Index::from).map(|k| quote!(#params.#k.get())).collect();
     let (own_result, link) = match is_anonymous(&result_type(signature)) {

@@ -117,6 +117,7 @@ pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream,
             use ::forall::__private::{Slot, operands, operators::{self, Marking as _, marked}};
             match which { #(#arms,)* }
         },
+        hosted: None,
     });
 
     let mut generics = item.generics.clone();

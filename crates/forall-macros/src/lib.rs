@@ -5,10 +5,13 @@
 #![forbid(unsafe_code)]
 
 mod bounds;
+mod captures;
+mod closure;
 mod companion;
 mod definition;
 mod derived;
 mod flags;
+mod functions;
 mod methods;
 mod operators;
 mod options;
@@ -62,6 +65,18 @@ pub fn derivative(attribute: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn adjoint(attribute: TokenStream, item: TokenStream) -> TokenStream {
     beside_function(attribute, item, rules::adjoint)
+}
+
+#[proc_macro]
+pub fn closure(input: TokenStream) -> TokenStream {
+    let plain = proc_macro2::TokenStream::from(input.clone());
+    syn::parse(input)
+        .and_then(closure::closure)
+        .unwrap_or_else(|error| {
+            let error = error.into_compile_error();
+            quote!({ #error #plain })
+        })
+        .into()
 }
 
 fn beside_function(

@@ -4,13 +4,14 @@ use forall_tree::Platform;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
-use syn::{Ident, ItemFn, LitStr, Path, Token, Type};
+use syn::visit_mut::VisitMut;
+use syn::{Ident, ItemFn, LitStr, Path, Token, Type, parse_quote};
 
 use crate::companion::companion;
 use crate::definition::quiet;
 use crate::operators::mirrored;
 use crate::options::Options;
-use crate::signature::{param_types, result_type, turbofish};
+use crate::signature::{SetLifetimes, param_types, result_type, turbofish};
 
 /// A generic overlay cannot be registered, so it is a function of its target's companion instead,
 /// which hides one of `forall`'s `NoOverlay`.
@@ -90,6 +91,18 @@ pub struct Attachment<'a> {
     pub fields: TokenStream,
 }
 
+/// An expression for the `TypeId` of the item of a function with this signature.
+fn item_id(function: &TokenStream, params: &[Type], result: &Type) -> TokenStream {
+    let mut types: Vec<Type> = params.iter().chain([result]).cloned().collect();
+    types.iter_mut().for_each(|ty| SetLifetimes::all(&parse_quote!('static)).visit_type_mut(ty));
+    let result = types.pop();
+    quote!({
+        let item = #function;
+        let _: fn(#(#types),*) -> #result = item;
+        ::forall::__private::item_of(Slot::of(&item))
+    })
+}
+
 /// Makes `function` a kernel, and attaches it to another.
 pub fn attach(
     function: &ItemFn,
@@ -111,12 +124,16 @@ pub fn attach(
         use ::forall::__private::{Overlay, Registration, Role, Slot, inventory, kernel_of};
     );
     if generics.type_params().next().is_none() && generics.const_params().next().is_none() {
+        let id = match *purpose {
+            "derivative" | "adjoint" => item_id(&quote!(#target), params, result),
+            _ => quote!(kernel_of(#target::__Kernel.__kernel #slots).id),
+        };
         return Ok(quote! {
             #companion
             #quiet
             const _: () = {
                 #imports
-                inventory::submit!(Registration(|| (kernel_of(#target::__Kernel.__kernel #slots), #overlay)));
+                inventory::submit!(Registration(|| (#id, #overlay)));
             };
         });
     }

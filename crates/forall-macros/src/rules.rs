@@ -4,12 +4,12 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Error, ItemFn, Lifetime, ReturnType, Type, parse_quote};
+use syn::{Error, ItemFn, ReturnType, Type, parse_quote};
 
 use crate::definition::quiet;
 use crate::options::Options;
 use crate::overlay::{Attachment, attach};
-use crate::signature::{param_types, result_type};
+use crate::signature::{SetLifetimes, param_types, result_type};
 
 pub fn derivative(attribute: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     let types = param_types(&function.sig);
@@ -67,14 +67,6 @@ pub fn adjoint(attribute: TokenStream, function: &ItemFn) -> syn::Result<TokenSt
     rule(function, &attachment, pairs.into_iter())
 }
 
-struct Elide;
-
-impl VisitMut for Elide {
-    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-        *lifetime = parse_quote!('_);
-    }
-}
-
 /// Each pair is the type that a parameter should have, and the one that it has.
 fn rule<'t>(
     function: &ItemFn,
@@ -84,7 +76,7 @@ fn rule<'t>(
     let checks = pairs.map(|(wanted, found)| {
         let span = found.span();
         let mut types = [wanted, found.clone()];
-        types.iter_mut().for_each(|ty| Elide.visit_type_mut(ty));
+        types.iter_mut().for_each(|ty| SetLifetimes::all(&parse_quote!('_)).visit_type_mut(ty));
         let [wanted, found] = types;
         quote_spanned!(span=> let _: ::core::marker::PhantomData<#wanted> = ::core::marker::PhantomData::<#found>;)
     });

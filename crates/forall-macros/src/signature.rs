@@ -3,7 +3,13 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
-use syn::{FnArg, GenericParam, Generics, ReturnType, Signature, Type, parse_quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    FnArg, GenericArgument, GenericParam, Generics, Lifetime, PathArguments, ReturnType, Signature,
+    Type, parse_quote,
+};
+
+use crate::source::lifetimes_of;
 
 pub fn check(signature: &Signature) -> syn::Result<()> {
     let refuse = |part: &dyn ToTokens, message: &str| Err(syn::Error::new_spanned(part, message));
@@ -72,4 +78,91 @@ pub fn turbofish(generics: &Generics) -> TokenStream {
 pub fn is_primitive(name: &syn::Ident) -> bool {
     let bits = name.to_string().strip_prefix(['i', 'u', 'f']).map(str::to_owned);
     name == "bool" || bits.is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+}
+
+/// Gives the references in a type one lifetime.
+pub struct SetLifetimes {
+    lifetime: Lifetime,
+    /// Whether those that have a name get it too.
+    renames: bool,
+    /// What the references point to, which must outlive it.
+    pub referents: Vec<Type>,
+    /// If present, each `'_` among a type's arguments gets a lifetime of its own, which is listed here with the names beside it. With the
+    /// reference's, a `&mut Grid<'_>` would stay borrowed for as long as the grid lives.
+    pub fresh: Option<Vec<(Lifetime, Vec<GenericArgument>)>>,
+}
+
+/// Writes `Grid` as `Grid<'_>`, where the type is one of ndarray's views or is declared in this file.
+fn show_lifetimes(ty: &mut syn::PathSegment) {
+    let is_lifetime = |argument: &GenericArgument| matches!(argument, GenericArgument::Lifetime(_));
+    let count = match &ty.arguments {
+        PathArguments::AngleBracketed(arguments) if arguments.args.iter().any(is_lifetime) => 0,
+        PathArguments::AngleBracketed(_) if ty.ident.to_string().starts_with("ArrayView") => 1,
+        _ if ty.ident.to_string().starts_with(char::is_uppercase) => lifetimes_of(&ty.ident),
+        _ => 0,
+    };
+    for _ in 0..count {
+        match &mut ty.arguments {
+            PathArguments::AngleBracketed(arguments) => arguments.args.insert(0, parse_quote!('_)),
+            none => *none = PathArguments::AngleBracketed(parse_quote!(<'_>)),
+        }
+    }
+}
+
+impl SetLifetimes {
+    pub fn all(lifetime: &Lifetime) -> Self {
+        Self { renames: true, ..Self::elided(lifetime) }
+    }
+
+    pub fn elided(lifetime: &Lifetime) -> Self {
+        Self { lifetime: lifetime.clone(), renames: false, referents: Vec::new(), fresh: None }
+    }
+}
+
+impl VisitMut for SetLifetimes {
+    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+        reference.lifetime.get_or_insert_with(|| self.lifetime.clone());
+        visit_mut::visit_type_reference_mut(self, reference);
+        self.referents.push(Type::clone(&reference.elem));
+        if let Type::ImplTrait(bounds) = &*reference.elem {
+            reference.elem = parse_quote!((#bounds));
+        }
+    }
+
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if self.renames || lifetime.ident == "_" {
+            *lifetime = self.lifetime.clone();
+        }
+    }
+
+    fn visit_type_path_mut(&mut self, ty: &mut syn::TypePath) {
+        if let Some(last) = ty.path.segments.last_mut() {
+            show_lifetimes(last);
+        }
+        let Some(PathArguments::AngleBracketed(arguments)) =
+            ty.path.segments.last_mut().map(|last| &mut last.arguments)
+        else {
+            return visit_mut::visit_type_path_mut(self, ty);
+        };
+        let types = arguments.args.iter().filter(|argument| matches!(argument, GenericArgument::Type(Type::Path(ty)) if ty.path.get_ident().is_some()));
+        let types: Vec<GenericArgument> = types.cloned().collect();
+        for argument in &mut arguments.args {
+            if let (GenericArgument::Lifetime(lifetime), Some(fresh)) = (argument, &mut self.fresh)
+                && lifetime.ident == "_"
+            {
+                *lifetime = Lifetime::new(&format!("'inner{}", fresh.len()), lifetime.span());
+                fresh.push((lifetime.clone(), types.clone()));
+            }
+        }
+        visit_mut::visit_type_path_mut(self, ty);
+    }
+
+    // A function takes references of any lifetime.
+    fn visit_type_bare_fn_mut(&mut self, _: &mut syn::TypeBareFn) {}
+
+    fn visit_parenthesized_generic_arguments_mut(
+        &mut self,
+        _: &mut syn::ParenthesizedGenericArguments,
+    ) {
+    }
 }

@@ -56,6 +56,36 @@ pub fn declares_trait(name: &Ident) -> bool {
     tokens(&text).is_some_and(|file| any_list(file, &mut |list| list.windows(2).any(declares)))
 }
 
+/// How many lifetimes the struct or the enum of this name takes, if the file that has the name declares it.
+pub fn lifetimes_of(name: &Ident) -> usize {
+    let word = name.to_string();
+    let text = text_around(name.span()).filter(|text| {
+        ["struct", "enum", "type"].iter().any(|kind| text.contains(&format!("{kind} {word}<'")))
+    });
+    let mut counts = Vec::new();
+    let is_mark = |tree: &TokenTree, mark: char| matches!(tree, TokenTree::Punct(punct) if punct.as_char() == mark);
+    if let Some(file) = text.and_then(|text| tokens(&text)) {
+        any_list(file, &mut |list| {
+            for at in (2..list.len()).filter(|&at| {
+                is_word(&list[at - 1], &word)
+                    && ["struct", "enum", "type"].iter().any(|kind| is_word(&list[at - 2], kind))
+            }) {
+                let params = list[at..]
+                    .split_inclusive(|tree| is_mark(tree, '<') || is_mark(tree, ','))
+                    .skip(1);
+                counts.push(if is_mark(&list[at], '<') {
+                    params.take_while(|param| is_mark(&param[0], '\'')).count()
+                } else {
+                    0
+                });
+            }
+            false
+        });
+    }
+    // Namesakes in other modules may disagree.
+    counts.into_iter().min().unwrap_or(0)
+}
+
 /// The types that have an unmarked method of this name that is not `pub`, or `even_public`, in this file and in those
 /// of the modules around it. A trait's `impl` elsewhere cannot see that such a method hides its own.
 pub fn types_with_method(name: &Ident, even_public: bool) -> Vec<String> {

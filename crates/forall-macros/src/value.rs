@@ -5,27 +5,50 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Member, Meta, Token, Type, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Generics, Member, Meta, Token, Type, parse_quote};
 
 use crate::definition::quiet;
+use crate::functions::FunctionType;
 use crate::operators::unmarked_mirror;
 use crate::source::Surroundings;
 
 /// A struct has one.
-struct Variant<'a> {
+struct Variant {
     name: String,
     path: TokenStream,
     members: Vec<Member>,
-    types: Vec<&'a Type>,
+    /// With each function in its wrapper.
+    types: Vec<Type>,
+    are_functions: Vec<bool>,
 }
 
-impl<'a> Variant<'a> {
-    fn new(name: &syn::Ident, path: TokenStream, fields: &'a Fields) -> Self {
+/// The type as which a field crosses. It has the field's layout.
+fn crossing(ty: &Type, generics: &Generics) -> Type {
+    let Some(function) = FunctionType::of(ty, generics, &parse_quote!('static)) else {
+        return ty.clone();
+    };
+    let wrapper = function.wrapper(&function.function);
+    match ty {
+        Type::Reference(reference) if function.reference.is_some() => {
+            Type::Reference(syn::TypeReference { elem: wrapper.into(), ..reference.clone() })
+        }
+        _ => wrapper,
+    }
+}
+
+impl Variant {
+    fn new(name: &syn::Ident, path: TokenStream, fields: &Fields, generics: &Generics) -> Self {
         Self {
             name: name.unraw().to_string(),
             path,
             members: fields.members().collect(),
-            types: fields.iter().map(|field| &field.ty).collect(),
+            types: fields.iter().map(|field| crossing(&field.ty, generics)).collect(),
+            are_functions: fields
+                .iter()
+                .map(|field| {
+                    FunctionType::of(&field.ty, generics, &parse_quote!('static)).is_some()
+                })
+                .collect(),
         }
     }
 
@@ -33,12 +56,23 @@ impl<'a> Variant<'a> {
     fn map_fields(&self, each: TokenStream) -> (TokenStream, TokenStream) {
         let Self { path, members, .. } = self;
         let names: Vec<_> = (0..members.len()).map(|k| format_ident!("field{k}")).collect();
-        (quote!(#path { #(#members: #names),* }), quote!(::std::vec![#(#each(#names)),*]))
+        let values = names
+            .iter()
+            .zip(&self.are_functions)
+            .map(|(name, &is_function)| if is_function { quote!(&()) } else { quote!(#name) });
+        (quote!(#path { #(#members: #names),* }), quote!(::std::vec![#(#each(#values)),*]))
     }
 
     fn decode(&self) -> TokenStream {
         let Self { path, members, .. } = self;
-        quote!(#path { #(#members: __Value::decode(decoder)),* })
+        let values = self.are_functions.iter().map(|&is_function| {
+            if is_function {
+                quote!(__derive::no_function())
+            } else {
+                quote!(__Value::decode(decoder))
+            }
+        });
+        quote!(#path { #(#members: #values),* })
     }
 }
 
@@ -104,12 +138,14 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     let name = &item.ident;
     let repr = Repr::of(item)?;
     let (variants, is_enum) = match &item.data {
-        Data::Struct(data) => (vec![Variant::new(name, quote!(Self), &data.fields)], false),
+        Data::Struct(data) => {
+            (vec![Variant::new(name, quote!(Self), &data.fields, &item.generics)], false)
+        }
         Data::Enum(data) if !data.variants.is_empty() => (
             data.variants
                 .iter()
                 .map(|syn::Variant { ident, fields, .. }| {
-                    Variant::new(ident, quote!(Self::#ident), fields)
+                    Variant::new(ident, quote!(Self::#ident), fields, &item.generics)
                 })
                 .collect(),
             true,
@@ -121,13 +157,23 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
             ));
         }
     };
-    let types: Vec<&Type> = variants.iter().flat_map(|variant| variant.types.clone()).collect();
+    let types: Vec<&Type> = variants.iter().flat_map(|variant| &variant.types).collect();
     let mut generics = item.generics.clone();
     // A bound for each field also makes rustc blame the field that is no `Value`, and just once.
     let bound = |ty: &&Type| -> syn::WherePredicate {
         syn::parse2(quote_spanned!(ty.span()=> #ty: ::forall::Value)).expect("a bound")
     };
     generics.make_where_clause().predicates.extend(types.iter().map(bound));
+    let fields: Vec<&syn::Field> = match &item.data {
+        Data::Struct(data) => data.fields.iter().collect(),
+        Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
+        Data::Union(_) => Vec::new(),
+    };
+    let functions = fields
+        .iter()
+        .filter_map(|field| FunctionType::of(&field.ty, &item.generics, &parse_quote!('static)));
+    functions
+        .for_each(|function| generics.make_where_clause().predicates.extend(function.outlives()));
     let (params, arguments, bounds) = generics.split_for_impl();
     let (_, _, own_bounds) = item.generics.split_for_impl();
 
@@ -223,7 +269,7 @@ fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
             bytes: ::core::mem::size_of::<Self>(),
             fields: ::std::vec![#((::core::mem::offset_of!(Self, #members), <#types as __Value>::ty())),*],
         }),
-        quote!(#(__Value::pass(&raw mut (*this).#members, access, arguments);)*),
+        quote!(#(<#types as __Value>::pass((&raw mut (*this).#members).cast(), access, arguments);)*),
         variant.decode(),
         quote!(let #pattern = self; __derive::Literal::Parts(#literals)),
     ]);
@@ -246,7 +292,7 @@ fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> To
         variants.iter().map(|variant| variant.map_fields(quote!(__derive::address_of))).unzip();
     let passes = variants.iter().map(|Variant { path, members, types, .. }| {
         quote!(#(match &*this {
-            #path { #members: field, .. } => __Value::pass(__derive::within(this, field), access, arguments),
+            #path { #members: field, .. } => <#types as __Value>::pass(__derive::within(this, field).cast(), access, arguments),
             _ => arguments.absent::<#types>(access),
         })*)
     });

@@ -143,8 +143,8 @@ pub enum Expr {
     Call(Child, Vec<Expr>),
     /// The first argument is the receiver.
     Method(String, Callee, Vec<Expr>),
-    /// The body of a `#[kernel(host)]` function, with its parameters.
-    Host(InfoId, Vec<Expr>),
+    /// The body of a `#[kernel(host)]` function, with its parameters. The infos call it as a pure function, and as a plain one.
+    Host([InfoId; 2], Vec<Expr>),
     /// The format string, and the info that renders it from the arguments.
     Panic(String, InfoId, Vec<Expr>),
     Print(String, InfoId, Vec<Expr>),

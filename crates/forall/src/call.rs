@@ -180,6 +180,7 @@ impl<R> Call<'_, R> {
 
     /// A call is large, and moving it would take much of a short kernel's time.
     fn run_in_place(&mut self) -> Result<R> {
+        self.arguments.objects.is_running = true;
         let device = self.device()?;
         let executable = self.program.compiled(&device)?;
         // SAFETY: the arguments are borrowed for as long as the call lives.

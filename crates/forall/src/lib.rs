@@ -106,6 +106,26 @@ pub use value::Value;
 /// on the host before that, if an iteration would call it. For other calls it needs an [`overlay`].
 pub use forall_macros::kernel;
 
+/// A closure that a kernel compiles in, where a bare one would be a plain call. So it vectorizes, runs on GPUs and
+/// differentiates. It is an ordinary closure too, and goes wherever an `Fn` bound does.
+///
+/// Its body is kernel code. What it captures must be [`Value`](trait@Value)s, which it only reads, and other values
+/// of those cause no recompile.
+///
+/// ```
+/// # use forall::prelude::*;
+/// #[kernel]
+/// fn integral(f: impl Fn(f64) -> f64, steps: usize) -> f64 {
+///     let width = 1.0 / steps as f64;
+///     forall(0..steps).map(|i| width * f((i as f64 + 0.5) * width)).sum()
+/// }
+///
+/// let slope = 6.0;
+/// assert_eq!(integral::run(closure!(|x| slope * x), 4)?, 3.0);
+/// # Ok::<(), forall::Error>(())
+/// ```
+pub use forall_macros::closure;
+
 /// Replaces a kernel function on devices: `#[overlay(f)]` on a function with the signature of `f`.
 ///
 /// `on = "cpu"`, `"cuda"` or `"wgpu"` limits it to one kind of device, and then it wins over one
@@ -208,7 +228,7 @@ pub mod prelude {
     pub use crate::expr::Expression;
     pub use crate::{
         ArgMax, ArgMin, Array, Atomic, Device, Domain, Exact, Float, Rng, Target, Value, adjoint,
-        checkpointed, derivative, erf, forall, kernel, overlay, prefix_sum, wrt,
+        checkpointed, closure, derivative, erf, forall, kernel, overlay, prefix_sum, wrt,
     };
 }
 
@@ -221,13 +241,14 @@ pub mod __private {
     pub use crate::call::{Argument, prepare_call};
     pub use crate::diff::{MaybeWrt, prepare_diff};
     pub use crate::private::*;
-    pub use crate::value::Decoder;
+    pub use crate::value::{Decoder, HostFunction, Invoke, MarkedFunction, register_closure};
 
     pub mod derive {
         pub use forall_lower::{Access, Adt, Impls, Literal, Trait, Ty, Variant};
 
         pub use crate::value::{
-            Arguments, Container, Contents, Decoder, Repr, address_of, enum_type, within,
+            Arguments, Container, Contents, Decoder, Repr, address_of, enum_type, no_function,
+            within,
         };
     }
 }

@@ -11,6 +11,7 @@ pub(crate) fn library(platform: Option<Platform>) -> Library {
         platform,
         overlays: registered_overlays,
         show_text: crate::value::texts::shown,
+        fetch_returned: crate::value::fetch_returned,
         shrink: kernel_of(
             shrink_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
         ),

@@ -87,3 +87,24 @@ element_spaces! {
     [T] Vec<T>;
     [T, const N: usize] [T; N];
 }
+
+#[cfg(feature = "ndarray")]
+mod of_ndarray {
+    use ndarray::iter::{Iter, IterMut, Lanes, LanesIter, LanesIterMut, LanesMut, Windows};
+    use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
+
+    use super::{Container, Space, sealed};
+
+    spaces! {
+        ['a, S: Data<Elem = A>, A, D: Dimension] &'a ArrayBase<S, D, A>: Container => Iter<'a, A, D>, |array| array.iter();
+        ['a, S: Data<Elem = A>, A, D: Dimension] &'a &ArrayBase<S, D, A>: Container => Iter<'a, A, D>, |array| array.iter();
+        ['a, S: DataMut<Elem = A>, A, D: Dimension] &'a mut ArrayBase<S, D, A>: Container => IterMut<'a, A, D>, |array| array.iter_mut();
+        ['a, A, D: Dimension] &'a ArrayRef<A, D>: Container => Iter<'a, A, D>, |array| array.iter();
+        ['a, A, D: Dimension] &'a mut ArrayRef<A, D>: Container => IterMut<'a, A, D>, |array| array.iter_mut();
+        ['a, A, D: Dimension] ArrayView<'a, A, D>: Container => Iter<'a, A, D>, |view| view.into_iter();
+        ['a, A, D: Dimension] ArrayViewMut<'a, A, D>: Container => IterMut<'a, A, D>, |view| view.into_iter();
+        ['a, A, D: Dimension] Lanes<'a, A, D>: Container => LanesIter<'a, A, D>, |lanes| lanes.into_iter();
+        ['a, A, D: Dimension] LanesMut<'a, A, D>: Container => LanesIterMut<'a, A, D>, |lanes| lanes.into_iter();
+        ['a, A, D: Dimension] Windows<'a, A, D>: Container => <Windows<'a, A, D> as IntoIterator>::IntoIter, |windows| windows.into_iter();
+    }
+}

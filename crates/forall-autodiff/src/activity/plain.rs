@@ -127,7 +127,7 @@ impl<'f> Graph<'f> {
         });
         culprit.map_or(Ok(()), |call| {
             Err(call.refuse_plain_call("it has no derivative, and this one leads through it").note(
-                "or call it from a `#[kernel]` function that has a `#[derivative]` or an `#[adjoint]`",
+                "or give it, or a function that calls it, a `#[derivative]` or an `#[adjoint]`",
             ))
         })
     }

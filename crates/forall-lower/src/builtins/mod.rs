@@ -47,7 +47,7 @@ pub fn library_function(path: &str) -> Option<&str> {
     }
     let first = path[owner..].split([':', '>']).next()?;
     // num-traits has other functions of the same names, which differ in their arguments or their edge cases.
-    let is_known = ["core", "alloc", "std", "forall"].contains(&first)
+    let is_known = ["core", "alloc", "std", "forall", "ndarray"].contains(&first)
         || NUM_TRAITS.iter().any(|known| path[owner..].starts_with(known))
         || path[owner + first.len()..].starts_with('>');
     is_known.then(|| path[name..].split(['<', ':']).next())?
@@ -106,6 +106,9 @@ impl Lowerer<'_, '_> {
         detail: &Info,
     ) -> Lowered<Option<Val>> {
         let name = library_function(path);
+        if let Some(name) = name.filter(|_| path.trim_start_matches('<').starts_with("ndarray::")) {
+            return self.ndarray_function(path, name, &args, detail);
+        }
         let Some(builtin) = name.and_then(Builtin::named) else {
             // Such as `FloatConst::PI`.
             return match detail {
@@ -184,7 +187,7 @@ impl Lowerer<'_, '_> {
         Val::Group(Kind::Tuple, least.into_iter().map(Val::Scalar).collect())
     }
 
-    fn swap(&mut self, a: &Place, b: &Place) -> Lowered<()> {
+    pub fn swap(&mut self, a: &Place, b: &Place) -> Lowered<()> {
         if let (Place::Memory(a), Place::Memory(b)) = (a, b)
             && !a.pools.is_empty()
             && a.pools == b.pools

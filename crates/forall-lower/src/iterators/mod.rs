@@ -20,7 +20,7 @@ use forall_ir::{BinaryOp, CompareOp, Scalar, Value};
 
 pub use self::endings::Demand;
 use self::lengths::Length;
-use self::parallel::Grid;
+pub use self::parallel::Grid;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Slice, Val};
 use crate::{Info, OPTION, RESULT, messages};
@@ -229,6 +229,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     /// `IntoIterator::into_iter`.
     pub fn iterator(&mut self, value: Val) -> Lowered<Rc<Iter>> {
         let by_ref = if let Val::Ref { mutable, .. } = value { Some(mutable) } else { None };
+        if let Some(items) = self.ndarray_iterator(&value)? {
+            return Ok(Rc::new(items));
+        }
         let place = self.autoderef(Place::Value(value))?;
         Ok(Rc::new(match (self.sequence_len(&place), &place, by_ref) {
             (Some(len), ..) => Iter::Elements { sequence: place, len, by_ref },

@@ -26,6 +26,19 @@ pub struct Grid {
     pub axes: Vec<(Value, Value)>,
     /// With whether it is borrowed mutably.
     pub array: Option<(Handle, bool)>,
+    /// A function without effects, which makes the item of each point.
+    pub item: Option<Val>,
+}
+
+impl Grid {
+    /// Of one that starts at 0.
+    pub fn lens(&self) -> Vec<Value> {
+        self.axes.iter().map(|axis| axis.1).collect()
+    }
+
+    pub fn into_val(self) -> Val {
+        Iter::Grid(self).into_val()
+    }
 }
 
 /// Of this `size`, but for the last.
@@ -100,10 +113,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         let items = match (&space, array) {
             (_, Some(array)) => {
                 let axes = self.domain_of(&array.0).and_then(|domain| self.axes(domain))?;
-                Iter::Grid(Grid { axes, array: Some(array) }).into()
+                Iter::Grid(Grid { axes, array: Some(array), item: None }).into()
             }
             (Val::Group(Kind::List | Kind::Domain, _), _) => {
-                Iter::Grid(Grid { axes: self.axes(space)?, array: None }).into()
+                Iter::Grid(Grid { axes: self.axes(space)?, array: None, item: None }).into()
             }
             _ => self.iterator(space)?,
         };
@@ -130,7 +143,16 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             point.insert(0, self.builder.add(start, offset));
         }
         point.insert(0, self.builder.add(grid.axes[0].0, position));
-        Ok(Val::scalars(Kind::List, point))
+        self.grid_item_at(grid, &point)
+    }
+
+    /// Of a grid that has no `Array`.
+    pub fn grid_item_at(&mut self, grid: &Grid, point: &[Value]) -> Lowered {
+        let point = Val::scalars(Kind::List, point.iter().copied());
+        match &grid.item {
+            Some(item) => self.call(item, vec![point]),
+            None => Ok(point),
+        }
     }
 
     /// For an indexed iterator. A range of indices and a grid keep their own axes, which a panic reports.
@@ -170,7 +192,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     let element = this.element_at(handle, offsets);
                     Val::reference(Place::Memory(element), *mutable)
                 }
-                Iter::Grid(_) => Val::scalars(Kind::List, indices.to_vec()),
+                Iter::Grid(grid) => this.grid_item_at(grid, indices)?,
                 _ if has_own_axes => Val::Scalar(indices[0]),
                 _ => this.nth(&serial, indices[0])?,
             };

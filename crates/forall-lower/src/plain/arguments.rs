@@ -17,6 +17,7 @@ use forall_ir::{Borrow, Op, Value};
 
 use super::is_mutable_reference;
 use crate::lowerer::{Lowered, Lowerer};
+use crate::ndarray::View;
 use crate::val::{Memory, Place, Slice, Val};
 use crate::{Access, Ty, lies_in_memory, parts_of};
 
@@ -32,6 +33,8 @@ pub struct Passed {
     pub changed: Vec<(Place, Ty)>,
     /// Copies that were lent in place of what may be written: from where, to where, and how many elements.
     pub copies: Vec<(Place, Place, Option<Value>)>,
+    /// The same for ndarrays: the original, and the copy.
+    pub ndarrays: Vec<[View; 2]>,
 }
 
 impl Lowerer<'_, '_> {
@@ -51,6 +54,10 @@ impl Lowerer<'_, '_> {
             return Ok(());
         }
         match ty {
+            // Rust has dereferenced it, which leaves no trace in the value.
+            _ if !ty.has_hosted() && self.hosted(&place)?.is_some() => {
+                return Err(self.behind_arc());
+            }
             Ty::Ref { target, mutable } => {
                 let access = access.through(*mutable && !is_kept);
                 let is_written = access == Access::Mutable;
@@ -62,9 +69,26 @@ impl Lowerer<'_, '_> {
                     return self.lend_value(target, place, is_written, passed);
                 }
                 self.pass(target, place.clone(), access, is_kept, passed)?;
-                if is_written && !matches!(**target, Ty::Ref { .. }) {
+                if is_written && !matches!(**target, Ty::Ref { .. }) && !target.is_view() {
                     passed.changed.push((place, Ty::clone(target)));
                 }
+            }
+            Ty::Record { fields, .. } if ty.as_ndarray().is_some() => {
+                let view = self.ndarray(&place)?.ok_or_else(|| self.mismatch())?;
+                let (whole, copy) = self.ndarray_for_call(&view)?;
+                let (array, access) = match &fields[0].1 {
+                    Ty::Ref { target, mutable } => {
+                        (&**target, access.through(*mutable && !is_kept))
+                    }
+                    array => (array, access),
+                };
+                let [elements, layout] =
+                    [0, 1].map(|number| self.part(Place::Value(whole.clone()), number));
+                self.pass(array, elements?, access, false, passed)?;
+                self.pass(&fields[1].1, layout?, access, false, passed)?;
+                passed
+                    .ndarrays
+                    .extend(copy.filter(|_| access == Access::Mutable).map(|copy| [view, copy]));
             }
             Ty::Vector(element) => {
                 self.lend_slice(element, place, access == Access::Mutable, passed)?;
@@ -74,10 +98,14 @@ impl Lowerer<'_, '_> {
                 let Val::Array(handle) = self.read(&place)? else {
                     return Err(self.mismatch());
                 };
-                if !handle.window.is_empty() {
-                    return self.refuse("a function that is not marked `#[kernel]` cannot take an `Array` that lies in a slice or a `Vec`: pass its `as_slice()`");
-                }
-                self.lend(handle.value, None, access == Access::Mutable, passed);
+                let (array, window) = match handle.window[..] {
+                    [] => (handle.value, None),
+                    _ => {
+                        let elements = self.flattened(&handle);
+                        (self.array_of(&elements.row), Some([elements.offset, elements.len]))
+                    }
+                };
+                self.lend(array, window, access == Access::Mutable, passed);
                 let domain = self.domain_of(&handle)?.leaves().expect("a domain");
                 passed
                     .words
@@ -86,6 +114,10 @@ impl Lowerer<'_, '_> {
             _ if lies_in_memory(ty, Access::Owned) => {
                 self.lend_value(ty, place, false, passed)?;
                 passed.words.push(self.builder.index(Access::Shared as usize));
+            }
+            Ty::Hosted(..) => {
+                let (_, word) = self.hosted(&place)?.ok_or_else(|| self.mismatch())?;
+                passed.words.push(self.as_scalar(word)?)
             }
             Ty::Scalar(_) => {
                 let value = self.read_present(&place, ty, passed)?;
@@ -134,6 +166,7 @@ impl Lowerer<'_, '_> {
         let count = match ty {
             &Ty::Scalar(scalar) => return passed.words.push(self.builder.zero(&scalar.into())),
             Ty::Array { rank, .. } => 2 + 2 * rank,
+            _ if let Some((_, rank)) = ty.as_ndarray() => 3 + 2 * rank,
             Ty::Vector(_) => 4,
             Ty::Ref { target, .. } if matches!(**target, Ty::Slice(_)) => 3,
             Ty::Ref { target, mutable } if target.is_large() => 1 + usize::from(*mutable),
@@ -260,22 +293,19 @@ pub(super) fn admit(ty: &Ty, access: Access, is_kept: bool) -> Result<(), &'stat
     match ty {
         Ty::Ref { target, mutable } => {
             let access = access.through(*mutable && !is_kept);
-            let is_direct = matches!(**target, Ty::Ref { .. } | Ty::Slice(_));
+            let is_direct = matches!(**target, Ty::Ref { .. } | Ty::Slice(_)) || target.is_view();
             if access == Access::Mutable
                 && !is_direct
-                && target.any(&|ty| matches!(ty, Ty::Ref { .. }))
+                && target.any(&|ty| matches!(ty, Ty::Ref { .. } | Ty::Hosted(..)))
             {
-                return Err("take a `&mut` to something that holds references");
+                return Err("take a `&mut` to something that holds references or an `Arc`");
             }
             admit(target, access, is_kept)
         }
         Ty::Enum(_) if access != Access::Shared && ty.any(&is_mutable_reference) => {
             Err("take an enum that holds a `&mut`")
         }
-        Ty::Enum(_)
-            if access == Access::Mutable
-                && ty.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Vector(_))) =>
-        {
+        Ty::Enum(_) if access == Access::Mutable && ty.has_containers() => {
             Err("take a `&mut` to an enum that holds an `Array` or a `Vec`")
         }
         _ => ty.children().into_iter().try_for_each(|part| admit(part, access, false)),

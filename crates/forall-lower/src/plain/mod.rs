@@ -2,6 +2,7 @@
 
 mod arguments;
 mod pointers;
+mod results;
 
 use forall_ir::{Constant, Message, Op, PlainFunction, Scalar, Shared, Type, interned};
 
@@ -32,9 +33,16 @@ impl Lowerer<'_, '_> {
             self.pass(ty, Place::Value(arg), access, is_kept, &mut passed)?;
         }
 
-        let Passed { borrows, borrowed, words, changed, copies, .. } = passed;
+        let Passed { borrows, borrowed, words, changed, copies, ndarrays, .. } = passed;
         let result =
             if pointee.is_some() { Ty::Scalar(Scalar::U64) } else { signature.result.clone() };
+        let (returned, result) = (result.clone(), results::stand_in(&result));
+        let has_containers = returned.has_containers();
+        if has_containers {
+            self.require_serial()?;
+            self.require_layout_of_contents(&returned)?;
+        }
+        let shape = returned.clone();
         let types: Vec<Ty> =
             std::iter::once(&result).chain(changed.iter().map(|each| &each.1)).cloned().collect();
         let mut scalars: Vec<Type> = Vec::new();
@@ -45,7 +53,10 @@ impl Lowerer<'_, '_> {
         let function = interned(name);
         let run = move |words: &[u64], results: &mut [u64]| {
             let (addresses, words) = words.split_at(borrow_count);
-            let returned = located(function, || (plain.run)(addresses, words))?;
+            let mut returned = located(function, || (plain.run)(addresses, words))?;
+            if has_containers {
+                returned.value = results::described(&shape, returned.value);
+            }
             let mut results = results.iter_mut();
             let mut write = |value: Constant| {
                 let own = results.by_ref().take(value.scalar().bytes().div_ceil(8));
@@ -76,6 +87,8 @@ impl Lowerer<'_, '_> {
         }
         let mut results = results.into_iter();
         let value = assemble(&result, &mut results);
+        let value =
+            if has_containers { self.fetch_containers(name, &returned, value)? } else { value };
         for (place, ty) in changed {
             self.write_back(&place, &ty, &mut results)?;
         }
@@ -85,6 +98,7 @@ impl Lowerer<'_, '_> {
                 None => self.read(&copy).and_then(|value| self.write(&original, value))?,
             }
         }
+        ndarrays.iter().try_for_each(|[original, copy]| self.assign_ndarray(original, copy))?;
         match pointee.zip(first) {
             Some(([whole, part], first)) => self.pointer_into(first, whole, part, value),
             None => Ok(value),
@@ -99,9 +113,7 @@ impl Lowerer<'_, '_> {
         results: &mut impl Iterator<Item = forall_ir::Value>,
     ) -> Lowered<()> {
         match parts_of(ty) {
-            _ if !ty.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Vector(_))) => {
-                self.write(place, assemble(ty, results))
-            }
+            _ if !ty.has_containers() => self.write(place, assemble(ty, results)),
             Some((_, parts)) => parts.into_iter().enumerate().try_for_each(|(number, part)| {
                 self.part(place.clone(), number)
                     .and_then(|place| self.write_back(&place, part, results))
@@ -132,9 +144,13 @@ fn pointee(signature: &PlainSignature) -> Result<Option<[&Ty; 2]>, &'static str>
             Err("return a `&mut`, but to a part of its first argument, where that holds no `Array`")
         }
         (result, _)
-            if result.any(&|ty| matches!(ty, Ty::Array { .. } | Ty::Slice(_) | Ty::Vector(_))) =>
+            if result.has_hosted()
+                || result.any(&|ty| {
+                    matches!(ty, Ty::Slice(_))
+                        || matches!(ty, Ty::Ref { .. }) && ty.has_containers()
+                }) =>
         {
-            Err("return an `Array`, a `Vec` or a slice")
+            Err("return a slice, a view, an `Arc`, or a reference to an array or a `Vec`")
         }
         _ => Ok(None),
     }

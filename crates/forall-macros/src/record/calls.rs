@@ -1,6 +1,6 @@
 //! Calls by path, functions as values, and closures.
 
-use forall_tree::{Builtin, Callee, Closure, Expr as E};
+use forall_tree::{Builtin, Callee, Closure, Expr as E, is_ndarray_function};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -232,8 +232,10 @@ impl Recorder {
             let slots = std::iter::once(quote!(#result)).chain(mentions.clone());
             slots.map(move |slot| quote!((&&&&__forall::pair(#owner, #slot.peel())).__unify();))
         });
-        let is_builtin = (Builtin::named(&name.unraw().to_string()).is_some() || is_constant(name))
-            && (is_associated(path) || is_one_of(name, &FREE_BUILTINS));
+        let text = name.unraw().to_string();
+        let is_builtin = (Builtin::named(&text).is_some() || is_constant(name))
+            && (is_associated(path) || is_one_of(name, &FREE_BUILTINS))
+            || is_ndarray_function(&text);
         let info = self.info(quote_spanned!(span=> {
             #(#unifications)*
             __forall::function::<#is_builtin, _, _>(__forall::here(#kernel, (&&__forall::by_path(#item, #signature)).__plain()), #item)

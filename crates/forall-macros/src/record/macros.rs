@@ -43,6 +43,11 @@ impl Recorder {
         {
             return self.constant(expr);
         }
+        if (name == "s" || name == "array")
+            && (segments.len() == 1 || segments[0].ident == "ndarray")
+        {
+            return self.ndarray_macro(expr, &name);
+        }
         if segments.len() > 1 {
             return match ["std", "core", "alloc"].iter().any(|each| segments[0].ident == each) {
                 true => self.std_macro(expr, &name),
@@ -64,6 +69,13 @@ impl Recorder {
             .filter(|name| name.starts_with("assert"))
             .unwrap_or(&full_name);
         let (wording, conditions) = match name {
+            "closure" => {
+                let Ok(closure) = mac.parse_body() else {
+                    return self.refuse(mac, "`closure!` takes a closure");
+                };
+                *expr = Expr::Closure(closure);
+                return self.expr(expr);
+            }
             "vec" | "matches" => return self.expression_macro(expr, name == "vec"),
             "print" => (Wording { suffix: Some(""), ..Wording::new("", "") }, 0),
             "println" => (Wording { suffix: Some("\n"), ..Wording::new("", "") }, 0),
@@ -276,6 +288,7 @@ fn refusing_namesakes(name: &Ident, copy: &Expr) -> TokenStream {
         "assert_eq" | "assert_ne" => quote!((), ()),
         "matches" => quote!((), _),
         "vec" => quote!((); 0),
+        "closure" => quote!(|| ()),
         _ => quote!(""),
     };
     quote!(({ || { use ::forall::__private::std_macros::*; #name!(#args); }; #copy }))

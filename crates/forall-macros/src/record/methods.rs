@@ -1,6 +1,8 @@
 //! Method calls. `forall`'s `methods` and `rivals` say what the probes find.
 
-use forall_tree::{Builtin, Callee, Expr as E, Family, is_number_method};
+use forall_tree::{
+    Builtin, Callee, Expr as E, Family, NdarrayMethod, is_number_method, maps_ndarray,
+};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -33,6 +35,26 @@ pub fn marked_or_type(kind: &str, result: &Ident, right: TokenStream) -> TokenSt
         (&&__forall::operands(__forall::operators::#kind, #result, #right)).__marking(),
         (&&#result).optional_type(),
     ))
+}
+
+/// Asks whether the receiver's type has a built-in of this name. ndarray's types have families of their own.
+fn builtin_probe(name: &str, Slots { subject, args, result, .. }: &Slots) -> TokenStream {
+    let own = Family::of(name, args.len()).map(|family| {
+        let family = format_ident!("{}", format!("{family:?}"));
+        let facts =
+            (family == "AsPrimitive").then(|| quote!((__forall::families::Witness.as_(), #result)));
+        quote!(__forall::families::#family #facts)
+    });
+    let of_ndarray =
+        NdarrayMethod::named(name).map(|method| format_ident!("{}", format!("{method:?}")));
+    if own.is_none() && of_ndarray.is_none() {
+        return quote!(__forall::Nothing);
+    }
+    let (own, of_ndarray) = (
+        own.unwrap_or(quote!(())),
+        of_ndarray.map_or(quote!(()), |kind| quote!(__forall::families::ndarray::#kind)),
+    );
+    quote!((&&&&&__forall::families::question(#own, #of_ndarray, #subject)).__builtin())
 }
 
 impl Recorder {
@@ -74,11 +96,7 @@ impl Recorder {
             generics,
             &sibling_args.collect::<Vec<_>>(),
         );
-        let builtin = Family::of(&text, slots.args.len()).map_or(quote!(__forall::Nothing), |family| {
-            let family = format_ident!("{}", format!("{family:?}"));
-            let facts = (family == "AsPrimitive").then(|| quote!((__forall::families::Witness.as_(), #result)));
-            quote!((&&&&__forall::families::question(__forall::families::#family #facts, #subject)).__builtin())
-        });
+        let builtin = builtin_probe(&text, &slots);
         let guards = self.helpers.add_guards(&name, slots.args.len());
         let [first, second, last, outer, third] =
             [0, 1, 2, 3, 4].map(syn::Index::from).map(|which| {
@@ -131,8 +149,10 @@ impl Recorder {
             "into" => marked_or_type("From", result, quote!(#whole)),
             "sum" => marked_or_type("Sum", result, quote!((&&#subject).__item_type())),
             "product" => marked_or_type("Product", result, quote!((&&#subject).__item_type())),
-            _ => (CONVERSIONS.contains(&name) || Builtin::named(name).is_some_and(Builtin::casts))
-                .then(|| quote!((&&#result).optional_type()))?,
+            _ => (CONVERSIONS.contains(&name)
+                || maps_ndarray(name)
+                || Builtin::named(name).is_some_and(Builtin::casts))
+            .then(|| quote!((&&#result).optional_type()))?,
         };
         Some(self.info(detail))
     }

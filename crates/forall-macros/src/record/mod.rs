@@ -13,6 +13,7 @@ mod macros;
 mod matches;
 mod methods;
 mod names;
+mod ndarray;
 mod operators;
 mod patterns;
 mod results;
@@ -29,7 +30,7 @@ use syn::ext::IdentExt;
 use syn::visit::Visit;
 use syn::{Block, FnArg, Ident, Pat, Stmt, Type, parse_quote};
 
-use crate::definition::{Function, slot_names};
+use crate::definition::{Function, item_slot, slot_names};
 use crate::options::Options;
 use crate::signature::{has_type_params, param_types};
 
@@ -222,19 +223,25 @@ impl Recorder {
         let args = types.iter().enumerate().map(|(k, ty)| {
             let k = syn::Index::from(k);
             match ty {
-                Type::Reference(reference) if reference.mutability.is_some() || matches!(*reference.elem, Type::Slice(_)) => {
-                    self.refuse(ty, "a host function is pure and takes values, so it cannot take a slice or a `&mut`");
-quote!()
+                Type::Reference(reference)
+                    if reference.mutability.is_some()
+                        || matches!(*reference.elem, Type::Slice(_)) =>
+                {
+                    None
                 }
-                Type::Reference(_) => quote!(&#decoder.take(#params.#k.shown())),
-                _ => quote!(#decoder.take(#params.#k)),
+                Type::Reference(_) => Some(quote!(&#decoder.take(#params.#k.shown()))),
+                _ => Some(quote!(#decoder.take(#params.#k))),
             }
         });
-        let (args, locals): (Vec<TokenStream>, _) = (args.collect(), 0..types.len());
-        let info = self.info(
-            quote!((&&__forall::host(move |#decoder: &mut __forall::Decoder<'_>| #item(#(#args),*))).host_call()),
-        );
-        E::Host(info, locals.map(E::Local).collect())
+        let pure = args.collect::<Option<Vec<TokenStream>>>().map_or(quote!(__forall::operators::Unneeded), |args| {
+            quote!((&&__forall::host(move |#decoder: &mut __forall::Decoder<'_>| #item(#(#args),*))).host_call())
+        });
+        let item = item_slot();
+        let plain = quote!(__forall::function::<true, _, _>(
+            __forall::here(__forall::Slot::<__forall::Unmarked>::NEW, (&&__forall::by_path(#item, __forall::Slot::of(&#params))).__plain()),
+            #item,
+        ));
+        E::Host([pure, plain].map(|info| self.info(info)), (0..types.len()).map(E::Local).collect())
     }
 
     fn type_info(&mut self, slot: &Ident) -> usize {

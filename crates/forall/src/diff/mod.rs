@@ -64,6 +64,7 @@ pub struct Diff<'a, R> {
 pub struct Tape {
     records: forall_runtime::Tape,
     texts: Vec<crate::value::texts::Recorded>,
+    handles: Vec<crate::value::hosted::Handle>,
     kernel: TypeId,
     name: &'static str,
     inputs: Inputs,
@@ -126,6 +127,11 @@ impl<'a, R> Diff<'a, R> {
             }
         }
         self
+    }
+
+    #[doc(hidden)]
+    pub fn __add_constant<P: Argument<'a>>(self, argument: P) -> Self {
+        self.__add(Slot::<P>::NEW, argument)
     }
 
     fn add_shadow(&mut self, number: usize, devices: Option<(Device, Device)>) {
@@ -248,6 +254,7 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
                 records,
                 // SAFETY: the call has not ended.
                 texts: unsafe { arguments.record_texts() },
+                handles: std::mem::take(&mut arguments.objects.handles),
                 kernel: program.kernel.id,
                 name: program.name(),
                 inputs,
@@ -288,6 +295,12 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
                 names(&inputs.wrt)
             );
             self.refuse(FaultKind::Tape, message);
+        }
+        if !self.call.arguments.objects.adopt(tape.handles) {
+            self.refuse(
+                FaultKind::Tape,
+                format!("the tape of `{name}` was recorded with other closures or `Arc`s"),
+            );
         }
         let limit = self.call.arguments.frame.tape.limit.or(tape.records.limit);
         self.call.arguments.frame.tape = tape.records;

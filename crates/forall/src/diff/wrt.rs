@@ -112,3 +112,44 @@ shadows! {
     [const N: usize] [T; N] => &'a [T], [T];
     [const N: usize] [T; N] => &'a mut [T], [T];
 }
+
+/// The shadow of a view may be an array, and that of either a mutable view.
+#[cfg(feature = "ndarray")]
+mod of_ndarray {
+    use ndarray::{Array, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension};
+
+    use super::{Coerce, MaybeWrt, Wrt};
+    use crate::Value;
+
+    type Ix<const N: usize> = Dim<[usize; N]>;
+
+    coercions! {
+        [T, D: Dimension] &'a Array<T, D> => &'a ArrayRef<T, D>;
+        [T, D: Dimension] &'a ArrayView<'_, T, D> => &'a ArrayRef<T, D>;
+        [T, D: Dimension] &'a mut Array<T, D> => &'a mut ArrayRef<T, D>;
+        [T, D: Dimension] &'a mut ArrayViewMut<'_, T, D> => &'a mut ArrayRef<T, D>;
+    }
+
+    macro_rules! view_shadows {
+        ($($given:ty => $($primal:ty),*;)*) => {$($(
+            #[diagnostic::do_not_recommend]
+            impl<'a, 'own: 'a, T: Value + Copy + 'a, A: Coerce<$primal>, const N: usize> MaybeWrt<'a, $primal> for Wrt<A, &'a mut $given>
+            where
+                Ix<N>: Dimension,
+            {
+                type Shadow = ArrayViewMut<'a, T, Ix<N>>;
+
+                fn split(self) -> ($primal, Option<Self::Shadow>) {
+                    (self.primal.coerce(), Some(self.shadow.view_mut()))
+                }
+            }
+        )*)*};
+    }
+
+    view_shadows! {
+        Array<T, Ix<N>> => ArrayView<'own, T, Ix<N>>, &'a ArrayView<'own, T, Ix<N>>, &'a ArrayRef<T, Ix<N>>,
+            ArrayViewMut<'own, T, Ix<N>>, &'a mut ArrayViewMut<'own, T, Ix<N>>, &'a mut ArrayRef<T, Ix<N>>;
+        ArrayViewMut<'_, T, Ix<N>> => ArrayView<'own, T, Ix<N>>, &'a ArrayView<'own, T, Ix<N>>, &'a ArrayRef<T, Ix<N>>,
+            &'a Array<T, Ix<N>>, &'a mut ArrayRef<T, Ix<N>>;
+    }
+}

@@ -144,15 +144,48 @@ impl<T: num_traits::AsPrimitive<U>, Scope, U: Copy + 'static>
     type Candidate = Builtin<ByValue, false>;
 }
 
-pub struct Question<Family, T: ?Sized>(PhantomData<(Family, Slot<T>)>);
+/// Named as the variants of `forall_tree::NdarrayMethod`.
+pub mod ndarray {
+    families!(Own OwnMut OwnValue Deref DerefMut);
 
-pub fn question<Family, T: ?Sized>(_: Family, _: Slot<T>) -> Question<Family, T> {
+    /// The way in which ndarray's types belong to those.
+    pub struct Foreign;
+}
+
+#[cfg(feature = "ndarray")]
+mod of_ndarray {
+    use ::ndarray::{ArrayBase, ArrayRef, RawData, Zip};
+
+    use super::ndarray::{Deref, DerefMut, Foreign, Own, OwnMut, OwnValue};
+    use super::{
+        Builtin, ByValue, Member, Mutable, Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
+    };
+    use crate::private::takes::Behind;
+
+    members! {
+        Foreign {
+            [S: RawData<Elem = A>, D, A] ArrayBase<S, D, A>:
+                Own => Shared, OwnMut => Mutable, OwnValue => ByValue, Deref => Unsizing, DerefMut => UnsizingMut;
+            [A, D] ArrayRef<A, D>: Own => Behind, OwnMut | DerefMut => UnsizedMut, Deref => Unsized;
+            [P, D] Zip<P, D>: OwnValue | Deref => ByValue;
+        }
+    }
+}
+
+pub struct Question<Family, OfNdarray, T: ?Sized>(PhantomData<(Family, OfNdarray, Slot<T>)>);
+
+pub fn question<Family, OfNdarray, T: ?Sized>(
+    _: Family,
+    _: OfNdarray,
+    _: Slot<T>,
+) -> Question<Family, OfNdarray, T> {
     dead()
 }
 
 probe!(Membership::__builtin {
-    [F, T: Member<Own, F> + ?Sized] &&&Question<F, T> => T::Candidate;
-    [F, T: Member<FirstBound, F> + ?Sized] &&Question<F, T> => T::Candidate;
-    [F, T: Member<SecondBound, F> + ?Sized] &Question<F, T> => T::Candidate;
-    [F, T: ?Sized] Question<F, T> => Nothing;
+    [F, G, T: Member<Own, F> + ?Sized] &&&&Question<F, G, T> => T::Candidate;
+    [F, G, T: Member<ndarray::Foreign, G> + ?Sized] &&&Question<F, G, T> => T::Candidate;
+    [F, G, T: Member<FirstBound, F> + ?Sized] &&Question<F, G, T> => T::Candidate;
+    [F, G, T: Member<SecondBound, F> + ?Sized] &Question<F, G, T> => T::Candidate;
+    [F, G, T: ?Sized] Question<F, G, T> => Nothing;
 });

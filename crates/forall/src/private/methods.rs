@@ -105,19 +105,26 @@ impl<T> LibraryType for Option<T> {}
 impl<T, E> LibraryType for Result<T, E> {}
 impl<T> LibraryType for Range<T> {}
 impl<T> LibraryType for Vec<T> {}
+#[cfg(feature = "ndarray")]
+impl<S: ndarray::RawData<Elem = A>, D, A> LibraryType for ndarray::ArrayBase<S, D, A> {}
+#[cfg(feature = "ndarray")]
+impl<A, D> LibraryType for ndarray::ArrayRef<A, D> {}
+#[cfg(feature = "ndarray")]
+impl<P, D> LibraryType for ndarray::Zip<P, D> {}
+impl<T: ?Sized> LibraryType for std::sync::Arc<T> {}
 impl<T, const N: usize> LibraryType for [T; N] {}
 impl<T, const N: usize> LibraryType for crate::Array<T, N> {}
 impl<const N: usize> LibraryType for crate::Domain<N> {}
 
 // How a type is known where the kernel is written. A type parameter is `Other`.
-pub struct Named<T>(T);
+pub struct Named<T: ?Sized>(Slot<T>);
 pub struct Primitive<T>(T);
 pub struct Other<T: ?Sized>(Slot<T>);
 
 probe!(Origin::__origin {
     [T: PrimitiveType] &&&Slot<T> => Primitive<T>;
     [T: UserType] &&Slot<T> => Named<T>;
-    [T: LibraryType] &Slot<T> => Named<T>;
+    [T: LibraryType + ?Sized] &Slot<T> => Named<T>;
     [T: ?Sized] Slot<T> => Other<T>;
 });
 
@@ -132,7 +139,7 @@ pub trait Knowledge {
     }
 }
 
-impl<T> Knowledge for Named<T> {
+impl<T: ?Sized> Knowledge for Named<T> {
     type Number = u8;
 
     fn known() -> Known {

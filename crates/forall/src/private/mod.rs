@@ -42,10 +42,21 @@ pub use slot::*;
 
 /// Those that a kernel can use.
 pub mod std_macros {
+    pub use crate::closure;
     pub use std::{
         assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches,
         panic, print, println, todo, unimplemented, unreachable, vec,
     };
+}
+
+/// What the copies of ndarray's macros use.
+#[cfg(feature = "ndarray")]
+pub mod ndarray {
+    pub use ::ndarray::{arr1, arr2, arr3};
+
+    pub mod macros {
+        pub use ::ndarray::{array, s};
+    }
 }
 
 /// The traits that the copy of a body has in scope.

@@ -7,7 +7,7 @@ use forall_lower::{Info, Kernel, Literal, PlainSignature, Shadowing};
 
 use super::{Apply, Call, NoPlain, Params, Peel, PlainSource, Runs, Slot, Source, UserType};
 use crate::Value;
-use crate::value::Decoder;
+use crate::value::{Decoder, returned};
 
 /// The mirror of std's trait `Kind`, with the right operand `R`.
 #[diagnostic::on_unimplemented(
@@ -82,7 +82,7 @@ macro_rules! kind {
 
             unsafe fn call(decoder: &mut Decoder) -> Literal {
                 // SAFETY: the caller's promise.
-                unsafe { Apply::<($(Slot<$param>,)*)>::apply($function, decoder) }.literal()
+                returned(unsafe { Apply::<($(Slot<$param>,)*)>::apply($function, decoder) })
             }
         }
     };

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use forall_lower::{Kernel, Overlay};
+use forall_lower::Overlay;
 
 /// A generic overlay hides one of these with a function of its target's companion.
 pub trait NoOverlay {
@@ -33,12 +33,12 @@ pub trait NoOverlay {
 
 impl<T> NoOverlay for T {}
 
-/// Any other overlay, with its target.
-pub struct Registration(pub fn() -> (Kernel, Overlay));
+/// Any other overlay, with its target's kernel. A rule has its target's item instead, which need not be marked.
+pub struct Registration(pub fn() -> (TypeId, Overlay));
 
 inventory::collect!(Registration);
 
 pub(crate) fn registered_overlays(target: TypeId) -> Vec<Overlay> {
     let all = inventory::iter::<Registration>().map(|registration| registration.0());
-    all.filter(|(kernel, _)| kernel.id == target).map(|(_, overlay)| overlay).collect()
+    all.filter(|(own, _)| *own == target).map(|(_, overlay)| overlay).collect()
 }

@@ -7,7 +7,7 @@ use forall_lower::{Literal, NEVER, Plain, PlainSignature, Returned, Ty};
 
 use super::{Holder, Slot, conjure, dead};
 use crate::Value;
-use crate::value::{Decoder, literal_at};
+use crate::value::{Decoder, returned};
 
 /// What the probe for a plain call gives.
 pub trait PlainSource {
@@ -52,6 +52,13 @@ type Decode = unsafe fn(&mut Decoder, *mut ());
 unsafe fn decode_into<T: Value>(decoder: &mut Decoder, place: *mut ()) {
     // SAFETY: the caller's promise.
     unsafe { place.cast::<T>().write(T::decode(decoder)) }
+}
+
+/// # Safety
+/// `place` has a `T`, which is not used again.
+unsafe fn take_result<T: Value>(place: *mut ()) -> Literal {
+    // SAFETY: the caller's promise.
+    returned(unsafe { place.cast::<T>().read() })
 }
 
 /// A tuple of the slots of values.
@@ -117,7 +124,7 @@ impl<F: Apply<P, Output = R>, P: Params, R: Value> Call for ByPath<F, P> {
 
     unsafe fn call(decoder: &mut Decoder) -> Literal {
         // SAFETY: the caller's promise.
-        unsafe { conjure::<F>().apply(decoder) }.literal()
+        returned(unsafe { conjure::<F>().apply(decoder) })
     }
 }
 
@@ -171,7 +178,7 @@ pub struct Invocation<'d, 'w> {
     decoder: &'d mut Decoder<'w>,
     receiver: Option<Decode>,
     others: std::slice::Iter<'static, Decode>,
-    literal: unsafe fn(*const ()) -> Literal,
+    literal: unsafe fn(*mut ()) -> Literal,
     result: Option<Literal>,
 }
 
@@ -188,10 +195,9 @@ impl Invocation<'_, '_> {
     }
 
     pub fn finish<T>(&mut self, result: T) {
-        // No plain call returns something that needs dropping, and rustc need not compile that.
-        let result = ManuallyDrop::new(result);
+        let mut result = ManuallyDrop::new(result);
         // SAFETY: the macro ties it to the slot whose type chose this function.
-        self.result = Some(unsafe { (self.literal)((&raw const result).cast()) });
+        self.result = Some(unsafe { (self.literal)((&raw mut result).cast()) });
     }
 }
 
@@ -211,7 +217,7 @@ impl<F: Fn(&mut Invocation), H: Holder<Param: Value>, P: Params, R: Value> Call
             decoder,
             receiver: Some(decode_into::<H::Param>),
             others: P::DECODERS.iter(),
-            literal: literal_at::<R>,
+            literal: take_result::<R>,
             result: None,
         };
         conjure::<F>()(&mut invocation);

@@ -39,11 +39,13 @@ pub mod takes {
     /// The same, from a fixed-size array or a vector.
     pub struct Unsizing;
     pub struct UnsizingMut;
+    /// By `&self`, of what an unsized type dereferences to.
+    pub struct Behind;
 }
 
 use takes::{
-    Anything, Blanketing, ByValue, Forwarded, Innermost, Lendable, Mutable, Shared, Unsized,
-    UnsizedMut, Unsizing, UnsizingMut,
+    Anything, Behind, Blanketing, ByValue, Forwarded, Innermost, Lendable, Mutable, Shared,
+    Unsized, UnsizedMut, Unsizing, UnsizingMut,
 };
 
 /// What a guard's method returns.
@@ -143,7 +145,7 @@ pub trait Starts<'a, T: ?Sized, Inner, Outer, Skip> {
     type Last;
 }
 
-/// A fixed-size array or a vector.
+/// A fixed-size array, a vector or an ndarray.
 pub trait Sequence {
     type Slice: ?Sized;
 }
@@ -209,6 +211,7 @@ starts! {
     Unsizing: [T, O] Bare, O => (Skip, Skip, T);
     Unsizing: [T, O] Ref, O => (&'a &'a T, Skip, T);
     Unsizing: [T, O] Mut, O => (&'a &'a mut T, Skip, T);
+    Behind: [T: ?Sized, I, O] I, O => (Skip, Skip, &'a T);
     UnsizingMut: [T: Sequence<Slice: 'a>, I, O] I, O => (&'a T::Slice, Skip, T);
 }
 
@@ -234,10 +237,10 @@ outer_starts! {
     Anything: Mut, Ref => Skip;
     Anything | Forwarded: Ref, Mut => Skip;
     Anything | Forwarded: Mut, Mut => Skip;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Ref => &'a &'a T;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Forwarded: Mut, Ref => &'a &'a mut T;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Ref, Mut => &'a &'a mut &'a T;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut: Mut, Mut => &'a &'a mut &'a mut T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind: Ref, Ref => &'a &'a T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Forwarded: Mut, Ref => &'a &'a mut T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind: Ref, Mut => &'a &'a mut &'a T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind: Mut, Mut => &'a &'a mut &'a mut T;
 }
 
 /// Where the search at a third reference starts. Only three shared references are searched: others are too rare to be worth it.
@@ -265,4 +268,12 @@ third_starts! {
     [Takes] Takes: (Ref, Mut), Ref => Skip, Rivalled;
 }
 third_starts!(Anything | Forwarded => Skip);
-third_starts!(ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut => &'a &'a &'a T);
+third_starts!(ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind => &'a &'a &'a T);
+
+#[cfg(feature = "ndarray")]
+impl<S: ndarray::RawData<Elem = A>, D, A> LastOfStep for &mut ndarray::ArrayBase<S, D, A> {}
+
+#[cfg(feature = "ndarray")]
+impl<S: ndarray::RawData<Elem = A>, D, A> Sequence for ndarray::ArrayBase<S, D, A> {
+    type Slice = ndarray::ArrayRef<A, D>;
+}

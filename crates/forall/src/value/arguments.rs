@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Decoder;
 use super::halos::Halos;
+use super::hosted::Objects;
 use super::pools::Findings;
 use super::texts::{Departed, Recorded};
 use super::vectors::LentVector;
@@ -23,6 +24,8 @@ pub struct Arguments {
     /// What the kernel may replace, with its place in the frame's arguments.
     lent: SmallVec<[(usize, Lent); 2]>,
     pub(super) vectors: Vec<LentVector>,
+    #[cfg(feature = "ndarray")]
+    pub(super) ndarrays: Vec<super::ndarray::LentNdarray>,
     pub(crate) findings: Findings,
     /// The memory of the vectors that have been replaced.
     retired: Vec<Buffer>,
@@ -34,6 +37,7 @@ pub struct Arguments {
     /// The texts on the tape that are not among those.
     departed: Vec<Departed>,
     pub(super) halos: Halos,
+    pub(crate) objects: Objects,
     /// For a derivative: the position and the address of each float that is behind a `&`.
     pub(crate) borrowed_floats: Option<Vec<(usize, usize)>>,
 }
@@ -229,6 +233,7 @@ impl Arguments {
             _ if lies_in_memory(ty, access) => {
                 self.owned(Buffer::from_vec(vec![0_u128; ty.bytes().div_ceil(16)]), &[])
             }
+            Ty::Hosted(_, inner) => self.zeros(inner, Access::Shared),
             Ty::Ref { target, mutable } => self.zeros(target, access.through(*mutable)),
             _ => parts_of(ty)
                 .expect("an aggregate")
@@ -257,6 +262,14 @@ impl Arguments {
                 Ok(old) => self.retired.extend(old),
                 Err(fault) => self.failure = Some(fault),
             }
+        }
+        #[cfg(feature = "ndarray")]
+        // SAFETY: the caller's promise, and each has the functions for its type.
+        unsafe {
+            self.ndarrays.iter().for_each(|lent| (lent.give_up)(lent, frame));
+            let faults =
+                self.ndarrays.iter().filter_map(|lent| (lent.write_back)(lent, frame).err());
+            self.failure = faults.last().or(self.failure.take());
         }
         // Arrays may have changed places, so all that have moved go to the frame before any comes back.
         for &(at, ref lent) in &self.lent {

@@ -5,7 +5,7 @@ use forall_lower::{Access, Literal, Returned, Ty, lies_in_memory, parts_of};
 use forall_runtime::{ArrayWords, Buffer, Frame, Words, push_scalar, take_scalar};
 
 use super::pools::{WORDS_OF_A_POOL, take_vector};
-use super::referents::{Referents, refuse};
+use super::referents::{Referents, forget_returned, refuse};
 use super::vectors::{copied, fetched};
 use crate::private::Slot;
 use crate::{Device, Domain, Value};
@@ -48,7 +48,7 @@ impl<'a> Decoder<'a> {
         Self { words, source, referents: None }
     }
 
-    fn referents(&mut self) -> &mut Referents {
+    pub(super) fn referents(&mut self) -> &mut Referents {
         self.referents.get_or_insert_default()
     }
 
@@ -78,6 +78,7 @@ impl<'a> Decoder<'a> {
         words: &[u64],
         call: unsafe fn(&mut Decoder) -> Literal,
     ) -> Returned {
+        forget_returned();
         let mut decoder = Decoder::new(words, Source::Lent(addresses));
         // SAFETY: the caller's promise. The call has ended when its referents are read.
         let (value, changed) = unsafe { (call(&mut decoder), decoder.referents().hand_back()) };
@@ -184,9 +185,45 @@ impl<'a> Decoder<'a> {
             let lent = self.lent(number);
             return self.referents().note(lent, is_written);
         }
-        // SAFETY: the caller's promise.
+        if !is_written && !self.is_blank() {
+            // SAFETY: the caller's promise.
+            return unsafe { T::lend(self) };
+        }
+        // SAFETY: as above.
         let value = unsafe { T::decode(self) };
-        self.referents().add(value, is_written)
+        // What is written through a view needs no handing back.
+        self.referents().add(value, is_written && !T::CONTENTS.is_view)
+    }
+
+    /// For the results of a call: what `make` gives for the next array, after which it skips some words. A fault is noted.
+    #[cfg(feature = "ndarray")]
+    pub(super) fn result<R>(
+        &mut self,
+        rank: usize,
+        skipped: usize,
+        make: impl FnOnce(ArrayWords, &mut Frame) -> Result<R, Fault>,
+    ) -> Option<Option<R>> {
+        let Source::Results(frame, _, failure) = &mut self.source else { return None };
+        let words = ArrayWords::take(&mut self.words, rank);
+        self.words = &self.words[skipped..];
+        Some(make(words, frame).map_err(|fault| **failure = Some(fault)).ok())
+    }
+
+    /// For a plain call: the first element of the next array, its shape, and how it may be used.
+    #[cfg(feature = "ndarray")]
+    pub(super) fn lent_array<T, const N: usize>(&mut self) -> (*mut T, [usize; N], Access) {
+        let words = ArrayWords::take(&mut self.words, N);
+        let shape = std::array::from_fn(|axis| words.extents[axis] as usize);
+        let first = if shape.contains(&0) {
+            std::ptr::dangling_mut()
+        } else {
+            self.lent(words.slot as usize)
+        };
+        (
+            first,
+            shape,
+            if words.address == Access::Mutable as u64 { Access::Mutable } else { Access::Shared },
+        )
     }
 
     /// # Safety
@@ -229,6 +266,7 @@ fn word_count(ty: &Ty, is_lent: bool) -> usize {
     let word_count = |ty: &Ty| word_count(ty, is_lent);
     match ty {
         Ty::Vector(_) if is_lent => 4,
+        _ if let Some((_, rank)) = ty.as_ndarray() => 3 + 2 * rank,
         Ty::Scalar(scalar) => forall_runtime::word_count(&(*scalar).into()),
         Ty::Array { rank, .. } => 2 + 2 * rank,
         Ty::Vector(element) => {

@@ -123,6 +123,7 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
     const CONTENTS: Contents = Contents {
         scalars: T::CONTENTS.scalars.saturating_mul(N),
         is_reference: false,
+        is_view: false,
         ..T::CONTENTS
     };
 

@@ -6,7 +6,10 @@ mod arguments;
 mod decoder;
 mod enums;
 mod halos;
+pub(crate) mod hosted;
 mod impls;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod pools;
 mod referents;
 pub(crate) mod texts;
@@ -18,8 +21,9 @@ pub use arguments::Arguments;
 pub use decoder::Decoder;
 pub(crate) use decoder::{blank, with_blank};
 pub use enums::{Repr, address_of, enum_type, within};
+pub use hosted::{HostFunction, Invoke, MarkedFunction, no_function, register_closure};
 pub use pools::Container;
-pub(crate) use referents::literal_at;
+pub(crate) use referents::{fetch_returned, literal_at, returned};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
@@ -52,6 +56,17 @@ pub unsafe trait Value: Sized {
     #[doc(hidden)]
     unsafe fn decode(decoder: &mut Decoder) -> Self;
 
+    /// What a plain call's `&` points to. It lives as long as the decoder.
+    ///
+    /// # Safety
+    /// As `decode`, and it is only read.
+    #[doc(hidden)]
+    unsafe fn lend(decoder: &mut Decoder) -> *mut Self {
+        // SAFETY: the caller's promise.
+        let value = unsafe { Self::decode(decoder) };
+        decoder.referents().keep(value)
+    }
+
     #[doc(hidden)]
     fn literal(&self) -> Literal;
 
@@ -69,13 +84,20 @@ pub struct Contents {
     /// Of a plain type.
     pub(crate) scalars: usize,
     pub(crate) is_reference: bool,
+    pub(crate) is_view: bool,
     /// Whether its slices and arrays have plain elements. If not, no plain call can take it.
     pub(crate) can_cross: bool,
 }
 
 impl Contents {
-    pub const NOTHING: Self =
-        Self { is_plain: true, has_enum: false, scalars: 0, is_reference: false, can_cross: true };
+    pub const NOTHING: Self = Self {
+        is_plain: true,
+        has_enum: false,
+        scalars: 0,
+        is_reference: false,
+        is_view: false,
+        can_cross: true,
+    };
     pub const TAG: Self = Self { has_enum: true, ..Self::SCALAR };
     const SCALAR: Self = Self { scalars: 1, ..Self::NOTHING };
     const NOT_PLAIN: Self = Self { is_plain: false, ..Self::NOTHING };
@@ -87,6 +109,7 @@ impl Contents {
             has_enum: self.has_enum || other.has_enum,
             scalars,
             is_reference: false,
+            is_view: false,
             can_cross: self.can_cross && other.can_cross,
         }
     }

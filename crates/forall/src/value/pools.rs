@@ -1,10 +1,9 @@
-//! Elements that hold `Vec`s or `Array`s cross as copies, with the contents of those in pools.
+//! Elements that hold `Vec`s, `Array`s or ndarrays cross as copies, with the contents of those in pools.
 //!
 //! `forall_lower`'s `vectors::nested` has the format. A packed element keeps Rust's layout, and each descriptor takes the
 //! first bytes of its container.
 
 use forall_ir::{Fault, FaultKind};
-use forall_lower::Ty;
 use forall_runtime::{ArrayWords, Buffer, Frame, byte_size};
 
 use super::vectors::copied;
@@ -23,14 +22,18 @@ pub struct Container {
     /// There are several if it is inside a fixed-size array.
     pub(super) offsets: Vec<usize>,
     element: Element,
-    /// How many words of a descriptor follow the offset and the capacity.
-    shape_words: usize,
-    /// Writes the descriptor's shape, and gives the number of elements.
-    measure: unsafe fn(*const u8, &mut [usize]) -> usize,
-    copy_out: unsafe fn(*const u8, *mut u8, &mut Findings) -> Result<(), Fault>,
-    /// Writes a container of this shape, which takes over the elements.
-    build: unsafe fn(*mut u8, &[usize], *const u8, &Device) -> Result<(), Fault>,
+    /// How many words of a descriptor follow the offset and the capacity: its shape, and then others.
+    words: [usize; 2],
+    measure: Measure,
+    copy_out: CopyOut,
+    build: Build,
 }
+
+/// Writes those words, and gives the number of elements.
+type Measure = unsafe fn(*const u8, &mut [usize]) -> usize;
+type CopyOut = unsafe fn(*const u8, *mut u8, &mut Findings) -> Result<(), Fault>;
+/// Writes a container with those words, which takes over the elements.
+type Build = unsafe fn(*mut u8, &[usize], *const u8, &Device) -> Result<(), Fault>;
 
 /// What packing has met.
 #[derive(Default)]
@@ -47,11 +50,26 @@ pub struct Pool {
 }
 
 impl Container {
+    #[cfg(feature = "ndarray")]
+    pub(super) fn new<T: Value>(
+        offset: usize,
+        words: [usize; 2],
+        measure: Measure,
+        copy_out: CopyOut,
+        build: Build,
+    ) -> Self {
+        Self { offsets: vec![offset], element: Element::of::<T>(), words, measure, copy_out, build }
+    }
+
+    fn blank_descriptor(&self) -> Vec<usize> {
+        vec![0; 2 + self.words[0] + self.words[1]]
+    }
+
     pub(super) fn vector<T: Value>(offset: usize) -> Self {
         Self {
             offsets: vec![offset],
             element: Element::of::<T>(),
-            shape_words: 1,
+            words: [1, 0],
             measure: |this, shape| {
                 // SAFETY: here and below, the caller has a `Vec<T>`, or room for one, and room for its elements.
                 shape[0] = unsafe { &*this.cast::<Vec<T>>() }.len();
@@ -76,7 +94,7 @@ impl Container {
         Self {
             offsets: vec![offset],
             element: Element::of::<T>(),
-            shape_words: 2 * N,
+            words: [2 * N, 0],
             measure: |this, shape| {
                 // SAFETY: here and below, the caller has an `Array<T, N>`, or room for one, and room for its elements.
                 let array = unsafe { &*this.cast::<Array<T, N>>() };
@@ -119,7 +137,7 @@ impl Element {
     pub(super) fn of<T: Value>() -> Self {
         let mut containers = Vec::new();
         T::add_containers(0, &mut containers);
-        let has_floats = T::ty().any(&|ty| matches!(ty, Ty::Scalar(scalar) if scalar.is_float()));
+        let has_floats = T::ty().has_floats();
         Self { bytes: size_of::<T>(), align: align_of::<T>(), has_floats, containers }
     }
 
@@ -169,7 +187,7 @@ impl Element {
         let (first, count) = (table.buffer.data(), table.len);
         pools.push(table);
         for container in &self.containers {
-            let (element, mut words) = (&container.element, vec![0; 2 + container.shape_words]);
+            let (element, mut words) = (&container.element, container.blank_descriptor());
             // SAFETY: each place has a container until its descriptor, which is no larger, is written. The pool has room for all.
             unsafe {
                 let lens = self
@@ -187,7 +205,9 @@ impl Element {
                         findings,
                     )?;
                     place.cast::<usize>().copy_from_nonoverlapping(words.as_ptr(), words.len());
-                    findings.shapes.extend(words[2..].iter().filter(|_| element.has_floats));
+                    findings.shapes.extend(
+                        words[2..][..container.words[0]].iter().filter(|_| element.has_floats),
+                    );
                 }
                 element.pack_copy(Pool { buffer, len }, pools, findings)?;
             }
@@ -236,7 +256,7 @@ impl Element {
         unsafe {
             let buffer = Buffer::copy_for(self.align, first, len * self.bytes)?;
             for container in &self.containers {
-                let (element, mut words) = (&container.element, vec![0; 2 + container.shape_words]);
+                let (element, mut words) = (&container.element, container.blank_descriptor());
                 let own = pools.split_off(..1 + element.pool_count()).expect("each has its pools");
                 for place in self.places(container, buffer.data(), len) {
                     words.as_mut_ptr().copy_from_nonoverlapping(place.cast::<usize>(), words.len());

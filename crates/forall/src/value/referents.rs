@@ -1,5 +1,6 @@
 //! Keeps the copies that the references of a plain call point to, and hands back what it has written.
 
+use std::cell::Cell;
 use std::panic::resume_unwind;
 
 use forall_ir::{Fault, FaultKind};
@@ -47,6 +48,52 @@ unsafe fn free<T>(value: *mut ()) {
     drop(unsafe { Box::from_raw(value.cast::<T>()) });
 }
 
+thread_local! {
+    /// The result of the latest plain call, until the kernel has copied its containers.
+    static RETURNED: Cell<Option<Referents>> = const { Cell::new(None) };
+}
+
+/// The result of a plain call, whose containers stay where they are until `fetch_returned`.
+pub fn returned<T: Value>(value: T) -> Literal {
+    let literal = value.literal();
+    if std::mem::needs_drop::<T>() {
+        keep_returned(value);
+    }
+    literal
+}
+
+fn keep_returned<T>(value: T) {
+    let mut keeper = RETURNED.take().unwrap_or_default();
+    keeper.keep(value);
+    RETURNED.set(Some(keeper));
+}
+
+/// Where elements that a plain call has made stay until the kernel has copied them.
+#[cfg(feature = "ndarray")]
+pub fn keep_for_the_kernel<T>(elements: Vec<T>) -> *const T {
+    let first = elements.as_ptr();
+    keep_returned(elements);
+    first
+}
+
+/// Drops what the kernel has had no use for.
+pub fn forget_returned() {
+    RETURNED.take();
+}
+
+/// As `Library::fetch_returned`.
+pub fn fetch_returned(targets: &[u64], sources: &[u64]) {
+    let _keeper = RETURNED.take();
+    for (&target, source) in
+        targets.iter().zip(sources.chunks(2)).filter(|(_, source)| source[1] > 0)
+    {
+        let [target, from] = [target, source[0]]
+            .map(|address| std::ptr::with_exposed_provenance_mut::<u8>(address as usize));
+        // SAFETY: only lowering gets this function. It has made an array of this size for each container of the keeper's.
+        unsafe { target.copy_from_nonoverlapping(from, source[1] as usize) };
+    }
+}
+
 /// Ends the call, as a panic would, with an error of its own kind.
 pub fn refuse(what: &str) -> ! {
     let message = format!("in a kernel, a function that is not marked `#[kernel]` cannot {what}");
@@ -66,6 +113,18 @@ impl Referents {
             pointer: (0..words).map(|k| unsafe { value.cast::<usize>().add(k).read() }).collect(),
         });
         self.note(value, is_written && !is_pointer)
+    }
+
+    /// For a value that is only read.
+    pub fn keep<T>(&mut self, value: T) -> *mut T {
+        let value = Box::into_raw(Box::new(value));
+        self.copies.push(Referent {
+            value: value.cast(),
+            free: free::<T>,
+            read: None,
+            pointer: SmallVec::new(),
+        });
+        value
     }
 
     pub fn note<T>(&mut self, target: *mut T, is_written: bool) -> *mut T {

@@ -18,6 +18,7 @@ mod minimal;
 mod blocking;
 mod calls;
 mod checked_plans;
+mod closures;
 mod control;
 mod depth;
 mod enums;
@@ -35,6 +36,8 @@ mod loops;
 mod memory;
 mod memory_traffic;
 mod names;
+#[cfg(feature = "ndarray")]
+mod ndarrays;
 mod numbers;
 mod panics;
 mod parallel_iterators;

@@ -65,7 +65,15 @@ pub trait Text {
 
 impl<T: Debug> Text for Seen<'_, T> {
     fn text(&self) -> String {
-        format!("{:?}", self.0)
+        // An ndarray also shows its strides, and only the edges of a long axis unless it is asked for all.
+        let text = format!("{:?}", self.0);
+        if !text.contains(", strides=") {
+            return text;
+        }
+        format!("{:#?}", self.0)
+            .lines()
+            .map(|line| line.split(", strides=").next().unwrap().trim())
+            .collect()
     }
 }
 

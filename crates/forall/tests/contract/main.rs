@@ -5,5 +5,10 @@ mod language;
 mod loops;
 mod overlays;
 mod panics;
+#[cfg(feature = "ndarray")]
+mod programs {
+    mod ocean;
+    mod portable;
+}
 #[cfg(all(feature = "cuda", feature = "wgpu"))]
 mod targets;

@@ -18,6 +18,7 @@ macro_rules! cases_without_f64 {
 mod arguments;
 mod checking;
 mod checkpoints;
+mod closures;
 mod code;
 mod collections;
 mod control;
@@ -27,6 +28,9 @@ mod limits;
 mod loops;
 mod math;
 mod memory;
+#[cfg(feature = "ndarray")]
+mod ndarrays;
+mod outside_libraries;
 mod pitfalls;
 mod plain_calls;
 mod reductions;

@@ -63,6 +63,7 @@ impl<R> Diff<'_, R> {
     /// If a derivative cannot be made, if the kernel fails at or near these arguments, if there is no
     /// float to vary or to compare, or if finite differences cannot tell an argument's slopes from their own error.
     pub fn check_gradient(mut self) -> Result<GradientCheck> {
+        self.call.arguments.objects.is_running = true;
         let mut rng = Rng::new(0, 0);
         let subject = Subject::new(&mut self.call, &mut rng)?;
         let check = |inputs: Range<usize>| ArgumentCheck::new(&subject, inputs, &mut rng);
