@@ -2,9 +2,7 @@
 //!
 //! An array's *domain* is the start and the extent of each of its axes.
 
-use forall_ir::{
-    ArrayType, Builder, CompareOp, Field, Forall, Growth, InnerAxis, Op, Service, Type, Value,
-};
+use forall_ir::{ArrayType, Builder, CompareOp, Field, Forall, Growth, Op, Service, Type, Value};
 
 /// The type of the shadow of a value of type `ty`. It is the same type, except that fields which
 /// overlap (the payloads of an enum's variants) each get their own bytes.
@@ -13,23 +11,7 @@ pub fn shadow_type(ty: &Type) -> Type {
         return ty.clone();
     };
     let growth = if array.growth == Growth::None { Growth::None } else { Growth::Zeros };
-    if !array.fields_overlap() {
-        return ArrayType { growth, ..ArrayType::clone(array) }.into();
-    }
-    let mut end: usize = 0;
-    let place = |field: &Field| {
-        let offset = end.next_multiple_of(field.scalar.bytes());
-        let mut stride = field.scalar.bytes();
-        let mut inner = field.inner.clone();
-        for axis in inner.iter_mut().rev() {
-            *axis = InnerAxis { len: axis.len, stride };
-            stride *= axis.len;
-        }
-        end = offset + stride;
-        Field { scalar: field.scalar, offset, inner }
-    };
-    let fields = array.fields.iter().map(place).collect();
-    ArrayType { element_bytes: end.next_multiple_of(16), fields, growth, ..**array }.into()
+    ArrayType { growth, ..array.without_overlap() }.into()
 }
 
 /// Returns the starts of the array's axes, followed by their extents.

@@ -29,6 +29,7 @@ mod activity;
 mod arguments;
 mod arrays;
 mod borrows;
+mod enum_shadows;
 mod expand;
 mod forward;
 mod gather;
@@ -43,7 +44,7 @@ mod twins;
 
 use forall_ir::analysis::structure;
 use forall_ir::passes::{blame, prepare};
-use forall_ir::{Access, Fault, Function, Value, Wrt};
+use forall_ir::{Access, EnumShadow, Fault, Function, Value, Wrt};
 
 pub use borrows::{Borrow, read_through_lenders};
 pub use ties::{Report, Settings, Stage, Verdict, classify, settle};
@@ -83,6 +84,27 @@ struct Problem<'w> {
 pub fn differentiate(
     function: &Function,
     wrt: &[Wrt],
+    enum_shadows: &[EnumShadow],
+    names: &[&str],
+    derivative: Derivative,
+    stage: Stage,
+) -> Result<Function, Fault> {
+    let made = if enum_shadows.is_empty() {
+        unprepared(function, wrt, names, derivative, stage)?
+    } else {
+        let (widened, wrt) = enum_shadows::with_copies(function, wrt, enum_shadows);
+        let names = Vec::from_iter(
+            names.iter().copied().chain(enum_shadows.iter().map(|shadow| names[shadow.param])),
+        );
+        let made = unprepared(&widened, &wrt, &names, derivative, stage)?;
+        enum_shadows::make_copies(&made, function.body.params.len(), enum_shadows)
+    };
+    gather::gather_accumulations(prepare(&made)?)
+}
+
+fn unprepared(
+    function: &Function,
+    wrt: &[Wrt],
     names: &[&str],
     derivative: Derivative,
     stage: Stage,
@@ -104,8 +126,7 @@ pub fn differentiate(
     let problem =
         normalize::with_distinct_stores(normalize::for_either_mode(problem, derivative)?)?;
     let made = ties::build_stage(problem, derivative, stage, &build)?;
-    let prepared = prepare(&blame("expand", expand::expand_derivative_ops(&made))?)?;
-    gather::gather_accumulations(prepared)
+    blame("expand", expand::expand_derivative_ops(&made))
 }
 
 impl Problem<'_> {

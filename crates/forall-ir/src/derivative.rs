@@ -67,6 +67,15 @@ impl Wrt {
     }
 }
 
+/// For a shadow that is an array of enums. A derivative works on a copy in which every variant has room for its floats.
+#[derive(Clone, Debug)]
+pub struct EnumShadow {
+    pub param: usize,
+    /// Both take the shadow and the copy. They move the floats of the variants that the shadow has.
+    pub copy_in: Function,
+    pub copy_out: Function,
+}
+
 /// Where the shadow of a parameter is.
 #[derive(Clone, Debug, Hash)]
 pub enum Shadow {

@@ -21,10 +21,11 @@ pub(crate) enum Failure {
     /// A limit of the device has been passed.
     Refusal,
     Memory,
+    Shape,
     Race(Shared<RaceReport>),
 }
 
-syntax!(enum Failure { "panic" => [Panic], "refusal" => [Refusal], "memory" => [Memory], "race"(report) => [Race(report)], });
+syntax!(enum Failure { "panic" => [Panic], "refusal" => [Refusal], "memory" => [Memory], "shape" => [Shape], "race"(report) => [Race(report)], });
 
 impl Message {
     pub fn new(
@@ -51,6 +52,22 @@ impl Message {
         Self::failing(text, Failure::Refusal)
     }
 
+    /// As `new`, for a refusal.
+    pub fn refusal_with(
+        template: &str,
+        formatter: impl Fn(&[Constant]) -> String + Send + Sync + 'static,
+    ) -> Shared<Self> {
+        Shared::new(Self {
+            template: template.to_owned(),
+            formatter: Some(Box::new(formatter)),
+            failure: Failure::Refusal,
+        })
+    }
+
+    pub fn wrong_shape(text: String) -> Shared<Self> {
+        Self::failing(text, Failure::Shape)
+    }
+
     pub fn lack_of_memory(text: String) -> Shared<Self> {
         Self::failing(text, Failure::Memory)
     }
@@ -65,6 +82,7 @@ impl Message {
             Failure::Panic => Fault::panic(self.render(arguments), loc, iteration),
             Failure::Refusal => Fault::unsupported(self.render(arguments), loc),
             Failure::Memory => Fault::new(FaultKind::Memory, self.render(arguments)).at(loc),
+            Failure::Shape => Fault::new(FaultKind::Shape, self.render(arguments)).at(loc),
             Failure::Race(report) => report.fault(arguments, &iteration),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub type Loc = Arc<Location>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
     pub function: &'static str,
     pub file: &'static str,

@@ -135,6 +135,27 @@ impl ArrayType {
         })
     }
 
+    /// The same fields, of which each has its own bytes.
+    pub fn without_overlap(&self) -> Self {
+        if !self.fields_overlap() {
+            return self.clone();
+        }
+        let mut end: usize = 0;
+        let place = |field: &Field| {
+            let offset = end.next_multiple_of(field.scalar.bytes());
+            let mut stride = field.scalar.bytes();
+            let mut inner = field.inner.clone();
+            for axis in inner.iter_mut().rev() {
+                *axis = InnerAxis { len: axis.len, stride };
+                stride *= axis.len;
+            }
+            end = offset + stride;
+            Field { scalar: field.scalar, offset, inner }
+        };
+        let fields = self.fields.iter().map(place).collect();
+        Self { element_bytes: end.next_multiple_of(16), fields, ..*self }
+    }
+
     /// Of one element.
     pub fn scalar_count(&self) -> usize {
         let count = |field: &Field| field.inner.iter().map(|axis| axis.len).product::<usize>();

@@ -159,7 +159,19 @@ impl Lowerer<'_, '_> {
         definition: Definition,
         args: Vec<Val>,
     ) -> Lowered {
-        let definition = Rc::new(definition);
+        match definition.body.is_associative {
+            true => self.call_operator(kernel, Rc::new(definition), args),
+            false => self.call_attached_as_is(kernel, Rc::new(definition), args),
+        }
+    }
+
+    /// Takes no notice of `associative`.
+    pub fn call_attached_as_is(
+        &mut self,
+        kernel: Kernel,
+        definition: Rc<Definition>,
+        args: Vec<Val>,
+    ) -> Lowered {
         match self.rule(kernel, &definition)? {
             Some(rule) => self.call_with_rule(&Ruled::Marked(kernel, definition), rule, args),
             None => self.call_replaced(kernel, &definition, args),

@@ -316,6 +316,12 @@ impl Lowerer<'_, '_> {
     pub fn compare(&mut self, op: CompareOp, a: Val, b: Val) -> Lowered<Value> {
         match (self.dereferenced(a)?, self.dereferenced(b)?) {
             (Val::Scalar(a), Val::Scalar(b)) => Ok(self.builder.compare(op, a, b)),
+            (text @ Val::Group(Kind::Text, _), string @ Val::Group(Kind::Struct(_), _)) => {
+                self.lasting_string_of(text).and_then(|text| self.compare(op, text, string))
+            }
+            (string @ Val::Group(Kind::Struct(_), _), text @ Val::Group(Kind::Text, _)) => {
+                self.lasting_string_of(text).and_then(|text| self.compare(op, string, text))
+            }
             // The variants differ, and have decided.
             (Val::Absent, _) | (_, Val::Absent) => Ok(self.builder.constant(op != CompareOp::Lt)),
             (Val::Group(kind, mut a), Val::Group(_, mut b)) if is_reverse(kind) => {

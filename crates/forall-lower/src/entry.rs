@@ -6,14 +6,14 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Access, Fault, Function, Op, Parameter, Scalar, Type, Value, Wrt};
+use forall_ir::{Access, EnumShadow, Fault, Function, Op, Parameter, Scalar, Type, Value, Wrt};
 use rustc_hash::FxHashMap;
 
 use crate::lowerer::{Activation, Lessons, Lowered, Lowerer, Session, Stop, reached};
 use crate::ndarray::VIEW;
 use crate::parameters::describe;
 use crate::records::parts_of;
-use crate::shadows::{Shape, shadow_type};
+use crate::shadows::{Shadows, shadow_type};
 use crate::val::{Cell, Handle, Kind, Memory, Place, Val};
 use crate::vectors::Vector;
 use crate::{Kernel, Library, Ty};
@@ -36,6 +36,8 @@ pub enum Direction {
 pub struct Entry {
     pub function: Function,
     pub wrt: Vec<Wrt>,
+    /// With their elements.
+    pub enum_shadows: Vec<(EnumShadow, Ty)>,
     /// For each parameter of the function, that of its argument.
     pub names: Vec<&'static str>,
 }
@@ -97,12 +99,12 @@ fn attempt(
 ) -> Result<Entry, Fault> {
     let mut lowerer =
         Lowerer::new(session, Activation::new(Rc::new((kernel.define)()), false, None));
-    let (mut wrt, mut names, mut shapes) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut names, mut shadows) = (Vec::new(), Shadows::default());
     let mut argument = |(number, ty): (usize, &Ty)| {
         let name = lowerer.activation.definition.body.param_name(number);
         let place = lowerer.parameter(ty, Access::Owned, name)?;
         if derivatives.wrt.contains(&number) {
-            wrt.extend(lowerer.shadow(ty, &place, name, &mut shapes)?);
+            lowerer.shadow(ty, &place, name, &mut shadows)?;
         }
         names.resize(lowerer.builder.params().len(), name);
         lowerer.read(&place)
@@ -110,9 +112,14 @@ fn attempt(
     let args = params.iter().enumerate().map(&mut argument).collect::<Lowered<_>>();
     let own = lowerer.activation.definition.body.params.len();
     match args
-        .and_then(|args: Vec<Val>| lowerer.entry(kernel, args[..own].to_vec(), result, &shapes))
+        .and_then(|args: Vec<Val>| lowerer.entry(kernel, args[..own].to_vec(), result, &shadows))
     {
-        Ok(results) => Ok(Entry { function: lowerer.builder.finish(&results), wrt, names }),
+        Ok(results) => Ok(Entry {
+            function: lowerer.builder.finish(&results),
+            wrt: shadows.pairs,
+            enum_shadows: shadows.enums,
+            names,
+        }),
         Err(Stop::Refused(fault)) => Err(*fault),
         Err(Stop::Diverged) => unreachable!("a body that diverges has been given results"),
     }
@@ -124,7 +131,7 @@ impl Lowerer<'_, '_> {
         kernel: Kernel,
         args: Vec<Val>,
         result: &Ty,
-        shapes: &[Shape],
+        shadows: &Shadows,
     ) -> Lowered<Vec<Value>> {
         let value = match self.rule(kernel, &self.activation.definition)? {
             Some(_) => self.call_kernel(kernel, args),
@@ -132,7 +139,7 @@ impl Lowerer<'_, '_> {
         };
         let value = reached(value)?.unwrap_or(Val::Absent);
         self.builder.loc = self.activation.declaration();
-        shapes.iter().try_for_each(|shape| self.require_unchanged(shape))?;
+        self.require_fitting_shadows(shadows)?;
         let mut results = Vec::new();
         self.result(result, value, &mut results)?;
         Ok(results)
@@ -233,10 +240,8 @@ impl Lowerer<'_, '_> {
                     let name = ty.path_to(name, number);
                     self.parameter(part, if is_fixed { Access::Shared } else { access }, &name)
                 };
-                return Ok(Place::Group(
-                    kind,
-                    parts.into_iter().enumerate().map(part).collect::<Lowered<_>>()?,
-                ));
+                let parts = parts.into_iter().enumerate().map(part).collect::<Lowered<_>>()?;
+                return self.with_slots(Place::Group(kind, parts));
             }
         };
         if access != Access::Mutable {
@@ -257,7 +262,7 @@ impl Lowerer<'_, '_> {
     /// If `value` is absent, anything of the right type will do.
     fn result(&mut self, ty: &Ty, value: Val, results: &mut Vec<Value>) -> Lowered<()> {
         match (ty, value) {
-            (Ty::Ref { .. } | Ty::Slice(_), _) => {
+            (Ty::Ref { .. } | Ty::Slice(_), _) | (Ty::Text, Val::Ref { .. }) => {
                 return self.refuse("a kernel cannot return a reference to the host");
             }
             (Ty::Hosted(..), _) => {
@@ -310,6 +315,10 @@ impl Lowerer<'_, '_> {
 pub fn lies_in_memory(ty: &Ty, access: Access) -> bool {
     match ty {
         Ty::List(..) => ty.is_plain() && (access != Access::Owned || !ty.is_small()),
+        // The fixed-size arrays in a borrowed enum must lie as those in its shadow do.
+        Ty::Enum(each) if access == Access::Shared => {
+            each.tag.is_some() && ty.any(&|part| matches!(part, Ty::List(..)) && part.has_floats())
+        }
         Ty::Enum(_) => ty.is_plain() && access == Access::Mutable,
         _ => false,
     }

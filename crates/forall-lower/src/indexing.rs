@@ -74,6 +74,16 @@ impl Lowerer<'_, '_> {
         if let Some(view) = self.ndarray(&base)? {
             return self.index_ndarray(&view, index);
         }
+        if let Some(owner) = self.collection(&base)?
+            && let Some(element) = self.library_method(
+                owner,
+                if written { "index_mut" } else { "index" },
+                &base,
+                std::slice::from_ref(&index),
+            )?
+        {
+            return self.dereference(&Place::Value(element));
+        }
         let is_users = self.has_users_type(&index)
             || matches!(self.aggregate(&base), Some((Kind::Struct(_) | Kind::Enum(_), _)));
         let element = match *self.info(overloads[usize::from(written)]) {

@@ -5,8 +5,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use forall_ir::Constant;
 
-use crate::Literal;
-use crate::Ty;
+use crate::{Adt, Literal, Ty};
 use forall_tree::{Body, LocalId, Platform};
 use rustc_hash::FxHashMap;
 
@@ -79,6 +78,10 @@ pub enum Info {
     None,
     /// With its name in Rust.
     Type(Ty, &'static str),
+    /// A struct or an enum whose fields are not known to be `Value`s, with its name and whether it is an enum.
+    Adt(&'static Adt, &'static str, bool),
+    /// A `Vec` whose elements are not known to be `Value`s.
+    Vector,
     Len(usize),
     Local(LocalId),
     Flag(bool),
@@ -164,6 +167,8 @@ pub struct Returned {
 pub struct Library {
     /// It chooses overlays. `None` takes only those that are for every device.
     pub platform: Option<Platform>,
+    /// Whether to test that functions are associative where that is relied on.
+    pub tests_claims: bool,
     /// The registered overlays of a kernel, or the rules of a function's item.
     pub overlays: fn(TypeId) -> Vec<Overlay>,
     /// The text that has these words.
@@ -171,6 +176,10 @@ pub struct Library {
     /// Copies the containers that this thread's latest plain call has returned to these addresses, each from an address
     /// and with a size in bytes, and then drops that result.
     pub fetch_returned: fn(&[u64], &[u64]),
+    /// Makes a text the result of such a call, and gives its address.
+    pub keep_text: fn(String) -> usize,
+    /// The kernel that stands for one of std's methods, by the names of its owner and its own. It takes values of any type.
+    pub method: fn(&str, &str) -> Option<Kernel>,
     /// These three are built-ins that are written as kernels, so that plain Rust and devices run the
     /// same code. Each takes the start and the length of one axis of a domain first.
     pub shrink: Kernel,

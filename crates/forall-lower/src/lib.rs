@@ -9,12 +9,15 @@
 #![forbid(unsafe_code)]
 
 mod array_names;
+mod associative;
 mod builtins;
 mod calls;
 mod clones;
+pub mod collections;
 mod comparisons;
 mod control;
 mod entry;
+mod enum_shadows;
 mod expr;
 mod host;
 mod hosted;
@@ -42,6 +45,7 @@ mod recursion;
 mod regions;
 mod rules;
 mod shadows;
+mod strings;
 pub mod text;
 mod ty;
 mod val;

@@ -2,7 +2,7 @@
 
 use forall_ir::{Constant, Scalar, Shared, Table};
 
-use crate::Ty;
+use crate::{EnumTy, Ty};
 
 /// A value on the host, whose meaning depends on its [`Ty`]. Shared references are left out.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,16 +54,63 @@ impl Literal {
         match ty {
             &Ty::Scalar(scalar) => Self::Scalar(read(scalar, bytes)),
             Ty::Enum(each) => {
-                let tag = each.tag.as_ref().expect("the layout is known");
-                let found = |value: Option<u128>| tag.values.iter().position(|&own| own == value);
-                let number = match tag.values.len() {
-                    1 => Some(0),
-                    _ => found(Some(read(tag.scalar, &bytes[tag.offset..]).bits())).or(found(None)),
-                };
-                let number = number.expect("it was packed from a variant");
+                let number = each.variant_in(&|offset, scalar| read(scalar, &bytes[offset..]));
                 Self::Variant(number, fields(&each.variants[number]))
             }
             _ => Self::Parts(fields(ty)),
+        }
+    }
+}
+
+impl Ty {
+    /// Whether the scalar with this number among `fields`, at this offset in a plain value, belongs to the variants that the
+    /// value has. `read` gives the scalar at an offset.
+    pub fn has_scalar(
+        &self,
+        field: usize,
+        offset: usize,
+        read: &dyn Fn(usize, Scalar) -> Constant,
+    ) -> bool {
+        let (mut first, parts): (usize, Vec<(usize, &Self)>) = match self {
+            Self::Scalar(_) => return true,
+            Self::List(element, _) => {
+                let start = offset - offset % element.bytes();
+                return element
+                    .has_scalar(field, offset - start, &|at, scalar| read(start + at, scalar));
+            }
+            Self::Enum(each) => {
+                let number = each.variant_in(read);
+                (
+                    1 + each.variants[..number]
+                        .iter()
+                        .map(|earlier| earlier.fields().len())
+                        .sum::<usize>(),
+                    vec![(0, &each.variants[number])],
+                )
+            }
+            _ => (0, placed_parts(self).collect()),
+        };
+        parts.into_iter().any(|(start, part)| {
+            let own = first..first + part.fields().len();
+            first = own.end;
+            own.contains(&field)
+                && part.has_scalar(field - own.start, offset - start, &|at, scalar| {
+                    read(start + at, scalar)
+                })
+        })
+    }
+}
+
+impl EnumTy {
+    /// The number of the variant of a value, whose scalar at an offset `read` gives.
+    fn variant_in(&self, read: &dyn Fn(usize, Scalar) -> Constant) -> usize {
+        let tag = self.tag.as_ref().expect("the layout is known");
+        let found = |value: Option<u128>| tag.values.iter().position(|&own| own == value);
+        match tag.values.len() {
+            1 => 0,
+            _ => found(Some(read(tag.offset, tag.scalar).bits()))
+                .or(found(None))
+                .expect("it has a variant"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use forall_ir::{BinaryOp, CompareOp, Forall, Op, Region, Type, Value};
 
+use crate::associative::Combining;
 use crate::iterators::Demand;
 use crate::lowerer::{Lowered, Lowerer, Stop};
 use crate::val::Val;
@@ -32,6 +33,11 @@ impl Lowerer<'_, '_> {
     /// The depth of the innermost parallel loop's body, or else 0.
     pub fn iteration_depth(&self) -> usize {
         self.loops.iter().rfind(|each| each.parallel.is_some()).map_or(0, |each| each.depth + 1)
+    }
+
+    /// The depth of the region that holds it, and where it stands.
+    pub fn outermost_parallel_loop(&self) -> Option<(usize, Position)> {
+        self.loops.iter().find_map(|each| Some((each.depth, each.parallel?)))
     }
 
     /// Makes sure that no parallel loop is open inside the region at `depth`.
@@ -229,18 +235,34 @@ impl Lowerer<'_, '_> {
                 body(this, indices)
             });
         }
-        let indices = vec![Type::INDEX; shape.rank];
-        let region = self.in_loop(|this| {
+        if !self.is_parallel() && self.session.lessons.loops_with_updates.contains(&position) {
+            return self.forall_in_blocks(shape, bounds, &mut body);
+        }
+        let region = self.parallel_region(shape.rank, &mut body)?;
+        self.close_forall(shape, bounds, region);
+        Ok(())
+    }
+
+    pub fn parallel_region(
+        &mut self,
+        rank: usize,
+        body: &mut dyn FnMut(&mut Self, &[Value]) -> Lowered<()>,
+    ) -> Lowered<Region> {
+        let position = self.position();
+        self.in_loop(|this| {
             this.loops.last_mut().expect("it is open").parallel = Some(position);
-            this.loop_region(&indices, |this, indices| {
+            this.loop_region(&vec![Type::INDEX; rank], |this, indices| {
                 this.scope(|this| body(this, indices)).map(|_| Vec::new())
             })
-        })?;
+        })
+    }
+
+    pub fn close_forall(&mut self, shape: Forall, bounds: &[Value], region: Region) {
         self.builder.append(Op::Forall(shape), bounds, vec![region], &[]);
         if !self.is_parallel() {
+            self.combining = Combining::default();
             self.publish_reductions();
         }
-        Ok(())
     }
 
     /// The loops over the axes after those that have the `outer` indices.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use forall_ir::{Builder, Fault, Loc, Location, Message, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::associative::Combining;
 use crate::calls::Outlined;
 use crate::control::Target;
 use crate::limits::{Depth, Usage};
@@ -67,6 +68,11 @@ pub struct Lessons {
     pub serial_loops: FxHashSet<Position>,
     /// The declarations of the vectors that must be `is_anchored`.
     pub anchored_vectors: FxHashSet<Position>,
+    /// Whether a parallel loop calls a function that is marked `associative`.
+    pub has_operators: bool,
+    /// Those of the calls that update a total, and the loops around them.
+    pub updates: FxHashSet<Loc>,
+    pub loops_with_updates: FxHashSet<Position>,
 }
 
 /// A kernel, whether it has `fast_math`, and the `directions` that it is lowered for.
@@ -93,6 +99,7 @@ pub struct Lowerer<'s, 'l> {
     /// Those that are open, outermost first.
     pub loops: Vec<OpenLoop>,
     pub recursions: Vec<Recursion>,
+    pub combining: Combining,
     /// The `&mut` arguments that the running parallel loop changes.
     pub unpublished: Vec<Cell>,
     /// Arrays of scalars that have been put in memory to be indexed.
@@ -159,6 +166,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             guards: Vec::new(),
             loops: Vec::new(),
             recursions: Vec::new(),
+            combining: Combining::default(),
             unpublished: Vec::new(),
             spills: FxHashMap::default(),
             deepest: Depth::default(),

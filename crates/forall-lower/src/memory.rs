@@ -120,7 +120,11 @@ impl Lowerer<'_, '_> {
                 kind,
                 (0..len).map(|number| self.read_part(&place, number)).collect::<Lowered<_>>()?,
             )),
-            (_, None) => Ok(Val::Scalar(self.load_scalar(memory))),
+            (_, None) => {
+                let value = self.load_scalar(memory);
+                self.note_origin(value, &place);
+                Ok(Val::Scalar(value))
+            }
         }
     }
 

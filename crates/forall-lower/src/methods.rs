@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use forall_tree::{Callee, Expr, Family, NdarrayMethod, is_number_method};
+use forall_tree::{Callee, Expr, Family, ForeignMethod, is_number_method};
 
 use crate::builtins::{Builtin, without_generics};
 use crate::lowerer::{Lowered, Lowerer};
@@ -12,6 +12,10 @@ use crate::{Candidate, Definition, Info, Method, Receiver, Shadowing, Trait};
 /// The built-ins of traits that std implements for whole classes of types.
 const BLANKETS: [(&str, &str); 3] =
     [("into", "Into"), ("try_into", "TryInto"), ("into_iter", "IntoIterator")];
+
+/// How the paths of the types start that have `ForeignMethod`s.
+const FOREIGN: [&str; 4] =
+    ["ndarray::", "alloc::collections::", "std::collections::", "alloc::string::"];
 
 impl Lowerer<'_, '_> {
     pub fn method(&mut self, name: &str, callee: Callee, args: &'static [Expr]) -> Lowered {
@@ -60,12 +64,18 @@ impl Lowerer<'_, '_> {
             is_builtin &= self.no_bound_hides(ty, "Iterator");
         }
         let builtin = Builtin::named(name).filter(|_| is_builtin);
-        let is_ndarray =
-            matches!(method.receiver, Receiver::Named(path) if path.starts_with("ndarray::"));
+        let foreign = match method.receiver {
+            Receiver::Named(path)
+                if FOREIGN.iter().any(|start| path.starts_with(start)) || path == "str" =>
+            {
+                Some(path)
+            }
+            _ => None,
+        };
         let receiver = match builtin {
-            _ if is_ndarray => self.place_for(
+            _ if foreign.is_some() => self.place_for(
                 &args[0],
-                is_written || NdarrayMethod::named(name).is_some_and(NdarrayMethod::mutates),
+                is_written || ForeignMethod::named(name).is_some_and(ForeignMethod::mutates),
             )?,
             Some(builtin) => self.builtin_receiver(builtin, args, is_written)?,
             None => self.place_for(&args[0], is_written)?,
@@ -79,14 +89,25 @@ impl Lowerer<'_, '_> {
             builtin == Builtin::clone || !may_be_own || self.converts_surely(builtin, detail)
         });
         // The arguments can change only a receiver that is copied, and Rust copies it before them.
-        let is_copied =
-            !is_written && !is_ndarray && builtin.is_none() && args[1..].iter().any(may_assign);
+        let is_copied = !is_written
+            && foreign.is_none()
+            && builtin.is_none()
+            && args[1..].iter().any(may_assign);
         let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };
         let values = self.exprs(&args[1..])?;
-        if is_ndarray
-            && let Some(value) =
+        let made = match foreign {
+            Some(path) if path.starts_with("ndarray") => {
                 self.ndarray_method(name, is_builtin, &receiver, &values, detail)?
-        {
+            }
+            Some("str" | "alloc::string::String") if is_builtin && values.is_empty() => {
+                self.string_method(name, &receiver, detail)?
+            }
+            Some(path) if is_builtin => {
+                self.collection_method(path, name, &receiver, &values, detail)?
+            }
+            _ => None,
+        };
+        if let Some(value) = made {
             return Ok(value);
         }
         if let (Some(Builtin::clone), Some(signature)) = (builtin, &signature)

@@ -139,6 +139,7 @@ impl Lowerer<'_, '_> {
             Place::Cell(cell) => {
                 let value = self.builder.get(cell.variable);
                 self.named_like(value, cell.variable);
+                self.note_origin(value, place);
                 cell.element
                     .clone()
                     .map_or(Val::Scalar(value), |element| Val::Array(Handle::new(value, element)))
@@ -160,6 +161,9 @@ impl Lowerer<'_, '_> {
         if is_opaque(&value) {
             return self
                 .refuse("a kernel cannot choose or replace a closure or an iterator at run time");
+        }
+        if self.write_update(place, &value)? {
+            return Ok(());
         }
         match (place, value) {
             (_, Val::Absent) => Ok(()),

@@ -32,6 +32,21 @@ impl Adt {
     }
 }
 
+impl Info {
+    fn ty(&self) -> Option<&Ty> {
+        if let Self::Type(ty, _) = self { Some(ty) } else { None }
+    }
+
+    /// Of a struct or an enum, with its name in Rust and whether it is an enum.
+    fn adt(&self) -> Option<(&'static Adt, &'static str, bool)> {
+        match *self {
+            Self::Type(ref ty, name) => Some((ty.adt()?, name, matches!(ty, Ty::Enum(_)))),
+            Self::Adt(adt, name, is_enum) => Some((adt, name, is_enum)),
+            _ => None,
+        }
+    }
+}
+
 impl Lowerer<'_, '_> {
     /// Zeros, first variants and no arrays. It is absent if it would need a reference.
     pub fn zero_of(&mut self, ty: &Ty) -> Val {
@@ -151,21 +166,17 @@ impl Lowerer<'_, '_> {
     pub fn constructed(&mut self, function: &str, ty: &Info, fields: Vec<Val>) -> Lowered {
         let path = without_generics(function.trim_end_matches("::{{constructor}}"));
         let (owner, name) = path.rsplit_once("::").unwrap_or_default();
-        let (ty, type_path) = match ty {
-            Info::Type(ty, name) => (Some(ty), without_generics(name)),
-            _ => (None, String::new()),
-        };
-        let adt = match (ty, owner) {
-            (Some(Ty::Record { adt: Some(adt), .. }), _) if path == type_path => {
+        let adt = match (ty.adt(), owner) {
+            (Some((adt, name, false)), _) if path == without_generics(name) => {
                 return Ok(Val::Group(Kind::Struct(adt), fields));
             }
-            (Some(Ty::Enum(each)), _) if owner == type_path => Some(each.adt),
+            (Some((adt, name, true)), _) if owner == without_generics(name) => Some(adt),
             (None, "core::option::Option") => Some(&OPTION),
             (None, "core::result::Result") => Some(&RESULT),
             _ => None,
         };
         match adt.and_then(|adt| Some((adt, adt.variant_named(name)?))) {
-            Some((adt, number)) => Ok(self.variant(adt, ty, number, fields)),
+            Some((adt, number)) => Ok(self.variant(adt, ty.ty(), number, fields)),
             None => self.refuse(format!("`{path}` is taken for a tuple struct or a variant, as its name starts with a capital, but is none that derives `Value`")),
         }
     }
@@ -188,14 +199,10 @@ impl Lowerer<'_, '_> {
         rest: Option<&'static Expr>,
     ) -> Lowered {
         let definition = self.activation.definition.clone();
-        let Info::Type(ty, _) = &definition.infos[ty] else {
-            unreachable!("the macro records a type here");
-        };
-        let is_enum = matches!(ty, Ty::Enum(_));
-        let Some((adt, number)) = ty
-            .adt()
-            .and_then(|adt| Some((adt, if is_enum { self.variant_meant(adt, name)? } else { 0 })))
-        else {
+        let ty = &definition.infos[ty];
+        let Some((adt, number, is_enum)) = (ty.adt()).and_then(|(adt, _, is_enum)| {
+            Some((adt, if is_enum { self.variant_meant(adt, name)? } else { 0 }, is_enum))
+        }) else {
             return self.refuse(format!(
                 "a kernel needs `{}` to go by its own name, and to derive `Value`",
                 name.text
@@ -214,7 +221,7 @@ impl Lowerer<'_, '_> {
         let parts =
             adt.variants[number].fields.iter().enumerate().map(field).collect::<Lowered<_>>()?;
         Ok(if is_enum {
-            self.variant(adt, Some(ty), number, parts)
+            self.variant(adt, ty.ty(), number, parts)
         } else {
             Val::Group(Kind::Struct(adt), parts)
         })

@@ -119,7 +119,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// Makes an IR function with parameters like `params`. `build` gets them, and gives the results.
-    fn separate<T>(
+    pub fn separate<T>(
         &mut self,
         definition: &Rc<Definition>,
         params: &[Value],

@@ -1,14 +1,25 @@
 //! Pairs the parts of an argument with those of its shadow.
 
-use forall_ir::{Access, CompareOp, Message, Shadow, Value, Wrt};
+use forall_ir::{Access, CompareOp, EnumShadow, Message, Shadow, Value, Wrt};
 
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::records::parts_of;
 use crate::val::{Place, Slice, Val};
 
+/// What the arguments with shadows need beside their `Wrt`s.
+#[derive(Default)]
+pub struct Shadows {
+    pub pairs: Vec<Wrt>,
+    /// With their elements.
+    pub enums: Vec<(EnumShadow, Ty)>,
+    shapes: Vec<Shape>,
+    /// The arguments whose enums may change, each with its type, its place, its shadow's and its name.
+    variants: Vec<(Ty, [Place; 2], String)>,
+}
+
 /// A vector or a slice that has a shadow and may change.
-pub struct Shape {
+struct Shape {
     place: Place,
     /// With the length and the descriptors that it had at first.
     first: Slice,
@@ -16,14 +27,14 @@ pub struct Shape {
 }
 
 impl Lowerer<'_, '_> {
-    /// Adds the parameters of the shadow of an argument of type `ty`, which `primal` holds. `shapes` gets its vectors that may change.
+    /// Adds the parameters of the shadow of an argument of type `ty`, which `primal` holds.
     pub fn shadow(
         &mut self,
         ty: &Ty,
         primal: &Place,
         name: &str,
-        shapes: &mut Vec<Shape>,
-    ) -> Lowered<Vec<Wrt>> {
+        all: &mut Shadows,
+    ) -> Lowered<()> {
         let own = &shadow_type(ty);
         let (ty, primal, access) = match ty {
             Ty::Ref { target, mutable } => {
@@ -36,17 +47,33 @@ impl Lowerer<'_, '_> {
         };
         if !ty.has_floats() {
             return refuse("it has no floats");
-        } else if ty.any(&|part| matches!(part, Ty::Enum(_)) && part.has_floats()) {
-            return refuse("it has floats in an enum, whose shadow could be another variant");
+        } else if ty.any(&|part| part.is_collection() && part.has_floats()) {
+            return refuse("it has floats in a collection other than a `Vec`");
         } else if borrows_floats(own) {
             return refuse(
                 "it has floats behind a `&`, which its shadow could not write: give such an array to `Diff::wrt`",
             );
         }
         let shadow = self.parameter(own, Access::Mutable, name)?;
-        let mut pairs = Vec::new();
-        self.pair(ty, [primal, shadow], access, name, (&mut pairs, shapes))?;
-        Ok(pairs)
+        let places = [primal, shadow];
+        self.pair(ty, places.clone(), access, name, all)?;
+        let message = format!(
+            "an enum in the shadow of `{name}` has another variant than in `{name}`: make the shadow with `ZerosLike::zeros_like`"
+        );
+        self.require_same_variants(ty, places.clone(), &message)?;
+        let may_change =
+            access == Access::Mutable || ty.any(&|ty| matches!(ty, Ty::Ref { mutable: true, .. }));
+        all.variants.extend(may_change.then(|| (ty.clone(), places, name.to_owned())));
+        Ok(())
+    }
+
+    /// At the end of the kernel.
+    pub fn require_fitting_shadows(&mut self, all: &Shadows) -> Lowered<()> {
+        all.shapes.iter().try_for_each(|shape| self.require_unchanged(shape))?;
+        all.variants.iter().try_for_each(|(ty, places, name)| {
+            let message = format!("a derivative cannot be taken with respect to `{name}`, if the kernel changes the variant of an enum in it: return a new one");
+            self.require_same_variants(ty, places.clone(), &message)
+        })
     }
 
     fn pair(
@@ -55,24 +82,25 @@ impl Lowerer<'_, '_> {
         [primal, shadow]: [Place; 2],
         access: Access,
         name: &str,
-        (pairs, shapes): (&mut Vec<Wrt>, &mut Vec<Shape>),
+        all: &mut Shadows,
     ) -> Lowered<()> {
         if !ty.has_floats() {
             return Ok(());
         }
+        if let Some(element) =
+            elements_of(ty, &shadow).filter(|element| element.shallow().has_floats_in_enums())
+            && let Some(param) = self.param_of(&shadow)
+            && all.enums.iter().all(|known| known.0.param != param)
+        {
+            all.enums.push((self.enum_shadow(param, element, name)?, element.shallow()));
+        }
         if let Ty::Ref { target, mutable } = ty {
             let [primal, shadow] = [primal, shadow].map(|reference| self.dereference(&reference));
-            return self.pair(
-                target,
-                [primal?, shadow?],
-                access.through(*mutable),
-                name,
-                (pairs, shapes),
-            );
+            return self.pair(target, [primal?, shadow?], access.through(*mutable), name, all);
         }
         if let Ty::Slice(element) | Ty::Vector(element) = ty {
             if access == Access::Mutable {
-                shapes.push(self.shape_of(&primal, name)?);
+                all.shapes.push(self.shape_of(&primal, name)?);
             }
             let [own, other] =
                 [self.view(&primal)?, self.view(&shadow)?].map(|elements| elements.row.pools);
@@ -80,7 +108,7 @@ impl Lowerer<'_, '_> {
                 element.pools().into_iter().zip(own.iter()).zip(other.iter())
             {
                 let pool = Ty::Vector(Box::new(element.clone()));
-                self.pair(&pool, [own.clone(), other.clone()], access, name, (pairs, shapes))?;
+                self.pair(&pool, [own.clone(), other.clone()], access, name, all)?;
             }
             if !element.shallow().has_floats() {
                 return Ok(());
@@ -90,10 +118,14 @@ impl Lowerer<'_, '_> {
             for (k, part) in parts_of(ty).expect("an aggregate").1.into_iter().enumerate() {
                 let name = ty.path_to(name, k);
                 let places = [self.part(primal.clone(), k)?, self.part(shadow.clone(), k)?];
-                self.pair(part, places, access, &name, (pairs, shapes))?;
+                self.pair(part, places, access, &name, all)?;
             }
             return Ok(());
         };
+        if matches!((ty, &shadow), (Ty::List(..), Place::Memory(memory)) if *self.builder.values.array(memory.array) != ty.array(0))
+        {
+            return self.refuse(format!("a derivative cannot be taken with respect to `{name}`, an enum that holds a large array: pass it by reference"));
+        }
         let own = self.param_of(&shadow).expect("a shadow is a parameter");
         let shadow = match (ty, shadow) {
             (Ty::Scalar(_), Place::Memory(memory)) => {
@@ -108,7 +140,7 @@ impl Lowerer<'_, '_> {
             }
             _ => Shadow::Param(own),
         };
-        pairs.push(Wrt { param, shadow, access, name: name.to_owned() });
+        all.pairs.push(Wrt { param, shadow, access, name: name.to_owned() });
         Ok(())
     }
 
@@ -122,7 +154,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// A shadow holds what belongs to the first contents and to the last, in the same places.
-    pub fn require_unchanged(&mut self, Shape { place, first, name }: &Shape) -> Lowered<()> {
+    fn require_unchanged(&mut self, Shape { place, first, name }: &Shape) -> Lowered<()> {
         let message = Message::refusal(format!(
             "a derivative cannot be taken with respect to `{name}`, if the kernel changes the length of a vector in it: return a new one"
         ));
@@ -181,6 +213,15 @@ pub fn shadow_type(ty: &Ty) -> Ty {
             _ => part.clone(),
         }),
         target => target.clone(),
+    }
+}
+
+/// Those of the parameter that a shadow of this type is, if that is an array.
+fn elements_of<'t>(ty: &'t Ty, shadow: &Place) -> Option<&'t Ty> {
+    match (ty, shadow) {
+        (Ty::Array { element, .. } | Ty::Slice(element) | Ty::Vector(element), _) => Some(element),
+        (_, Place::Memory(_)) => Some(ty),
+        _ => None,
     }
 }
 

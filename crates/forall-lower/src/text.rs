@@ -10,6 +10,8 @@ use std::sync::LazyLock;
 pub type Words = [u64; WORDS];
 
 pub const WORDS: usize = 4;
+/// The number of the word that has the length.
+pub const LEN: usize = 2;
 /// Two texts are equal if they agree in this many of their first words.
 pub const COMPARED: usize = 3;
 

@@ -11,7 +11,7 @@ use crate::operators::mirrored;
 use crate::options::Options;
 use crate::overlay::generic_overlay_names;
 use crate::signature::{
-    SetLifetimes, check, has_type_params, is_anonymous, param_types, result_type, turbofish,
+    Fresh, SetLifetimes, check, has_type_params, is_anonymous, param_types, result_type, turbofish,
 };
 
 pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStream> {
@@ -147,11 +147,9 @@ fn launchers(function: &ItemFn) -> TokenStream {
         }
         functions.push(function);
     }
-    for (lifetime, names) in lifetimes.fresh.into_iter().flatten() {
+    for Fresh { lifetime, beside, .. } in lifetimes.fresh.into_iter().flatten() {
         let params = signature.generics.type_params().map(|param| &param.ident);
-        let outliving = params.filter(|&param| {
-            names.iter().any(|name| quote!(#name).to_string() == param.to_string())
-        });
+        let outliving = params.filter(|&param| beside.contains(&param.to_string()));
         generics.make_where_clause().predicates.extend(
             outliving.map(|param| -> syn::WherePredicate { parse_quote!(#param: #lifetime) }),
         );

@@ -22,6 +22,7 @@ mod rules;
 mod signature;
 mod source;
 mod value;
+mod zeros;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;

@@ -79,6 +79,7 @@ fn own_options(attributes: &mut Vec<Attribute>, block: &Options) -> syn::Result<
             let own = Options::parse(list.tokens)?;
             (options.fast_math, options.host) =
                 (options.fast_math || own.fast_math, options.host || own.host);
+            options.associative |= own.associative;
             options.no_races = own.no_races.or(options.no_races);
         }
     }

@@ -8,6 +8,7 @@ use syn::spanned::Spanned;
 pub struct Options {
     pub fast_math: bool,
     pub host: bool,
+    pub associative: bool,
     /// Where the `unsafe` of `unsafe(no_races)` stands.
     pub no_races: Option<Span>,
     /// For `forall` itself: the block stands for functions that another crate has. An operator's
@@ -21,6 +22,7 @@ impl Options {
         let parser = syn::meta::parser(|option| {
             *match option.path.get_ident().map(ToString::to_string).as_deref() {
                 Some("fast_math") => &mut options.fast_math,
+                Some("associative") => &mut options.associative,
                 Some("host") => &mut options.host,
                 Some("__foreign") => &mut options.foreign,
                 Some("unsafe") => {
@@ -41,7 +43,7 @@ impl Options {
                 }
                 _ => {
                     return Err(option.error(
-                        "unknown option: `#[kernel]` takes `fast_math`, `host` or `unsafe(no_races)`",
+                        "unknown option: `#[kernel]` takes `fast_math`, `host`, `associative` or `unsafe(no_races)`",
                     ));
                 }
             } = true;

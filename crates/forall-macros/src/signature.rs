@@ -87,9 +87,18 @@ pub struct SetLifetimes {
     renames: bool,
     /// What the references point to, which must outlive it.
     pub referents: Vec<Type>,
-    /// If present, each `'_` among a type's arguments gets a lifetime of its own, which is listed here with the names beside it. With the
+    /// If present, each `'_` among the arguments of a type behind a `&mut` gets a lifetime of its own. With the
     /// reference's, a `&mut Grid<'_>` would stay borrowed for as long as the grid lives.
-    pub fresh: Option<Vec<(Lifetime, Vec<GenericArgument>)>>,
+    pub fresh: Option<Vec<Fresh>>,
+    is_mutable: bool,
+}
+
+pub struct Fresh {
+    pub lifetime: Lifetime,
+    /// The type as it is written, and the number of the argument.
+    place: (String, usize),
+    /// The type's arguments, which must outlive it.
+    pub beside: Vec<String>,
 }
 
 /// Writes `Grid` as `Grid<'_>`, where the type is one of ndarray's views or is declared in this file.
@@ -115,14 +124,23 @@ impl SetLifetimes {
     }
 
     pub fn elided(lifetime: &Lifetime) -> Self {
-        Self { lifetime: lifetime.clone(), renames: false, referents: Vec::new(), fresh: None }
+        Self {
+            lifetime: lifetime.clone(),
+            renames: false,
+            referents: Vec::new(),
+            fresh: None,
+            is_mutable: false,
+        }
     }
 }
 
 impl VisitMut for SetLifetimes {
     fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
         reference.lifetime.get_or_insert_with(|| self.lifetime.clone());
+        let outer = self.is_mutable;
+        self.is_mutable |= reference.mutability.is_some();
         visit_mut::visit_type_reference_mut(self, reference);
+        self.is_mutable = outer;
         self.referents.push(Type::clone(&reference.elem));
         if let Type::ImplTrait(bounds) = &*reference.elem {
             reference.elem = parse_quote!((#bounds));
@@ -139,19 +157,32 @@ impl VisitMut for SetLifetimes {
         if let Some(last) = ty.path.segments.last_mut() {
             show_lifetimes(last);
         }
-        let Some(PathArguments::AngleBracketed(arguments)) =
-            ty.path.segments.last_mut().map(|last| &mut last.arguments)
-        else {
-            return visit_mut::visit_type_path_mut(self, ty);
-        };
-        let types = arguments.args.iter().filter(|argument| matches!(argument, GenericArgument::Type(Type::Path(ty)) if ty.path.get_ident().is_some()));
-        let types: Vec<GenericArgument> = types.cloned().collect();
-        for argument in &mut arguments.args {
-            if let (GenericArgument::Lifetime(lifetime), Some(fresh)) = (argument, &mut self.fresh)
-                && lifetime.ident == "_"
-            {
-                *lifetime = Lifetime::new(&format!("'inner{}", fresh.len()), lifetime.span());
-                fresh.push((lifetime.clone(), types.clone()));
+        let written = ty.to_token_stream().to_string();
+        if let (Some(last), Some(fresh), true) =
+            (ty.path.segments.last_mut(), &mut self.fresh, self.is_mutable)
+            && let PathArguments::AngleBracketed(arguments) = &mut last.arguments
+        {
+            let names: Vec<String> = arguments
+                .args
+                .iter()
+                .map(|argument| argument.to_token_stream().to_string())
+                .collect();
+            for (position, argument) in arguments.args.iter_mut().enumerate() {
+                if let GenericArgument::Lifetime(lifetime) = argument
+                    && lifetime.ident == "_"
+                {
+                    // rustc could not choose between two bounds on one type that differ in a lifetime.
+                    let number = fresh
+                        .iter()
+                        .position(|known| known.place == (written.clone(), position))
+                        .unwrap_or(fresh.len());
+                    *lifetime = Lifetime::new(&format!("'inner{number}"), lifetime.span());
+                    fresh.extend((number == fresh.len()).then(|| Fresh {
+                        lifetime: lifetime.clone(),
+                        place: (written.clone(), position),
+                        beside: names.clone(),
+                    }));
+                }
             }
         }
         visit_mut::visit_type_path_mut(self, ty);

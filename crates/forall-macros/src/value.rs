@@ -11,6 +11,7 @@ use crate::definition::quiet;
 use crate::functions::FunctionType;
 use crate::operators::unmarked_mirror;
 use crate::source::Surroundings;
+use crate::zeros::zeros_like;
 
 /// A struct has one.
 struct Variant {
@@ -164,13 +165,17 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
         syn::parse2(quote_spanned!(ty.span()=> #ty: ::forall::Value)).expect("a bound")
     };
     generics.make_where_clause().predicates.extend(types.iter().map(bound));
-    let fields: Vec<&syn::Field> = match &item.data {
-        Data::Struct(data) => data.fields.iter().collect(),
-        Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
+    let fields: Vec<&Fields> = match &item.data {
+        Data::Struct(data) => vec![&data.fields],
+        Data::Enum(data) => data.variants.iter().map(|variant| &variant.fields).collect(),
         Data::Union(_) => Vec::new(),
     };
+    let paths = variants.iter().map(|variant| variant.path.clone());
+    let zeros =
+        (!is_foreign).then(|| zeros_like(item, &Vec::from_iter(paths.zip(fields.iter().copied()))));
     let functions = fields
-        .iter()
+        .into_iter()
+        .flatten()
         .filter_map(|field| FunctionType::of(&field.ty, &item.generics, &parse_quote!('static)));
     functions
         .for_each(|function| generics.make_where_clause().predicates.extend(function.outlives()));
@@ -197,6 +202,11 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     let adt = quote!(const {
         &__derive::Adt { name: #text, impls: #impls, is_u128: #is_u128, variants: &[#(#names),*] }
     });
+    let outline = item.generics.type_params().next().map(|_| {
+        quote!(fn outline() -> ::forall::__private::Info {
+            ::forall::__private::Info::Adt(#adt, ::core::any::type_name::<Self>(), #is_enum)
+        })
+    });
     let methods = if is_enum {
         enum_methods(&variants, adt, repr.tag())
     } else {
@@ -207,7 +217,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     // A kernel would skip the unwritten calls of these two traits. With either, the impls conflict.
     let marker = (!is_foreign).then(|| {
         quote! {
-            impl #params ::forall::__private::UserType for #name #arguments #own_bounds {}
+            impl #params ::forall::__private::UserType for #name #arguments #own_bounds { #outline }
 
             trait AValueCannotImplementDrop {}
             #[allow(drop_bounds)]
@@ -231,6 +241,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
             }
 
             #marker
+            #zeros
             #derived_clone
             #(#unmarked)*
         };

@@ -56,14 +56,18 @@ macro_rules! with_math {
             partition_point binary_search binary_search_by binary_search_by_key
             sort sort_by sort_by_key sort_by_cached_key sort_unstable sort_unstable_by sort_unstable_by_key
             with_capacity push pop clear truncate reserve resize extend extend_from_slice append insert remove swap_remove
-            retain retain_mut resize_with shrink_to_fit split_off drain dedup
+            retain retain_mut resize_with shrink_to_fit split_off drain dedup_by dedup_by_key dedup
             flatten inspect map_while scan skip_while peekable unzip partition by_ref nth find_map next_back next_if peek
             once repeat repeat_n repeat_with successors
             then_with is_eq is_ne is_lt is_le is_gt is_ge
             as_ is_zero cast
             to_f32 to_f64 to_i8 to_i16 to_i32 to_i64 to_isize to_u8 to_u16 to_u32 to_u64 to_usize
             from_f32 from_f64 from_i8 from_i16 from_i32 from_i64 from_isize from_u8 from_u16 from_u32 from_u64 from_usize
-            checkpointed least_candidate
+            checkpointed least_candidate test_claim hash_key
+            rposition rfind rfold cycle is_sorted is_sorted_by is_sorted_by_key from_iter
+            copy_within clone_from_slice swap_with_slice starts_with ends_with
+            select_nth_unstable select_nth_unstable_by select_nth_unstable_by_key chunk_by split
+            get_or_insert get_or_insert_with and xor transpose
         }
 
         impl Builtin {
@@ -103,12 +107,20 @@ impl Builtin {
         ) || matches!(
             self,
             B::first_mut | B::last_mut | B::split_first_mut | B::split_last_mut | B::reverse
+        ) || matches!(
+            self,
+            B::copy_within
+                | B::clone_from_slice
+                | B::swap_with_slice
+                | B::replace
+                | B::get_or_insert
+                | B::get_or_insert_with
         ) || self.sorts()
             || self.resizes()
     }
 
     pub fn sorts(self) -> bool {
-        self.name().starts_with("sort")
+        self.name().starts_with("sort") || self.name().starts_with("select_nth")
     }
 
     /// Whether it may change the length or the capacity of a `Vec`.
@@ -118,8 +130,16 @@ impl Builtin {
 
     /// Whether it would leave an iterator part of the way through.
     pub fn advances(self) -> bool {
-        matches!(self, Self::next | Self::any | Self::all | Self::find | Self::position)
-            || (Self::by_ref as usize..=Self::peek as usize).contains(&(self as usize))
+        matches!(
+            self,
+            Self::next
+                | Self::any
+                | Self::all
+                | Self::find
+                | Self::position
+                | Self::rposition
+                | Self::rfind
+        ) || (Self::by_ref as usize..=Self::peek as usize).contains(&(self as usize))
     }
 
     /// Whether it is one of num-traits' conversions that give an `Option`.

@@ -47,7 +47,7 @@ pub enum Family {
     OptionalMut,
     /// `map`, of those two, of fixed-size arrays and of iterators.
     Map,
-    /// `filter`, `flatten`, `copied` and `cloned`, of those two and of iterators.
+    /// `filter`, `flatten`, `copied`, `cloned`, `zip` and `unzip`, of those two and of iterators.
     Filter,
 
     Len,
@@ -60,7 +60,7 @@ pub enum Family {
     SliceMut,
     /// Those of `Vec` that take `&mut self`.
     Resize,
-    /// `last`, of slices and of iterators.
+    /// `last` and `is_sorted…`, of slices and of iterators.
     Last,
     IntoIter,
     Iterator,
@@ -114,7 +114,9 @@ impl Family {
             B::clone => Self::Clone,
             B::into | B::try_into => Self::Conversion,
             B::is_some | B::is_none | B::is_ok | B::is_err | B::as_ref => Self::OptionalRef,
-            B::as_mut => Self::OptionalMut,
+            B::as_mut | B::replace | B::get_or_insert | B::get_or_insert_with => Self::OptionalMut,
+            B::zip | B::unzip => Self::Filter,
+            B::is_sorted | B::is_sorted_by | B::is_sorted_by_key => Self::Last,
             B::map => Self::Map,
             B::filter | B::copied | B::cloned | B::flatten => Self::Filter,
             B::len => Self::Len,
@@ -153,15 +155,16 @@ const INTEGER_ONLY: &str =
     is_power_of_two next_power_of_two is_multiple_of next_multiple_of";
 const OPTIONAL: &str =
     "is_some_and is_none_or is_ok_and unwrap expect unwrap_or unwrap_or_else unwrap_or_default
-    map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else";
+    map_or map_or_else map_err and_then or or_else ok err ok_or ok_or_else and xor transpose";
 const SLICE: &str =
     "iter iter_mut get get_mut first swap fill copy_from_slice split_at split_at_mut
     windows chunks chunks_mut chunks_exact chunks_exact_mut
     first_mut last_mut split_first split_first_mut split_last split_last_mut reverse to_vec concat fill_with
-    partition_point binary_search binary_search_by binary_search_by_key";
+    partition_point binary_search binary_search_by binary_search_by_key
+    copy_within clone_from_slice swap_with_slice starts_with ends_with chunk_by split";
 const ITERATOR: &str = "rev enumerate skip take step_by zip chain filter_map flat_map take_while
     for_each fold count sum product reduce min_by max_by min_by_key max_by_key collect
-    inspect map_while scan skip_while peekable unzip partition";
+    inspect map_while scan skip_while peekable partition rfold cycle";
 
 fn has_overflow_prefix(name: &str) -> bool {
     ["wrapping_", "checked_", "saturating_", "overflowing_"]

@@ -10,12 +10,12 @@
 
 mod builtins;
 mod families;
-mod ndarray;
+mod foreign;
 mod platform;
 mod tree;
 
 pub use builtins::Builtin;
 pub use families::{Family, is_number_method};
-pub use ndarray::{NdarrayMethod, is_ndarray_function, maps_ndarray};
+pub use foreign::{ForeignMethod, is_ndarray_function, maps_ndarray};
 pub use platform::Platform;
 pub use tree::*;

@@ -24,6 +24,9 @@ pub struct Body {
     pub fast_math: bool,
     /// Whether it is marked `unsafe(no_races)`.
     pub no_races: bool,
+    pub is_associative: bool,
+    /// Whether its first parameter is written as a `&mut`.
+    pub updates_first: bool,
     pub tracks_caller: bool,
     /// How a method takes `self`, which is then the first of the parameters.
     pub receiver: Receiver,
@@ -52,6 +55,8 @@ pub enum Expr {
     /// A number's digits, with its sign. The info is its type.
     Number(String, InfoId),
     Text(String),
+    /// `format!`, with its format and the values that it shows.
+    Format(InfoId, Vec<Expr>),
     Constant(InfoId),
     Local(LocalId),
     /// One of several locals of the same name. The info says which, as rustc knows the macros' hygiene.

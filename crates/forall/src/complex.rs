@@ -3,6 +3,7 @@
 //! Plain Rust runs num-complex's own functions, and devices run these. So each rounds in the same
 //! order as its original, and keeps the same signs of zero.
 
+use std::iter::Sum;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use forall_macros::foreign_value;
@@ -84,6 +85,20 @@ real_operators! {
 impl<T: Float> Neg for Complex<T> {
     fn neg(self) -> Self {
         Self { re: -self.re, im: -self.im }
+    }
+}
+
+#[kernel(__foreign)]
+impl<T: Float> Sum for Complex<T> {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self { re: T::zero(), im: T::zero() }, |total, term| total + term)
+    }
+}
+
+#[kernel(__foreign)]
+impl<'a, T: Float> Sum<&'a Complex<T>> for Complex<T> {
+    fn sum<I: Iterator<Item = &'a Complex<T>>>(terms: I) -> Self {
+        terms.fold(Self { re: T::zero(), im: T::zero() }, |total, &term| total + term)
     }
 }
 

@@ -64,6 +64,8 @@ mod program;
 mod random;
 mod scan;
 mod space;
+#[allow(dead_code)]
+mod standard;
 #[allow(missing_docs)]
 mod value;
 #[cfg(test)]
@@ -76,13 +78,13 @@ pub use array::BorrowedArray;
 pub use atomic::Atomic;
 pub use call::{Call, Target};
 pub use device::Device;
-pub use diff::{Diff, GradientCheck, Tape, Wrt, checkpointed, wrt};
+pub use diff::{Diff, GradientCheck, Tape, Wrt, ZerosLike, checkpointed, wrt};
 pub use domain::{Axis, Domain, IntoDomain};
 pub use error::{Error, ErrorKind, Location, Panic, Result};
 pub use math::{Erf, erf};
 pub use number::{Exact, Float};
 pub use random::Rng;
-pub use scan::prefix_sum;
+pub use scan::{prefix_scan, prefix_sum};
 pub use space::{Space, forall};
 pub use value::Value;
 
@@ -101,9 +103,13 @@ pub use value::Value;
 /// `#[kernel(unsafe(no_races))]` promises that the function's own parallel loops do not race, and drops the
 /// inspections and watches that would find out. Bounds are still checked.
 ///
+/// `#[kernel(associative)]` marks a function of two values whose calls may be regrouped, though not reordered. Then
+/// `total = f(total, term)` in a `forall` is a reduction. The `check` device tests the claim.
+///
 /// `#[kernel(host)]` marks a pure function whose body is any Rust. With constant arguments and under no
 /// branch it is evaluated while compiling. With arguments that are the same for a whole `forall`, it runs
-/// on the host before that, if an iteration would call it. For other calls it needs an [`overlay`].
+/// on the host before that, if an iteration would call it. For other calls it needs an [`overlay`]. One that
+/// takes slices, arrays or a `&mut`, or returns a container, is a plain call.
 pub use forall_macros::kernel;
 
 /// A closure that a kernel compiles in, where a bare one would be a plain call. So it vectorizes, runs on GPUs and
@@ -227,8 +233,9 @@ pub use forall_macros::Value;
 pub mod prelude {
     pub use crate::expr::Expression;
     pub use crate::{
-        ArgMax, ArgMin, Array, Atomic, Device, Domain, Exact, Float, Rng, Target, Value, adjoint,
-        checkpointed, closure, derivative, erf, forall, kernel, overlay, prefix_sum, wrt,
+        ArgMax, ArgMin, Array, Atomic, Device, Domain, Exact, Float, Rng, Target, Value, ZerosLike,
+        adjoint, checkpointed, closure, derivative, erf, forall, kernel, overlay, prefix_scan,
+        prefix_sum, wrt,
     };
 }
 
@@ -246,6 +253,7 @@ pub mod __private {
     pub mod derive {
         pub use forall_lower::{Access, Adt, Impls, Literal, Trait, Ty, Variant};
 
+        pub use crate::diff::Part;
         pub use crate::value::{
             Arguments, Container, Contents, Decoder, Repr, address_of, enum_type, no_function,
             within,

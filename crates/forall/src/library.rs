@@ -9,9 +9,12 @@ use crate::private::{Slot, kernel_of, registered_overlays};
 pub(crate) fn library(platform: Option<Platform>) -> Library {
     Library {
         platform,
+        tests_claims: false,
         overlays: registered_overlays,
         show_text: crate::value::texts::shown,
         fetch_returned: crate::value::fetch_returned,
+        method: crate::standard::method,
+        keep_text: crate::value::keep_text,
         shrink: kernel_of(
             shrink_axis::__Kernel.__kernel((Slot::NEW, Slot::NEW, Slot::NEW), Slot::NEW),
         ),

@@ -5,10 +5,11 @@ use std::any::TypeId;
 use forall_autodiff::{Borrow, Derivative, Stage, differentiate, read_through_lenders};
 use forall_ir::text::Import;
 use forall_ir::{Fault, FaultKind, Function, passes};
-use forall_lower::{Derivatives, Direction, Entry, Kernel, Platform, Ty};
+use forall_lower::{Derivatives, Direction, Entry, Kernel, Library, Platform, Ty};
 use forall_runtime::cache::{Cache, Key, Source};
 use forall_runtime::{Backend, Executable, word_count};
 
+use crate::device::Kind;
 use crate::library::library;
 use crate::{Device, Error, Result, math};
 
@@ -100,8 +101,13 @@ impl Program {
 
     #[inline]
     pub(crate) fn compiled(&self, device: &Device) -> Result<&'static dyn Executable> {
-        device
-            .compiled(self.id(), &|backend| self.compile(self.lowered(device.platform())?, backend))
+        device.compiled(self.id(), &|backend| {
+            let tests_claims = matches!(device.kind(), Kind::Check);
+            self.compile(
+                self.lowered_with(&Library { tests_claims, ..library(device.platform()) })?,
+                backend,
+            )
+        })
     }
 
     /// Lowering always runs, so the cache's key has the helpers, overlays and constants of this very build.
@@ -133,6 +139,10 @@ impl Program {
 
     /// `platform` chooses overlays.
     pub(crate) fn lowered(&self, platform: Option<Platform>) -> Result<Entry, Fault> {
+        self.lowered_with(&library(platform))
+    }
+
+    fn lowered_with(&self, library: &Library) -> Result<Entry, Fault> {
         let params = self.argument_types();
         let mut derivatives = Derivatives::default();
         if let Some(derivative) = &self.derivative {
@@ -149,13 +159,8 @@ impl Program {
                 Derivative::Hvp => &[Direction::Reverse, Direction::Forward],
             };
         }
-        let mut entry = forall_lower::lower(
-            self.kernel,
-            &params,
-            &(self.result)(),
-            &library(platform),
-            derivatives,
-        )?;
+        let mut entry =
+            forall_lower::lower(self.kernel, &params, &(self.result)(), library, derivatives)?;
         if let Some(derivative) =
             self.derivative.as_ref().filter(|derivative| !derivative.inputs.borrows.is_empty())
         {
@@ -172,10 +177,14 @@ impl Program {
 
     pub(crate) fn prepare(
         &self,
-        Entry { function, wrt, names }: &Entry,
+        Entry { function, wrt, enum_shadows, names }: &Entry,
     ) -> Result<Function, Fault> {
         match &self.derivative {
-            Some(each) => differentiate(function, wrt, names, each.kind, each.stage),
+            Some(each) => {
+                let enum_shadows =
+                    Vec::from_iter(enum_shadows.iter().map(|shadow| shadow.0.clone()));
+                differentiate(function, wrt, &enum_shadows, names, each.kind, each.stage)
+            }
             None => passes::prepare(function),
         }
     }

@@ -1,4 +1,4 @@
-//! Prefix sums, in three levels: elements form blocks, and blocks form groups.
+//! Prefix sums and other scans, in three levels: elements form blocks, and blocks form groups.
 //!
 //! The way up scans each block, then the blocks' totals within each group, then the groups' totals. Each
 //! total stays in place, as the last element of its block or group. The way down adds to every other
@@ -38,13 +38,46 @@ const GROUP: usize = BLOCKS * BLOCK;
 /// With overflow checks, if an integer sum does not fit. It may if that of any run of elements does not.
 #[kernel]
 pub fn prefix_sum<T: Value + Copy + Default + Add<Output = T>>(values: &mut [T]) -> T {
+    scan(values, &|a, b| a + b);
+    if values.is_empty() { T::default() } else { values[values.len() - 1] }
+}
+
+/// Replaces each element with what `combine` makes of those up to and including it, from the left.
+///
+/// It is parallel as [`prefix_sum()`] is, so `combine` must be associative. It need not commute. The `check` device
+/// tests that on the elements.
+///
+/// ```
+/// # use forall::prelude::*;
+/// /// Each pair stands for the step `y = a * y + b`.
+/// #[kernel(associative)]
+/// fn then(first: (f64, f64), second: (f64, f64)) -> (f64, f64) {
+///     (second.0 * first.0, second.0 * first.1 + second.1)
+/// }
+///
+/// let mut steps = [(0.5, 8.0), (0.5, 1.0), (2.0, 1.0)];
+/// prefix_scan::run(&mut steps, then)?;
+/// assert_eq!(steps.map(|(_, y)| y), [8.0, 5.0, 11.0]);
+/// # Ok::<(), forall::Error>(())
+/// ```
+#[kernel]
+pub fn prefix_scan<T: Value + Copy>(values: &mut [T], combine: impl Fn(T, T) -> T) {
+    test_claim(values, &combine);
+    scan(values, &combine);
+}
+
+/// A built-in, which does nothing but on the `check` device.
+fn test_claim<T>(_values: &[T], _combine: &impl Fn(T, T) -> T) {}
+
+#[kernel]
+fn scan<T: Value + Copy>(values: &mut [T], combine: &impl Fn(T, T) -> T) {
     let len = values.len();
     if len == 0 {
-        return T::default();
+        return;
     }
     for block in forall(0..len.div_ceil(BLOCK)) {
         let start = block * BLOCK;
-        scan_serially(values, start, 1, BLOCK.min(len - start));
+        scan_serially(values, start, 1, BLOCK.min(len - start), combine);
     }
     let blocks = len / BLOCK;
     let groups = len / GROUP;
@@ -52,34 +85,34 @@ pub fn prefix_sum<T: Value + Copy + Default + Add<Output = T>>(values: &mut [T])
     if blocks > 1 {
         for group in forall(0..blocks.div_ceil(BLOCKS)) {
             let count = BLOCKS.min(blocks - group * BLOCKS);
-            scan_serially(values, group * GROUP + BLOCK - 1, BLOCK, count);
+            scan_serially(values, group * GROUP + BLOCK - 1, BLOCK, count, combine);
         }
     }
     if groups > 1 {
         // As a parallel loop it runs on the device, where the array is.
         for _ in forall(0..1) {
-            scan_serially(values, GROUP - 1, GROUP, groups);
+            scan_serially(values, GROUP - 1, GROUP, groups, combine);
         }
     }
     if len > BLOCK {
         for block in forall(1..blocks + 1) {
-            add_totals(values, block);
+            add_totals(values, block, combine);
         }
     }
-    values[len - 1]
 }
 
 /// Scans `count` elements, one or more, that lie `stride` apart.
 #[kernel]
-fn scan_serially<T: Value + Copy + Add<Output = T>>(
+fn scan_serially<T: Value + Copy>(
     values: &mut [T],
     start: usize,
     stride: usize,
     count: usize,
+    combine: &impl Fn(T, T) -> T,
 ) {
     let mut sum = values[start];
     for k in 1..count {
-        sum = sum + values[start + k * stride];
+        sum = combine(sum, values[start + k * stride]);
         values[start + k * stride] = sum;
     }
 }
@@ -87,7 +120,7 @@ fn scan_serially<T: Value + Copy + Add<Output = T>>(
 /// Completes the element before a block, and all of the block but its last. The last is the next block's
 /// to read, and so also to complete.
 #[kernel]
-fn add_totals<T: Value + Copy + Add<Output = T>>(values: &mut [T], block: usize) {
+fn add_totals<T: Value + Copy>(values: &mut [T], block: usize, combine: &impl Fn(T, T) -> T) {
     let start = block * BLOCK;
     let previous = values[start - 1];
     // In the first group, and in the first block of any group, the previous element is complete already.
@@ -95,10 +128,10 @@ fn add_totals<T: Value + Copy + Add<Output = T>>(values: &mut [T], block: usize)
     // The first group reads element 0 for nothing, which lets the compiler prove the index in bounds.
     let groups = values[(block / BLOCKS * GROUP).max(1) - 1];
     if lacks_groups {
-        values[start - 1] = groups + previous;
+        values[start - 1] = combine(groups, previous);
     }
     for k in forall(0..(BLOCK - 1).min(values.len() - start)) {
-        let sum = previous + values[start + k];
-        values[start + k] = if lacks_groups { groups + sum } else { sum };
+        let sum = combine(previous, values[start + k]);
+        values[start + k] = if lacks_groups { combine(groups, sum) } else { sum };
     }
 }

@@ -100,16 +100,18 @@ impl Syntax for Shared<Message> {
 
     fn parse(parser: &mut Parser) -> Parsed<Self> {
         let template = parser.string()?;
-        if parser.eat("as ") {
-            return Ok(Message::failing(template, Failure::parse(parser)?));
-        }
+        let failure = if parser.eat("as ") { Failure::parse(parser)? } else { Failure::Panic };
         if parser.peek() != Some('@') {
-            return Ok(Message::owned(template));
+            return Ok(Message::failing(template, failure));
         }
         match parser.import()? {
             Some(Import::Message(message)) if message.template == template => Ok(message.clone()),
             Some(_) => parser.fail("the import is not this message"),
-            None => Ok(Message::new(template.clone(), move |_| template.clone())),
+            None => Ok(Shared::new(Message {
+                template: template.clone(),
+                formatter: Some(Box::new(move |_| template.clone())),
+                failure,
+            })),
         }
     }
 }

@@ -13,7 +13,7 @@ mod vectors;
 pub use forall_tree::Builtin;
 
 use crate::lowerer::{Lowered, Lowerer};
-use crate::val::{Kind, Place, Val};
+use crate::val::{Kind, Opaque, Place, Val};
 use crate::{Info, OPTION, ORDERING, RESULT, Trait, Ty};
 use forall_ir::{Op, Value};
 use forall_tree::Expr;
@@ -124,6 +124,25 @@ impl Lowerer<'_, '_> {
             return Ok(Some(items));
         }
         let value = match (builtin, &args[..], detail) {
+            (
+                Builtin::new | Builtin::with_capacity,
+                _,
+                Info::Type(ty, _) | Info::Nullary(ty, _),
+            ) if ty.is_collection() || ty.is_string() => self.collected(ty, None),
+            (Builtin::from | Builtin::from_iter, [items], Info::Type(ty, _))
+                if ty.is_collection() =>
+            {
+                self.collected(ty, Some(items.clone()))
+            }
+            (Builtin::from, [text], Info::Type(ty, _)) if ty.is_string() => {
+                return self.string_method("from", &Place::Value(text.clone()), detail);
+            }
+            (Builtin::from_iter, [items], _) => {
+                return self.iterator(items.clone()).and_then(|items| {
+                    self.iterator_method(Builtin::collect, items, Vec::new(), detail)
+                });
+            }
+            (Builtin::hash_key, [key], _) => self.hash_key(key.clone()),
             (Builtin::default, [], _) if Self::knows_default(detail) => self.default_value(detail),
             (Builtin::new | Builtin::with_capacity, _, _)
                 if path.starts_with("alloc::vec::Vec<") =>
@@ -162,6 +181,9 @@ impl Lowerer<'_, '_> {
                 .tabulate(*len, &mut |this, index| this.call(function, vec![Val::Scalar(index)])),
             (Builtin::checkpointed, [steps, Val::Scalar(snapshots)], _) => {
                 self.checkpointed(steps.clone(), *snapshots)
+            }
+            (Builtin::test_claim, [values, function], _) => {
+                self.test_claim_on_slice(values, function).map(|()| Val::UNIT)
             }
             (Builtin::least_candidate, [Val::Group(_, a), Val::Group(_, b)], _) => {
                 Ok(self.least_candidate(a, b))
@@ -219,15 +241,21 @@ impl Lowerer<'_, '_> {
             return Ok(Some(value));
         }
         if builtin.resizes() {
-            return self.on_vector(&receiver, &mut |this, vector| {
-                this.vector_method(builtin, vector, &args, detail)
+            return self.on_vector(&receiver, &mut |this, vector| match this
+                .vector_method(builtin, vector, &args, detail)?
+            {
+                None => this.library_method("slice", builtin.name(), vector, &args),
+                value => Ok(value),
             });
         }
         let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);
         let place = self.autoderef(receiver)?;
         Ok(match self.aggregate(&place) {
             _ if self.sequence_len(&place).is_some() => {
-                self.sequence_method(builtin, &place, by_ref, args, detail)?
+                match self.sequence_method(builtin, &place, by_ref, args.clone(), detail)? {
+                    None => self.library_method("slice", builtin.name(), &place, &args)?,
+                    value => value,
+                }
             }
             Some((Kind::Enum(adt), _))
                 if [&OPTION, &RESULT].contains(&adt) && builtin == Builtin::into_iter =>
@@ -236,7 +264,10 @@ impl Lowerer<'_, '_> {
                 Some(self.optional_item(place, *adt == OPTION, by_ref).into_val())
             }
             Some((Kind::Enum(adt), _)) if [&OPTION, &RESULT].contains(&adt) => {
-                self.option_method(builtin, adt, &place, args, detail)?
+                match self.option_method(builtin, adt, &place, args.clone(), detail)? {
+                    None => self.library_method(adt.name, builtin.name(), &place, &args)?,
+                    value => value,
+                }
             }
             // Reading an array in a pool would copy it.
             None if let Place::Choice(which, arrays) = &place
@@ -294,7 +325,16 @@ impl Lowerer<'_, '_> {
         let stays =
             is_used_again && (by_ref.is_some() || builtin.advances() || builtin == Builtin::len);
         let items = if stays { Val::reference(place, true) } else { self.read(&place)? };
-        self.iterator(items).and_then(|items| self.iterator_method(builtin, items, args, detail))
+        let items = self.iterator(items)?;
+        match self.iterator_method(builtin, items.clone(), args.clone(), detail)? {
+            None => self.library_method(
+                "iterator",
+                builtin.name(),
+                &Place::Value(Val::Iterator(Opaque(items))),
+                &args,
+            ),
+            value => Ok(value),
+        }
     }
 
     pub fn describe(&mut self, place: &Place) -> String {

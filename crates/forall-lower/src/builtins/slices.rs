@@ -113,6 +113,43 @@ impl Lowerer<'_, '_> {
                 | B::binary_search_by_key,
                 _,
             ) => self.bisect(builtin, sequence, len, &args)?,
+            (_, [Val::Scalar(index), by @ ..]) if builtin.sorts() => {
+                let render = |values: &[Constant]| {
+                    format!(
+                        "partition_at_index index {} greater than length of slice {}",
+                        values[0], values[1]
+                    )
+                };
+                let is_inside = self.builder.compare(CompareOp::Lt, *index, len);
+                self.builder.check(
+                    is_inside,
+                    Message::new("index out of bounds", render),
+                    &[*index, len],
+                );
+                self.sort(builtin, sequence, by)?;
+                return self.library_method("slice", "around", sequence, &args[..1]);
+            }
+            (B::try_from | B::try_into, [])
+                if let Info::Type(result, _) = detail
+                    && let Some(&&Ty::List(_, count)) = result
+                        .children()
+                        .first()
+                        .map(|ok| ok.children())
+                        .unwrap_or_default()
+                        .first()
+                    && by_ref.is_some() =>
+            {
+                let fits = self.builder.compare_with(CompareOp::Eq, len, count as i128);
+                self.choose(fits, |this, fits| {
+                    let payload = match fits {
+                        true => this.tabulate(count, &mut |this, index| {
+                            this.item(sequence.clone(), index).and_then(|item| this.read(&item))
+                        })?,
+                        false => this.zero_of(result.children()[1].children()[0]),
+                    };
+                    Ok(this.variant(&crate::RESULT, None, usize::from(!fits), vec![payload]))
+                })?
+            }
             _ if builtin.sorts() => self.sort(builtin, sequence, &args)?,
             (B::first | B::first_mut | B::last | B::last_mut, []) => {
                 let index = if matches!(builtin, B::first | B::first_mut) {

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{Adaptor, Iter};
+use forall_ir::{BinaryOp, CompareOp};
+
+use super::{Adaptor, Grid, Iter};
 use crate::builtins::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Place, Val};
@@ -40,6 +42,26 @@ impl Lowerer<'_, '_> {
     ) -> Lowered<Option<Iter>> {
         Ok(Some(match (builtin, args.to_vec().as_slice()) {
             (Builtin::flatten, []) => Iter::Apply(Adaptor::FlatMap, items.clone(), self.identity()),
+            (Builtin::cycle, [])
+                if items.is_indexed(false) && self.is_inert(items) && !items.is_endless() =>
+            {
+                let (len, items) = (self.iterator_len(items), items.serial());
+                let is_empty = self.builder.compare_with(CompareOp::Eq, len, 0);
+                let [zero, most] = [0, usize::MAX].map(|index| self.builder.index(index));
+                let item = self.native(move |this, point| {
+                    let position = this.builder.binary(
+                        BinaryOp::Rem,
+                        point[0].leaves().expect("a point")[0],
+                        len,
+                    );
+                    this.nth(&items, position)
+                });
+                Iter::Grid(Grid {
+                    axes: vec![(zero, self.builder.select(is_empty, zero, most))],
+                    array: None,
+                    item: Some(item),
+                })
+            }
             (Builtin::peekable, []) => self.peekable(items)?,
             (Builtin::inspect, [look]) => {
                 let look = look.clone();

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{BinaryOp, CompareOp, Constant, Scalar, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, Inst, Op, Scalar, Value, passes};
 
 use super::{Adaptor, Demand, Iter, Length};
 use crate::builtins::Builtin;
@@ -119,11 +119,7 @@ impl Lowerer<'_, '_> {
             (Builtin::for_each, [function]) => {
                 self.fold(items, Val::UNIT, |this, _, item| this.call(function, vec![item]))?
             }
-            (Builtin::fold, [initial, function]) => {
-                self.fold(items, initial.clone(), |this, total, item| {
-                    this.call(function, vec![total, item])
-                })?
-            }
+            (Builtin::fold, [initial, function]) => self.users_fold(items, initial, function)?,
             (Builtin::count, []) if let Some(count) = self.known_count(items) => Val::Scalar(count),
             (Builtin::count, []) => {
                 let zero = Val::Scalar(self.builder.index(0));
@@ -146,7 +142,35 @@ impl Lowerer<'_, '_> {
                     Ok(Val::Scalar(this.binary(op, total, item)))
                 })?
             }
+            (Builtin::collect, [])
+                if let Info::Type(ty, _) = detail
+                    && ty.is_collection() =>
+            {
+                self.collected(ty, Some(Val::Iterator(Opaque(items.clone()))))?
+            }
+            (Builtin::collect, []) if matches!(detail, Info::Type(ty, _) if ty.as_ndarray().is_some()) =>
+            {
+                return self.ndarray_function(
+                    "",
+                    "from_iter",
+                    &[Val::Iterator(Opaque(items.clone()))],
+                    detail,
+                );
+            }
+            (Builtin::collect, []) if let Info::Vector = detail => {
+                let mut element = None;
+                self.try_items(items, &mut |this, item| {
+                    element = item.stored_type(&this.builder.values);
+                    Ok(())
+                })?;
+                self.collect(items, &element.map_or_else(|| self.element_of(detail), Ok)?)?
+            }
             (Builtin::collect, []) => self.collect(items, &self.element_of(detail)?)?,
+            (Builtin::reduce, [function])
+                if let Some(total) = self.reduce_in_parallel(items, function)? =>
+            {
+                total
+            }
             (Builtin::reduce, [function]) => {
                 self.reduce(items, true, |this, a, b| this.call(function, vec![a, b]))?
             }
@@ -234,6 +258,102 @@ impl Lowerer<'_, '_> {
             this.write(&total, next)
         })?;
         self.read(&total)
+    }
+
+    /// `fold` with the user's function. Unless that makes a reduction, only the items are made in parallel.
+    fn users_fold(&mut self, items: &Rc<Iter>, initial: &Val, function: &Val) -> Lowered {
+        let fold = |this: &mut Self, items: &Iter| {
+            this.fold(items, initial.clone(), |this, total, item| {
+                this.call(function, vec![total, item])
+            })
+        };
+        if !items.is_parallel() || self.is_reduction(|this| fold(this, items).map(drop))? {
+            return fold(self, items);
+        }
+        let mut element = None;
+        self.try_items(items, &mut |this, item| {
+            element = item.plain_type(&this.builder.values);
+            Ok(())
+        })?;
+        // A step that can panic or has an effect must come before the next item.
+        let step_acts = self.acts(|this, _| {
+            let item = element.as_ref().map(|ty| this.zero_of(ty));
+            let total = this
+                .variable("an iterator's total", initial.clone())
+                .and_then(|total| this.read(&total))?;
+            item.map_or(Ok(()), |item| this.call(function, vec![total, item]).map(drop))
+        })?;
+        let is_free = self.free_len(items, &mut |_, _| Ok(()))?.is_some()
+            && !self.is_inert(items)
+            && !self.is_parallel();
+        match element.filter(|_| is_free && !step_acts) {
+            Some(element) => self
+                .collect(items, &element)
+                .and_then(|all| self.iterator(all))
+                .and_then(|all| fold(self, &all)),
+            None => fold(self, &items.serial()),
+        }
+    }
+
+    /// Whether the parallel loop that `lower` makes only reduces or accumulates into what `lower` declares. The code is dropped.
+    fn is_reduction(&mut self, mut lower: impl FnMut(&mut Self) -> Lowered<()>) -> Lowered<bool> {
+        if self.session.lessons.loops_with_updates.contains(&self.position()) {
+            return Ok(true);
+        }
+        let region = self.trial(|this, _| lower(this))?;
+        let Ok(function) = passes::prepare(&self.closed(region)) else { return Ok(false) };
+        let mut made = Vec::new();
+        function
+            .body
+            .body
+            .iter()
+            .filter(|inst| !matches!(inst.op, Op::Forall(_)))
+            .for_each(|inst| made.extend(inst.results.iter().copied()));
+        let stores_to_state = |inst: &Inst| {
+            matches!(&inst.op, Op::Forall(shape) if !shape.internal)
+                && inst
+                    .any(&|inner| matches!(inner.op, Op::Store(_)) && made.contains(&inner.args[0]))
+        };
+        Ok(!function.body.any(&stores_to_state))
+    }
+
+    /// `reduce` as a fold from the first item. `None` unless the function is a call of an `associative` one.
+    fn reduce_in_parallel(&mut self, items: &Rc<Iter>, function: &Val) -> Lowered<Option<Val>> {
+        let Some(len) =
+            self.free_len(items, &mut |_, _| Ok(()))?.filter(|_| items.is_indexed(true))
+        else {
+            return Ok(None);
+        };
+        let mut is_operator = false;
+        self.try_items(items, &mut |this, item| {
+            this.is_operator(function, &item).map(|answer| is_operator = answer)
+        })?;
+        if !is_operator {
+            return Ok(None);
+        }
+        let has_first = self.builder.compare_with(CompareOp::Ne, len, 0);
+        let total = self.choose(has_first, |this, has_first| {
+            if !has_first {
+                return Ok(this.none());
+            }
+            let zero = this.builder.index(0);
+            let total = this
+                .nth(items, zero)
+                .and_then(|first| this.variable("an iterator's total", first))?;
+            this.drive(&Iter::Enumerate(items.clone()), false, Demand::Fold, &mut |this, pair| {
+                let [number, item] = [0, 1].map(|k| this.read_part(&Place::Value(pair.clone()), k));
+                let (number, item) = (this.as_scalar(number?)?, item?);
+                let is_later = this.builder.compare_with(CompareOp::Ne, number, 0);
+                this.when(is_later, |this| {
+                    let next = this
+                        .read(&total)
+                        .and_then(|so_far| this.call(function, vec![so_far, item.clone()]))?;
+                    this.write(&total, next)
+                })
+            })?;
+            this.read(&total).map(|total| this.some(total))
+        })?;
+        Ok(Some(total))
     }
 
     /// `first_apart` says whether std takes the first item before it folds.

@@ -232,6 +232,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         if let Some(items) = self.ndarray_iterator(&value)? {
             return Ok(Rc::new(items));
         }
+        if let Some(items) = self.collection_items(&value)? {
+            return self.iterator(items);
+        }
         let place = self.autoderef(Place::Value(value))?;
         Ok(Rc::new(match (self.sequence_len(&place), &place, by_ref) {
             (Some(len), ..) => Iter::Elements { sequence: place, len, by_ref },

@@ -225,6 +225,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 let shape = self.dimensions(shape.clone())?;
                 self.reshaped(shape, elements, ty)?
             }
+            ("concatenate" | "stack", [axis, parts], Some(ty)) if ty.clones_by_parts() => {
+                return self.joined(axis, parts, name == "stack", ty);
+            }
             ("from_iter", [items], Some(ty)) => {
                 let (items, vector) = (
                     self.iterator(items.clone())?,
@@ -256,6 +259,68 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         }))
     }
 
+    /// `concatenate` or `stack`, of a fixed-size array of views.
+    fn joined(
+        &mut self,
+        axis: &Val,
+        parts: &Val,
+        stacks: bool,
+        ty: Rc<Ty>,
+    ) -> Lowered<Option<Val>> {
+        let Val::Group(Kind::List, parts) = self.dereferenced(parts.clone())? else {
+            return Ok(None);
+        };
+        let Some(mut views) = parts
+            .iter()
+            .map(|part| self.ndarray_of(part))
+            .collect::<Lowered<Option<Vec<View>>>>()?
+            .filter(|views| !views.is_empty())
+        else {
+            return Ok(None);
+        };
+        let number = self.axis_number(axis, views[0].axes.len() + usize::from(stacks))?;
+        views
+            .iter_mut()
+            .filter(|_| stacks)
+            .for_each(|view| *view = self.with_new_axis(view, number));
+        let (mut shape, mut agreements) = (views[0].shape(), Vec::new());
+        for view in &views[1..] {
+            for ((k, len), axis) in (0..).zip(&mut shape).zip(&view.axes) {
+                let (is_joined, is_same) = (
+                    self.builder.compare_with(CompareOp::Eq, number, k),
+                    self.builder.compare(CompareOp::Eq, *len, axis.len),
+                );
+                agreements.push(self.builder.or(is_joined, is_same));
+                let longer = self.builder.add(*len, axis.len);
+                *len = self.builder.select(is_joined, longer, *len);
+            }
+        }
+        let agree = self.builder.all(agreements);
+        let result = self.choose(agree, |this, agree| {
+            if !agree {
+                let kind =
+                    this.builder.constant(Constant::of(Scalar::U8, INCOMPATIBLE_SHAPE.into()));
+                return Ok(this.shape_error(kind));
+            }
+            let (layout, mut start) = (this.layout(Layout::Unknown), this.builder.index(0));
+            let (array, whole) = this.new_ndarray(&shape, ty.clone(), layout)?;
+            for view in &views {
+                let len = this.split_axes(view, number).0.len;
+                let target = this.stretch_of(&whole, number, start, len);
+                this.overwrite_each(&target, &mut |this, point| this.element_value(view, point))?;
+                start = this.builder.add(start, len);
+            }
+            Ok(this.variant(&RESULT, None, 0, vec![array]))
+        });
+        result.map(Some)
+    }
+
+    /// An `Err` of the kind with this number.
+    fn shape_error(&mut self, kind: Value) -> Val {
+        let error = Val::pair(Val::Scalar(kind), self.zero_of(&Ty::Text));
+        self.variant(&RESULT, None, 1, vec![error])
+    }
+
     /// `from_shape_vec`
     fn reshaped(&mut self, shape: Vec<Value>, elements: &Val, ty: Rc<Ty>) -> Lowered {
         let view =
@@ -284,11 +349,8 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             let is_short = this.builder.compare(CompareOp::Lt, given, wanted);
             let [a, b] = [OUT_OF_BOUNDS, INCOMPATIBLE_SHAPE]
                 .map(|kind| this.builder.constant(Constant::of(Scalar::U8, kind.into())));
-            let error = Val::pair(
-                Val::Scalar(this.builder.select(is_short, a, b)),
-                this.zero_of(&Ty::Text),
-            );
-            Ok(this.variant(&RESULT, None, 1, vec![error]))
+            let kind = this.builder.select(is_short, a, b);
+            Ok(this.shape_error(kind))
         })
     }
 

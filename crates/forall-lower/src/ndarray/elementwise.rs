@@ -24,7 +24,7 @@ enum Operand {
 }
 
 impl<'s, 'l> Lowerer<'s, 'l> {
-    pub(super) fn for_each_point(
+    pub fn for_each_point(
         &mut self,
         shape: &[Value],
         is_ordered: bool,
@@ -120,7 +120,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         self.choose(is_usual, version).map(drop)
     }
 
-    fn broadcast(&mut self, view: &View, shape: &[Value], is_usual: bool) -> View {
+    pub(super) fn broadcast(&mut self, view: &View, shape: &[Value], is_usual: bool) -> View {
         let (still, missing) = (self.single_axis(view), shape.len() - view.axes.len());
         let axes = shape.iter().enumerate().map(|(number, &len)| {
             let own = number.checked_sub(missing).map_or(&still, |number| &view.axes[number]);
@@ -142,6 +142,18 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         View { axes: axes.collect(), ..view.clone() }
     }
 
+    /// `None` if it has more axes.
+    pub(super) fn can_broadcast(&mut self, source: &View, shape: &[Value]) -> Option<Value> {
+        let fits: Vec<Value> = source
+            .axes
+            .iter()
+            .rev()
+            .zip(shape.iter().rev())
+            .map(|(axis, &len)| self.stretches_to(axis.len, len))
+            .collect();
+        (source.axes.len() <= shape.len()).then(|| self.builder.all(fits))
+    }
+
     fn require_broadcast(&mut self, source: &View, shape: &[Value]) -> Lowered<()> {
         let rank = source.axes.len();
         let message = Message::new("ndarray: could not broadcast", move |values| {
@@ -153,17 +165,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             )
         });
         let shown = [&source.shape(), shape].concat();
-        if rank > shape.len() {
+        let Some(fits) = self.can_broadcast(source, shape) else {
             return self.fail(message, &shown);
-        }
-        let fits: Vec<Value> = source
-            .axes
-            .iter()
-            .rev()
-            .zip(shape.iter().rev())
-            .map(|(axis, &len)| self.stretches_to(axis.len, len))
-            .collect();
-        let fits = self.builder.all(fits);
+        };
         self.builder.check(fits, message, &shown);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The methods of ndarray's arrays and views, by name.
 
 use forall_ir::{BinaryOp, CompareOp, Message, Value};
-use forall_tree::NdarrayMethod;
+use forall_tree::ForeignMethod;
 
 use super::elementwise::ZIP;
 use super::{DIM, Layout, View};
@@ -43,7 +43,7 @@ impl Lowerer<'_, '_> {
         }
         let is_owned =
             !matches!(self.aggregate(&target), Some((Kind::Struct(adt), _)) if *adt == super::VIEW);
-        match (name, NdarrayMethod::named(name)) {
+        match (name, ForeignMethod::named(name)) {
             _ if !is_builtin => return Ok(None),
             ("clone", _)
                 if is_owned && self.is_parallel() && view.element_type().clones_by_parts() =>
@@ -57,13 +57,13 @@ impl Lowerer<'_, '_> {
                     .map(Iter::into_val));
             }
             (_, None) => return Ok(None),
-            (_, Some(NdarrayMethod::OwnValue)) => {}
+            (_, Some(ForeignMethod::OwnValue)) => {}
             (_, Some(method)) => view.is_mutable = method.mutates(),
         }
-        let name = name.strip_suffix("_mut").unwrap_or(name);
+        let name = name.strip_suffix("_mut").or(name.strip_prefix("par_")).unwrap_or(name);
         if let Some(part) = self.subview(name.strip_suffix("_move").unwrap_or(name), &view, args)? {
             let stays_owned =
-                is_owned && NdarrayMethod::named(name) == Some(NdarrayMethod::OwnValue);
+                is_owned && ForeignMethod::named(name) == Some(ForeignMethod::OwnValue);
             return Ok(Some(if stays_owned { self.owned_copy(&part)? } else { part.into_val() }));
         }
         for method in [Self::query, Self::traversal, Self::computation] {
@@ -160,6 +160,21 @@ impl Lowerer<'_, '_> {
                 );
                 self.some_if(is_inside, element)
             }
+            ("multi_slice", [Val::Group(Kind::Tuple, slices)]) => {
+                self.disjoint_slices(view, slices)?
+            }
+            ("split_at", [axis, Val::Scalar(index)]) => self
+                .axis_number(axis, shape.len())
+                .map(|number| self.halves(view, number, *index))?,
+            ("broadcast", [shape]) => {
+                let shape = self.dimensions(shape.clone())?;
+                let Some(fits) = self.can_broadcast(view, &shape) else {
+                    return Ok(Some(self.none()));
+                };
+                let stretched = self.broadcast(view, &shape, false);
+                let stretched = self.rearranged(view, stretched.axes);
+                self.some_if(fits, stretched.into_val())
+            }
             ("swap", [a, b]) => {
                 let [a, b] = [a, b].map(|index| self.index_ndarray(view, index.clone()));
                 self.swap(&a?, &b?).map(|()| Val::UNIT)?
@@ -207,6 +222,12 @@ impl Lowerer<'_, '_> {
             }
             ("windows", [shape]) => {
                 self.point(shape.clone(), view).map(|shape| self.windows(view, &shape))?
+            }
+            ("axis_chunks_iter", [axis, Val::Scalar(size)]) => {
+                self.axis_number(axis, rank).map(|number| self.axis_chunks(view, number, *size))?
+            }
+            ("exact_chunks", [shape]) => {
+                self.point(shape.clone(), view).map(|shape| self.exact_chunks(view, &shape))?
             }
             ("outer_iter" | "axis_iter" | "rows" | "columns" | "lanes", _) => {
                 let number = match args {
@@ -261,6 +282,20 @@ impl Lowerer<'_, '_> {
                         ))
                     };
                     this.visit_points(&shape, function, both, nothing)
+                }))?
+            }
+            ("accumulate_axis_inplace", [axis, function], ..) => {
+                let (lane, others) = self
+                    .axis_number(axis, shape.len())
+                    .map(|number| self.split_axes(view, number))?;
+                let turned = self.rearranged(view, [vec![lane], others].concat());
+                let mut steps = turned.shape();
+                let first = self.builder.index(1);
+                steps[0] = self.builder.range_len(first, steps[0]);
+                done(self.for_each_point(&steps, true, &mut |this, point| {
+                    let next = [&[this.builder.add(point[0], first)], &point[1..]].concat();
+                    let pair = [point, &next].map(|point| this.element_reference(&turned, point));
+                    this.call(function, pair.into()).map(drop)
                 }))?
             }
             ("map_axis" | "fold_axis", [axis, rest @ ..], ..) => {

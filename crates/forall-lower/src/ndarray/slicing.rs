@@ -279,4 +279,134 @@ impl Lowerer<'_, '_> {
         }
         self.subviews(view, outer, inner)
     }
+
+    pub(super) fn exact_chunks(&mut self, view: &View, shape: &[Value]) -> Grid {
+        let (mut outer, mut inner) = (view.axes.clone(), view.axes.clone());
+        for ((outer, inner), &size) in outer.iter_mut().zip(&mut inner).zip(shape) {
+            self.check_divisor(BinaryOp::Div, size);
+            (outer.len, inner.len) = (self.builder.binary(BinaryOp::Div, outer.len, size), size);
+            outer.steps.iter_mut().for_each(|step| *step = self.builder.mul(*step, size));
+        }
+        self.subviews(view, outer, inner)
+    }
+
+    /// `len` indices of one axis, from `start` on.
+    pub(super) fn stretch_of(
+        &mut self,
+        view: &View,
+        number: Value,
+        start: Value,
+        len: Value,
+    ) -> View {
+        let (axis, mut axes) = (self.split_axes(view, number).0, view.axes.clone());
+        for (k, own) in (0..).zip(&mut axes) {
+            let is_this = self.builder.compare_with(CompareOp::Eq, number, k);
+            own.len = self.builder.select(is_this, len, own.len);
+        }
+        let mut part = self.rearranged(view, axes);
+        self.advance(&mut part.origin, &axis, start);
+        part
+    }
+
+    /// `split_at`
+    pub(super) fn halves(&mut self, view: &View, number: Value, middle: Value) -> Val {
+        let (len, zero) = (self.split_axes(view, number).0.len, self.builder.index(0));
+        let (fits, rest) =
+            (self.builder.compare(CompareOp::Le, middle, len), self.builder.sub(len, middle));
+        self.check(fits, "assertion failed: index <= self.len_of(axis)");
+        Val::pair(
+            self.stretch_of(view, number, zero, middle).into_val(),
+            self.stretch_of(view, number, middle, rest).into_val(),
+        )
+    }
+
+    pub(super) fn axis_chunks(&mut self, view: &View, number: Value, size: Value) -> Grid {
+        let is_nonzero = self.builder.compare_with(CompareOp::Ne, size, 0);
+        self.check(
+            is_nonzero,
+            "assertion `left != right` failed: Chunk size must be nonzero.\n  left: 0\n right: 0",
+        );
+        let (len, view) = (self.split_axes(view, number).0.len, view.clone());
+        let count = self.div_ceil(len, size);
+        self.points(vec![count], move |this, point| {
+            let start = this.builder.mul(point[0], size);
+            let left = this.builder.sub(len, start);
+            let own = this.builder.binary(BinaryOp::Min, left, size);
+            this.stretch_of(&view, number, start, own).into_val()
+        })
+    }
+
+    /// `multi_slice_mut`. Two slices meet if they share an index on every axis.
+    pub(super) fn disjoint_slices(&mut self, view: &View, slices: &[Val]) -> Lowered {
+        let (zero, one) = (self.builder.index(0), self.builder.index(1));
+        let mut parts = Vec::new();
+        // For each slice and each axis, the view of the indices that it takes there.
+        let mut taken: Vec<Vec<View>> = Vec::new();
+        for slice in slices {
+            let Val::Group(Kind::Tuple, elements) = self.dereferenced(slice.clone())? else {
+                return Err(self.mismatch());
+            };
+            parts.push(self.sliced(view, &elements)?.into_val());
+            let indices =
+                elements.iter().filter(|element| **element != Val::UNIT).zip(&view.axes).map(
+                    |(element, axis)| {
+                        let all = View {
+                            origin: vec![zero],
+                            axes: vec![Axis { len: axis.len, steps: vec![one] }],
+                            ..view.clone()
+                        };
+                        self.sliced(&all, &[element.clone(), Val::UNIT])
+                    },
+                );
+            taken.push(indices.collect::<Lowered<_>>()?);
+        }
+        for (a, b) in
+            taken.iter().enumerate().flat_map(|(k, a)| taken[..k].iter().map(move |b| (a, b)))
+        {
+            let meetings = a
+                .iter()
+                .zip(b)
+                .map(|(a, b)| self.share_an_index(a, b))
+                .collect::<Lowered<Vec<Value>>>()?;
+            let meet = self.builder.all(meetings);
+            let are_apart = self.builder.not(meet);
+            let names: String = (0..slices.len()).map(|k| format!(" I{k},")).collect();
+            let text = format!(
+                "assertion failed: !impl_multislice_tuple!(@ intersects_self & shape, ({}))",
+                names.trim()
+            );
+            self.builder.check(are_apart, Message::owned(text), &[]);
+        }
+        Ok(Val::Group(Kind::Tuple, parts))
+    }
+
+    /// Of two runs of indices, each the first axis of a view.
+    fn share_an_index(&mut self, a: &View, b: &View) -> Lowered<Value> {
+        let no = self.builder.constant(false);
+        let found = self.builder.variable_of(no);
+        let [step, len] =
+            [b.axes[0].steps[0], b.axes[0].len].map(|value| self.builder.cast(value, Scalar::I64));
+        let (is_still, one) =
+            (self.builder.compare_with(CompareOp::Eq, step, 0), self.builder.number_like(step, 1));
+        let step = self.builder.select(is_still, one, step);
+        self.count_up(a.axes[0].len, false, &mut |this, number| {
+            let mut index = a.origin.clone();
+            this.advance(&mut index, &a.axes[0], number);
+            let distance = this.builder.sub(index[0], b.origin[0]);
+            let distance = this.builder.cast(distance, Scalar::I64);
+            let [steps, rest] =
+                [BinaryOp::Div, BinaryOp::Rem].map(|op| this.builder.binary(op, distance, step));
+            let [steps, len] = [steps, len].map(|value| this.builder.cast(value, Scalar::U64));
+            let (is_inside, is_hit) = (
+                this.builder.compare(CompareOp::Lt, steps, len),
+                this.builder.compare_with(CompareOp::Eq, rest, 0),
+            );
+            let (is_shared, so_far) =
+                (this.builder.and(is_inside, is_hit), this.builder.get(found));
+            let any = this.builder.or(so_far, is_shared);
+            this.builder.set(found, any);
+            Ok(())
+        })?;
+        Ok(self.builder.get(found))
+    }
 }

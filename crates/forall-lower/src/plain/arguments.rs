@@ -7,6 +7,7 @@
 //! | Type | Words |
 //! |---|---|
 //! | a reference to a slice | the position, the offset of the first element, the length |
+//! | a `&str` that is a `String`'s | the same, and 0 |
 //! | a `Vec` | the same, and its `Access` |
 //! | a reference to a large plain value | the position |
 //! | an `Array`, or a large fixed-size array by value | the position, its `Access`, the starts, the extents |
@@ -25,6 +26,8 @@ use crate::{Access, Ty, lies_in_memory, parts_of};
 pub struct Passed {
     /// Inside an enum: whether it is of this variant. If not, its references point to nothing.
     is_present: Option<Value>,
+    /// Whether a `String` has been passed as a `&str`.
+    pub has_string: bool,
     pub borrows: Vec<Borrow>,
     /// The arguments that those describe.
     pub borrowed: Vec<Value>,
@@ -114,6 +117,12 @@ impl Lowerer<'_, '_> {
             _ if lies_in_memory(ty, Access::Owned) => {
                 self.lend_value(ty, place, false, passed)?;
                 passed.words.push(self.builder.index(Access::Shared as usize));
+            }
+            Ty::Text if self.is_string(&place) => {
+                let bytes = self.part(place, 0).and_then(|bytes| self.autoderef(bytes))?;
+                self.lend_slice(&Ty::Scalar(forall_ir::Scalar::U8), bytes, false, passed)?;
+                passed.words.push(self.builder.index(0));
+                passed.has_string = true;
             }
             Ty::Hosted(..) => {
                 let (_, word) = self.hosted(&place)?.ok_or_else(|| self.mismatch())?;

@@ -33,6 +33,20 @@ impl Lowerer<'_, '_> {
             self.pass(ty, Place::Value(arg), access, is_kept, &mut passed)?;
         }
 
+        // The kernel has no place for a text that lies in its own memory.
+        let has_string =
+            passed.has_string || signature.params.iter().any(|ty| ty.any(&Ty::is_string));
+        if has_string
+            && [&signature.result]
+                .into_iter()
+                .chain(passed.changed.iter().map(|each| &each.1))
+                .any(|ty| ty.any(&|ty| *ty == Ty::Text))
+        {
+            return Err(refusal(
+                self,
+                "give a `&str` where it takes a `String`: use its `as_bytes()`",
+            ));
+        }
         let Passed { borrows, borrowed, words, changed, copies, ndarrays, .. } = passed;
         let result =
             if pointee.is_some() { Ty::Scalar(Scalar::U64) } else { signature.result.clone() };

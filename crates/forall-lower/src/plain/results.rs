@@ -66,7 +66,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// Makes a value of the type `ty` from one of its `stand_in`, which the call of this name has just given.
-    pub(super) fn fetch_containers(&mut self, name: &str, ty: &Ty, value: Val) -> Lowered {
+    pub fn fetch_containers(&mut self, name: &str, ty: &Ty, value: Val) -> Lowered {
         let mut copies = Copies::default();
         let value = self.with_room(ty, value, &mut copies);
         let (count, fetch) = (copies.arrays.len(), self.session.library.fetch_returned);

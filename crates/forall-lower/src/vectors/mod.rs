@@ -59,7 +59,7 @@ impl Lowerer<'_, '_> {
             Info::Type(Ty::Vector(element), _) | Info::Nullary(Ty::Vector(element), _) => {
                 self.require_storable(element, true).map(|()| Ty::clone(element))
             }
-            _ => self.refuse("a kernel can make a `Vec` of what is known to be a `Value`, and no other collection"),
+            _ => self.refuse("a kernel can make a `Vec` of what is known to be a `Value`, and no other collection. Generic code may need the bound `T: Value`"),
         }
     }
 

@@ -28,6 +28,7 @@ impl Lowerer<'_, '_> {
     pub fn require_storable(&self, ty: &Ty, is_own: bool) -> Lowered<()> {
         match ty {
             _ if ty.is_plain() => Ok(()),
+            _ if ty.is_collection() && !is_own => self.refuse("only a `Vec` can be an element of what crosses between the host and a kernel, and no other collection"),
             Ty::Ref { target, mutable: false } if is_own && target.is_plain() => Ok(()),
             Ty::Record { .. } | Ty::List(..) | Ty::Vector(_) | Ty::Array { .. } => {
                 ty.children().into_iter().try_for_each(|child| self.require_storable(child, is_own))

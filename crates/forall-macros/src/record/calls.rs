@@ -21,7 +21,7 @@ use crate::signature::is_primitive;
 use crate::source::declares_trait;
 
 /// Free functions that may be built in. The item's own path tells lowering whether they are.
-const FREE_BUILTINS: [&str; 14] = [
+const FREE_BUILTINS: [&str; 16] = [
     "once",
     "repeat",
     "repeat_n",
@@ -36,6 +36,8 @@ const FREE_BUILTINS: [&str; 14] = [
     "max",
     "from_fn",
     "checkpointed",
+    "test_claim",
+    "hash_key",
 ];
 /// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
@@ -248,7 +250,7 @@ impl Recorder {
                 Some(marked_or_type("From", &result, quote!(__forall::operators::only(#signature))))
             }
             Some(0) => Some(quote!((&&#item).nullary())),
-            _ => Some(quote!((&&#result).optional_type())),
+            _ => Some(quote!((&&&#result).optional_type())),
         };
         let detail = detail.map(|detail| self.info(detail));
         // A `let` parts a function's type from its bounds, which give a closure among the arguments
@@ -303,7 +305,7 @@ impl Recorder {
 
     pub(super) fn optional_type(&mut self, expr: &mut Expr) -> usize {
         let slot = self.tie(expr);
-        self.info(quote!((&&#slot).optional_type()))
+        self.info(quote!((&&&#slot).optional_type()))
     }
 
     pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> E {

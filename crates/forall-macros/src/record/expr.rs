@@ -206,7 +206,10 @@ impl Recorder {
         let (fields, path): (Vec<_>, _) = (fields.collect(), literal.path.clone());
         let rest = literal.rest.as_deref_mut().map(|rest| self.child(rest));
         let slot = self.tie(expr);
-        let ty = self.type_info(&slot);
+        let ty = self.info(quote_spanned!(slot.span()=> {
+            __forall::require_value((&&#slot).__literal_type());
+            (&&&#slot).optional_type()
+        }));
         let name = self.name_in_literal(&path, &slot, expr);
         E::Struct { name, ty, fields, rest }
     }

@@ -43,7 +43,7 @@ impl Recorder {
         {
             return self.constant(expr);
         }
-        if (name == "s" || name == "array")
+        if ["s", "array", "azip", "par_azip"].iter().any(|each| name == each)
             && (segments.len() == 1 || segments[0].ident == "ndarray")
         {
             return self.ndarray_macro(expr, &name);
@@ -77,7 +77,7 @@ impl Recorder {
                 return self.expr(expr);
             }
             "vec" | "matches" => return self.expression_macro(expr, name == "vec"),
-            "print" => (Wording { suffix: Some(""), ..Wording::new("", "") }, 0),
+            "print" | "format" => (Wording { suffix: Some(""), ..Wording::new("", "") }, 0),
             "println" => (Wording { suffix: Some("\n"), ..Wording::new("", "") }, 0),
             "panic" => (Wording::new("explicit panic", ""), 0),
             "unreachable" => (Wording::headed("internal error: entered unreachable code"), 0),
@@ -108,6 +108,10 @@ impl Recorder {
             (_, message) => self.panic(wording, message),
         };
         *expr = Expr::Verbatim(copy);
+        if let ("format", E::Print(_, format, shown)) = (name, &tree) {
+            *expr = parse_quote!(({ #expr; ::std::string::String::new() }));
+            return E::Format(*format, shown.clone());
+        }
         if name == full_name {
             return tree;
         }

@@ -1,7 +1,7 @@
 //! Method calls. `forall`'s `methods` and `rivals` say what the probes find.
 
 use forall_tree::{
-    Builtin, Callee, Expr as E, Family, NdarrayMethod, is_number_method, maps_ndarray,
+    Builtin, Callee, Expr as E, Family, ForeignMethod, is_number_method, maps_ndarray,
 };
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -33,11 +33,11 @@ pub fn marked_or_type(kind: &str, result: &Ident, right: TokenStream) -> TokenSt
     let kind = format_ident!("{kind}");
     quote!(__forall::operators::MarkedOr(
         (&&__forall::operands(__forall::operators::#kind, #result, #right)).__marking(),
-        (&&#result).optional_type(),
+        (&&&#result).optional_type(),
     ))
 }
 
-/// Asks whether the receiver's type has a built-in of this name. ndarray's types have families of their own.
+/// Asks whether the receiver's type has a built-in of this name. Some types have families of their own.
 fn builtin_probe(name: &str, Slots { subject, args, result, .. }: &Slots) -> TokenStream {
     let own = Family::of(name, args.len()).map(|family| {
         let family = format_ident!("{}", format!("{family:?}"));
@@ -45,16 +45,16 @@ fn builtin_probe(name: &str, Slots { subject, args, result, .. }: &Slots) -> Tok
             (family == "AsPrimitive").then(|| quote!((__forall::families::Witness.as_(), #result)));
         quote!(__forall::families::#family #facts)
     });
-    let of_ndarray =
-        NdarrayMethod::named(name).map(|method| format_ident!("{}", format!("{method:?}")));
-    if own.is_none() && of_ndarray.is_none() {
+    let foreign =
+        ForeignMethod::named(name).map(|method| format_ident!("{}", format!("{method:?}")));
+    if own.is_none() && foreign.is_none() {
         return quote!(__forall::Nothing);
     }
-    let (own, of_ndarray) = (
+    let (own, foreign) = (
         own.unwrap_or(quote!(())),
-        of_ndarray.map_or(quote!(()), |kind| quote!(__forall::families::ndarray::#kind)),
+        foreign.map_or(quote!(()), |kind| quote!(__forall::families::foreign::#kind)),
     );
-    quote!((&&&&&__forall::families::question(#own, #of_ndarray, #subject)).__builtin())
+    quote!((&&&&&__forall::families::question(#own, #foreign, #subject)).__builtin())
 }
 
 impl Recorder {
@@ -145,6 +145,7 @@ impl Recorder {
             "clone" => quote!((&&&#subject).__clone_impl()),
             "fill" | "resize" => args.last().map(|value| quote!((&&&#value).__clone_impl()))?,
             "unwrap" | "expect" => quote!((&&#subject).error_format()),
+            "or_default" => quote!((&&&&#result.peel()).__default_impl()),
             "unwrap_or_default" => quote!((&&&&#result).__default_impl()),
             "into" => marked_or_type("From", result, quote!(#whole)),
             "sum" => marked_or_type("Sum", result, quote!((&&#subject).__item_type())),
@@ -152,7 +153,7 @@ impl Recorder {
             _ => (CONVERSIONS.contains(&name)
                 || maps_ndarray(name)
                 || Builtin::named(name).is_some_and(Builtin::casts))
-            .then(|| quote!((&&#result).optional_type()))?,
+            .then(|| quote!((&&&#result).optional_type()))?,
         };
         Some(self.info(detail))
     }

@@ -91,6 +91,12 @@ fn self_name(span: Span) -> Ident {
 
 pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> {
     let signature = function.signature;
+    if options.associative && signature.inputs.len() != 2 {
+        return Err(syn::Error::new_spanned(
+            signature,
+            "an `associative` function takes two values of one type, and returns another or updates the first",
+        ));
+    }
     let const_params = function.outer.const_params().chain(signature.generics.const_params());
     let mut recorder = Recorder {
         const_params: const_params.map(|param| (param.ident.clone(), param.ty.clone())).collect(),
@@ -162,6 +168,8 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         column,
         fast_math,
         no_races: options.no_races.is_some(),
+        is_associative: options.associative,
+        updates_first: matches!(param_types(signature).first(), Some(Type::Reference(first)) if first.mutability.is_some()),
         tracks_caller,
         receiver,
         locals,
@@ -245,7 +253,7 @@ impl Recorder {
     }
 
     fn type_info(&mut self, slot: &Ident) -> usize {
-        self.info(quote_spanned!(slot.span()=> { __forall::require_value(#slot); (&&#slot).optional_type() }))
+        self.info(quote_spanned!(slot.span()=> { __forall::require_value(#slot); (&&&#slot).optional_type() }))
     }
 
     /// A variable that user code cannot name.

@@ -151,7 +151,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
         or_panic(Self::from_fn(&Device::cpu(), Domain::new(domain), |_| value))
     }
 
-    /// An array of zeros with the same domain and device. It works in kernels too.
+    /// An array of zeros with the same domain and device. It works in kernels too. Its enums have their first variant, so
+    /// the shadow of an array of enums comes from [`ZerosLike::zeros_like`](crate::ZerosLike::zeros_like).
     ///
     /// # Panics
     /// As [`Array::full`].

@@ -3,6 +3,7 @@
 mod check;
 pub(crate) mod stages;
 mod wrt;
+mod zeros;
 
 use std::any::TypeId;
 use std::fmt;
@@ -14,6 +15,7 @@ use forall_lower::{Kernel, messages};
 
 pub use check::GradientCheck;
 pub use wrt::{MaybeWrt, Wrt, wrt};
+pub use zeros::{Part, ZerosLike};
 
 use crate::call::{Argument, Finish};
 use crate::private::Slot;

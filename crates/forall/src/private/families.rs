@@ -144,19 +144,39 @@ impl<T: num_traits::AsPrimitive<U>, Scope, U: Copy + 'static>
     type Candidate = Builtin<ByValue, false>;
 }
 
-/// Named as the variants of `forall_tree::NdarrayMethod`.
-pub mod ndarray {
+/// Named as the variants of `forall_tree::ForeignMethod`.
+pub mod foreign {
     families!(Own OwnMut OwnValue Deref DerefMut);
 
-    /// The way in which ndarray's types belong to those.
+    /// The way in which types belong to those.
     pub struct Foreign;
+}
+
+mod of_std {
+    use std::collections::hash_map::Entry;
+    use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
+
+    use super::foreign::{Deref, DerefMut, Foreign, Own, OwnMut, OwnValue};
+    use super::{Builtin, ByValue, Member, Mutable, Shared, Unsized, Unsizing};
+
+    members! {
+        Foreign {
+            [T] VecDeque<T>: Own | Deref => Shared, OwnMut | DerefMut => Mutable;
+            [T] BinaryHeap<T>: Own | Deref => Shared, OwnMut => Mutable, OwnValue => ByValue;
+            [K, V] HashMap<K, V>: Own | Deref => Shared, OwnMut | DerefMut => Mutable, OwnValue => ByValue;
+            [K] HashSet<K>: Own | Deref => Shared, OwnMut => Mutable;
+            [K, V] Entry<'_, K, V>: OwnValue => ByValue;
+            [] String: Own => Shared, Deref => Unsizing;
+            [] str: Own | Deref => Unsized;
+        }
+    }
 }
 
 #[cfg(feature = "ndarray")]
 mod of_ndarray {
     use ::ndarray::{ArrayBase, ArrayRef, RawData, Zip};
 
-    use super::ndarray::{Deref, DerefMut, Foreign, Own, OwnMut, OwnValue};
+    use super::foreign::{Deref, DerefMut, Foreign, Own, OwnMut, OwnValue};
     use super::{
         Builtin, ByValue, Member, Mutable, Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
     };
@@ -172,19 +192,21 @@ mod of_ndarray {
     }
 }
 
-pub struct Question<Family, OfNdarray, T: ?Sized>(PhantomData<(Family, OfNdarray, Slot<T>)>);
+pub struct Question<Family, ForeignFamily, T: ?Sized>(
+    PhantomData<(Family, ForeignFamily, Slot<T>)>,
+);
 
-pub fn question<Family, OfNdarray, T: ?Sized>(
+pub fn question<Family, ForeignFamily, T: ?Sized>(
     _: Family,
-    _: OfNdarray,
+    _: ForeignFamily,
     _: Slot<T>,
-) -> Question<Family, OfNdarray, T> {
+) -> Question<Family, ForeignFamily, T> {
     dead()
 }
 
 probe!(Membership::__builtin {
     [F, G, T: Member<Own, F> + ?Sized] &&&&Question<F, G, T> => T::Candidate;
-    [F, G, T: Member<ndarray::Foreign, G> + ?Sized] &&&Question<F, G, T> => T::Candidate;
+    [F, G, T: Member<foreign::Foreign, G> + ?Sized] &&&Question<F, G, T> => T::Candidate;
     [F, G, T: Member<FirstBound, F> + ?Sized] &&Question<F, G, T> => T::Candidate;
     [F, G, T: Member<SecondBound, F> + ?Sized] &Question<F, G, T> => T::Candidate;
     [F, G, T: ?Sized] Question<F, G, T> => Nothing;

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use forall_ir::Constant;
 use forall_lower::{Bounded, Definition, Info, Kernel, Overlay, Shadowing, body_of};
 
-use super::{Signature, Slot, numbers};
+use super::{Signature, Slot, UserType, numbers};
 use crate::Value;
 use crate::value::{Decoder, with_blank};
 
@@ -222,6 +222,37 @@ fn render(values: &[Constant], format: &dyn Fn(&mut Decoder) -> String) -> Strin
     Decoder::with(values, format)
 }
 
+/// What can be told of a type that is not known to be a `Value`: of one that derives it, and of any other.
+pub struct Outline<T>(T);
+pub struct ByIdentity<T: ?Sized>(Slot<T>);
+
+impl<T: UserType> Source for Outline<T> {
+    fn info() -> Info {
+        T::outline()
+    }
+}
+
+impl<T: ?Sized> Source for ByIdentity<T> {
+    fn info() -> Info {
+        match numbers::type_of(typeid::of::<T>()) {
+            Info::None if type_name::<T>().starts_with("alloc::vec::Vec<") => Info::Vector,
+            info => info,
+        }
+    }
+}
+
+probe!(OptionalType::optional_type {
+    [T: Value] &&Slot<T> => Slot<T>;
+    [T: UserType] &Slot<T> => Outline<T>;
+    [T: ?Sized] Slot<T> => ByIdentity<T>;
+});
+
+// A literal needs no more than the names of the fields.
+probe!(LiteralType::__literal_type {
+    [T: UserType] &Slot<T> => Slot<()>;
+    [T] Slot<T> => Slot<T>;
+});
+
 /// A probe that gives an info if the slot's type has the bounds, and else `Info::None`.
 macro_rules! optional_infos {
     ($($probe:ident :: $method:ident for [$($generics:tt)*] $subject:ty => $info:expr $(, else [$($others:tt)*] $other:ty => $fallback:expr)?;)*) => {$(
@@ -252,7 +283,6 @@ macro_rules! optional_infos {
 }
 
 optional_infos! {
-    OptionalType::optional_type for [T: Value] T => Slot::<T>::info(), else [T: ?Sized] T => numbers::type_of(typeid::of::<T>());
     Nullary::nullary for [R: Value, F: Fn() -> R] F => Info::Nullary(R::ty(), || conjure::<F>()().literal()),
         else [R, F: Fn() -> R] F => numbers::nullary::<R, F>(conjure());
     ConstantValue::constant_value for [T: Value, F: Fn() -> T] F => Info::Constant(T::ty(), result_of::<F, T>().literal());

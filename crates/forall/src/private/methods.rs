@@ -5,6 +5,7 @@
 //! or if there is no candidate, a closure makes the very same call in plain Rust.
 
 use std::any::TypeId;
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque, hash_map};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 
@@ -83,7 +84,12 @@ probe!(Holding::__holder {
 });
 
 /// Whatever derives `Value`.
-pub trait UserType {}
+pub trait UserType {
+    /// For generic code that does not know it to be a `Value`.
+    fn outline() -> Info {
+        Info::None
+    }
+}
 
 /// Numbers and `bool`, by name.
 pub trait PrimitiveType {}
@@ -105,6 +111,13 @@ impl<T> LibraryType for Option<T> {}
 impl<T, E> LibraryType for Result<T, E> {}
 impl<T> LibraryType for Range<T> {}
 impl<T> LibraryType for Vec<T> {}
+impl<T> LibraryType for VecDeque<T> {}
+impl<T> LibraryType for BinaryHeap<T> {}
+impl<K> LibraryType for HashSet<K> {}
+impl<K, V> LibraryType for HashMap<K, V> {}
+impl<K, V> LibraryType for hash_map::Entry<'_, K, V> {}
+impl LibraryType for String {}
+impl LibraryType for str {}
 #[cfg(feature = "ndarray")]
 impl<S: ndarray::RawData<Elem = A>, D, A> LibraryType for ndarray::ArrayBase<S, D, A> {}
 #[cfg(feature = "ndarray")]

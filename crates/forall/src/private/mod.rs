@@ -44,18 +44,18 @@ pub use slot::*;
 pub mod std_macros {
     pub use crate::closure;
     pub use std::{
-        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches,
-        panic, print, println, todo, unimplemented, unreachable, vec,
+        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, format,
+        matches, panic, print, println, todo, unimplemented, unreachable, vec,
     };
 }
 
 /// What the copies of ndarray's macros use.
 #[cfg(feature = "ndarray")]
 pub mod ndarray {
-    pub use ::ndarray::{arr1, arr2, arr3};
+    pub use ::ndarray::{Zip, arr1, arr2, arr3};
 
     pub mod macros {
-        pub use ::ndarray::{array, s};
+        pub use ::ndarray::{array, azip, s};
     }
 }
 
@@ -65,7 +65,8 @@ pub mod probes {
     pub use super::families::{Membership as _, OutOfScope as _};
     pub use super::infos::{
         ConstantValue as _, Constructor as _, ErrorFormat as _, HiddenLocal as _, HostCall as _,
-        NamedOther as _, NamedValue as _, Nullary as _, OptionalType as _, VariantTest as _,
+        LiteralType as _, NamedOther as _, NamedValue as _, Nullary as _, OptionalType as _,
+        VariantTest as _,
     };
     pub use super::methods::{Holding as _, NumberTest as _, Origin as _};
     pub use super::operators::{

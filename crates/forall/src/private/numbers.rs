@@ -21,6 +21,8 @@ const fn known<T: Value + 'static>() -> Known {
 macro_rules! numbers {
     ($($number:ty)*) => {
         const KNOWN: &[Known] = &[$(known::<$number>(), known::<Option<$number>>(), known::<Vec<$number>>()),*];
+        #[cfg(feature = "ndarray")]
+        const NDARRAYS: &[fn(TypeId) -> Option<forall_lower::Ty>] = &[$(ndarray_of::<$number>),*];
     };
 }
 
@@ -30,13 +32,32 @@ fn find(id: TypeId) -> Option<&'static Known> {
     KNOWN.iter().find(|known| known.id == id)
 }
 
-/// Of a number, or of an `Option` or a `Vec` of numbers.
+/// If it is an ndarray of `T`s, of up to four axes.
+#[cfg(feature = "ndarray")]
+fn ndarray_of<T: Value + Copy + 'static>(id: TypeId) -> Option<forall_lower::Ty> {
+    use ndarray::{Array1, Array2, Array3, Array4};
+    let ids = [
+        TypeId::of::<Array1<T>>(),
+        TypeId::of::<Array2<T>>(),
+        TypeId::of::<Array3<T>>(),
+        TypeId::of::<Array4<T>>(),
+    ];
+    ids.iter()
+        .position(|&known| known == id)
+        .map(|k| crate::value::ndarray::type_of(T::ty(), k + 1, None, 32 + 16 * (k + 1)))
+}
+
+/// Of a number, or of an `Option`, a `Vec` or an ndarray of numbers.
 pub fn type_of(id: TypeId) -> Info {
+    #[cfg(feature = "ndarray")]
+    if let Some(ty) = NDARRAYS.iter().find_map(|find| find(id)) {
+        return Info::Type(ty, "an ndarray");
+    }
     find(id).map_or(Info::None, |known| (known.info)())
 }
 
 pub fn nullary<R, F: Fn() -> R>(_: F) -> Info {
-    let Info::Type(ty, _) = type_of(typeid::of::<R>()) else {
+    let Some(Info::Type(ty, _)) = find(typeid::of::<R>()).map(|known| (known.info)()) else {
         return Info::None;
     };
     Info::Nullary(ty, || {

@@ -90,6 +90,7 @@ impl<T: ?Sized> LastOfStep for &mut &T {}
 impl<T: ?Sized> LastOfStep for &mut &mut T {}
 impl<T, const N: usize> LastOfStep for &mut [T; N] {}
 impl<T> LastOfStep for &mut Vec<T> {}
+impl LastOfStep for &mut String {}
 
 /// The kinds of reference around a type.
 pub struct Bare;

@@ -26,6 +26,7 @@ pub struct Arguments {
     pub(super) vectors: Vec<LentVector>,
     #[cfg(feature = "ndarray")]
     pub(super) ndarrays: Vec<super::ndarray::LentNdarray>,
+    pub(super) collections: Vec<super::collections::LentCollection>,
     pub(crate) findings: Findings,
     /// The memory of the vectors that have been replaced.
     retired: Vec<Buffer>,
@@ -198,9 +199,12 @@ impl Arguments {
         own[0].clone()
     }
 
-    /// Passes a plain enum that is borrowed mutably as it lies in memory, and says whether it has.
+    /// Passes an enum as it lies in memory, if it `lies_in_memory`, and says whether it has.
     pub fn enum_in_place<T: Value>(&mut self, this: *mut T, access: Access) -> bool {
-        let is_in_place = T::CONTENTS.is_plain && access == Access::Mutable;
+        // Only the second test needs the type, which takes time to build.
+        let is_in_place = T::CONTENTS.is_plain
+            && (access == Access::Mutable
+                || T::CONTENTS.has_list && lies_in_memory(&T::ty(), access));
         if is_in_place {
             self.frame.push_array(this.cast(), &[], &[]);
         }
@@ -299,6 +303,8 @@ impl Arguments {
                 }
             }
         }
+        // SAFETY: the caller's promise.
+        self.collections.iter().for_each(|collection| unsafe { collection.write_back() });
     }
 
     /// # Safety

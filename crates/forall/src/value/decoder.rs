@@ -127,7 +127,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The address of an array that a plain call borrows.
-    fn lent<T>(&self, number: usize) -> *mut T {
+    pub(super) fn lent<T>(&self, number: usize) -> *mut T {
         let Source::Lent(addresses) = self.source else {
             unreachable!("only a plain call borrows arrays");
         };

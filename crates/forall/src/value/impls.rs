@@ -1,5 +1,6 @@
 //! `Value` for std's types and forall's own.
 
+use std::array::TryFromSliceError;
 use std::cmp::{Ordering, Reverse};
 use std::convert::Infallible;
 use std::mem::offset_of;
@@ -122,6 +123,7 @@ unsafe fn pass_each<T: Value>(
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
     const CONTENTS: Contents = Contents {
         scalars: T::CONTENTS.scalars.saturating_mul(N),
+        has_list: true,
         is_reference: false,
         is_view: false,
         ..T::CONTENTS
@@ -377,6 +379,15 @@ unsafe impl Value for &str {
             return "";
         }
         let words = std::array::from_fn(|_| decoder.scalar(Scalar::U64).bits() as u64);
+        if let [number, offset, len @ (1..), 0] = words {
+            // SAFETY: a plain call has been lent the bytes of a `String`.
+            return unsafe {
+                str::from_utf8_unchecked(std::slice::from_raw_parts(
+                    decoder.lent::<u8>(number as usize).add(offset as usize),
+                    len as usize,
+                ))
+            };
+        }
         // SAFETY: a kernel has a text where its plain function does, and that lives as rustc has checked.
         unsafe { texts::with_words(words) }
     }
@@ -386,7 +397,7 @@ unsafe impl Value for &str {
     }
 }
 
-/// The errors of `TryFrom` between integers. They go as an empty text, which keeps them out of memory.
+/// The errors of `TryFrom` between integers, and from a slice. They go as an empty text, which keeps them out of memory.
 macro_rules! conversion_errors {
     ($($error:ty => $value:expr;)*) => {$(
         // SAFETY: it is not plain.
@@ -415,6 +426,7 @@ macro_rules! conversion_errors {
 
 conversion_errors! {
     TryFromIntError => u8::try_from(-1).expect_err("it does not fit");
+    TryFromSliceError => <[u8; 1]>::try_from(&[][..]).expect_err("it is too short");
     Infallible => unreachable!("there is no such value");
 }
 

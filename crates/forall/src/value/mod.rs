@@ -3,13 +3,14 @@
 //! `forall_lower`'s entry function is the other side of the convention.
 
 mod arguments;
+mod collections;
 mod decoder;
 mod enums;
 mod halos;
 pub(crate) mod hosted;
 mod impls;
 #[cfg(feature = "ndarray")]
-mod ndarray;
+pub(crate) mod ndarray;
 mod pools;
 mod referents;
 pub(crate) mod texts;
@@ -23,7 +24,7 @@ pub(crate) use decoder::{blank, with_blank};
 pub use enums::{Repr, address_of, enum_type, within};
 pub use hosted::{HostFunction, Invoke, MarkedFunction, no_function, register_closure};
 pub use pools::Container;
-pub(crate) use referents::{fetch_returned, literal_at, returned};
+pub(crate) use referents::{fetch_returned, keep_text, literal_at, returned};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
@@ -81,6 +82,7 @@ pub struct Contents {
     /// Whether it is nothing but scalars, so that it can be an element.
     pub(crate) is_plain: bool,
     pub(crate) has_enum: bool,
+    pub(crate) has_list: bool,
     /// Of a plain type.
     pub(crate) scalars: usize,
     pub(crate) is_reference: bool,
@@ -93,6 +95,7 @@ impl Contents {
     pub const NOTHING: Self = Self {
         is_plain: true,
         has_enum: false,
+        has_list: false,
         scalars: 0,
         is_reference: false,
         is_view: false,
@@ -107,6 +110,7 @@ impl Contents {
         Self {
             is_plain: self.is_plain && other.is_plain,
             has_enum: self.has_enum || other.has_enum,
+            has_list: self.has_list || other.has_list,
             scalars,
             is_reference: false,
             is_view: false,

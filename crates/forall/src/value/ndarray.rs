@@ -216,8 +216,9 @@ where
     Array::from_shape_simple_fn(dim_of([0; N]), || super::blank(0))
 }
 
-fn type_of<T: Value, const N: usize>(is_mutable: Option<bool>, bytes: usize) -> Ty {
-    let elements = Ty::Array { element: Box::new(T::ty()), rank: N, bytes: 16 * (1 + N) };
+/// For a view, `is_mutable` says what kind.
+pub fn type_of(element: Ty, rank: usize, is_mutable: Option<bool>, bytes: usize) -> Ty {
+    let elements = Ty::Array { element: Box::new(element), rank, bytes: 16 * (1 + rank) };
     let (adt, elements) = match is_mutable {
         Some(mutable) => (&VIEW, Ty::Ref { target: Box::new(elements), mutable }),
         None => (&OWNED, elements),
@@ -225,7 +226,7 @@ fn type_of<T: Value, const N: usize>(is_mutable: Option<bool>, bytes: usize) -> 
     Ty::Record {
         adt: Some(adt),
         bytes,
-        fields: vec![(0, elements), (16 * (1 + N), Ty::Scalar(Scalar::U64))],
+        fields: vec![(0, elements), (16 * (1 + rank), Ty::Scalar(Scalar::U64))],
     }
 }
 
@@ -257,7 +258,7 @@ where
     const CONTENTS: Contents = contents_of::<T>();
 
     fn ty() -> Ty {
-        type_of::<T, N>(None, size_of::<Self>())
+        type_of(T::ty(), N, None, size_of::<Self>())
     }
 
     unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
@@ -372,7 +373,7 @@ where
     const CONTENTS: Contents = Contents { is_view: true, ..contents_of::<T>() };
 
     fn ty() -> Ty {
-        type_of::<T, N>(Some(false), size_of::<Self>())
+        type_of(T::ty(), N, Some(false), size_of::<Self>())
     }
 
     unsafe fn pass(this: *mut Self, _: Access, arguments: &mut Arguments) {
@@ -399,7 +400,7 @@ where
     const CONTENTS: Contents = Contents { is_view: true, ..contents_of::<T>() };
 
     fn ty() -> Ty {
-        type_of::<T, N>(Some(true), size_of::<Self>())
+        type_of(T::ty(), N, Some(true), size_of::<Self>())
     }
 
     unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {

@@ -50,7 +50,6 @@ pub struct Pool {
 }
 
 impl Container {
-    #[cfg(feature = "ndarray")]
     pub(super) fn new<T: Value>(
         offset: usize,
         words: [usize; 2],

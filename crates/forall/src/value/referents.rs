@@ -69,11 +69,15 @@ fn keep_returned<T>(value: T) {
 }
 
 /// Where elements that a plain call has made stay until the kernel has copied them.
-#[cfg(feature = "ndarray")]
 pub fn keep_for_the_kernel<T>(elements: Vec<T>) -> *const T {
     let first = elements.as_ptr();
     keep_returned(elements);
     first
+}
+
+/// As `Library::keep_text`.
+pub fn keep_text(text: String) -> usize {
+    keep_for_the_kernel(text.into_bytes()).expose_provenance()
 }
 
 /// Drops what the kernel has had no use for.

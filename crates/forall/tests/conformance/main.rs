@@ -15,10 +15,12 @@ mod oracle;
 #[macro_use]
 mod minimal;
 
+mod associative;
 mod blocking;
 mod calls;
 mod checked_plans;
 mod closures;
+mod collections;
 mod control;
 mod depth;
 mod enums;
@@ -56,6 +58,7 @@ mod sorting;
 mod statics;
 mod std_traits;
 mod stepping;
+mod strings;
 mod texts;
 mod time_loops;
 mod traits;

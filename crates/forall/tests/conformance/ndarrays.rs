@@ -292,6 +292,53 @@ fn closures_visit_the_elements(device: &Device) {
 }
 
 #[kernel]
+fn pieces(
+    a: &mut Array2<i32>,
+    size: usize,
+) -> (Array1<i32>, Option<Array2<i32>>, Array2<i32>, Array3<i32>) {
+    forall(a.axis_chunks_iter_mut(Axis(1), size))
+        .enumerate()
+        .for_each(|(k, mut chunk)| chunk += k as i32);
+    let (mut even, odd) = a.multi_slice_mut((s![..4;2, ..], s![size..;2, ..]));
+    even.row_mut(0).assign(&odd.row(0));
+    let (top, mut bottom) = a.view_mut().split_at(Axis(0), 2);
+    azip!((index (i, j), x in bottom.slice_mut(s![..2, ..]), &y in &top) *x -= y * (i + j) as i32);
+    a.accumulate_axis_inplace(Axis(1), |&before, own| *own += before);
+    let (sums, row) =
+        (a.exact_chunks((2, size)).into_iter().map(|block| block.sum()).collect(), a.row(1));
+    let joined =
+        ndarray::concatenate(Axis(0), &[a.view(), a.slice(s![1.., ..size.max(5)])]).unwrap();
+    (
+        sums,
+        row.broadcast((2, size + 4)).map(|wide| wide.to_owned()),
+        joined,
+        ndarray::stack(Axis(1), &[a.t(), a.t()]).unwrap(),
+    )
+}
+
+#[kernel]
+fn cosine(
+    a: ArrayView1<i32>,
+    b: ArrayView1<i32>,
+    c: &mut ArrayViewMut1<i32>,
+    d: &mut ArrayViewMut1<i32>,
+) -> i32 {
+    a.dot(&b) + c.dot(d)
+}
+
+fn arrays_come_in_pieces(device: &Device) {
+    for size in [0, 1, 3, 2] {
+        outcome!(device, pieces(&mut a, size), a = table(6, 5));
+    }
+    let (a, mut b) = (table(2, 3), table(2, 3));
+    let (mut c, mut d) = b.multi_slice_mut((s![.., 0], s![.., 1]));
+    assert_eq!(
+        cosine::call(a.row(0), a.row(1), &mut c, &mut d).on(device).run().unwrap(),
+        cosine(a.row(0), a.row(1), &mut c, &mut d)
+    );
+}
+
+#[kernel]
 fn flat_sum(a: &mut Array2<i32>) -> (i32, bool) {
     a.as_slice_mut().unwrap().reverse();
     (a.row(1).as_slice().unwrap().iter().sum(), a.t().as_slice().is_some())
@@ -366,6 +413,7 @@ cases! {
     views_are_taken_in_kernels,
     whole_arrays_compute,
     closures_visit_the_elements,
+    arrays_come_in_pieces,
     the_layout_shows_as_in_plain_rust,
     plain_calls_take_and_return_them,
 }

@@ -117,9 +117,9 @@ fn no_derivative_is_silently_zero() {
         &["`_count`", "no floats"],
     );
     assert_refused(
-        odd_arguments::diff(1, wrt(None, &mut None)).grad().run(),
-        ErrorKind::Unsupported,
-        &["`_maybe`", "enum"],
+        odd_arguments::diff(1, wrt(None, &mut Some(0.0))).grad().run(),
+        ErrorKind::Shape,
+        &["`_maybe`", "variant"],
     );
 }
 

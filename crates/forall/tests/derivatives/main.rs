@@ -16,12 +16,14 @@ macro_rules! cases_without_f64 {
 }
 
 mod arguments;
+mod associative;
 mod checking;
 mod checkpoints;
 mod closures;
 mod code;
 mod collections;
 mod control;
+mod enums;
 mod errors;
 mod expressions;
 mod limits;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use forall_ir::{ArrayType, Constant, Parameter, Scalar, Type};
+use forall_lower::Ty;
 use forall_runtime::{ArrayWords, Buffer, Frame, Tape, push_scalar, take_scalar};
 
 use crate::program::Program;
@@ -42,6 +43,7 @@ impl Clone for Bytes {
 #[derive(Clone, Copy)]
 pub struct Spot {
     pub scalar: Scalar,
+    field: usize,
     offset: usize,
 }
 
@@ -114,14 +116,16 @@ impl Datum {
                 return value
                     .scalar()
                     .is_float()
-                    .then(|| Spot { scalar: value.scalar(), offset: 0 })
+                    .then(|| Spot { scalar: value.scalar(), field: 0, offset: 0 })
                     .into_iter()
                     .collect();
             }
             Self::Array { ty, bytes, .. } => (ty, bytes.len),
         };
         let mut spots = Vec::new();
-        for field in ty.fields.iter().filter(|field| field.scalar.is_float() && len > 0) {
+        for (number, field) in
+            ty.fields.iter().enumerate().filter(|(_, field)| field.scalar.is_float() && len > 0)
+        {
             let elements: Vec<usize> = (0..len).step_by(ty.element_bytes).collect();
             let offsets = field.inner.iter().fold(elements, |outer, axis| {
                 outer
@@ -129,11 +133,11 @@ impl Datum {
                     .flat_map(|base| (0..axis.len).map(move |k| base + k * axis.stride))
                     .collect()
             });
-            spots.extend(
-                offsets
-                    .into_iter()
-                    .map(|offset| Spot { scalar: field.scalar, offset: offset + field.offset }),
-            );
+            spots.extend(offsets.into_iter().map(|offset| Spot {
+                scalar: field.scalar,
+                field: number,
+                offset: offset + field.offset,
+            }));
         }
         spots
     }
@@ -143,9 +147,10 @@ impl Datum {
         let Self::Array { ty, .. } = self else {
             unreachable!("a scalar has no fields");
         };
-        let field = &ty.fields[field];
+        let (number, field) = (field, &ty.fields[field]);
         Spot {
             scalar: field.scalar,
+            field: number,
             offset: field.offset
                 + field
                     .inner
@@ -161,18 +166,30 @@ impl Datum {
         bytes.buffer.data().wrapping_add(spot.offset)
     }
 
+    /// Whether a float of an array of these elements belongs to the variants of its enums.
+    pub fn has(&self, element: &Ty, spot: Spot) -> bool {
+        let start = spot.offset - spot.offset % element.bytes();
+        element.has_scalar(spot.field, spot.offset - start, &|offset, scalar| {
+            self.read(Spot { scalar, offset: start + offset, ..spot })
+        })
+    }
+
     pub fn get(&self, spot: Spot) -> f64 {
+        self.read(spot).as_f64()
+    }
+
+    fn read(&self, spot: Spot) -> Constant {
         let bytes = match self {
-            Self::Scalar(value) => return value.as_f64(),
+            Self::Scalar(value) => return *value,
             Self::Array { bytes, .. } => bytes,
         };
         let mut bits = [0; 16];
-        // SAFETY: it is a float inside the buffer.
+        // SAFETY: it is a float or a tag inside the buffer.
         unsafe {
             Self::address(bytes, spot)
                 .copy_to_nonoverlapping(bits.as_mut_ptr(), spot.scalar.bytes())
         };
-        Constant::from_bits(spot.scalar, u128::from_le_bytes(bits)).as_f64()
+        Constant::from_bits(spot.scalar, u128::from_le_bytes(bits))
     }
 
     pub fn set(&mut self, spot: Spot, value: f64) {

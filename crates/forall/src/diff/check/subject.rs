@@ -75,6 +75,11 @@ impl Subject {
                 Input { own: (wrt.param, spot), shadow, is_output: wrt.access == Access::Mutable }
             }));
         }
+        for (shadow, element) in &entry.enum_shadows {
+            inputs.retain(|&Input { shadow: (param, spot), .. }| {
+                param != shadow.param || arguments[param].has(element, spot)
+            });
+        }
         let floats =
             |(k, seed): (usize, &Datum)| seed.floats().into_iter().map(move |spot| (k, spot));
         let result_floats: Vec<(usize, Spot)> = seeds.iter().enumerate().flat_map(floats).collect();
