@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
-use syn::{FnArg, Generics, Ident, ItemFn, Lifetime, Pat, TypeParamBound, parse_quote};
+use syn::{FnArg, GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, TypeParamBound, parse_quote};
 
 use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
 use crate::functions::FunctionType;
@@ -46,14 +46,16 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
     let launchers = (!is_anonymous(&result_type(signature))).then(|| launchers(function));
     let (mapping, registration) = (mapping(function), registration(function));
     let summary = format!("Runs the kernel `{name}` on a device.");
-    let quiet = quiet();
+    let (quiet, (traps, unused)) = (quiet(), traps(&signature.generics));
+    let trap_bounds = &traps.where_clause;
     Ok(quote! {
         #[doc = #summary]
         #[allow(non_camel_case_types, dead_code)]
         #[derive(Debug)]
-        #visibility enum #name {
+        #visibility enum #name #traps #trap_bounds {
             #[doc(hidden)]
             __Kernel,
+            #unused
         }
 
         #quiet
@@ -67,6 +69,27 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
 
         #registration
     })
+}
+
+/// Parameters for the companion, whose bounds say what is wrong with `f::<T>::run`, and a variant that uses them.
+fn traps(generics: &Generics) -> (Generics, Option<TokenStream>) {
+    let (mut traps, mut types) = (Generics::default(), Vec::new());
+    for param in &generics.params {
+        let (param, ty) = match param {
+            GenericParam::Lifetime(_) => continue,
+            GenericParam::Const(syn::ConstParam { ident, ty, .. }) if quote!(#ty).to_string() == "usize" => {
+                (parse_quote!(const #ident: usize = { usize::MAX }), quote!([(); #ident]))
+            }
+            GenericParam::Const(syn::ConstParam { ident, .. }) | GenericParam::Type(syn::TypeParam { ident, .. }) => {
+                (parse_quote!(#ident = ::forall::__private::Omitted), quote!(#ident))
+            }
+        };
+        traps.params.push(param);
+        traps.make_where_clause().predicates.push(parse_quote!(#ty: ::forall::__private::NoArgument));
+        types.push(ty);
+    }
+    let unused = (!types.is_empty()).then(|| quote!(#[doc(hidden)] __Unused(::core::marker::PhantomData<(#(#types,)*)>)));
+    (traps, unused)
 }
 
 /// A function rather than a trait's `impl`, which could not name a result more private than the kernel.

@@ -78,7 +78,9 @@ pub enum Target {
 /// unless it mentions a lifetime, so this trait has one, and no supertrait without.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot cross between the host and a kernel",
-    note = "arguments and results are numbers, `bool`, `Array`, `Domain`, slices, `Vec`s, tuples and arrays of those, and types with `#[derive(Value)]`"
+    note = "for a struct or an enum of yours, add `#[derive(Value)]`. In generic code, add the bound `T: Value`",
+    note = "another crate's type cannot derive it: copy its numbers into a type of yours, or pass it in an `Arc` for plain calls to use",
+    note = "`ndarray` and `num-complex` need the features `ndarray` and `complex`"
 )]
 pub trait Argument<'call>: Sized {
     #[doc(hidden)]

@@ -6,12 +6,12 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    AngleBracketedGenericArguments, Expr, ExprLit, ExprPath, GenericArgument, Ident, Lit,
+    AngleBracketedGenericArguments, Expr, ExprLit, ExprPath, GenericArgument, Generics, Ident, Lit,
     PathArguments, Type, parse_quote,
 };
 
 use super::expr::bare;
-use super::helpers::generic_fallback;
+use super::helpers::{generic_fallback, unmarked};
 use super::methods::marked_or_type;
 use super::patterns::{is_constant, last_name};
 use super::{Recorder, located};
@@ -100,7 +100,7 @@ fn is_associated(path: &ExprPath) -> bool {
 impl Recorder {
     /// The generic parameters of a stand-in for a function that is called with these arguments.
     /// rustc knows whether a name is a type's or a constant's, and here that is told by its form.
-    fn params_for(&self, generics: &AngleBracketedGenericArguments) -> TokenStream {
+    fn params_for(&self, generics: &AngleBracketedGenericArguments) -> Generics {
         let params = generics.args.iter().enumerate().filter_map(|(number, argument)| {
             let constant = match argument {
                 GenericArgument::Lifetime(_) => return None,
@@ -127,7 +127,12 @@ impl Recorder {
                     .map_or(quote!(#name: ?::core::marker::Sized), |ty| quote!(const #name: #ty)),
             )
         });
-        quote!(<#(#params),*>)
+        let mut stand_in: Generics = parse_quote!(<#(#params),*>);
+        // Nothing else would infer a `_`.
+        let open = generics.args.iter().enumerate().filter(|(_, argument)| matches!(argument, GenericArgument::Type(Type::Infer(_))));
+        let open = open.map(|(number, _)| format_ident!("P{number}"));
+        stand_in.where_clause = Some(parse_quote!(where #((): ::forall::__private::Unused<#open>),*));
+        stand_in
     }
 
     /// Calls `sibling` on a `&mut` of the type of the slot `subject`, or else a fallback.
@@ -173,12 +178,10 @@ impl Recorder {
         if !is_associated(path) {
             // The name may be a module's too, so the companion is known by its variant.
             let stand_in = match generics.as_ref().map(|generics| self.params_for(generics)) {
-                Some(params) => quote! {
-                    enum __callee { __Kernel }
-                    impl __callee {
-                        fn __kernel #params(self, _: impl ::core::marker::Sized, _: impl ::core::marker::Sized) -> __forall::Unmarked { __forall::Unmarked }
-                    }
-                },
+                Some(params) => {
+                    let method = unmarked(&format_ident!("__kernel"), &params, quote!(self), 2);
+                    quote!(enum __callee { __Kernel } impl __callee { #method })
+                }
                 None => quote!(
                     use ::forall::__private::NoCompanion as __callee;
                 ),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::Ident;
+use syn::{Generics, Ident};
 
 #[derive(Default)]
 pub struct Helpers {
@@ -19,14 +19,15 @@ fn anything(count: usize) -> TokenStream {
     quote!(#(#params),*)
 }
 
-fn unmarked(head: TokenStream, receiver: TokenStream, count: usize) -> TokenStream {
-    let params = anything(count);
-    quote!(fn #head(#receiver, #params) -> ::forall::__private::Unmarked { ::forall::__private::Unmarked })
+/// A method that stands in for a sibling or a companion's.
+pub fn unmarked(name: &Ident, generics: &Generics, receiver: TokenStream, count: usize) -> TokenStream {
+    let (params, bounds) = (anything(count), &generics.where_clause);
+    quote!(fn #name #generics(#receiver, #params) -> ::forall::__private::Unmarked #bounds { ::forall::__private::Unmarked })
 }
 
 /// The fallback of a sibling that is called with generic arguments, which comes just before the shared one.
-pub fn generic_fallback(name: &Ident, generics: &TokenStream, params: usize) -> TokenStream {
-    let method = unmarked(quote!(#name #generics), quote!(&self), params);
+pub fn generic_fallback(name: &Ident, generics: &Generics, params: usize) -> TokenStream {
+    let method = unmarked(name, generics, quote!(&self), params);
     quote! {
         trait __GenericFallback { #method }
         impl<T: ?::core::marker::Sized> __GenericFallback for &mut T {}
@@ -53,7 +54,7 @@ impl Helpers {
         let siblings = self
             .siblings
             .values()
-            .map(|(name, count)| unmarked(quote!(#name), quote!(&mut self), *count));
+            .map(|(name, count)| unmarked(name, &Generics::default(), quote!(&mut self), *count));
         let fallback = (!self.siblings.is_empty()).then(|| {
             quote! {
                 trait __Fallback { #(#siblings)* }

@@ -37,6 +37,16 @@ pub fn marked_or_type(kind: &str, result: &Ident, right: TokenStream) -> TokenSt
     ))
 }
 
+/// Whether it is a closure, or has one directly inside.
+fn holds_closure(expr: &mut Expr) -> bool {
+    match bare(expr) {
+        Expr::Reference(reference) => holds_closure(&mut reference.expr),
+        Expr::Tuple(tuple) => tuple.elems.iter_mut().any(holds_closure),
+        Expr::Call(call) if matches!(&*call.func, Expr::Path(path) if path.path.is_ident("Some")) => call.args.iter_mut().any(holds_closure),
+        other => matches!(other, Expr::Closure(_)),
+    }
+}
+
 /// Asks whether the receiver's type has a built-in of this name. Some types have families of their own.
 fn builtin_probe(name: &str, Slots { subject, args, result, .. }: &Slots) -> TokenStream {
     let own = Family::of(name, args.len()).map(|family| {
@@ -62,10 +72,10 @@ impl Recorder {
         let Expr::MethodCall(call) = expr else {
             unreachable!("not a method call");
         };
-        let has_closure = call.args.iter_mut().any(|arg| matches!(bare(arg), Expr::Closure(_)));
+        let has_closure = call.args.iter_mut().any(holds_closure);
         // A closure's parameters take their types from what is expected of it.
         let tie = |arg: &mut Expr| {
-            if matches!(bare(arg), Expr::Closure(_)) {
+            if holds_closure(arg) {
                 self.tie_expecting(arg)
             } else {
                 self.tie(arg)

@@ -20,8 +20,8 @@ pub fn wrt<P, S: ?Sized>(primal: P, shadow: &mut S) -> Wrt<P, &mut S> {
 /// What a parameter of type `P` takes in `f::diff`. A generic parameter gets none of Rust's
 /// coercions, so the usual ones are spelled out.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is no argument of type `{P}`, nor one with its shadow",
-    note = "write `wrt(argument, &mut shadow)`, where the shadow has the argument's type without its `&`"
+    message = "this parameter takes a `{P}`, or one with its shadow, but not a `{Self}`",
+    note = "write `wrt(argument, &mut shadow)`, where the shadow has the argument's type without its `&`, and that is a `Value`"
 )]
 pub trait MaybeWrt<'a, P> {
     #[doc(hidden)]
@@ -37,7 +37,7 @@ pub trait Coerce<P> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<'a, P: Argument<'a>> MaybeWrt<'a, P> for P {
+impl<P> MaybeWrt<'_, P> for P {
     type Shadow = ();
 
     fn split(self) -> (P, Option<()>) {

@@ -22,6 +22,28 @@ impl NoCompanion {
     }
 }
 
+/// Its one `impl` settles a generic argument of a stand-in.
+pub trait Unused<T: ?Sized> {}
+
+impl Unused<()> for () {}
+
+/// The bound on the parameters of a generic kernel's companion, which are there only to catch `f::<T>::run`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's generic arguments go after `run`, `call` or `diff`",
+    label = "not here",
+    note = "write `f::run::<T>(…)`"
+)]
+pub trait NoArgument {}
+
+#[derive(Debug)]
+pub enum Omitted {}
+
+#[diagnostic::do_not_recommend]
+impl NoArgument for Omitted {}
+
+#[diagnostic::do_not_recommend]
+impl NoArgument for [(); usize::MAX] {}
+
 /// What stands in for the macro of a trait that has none, since it is not marked.
 #[doc(hidden)]
 #[macro_export]
@@ -75,7 +97,8 @@ impl<F: Fn() -> Definition> Target for F {
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot make this call: it is not marked `#[kernel]`, and it takes or returns something that is no `Value`",
     label = "this one",
-    note = "put `#[kernel]` on the function or on its `impl` block, or `#[derive(Value)]` on the type",
+    note = "for a function of yours, put `#[kernel]` on it or on its `impl` block. For a type of yours, add `#[derive(Value)]`",
+    note = "for another crate's, move the call into an unmarked function of yours that takes and returns numbers, slices or `Vec`s",
     note = "generic code needs the bound `T: Value`; closures and iterators are no values",
     note = "a name that starts with a small letter is taken for a function's, and a constant's needs a capital"
 )]

@@ -28,16 +28,19 @@ pub(crate) use referents::{fetch_returned, keep_text, literal_at, returned};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
-/// These are: numbers, `bool`, `&str`, [`Array`](crate::Array), [`Domain`](crate::Domain), `Range`
-/// and `Ordering`; tuples, fixed-size arrays, `Vec`s, `Option`s and `Result`s of values; references to values
-/// and to slices; and structs and enums of values, with `#[derive(Value)]`.
+/// These are: numbers, `bool`, `&str`, `String`, [`Array`](crate::Array), [`Domain`](crate::Domain), `Range`
+/// and `Ordering`; tuples, fixed-size arrays, `Vec`s, `VecDeque`s, heaps, hash tables, `Option`s and `Result`s of values;
+/// references to values and to slices; ndarray's arrays and views; an `Arc` of anything, for plain calls; and structs and enums of values, with `#[derive(Value)]`.
 ///
 /// # Safety
 /// Derive it, and do not implement it: its items are hidden, and may change. They tell devices how to read and
 /// write the type's memory.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot use a value of type `{Self}`",
-    note = "for a struct or an enum, add `#[derive(Value)]`"
+    note = "for a struct or an enum of yours, add `#[derive(Value)]`. In generic code, add the bound `T: Value`",
+    note = "for a closure in a field, write its `Fn` bound on the struct",
+    note = "another crate's type cannot derive it: copy its numbers into a type of yours, or pass it in an `Arc` for plain calls to use",
+    note = "`ndarray` and `num-complex` need the features `ndarray` and `complex`"
 )]
 pub unsafe trait Value: Sized {
     #[doc(hidden)]

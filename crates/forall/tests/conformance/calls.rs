@@ -384,7 +384,35 @@ fn what_is_proved_reaches_every_device(device: &Device) {
     agree!(device, unrivalled(&mut out, &[4.5, -2.0], &[3, -7]), out = [0.0_f32; 2]);
 }
 
+#[derive(Value)]
+struct Offset(i32);
+
+#[kernel]
+impl Offset {
+    fn under(&self, f: &impl Fn(&Self) -> i32) -> i32 {
+        f(self)
+    }
+}
+
+#[derive(Value)]
+struct Rows<'a> {
+    first: &'a mut [i32],
+}
+
+#[kernel]
+fn inferred(rows: &mut Rows, by: Offset) {
+    let squares = std::array::from_fn::<_, 3, _>(|k| rows.first[k] * rows.first[k]);
+    rows.first[0] = squares[2].abs() + by.under(&|offset| offset.0);
+}
+
+fn types_and_lifetimes_are_inferred_as_in_plain_rust(device: &Device) {
+    let mut rows = Rows { first: &mut [1, 2, 3] };
+    inferred::call(&mut rows, Offset(4)).on(device).run().unwrap();
+    assert_eq!(rows.first, [13, 2, 3]);
+}
+
 cases! {
+    types_and_lifetimes_are_inferred_as_in_plain_rust,
     a_bound_names_the_method, a_trait_may_come_before_a_built_in,
     an_unmarked_method_may_come_before_a_marked_one, a_number_without_a_type_is_not_guessed_at,
     what_is_proved_reaches_every_device,

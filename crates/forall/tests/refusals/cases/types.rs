@@ -2,7 +2,7 @@ use forall::prelude::*;
 
 #[derive(Value)]
 struct Named {
-    name: String,
+    name: std::path::PathBuf,
 }
 
 #[derive(Value)]
@@ -32,11 +32,6 @@ impl Scheme for Plain {
 #[kernel]
 fn converts_an_error(x: Result<u8, u8>) -> Result<u8, u32> {
     Ok(x? + 1)
-}
-
-#[kernel(host)]
-fn changes_its_argument(x: &mut f32) {
-    *x = 0.0;
 }
 
 #[overlay(converts_an_error, on = "abacus")]
