@@ -278,6 +278,8 @@ pub struct Function {
     pub body: Region,
     /// Whether reductions and accumulations are still a read, some steps and a write.
     pub has_implicit_updates: bool,
+    /// Whether `guard_races` has nothing left to do. No pass keeps this.
+    pub has_guards: bool,
 }
 
 impl Function {

@@ -90,22 +90,22 @@ impl Lowerer<'_, '_> {
             }
             Val::Group(Kind::Struct(adt) | Kind::Enum(adt), _) if adt.impls.clones_by_copy => value,
             Val::Array(handle) => Val::Array(self.duplicate(&handle)?),
-            Val::Group(Kind::Enum(_), _)
-                if value.any(&|part| matches!(part, Val::Array(_) | Val::Slice(_))) =>
-            {
-                return self.refuse("a kernel cannot clone an enum that holds an `Array` or a `Vec`: `match` on it, and clone that");
-            }
             Val::Iterator(items) if self.remainder(&items.0).has_state() => {
                 return self.refuse("a kernel cannot clone this iterator: make it again");
             }
             Val::Iterator(items) => Val::Iterator(Opaque(self.remainder(&items.0))),
             Val::Slice(vector) => self.cloned_vector(&vector)?,
-            Val::Group(kind @ Kind::Enum(_), mut parts) if calls_marked => {
+            Val::Group(kind @ Kind::Enum(_), mut parts)
+                if calls_marked || parts.iter().any(has_containers) =>
+            {
                 let variant = self.as_scalar(parts[0].clone())?;
                 for (number, payload) in (0..).zip(&mut parts[1..]) {
                     let is_this = self.builder.compare_with(CompareOp::Eq, variant, number);
-                    *payload = self.choose(is_this, |this, is_this| {
-                        if is_this { this.cloned(payload.clone()) } else { Ok(payload.clone()) }
+                    *payload = self.choose(is_this, |this, is_this| match is_this {
+                        true => this.cloned(payload.clone()),
+                        // Even an unused payload must not share a container, since a later write may reuse its room.
+                        false if has_containers(payload) => Ok(Val::Absent),
+                        false => Ok(payload.clone()),
                     })?;
                 }
                 Val::Group(kind, parts)
@@ -202,4 +202,8 @@ fn hides_marked_default(ty: &Ty) -> bool {
     };
     let is_marked = ty.adt().is_some_and(|adt| adt.marked(Trait::Default).is_some());
     !is_marked && ty.insight(Trait::Default) == Insight::Marked && ty.any(&is_hard)
+}
+
+fn has_containers(value: &Val) -> bool {
+    value.any(&|part| matches!(part, Val::Array(_) | Val::Slice(_)))
 }

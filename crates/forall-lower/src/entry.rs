@@ -317,7 +317,9 @@ pub fn lies_in_memory(ty: &Ty, access: Access) -> bool {
         Ty::List(..) => ty.is_plain() && (access != Access::Owned || !ty.is_small()),
         // The fixed-size arrays in a borrowed enum must lie as those in its shadow do.
         Ty::Enum(each) if access == Access::Shared => {
-            each.tag.is_some() && ty.any(&|part| matches!(part, Ty::List(..)) && part.has_floats())
+            each.tag.is_some()
+                && ty.is_plain()
+                && ty.any(&|part| matches!(part, Ty::List(..)) && part.has_floats())
         }
         Ty::Enum(_) => ty.is_plain() && access == Access::Mutable,
         _ => false,

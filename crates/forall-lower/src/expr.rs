@@ -4,6 +4,7 @@ use forall_ir::{Constant, Op, Scalar, Value};
 
 use crate::builtins::library_function;
 use crate::lowerer::{Lowered, Lowerer, Stop};
+use crate::strings::CHAR;
 use crate::val::{Kind, Place, Val};
 use crate::{Hosted, Info, Ty, text};
 use forall_tree::{Expr, InfoId, LocalId};
@@ -64,7 +65,7 @@ impl Lowerer<'_, '_> {
             Expr::Compare(op, a, b, overload) => {
                 self.compare_expr(*op, a, b, *overload).map(Val::Scalar)
             }
-            Expr::Cast(a, ty) => self.cast(a, *ty).map(Val::Scalar),
+            Expr::Cast(a, ty) => self.cast(a, *ty),
 
             Expr::Block(statements, value) => {
                 self.statements(statements)?;
@@ -292,14 +293,23 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn cast(&mut self, a: &'static Expr, ty: InfoId) -> Lowered<Value> {
+    fn cast(&mut self, a: &'static Expr, ty: InfoId) -> Lowered {
         let a = self.expr(a)?;
-        let to = self.scalar_type(self.info(ty))?;
-        Ok(match a {
+        let makes_char = matches!(self.info(ty), Info::Type(ty, _) if ty.is_char());
+        let to = if makes_char { Scalar::U32 } else { self.scalar_type(self.info(ty))? };
+        let number = match a {
             Val::Group(Kind::Enum(adt), parts) => self
                 .as_scalar(parts[0].clone())
                 .map(|variant| self.discriminant(adt, variant, to))?,
+            Val::Group(Kind::Struct(adt), code) if *adt == CHAR => {
+                self.as_scalar(code[0].clone()).map(|code| self.builder.cast(code, to))?
+            }
             a => self.as_scalar(a).map(|a| self.builder.cast(a, to))?,
+        };
+        Ok(if makes_char {
+            Val::scalars(Kind::Struct(&CHAR), [number])
+        } else {
+            Val::Scalar(number)
         })
     }
 

@@ -165,7 +165,7 @@ impl Lowerer<'_, '_> {
     fn store_enum(&mut self, memory: &Memory, each: &EnumTy, parts: Vec<Val>) -> Lowered<()> {
         if self.is_parallel() && each.can_tear() {
             return self.refuse(format!(
-                "a `forall` cannot write this `{}` to an array: a number in one variant overlaps a `bool` or an enum in another, \
+                "a `forall` cannot write this `{}` to an array: a number in one variant overlaps a `bool`, a `char` or an enum in another, \
                  so a race could leave an invalid value",
                 each.adt.name
             ));

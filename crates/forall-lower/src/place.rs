@@ -293,6 +293,8 @@ impl Lowerer<'_, '_> {
                 }
                 Ty::Enum(each) => Some((Kind::Enum(each.adt), 1 + each.variants.len())),
                 Ty::List(_, len) => Some((Kind::List, *len)),
+                Ty::Text => Some((Kind::Text, crate::text::WORDS)),
+                Ty::Range(_) => Some((Kind::Range { inclusive: false }, 2)),
                 _ => None,
             },
             Place::Choice(_, places) => self
@@ -323,6 +325,9 @@ impl Lowerer<'_, '_> {
             }
             Place::Memory(memory) if matches!(*memory.ty, Ty::Record { .. }) => {
                 Place::Memory(memory.child(number))
+            }
+            Place::Memory(memory) if matches!(*memory.ty, Ty::Text | Ty::Range(_)) => {
+                Place::Memory(memory.shallow().child(number))
             }
             list => {
                 let index = self.builder.index(number);

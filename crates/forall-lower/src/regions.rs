@@ -18,7 +18,13 @@ impl Lowerer<'_, '_> {
         params.sort();
         params.dedup();
         body.params = params.into();
-        Function { loc: self.builder.loc.clone(), values, body, has_implicit_updates: true }
+        Function {
+            loc: self.builder.loc.clone(),
+            values,
+            body,
+            has_implicit_updates: true,
+            has_guards: false,
+        }
     }
 
     /// Lets `build` copy parts of `function`, whose parameters stand for themselves, into the open region.

@@ -1,8 +1,8 @@
-//! `String`, which is a struct of a vector of bytes.
+//! `String`, which is a struct of a vector of bytes, and `char`, which is one of its code.
 //!
 //! A `&String` that Rust has coerced stays one here, so a `&str` is either that or a [text](crate::text).
 
-use forall_ir::{Constant, Op, PlainFunction, Scalar, Shared, Type, Value};
+use forall_ir::{BinaryOp, CompareOp, Constant, Op, PlainFunction, Scalar, Shared, Type, Value};
 use forall_tree::{Expr, InfoId};
 
 use crate::lowerer::{Lowered, Lowerer};
@@ -16,7 +16,17 @@ pub static STRING: Adt = Adt {
     variants: &[Variant { name: "", discriminant: 0, fields: &[""] }],
 };
 
+pub static CHAR: Adt = Adt { name: "char", impls: Impls::STD, ..STRING };
+
 impl Ty {
+    pub fn char() -> Self {
+        Self::record(Some(&CHAR), vec![Self::Scalar(Scalar::U32)])
+    }
+
+    pub fn is_char(&self) -> bool {
+        self.adt() == Some(&CHAR)
+    }
+
     pub fn string() -> Self {
         let bytes = Self::Vector(Box::new(Self::Scalar(Scalar::U8)));
         Self::Record { adt: Some(&STRING), bytes: size_of::<String>(), fields: vec![(0, bytes)] }
@@ -30,6 +40,17 @@ impl Ty {
 impl Lowerer<'_, '_> {
     pub fn is_string(&self, place: &Place) -> bool {
         matches!(self.aggregate(place), Some((Kind::Struct(adt), _)) if *adt == STRING)
+    }
+
+    /// `char::from_u32`
+    pub fn checked_char(&mut self, code: Value) -> Val {
+        let from_surrogates = self.builder.binary_with(BinaryOp::Sub, code, 0xD800);
+        let is_surrogate = self.builder.compare_with(CompareOp::Le, from_surrogates, 0x7FF);
+        let is_no_surrogate = self.builder.not(is_surrogate);
+        let is_in_range =
+            self.builder.compare_with(CompareOp::Le, code, u32::from(char::MAX).into());
+        let is_valid = self.builder.and(is_no_surrogate, is_in_range);
+        self.some_if(is_valid, Val::scalars(Kind::Struct(&CHAR), [code]))
     }
 
     /// A new `String` with the bytes of a text. Only the host has those, unless the text is a literal.
@@ -133,10 +154,10 @@ impl Lowerer<'_, '_> {
                 return Ok(Some(Val::Scalar(if name == "len" {
                     len
                 } else {
-                    self.builder.compare_with(forall_ir::CompareOp::Eq, len, 0)
+                    self.builder.compare_with(CompareOp::Eq, len, 0)
                 })));
             }
-            (Some((Kind::Text, _)), "as_bytes" | "bytes") => {
+            (Some((Kind::Text, _)), "as_bytes" | "bytes" | "chars" | "char_indices") => {
                 Place::Value(self.read(&place).and_then(|text| self.lasting_string_of(text))?)
             }
             _ => return Ok(None),
@@ -148,6 +169,7 @@ impl Lowerer<'_, '_> {
             "bytes" => self
                 .iterator(Val::reference(bytes, false))
                 .map(|bytes| Some(crate::iterators::Iter::Copied(bytes, false).into_val())),
+            "chars" | "char_indices" => self.library_method("str", name, &bytes, &[]),
             "len" | "is_empty" => self.apply(
                 forall_tree::Builtin::named(name).expect("it is a built-in"),
                 bytes,

@@ -2,7 +2,7 @@
 
 use forall_ir::{ArrayType, Field, InnerAxis, Scalar};
 
-use crate::Impls;
+use crate::{Impls, text};
 
 /// A fixed-size array of at most this many scalars is held, and passed by value, scalar by scalar.
 pub const SMALL_AGGREGATE: usize = 32;
@@ -146,7 +146,7 @@ impl Ty {
     }
 
     /// Its variants do not overlap, which vector code needs of a local.
-    pub(crate) fn enumeration(adt: &'static Adt, payloads: Vec<Vec<Self>>) -> Self {
+    pub fn enumeration(adt: &'static Adt, payloads: Vec<Vec<Self>>) -> Self {
         let alignment = payloads.iter().flatten().map(Self::alignment).fold(4, usize::max);
         let mut end = 4;
         let variant = |payload: Vec<Self>| {
@@ -167,6 +167,40 @@ impl Ty {
             variants,
             tag: Some(tag),
         }))
+    }
+
+    /// A tuple or a struct of Rust's, with its size and the offsets of its fields. It is laid out anew if it `is_spread`.
+    pub fn of_fields(adt: Option<&'static Adt>, bytes: usize, fields: Vec<(usize, Self)>) -> Self {
+        let record = Self::Record { adt, bytes, fields };
+        if record.is_spread() {
+            Self::record(adt, record.children().into_iter().cloned().collect())
+        } else {
+            record
+        }
+    }
+
+    /// Whether it can be an element, but not in Rust's layout: a text needs more room, and an enum's containers their own.
+    pub fn is_spread(&self) -> bool {
+        self.has_size()
+            && self.any_inline(&|ty| {
+                matches!(ty, Self::Text | Self::Range(_))
+                    || matches!(ty, Self::Enum(_)) && !ty.is_plain()
+            })
+    }
+
+    /// Whether it has `bytes` and `fields`.
+    pub fn has_size(&self) -> bool {
+        !self.any_inline(&|ty| {
+            matches!(ty, Self::Domain(_) | Self::Hosted(..))
+                || matches!(ty, Self::Ref { target, .. } if !target.is_plain())
+        })
+    }
+
+    /// As `any`, but for the contents of containers.
+    fn any_inline(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self)
+            || !matches!(self, Self::Vector(_) | Self::Array { .. })
+                && self.children().into_iter().any(|child| child.any_inline(test))
     }
 
     /// The types directly inside this one.
@@ -262,7 +296,7 @@ impl Ty {
     pub fn pools(&self) -> Vec<&Self> {
         match self {
             Self::Vector(element) | Self::Array { element, .. } => vec![element],
-            Self::Record { .. } | Self::List(..) => {
+            Self::Record { .. } | Self::Enum(_) | Self::List(..) => {
                 self.children().into_iter().flat_map(Self::pools).collect()
             }
             _ => Vec::new(),
@@ -279,6 +313,15 @@ impl Ty {
             Self::Vector(_) => descriptor(3, size_of::<Vec<u8>>()),
             &Self::Array { rank, bytes, .. } => descriptor(2 + 2 * rank, bytes),
             Self::Ref { target, .. } => Self::clone(target),
+            Self::Text => descriptor(text::WORDS, 8 * text::WORDS),
+            Self::Range(bound) => Self::record(None, vec![bound.shallow(); 2]),
+            // As a record, it is copied with the descriptors of all variants.
+            Self::Enum(each) if !self.is_plain() => {
+                let variants = each.variants.iter().map(|variant| (0, variant.shallow()));
+                let fields =
+                    std::iter::once((0, Self::Scalar(Scalar::U32))).chain(variants).collect();
+                Self::Record { adt: None, bytes: each.bytes, fields }
+            }
             Self::Record { adt, bytes, fields } => {
                 let fields = fields.iter().map(|(offset, ty)| (*offset, ty.shallow())).collect();
                 Self::Record { adt: *adt, bytes: *bytes, fields }
@@ -305,7 +348,11 @@ impl Ty {
             Self::Record { bytes, .. } => *bytes,
             Self::Enum(each) => each.bytes,
             Self::List(element, len) => element.bytes() * len,
-            Self::Vector(_) | Self::Array { .. } | Self::Ref { .. } => self.shallow().bytes(),
+            Self::Vector(_)
+            | Self::Array { .. }
+            | Self::Ref { .. }
+            | Self::Text
+            | Self::Range(_) => self.shallow().bytes(),
             _ => unreachable!("{self:?} is not plain"),
         }
     }
@@ -345,7 +392,11 @@ impl Ty {
                 });
                 fields
             }
-            Self::Vector(_) | Self::Array { .. } | Self::Ref { .. } => self.shallow().fields(),
+            Self::Vector(_)
+            | Self::Array { .. }
+            | Self::Ref { .. }
+            | Self::Text
+            | Self::Range(_) => self.shallow().fields(),
             _ => unreachable!("{self:?} is not plain"),
         }
     }
@@ -373,8 +424,9 @@ impl EnumTy {
                 field.inner.iter().map(|axis| axis.len.saturating_sub(1) * axis.stride).sum();
             field.offset..field.offset + repeats + field.scalar.bytes()
         };
-        let is_restricted =
-            |ty: &Ty| ty.any(&|ty| matches!(ty, Ty::Scalar(Scalar::Bool) | Ty::Enum(_)));
+        let is_restricted = |ty: &Ty| {
+            ty.any(&|ty| matches!(ty, Ty::Scalar(Scalar::Bool) | Ty::Enum(_)) || ty.is_char())
+        };
         self.variants.iter().enumerate().any(|(k, variant)| {
             let Ty::Record { fields, .. } = variant else {
                 return false;

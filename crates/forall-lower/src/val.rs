@@ -176,7 +176,11 @@ impl Val {
                 let payloads = parts[1..].iter().map(|payload| {
                     if let Self::Group(_, parts) = payload { types(parts) } else { None }
                 });
-                Some(Ty::enumeration(adt, payloads.collect::<Option<_>>()?)).filter(Ty::is_plain)?
+                Ty::enumeration(adt, payloads.collect::<Option<_>>()?)
+            }
+            Self::Group(Kind::Text, _) => Ty::Text,
+            Self::Group(Kind::Range { inclusive: false }, bounds) => {
+                Ty::Range(Box::new(types(bounds)?.pop()?))
             }
             Self::Group(Kind::List, parts) => Ty::List(
                 Box::new(parts.iter().find_map(|part| part.stored_type(values))?),

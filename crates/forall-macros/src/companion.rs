@@ -3,7 +3,9 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
-use syn::{FnArg, GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, TypeParamBound, parse_quote};
+use syn::{
+    FnArg, GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, TypeParamBound, parse_quote,
+};
 
 use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
 use crate::functions::FunctionType;
@@ -77,18 +79,25 @@ fn traps(generics: &Generics) -> (Generics, Option<TokenStream>) {
     for param in &generics.params {
         let (param, ty) = match param {
             GenericParam::Lifetime(_) => continue,
-            GenericParam::Const(syn::ConstParam { ident, ty, .. }) if quote!(#ty).to_string() == "usize" => {
+            GenericParam::Const(syn::ConstParam { ident, ty, .. })
+                if quote!(#ty).to_string() == "usize" =>
+            {
                 (parse_quote!(const #ident: usize = { usize::MAX }), quote!([(); #ident]))
             }
-            GenericParam::Const(syn::ConstParam { ident, .. }) | GenericParam::Type(syn::TypeParam { ident, .. }) => {
+            GenericParam::Const(syn::ConstParam { ident, .. })
+            | GenericParam::Type(syn::TypeParam { ident, .. }) => {
                 (parse_quote!(#ident = ::forall::__private::Omitted), quote!(#ident))
             }
         };
         traps.params.push(param);
-        traps.make_where_clause().predicates.push(parse_quote!(#ty: ::forall::__private::NoArgument));
+        traps
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(#ty: ::forall::__private::NoArgument));
         types.push(ty);
     }
-    let unused = (!types.is_empty()).then(|| quote!(#[doc(hidden)] __Unused(::core::marker::PhantomData<(#(#types,)*)>)));
+    let unused = (!types.is_empty())
+        .then(|| quote!(#[doc(hidden)] __Unused(::core::marker::PhantomData<(#(#types,)*)>)));
     (traps, unused)
 }
 

@@ -74,10 +74,12 @@ pub fn turbofish(generics: &Generics) -> TokenStream {
     quote!(::<#(#names),*>)
 }
 
-/// Whether it is the name of a number's type, or `bool`.
+/// Whether it is the name of a number's type, `bool` or `char`.
 pub fn is_primitive(name: &syn::Ident) -> bool {
     let bits = name.to_string().strip_prefix(['i', 'u', 'f']).map(str::to_owned);
-    name == "bool" || bits.is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+    name == "bool"
+        || name == "char"
+        || bits.is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
 }
 
 /// Gives the references in a type one lifetime.

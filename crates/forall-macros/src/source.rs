@@ -70,11 +70,14 @@ pub fn lifetimes_of(name: &Ident) -> usize {
                 is_word(&list[at - 1], &word)
                     && ["struct", "enum", "type"].iter().any(|kind| is_word(&list[at - 2], kind))
             }) {
-                let params = list[at..]
-                    .split_inclusive(|tree| is_mark(tree, '<') || is_mark(tree, ','))
-                    .skip(1);
+                let params = list[at + 1..]
+                    .split(|tree| is_mark(tree, '>'))
+                    .take(1)
+                    .flat_map(|params| params.split(|tree| is_mark(tree, ',')));
                 counts.push(if is_mark(&list[at], '<') {
-                    params.take_while(|param| is_mark(&param[0], '\'')).count()
+                    params
+                        .take_while(|param| param.first().is_some_and(|first| is_mark(first, '\'')))
+                        .count()
                 } else {
                     0
                 });

@@ -212,6 +212,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     } else {
         struct_methods(&variants[0], adt)
     };
+    let as_element = element_methods(&variants, is_enum);
     let (start, quiet): (syn::Ident, _) =
         (if is_enum { parse_quote!(TAG) } else { parse_quote!(NOTHING) }, quiet());
     // A kernel would skip the unwritten calls of these two traits. With either, the impls conflict.
@@ -238,6 +239,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
             unsafe impl #params __Value for #name #arguments #bounds {
                 const CONTENTS: __derive::Contents = __derive::Contents::#start #(.and(<#types as __Value>::CONTENTS))*;
                 #methods
+                #as_element
             }
 
             #marker
@@ -271,26 +273,53 @@ fn methods([ty, pass, decode, literal]: [TokenStream; 4]) -> TokenStream {
     }
 }
 
+/// The methods of `Value` that an element needs if it is not plain.
+fn element_methods(variants: &[Variant], is_enum: bool) -> TokenStream {
+    let types = variants.iter().flat_map(|variant| &variant.types);
+    let containers = quote!(fn add_containers(found: &mut ::std::vec::Vec<__derive::Container>) {
+        #(<#types as __Value>::add_containers(found);)*
+    });
+    // No element holds a function.
+    if variants.iter().any(|variant| variant.are_functions.contains(&true)) {
+        return containers;
+    }
+    let spreads = (0_u32..).zip(variants).map(|(number, Variant { path, members, .. })| {
+        let (positions, names) = (0..members.len(), Vec::from_iter((0..members.len()).map(|k| format_ident!("field{k}"))));
+        let payload = is_enum.then(|| quote!(let ty = __derive::spread_variant(ty, #number, target);));
+        quote!(#path { #(#members: #names),* } => { #payload #(__derive::spread_field(#names, ty, #positions, target, findings);)* })
+    });
+    let gathers = (0_u32..).zip(variants).map(|(number, Variant { path, members, .. })| {
+        let positions = 0..members.len();
+        quote!((#number, ty) => #path { #(#members: __derive::gather_field(ty, #positions, source)),* },)
+    });
+    let variant =
+        if is_enum { quote!(__derive::gather_variant(ty, source)) } else { quote!((0_u32, ty)) };
+    quote! {
+        #containers
+
+        unsafe fn spread(&self, ty: &__derive::Ty, target: *mut u8, findings: &mut __derive::Findings) {
+            unsafe { match self { #(#spreads)* } }
+        }
+
+        unsafe fn gather(ty: &__derive::Ty, source: *const u8) -> Self {
+            unsafe { match #variant { #(#gathers)* _ => ::core::unreachable!() } }
+        }
+    }
+}
+
 fn struct_methods(variant: &Variant, adt: TokenStream) -> TokenStream {
     let Variant { members, types, .. } = variant;
     let (pattern, literals) = variant.map_fields(quote!(__Value::literal));
-    let methods = methods([
-        quote!(__derive::Ty::Record {
-            adt: Some(#adt),
-            bytes: ::core::mem::size_of::<Self>(),
-            fields: ::std::vec![#((::core::mem::offset_of!(Self, #members), <#types as __Value>::ty())),*],
-        }),
+    methods([
+        quote!(__derive::Ty::of_fields(
+            Some(#adt),
+            ::core::mem::size_of::<Self>(),
+            ::std::vec![#((::core::mem::offset_of!(Self, #members), <#types as __Value>::ty())),*],
+        )),
         quote!(#(<#types as __Value>::pass((&raw mut (*this).#members).cast(), access, arguments);)*),
         variant.decode(),
         quote!(let #pattern = self; __derive::Literal::Parts(#literals)),
-    ]);
-    quote! {
-        #methods
-
-        fn add_containers(offset: usize, found: &mut ::std::vec::Vec<__derive::Container>) {
-            #(<#types as __Value>::add_containers(offset + ::core::mem::offset_of!(Self, #members), found);)*
-        }
-    }
+    ])
 }
 
 fn enum_methods(variants: &[Variant], adt: TokenStream, repr: TokenStream) -> TokenStream {

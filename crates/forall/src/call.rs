@@ -150,7 +150,13 @@ pub fn prepare_call<'call, A: ArgumentList<'call>, R: Argument<'call>>(
     kernel: Kernel,
     arguments: A,
 ) -> Call<'call, R> {
-    let program = Program { kernel, add_types: A::add_types, result: R::ty, derivative: None };
+    let program = Program {
+        kernel,
+        add_types: A::add_types,
+        result: R::ty,
+        derivative: None,
+        strided: Vec::new(),
+    };
     let mut call = Call {
         program,
         arguments: Arguments::default(),
@@ -184,6 +190,10 @@ impl<R> Call<'_, R> {
     fn run_in_place(&mut self) -> Result<R> {
         self.arguments.objects.is_running = true;
         let device = self.device()?;
+        #[cfg(feature = "ndarray")]
+        if !self.arguments.strided.is_empty() {
+            self.pass_strided_arrays(&device)?;
+        }
         let executable = self.program.compiled(&device)?;
         // SAFETY: the arguments are borrowed for as long as the call lives.
         unsafe { self.arguments.pass_halos_on(&self.program) }?;
@@ -221,6 +231,20 @@ impl<R> Call<'_, R> {
             let result = (self.finish)(&mut self.arguments, &self.program, &device);
             self.arguments.failure.take().map_or(Ok(result), |fault| Err(Error::from_fault(fault)))
         }
+    }
+
+    /// Passes them in place if the device and the kernel allow it, and else as copies.
+    #[cfg(feature = "ndarray")]
+    #[cold]
+    fn pass_strided_arrays(&mut self, device: &Device) -> Result<()> {
+        self.program.strided = self.arguments.strided_descriptions();
+        if matches!(device.kind(), Kind::Cpu(_)) && self.program.compiled(device).is_ok() {
+            self.arguments.pass_strides();
+            return Ok(());
+        }
+        self.program.strided.clear();
+        // SAFETY: the arguments are borrowed for as long as the call lives.
+        unsafe { self.arguments.pass_row_major_copies() }.map_err(Error::from_fault)
     }
 
     /// The kernel's code, without running it.

@@ -258,6 +258,9 @@ pub mod __private {
             Arguments, Container, Contents, Decoder, Repr, address_of, enum_type, no_function,
             within,
         };
+        pub use crate::value::{
+            Findings, gather_field, gather_variant, spread_field, spread_variant,
+        };
     }
 }
 

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 
 use forall_autodiff::{Borrow, Derivative, Stage, differentiate, read_through_lenders};
+use forall_ir::passes::Strided;
 use forall_ir::text::Import;
 use forall_ir::{Fault, FaultKind, Function, passes};
 use forall_lower::{Derivatives, Direction, Entry, Kernel, Library, Platform, Ty};
@@ -20,6 +21,8 @@ pub struct Program {
     pub(crate) add_types: fn(&mut Vec<Ty>),
     pub(crate) result: fn() -> Ty,
     pub(crate) derivative: Option<Box<Differentiation>>,
+    /// The arrays that it uses in place though they are not row-major, each by the position of its first word.
+    pub(crate) strided: Vec<Strided>,
 }
 
 #[derive(Clone)]
@@ -46,14 +49,7 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// The `borrows`, with the numbers of the parameters of `function`.
     pub fn borrows_in(&self, function: &Function) -> Vec<Borrow> {
-        let types = function.values.types(&function.body.params);
-        let ends: Vec<usize> = (types.iter())
-            .scan(0, |end, ty| {
-                *end += word_count(ty);
-                Some(*end)
-            })
-            .collect();
-        let param = |word: usize| ends.partition_point(|&end| end <= word);
+        let param = |word: usize| param_at(function, word);
         let numbered = |&Borrow { borrower, lender, first, offset }: &Borrow| Borrow {
             borrower: param(borrower),
             lender: param(lender),
@@ -64,8 +60,17 @@ impl Inputs {
     }
 }
 
+/// The number of the parameter that has the word at this position.
+fn param_at(function: &Function, word: usize) -> usize {
+    let ends = function.body.params.iter().scan(0, |end, &param| {
+        *end += word_count(function.values.ty(param));
+        Some(*end)
+    });
+    ends.take_while(|&end| end <= word).count()
+}
+
 /// What tells one program from another.
-pub(crate) type ProgramId = (TypeId, Option<(Derivative, Stage, Inputs)>);
+pub(crate) type ProgramId = (TypeId, Option<(Derivative, Stage, Inputs)>, Vec<Strided>);
 
 impl Differentiation {
     pub fn admit(&self, device: Option<&Device>) -> Result<()> {
@@ -96,7 +101,11 @@ impl Program {
     #[inline]
     pub(crate) fn id(&self) -> ProgramId {
         let derivative = self.derivative.as_ref();
-        (self.kernel.id, derivative.map(|each| (each.kind, each.stage, each.inputs.clone())))
+        (
+            self.kernel.id,
+            derivative.map(|each| (each.kind, each.stage, each.inputs.clone())),
+            self.strided.clone(),
+        )
     }
 
     #[inline]
@@ -113,12 +122,22 @@ impl Program {
     /// Lowering always runs, so the cache's key has the helpers, overlays and constants of this very build.
     fn compile(&self, entry: Entry, backend: &dyn Backend) -> Result<Box<dyn Executable>, Fault> {
         tracing::Span::current().record("kernel", entry.function.name());
-        let prepare = || math::expand(self.prepare(&entry)?);
+        let numbered =
+            |array: &Strided| Strided { param: param_at(&entry.function, array.param), ..*array };
+        let strided: Vec<Strided> = self.strided.iter().map(numbered).collect();
+        let prepare = || {
+            let function = math::expand(self.prepare(&entry)?)?;
+            if strided.is_empty() {
+                Ok(function)
+            } else {
+                passes::address_by_strides(function, &strided)
+            }
+        };
         let Some(cache) = Cache::get() else {
             return backend.compile(prepare()?);
         };
         let kind = self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.stage));
-        let settings = (kind, &entry.wrt, &entry.names);
+        let settings = (kind, &entry.wrt, &entry.names, &strided);
         let source = Source::new(cache, compiler_key(), &entry.function, Some(settings), &prepare);
         if !source.imports.all().iter().any(|import| matches!(import, Import::Host(_))) {
             return backend.compile_cached(&source);

@@ -1,7 +1,9 @@
 //! Times everyday forms of Rust beside the forms that they stand for. `everyday [NAME…]`
 
+mod functions;
 mod iterators;
 mod levels;
+mod ndarrays;
 mod sorting;
 mod trees;
 
@@ -34,5 +36,7 @@ fn main() -> Result<()> {
     iterators::measure()?;
     trees::measure()?;
     sorting::measure()?;
-    levels::measure()
+    levels::measure()?;
+    ndarrays::measure()?;
+    functions::measure()
 }

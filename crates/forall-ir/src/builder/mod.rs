@@ -63,7 +63,7 @@ impl Builder {
         let body = self.close(results);
         assert!(self.open.is_empty(), "a region was left open");
         let Self { function_loc: loc, values, has_implicit_updates, .. } = self;
-        Function { loc, values, body, has_implicit_updates }
+        Function { loc, values, body, has_implicit_updates, has_guards: false }
     }
 
     fn current(&mut self) -> &mut OpenRegion {

@@ -25,6 +25,7 @@ mod reuse_loads;
 mod scratch;
 mod serial;
 mod split_locals;
+mod strides;
 #[cfg(test)]
 mod text_tests;
 mod unroll;
@@ -45,6 +46,7 @@ pub use races::{
 use reuse_loads::reuse_loads;
 pub use serial::Serial;
 use split_locals::SharedLocals;
+pub use strides::{Strided, address_by_strides};
 pub use unroll::unroll_short_loops;
 pub use version_checks::{WithoutChecks, prove_all_checks, version_checks};
 pub use wide_reductions::{scale_products, widen_reductions};

@@ -19,7 +19,8 @@ impl fmt::Display for Function {
 
 impl Syntax for Function {
     fn print(&self, printer: &mut Printer) {
-        let Self { loc, values, body, has_implicit_updates } = self;
+        let Self { loc, values, body, has_implicit_updates, has_guards } = self;
+        printer.text(if *has_guards { "guarded " } else { "" });
         printer.text(if *has_implicit_updates { "source fn " } else { "fn " });
         loc.function.print(printer);
         let numbers = vec![None; values.count()];
@@ -30,14 +31,14 @@ impl Syntax for Function {
 
     fn parse(parser: &mut Parser) -> Parsed<Self> {
         parser.skip_lines();
-        let has_implicit_updates = parser.eat("source");
+        let (has_guards, has_implicit_updates) = (parser.eat("guarded"), parser.eat("source"));
         parser.expect("fn")?;
         let loc = Loc::new(Location { function: Syntax::parse(parser)?, ..Location::default() });
         let mut reader =
             Reader { parser, values: ValueTable::default(), names: FxHashMap::default(), loc };
         let loc = reader.location()?;
         let body = reader.region()?;
-        Ok(Self { loc, values: reader.values, body, has_implicit_updates })
+        Ok(Self { loc, values: reader.values, body, has_implicit_updates, has_guards })
     }
 }
 

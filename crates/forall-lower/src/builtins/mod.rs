@@ -142,6 +142,9 @@ impl Lowerer<'_, '_> {
                     self.iterator_method(Builtin::collect, items, Vec::new(), detail)
                 });
             }
+            (Builtin::from_u32, &[Val::Scalar(code)], _) if path.starts_with("core::char::") => {
+                Ok(self.checked_char(code))
+            }
             (Builtin::hash_key, [key], _) => self.hash_key(key.clone()),
             (Builtin::default, [], _) if Self::knows_default(detail) => self.default_value(detail),
             (Builtin::new | Builtin::with_capacity, _, _)

@@ -8,6 +8,8 @@
 //! | a `Vec` | offset, capacity, length |
 //! | an `Array` | offset, capacity, starts, extents |
 //!
+//! The variants of an enum with containers do not overlap, and those that it is not keep their descriptors.
+//!
 //! A container that outgrows its part moves to the end of the pool. Iterations could not share a pool that grows, so a
 //! parallel loop that changes a descriptor runs in order. `forall`'s `value::pools` is the host's side of this.
 
@@ -30,13 +32,11 @@ impl Lowerer<'_, '_> {
             _ if ty.is_plain() => Ok(()),
             _ if ty.is_collection() && !is_own => self.refuse("only a `Vec` can be an element of what crosses between the host and a kernel, and no other collection"),
             Ty::Ref { target, mutable: false } if is_own && target.is_plain() => Ok(()),
-            Ty::Record { .. } | Ty::List(..) | Ty::Vector(_) | Ty::Array { .. } => {
-                ty.children().into_iter().try_for_each(|child| self.require_storable(child, is_own))
-            }
-            _ => self.refuse(
-                "in a kernel, the elements of a slice or a `Vec` hold numbers, `Vec`s and `Array`s, and enums of numbers. \
-                 In place of a reference, a text, a range or a domain, keep indices",
+            Ty::Ref { .. } | Ty::Slice(_) | Ty::Domain(_) | Ty::Hosted(..) => self.refuse(
+                "in a kernel, the elements of a slice or a `Vec` cannot hold a reference, a domain, a closure or an `Arc`: \
+                 keep an index or a copy in its place",
             ),
+            _ => ty.children().into_iter().try_for_each(|child| self.require_storable(child, is_own)),
         }
     }
 
@@ -233,7 +233,7 @@ impl Memory {
             Ty::Vector(_) | Ty::Array { .. } => {
                 (self.first_field..).take(self.ty.fields().len()).collect()
             }
-            Ty::Record { fields, .. } => (0..fields.len())
+            Ty::Record { .. } | Ty::Enum(_) => (0..self.ty.children().len())
                 .flat_map(|number| self.child(number).descriptor_fields())
                 .collect(),
             Ty::List(..) => self.row().descriptor_fields(),

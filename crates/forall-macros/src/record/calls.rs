@@ -129,9 +129,14 @@ impl Recorder {
         });
         let mut stand_in: Generics = parse_quote!(<#(#params),*>);
         // Nothing else would infer a `_`.
-        let open = generics.args.iter().enumerate().filter(|(_, argument)| matches!(argument, GenericArgument::Type(Type::Infer(_))));
+        let open = generics
+            .args
+            .iter()
+            .enumerate()
+            .filter(|(_, argument)| matches!(argument, GenericArgument::Type(Type::Infer(_))));
         let open = open.map(|(number, _)| format_ident!("P{number}"));
-        stand_in.where_clause = Some(parse_quote!(where #((): ::forall::__private::Unused<#open>),*));
+        stand_in.where_clause =
+            Some(parse_quote!(where #((): ::forall::__private::Unused<#open>),*));
         stand_in
     }
 

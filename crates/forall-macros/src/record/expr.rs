@@ -5,7 +5,7 @@ use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Expr, Lit, Member, RangeLimits, Stmt, parse_quote};
+use syn::{BinOp, Block, Expr, Lit, Member, RangeLimits, Stmt, parse_quote, parse_quote_spanned};
 
 use super::calls::is_capitalized;
 use super::literals::digits;
@@ -77,7 +77,10 @@ impl Recorder {
                 let path = path.clone();
                 self.path(expr, path)
             }
-            Expr::Const(_) => self.constant(expr),
+            Expr::Const(_)
+            | Expr::Lit(syn::ExprLit { lit: Lit::Char(_) | Lit::ByteStr(_), .. }) => {
+                self.constant(expr)
+            }
             Expr::Binary(binary) if matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) => {
                 located(span, self.lazy_boolean(binary))
             }
@@ -122,6 +125,16 @@ impl Recorder {
             }
             Expr::Block(block) if block.label.is_none() => self.block(&mut block.block, is_cast),
             Expr::Block(block) => located(span, self.labelled_block(block, is_cast)),
+            // Only a `match` binds variables in alternatives.
+            Expr::If(syn::ExprIf { cond, then_branch, else_branch, .. })
+                if let Expr::Let(syn::ExprLet { pat, expr: value, .. }) = &**cond
+                    && let syn::Pat::Or(_) = **pat =>
+            {
+                let otherwise =
+                    else_branch.as_ref().map_or(quote!({}), |(_, otherwise)| quote!(#otherwise));
+                *expr = parse_quote_spanned!(span=> match #value { #pat => #then_branch _ => #otherwise });
+                self.operand(expr, is_cast)
+            }
             Expr::If(branch) => located(span, self.branch(branch, is_cast)),
             Expr::Match(choice) => located(span, self.match_expr(choice, is_cast)),
             Expr::Closure(closure) => self.closure(closure),
@@ -302,7 +315,7 @@ impl Recorder {
 fn describe(expr: &Expr) -> &'static str {
     match expr {
         Expr::Async(_) | Expr::Await(_) => "`async` code",
-        Expr::Lit(_) => "a character or a byte string",
+        Expr::Lit(_) => "a C string",
         Expr::RawAddr(_) => "a raw pointer",
         Expr::Unsafe(_) => "`unsafe`",
         _ => "this expression",

@@ -20,7 +20,12 @@ fn anything(count: usize) -> TokenStream {
 }
 
 /// A method that stands in for a sibling or a companion's.
-pub fn unmarked(name: &Ident, generics: &Generics, receiver: TokenStream, count: usize) -> TokenStream {
+pub fn unmarked(
+    name: &Ident,
+    generics: &Generics,
+    receiver: TokenStream,
+    count: usize,
+) -> TokenStream {
     let (params, bounds) = (anything(count), &generics.where_clause);
     quote!(fn #name #generics(#receiver, #params) -> ::forall::__private::Unmarked #bounds { ::forall::__private::Unmarked })
 }

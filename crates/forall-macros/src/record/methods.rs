@@ -42,7 +42,9 @@ fn holds_closure(expr: &mut Expr) -> bool {
     match bare(expr) {
         Expr::Reference(reference) => holds_closure(&mut reference.expr),
         Expr::Tuple(tuple) => tuple.elems.iter_mut().any(holds_closure),
-        Expr::Call(call) if matches!(&*call.func, Expr::Path(path) if path.path.is_ident("Some")) => call.args.iter_mut().any(holds_closure),
+        Expr::Call(call) if matches!(&*call.func, Expr::Path(path) if path.path.is_ident("Some")) => {
+            call.args.iter_mut().any(holds_closure)
+        }
         other => matches!(other, Expr::Closure(_)),
     }
 }
@@ -75,11 +77,7 @@ impl Recorder {
         let has_closure = call.args.iter_mut().any(holds_closure);
         // A closure's parameters take their types from what is expected of it.
         let tie = |arg: &mut Expr| {
-            if holds_closure(arg) {
-                self.tie_expecting(arg)
-            } else {
-                self.tie(arg)
-            }
+            if holds_closure(arg) { self.tie_expecting(arg) } else { self.tie(arg) }
         };
         let arg_slots = call.args.iter_mut().map(tie).collect();
         let name = call.method.clone();

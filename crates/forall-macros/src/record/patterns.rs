@@ -51,7 +51,7 @@ impl Recorder {
                 let each =
                     alternatives.cases.iter_mut().map(|case| self.pattern(case, true)).collect();
                 if self.scope.len() > outer {
-                    self.refuse(pattern, "in a kernel, alternatives bind variables only if they are a whole arm of a `match`");
+                    self.refuse(pattern, "in a kernel, alternatives bind variables only if they are the whole pattern of an `if let`, or of an arm of a `match`");
                 }
                 P::Either(each)
             }

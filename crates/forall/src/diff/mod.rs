@@ -100,6 +100,7 @@ pub fn prepare_diff<'a, R: Argument<'a>>(kernel: Kernel) -> Diff<'a, R> {
         add_types: |_| (),
         result: R::ty,
         derivative: Some(Box::new(derivative)),
+        strided: Vec::new(),
     };
     let mut arguments = Arguments::default();
     arguments.borrowed_floats = Some(Vec::new());

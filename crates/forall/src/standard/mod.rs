@@ -7,6 +7,7 @@ mod deques;
 mod heaps;
 mod maps;
 mod sequences;
+mod texts;
 
 use forall_lower::Kernel;
 
@@ -15,6 +16,7 @@ use deques::Deques;
 use heaps::Heaps;
 use maps::{Entries, Maps, Sets};
 use sequences::{Iterators, Options, Slices};
+use texts::Texts;
 
 /// Stands for any value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,6 +58,7 @@ methods! {
     "HashMap" Maps: __kernel_len __kernel_is_empty __kernel_clear __kernel_contains_key __kernel_get __kernel_get_mut __kernel_index __kernel_insert
         __kernel_remove __kernel_entry __kernel_extend __kernel_into_iter __kernel_slots_for
         / __kernel_iter __kernel_iter_mut __kernel_keys __kernel_values __kernel_values_mut __kernel_into_keys __kernel_into_values;
+    "str" Texts: / __kernel_chars __kernel_char_indices;
     "Entry" Entries: __kernel_or_insert __kernel_or_insert_with __kernel_and_modify;
     "HashSet" Sets: __kernel_len __kernel_is_empty __kernel_clear __kernel_contains __kernel_insert __kernel_remove __kernel_extend
         / __kernel_iter __kernel_into_iter;

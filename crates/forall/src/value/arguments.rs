@@ -26,6 +26,8 @@ pub struct Arguments {
     pub(super) vectors: Vec<LentVector>,
     #[cfg(feature = "ndarray")]
     pub(super) ndarrays: Vec<super::ndarray::LentNdarray>,
+    #[cfg(feature = "ndarray")]
+    pub(crate) strided: Vec<super::strides::StridedArray>,
     pub(super) collections: Vec<super::collections::LentCollection>,
     pub(crate) findings: Findings,
     /// The memory of the vectors that have been replaced.
@@ -34,8 +36,7 @@ pub struct Arguments {
     pub(crate) failure: Option<Fault>,
     /// Those of borrowed arrays, each with the place of the array's address in the frame's arguments.
     loans: Vec<(usize, Arc<Loan>)>,
-    texts: SmallVec<[*const str; 2]>,
-    /// The texts on the tape that are not among those.
+    /// The texts on the tape that are not among the arguments.
     departed: Vec<Departed>,
     pub(super) halos: Halos,
     pub(crate) objects: Objects,
@@ -77,7 +78,7 @@ impl Arguments {
 
     pub(super) fn text(&mut self, text: &str) {
         self.frame.arguments.extend(text::words_of(text));
-        self.texts.push(text);
+        self.findings.texts.push(text);
     }
 
     /// What a tape must keep of the texts.
@@ -86,7 +87,7 @@ impl Arguments {
     /// The arguments are still borrowed.
     pub(crate) unsafe fn record_texts(&self) -> Vec<Recorded> {
         // SAFETY: the caller's promise.
-        self.texts.iter().map(|&text| Recorded::new(unsafe { &*text })).collect()
+        self.findings.texts.iter().map(|&text| Recorded::new(unsafe { &*text })).collect()
     }
 
     /// Takes over the texts of a tape.
@@ -95,7 +96,8 @@ impl Arguments {
     /// The arguments are still borrowed.
     pub(crate) unsafe fn adopt_texts(&mut self, mut recorded: Vec<Recorded>) {
         // SAFETY: the caller's promise.
-        recorded.retain(|old| !self.texts.iter().any(|&text| old.is_still(unsafe { &*text })));
+        recorded
+            .retain(|old| !self.findings.texts.iter().any(|&text| old.is_still(unsafe { &*text })));
         self.departed.extend(recorded.into_iter().map(Recorded::depart));
     }
 

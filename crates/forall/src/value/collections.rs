@@ -115,7 +115,7 @@ unsafe impl Value for String {
         }])
     }
 
-    fn add_containers(offset: usize, found: &mut Vec<Container>) {
-        Vec::<u8>::add_containers(offset, found);
+    fn add_containers(found: &mut Vec<Container>) {
+        Vec::<u8>::add_containers(found);
     }
 }

@@ -1,7 +1,7 @@
 //! Finds where Rust keeps the fields and the tag of an enum.
 //!
 //! No stable API tells, so a value of each variant is made and looked at. rustc either puts a tag
-//! in front, or uses the spare values of a `bool` or a tag in the largest variant.
+//! in front, or uses the spare values of a `bool`, a `char` or a tag in the largest variant.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -36,6 +36,9 @@ pub fn enum_type<T: Value>(
     mut payloads: Vec<Vec<Ty>>,
     addresses: impl Fn(&T) -> Vec<usize>,
 ) -> Ty {
+    if !T::CONTENTS.is_plain && payloads.iter().flatten().all(Ty::has_size) {
+        return Ty::enumeration(adt, payloads);
+    }
     let variant_count = if T::CONTENTS.is_plain { payloads.len() } else { 0 };
     let values: Vec<T> = (0..variant_count).map(blank).collect();
     if variant_count > 1 {
@@ -163,6 +166,7 @@ fn tag_in_a_payload<T>(values: &[T], variants: &[Ty]) -> Option<Tag> {
 fn niches(ty: &Ty, offset: usize, found: &mut Vec<(usize, Scalar)>) -> Option<()> {
     match ty {
         Ty::Scalar(Scalar::Bool) => found.push((offset, Scalar::U8)),
+        _ if ty.is_char() => found.push((offset, Scalar::U32)),
         Ty::Record { fields, .. } => {
             fields.iter().try_for_each(|(own, field)| niches(field, offset + own, found))?
         }

@@ -12,7 +12,10 @@ use forall_lower::{Access, Literal, Ty, text};
 use forall_macros::foreign_value;
 use forall_runtime::Buffer;
 
-use super::{Arguments, Container, Contents, Decoder, Value, texts};
+use super::spreading::{gather_part, spread_part};
+use super::{
+    Arguments, Container, Contents, Decoder, Findings, Value, gather_field, spread_field, texts,
+};
 use crate::{Array, Device, Domain};
 
 const _: () = assert!(
@@ -57,6 +60,29 @@ scalars!(u8: U8, u16: U16, u32: U32, u64: U64, u128: U128, usize: U64 => |value|
 scalars!(f32: F32, f64: F64 => |value| value.to_bits(), |bits| Self::from_bits(bits as _));
 scalars!(bool: Bool => |value| value, |bits| bits != 0);
 
+// SAFETY: it is its code, and a kernel makes only those that are valid.
+unsafe impl Value for char {
+    const CONTENTS: Contents = Contents::SCALAR;
+
+    fn ty() -> Ty {
+        Ty::char()
+    }
+
+    unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
+        // SAFETY: the same contract.
+        unsafe { u32::pass(this.cast(), access, arguments) }
+    }
+
+    unsafe fn decode(decoder: &mut Decoder) -> Self {
+        // SAFETY: the same contract.
+        Self::from_u32(unsafe { u32::decode(decoder) }).unwrap_or_default()
+    }
+
+    fn literal(&self) -> Literal {
+        (u32::from(*self),).literal()
+    }
+}
+
 macro_rules! tuples {
     ($(($($part:ident $number:tt),*))*) => {$(
         // SAFETY: the offsets are rustc's own.
@@ -65,7 +91,7 @@ macro_rules! tuples {
             const CONTENTS: Contents = Contents::NOTHING $(.and($part::CONTENTS))*;
 
             fn ty() -> Ty {
-                Ty::Record { adt: None, bytes: size_of::<Self>(), fields: vec![$((offset_of!(Self, $number), $part::ty())),*] }
+                Ty::of_fields(None, size_of::<Self>(), vec![$((offset_of!(Self, $number), $part::ty())),*])
             }
 
             #[inline]
@@ -84,8 +110,18 @@ macro_rules! tuples {
                 Literal::Parts(vec![$(self.$number.literal()),*])
             }
 
-            fn add_containers(offset: usize, found: &mut Vec<Container>) {
-                $($part::add_containers(offset + offset_of!(Self, $number), found);)*
+            fn add_containers(found: &mut Vec<Container>) {
+                $($part::add_containers(found);)*
+            }
+
+            unsafe fn spread(&self, ty: &Ty, target: *mut u8, findings: &mut Findings) {
+                // SAFETY: the same contract.
+                unsafe { $(spread_field(&self.$number, ty, $number, target, findings);)* }
+            }
+
+            unsafe fn gather(ty: &Ty, source: *const u8) -> Self {
+                // SAFETY: the same contract.
+                unsafe { ($(gather_field::<$part>(ty, $number, source),)*) }
             }
         }
     )*};
@@ -158,14 +194,24 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
         slice_literal(self)
     }
 
-    fn add_containers(offset: usize, found: &mut Vec<Container>) {
-        let known = found.len();
-        T::add_containers(offset, found);
-        for Container { offsets, .. } in &mut found[known..] {
-            *offsets = (0..N)
-                .flat_map(|k| offsets.iter().map(move |first| first + k * size_of::<T>()))
-                .collect();
-        }
+    fn add_containers(found: &mut Vec<Container>) {
+        T::add_containers(found);
+    }
+
+    unsafe fn spread(&self, ty: &Ty, target: *mut u8, findings: &mut Findings) {
+        let element = ty.children()[0];
+        let bytes = element.bytes();
+        // SAFETY: the same contract.
+        (0..N).for_each(|k| unsafe {
+            spread_part(&self[k], element, target.add(k * bytes), findings)
+        });
+    }
+
+    unsafe fn gather(ty: &Ty, source: *const u8) -> Self {
+        let element = ty.children()[0];
+        let bytes = element.bytes();
+        // SAFETY: the same contract.
+        std::array::from_fn(|k| unsafe { gather_part(element, source.add(k * bytes)) })
     }
 }
 
@@ -193,6 +239,21 @@ unsafe impl<T: Value> Value for Range<T> {
 
     fn literal(&self) -> Literal {
         Literal::Parts(vec![self.start.literal(), self.end.literal()])
+    }
+
+    unsafe fn spread(&self, ty: &Ty, target: *mut u8, findings: &mut Findings) {
+        let bound = ty.children()[0];
+        // SAFETY: the same contract, and the end follows the start.
+        unsafe {
+            spread_part(&self.start, bound, target, findings);
+            spread_part(&self.end, bound, target.add(bound.bytes()), findings);
+        }
+    }
+
+    unsafe fn gather(ty: &Ty, source: *const u8) -> Self {
+        let bound = ty.children()[0];
+        // SAFETY: as above.
+        unsafe { gather_part(bound, source)..gather_part(bound, source.add(bound.bytes())) }
     }
 }
 
@@ -257,8 +318,8 @@ unsafe impl<T: Value + Copy, const N: usize> Value for Array<T, N> {
         Literal::Array { address: self.as_slice().as_ptr().expose_provenance(), domain }
     }
 
-    fn add_containers(offset: usize, found: &mut Vec<Container>) {
-        found.push(Container::array::<T, N>(offset));
+    fn add_containers(found: &mut Vec<Container>) {
+        found.push(Container::array::<T, N>());
     }
 }
 
@@ -284,8 +345,8 @@ unsafe impl<T: Value> Value for Vec<T> {
         Literal::Array { address: self.as_ptr().expose_provenance(), domain: vec![self.len()] }
     }
 
-    fn add_containers(offset: usize, found: &mut Vec<Container>) {
-        found.push(Container::vector::<T>(offset));
+    fn add_containers(found: &mut Vec<Container>) {
+        found.push(Container::vector::<T>());
     }
 }
 
@@ -395,9 +456,20 @@ unsafe impl Value for &str {
     fn literal(&self) -> Literal {
         Literal::Parts(text::words_of(self).iter().map(u64::literal).collect())
     }
+
+    unsafe fn spread(&self, _: &Ty, target: *mut u8, findings: &mut Findings) {
+        findings.texts.push(*self);
+        // SAFETY: the caller's promise.
+        unsafe { target.cast::<text::Words>().write_unaligned(text::words_of(self)) }
+    }
+
+    unsafe fn gather(_: &Ty, source: *const u8) -> Self {
+        // SAFETY: as in `decode`.
+        unsafe { texts::with_words(source.cast::<text::Words>().read_unaligned()) }
+    }
 }
 
-/// The errors of `TryFrom` between integers, and from a slice. They go as an empty text, which keeps them out of memory.
+/// The errors of `TryFrom` between integers, and from a slice. They go as an empty text, which keeps them out of an `Array`.
 macro_rules! conversion_errors {
     ($($error:ty => $value:expr;)*) => {$(
         // SAFETY: it is not plain.
@@ -405,7 +477,7 @@ macro_rules! conversion_errors {
             const CONTENTS: Contents = Contents::NOT_PLAIN;
 
             fn ty() -> Ty {
-                Ty::Record { adt: None, bytes: 0, fields: vec![(0, Ty::Text)] }
+                <(&str,)>::ty()
             }
 
             unsafe fn pass(_: *mut Self, _: Access, arguments: &mut Arguments) {

@@ -13,6 +13,9 @@ mod impls;
 pub(crate) mod ndarray;
 mod pools;
 mod referents;
+mod spreading;
+#[cfg(feature = "ndarray")]
+mod strides;
 pub(crate) mod texts;
 mod vectors;
 
@@ -23,12 +26,13 @@ pub use decoder::Decoder;
 pub(crate) use decoder::{blank, with_blank};
 pub use enums::{Repr, address_of, enum_type, within};
 pub use hosted::{HostFunction, Invoke, MarkedFunction, no_function, register_closure};
-pub use pools::Container;
+pub use pools::{Container, Findings};
 pub(crate) use referents::{fetch_returned, keep_text, literal_at, returned};
+pub use spreading::{gather_field, gather_variant, spread_field, spread_variant};
 
 /// A type that can be an argument, a result or a constant of a kernel.
 ///
-/// These are: numbers, `bool`, `&str`, `String`, [`Array`](crate::Array), [`Domain`](crate::Domain), `Range`
+/// These are: numbers, `bool`, `char`, `&str`, `String`, [`Array`](crate::Array), [`Domain`](crate::Domain), `Range`
 /// and `Ordering`; tuples, fixed-size arrays, `Vec`s, `VecDeque`s, heaps, hash tables, `Option`s and `Result`s of values;
 /// references to values and to slices; ndarray's arrays and views; an `Arc` of anything, for plain calls; and structs and enums of values, with `#[derive(Value)]`.
 ///
@@ -74,9 +78,29 @@ pub unsafe trait Value: Sized {
     #[doc(hidden)]
     fn literal(&self) -> Literal;
 
-    /// For a value at this offset in an element, in the order of `Ty::pools`.
+    /// In the order of `Ty::pools`.
     #[doc(hidden)]
-    fn add_containers(_offset: usize, _found: &mut Vec<Container>) {}
+    fn add_containers(_found: &mut Vec<Container>) {}
+
+    /// Copies its bytes to the layout of its `ty`, which differs from Rust's if that `is_spread`.
+    ///
+    /// # Safety
+    /// It is not plain. `target` has room for that layout, and is zeros.
+    #[doc(hidden)]
+    unsafe fn spread(&self, _ty: &Ty, target: *mut u8, _findings: &mut Findings) {
+        // SAFETY: the caller's promise.
+        unsafe { spreading::copy_bytes(self, target) }
+    }
+
+    /// Undoes `spread`.
+    ///
+    /// # Safety
+    /// `source` has such a value, which is given up.
+    #[doc(hidden)]
+    unsafe fn gather(_ty: &Ty, source: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { source.cast::<Self>().read_unaligned() }
+    }
 }
 
 /// What a type is made of, as far as calls must know without building its `Ty`.

@@ -1,7 +1,7 @@
 //! ndarray's arrays and views as arguments, fields, elements and results. `forall_lower`'s `ndarray` is the other side.
 //!
-//! Each goes as a row-major array and the number of a `Layout`. One that is row-major is used in place. Of any other the
-//! kernel gets a copy, which goes back if it may have been written.
+//! Each goes as a row-major array and the number of a `Layout`. One that is row-major is used in place, and
+//! [`strides`](super::strides) decides for any other. A copy goes back if it may have been written.
 
 use std::mem::ManuallyDrop;
 
@@ -11,11 +11,13 @@ use forall_lower::{Access, Literal, Ty};
 use forall_macros::foreign_value;
 use forall_runtime::{ArrayWords, Buffer, Frame, byte_size, copying};
 use ndarray::{
-    Array, ArrayRef, ArrayView, ArrayViewMut, Axis, Dim, Dimension, ErrorKind, ShapeError,
+    Array, ArrayRef, ArrayView, ArrayViewMut, Axis, Dim, Dimension, ErrorKind, RawArrayView,
+    ShapeError,
 };
 
 use super::pools::address_of;
 use super::referents::keep_for_the_kernel;
+use super::strides::StridedArray;
 use super::vectors::copied;
 use super::{Arguments, Container, Contents, Decoder, Value};
 
@@ -26,7 +28,7 @@ pub struct LentNdarray {
     /// The array itself if it is `is_owned`, and else a kept view of it.
     target: *mut (),
     /// Of its words among the arguments.
-    at: usize,
+    pub(super) at: usize,
     slot: u64,
     /// These two run for all arguments in turn, since arrays may have changed places.
     pub(super) give_up: unsafe fn(&Self, &mut Frame),
@@ -75,6 +77,19 @@ unsafe fn copy_out<T: Copy, D: Dimension>(source: &ArrayRef<T, D>, target: *mut 
     }
 }
 
+/// # Safety
+/// `view` points to a `RawArrayView` of these types, whose elements are still borrowed.
+unsafe fn row_major_copy<T: Copy, D: Dimension>(view: *const ()) -> Result<Buffer, Fault> {
+    // SAFETY: the caller's promise, and the buffer has room for the elements.
+    unsafe {
+        let view = (*view.cast::<RawArrayView<T, D>>()).clone().deref_into_view();
+        let buffer =
+            Buffer::uninitialized_for(align_of::<T>(), byte_size(size_of::<T>(), view.shape())?)?;
+        copy_out(&view, buffer.data().cast());
+        Ok(buffer)
+    }
+}
+
 /// The array that a kernel has made or moved to a slot. It takes over the memory if it can.
 ///
 /// # Safety
@@ -108,19 +123,29 @@ impl Arguments {
         &mut self,
         array: &ArrayRef<T, D>,
         first: *const T,
+        is_borrowed: bool,
     ) -> (usize, u64) {
         let (at, layout) = (self.frame.arguments.len(), layout_of(array));
-        if let Layout::Exact = layout {
-            self.frame.push_array(first.cast(), &[0; 6][..array.ndim()], array.shape());
-        } else {
-            let room = byte_size(size_of::<T>(), array.shape())
-                .and_then(|bytes| Buffer::uninitialized_for(align_of::<T>(), bytes));
-            // SAFETY: the buffer has room for the elements.
-            let copy = room.inspect(|buffer| unsafe { copy_out(array, buffer.data().cast()) });
-            let copy = copy
-                .map_err(|fault| self.failure = Some(fault))
-                .unwrap_or_else(|()| Buffer::from_vec(Vec::<u128>::new()));
-            self.owned(copy, array.shape());
+        self.frame.push_array(first.cast(), &[0; 6][..array.ndim()], array.shape());
+        if let Layout::Copied = layout {
+            // SAFETY: a view has nothing to drop, so this is as if it were moved.
+            let view = unsafe {
+                self.keep(&raw mut *ManuallyDrop::new(array.raw_view()), Access::Owned, false)
+            };
+            self.strided.push(StridedArray {
+                at,
+                first: first.cast(),
+                element_bytes: size_of::<T>(),
+                axes: array.shape().iter().copied().zip(array.strides().iter().copied()).collect(),
+                view: view.cast(),
+                copy: row_major_copy::<T, D>,
+            });
+            // A derivative's tape and its stages need whole arrays.
+            if !is_borrowed || self.borrowed_floats.is_some() {
+                // SAFETY: the array is still there, and those before it are borrowed.
+                self.failure =
+                    unsafe { self.pass_row_major_copies() }.err().or(self.failure.take());
+            }
         }
         self.frame.arguments.push(layout as u64);
         (at, self.frame.arguments[at])
@@ -131,7 +156,7 @@ impl Arguments {
         Ix<N>: Dimension,
     {
         let first = view.as_mut_ptr();
-        let (at, slot) = self.ndarray(&view, first);
+        let (at, slot) = self.ndarray(&view, first, true);
         if !view.is_standard_layout() {
             // SAFETY: a view has nothing to drop, so this is as if it were moved.
             let target = unsafe { self.keep(&raw mut view, Access::Owned, false) }.cast();
@@ -266,7 +291,7 @@ where
         unsafe {
             let first =
                 if access == Access::Shared { (*this).as_ptr() } else { (*this).as_mut_ptr() };
-            let (at, slot) = arguments.ndarray(&*this, first);
+            let (at, slot) = arguments.ndarray(&*this, first, access != Access::Owned);
             match access {
                 Access::Shared => {}
                 Access::Mutable => arguments.ndarrays.push(LentNdarray {
@@ -332,11 +357,10 @@ where
         Literal::Parts(vec![elements, (layout as u64).literal()])
     }
 
-    fn add_containers(offset: usize, found: &mut Vec<Container>) {
+    fn add_containers(found: &mut Vec<Container>) {
         const { assert!(size_of::<Self>() >= 16 * (1 + N) + 8) };
         // SAFETY: in each of these, the caller has such an array, or room for one, and room for its elements.
         found.push(Container::new::<T>(
-            offset,
             [2 * N, 1],
             |this, words| unsafe {
                 let array = &*this.cast::<Self>();
@@ -379,7 +403,7 @@ where
     unsafe fn pass(this: *mut Self, _: Access, arguments: &mut Arguments) {
         // SAFETY: the caller's promise.
         let view = unsafe { &*this };
-        arguments.ndarray(view, view.as_ptr());
+        arguments.ndarray(view, view.as_ptr(), true);
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
@@ -495,12 +519,12 @@ where
     }
 }
 
-// SAFETY: it is not plain, and goes as the number of its kind and a text, which keeps it out of memory.
+// SAFETY: it is not plain, and goes as the number of its kind and a text, which keeps it out of an `Array`.
 unsafe impl Value for ShapeError {
     const CONTENTS: Contents = Contents::NOT_PLAIN;
 
     fn ty() -> Ty {
-        Ty::Record { adt: None, bytes: 0, fields: vec![(0, u8::ty()), (0, Ty::Text)] }
+        Ty::of_fields(None, 0, vec![(0, u8::ty()), (0, Ty::Text)])
     }
 
     unsafe fn pass(this: *mut Self, _: Access, arguments: &mut Arguments) {

@@ -1,10 +1,14 @@
 //! Elements that hold `Vec`s, `Array`s or ndarrays cross as copies, with the contents of those in pools.
 //!
-//! `forall_lower`'s `vectors::nested` has the format. A packed element keeps Rust's layout, and each descriptor takes the
-//! first bytes of its container.
+//! `forall_lower`'s `vectors::nested` has the format. A packed element has the layout of its `Ty`, which is Rust's unless
+//! that `is_spread`. Each descriptor takes the first bytes of its container.
+
+use std::alloc::Layout;
 
 use forall_ir::{Fault, FaultKind};
+use forall_lower::Ty;
 use forall_runtime::{ArrayWords, Buffer, Frame, byte_size};
+use smallvec::SmallVec;
 
 use super::vectors::copied;
 use crate::{Array, Device, Domain, Value};
@@ -15,12 +19,61 @@ pub struct Element {
     align: usize,
     has_floats: bool,
     containers: Vec<Container>,
+    spreading: Option<Spreading>,
+}
+
+/// For a type that `is_spread`.
+struct Spreading {
+    ty: Ty,
+    /// The size and the alignment that it has in Rust.
+    layout: Layout,
+    spread: unsafe fn(*const u8, &Ty, *mut u8, &mut Findings),
+    gather: unsafe fn(*mut u8, &Ty, *const u8),
+}
+
+/// Where a container lies in an element.
+#[derive(Clone, Default)]
+struct Site {
+    offset: usize,
+    /// The offset of each enum around it, and the variant that has it.
+    variants: Vec<(usize, u32)>,
+}
+
+/// By `Ty::pools`, for a part at this site. A container has several if it is inside a fixed-size array.
+fn sites(ty: &Ty, site: &Site) -> Vec<Vec<Site>> {
+    let shifted = |distance: usize| Site { offset: site.offset + distance, ..site.clone() };
+    match ty {
+        Ty::Vector(_) | Ty::Array { .. } => vec![vec![site.clone()]],
+        _ if !ty.has_containers() => Vec::new(),
+        Ty::Record { fields, .. } => {
+            fields.iter().flat_map(|(offset, field)| sites(field, &shifted(*offset))).collect()
+        }
+        Ty::Enum(each) => {
+            let within = |number: u32| Site {
+                variants: [&site.variants[..], &[(site.offset, number)]].concat(),
+                ..*site
+            };
+            (0..)
+                .zip(&each.variants)
+                .flat_map(|(number, variant)| sites(variant, &within(number)))
+                .collect()
+        }
+        Ty::List(element, len) => {
+            let mut all = vec![Vec::new(); element.pools().len()];
+            for k in 0..*len {
+                all.iter_mut()
+                    .zip(sites(element, &shifted(k * element.bytes())))
+                    .for_each(|(all, own)| all.extend(own));
+            }
+            all
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// A field of a type that is a `Vec` or an `Array`.
 pub struct Container {
-    /// There are several if it is inside a fixed-size array.
-    pub(super) offsets: Vec<usize>,
+    sites: Vec<Site>,
     element: Element,
     /// How many words of a descriptor follow the offset and the capacity: its shape, and then others.
     words: [usize; 2],
@@ -41,6 +94,8 @@ pub struct Findings {
     pub devices: Vec<Device>,
     /// Those of the containers with floats, in which a shadow must agree with its argument.
     pub shapes: Vec<usize>,
+    /// All among the arguments, in elements or not.
+    pub texts: SmallVec<[*const str; 2]>,
 }
 
 /// Elements as a kernel takes them.
@@ -51,22 +106,21 @@ pub struct Pool {
 
 impl Container {
     pub(super) fn new<T: Value>(
-        offset: usize,
         words: [usize; 2],
         measure: Measure,
         copy_out: CopyOut,
         build: Build,
     ) -> Self {
-        Self { offsets: vec![offset], element: Element::of::<T>(), words, measure, copy_out, build }
+        Self { sites: Vec::new(), element: Element::of::<T>(), words, measure, copy_out, build }
     }
 
     fn blank_descriptor(&self) -> Vec<usize> {
         vec![0; 2 + self.words[0] + self.words[1]]
     }
 
-    pub(super) fn vector<T: Value>(offset: usize) -> Self {
+    pub(super) fn vector<T: Value>() -> Self {
         Self {
-            offsets: vec![offset],
+            sites: Vec::new(),
             element: Element::of::<T>(),
             words: [1, 0],
             measure: |this, shape| {
@@ -88,10 +142,10 @@ impl Container {
         }
     }
 
-    pub(super) fn array<T: Value + Copy, const N: usize>(offset: usize) -> Self {
+    pub(super) fn array<T: Value + Copy, const N: usize>() -> Self {
         const { assert!(size_of::<Array<T, N>>() >= 16 * (1 + N)) };
         Self {
-            offsets: vec![offset],
+            sites: Vec::new(),
             element: Element::of::<T>(),
             words: [2 * N, 0],
             measure: |this, shape| {
@@ -135,9 +189,35 @@ impl Container {
 impl Element {
     pub(super) fn of<T: Value>() -> Self {
         let mut containers = Vec::new();
-        T::add_containers(0, &mut containers);
-        let has_floats = T::ty().has_floats();
-        Self { bytes: size_of::<T>(), align: align_of::<T>(), has_floats, containers }
+        T::add_containers(&mut containers);
+        let ty = T::ty();
+        // Lowering refuses a type without a size, so its containers need no place.
+        let sites = if ty.has_size() { sites(&ty, &Site::default()) } else { Vec::new() };
+        containers.iter_mut().zip(sites).for_each(|(container, sites)| container.sites = sites);
+        let has_floats = ty.has_floats();
+        let (bytes, align) = if ty.is_spread() {
+            (ty.bytes(), align_of::<u128>())
+        } else {
+            (size_of::<T>(), align_of::<T>())
+        };
+        let spreading = ty.is_spread().then(|| Spreading {
+            ty,
+            layout: Layout::new::<T>(),
+            // SAFETY: here and below, the caller has a `T`, or room for one, and the same in the other layout.
+            spread: |this, ty, target, findings| unsafe {
+                (*this.cast::<T>()).spread(ty, target, findings)
+            },
+            // SAFETY: as above.
+            gather: |this, ty, source| unsafe { this.cast::<T>().write(T::gather(ty, source)) },
+        });
+        Self { bytes, align, has_floats, containers, spreading }
+    }
+
+    /// The size and the alignment of one in Rust.
+    fn in_rust(&self) -> (usize, usize) {
+        self.spreading
+            .as_ref()
+            .map_or((self.bytes, self.align), |each| (each.layout.size(), each.layout.align()))
     }
 
     /// The pools that follow a table of these.
@@ -145,15 +225,22 @@ impl Element {
         self.containers.iter().map(|container| 1 + container.element.pool_count()).sum()
     }
 
-    /// The places of one field's containers.
-    fn places(
+    /// The places of one field's containers, but for those in variants that the values are not.
+    ///
+    /// # Safety
+    /// There are `len` values at `first`, in the layout of the `Ty`.
+    unsafe fn places(
         &self,
         container: &Container,
         first: *mut u8,
         len: usize,
     ) -> impl Iterator<Item = *mut u8> {
         (0..len).flat_map(move |k| {
-            container.offsets.iter().map(move |offset| first.wrapping_add(k * self.bytes + offset))
+            let element = first.wrapping_add(k * self.bytes);
+            // SAFETY: the caller's promise.
+            let has = move |&(tag, variant): &(usize, u32)| unsafe { element.add(tag).cast::<u32>().read() } == variant;
+            let sites = container.sites.iter().filter(move |site| site.variants.iter().all(has));
+            sites.map(move |site| element.wrapping_add(site.offset))
         })
     }
 
@@ -170,7 +257,7 @@ impl Element {
         let mut pools = Vec::new();
         // SAFETY: the caller's promise.
         unsafe {
-            let buffer = Buffer::copy_for(self.align, first, len * self.bytes)?;
+            let buffer = Buffer::copy_for(self.in_rust().1, first, len * self.in_rust().0)?;
             self.pack_copy(Pool { buffer, len }, &mut pools, findings).map(|()| pools)
         }
     }
@@ -179,10 +266,25 @@ impl Element {
     /// `table` has the bytes of values of this type, which are still alive.
     unsafe fn pack_copy(
         &self,
-        table: Pool,
+        mut table: Pool,
         pools: &mut Vec<Pool>,
         findings: &mut Findings,
     ) -> Result<(), Fault> {
+        if let Some(Spreading { ty, layout, spread, .. }) = &self.spreading {
+            let buffer = Buffer::zeroed_for(self.align, byte_size(self.bytes, &[table.len])?)?;
+            for k in 0..table.len {
+                // SAFETY: the caller's promise, and the buffer has room.
+                unsafe {
+                    spread(
+                        table.buffer.data().add(k * layout.size()),
+                        ty,
+                        buffer.data().add(k * self.bytes),
+                        findings,
+                    )
+                };
+            }
+            table.buffer = buffer;
+        }
         let (first, count) = (table.buffer.data(), table.len);
         pools.push(table);
         for container in &self.containers {
@@ -192,17 +294,13 @@ impl Element {
                 let lens = self
                     .places(container, first, count)
                     .map(|place| (container.measure)(place, &mut words[2..]));
-                let len = lens.fold(0, usize::saturating_add);
-                let buffer =
-                    Buffer::uninitialized_for(element.align, byte_size(element.bytes, &[len])?)?;
+                let (len, (bytes, align)) =
+                    (lens.fold(0, usize::saturating_add), element.in_rust());
+                let buffer = Buffer::uninitialized_for(align, byte_size(bytes, &[len])?)?;
                 for place in self.places(container, first, count) {
                     (words[0], words[1]) =
                         (words[0] + words[1], (container.measure)(place, &mut words[2..]));
-                    (container.copy_out)(
-                        place,
-                        buffer.data().add(words[0] * element.bytes),
-                        findings,
-                    )?;
+                    (container.copy_out)(place, buffer.data().add(words[0] * bytes), findings)?;
                     place.cast::<usize>().copy_from_nonoverlapping(words.as_ptr(), words.len());
                     findings.shapes.extend(
                         words[2..][..container.words[0]].iter().filter(|_| element.has_floats),
@@ -240,7 +338,7 @@ impl Element {
         }
     }
 
-    /// A copy in which containers have taken the places of the descriptors.
+    /// A copy in Rust's layout, in which containers have taken the places of the descriptors.
     ///
     /// # Safety
     /// There are `len` packed values at `first`, with their pools at these addresses.
@@ -260,7 +358,7 @@ impl Element {
                 for place in self.places(container, buffer.data(), len) {
                     words.as_mut_ptr().copy_from_nonoverlapping(place.cast::<usize>(), words.len());
                     let contents = own[0].wrapping_add(words[0] * element.bytes);
-                    let inner = (own.len() > 1)
+                    let inner = (own.len() > 1 || element.spreading.is_some())
                         .then(|| element.rebuilt(contents, words[2], &own[1..], device))
                         .transpose()?;
                     (container.build)(
@@ -271,7 +369,14 @@ impl Element {
                     )?;
                 }
             }
-            Ok(buffer)
+            let Some(Spreading { ty, layout, gather, .. }) = &self.spreading else {
+                return Ok(buffer);
+            };
+            let values = Buffer::uninitialized_for(layout.align(), len * layout.size())?;
+            (0..len).for_each(|k| {
+                gather(values.data().add(k * layout.size()), ty, buffer.data().add(k * self.bytes))
+            });
+            Ok(values)
         }
     }
 }

@@ -23,6 +23,7 @@ mod closures;
 mod collections;
 mod control;
 mod depth;
+mod elements;
 mod enums;
 mod grids;
 mod host_functions;

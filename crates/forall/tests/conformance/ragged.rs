@@ -220,17 +220,4 @@ fn elements_hold_arrays(device: &Device) {
     assert_eq!(got.len(), 4);
 }
 
-#[kernel]
-fn count(names: &[Option<Vec<u8>>]) -> usize {
-    names.len()
-}
-
-fn other_elements_are_refused(device: &Device) {
-    assert_refused(
-        count::call(&[Some(vec![1])]).on(device).run(),
-        ErrorKind::Unsupported,
-        &["enums of numbers", "ragged.rs"],
-    );
-}
-
-cases! { rows_are_read_and_written, rows_change_their_lengths, containers_nest, elements_hold_arrays, other_elements_are_refused }
+cases! { rows_are_read_and_written, rows_change_their_lengths, containers_nest, elements_hold_arrays }

@@ -62,6 +62,38 @@ fn trimmed(body: &Body) -> usize {
     body.name.trim().len()
 }
 
+#[kernel]
+fn complement(base: char) -> char {
+    match base {
+        'A' => 'T',
+        'T' | 'U' => 'A',
+        'a'..='z' => (base as u8 - 32) as char,
+        '€' | '🦀' => base,
+        _ => panic!("no base: {base:?}"),
+    }
+}
+
+#[kernel]
+fn strand(text: &str, marks: &mut [char]) -> (Vec<(usize, char)>, Option<char>, u32, u8) {
+    for mark in forall(marks) {
+        *mark = if *mark < 'b' {
+            complement(*mark)
+        } else {
+            char::from_u32(*mark as u32 + 1).unwrap_or('?')
+        };
+    }
+    let pairs = text.char_indices().rev().map(|(at, base)| (at, complement(base))).collect();
+    (pairs, text.chars().max(), text.chars().map(|base| base as u32).sum(), b"ACGT"[text.len() % 4])
+}
+
+fn characters_are_values(device: &Device) {
+    let marks = ['A', 'a', 'é', '\u{D7FF}', char::MAX];
+    for text in ["", "ATU", "a€T🦀z"] {
+        agree!(device, strand(text, &mut all), all = marks);
+    }
+    both_panic!(device, strand("Aé", &mut all), all = marks);
+}
+
 fn strings_are_fields_keys_and_errors(device: &Device) {
     for sought in ["Gäa", "a rather long name of a moon", ""] {
         agree!(device, weigh(&mut all, sought), all = bodies());
@@ -76,4 +108,4 @@ fn strings_are_fields_keys_and_errors(device: &Device) {
     );
 }
 
-cases! { strings_are_fields_keys_and_errors }
+cases! { characters_are_values, strings_are_fields_keys_and_errors }

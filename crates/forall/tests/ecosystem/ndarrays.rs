@@ -2,7 +2,7 @@
 
 use forall::prelude::*;
 use forall::{ErrorKind, Result};
-use ndarray::{Array2, array, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, ArrayViewMut2, array, s};
 
 use crate::devices::devices;
 use crate::double;
@@ -38,6 +38,64 @@ fn the_cpu_copies_nothing() -> Result<()> {
         assert_eq!((back.as_ptr(), back.as_slice().unwrap()), (address, &elements[..]));
     }
     Ok(())
+}
+
+#[kernel]
+fn gathered(mut out: ArrayViewMut2<f32>, a: ArrayView2<f32>, picks: ArrayView1<usize>) {
+    for [i, j] in forall([out.nrows(), out.ncols()]) {
+        out[[picks[i], j]] = a[[i, j]] + 1.0;
+    }
+}
+
+#[kernel]
+fn counted(mut bins: ArrayViewMut1<f32>, keys: &[usize]) {
+    for &key in forall(keys) {
+        bins[key] += 1.0;
+    }
+}
+
+#[test]
+fn the_cpu_uses_any_strides_in_place() -> Result<()> {
+    let (source, picks) = (table(), array![[1, 9], [0, 9]]);
+    // A copy of this would take four terabytes.
+    let one = array![5.0];
+    let endless = one.broadcast((1 << 20, 1 << 20)).unwrap();
+    for a in [source.t(), source.slice(s![..;-1, ..;2]), source.slice(s![1.., 2..]), endless] {
+        for cut in [s![1..3, 2..5], s![..;-2, ..;2]] {
+            let (mut expected, mut got) = (table(), table());
+            gathered(expected.slice_mut(cut), a, picks.column(0));
+            let log =
+                crate::spans::logged(|| gathered::run(got.slice_mut(cut), a, picks.column(0)))?;
+            assert!(log.contains("launch") && !log.contains("copy"), "{log}");
+            assert_eq!(got, expected);
+        }
+    }
+    let mut out = table();
+    let race = gathered::run(
+        out.slice_mut(s![2.., 1..2]),
+        source.view(),
+        picks.row(0).slice(s![0..1]).broadcast(2).unwrap(),
+    );
+    let race = race.unwrap_err();
+    assert!(
+        race.kind() == ErrorKind::Race && race.to_string().contains("element [1, 0] of `out`"),
+        "{race}"
+    );
+    Ok(())
+}
+
+#[test]
+fn threads_can_accumulate_into_columns_that_interleave() {
+    let (mut bins, keys) = (Array2::zeros((8, 2)), Vec::from_iter((0..1 << 16).map(|k| k % 8)));
+    std::thread::scope(|scope| {
+        for mut column in bins.columns_mut() {
+            let keys = &keys;
+            scope.spawn(move || {
+                (0..50).for_each(|_| counted::run(column.view_mut(), keys).unwrap())
+            });
+        }
+    });
+    assert_eq!(bins, Array2::from_elem((8, 2), 50.0 * 8192.0));
 }
 
 #[test]

@@ -15,8 +15,13 @@ macro_rules! cases_without_f64 {
 mod la;
 mod mpm;
 mod ocean;
+#[cfg(feature = "ndarray")]
+mod ocean_on_ndarray;
+#[cfg(feature = "ndarray")]
+mod portable;
 mod sph;
 mod trace;
+mod trials;
 
 /// `plain` takes a step along the direction in which the gradient has this `slope`.
 #[track_caller]

@@ -55,6 +55,9 @@ enum Fallback<'a> {
 
 /// For a device that has atomics on integers of the type `stamp`.
 pub fn guard_races(function: Function, stamp: Scalar) -> Result<Function, Fault> {
+    if function.has_guards {
+        return Ok(function);
+    }
     Ok(guard(&function, Fallback::Watched(stamp))?.unwrap_or(function))
 }
 
