@@ -3,7 +3,8 @@
 use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
 use forall_ir::{Fault, FaultKind};
@@ -21,12 +22,23 @@ pub struct Buffer {
     layout: Layout,
     /// The size that it was made for, while it can still become a spare.
     reusable_for: Option<usize>,
-    /// If it has one, that says which of the bytes are up to date.
-    pub(crate) mirror: OnceLock<Arc<Mirror>>,
     /// While it is open, the bytes are in the lender's memory.
     loan: Option<Arc<Loan>>,
+    /// How often the owner may have changed the contents.
+    changes: u64,
+    cells: Arc<Cells>,
+}
+
+/// What changes behind a `&Buffer`. Were it in the buffer itself, rustc would have to assume that any store changes an
+/// `Array`'s fields, and plain loops would load them at each access.
+#[derive(Default)]
+struct Cells {
+    /// If it has one, that says which of the bytes are up to date.
+    mirror: OnceLock<Arc<Mirror>>,
     /// Zero until somebody asks for it.
     edition: AtomicU64,
+    /// The buffer's `changes` when it got that.
+    changes: AtomicU64,
 }
 
 // SAFETY: a buffer owns its allocation like a `Vec<u8>`. Its mirror or loan fills bytes in under a lock, before any thread reads them.
@@ -112,7 +124,7 @@ impl Buffer {
         let buffer = Self::allocate(bytes, 1, alloc::alloc)?;
         // SAFETY: the buffer has these bytes, and keeps the mirror.
         let mirror = unsafe { Mirror::new(memory, buffer.data(), bytes, Newest::Nowhere) };
-        buffer.mirror.get_or_init(|| Arc::new(mirror));
+        buffer.mirror_or(|| Arc::new(mirror));
         Ok(buffer)
     }
 
@@ -153,7 +165,11 @@ impl Buffer {
 
     #[inline]
     pub fn mirror(&self) -> Option<&Arc<Mirror>> {
-        self.mirror.get()
+        self.cells.mirror.get()
+    }
+
+    pub(crate) fn mirror_or(&self, new: impl FnOnce() -> Arc<Mirror>) -> &Arc<Mirror> {
+        self.cells.mirror.get_or_init(new)
     }
 
     fn spare(bytes: usize, align: usize) -> Option<Self> {
@@ -184,9 +200,9 @@ impl Buffer {
             allocation,
             layout,
             reusable_for: spares::SIZES.contains(&bytes).then_some(bytes),
-            mirror: OnceLock::new(),
             loan: None,
-            edition: AtomicU64::new(0),
+            changes: 0,
+            cells: Arc::default(),
         })
     }
 
@@ -207,8 +223,15 @@ impl Buffer {
     }
 
     fn of_parts(data: NonNull<u8>, allocation: NonNull<u8>, layout: Layout) -> Self {
-        let (mirror, edition) = Default::default();
-        Self { data, allocation, layout, reusable_for: None, mirror, loan: None, edition }
+        Self {
+            data,
+            allocation,
+            layout,
+            reusable_for: None,
+            loan: None,
+            changes: 0,
+            cells: Arc::default(),
+        }
     }
 
     /// A vector that has this memory, and where in it the `len` elements start. Copies of the first
@@ -227,13 +250,14 @@ impl Buffer {
             return Err(self);
         }
         let first = skipped / size;
-        let mut this = ManuallyDrop::new(self);
-        this.loan = None;
-        let start = this.allocation.as_ptr().cast::<T>();
+        let (start, capacity) = (self.allocation.as_ptr().cast::<T>(), self.bytes() / size);
+        // Without memory, it frees none.
+        let mut this = self;
+        (this.layout, this.reusable_for) = (Layout::new::<()>(), None);
         // SAFETY: the global allocator made it with the layout of such a vector, whose elements are then all initialized.
         unsafe {
             (0..first).for_each(|k| start.add(k).write(*data));
-            Ok((Vec::from_raw_parts(start, first + len, this.bytes() / size), first))
+            Ok((Vec::from_raw_parts(start, first + len, capacity), first))
         }
     }
 
@@ -270,21 +294,23 @@ impl Buffer {
     #[inline]
     pub fn edition(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        match self.edition.load(Relaxed) {
-            0 => {
+        let Cells { edition, changes, .. } = &*self.cells;
+        match (changes.load(Acquire), edition.load(Relaxed)) {
+            (changes, edition @ 1..) if changes == self.changes => edition,
+            _ => {
                 // Threads that come here at once get different numbers, each of which is right.
-                let edition = NEXT.fetch_add(1, Relaxed);
-                self.edition.store(edition, Relaxed);
-                edition
+                let new = NEXT.fetch_add(1, Relaxed);
+                edition.store(new, Relaxed);
+                changes.store(self.changes, Release);
+                new
             }
-            edition => edition,
         }
     }
 
     /// The owner calls this before anything may change the contents.
     #[inline]
     pub fn end_edition(&mut self) {
-        *self.edition.get_mut() = 0;
+        self.changes = self.changes.wrapping_add(1);
     }
 
     pub(crate) fn align(&self) -> usize {

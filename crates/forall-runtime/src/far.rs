@@ -53,7 +53,7 @@ impl Frame {
         // SAFETY: the caller's promise. Only an array that a kernel may write is ever fetched.
         let new = || Arc::new(unsafe { Mirror::new(memory, host, bytes, Newest::Host) });
         if let Some(owner) = self.owner_of(slot) {
-            return Some(owner.mirror.get_or_init(new).clone());
+            return Some(owner.mirror_or(new).clone());
         }
         let Far { resident, visiting, .. } = &mut **self.far.as_mut()?;
         Some(match resident.get(&slot) {

@@ -31,8 +31,20 @@ struct Total {
     updated_at: usize,
     /// What the running iteration has added.
     own: Partial,
-    /// The same for each iteration, as a `bool` and a value, less the index.
-    terms: Memory,
+    terms: Terms,
+}
+
+/// A `Partial` for each iteration. With two arrays, vectors store them without a scatter.
+#[derive(Clone)]
+struct Terms {
+    flags: Memory,
+    values: Memory,
+}
+
+impl Terms {
+    fn at(&self, position: Value) -> Self {
+        Self { flags: self.flags.clone().at(position), values: self.values.clone().at(position) }
+    }
 }
 
 /// The terms so far, combined, if there are any.
@@ -98,9 +110,9 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                     (this.builder.mul(position, len), this.builder.sub(index, start));
                 position = this.builder.add(rows, offset);
             }
-            this.totals().iter().try_for_each(|total| {
-                this.store_partial(&total.own, total.terms.clone().at(position))
-            })
+            this.totals()
+                .iter()
+                .try_for_each(|total| this.store_partial(&total.own, total.terms.at(position)))
         })?;
         self.finish_block(shape, &bounds, region, len)
     }
@@ -137,16 +149,11 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     /// Combines each `FAN_IN` neighbours, and gives the results with their number.
-    fn round(
-        &mut self,
-        operator: &Operator,
-        terms: &Memory,
-        len: Value,
-    ) -> Lowered<(Memory, Value)> {
+    fn round(&mut self, operator: &Operator, terms: &Terms, len: Value) -> Lowered<(Terms, Value)> {
         let fan_in = self.builder.index(FAN_IN);
         let count = self.div_ceil(len, fan_in);
         let (results, like) =
-            (self.new_terms(&terms.child(1).ty, count), self.zero_of(&terms.child(1).ty));
+            (self.new_terms(&terms.values.ty, count), self.zero_of(&terms.values.ty));
         self.trusted_loop(count, |this, number| {
             let start = this.builder.mul(number, fan_in);
             let (own, zero) =
@@ -155,11 +162,10 @@ impl<'s, 'l> Lowerer<'s, 'l> {
             this.range_loop([zero, fan_in], false, false, &mut |this, offset| {
                 let position = this.builder.add(start, offset);
                 let is_inside = this.builder.compare(CompareOp::Lt, position, len);
-                this.when(is_inside, |this| {
-                    this.add_stored(operator, &own, &terms.clone().at(position))
-                })
+                let position = this.builder.select(is_inside, position, start);
+                this.add_stored(operator, &own, &terms.at(position), is_inside)
             })?;
-            this.store_partial(&own, results.clone().at(number))
+            this.store_partial(&own, results.at(number))
         })?;
         Ok((results, count))
     }
@@ -168,30 +174,45 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         &mut self,
         operator: &Operator,
         partial: &Partial,
-        terms: &Memory,
+        terms: &Terms,
         bounds: [Value; 2],
     ) -> Lowered<()> {
         self.range_loop(bounds, false, false, &mut |this, position| {
-            this.add_stored(operator, partial, &terms.clone().at(position))
+            let always = this.builder.constant(true);
+            this.add_stored(operator, partial, &terms.at(position), always)
         })
     }
 
-    fn add_stored(&mut self, operator: &Operator, partial: &Partial, term: &Memory) -> Lowered<()> {
-        let exists = self.load(&term.child(0)).and_then(|exists| self.as_scalar(exists))?;
-        self.when(exists, |this| {
-            this.load(&term.child(1)).and_then(|term| this.add_to_partial(operator, partial, term))
-        })
+    fn add_stored(
+        &mut self,
+        operator: &Operator,
+        partial: &Partial,
+        term: &Terms,
+        counts: Value,
+    ) -> Lowered<()> {
+        let exists = self.has_term(term)?;
+        let (counts, term) = (self.builder.and(counts, exists), self.load(&term.values)?);
+        self.add_to_partial(operator, partial, term, counts)
     }
 
-    fn add_to_partial(&mut self, operator: &Operator, partial: &Partial, term: Val) -> Lowered<()> {
-        let (exists, yes) = (self.builder.get(partial.exists), self.builder.constant(true));
-        let next = self.choose(exists, |this, exists| match exists {
-            true => this
-                .read(&partial.value)
-                .and_then(|so_far| this.apply_operator(operator, so_far, term.clone())),
-            false => Ok(term.clone()),
+    /// The operator stands under one condition, since the cost model takes nested ones for rare.
+    fn add_to_partial(
+        &mut self,
+        operator: &Operator,
+        partial: &Partial,
+        term: Val,
+        counts: Value,
+    ) -> Lowered<()> {
+        let (exists, so_far) = (self.builder.get(partial.exists), self.read(&partial.value)?);
+        let only = self
+            .choose(counts, |_, counts| Ok(if counts { term.clone() } else { so_far.clone() }))?;
+        let (has_both, has_any) =
+            (self.builder.and(exists, counts), self.builder.or(exists, counts));
+        let next = self.choose(has_both, |this, has_both| match has_both {
+            true => this.apply_operator(operator, so_far.clone(), term.clone()),
+            false => Ok(only.clone()),
         })?;
-        self.builder.set(partial.exists, yes);
+        self.builder.set(partial.exists, has_any);
         self.write(&partial.value, next)
     }
 
@@ -205,20 +226,25 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         Ok(Partial { exists, value: value? })
     }
 
-    fn new_terms(&mut self, ty: &Ty, len: Value) -> Memory {
-        let (element, zero) =
-            (Ty::record(None, vec![Ty::Scalar(Scalar::Bool), ty.clone()]), self.builder.index(0));
-        Memory::element(
-            self.builder.value(Op::Allocate, &[zero, len], element.array(1).into()),
-            element.into(),
-            Vec::new(),
-        )
+    fn new_terms(&mut self, ty: &Ty, len: Value) -> Terms {
+        let zero = self.builder.index(0);
+        let [flags, values] = [Ty::Scalar(Scalar::U32), ty.clone()].map(|element| {
+            let array = self.builder.value(Op::Allocate, &[zero, len], element.array(1).into());
+            Memory::element(array, element.into(), Vec::new())
+        });
+        Terms { flags, values }
     }
 
-    fn store_partial(&mut self, partial: &Partial, term: Memory) -> Lowered<()> {
-        let both =
-            Val::pair(Val::Scalar(self.builder.get(partial.exists)), self.read(&partial.value)?);
-        self.store(&term, both)
+    fn has_term(&mut self, term: &Terms) -> Lowered<Value> {
+        let flag = self.load(&term.flags).and_then(|flag| self.as_scalar(flag))?;
+        Ok(self.builder.compare_with(CompareOp::Eq, flag, 1))
+    }
+
+    fn store_partial(&mut self, partial: &Partial, term: Terms) -> Lowered<()> {
+        let (exists, value) = (self.builder.get(partial.exists), self.read(&partial.value)?);
+        // Few machines can gather bytes.
+        let flag = self.builder.cast(exists, Scalar::U32);
+        self.store(&term.flags, Val::Scalar(flag)).and_then(|()| self.store(&term.values, value))
     }
 
     /// The update of `place` that a call leads to.
@@ -254,7 +280,8 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         {
             return self.refuse("the total of this update was read before an earlier one: write `total = f(total, term)` in one piece");
         }
-        self.add_to_partial(&total.operator, &total.own, call.term)?;
+        let always = self.builder.constant(true);
+        self.add_to_partial(&total.operator, &total.own, call.term, always)?;
         total.updated_at = self.clock();
         let totals = &mut self.combining.block.as_mut().expect("the loop runs in blocks").totals;
         totals.splice(number.map_or(count..count, |number| number..number + 1), [total]);
@@ -265,24 +292,20 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     fn test_claim_on_terms(
         &mut self,
         operator: &Operator,
-        terms: &Memory,
+        terms: &Terms,
         len: Value,
     ) -> Lowered<()> {
         if !self.tests_claims() {
             return Ok(());
         }
-        let (like, depth) = (self.zero_of(&terms.child(1).ty), self.builder.depth());
+        let (like, depth) = (self.zero_of(&terms.values.ty), self.builder.depth());
         let [first, second] = [self.new_partial(&like, depth)?, self.new_partial(&like, depth)?];
         self.count_up(len, false, &mut |this, position| {
-            let term = terms.clone().at(position);
-            let exists = this.load(&term.child(0)).and_then(|exists| this.as_scalar(exists))?;
+            let term = terms.at(position);
+            let exists = this.has_term(&term)?;
             this.when(exists, |this| {
                 let (values, has_three) = (
-                    [
-                        this.read(&first.value)?,
-                        this.read(&second.value)?,
-                        this.load(&term.child(1))?,
-                    ],
+                    [this.read(&first.value)?, this.read(&second.value)?, this.load(&term.values)?],
                     this.builder.get(first.exists),
                 );
                 let name = &operator.definition.body.name;

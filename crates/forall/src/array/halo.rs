@@ -4,6 +4,7 @@
 //! adds into the shadows of those copies, and `forall-mpi` must send that home before the shadow is a
 //! gradient. Until then the shadow is *open*. `value::halos` has what calls do with one.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use forall_ir::FaultKind;
@@ -18,10 +19,9 @@ pub(crate) type Widths = [[usize; 2]; 3];
 #[derive(Default)]
 pub(crate) struct Halo {
     pub widths: Widths,
-    /// Whether a reverse sweep has written the array, or one that it was computed from.
-    may_be_open: bool,
-    /// Whether the halo has since been found to be zeros. Then there is nothing to send.
-    is_blank: AtomicBool,
+    /// Present if a reverse sweep has written the array, or one that it was computed from. It says whether the halo has
+    /// since been found to be zeros, and then there is nothing to send. It is behind a pointer as a `Buffer`'s cells are.
+    is_blank: Option<Arc<AtomicBool>>,
 }
 
 impl Halo {
@@ -36,13 +36,20 @@ impl Halo {
     }
 
     pub fn open(widths: Widths) -> Self {
-        Self { may_be_open: true, ..Self::closed(widths) }
+        Self { widths, is_blank: Some(Arc::default()) }
+    }
+
+    #[inline]
+    pub fn may_be_open(&self) -> bool {
+        self.is_blank.is_some()
     }
 }
 
 impl Clone for Halo {
     fn clone(&self) -> Self {
-        Self { is_blank: self.is_blank.load(Ordering::Relaxed).into(), ..*self }
+        let is_blank =
+            self.is_blank.as_ref().map(|flag| Arc::new(flag.load(Ordering::Relaxed).into()));
+        Self { is_blank, ..*self }
     }
 }
 
@@ -72,7 +79,10 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
 
     #[inline]
     pub(crate) fn is_open(&self) -> Result<bool> {
-        if self.halo.may_be_open { self.has_anything_in_halo() } else { Ok(false) }
+        self.halo
+            .is_blank
+            .as_ref()
+            .map_or(Ok(false), |is_blank| self.has_anything_in_halo(is_blank))
     }
 
     #[inline]
@@ -81,8 +91,8 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     }
 
     #[cold]
-    fn has_anything_in_halo(&self) -> Result<bool> {
-        if self.halo.is_blank.load(Ordering::Relaxed) {
+    fn has_anything_in_halo(&self, is_blank: &AtomicBool) -> Result<bool> {
+        if is_blank.load(Ordering::Relaxed) {
             return Ok(false);
         }
         // One copy from a GPU is quicker than one for each page.
@@ -102,7 +112,7 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
                 return Ok(true);
             }
         }
-        self.halo.is_blank.store(true, Ordering::Relaxed);
+        is_blank.store(true, Ordering::Relaxed);
         Ok(false)
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod halo;
 mod ndarray;
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Index, IndexMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
@@ -37,6 +38,8 @@ pub struct Array<T, const N: usize> {
     pub(crate) domain: Domain<N>,
     pub(crate) device: Device,
     pub(crate) halo: Halo,
+    /// Whether the device has memory of its own. Indexing asks, and a plain loop could not hoist a load from the device.
+    is_remote: bool,
     element: PhantomData<T>,
 }
 
@@ -67,7 +70,14 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     /// # Safety
     /// `buffer` holds an initialized `T` for each index of `domain`.
     pub(crate) unsafe fn from_parts(buffer: Buffer, domain: Domain<N>, device: &Device) -> Self {
-        Self { buffer, domain, device: device.clone(), halo: Halo::default(), element: PhantomData }
+        Self {
+            buffer,
+            domain,
+            device: device.clone(),
+            halo: Halo::default(),
+            is_remote: device.memory().is_some(),
+            element: PhantomData,
+        }
     }
 
     /// An array of zeros. A `bool` is `false`, and an enum has its first variant.
@@ -279,27 +289,44 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     #[inline]
     #[track_caller]
     fn host_data(&self) -> *mut T {
-        if self.device.memory().is_some() {
+        if self.is_remote {
             out_of_reach(&self.device);
         }
         self.buffer.data().cast()
     }
 
+    /// All that an access may need beyond the check of its index.
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn prepare_access(copy: ManuallyDrop<Self>, is_read: bool) {
+        if is_read {
+            or_panic(copy.require_closed());
+        }
+        copy.host_data();
+    }
+
+    /// Nothing here lets the address of `self` escape, so a plain loop tests the rare cases once, and can have vectors.
     #[inline]
     #[track_caller]
-    fn element(&self, index: [usize; N]) -> *mut T {
-        let data = self.host_data();
-        let Domain { start, shape } = &self.domain;
+    fn element(&self, index: [usize; N], is_read: bool) -> *mut T {
+        if self.is_remote | self.halo.may_be_open() | self.buffer.loan().is_some() {
+            // SAFETY: the copy is only borrowed and is not dropped, and all that changes behind a `&` is shared with it.
+            Self::prepare_access(ManuallyDrop::new(unsafe { std::ptr::read(self) }), is_read);
+        }
+        let Domain { start, shape } = self.domain;
         let mut position = 0;
         for k in 0..N {
             let offset = index[k].wrapping_sub(start[k]);
             if offset >= shape[k] {
-                // A fresh copy, or the index would be stored on the stack at every access.
-                out_of_bounds(&self.domain, std::array::from_fn(|k| index[k]));
+                // Fresh copies, or they would be stored on the stack at every access.
+                out_of_bounds(
+                    [start, shape, index].map(|list| std::array::from_fn::<_, N, _>(|k| list[k])),
+                );
             }
             position = position * shape[k] + offset;
         }
-        data.wrapping_add(position)
+        self.buffer.unsettled_data().cast::<T>().wrapping_add(position)
     }
 }
 
@@ -316,8 +343,8 @@ fn out_of_reach(device: &Device) -> ! {
 #[cold]
 #[inline(never)]
 #[track_caller]
-fn out_of_bounds<const N: usize>(domain: &Domain<N>, index: [usize; N]) -> ! {
-    panic!("{}", messages::out_of_bounds(&domain.start, &domain.shape, &index))
+fn out_of_bounds<const N: usize>([start, shape, index]: [[usize; N]; 3]) -> ! {
+    panic!("{}", messages::out_of_bounds(&start, &shape, &index))
 }
 
 /// Of a domain that has been measured. Only an empty one can overflow on the way.
@@ -331,9 +358,8 @@ impl<T: Value + Copy, const N: usize> Index<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
-        or_panic(self.require_closed());
         // SAFETY: it is one of the buffer's elements, on the host.
-        unsafe { &*self.element(index) }
+        unsafe { &*self.element(index, true) }
     }
 }
 
@@ -343,7 +369,7 @@ impl<T: Value + Copy, const N: usize> IndexMut<[usize; N]> for Array<T, N> {
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
         self.buffer.end_edition();
         // SAFETY: as in `index`, and the array owns the buffer.
-        unsafe { &mut *self.element(index) }
+        unsafe { &mut *self.element(index, false) }
     }
 }
 

@@ -129,6 +129,7 @@ impl Arguments {
             match access {
                 Access::Owned => {
                     let mut buffer = buffer.read();
+                    (&raw mut (*this).halo).drop_in_place();
                     buffer.end_edition();
                     self.frame.own(slot, buffer);
                 }

@@ -113,7 +113,7 @@ impl Compiled {
             add_checkpoints(&mut function.body, snapshots);
         }
         let names = vec![""; function.body.params.len()];
-        let made = twice(&differentiate(&function, &wrt, &names, kind, stage)?)?;
+        let made = twice(&differentiate(&function, &wrt, &[], &names, kind, stage)?)?;
         Ok(Self(made.clone(), backend.compile(made)?))
     }
 

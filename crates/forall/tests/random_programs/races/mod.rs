@@ -204,6 +204,7 @@ fn derivatives_give_the_verdict() {
             differentiate(
                 &function,
                 &wrt,
+                &[],
                 &vec![""; function.body.params.len()],
                 kind,
                 Stage::Whole,
