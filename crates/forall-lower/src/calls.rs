@@ -101,7 +101,7 @@ impl Lowerer<'_, '_> {
                 let plain = plain.ok_or_else(|| {
                     self.refusal(format!(
                         "a kernel cannot call `{path}`: it is no built-in and is not marked `#[kernel]`, \
-                         and it takes or returns something that is not known to be a `Value`"
+                         and it takes or returns something that is not known to be a `Value`, nested vectors, or another collection"
                     ))
                 })?;
                 let name =

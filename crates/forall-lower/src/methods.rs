@@ -168,7 +168,7 @@ impl Lowerer<'_, '_> {
             let receiver = self.autoderef(receiver).map(|place| self.describe(&place))?;
             return self.refuse(format!(
                 "a kernel cannot call this `{name}` on {receiver}: it is not known to be a built-in or marked `#[kernel]`, \
-                 and it takes or returns something that is not known to be a `Value`"
+                 and it takes or returns something that is not known to be a `Value`, nested vectors, or another collection"
             ));
         };
         // Nothing can move a value out of a parallel loop's surroundings.

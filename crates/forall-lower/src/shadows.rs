@@ -49,8 +49,6 @@ impl Lowerer<'_, '_> {
             return refuse("it has no floats");
         } else if ty.any(&|part| part.is_collection() && part.has_floats()) {
             return refuse("it has floats in a collection other than a `Vec`");
-        } else if ty.any(&|part| matches!(part, Ty::Slice(element) | Ty::Vector(element) if element.any(&is_spread_enum))) {
-            return refuse("its elements have floats in an enum that also holds a container or a text. Keep those floats beside the enum");
         } else if borrows_floats(own) {
             return refuse(
                 "it has floats behind a `&`, which its shadow could not write: give such an array to `Diff::wrt`",
@@ -231,9 +229,4 @@ fn borrows_floats(ty: &Ty) -> bool {
     ty.has_floats()
         && (matches!(ty, Ty::Ref { mutable: false, .. })
             || ty.children().into_iter().any(borrows_floats))
-}
-
-/// Nothing could tell whether its shadow has the same variant.
-fn is_spread_enum(ty: &Ty) -> bool {
-    matches!(ty, Ty::Enum(_)) && ty.is_spread() && ty.has_floats()
 }

@@ -37,7 +37,11 @@ pub fn closure(mut closure: ExprClosure) -> syn::Result<TokenStream> {
     let signature: Signature =
         parse_quote!(fn #name<T>((#(#variables,)*): &_, #(#patterns: _),*) -> _);
     let (body, output) = (&closure.body, &closure.output);
-    let block: Block = parse_quote!({ #body });
+    let block: Block = match &**body {
+        syn::Expr::Block(own) if own.label.is_none() => own.block.clone(),
+        _ => parse_quote!({ #body }),
+    };
+    let statements = &block.stmts;
     let ignored = names.iter().map(|_| quote!(_));
     let function = Function {
         attributes: &[],
@@ -68,7 +72,7 @@ pub fn closure(mut closure: ExprClosure) -> syn::Result<TokenStream> {
                 break #label move |#(#names #types),*| #output {
                     let (#(#variables,)*) = { let #captures = &#captures; #captures };
                     #(let #patterns = #names;)*
-                    #body
+                    #(#statements)*
                 };
             }
             let #described = ::forall::__private::Slot::NEW;

@@ -52,7 +52,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
     let trap_bounds = &traps.where_clause;
     Ok(quote! {
         #[doc = #summary]
-        #[allow(non_camel_case_types, dead_code)]
+        #[allow(non_camel_case_types, dead_code, clippy::manual_non_exhaustive)]
         #[derive(Debug)]
         #visibility enum #name #traps #trap_bounds {
             #[doc(hidden)]

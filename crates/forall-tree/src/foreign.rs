@@ -24,6 +24,7 @@ const OWN_VALUE: &str =
 const DEREF: &str = "view t row column index_axis slice diag get first last as_slice as_slice_memory_order
     iter indexed_iter outer_iter axis_iter rows columns lanes windows to_vec map mapv for_each fold dot
     sum product mean var std sum_axis mean_axis var_axis std_axis fold_axis map_axis
+    abs sqrt exp ln sin cos tanh powi powf recip floor ceil pow2
     axis_chunks_iter exact_chunks broadcast bytes chars char_indices";
 const DEREF_MUT: &str = "view_mut row_mut column_mut index_axis_mut slice_mut diag_mut get_mut swap
     iter_mut indexed_iter_mut outer_iter_mut axis_iter_mut rows_mut columns_mut lanes_mut

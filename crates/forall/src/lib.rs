@@ -34,7 +34,7 @@
 //! | `cranelift`, on by default | scalar code for a machine with no LLVM |
 //! | `cuda`, `wgpu` | GPUs, and their forms of [`Target`] |
 //! | `complex` | `num_complex::Complex` in kernels |
-//! | `ndarray` | conversions from and to `ndarray` |
+//! | `ndarray` | ndarray's arrays in kernels, and conversions |
 
 #![warn(missing_docs)]
 

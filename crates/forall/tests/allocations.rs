@@ -212,3 +212,28 @@ fn indices_are_inspected_once_and_watching_takes_memory_in_proportion() -> Resul
     }
     Ok(())
 }
+
+fn live_bytes() -> isize {
+    LIVE_BYTES.load(Relaxed)
+}
+
+#[kernel]
+fn churn(steps: u64) -> (u64, isize) {
+    let mut queue = std::collections::VecDeque::from([vec![1_u64; 1000]]);
+    let (mut total, before) = (0, live_bytes());
+    for step in 0..steps {
+        queue.push_back(vec![step; 1000]);
+        total += queue.pop_front().unwrap()[999];
+    }
+    let growth = live_bytes() - before;
+    (total + queue[0][0], growth)
+}
+
+#[test]
+fn a_queue_of_vectors_reuses_their_room() {
+    let _alone = ONE_AT_A_TIME.lock();
+    // All the vectors together have 80 MB.
+    let (total, growth) = churn::run(10_000).unwrap();
+    assert_eq!(total, churn(10_000).0);
+    assert!(growth < 4 << 20, "it has grown by {growth} bytes");
+}

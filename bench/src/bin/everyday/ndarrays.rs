@@ -79,7 +79,7 @@ pub fn measure() -> Result<()> {
         Ok(())
     })?;
 
-    let larger = || Array2::ones([SIDE + 16; 2]).slice_move(s![8..-8, 8..-8]);
+    let larger = || Array2::ones([SIDE + 16; 2]).slice_move(s![8..SIDE + 8, 8..SIDE + 8]);
     let by_columns = || Array2::ones([SIDE; 2].f());
     for (layout, mut out, u) in
         [("blocks", larger(), larger()), ("columns", by_columns(), by_columns())]

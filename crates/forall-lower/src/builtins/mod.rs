@@ -244,11 +244,15 @@ impl Lowerer<'_, '_> {
             return Ok(Some(value));
         }
         if builtin.resizes() {
-            return self.on_vector(&receiver, &mut |this, vector| match this
-                .vector_method(builtin, vector, &args, detail)?
-            {
-                None => this.library_method("slice", builtin.name(), vector, &args),
-                value => Ok(value),
+            return self.on_vector(&receiver, &mut |this, vector| {
+                let value = match this.vector_method(builtin, vector, &args, detail)? {
+                    None => this.library_method("slice", builtin.name(), vector, &args)?,
+                    value => value,
+                };
+                if vectors::drops_elements(builtin) {
+                    this.compact_pools(vector)?;
+                }
+                Ok(value)
             });
         }
         let by_ref = self.referent(&receiver)?.map(|(_, mutable)| mutable);

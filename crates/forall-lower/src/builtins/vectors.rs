@@ -8,6 +8,24 @@ use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Slice, Val};
 use crate::{Info, Ty};
 
+pub(super) fn drops_elements(builtin: Builtin) -> bool {
+    use Builtin as B;
+    matches!(
+        builtin,
+        B::pop
+            | B::truncate
+            | B::resize
+            | B::resize_with
+            | B::split_off
+            | B::drain
+            | B::remove
+            | B::swap_remove
+            | B::retain
+            | B::retain_mut
+            | B::dedup
+    )
+}
+
 impl Lowerer<'_, '_> {
     fn push(&mut self, place: &Place, value: Val) -> Lowered {
         let one = self.builder.index(1);

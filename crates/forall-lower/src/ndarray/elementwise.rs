@@ -23,6 +23,9 @@ enum Operand {
     Number(Value),
 }
 
+/// Takes a point, and what a function has given there.
+type Finish<'f, 's, 'l> = &'f mut dyn FnMut(&mut Lowerer<'s, 'l>, &[Value], Val) -> Lowered<()>;
+
 impl<'s, 'l> Lowerer<'s, 'l> {
     pub fn for_each_point(
         &mut self,
@@ -78,7 +81,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
         shape: &[Value],
         function: &Val,
         arguments: Element<'_, 's, 'l>,
-        finish: &mut dyn FnMut(&mut Self, &[Value], Val) -> Lowered<()>,
+        finish: Finish<'_, 's, 'l>,
     ) -> Lowered<()> {
         let (is_ordered, _) = self.try_function(shape.len(), function, arguments)?;
         self.for_each_point(shape, is_ordered, &mut |this, point| {

@@ -5,6 +5,7 @@ use forall_tree::ForeignMethod;
 
 use super::elementwise::ZIP;
 use super::{DIM, Layout, View};
+use crate::builtins::Builtin;
 use crate::iterators::Iter;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Place, Val};
@@ -13,6 +14,9 @@ use crate::{Info, Ty};
 /// Plain calls of these would tell the layout of the kernel's array.
 const SHOW_THE_LAYOUT: [&str; 6] =
     ["strides", "stride_of", "into_raw_vec", "into_raw_vec_and_offset", "into_shape", "as_ptr"];
+
+const ELEMENTWISE: [&str; 12] =
+    ["abs", "sqrt", "exp", "ln", "sin", "cos", "tanh", "powi", "powf", "recip", "floor", "ceil"];
 
 fn one(value: Val) -> Val {
     Val::Group(Kind::Tuple, vec![value])
@@ -187,7 +191,11 @@ impl Lowerer<'_, '_> {
                 // Elements that are in order here are right as a slice, even if plain Rust would have them in another.
                 let is_known = match name {
                     "as_slice_memory_order" => self.builder.and(is_exact, is_contiguous),
-                    _ => self.builder.or(is_exact, is_contiguous),
+                    "as_slice" => self.builder.or(is_exact, is_contiguous),
+                    _ => {
+                        let is_whole_copy = self.builder.and(is_copied, is_contiguous);
+                        self.builder.or(is_exact, is_whole_copy)
+                    }
                 };
                 self.require_known_layout(name, is_known);
                 let is_standard = self.builder.and(is_own, is_contiguous);
@@ -339,6 +347,20 @@ impl Lowerer<'_, '_> {
                 _,
                 Some(scalar),
             ) => self.statistics(name, view, scalar, args)?,
+            ("pow2", [], _, Some(scalar)) if scalar.is_float() => {
+                self.tabulated(&shape, ty, &[view], &mut |this, point| {
+                    this.number_at(view, point)
+                        .map(|number| Val::Scalar(this.binary(BinaryOp::Mul, number, number)))
+                })?
+            }
+            (_, _, None, Some(scalar)) if scalar.is_float() && ELEMENTWISE.contains(&name) => {
+                let builtin = Builtin::named(name).expect("floats have it");
+                self.tabulated(&shape, ty, &[view], &mut |this, point| {
+                    let number = Place::Value(this.element_value(view, point)?);
+                    this.apply(builtin, number, args.to_vec(), &Info::None)?
+                        .ok_or_else(|| this.mismatch())
+                })?
+            }
             _ => return Ok(None),
         }))
     }

@@ -59,24 +59,38 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     ) -> Lowered<Value> {
         let shape = view.shape();
         let op = if name == "product" { BinaryOp::Mul } else { BinaryOp::Add };
-        let total =
-            self.total(op, scalar, &shape, &mut |this, point| this.number_at(view, point))?;
+        let count = self.builder.product(&shape);
+        // Measured from the first element, equal ones have a variance of exactly zero, as they do in ndarray.
+        let origin = ddof.map(|_| self.first_or_zero(view, count, scalar)).transpose()?;
+        let term = &mut |this: &mut Self, point: &[Value]| {
+            let number = this.number_at(view, point)?;
+            Ok(origin.map_or(number, |origin| this.binary(BinaryOp::Sub, number, origin)))
+        };
+        let total = self.total(op, scalar, &shape, term)?;
         if name == "sum" || name == "product" {
             return Ok(total);
         }
-        let count = self.builder.product(&shape);
         let count = self.builder.cast(count, scalar);
         let mean = self.binary(BinaryOp::Div, total, count);
         let Some(ddof) = ddof else { return Ok(mean) };
         let squares = self.total(op, scalar, &shape, &mut |this, point| {
-            let deviation = this
-                .number_at(view, point)
-                .map(|number| this.binary(BinaryOp::Sub, number, mean))?;
+            let deviation =
+                term(this, point).map(|number| this.binary(BinaryOp::Sub, number, mean))?;
             Ok(this.binary(BinaryOp::Mul, deviation, deviation))
         })?;
         let freedom = self.binary(BinaryOp::Sub, count, ddof);
         let variance = self.binary(BinaryOp::Div, squares, freedom);
         Ok(if name == "std" { self.builder.unary(UnaryOp::Sqrt, variance) } else { variance })
+    }
+
+    fn first_or_zero(&mut self, view: &View, count: Value, scalar: Scalar) -> Lowered<Value> {
+        let has_some = self.builder.compare_with(CompareOp::Ne, count, 0);
+        let first = vec![self.builder.index(0); view.axes.len()];
+        let value = self.choose(has_some, |this, has_some| match has_some {
+            true => this.element_value(view, &first),
+            false => Ok(this.zero_of(&Ty::Scalar(scalar))),
+        })?;
+        self.as_scalar(value)
     }
 
     /// A `statistic` of all elements, or with an `Axis` as the first argument one for each lane along that.

@@ -33,18 +33,15 @@ impl Lowerer<'_, '_> {
             self.pass(ty, Place::Value(arg), access, is_kept, &mut passed)?;
         }
 
-        // The kernel has no place for a text that lies in its own memory.
-        let has_string =
-            passed.has_string || signature.params.iter().any(|ty| ty.any(&Ty::is_string));
-        if has_string
-            && [&signature.result]
-                .into_iter()
-                .chain(passed.changed.iter().map(|each| &each.1))
-                .any(|ty| ty.any(&|ty| *ty == Ty::Text))
+        // The kernel has no place for a text that lies in its own memory, or in a copy that ends with the call.
+        let mut given =
+            std::iter::once(&signature.result).chain(passed.changed.iter().map(|each| &each.1));
+        if (passed.has_string || lends_bytes(&signature))
+            && given.any(|ty| ty.any(&|ty| *ty == Ty::Text))
         {
             return Err(refusal(
                 self,
-                "give a `&str` where it takes a `String`: use its `as_bytes()`",
+                "give a `&str` where it borrows a `String` or bytes: return a `String`, or mark it",
             ));
         }
         let Passed { borrows, borrowed, words, changed, copies, ndarrays, .. } = passed;
@@ -135,6 +132,14 @@ impl Lowerer<'_, '_> {
             None => Ok(()),
         }
     }
+}
+
+/// A receiver may be borrowed, whatever its type says.
+fn lends_bytes(signature: &PlainSignature) -> bool {
+    let has_bytes = |ty: &Ty| ty.any(&|ty| matches!(ty, Ty::Scalar(Scalar::U8 | Scalar::I8)));
+    let lends = |ty: &Ty| ty.any(&|ty| matches!(ty, Ty::Ref { target, .. } if has_bytes(target)));
+    signature.keeps_receiver && has_bytes(&signature.params[0])
+        || signature.params.iter().any(lends)
 }
 
 fn is_mutable_reference(ty: &Ty) -> bool {

@@ -15,7 +15,7 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Builder, CompareOp, Value, ValueList};
+use forall_ir::{BinaryOp, Builder, CompareOp, Value, ValueList};
 
 use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer};
@@ -190,6 +190,37 @@ impl Lowerer<'_, '_> {
         })
     }
 
+    /// Frees the room of the elements that a variable of the host program has dropped, once a pool is half full.
+    pub fn compact_pools(&mut self, place: &Place) -> Lowered<()> {
+        let Place::Vector(vector) = place else { return Ok(()) };
+        // A parameter's descriptors must stay those of its shadow.
+        let may_have_shadow =
+            vector.array.published_as.is_some() && !self.session.directions.is_empty();
+        if vector.pools.is_empty() || self.is_parallel() || may_have_shadow {
+            return Ok(());
+        }
+        let (pools, mut is_due) = (all_pools(place), self.builder.constant(false));
+        for pool in &pools {
+            let pool = self.view(pool)?;
+            let capacity = self.builder.extents(pool.row.array)[0];
+            let half = self.builder.binary_with(BinaryOp::Shr, capacity, 1);
+            let is_full = self.builder.compare(CompareOp::Lt, half, pool.len);
+            is_due = self.builder.or(is_due, is_full);
+        }
+        self.when(is_due, |this| {
+            let elements = this.view(place)?;
+            this.serial_copy(&elements).and_then(|copy| this.write(place, copy))?;
+            // The next time, at least as much has been added as this has copied.
+            let lens = pools
+                .iter()
+                .map(|pool| this.view(pool).map(|pool| pool.len))
+                .collect::<Lowered<Vec<Value>>>()?;
+            let copied = lens.into_iter().fold(elements.len, |sum, len| this.builder.add(sum, len));
+            let more = this.builder.binary_with(BinaryOp::Mul, copied, 3);
+            pools.iter().try_for_each(|pool| this.make_room(pool, more).map(drop))
+        })
+    }
+
     /// Takes back the room of an element that is dropped, where that is at the end of a pool. So a stack of vectors reuses it.
     pub fn release_last(&mut self, element: &Memory) -> Lowered<()> {
         match &*element.ty {
@@ -207,6 +238,12 @@ impl Lowerer<'_, '_> {
             _ => Ok(()),
         }
     }
+}
+
+/// Those of a variable, and theirs.
+fn all_pools(place: &Place) -> Vec<Place> {
+    let Place::Vector(vector) = place else { return Vec::new() };
+    vector.pools.iter().flat_map(|pool| [vec![pool.clone()], all_pools(pool)].concat()).collect()
 }
 
 fn clear(builder: &mut Builder, array: Value, element: &Memory, fields: &[usize]) {

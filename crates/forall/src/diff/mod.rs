@@ -20,7 +20,7 @@ pub use zeros::{Part, ZerosLike};
 use crate::call::{Argument, Finish};
 use crate::private::Slot;
 use crate::program::{Differentiation, Inputs, Program};
-use crate::value::Arguments;
+use crate::value::{Arguments, add_float_variants};
 use crate::{Array, Call, Device, Error, Float, Value};
 
 /// A kernel with its arguments and their shadows, from `f::diff(…)`. Each method gives a [`Call`].
@@ -67,6 +67,8 @@ pub struct Tape {
     records: forall_runtime::Tape,
     texts: Vec<crate::value::texts::Recorded>,
     handles: Vec<crate::value::hosted::Handle>,
+    /// What a seed must have of the result's words.
+    variants: Vec<(usize, u64)>,
     kernel: TypeId,
     name: &'static str,
     inputs: Inputs,
@@ -253,7 +255,10 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
         self.into_call(Derivative::Record, |arguments, program, device| {
             let inputs = program.derivative.as_ref().expect("it is a derivative").inputs.clone();
             let records = std::mem::take(&mut arguments.frame.tape);
+            let mut variants = Vec::new();
+            add_float_variants(&<R as Value>::ty(), &arguments.frame.results, 0, &mut variants);
             let tape = Tape {
+                variants,
                 records,
                 // SAFETY: the call has not ended.
                 texts: unsafe { arguments.record_texts() },
@@ -313,6 +318,14 @@ impl<'a, R: Value + 'a> Diff<'a, R> {
         unsafe {
             self.call.arguments.add_shadow(place, |arguments| seed.add_to(arguments));
             self.call.arguments.adopt_texts(tape.texts);
+        }
+        if tape.variants.iter().any(|&(at, variant)| {
+            self.call.arguments.frame.arguments.get(place + at) != Some(&variant)
+        }) {
+            self.refuse(
+                FaultKind::Shape,
+                format!("an enum in the seed has another variant than in the result of `{name}`"),
+            );
         }
         self.call.placed = self.call.arguments.devices[0].is_none().then(|| tape.device.clone());
         self.details().tape_device = Some(tape.device);

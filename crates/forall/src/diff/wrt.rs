@@ -20,8 +20,9 @@ pub fn wrt<P, S: ?Sized>(primal: P, shadow: &mut S) -> Wrt<P, &mut S> {
 /// What a parameter of type `P` takes in `f::diff`. A generic parameter gets none of Rust's
 /// coercions, so the usual ones are spelled out.
 #[diagnostic::on_unimplemented(
-    message = "this parameter takes a `{P}`, or one with its shadow, but not a `{Self}`",
-    note = "write `wrt(argument, &mut shadow)`, where the shadow has the argument's type without its `&`, and that is a `Value`"
+    message = "`diff` cannot take this argument",
+    label = "it takes a `{P}`, with or without a shadow, and only if that is a `Value`",
+    note = "write `wrt(argument, &mut shadow)`, where the shadow has the argument's type without its `&`"
 )]
 pub trait MaybeWrt<'a, P> {
     #[doc(hidden)]
@@ -36,8 +37,9 @@ pub trait Coerce<P> {
     fn coerce(self) -> P;
 }
 
+// The bound rules this out for a `Wrt`, which lets rustc infer a generic `P`.
 #[diagnostic::do_not_recommend]
-impl<P> MaybeWrt<'_, P> for P {
+impl<'a, P: Argument<'a>> MaybeWrt<'a, P> for P {
     type Shadow = ();
 
     fn split(self) -> (P, Option<()>) {

@@ -191,8 +191,7 @@ impl<'a> Decoder<'a> {
         }
         // SAFETY: as above.
         let value = unsafe { T::decode(self) };
-        // What is written through a view needs no handing back.
-        self.referents().add(value, is_written && !T::CONTENTS.is_view)
+        self.referents().add(value, is_written)
     }
 
     /// For the results of a call: what `make` gives for the next array, after which it skips some words. A fault is noted.
@@ -283,5 +282,22 @@ fn word_count(ty: &Ty, is_lent: bool) -> usize {
         }
         _ if lies_in_memory(ty, Access::Owned) => 2,
         _ => parts_of(ty).map_or(0, |(_, parts)| parts.into_iter().map(word_count).sum()),
+    }
+}
+
+/// Adds the variant of each enum in a result whose payload has floats, with the place of its word.
+pub fn add_float_variants(ty: &Ty, words: &[u64], mut at: usize, found: &mut Vec<(usize, u64)>) {
+    let Some((_, parts)) =
+        parts_of(ty).filter(|_| ty.has_floats() && !lies_in_memory(ty, Access::Owned))
+    else {
+        return;
+    };
+    let variant = matches!(ty, Ty::Enum(_)).then(|| (at, words[at]));
+    for (number, part) in (0..).zip(parts) {
+        if variant.is_none_or(|(_, variant)| number == variant + 1) && part.has_floats() {
+            found.extend(variant);
+            add_float_variants(part, words, at, found);
+        }
+        at += word_count(part, false);
     }
 }

@@ -1,7 +1,8 @@
 //! What the caller has made and a kernel can only use: closures, functions and `Arc`s.
 //!
 //! A marked function and a `closure!` are compiled in. For anything else the kernel gets a *handle*: the address of
-//! a cell that points to it. A tape keeps the cells, and its reverse sweep points them to its own arguments.
+//! a cell that points to it. A tape keeps the cells. It owns the `Arc`s, and its reverse sweep points the
+//! other cells to its own arguments.
 
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -21,6 +22,8 @@ use crate::private::{Call, Params, PlainSource, Runs, Slot, Target};
 pub struct Handle {
     at: usize,
     cell: Box<AtomicPtr<()>>,
+    /// What the cell points to, if that is an `Arc`.
+    own: Option<Arc<dyn Send + Sync>>,
 }
 
 /// A `Box` of what was passed by value.
@@ -53,7 +56,7 @@ impl Objects {
     /// Points a tape's handles to this call's objects, and says whether there is one for each.
     pub(crate) fn adopt(&mut self, recorded: Vec<Handle>) -> bool {
         let is_alike = recorded.iter().map(|old| old.at).eq(self.handles.iter().map(|new| new.at));
-        for (old, new) in recorded.iter().zip(&self.handles) {
+        for (old, new) in recorded.iter().zip(&self.handles).filter(|(old, _)| old.own.is_none()) {
             old.cell.store(new.cell.load(Relaxed), Relaxed);
         }
         self.handles.extend(recorded);
@@ -89,11 +92,11 @@ impl Arguments {
         value
     }
 
-    fn handle<T>(&mut self, object: *mut T) {
+    fn handle<T>(&mut self, object: *mut T, own: Option<Arc<dyn Send + Sync>>) {
         let cell = Box::new(AtomicPtr::new(object.cast()));
         let at = self.frame.arguments.len();
         self.frame.arguments.push(std::ptr::from_ref(&*cell).expose_provenance() as u64);
-        self.objects.handles.push(Handle { at, cell });
+        self.objects.handles.push(Handle { at, cell, own });
     }
 }
 
@@ -138,8 +141,10 @@ unsafe impl<T: ?Sized + Send + Sync + 'static> Value for Arc<T> {
 
     unsafe fn pass(this: *mut Self, access: Access, arguments: &mut Arguments) {
         // SAFETY: the same contract.
-        let this = unsafe { arguments.keep(this, access, false) };
-        arguments.handle(this);
+        let own = Arc::new(unsafe {
+            if access == Access::Owned { this.read() } else { (*this).clone() }
+        });
+        arguments.handle(Arc::as_ptr(&own).cast_mut(), Some(own));
     }
 
     unsafe fn decode(decoder: &mut Decoder) -> Self {
@@ -322,7 +327,7 @@ unsafe impl<'call, F: Invoke<'call, P, IS_EXCLUSIVE>, P, const IS_EXCLUSIVE: boo
             let this = arguments.keep(this, access, compiled.is_none());
             match compiled {
                 Some(compiled) => (compiled.pass)(this.cast(), arguments),
-                None => arguments.handle(this),
+                None => arguments.handle(this, None),
             }
         }
     }

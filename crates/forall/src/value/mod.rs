@@ -23,7 +23,7 @@ use forall_lower::{Access, Literal, SMALL_AGGREGATE, Ty};
 
 pub use arguments::Arguments;
 pub use decoder::Decoder;
-pub(crate) use decoder::{blank, with_blank};
+pub(crate) use decoder::{add_float_variants, blank, with_blank};
 pub use enums::{Repr, address_of, enum_type, within};
 pub use hosted::{HostFunction, Invoke, MarkedFunction, no_function, register_closure};
 pub use pools::{Container, Findings};

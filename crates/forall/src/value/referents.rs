@@ -15,7 +15,7 @@ struct Referent {
     free: unsafe fn(*mut ()),
     /// If the call may write it.
     read: Option<unsafe fn(*const ()) -> Literal>,
-    /// If it is a `&mut` that the call may write through, the words that it has had.
+    /// If it is a reference or a view that the call could change, the words that it has had.
     pointer: SmallVec<[usize; 2]>,
 }
 
@@ -107,13 +107,13 @@ pub fn refuse(what: &str) -> ! {
 impl Referents {
     pub fn add<T: Value>(&mut self, value: T, is_written: bool) -> *mut T {
         let value = Box::into_raw(Box::new(value));
-        let is_pointer = is_written && T::CONTENTS.is_reference;
+        let is_pointer = is_written && (T::CONTENTS.is_reference || T::CONTENTS.is_view);
         let words = if is_pointer { size_of::<T>() / size_of::<usize>() } else { 0 };
         self.copies.push(Referent {
             value: value.cast(),
             free: free::<T>,
             read: (is_written && !is_pointer).then_some(literal_at::<T>),
-            // SAFETY: a reference is an address, and perhaps a length.
+            // SAFETY: a reference or a view is an address, and perhaps lengths and strides.
             pointer: (0..words).map(|k| unsafe { value.cast::<usize>().add(k).read() }).collect(),
         });
         self.note(value, is_written && !is_pointer)
@@ -153,7 +153,7 @@ impl Referents {
             // SAFETY: it has these words.
             let is_same = |(k, &word): (usize, &usize)| unsafe { each.value.cast::<usize>().add(k).read() } == word;
             if !each.pointer.iter().enumerate().all(is_same) {
-                refuse("make a reference point elsewhere");
+                refuse("make a reference or a view point elsewhere: make a new one from it");
             }
             // SAFETY: it has the type that `read` is for.
             each.read.map(|read| unsafe { read(each.value) })
@@ -167,7 +167,7 @@ impl Referents {
                 Literal::Array { address, domain } => {
                     let original = originals.next().filter(|original| original.domain == *domain);
                     let original = original.unwrap_or_else(|| {
-                        refuse("give an `Array` another domain, or a `Vec` another length")
+                        refuse("give an array another domain or shape, or a `Vec` or a `String` another length")
                     });
                     // SAFETY: both have the same type and domain, and the copy is still in its place.
                     unsafe {

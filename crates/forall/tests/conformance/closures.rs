@@ -136,10 +136,7 @@ fn bare_closures_are_plain_calls(device: &Device) {
 
     let counter = Arc::new(AtomicUsize::new(0));
     let own = counter.clone();
-    watched::call(&mut [], 2, move |_, _| drop(own.fetch_add(1, Relaxed)))
-        .on(device)
-        .run()
-        .unwrap();
+    watched::call(&mut [], 2, move |_, _| _ = own.fetch_add(1, Relaxed)).on(device).run().unwrap();
     assert_eq!((counter.load(Relaxed), Arc::strong_count(&counter)), (2, 1));
 }
 

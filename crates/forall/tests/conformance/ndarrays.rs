@@ -349,7 +349,28 @@ fn in_memory(a: &Array2<i32>) -> i32 {
     a.t().to_owned().as_slice_memory_order().unwrap()[1]
 }
 
+#[kernel]
+fn flipped(mut view: ArrayView2<i32>) -> i32 {
+    view.invert_axis(Axis(1));
+    view[[0, 0]]
+}
+
+#[kernel]
+fn deviation(a: &Array1<f32>) -> (f32, Array1<f32>) {
+    (a.std(0.0), a.abs().floor().powi(2) - a.view().pow2().ceil())
+}
+
+fn equal_numbers_have_no_spread(device: &Device) {
+    agree!(device, deviation(&Array1::from_elem(7, -2.1)));
+    assert_eq!(deviation::call(&array![3e38, 3e38]).on(device).run().unwrap().0, 0.0);
+}
+
 fn the_layout_shows_as_in_plain_rust(device: &Device) {
+    assert_refused(
+        flipped::call(table(1, 3).view()).on(device).run(),
+        ErrorKind::Unsupported,
+        &["a view point elsewhere", "ndarrays.rs"],
+    );
     for a in layouts(3, 4) {
         outcome!(device, flat_sum(&mut a), a = a.clone());
     }
@@ -408,6 +429,7 @@ fn plain_calls_take_and_return_them(device: &Device) {
 }
 
 cases! {
+    equal_numbers_have_no_spread,
     arguments_have_any_strides,
     arrays_move_between_fields_and_results,
     views_are_taken_in_kernels,

@@ -301,11 +301,7 @@ fn the_host_program_lends_arrays_on_every_device(device: &Device) {
         ErrorKind::Unsupported,
         &["another domain"],
     );
-    assert_refused(
-        copies::call(&a).on(device).run(),
-        ErrorKind::Unsupported,
-        &["copy_of", "return an `Array`"],
-    );
+    agree!(device, copies(&a), a = grid(device, [1..3, 0..2]));
 }
 
 mod halve {

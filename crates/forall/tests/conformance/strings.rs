@@ -62,6 +62,15 @@ fn trimmed(body: &Body) -> usize {
     body.name.trim().len()
 }
 
+fn as_text(bytes: &[u8; 2]) -> &str {
+    str::from_utf8(bytes).unwrap()
+}
+
+#[kernel]
+fn symbol(bytes: &[u8; 2]) -> &str {
+    as_text(bytes)
+}
+
 #[kernel]
 fn complement(base: char) -> char {
     match base {
@@ -104,7 +113,12 @@ fn strings_are_fields_keys_and_errors(device: &Device) {
     assert_refused(
         trimmed::call(&bodies()[0]).on(device).run(),
         ErrorKind::Unsupported,
-        &["`trim`", "as_bytes"],
+        &["`trim`", "return a `String`"],
+    );
+    assert_refused(
+        symbol::call(b"He").on(device).run(),
+        ErrorKind::Unsupported,
+        &["as_text", "return a `String`"],
     );
 }
 

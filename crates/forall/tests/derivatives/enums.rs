@@ -113,4 +113,43 @@ fn a_shadow_has_its_arguments_variant(device: &Device) {
     assert_refused(late, ErrorKind::Shape, &["`bond`", "another variant"]);
 }
 
-cases! { a_shadow_has_its_arguments_variant }
+#[derive(Clone, Debug, PartialEq, Value)]
+enum Layer {
+    Scale(Vec<f64>),
+    Shift { by: f64, name: &'static str },
+    Square,
+}
+
+#[kernel]
+fn network(layers: &[Layer], x: f64) -> (u8, Result<f64, f64>) {
+    let step = |x: f64, layer: &Layer| match layer {
+        Layer::Scale(factors) => x * factors.iter().product::<f64>(),
+        Layer::Shift { by, .. } => x + by,
+        Layer::Square => x * x,
+    };
+    (0, Ok(layers.iter().fold(x, step)))
+}
+
+fn elements_and_seeds_have_variants_too(device: &Device) {
+    let layers =
+        vec![Layer::Shift { by: 1.0, name: "one" }, Layer::Scale(vec![2.0, 3.0]), Layer::Square];
+    let slopes = |mut shadow: Vec<Layer>, seed| {
+        let (_, tape) = network::diff(wrt(&layers, &mut shadow), 1.0).record().on(device).run()?;
+        network::diff(wrt(&layers, &mut shadow), 1.0)
+            .reverse(tape, (0, seed))
+            .run()
+            .map(|()| shadow)
+    };
+    let expected =
+        [Layer::Shift { by: 144.0, name: "one" }, Layer::Scale(vec![144.0, 96.0]), Layer::Square];
+    assert_eq!(slopes(layers.zeros_like(), Ok(1.0)).unwrap(), expected);
+    assert_refused(
+        slopes(layers.zeros_like(), Err(1.0)),
+        ErrorKind::Shape,
+        &["seed", "another variant"],
+    );
+    let other = vec![Layer::Square, Layer::Scale(vec![0.0; 2]), Layer::Square];
+    assert_refused(slopes(other, Ok(1.0)), ErrorKind::Shape, &["`layers`", "another variant"]);
+}
+
+cases! { a_shadow_has_its_arguments_variant, elements_and_seeds_have_variants_too }

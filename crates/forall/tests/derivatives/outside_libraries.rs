@@ -50,6 +50,15 @@ fn a_transform_differentiates_by_its_rule(device: &Device) {
         |x| spectral(x, plan()),
         |x, dx| spectral::diff(wrt(x, dx), plan()),
     );
+
+    // The tape has the plan of its recording.
+    let x = crate::oracle::vector(device, &points(6));
+    let (mut expected, mut got) = (x.zeros_like(), x.zeros_like());
+    spectral::diff(wrt(&x, &mut expected), plan()).grad().run().unwrap();
+    let (_, tape) = spectral::diff(wrt(&x, &mut got), plan()).record().run().unwrap();
+    let other = FftPlanner::new().plan_fft_inverse(6);
+    spectral::diff(wrt(&x, &mut got), other).reverse(tape, 1.0).run().unwrap();
+    assert_eq!(got.to_vec().unwrap(), expected.to_vec().unwrap());
 }
 
 /// A symmetric matrix that is 4 on its diagonal.

@@ -2,6 +2,8 @@
 
 use forall::prelude::*;
 
+use super::close;
+
 #[derive(Value)]
 struct Component {
     name: &'static str,
@@ -49,10 +51,6 @@ fn flash(mixture: &[Component], feed: &[f64], t: f64, p: f64) -> Phase {
 #[kernel]
 fn phase_diagram(mixture: &[Component], feed: &[f64], conditions: &[(f64, f64)]) -> Vec<Phase> {
     forall(conditions.iter()).map(|&(t, p)| flash(mixture, feed, t, p)).collect()
-}
-
-fn close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-12
 }
 
 #[test]

@@ -5,6 +5,8 @@ use forall::prelude::*;
 use ndarray::Array;
 use ndarray::prelude::*;
 
+use super::close;
+
 #[derive(Value)]
 struct Rates {
     /// region x age group
@@ -37,10 +39,6 @@ fn project(initial: ArrayView2<f64>, rates: &Rates, periods: usize) -> (Array2<f
             population.slice(s![.., 13..]).sum() / population.slice(s![.., 3..13]).sum();
     }
     (population, dependency)
-}
-
-fn close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-12
 }
 
 #[test]

@@ -23,3 +23,7 @@ mod retail_analytics;
 #[cfg(feature = "ndarray")]
 mod speech_recognition;
 mod wind_energy;
+
+fn close(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-12
+}

@@ -70,7 +70,7 @@ fn same_as_plain() {
             pt: 38.0 + 22.0 * (1.7 * t).sin(),
             eta: 2.6 * (0.4 * t).cos(),
             phi: 2.6 * t,
-            charge: if k % 2 == 0 { 1 } else { -1 },
+            charge: if k.is_multiple_of(2) { 1 } else { -1 },
         }
     };
     let events: Vec<Event> = (0..300)

@@ -2,6 +2,8 @@
 
 use forall::prelude::*;
 
+use super::close;
+
 const PROTON: f64 = 1.007276;
 const WATER: f64 = 18.010565;
 
@@ -62,10 +64,6 @@ fn identify(spectra: &[Vec<(f64, f64)>], peptides: &[String]) -> Vec<(usize, f64
             scores.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
         })
         .collect()
-}
-
-fn close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-12
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use forall::prelude::*;
 
+use super::close;
+
 /// Gates are listed so that inputs come before the gates that use them.
 #[derive(Value)]
 enum Gate {
@@ -62,10 +64,6 @@ fn importance(tree: &[Gate], parts: &[Weibull], times: &[f64]) -> Vec<Vec<f64>> 
                 .collect()
         })
         .collect()
-}
-
-fn close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-12
 }
 
 #[test]

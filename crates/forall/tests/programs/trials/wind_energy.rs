@@ -2,6 +2,8 @@
 
 use forall::prelude::*;
 
+use super::close;
+
 const POWER_CURVE: &[(f64, f64)] = &[(3.0, 0.0), (6.0, 0.55), (9.0, 1.9), (12.0, 3.0), (25.0, 3.0)];
 
 #[derive(Value)]
@@ -53,10 +55,6 @@ fn annual_energy(farm: &Farm, rose: &[(f64, f64, f64)]) -> f64 {
     8.76 * forall(rose.iter())
         .map(|&(direction, speed, weight)| weight * farm.output(direction, speed))
         .sum::<f64>()
-}
-
-fn close(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-12
 }
 
 #[test]

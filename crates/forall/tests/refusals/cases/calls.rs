@@ -10,8 +10,8 @@ fn passes_a_closure(x: f32) -> f32 {
 }
 
 #[kernel]
-fn makes_a_string(x: f32) {
-    x.to_string();
+fn makes_a_box(x: f32) {
+    x.to_string().into_boxed_str();
 }
 
 trait Real {

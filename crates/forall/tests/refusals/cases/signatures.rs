@@ -13,7 +13,7 @@ unsafe fn not_safe() {}
 const NOT_A_FUNCTION: u32 = 1;
 
 #[kernel]
-fn takes_a_string(_name: String) {}
+fn takes_a_box(_name: Box<u8>) {}
 
 #[kernel]
 trait Div {}
@@ -25,5 +25,5 @@ trait Norm {}
 impl Norm for [f32] {}
 
 fn main() {
-    takes_a_string::run(String::new()).unwrap();
+    takes_a_box::run(Box::new(0)).unwrap();
 }

@@ -16,8 +16,8 @@ fn raw_pointer(x: f32) {
 }
 
 #[kernel]
-fn character() -> u32 {
-    'x' as u32
+fn c_string() {
+    let _ = c"x";
 }
 
 #[kernel]
@@ -29,10 +29,10 @@ fn configured(x: &mut f32) {
 
 #[kernel]
 fn other_macros(x: f32) {
-    let _text = format!("{x}");
+    dbg!(x);
 }
 
 fn main() {
     // A refused kernel causes no further errors where it is used.
-    character::run().unwrap();
+    c_string::run().unwrap();
 }
