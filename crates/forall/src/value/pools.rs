@@ -105,6 +105,7 @@ pub struct Pool {
 }
 
 impl Container {
+    #[cfg(feature = "ndarray")]
     pub(super) fn new<T: Value>(
         words: [usize; 2],
         measure: Measure,
