@@ -6,7 +6,6 @@ pub(crate) mod halo;
 mod ndarray;
 
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::ops::{Index, IndexMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
@@ -290,30 +289,24 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
     #[track_caller]
     fn host_data(&self) -> *mut T {
         if self.is_remote {
-            out_of_reach(&self.device);
+            // A reference would let the array's address escape, and a plain loop would load its fields after each store.
+            out_of_reach(self.device.clone());
         }
         self.buffer.data().cast()
     }
 
-    /// All that an access may need beyond the check of its index.
     #[cold]
     #[inline(never)]
     #[track_caller]
-    fn prepare_access(copy: ManuallyDrop<Self>, is_read: bool) {
-        if is_read {
-            or_panic(copy.require_closed());
-        }
-        copy.host_data();
+    fn prepare_read(&self) {
+        or_panic(self.require_closed());
+        self.host_data();
     }
 
-    /// Nothing here lets the address of `self` escape, so a plain loop tests the rare cases once, and can have vectors.
+    /// Its position among the elements.
     #[inline]
     #[track_caller]
-    fn element(&self, index: [usize; N], is_read: bool) -> *mut T {
-        if self.is_remote | self.halo.may_be_open() | self.buffer.loan().is_some() {
-            // SAFETY: the copy is only borrowed and is not dropped, and all that changes behind a `&` is shared with it.
-            Self::prepare_access(ManuallyDrop::new(unsafe { std::ptr::read(self) }), is_read);
-        }
+    fn position(&self, index: [usize; N]) -> usize {
         let Domain { start, shape } = self.domain;
         let mut position = 0;
         for k in 0..N {
@@ -326,14 +319,14 @@ impl<T: Value + Copy, const N: usize> Array<T, N> {
             }
             position = position * shape[k] + offset;
         }
-        self.buffer.unsettled_data().cast::<T>().wrapping_add(position)
+        position
     }
 }
 
 #[cold]
 #[inline(never)]
 #[track_caller]
-fn out_of_reach(device: &Device) -> ! {
+fn out_of_reach(device: Device) -> ! {
     panic!(
         "this array is on the device `{}`, where plain Rust cannot reach its elements: run the kernel with `f::run(…)`, or copy the array with `to_vec()` or `to(&Device::cpu())`",
         device.name()
@@ -358,8 +351,12 @@ impl<T: Value + Copy, const N: usize> Index<[usize; N]> for Array<T, N> {
     #[inline]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
+        // With one test for all the rare cases, LLVM moves it out of a plain loop, which can then have vectors.
+        if self.is_remote | self.halo.may_be_open() | self.buffer.loan().is_some() {
+            self.prepare_read();
+        }
         // SAFETY: it is one of the buffer's elements, on the host.
-        unsafe { &*self.element(index, true) }
+        unsafe { &*self.buffer.unsettled_data().cast::<T>().add(self.position(index)) }
     }
 }
 
@@ -369,7 +366,7 @@ impl<T: Value + Copy, const N: usize> IndexMut<[usize; N]> for Array<T, N> {
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
         self.buffer.end_edition();
         // SAFETY: as in `index`, and the array owns the buffer.
-        unsafe { &mut *self.element(index, false) }
+        unsafe { &mut *self.host_data().add(self.position(index)) }
     }
 }
 
