@@ -30,26 +30,25 @@ class Diagnostic:
     text: str
 
 
-def forall_library() -> Path:
+def libraries(names: list[str], features: str = "") -> dict[str, Path]:
     """An example has the features that the tests have, so nothing is built again."""
-    command = [
-        "cargo",
-        "build",
-        "--example",
-        "matmul",
-        "--message-format=json-render-diagnostics",
-    ]
+    command = ["cargo", "build", "--example", "matmul", f"--features={features}"]
+    command += ["--message-format=json-render-diagnostics"]
     output = subprocess.run(
         command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True
     )
-    return next(
-        Path(name)
+    return {
+        message["target"]["name"]: Path(name)
         for message in map(json.loads, output.stdout.splitlines())
         if message["reason"] == "compiler-artifact"
-        and message["target"]["name"] == "forall"
+        and message["target"]["name"] in names
         for name in message["filenames"]
         if name.endswith(".rlib")
-    )
+    }
+
+
+def forall_library() -> Path:
+    return libraries(["forall"])["forall"]
 
 
 def devices(case: Case) -> list[str]:

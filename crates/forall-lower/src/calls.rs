@@ -84,7 +84,9 @@ impl Lowerer<'_, '_> {
                 value
             }
             Callable::Function(caller, callee) => {
-                let Info::Function { item, path, kernel, plain } = caller.infos[callee.info] else {
+                let Info::Function { item, path, kernel, mirror, plain } =
+                    caller.infos[callee.info]
+                else {
                     unreachable!("the macro records a function here");
                 };
                 // The kernel that goes by the name may be hidden by another function.
@@ -96,6 +98,9 @@ impl Lowerer<'_, '_> {
                 }
                 let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
                 if let Some(value) = self.builtin_function(path, args.clone(), detail)? {
+                    return Ok(value);
+                }
+                if let Some(value) = self.mirrored_path((item, path), mirror, &args, plain)? {
                     return Ok(value);
                 }
                 let plain = plain.ok_or_else(|| {
@@ -206,7 +211,11 @@ impl Lowerer<'_, '_> {
     ) -> Lowered {
         let body = definition.body;
         let call = Some(self.builder.loc.clone());
-        let callee = Activation::new(definition.clone(), self.activation.fast_math, call);
+        let mut callee = Activation::new(definition.clone(), self.activation.fast_math, call);
+        if body.is_polymorphic {
+            callee.number = self.number_for(&args)?;
+            return self.expand(callee, &body.params, &body.value, args);
+        }
         if self.session.lessons.recursive.contains(&kernel.id)
             || self.session.active.contains(&kernel.id)
         {

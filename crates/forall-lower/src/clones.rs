@@ -198,6 +198,7 @@ fn hides_marked_default(ty: &Ty) -> bool {
     let is_hard = |ty: &Ty| match ty {
         Ty::Enum(each) => !each.adt.is_std() && each.adt.marked(Trait::Default).is_none(),
         Ty::List(_, len) => *len > SMALL_AGGREGATE || ty.is_large(),
+        Ty::Record { adt: Some(adt), .. } => adt.impls.is_mirror,
         _ => matches!(ty, Ty::Ref { .. } | Ty::Range(_)),
     };
     let is_marked = ty.adt().is_some_and(|adt| adt.marked(Trait::Default).is_some());

@@ -23,6 +23,8 @@ use crate::{Kernel, Library, Ty};
 pub struct Derivatives<'a> {
     /// In the order in which they apply.
     pub directions: &'static [Direction],
+    /// How many of those give slopes that the caller sees. Any other only breaks ties.
+    pub order: usize,
     /// The arguments that are followed by a shadow. There may be more than the kernel takes.
     pub wrt: &'a [usize],
 }
@@ -77,6 +79,7 @@ pub fn lower(
         let mut session = Session {
             library,
             directions: derivatives.directions,
+            order: derivatives.order,
             active: Vec::new(),
             outlined: FxHashMap::default(),
             usage: Default::default(),

@@ -237,14 +237,10 @@ impl Lowerer<'_, '_> {
                     Some((Kind::Range { .. }, _)) => Some(usize::from(name == "end")),
                     _ => None,
                 };
-                self.part(
-                    base,
-                    number.ok_or_else(|| {
-                        self.refusal(format!(
-                            "a kernel cannot reach the field `{name}` through `Deref`"
-                        ))
-                    })?,
-                )
+                match number {
+                    Some(number) => self.part(base, number),
+                    None => self.mirrored_field(base, name, written),
+                }
             }
             Expr::Index(base, index, overloads, [line, column]) => {
                 let base = self.base(base, written)?;
@@ -275,7 +271,7 @@ impl Lowerer<'_, '_> {
         self.place_for(expr, written).and_then(|place| self.autoderef(place))
     }
 
-    /// `*place`. A `Vec` stands for its slice, and a `&str` for its text.
+    /// `*place`. A `Vec` stands for its slice, a `&str` for its text, and a mirror for what its type derefs to.
     pub fn dereference(&mut self, place: &Place) -> Lowered<Place> {
         if let Some((target, _)) = self.referent(place)? {
             return Ok(target);
@@ -286,6 +282,9 @@ impl Lowerer<'_, '_> {
             // A reference to a `dyn Fn`, or a `Box` of one, has come as the function itself.
             Some(_) => return Ok(place),
             None => {}
+        }
+        if self.is_mirrored(&place) {
+            return Ok(place);
         }
         match self.read(&place)? {
             value @ (Val::Slice(_) | Val::Group(Kind::Text, _)) => Ok(Place::Value(value)),
@@ -322,6 +321,8 @@ impl Lowerer<'_, '_> {
             }
             (_, None) => digits.parse().ok().map(|bits| Constant::from_bits(scalar, bits)),
         };
-        self.builder.constant(constant.expect("rustc has accepted the literal"))
+        // In a polymorphic kernel, a float's literal may stand for an integer.
+        let whole = || digits.parse().ok().map(|float: f64| Constant::of(scalar, float as i128));
+        self.builder.constant(constant.or_else(whole).expect("rustc has accepted the literal"))
     }
 }

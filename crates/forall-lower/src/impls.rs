@@ -17,7 +17,7 @@ pub enum Trait {
     Iterator,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Impls {
     /// Where the type is declared, which tells it from others of the same name and shape. std's have none.
     pub origin: Option<&'static str>,
@@ -30,10 +30,12 @@ pub struct Impls {
     pub marked: fn(Trait) -> Option<Kernel>,
     /// For a `Ty::Hosted`, how to call it.
     pub hosted: Option<fn() -> Hosted>,
+    /// Whether it stands for types of another crate. Those have its `origin` too.
+    pub is_mirror: bool,
 }
 
 impl Impls {
-    /// Those of std and of num-complex work part by part.
+    /// Those of std work part by part.
     pub const STD: Self = Self {
         origin: None,
         derived: [true; 5],
@@ -41,6 +43,7 @@ impl Impls {
         numbers: &[],
         marked: |_| None,
         hosted: None,
+        is_mirror: false,
     };
 }
 
@@ -72,6 +75,10 @@ pub enum Insight {
 impl Adt {
     pub fn is_std(&self) -> bool {
         self.impls.origin.is_none()
+    }
+
+    fn is_users(&self) -> bool {
+        !self.is_std() && !self.impls.is_mirror
     }
 
     pub fn marked(&self, which: Trait) -> Option<Kernel> {
@@ -112,7 +119,7 @@ impl Ty {
     }
 
     pub fn has_users_type(&self) -> bool {
-        self.any(&|ty| ty.adt().is_some_and(|adt| !adt.is_std()))
+        self.any(&|ty| ty.adt().is_some_and(Adt::is_users))
     }
 }
 
@@ -129,7 +136,7 @@ impl Lowerer<'_, '_> {
 
     pub fn has_users_type(&self, value: &Val) -> bool {
         let of_type = |ty: &Ty| if ty.has_users_type() { Insight::None } else { Insight::Derived };
-        self.worst_of(value, true, &|adt| (!adt.is_std()).then_some(Insight::None), &of_type)
+        self.worst_of(value, true, &|adt| adt.is_users().then_some(Insight::None), &of_type)
             == Insight::None
     }
 

@@ -84,15 +84,20 @@ impl Lowerer<'_, '_> {
         {
             return self.dereference(&Place::Value(element));
         }
+        let operands = [Val::reference(base.clone(), written), index.clone()];
+        let name = if written { "IndexMut" } else { "Index" };
+        if !matches!(self.info(overloads[usize::from(written)]), Info::Overload(_))
+            && self.is_mirrored(&base)
+            && let Some(element) = self.mirrored_function(name, &operands, None)?
+        {
+            return self.dereference(&Place::Value(element));
+        }
         let is_users = self.has_users_type(&index)
             || matches!(self.aggregate(&base), Some((Kind::Struct(_) | Kind::Enum(_), _)));
         let element = match *self.info(overloads[usize::from(written)]) {
-            Info::Overload(kernel) => {
-                self.call_kernel(kernel, vec![Val::reference(base, written), index])?
-            }
+            Info::Overload(kernel) => self.call_kernel(kernel, operands.into())?,
             Info::Unmarked { plain: Some(plain), .. } if is_users => {
-                let name = if written { "IndexMut" } else { "Index" };
-                self.plain_call(name, plain, vec![Val::reference(base, written), index])?
+                self.plain_call(name, plain, operands.into())?
             }
             _ => return self.index(base, index),
         };

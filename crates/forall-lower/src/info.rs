@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use forall_ir::Constant;
 
-use crate::{Adt, Literal, Ty};
+use crate::{Adt, Literal, MirrorBody, MirrorSource, Ty};
 use forall_tree::{Body, LocalId, Platform};
 use rustc_hash::FxHashMap;
 
@@ -104,6 +104,8 @@ pub enum Info {
         item: TypeId,
         path: &'static str,
         kernel: Option<Kernel>,
+        /// For the function of this name that the path's type has itself.
+        mirror: Option<MirrorSource>,
         plain: Option<Plain>,
     },
     Method(Method),
@@ -127,6 +129,8 @@ pub struct Method {
 #[derive(Clone, Copy)]
 pub enum Candidate {
     Marked(Kernel),
+    /// A method of another crate's type, provided that the mirror's parameters fit the values.
+    Mirror(MirrorSource),
     /// std's or forall's, provided that the receiver's value is of one of their types.
     Builtin,
 }
@@ -171,6 +175,8 @@ pub struct Library {
     pub tests_claims: bool,
     /// The registered overlays of a kernel, or the rules of a function's item.
     pub overlays: fn(TypeId) -> Vec<Overlay>,
+    /// The mirrors of the function or the operator with this `mirror_key`.
+    pub mirrors: fn(&str) -> Vec<MirrorBody>,
     /// The text that has these words.
     pub show_text: fn(&[Constant]) -> String,
     /// Copies the containers that this thread's latest plain call has returned to these addresses, each from an address

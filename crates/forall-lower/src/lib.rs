@@ -32,6 +32,7 @@ mod lowerer;
 mod memory;
 pub mod messages;
 mod methods;
+mod mirrors;
 pub mod ndarray;
 mod operators;
 mod panics;
@@ -61,5 +62,6 @@ pub use info::{
     Receiver, Returned, Role, Shadowing, body_of,
 };
 pub use literal::Literal;
+pub use mirrors::{MirrorBody, MirrorParam, MirrorSource, mirror_key};
 pub use records::parts_of;
 pub use ty::{Adt, EnumTy, NEVER, OPTION, ORDERING, RESULT, SMALL_AGGREGATE, Tag, Ty, Variant};

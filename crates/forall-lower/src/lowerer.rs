@@ -51,6 +51,8 @@ pub struct Session<'l> {
     pub library: &'l Library,
     /// The derivatives that will look into the code that is being lowered.
     pub directions: &'static [Direction],
+    /// How many times the result will be differentiated, the breaking of ties aside.
+    pub order: usize,
     /// The kernels being lowered, outermost first.
     pub active: Vec<TypeId>,
     /// `None` if a kernel's result cannot leave an IR function.
@@ -82,6 +84,8 @@ type Instance = (TypeId, bool, &'static [Direction]);
 pub struct Activation {
     pub definition: Rc<Definition>,
     pub fast_math: bool,
+    /// In a polymorphic kernel, the type that `f64` and `i64` stand for.
+    pub number: Option<Scalar>,
     /// `None` for the IR function's own body. A closure has that of the function that made it.
     pub call: Option<Loc>,
     pub locals: Vec<Option<Place>>,
@@ -122,6 +126,7 @@ impl Activation {
         Self {
             definition,
             fast_math,
+            number: None,
             call,
             locals,
             targets: FxHashMap::default(),
@@ -133,6 +138,7 @@ impl Activation {
     pub fn restarted(&self) -> Self {
         Self {
             locals: self.locals.clone(),
+            number: self.number,
             ..Self::new(self.definition.clone(), self.fast_math, self.call.clone())
         }
     }
@@ -190,7 +196,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
 
     pub fn scalar_type(&self, info: &Info) -> Lowered<Scalar> {
         match info {
-            Info::Type(Ty::Scalar(scalar), _) => Ok(*scalar),
+            Info::Type(Ty::Scalar(scalar), _) => Ok(self.meant_scalar(*scalar)),
             Info::Type(_, name) => self.refuse(format!("a kernel cannot convert to `{name}`")),
             _ => self.refuse("a kernel cannot convert to this type"),
         }

@@ -55,7 +55,15 @@ impl Lowerer<'_, '_> {
         }
 
         let signature = method.plain.map(|plain| (plain.signature)());
-        let is_written = signature.as_ref().is_some_and(|signature| !signature.keeps_receiver);
+        // A number has the methods of another crate's trait only where that is in scope, which a bound shows.
+        let mirror = match method.candidate {
+            Some(Candidate::Mirror(source)) if method.receiver != Receiver::Primitive => {
+                Some((source, (source.body)()))
+            }
+            _ => None,
+        };
+        let is_written = signature.as_ref().is_some_and(|signature| !signature.keeps_receiver)
+            || mirror.as_ref().is_some_and(|(_, body)| body.updates_first());
         let is_borrowed = self.is_behind_reference(&args[0])?;
         // On a `&mut` to an iterator, a bound's method of the same name would come first.
         if let (Receiver::Other(ty), true) =
@@ -93,9 +101,20 @@ impl Lowerer<'_, '_> {
             && foreign.is_none()
             && builtin.is_none()
             && args[1..].iter().any(may_assign);
-        let receiver = if is_copied { Place::Value(self.read(&receiver)?) } else { receiver };
+        let receiver = match mirror {
+            Some(_) if is_copied => {
+                self.dereferenced(Val::reference(receiver, false)).map(Place::Value)?
+            }
+            None if is_copied => Place::Value(self.read(&receiver)?),
+            _ => receiver,
+        };
         let values = self.exprs(&args[1..])?;
         let made = match foreign {
+            _ if let Some((source, body)) = mirror => {
+                let args = [&[Val::reference(receiver.clone(), is_written)], &values[..]].concat();
+                let result = signature.as_ref().map(|signature| signature.result.clone());
+                self.call_mirror(&body, name, &args, (result, source.result))?
+            }
             Some(path) if path.starts_with("ndarray") => {
                 self.ndarray_method(name, is_builtin, &receiver, &values, detail)?
             }
@@ -138,6 +157,7 @@ impl Lowerer<'_, '_> {
             return Ok(false);
         };
         let marked = match family {
+            Some(Family::Conversion) if adt.impls.is_mirror => return Ok(false),
             Some(Family::Cmp) => adt.marked(Trait::Ord),
             Some(family) if family.has_iterators() => adt.marked(Trait::Iterator),
             _ => None,

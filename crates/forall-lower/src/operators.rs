@@ -34,17 +34,20 @@ impl Lowerer<'_, '_> {
         found: InfoId,
         operands: Vec<Val>,
     ) -> Lowered<Option<Val>> {
-        match *self.info(found) {
-            Info::Overload(kernel) => self.call_kernel(kernel, operands).map(Some),
-            Info::Unmarked { plain: Some(plain), .. } => {
-                let mut are_scalars = true;
-                for operand in &operands {
-                    are_scalars &= self.is_scalar(operand)?;
-                }
-                (!are_scalars).then(|| self.plain_call(name, plain, operands)).transpose()
-            }
-            _ => Ok(None),
+        let plain = match *self.info(found) {
+            Info::Overload(kernel) => return self.call_kernel(kernel, operands).map(Some),
+            Info::Unmarked { plain, .. } => plain,
+            _ => None,
+        };
+        if let Some(value) = self.mirrored_operator(name, &operands, plain)? {
+            return Ok(Some(value));
         }
+        let Some(plain) = plain else { return Ok(None) };
+        let mut are_scalars = true;
+        for operand in &operands {
+            are_scalars &= self.is_scalar(operand)?;
+        }
+        (!are_scalars).then(|| self.plain_call(name, plain, operands)).transpose()
     }
 
     pub fn unary_expr(&mut self, negates: bool, a: &'static Expr, overload: InfoId) -> Lowered {

@@ -88,6 +88,7 @@ impl Lowerer<'_, '_> {
         fields: Vec<Val>,
     ) -> Val {
         let mut parts = vec![Val::Scalar(self.variant_number(number))];
+        let ty = ty.filter(|_| !self.is_polymorphic());
         parts.extend(adt.variants.iter().enumerate().map(|(k, variant)| match ty {
             Some(ty) => self.zero_of(ty.children()[k]),
             None if variant.fields.is_empty() => Val::UNIT,
@@ -261,7 +262,9 @@ impl Lowerer<'_, '_> {
         };
         Ok(match (ty, literal, parts_of(ty)) {
             (Ty::Ref { target, .. }, ..) => self.literal(target, literal)?.borrowed(),
-            (_, Literal::Scalar(constant), _) => Val::Scalar(self.builder.constant(*constant)),
+            (_, Literal::Scalar(constant), _) => {
+                Val::Scalar(self.builder.constant(self.meant_constant(*constant)))
+            }
             (_, Literal::Packed(ty, table), _) => {
                 Val::Stored(self.table(table.clone(), Ty::clone(ty)))
             }

@@ -83,6 +83,11 @@ impl Lowerer<'_, '_> {
         Ok(None)
     }
 
+    /// The rule of a function that is not marked, by the type of its item.
+    pub fn rule_of_item(&self, item: TypeId, name: &str) -> Lowered<Option<(Role, Kernel)>> {
+        self.rule_among(&|| (self.session.library.overlays)(item), name)
+    }
+
     /// A plain call of the function whose item has this type.
     pub fn call_unmarked(
         &mut self,
@@ -91,7 +96,7 @@ impl Lowerer<'_, '_> {
         plain: Plain,
         args: Vec<Val>,
     ) -> Lowered {
-        match self.rule_among(&|| (self.session.library.overlays)(item), name)? {
+        match self.rule_of_item(item, name)? {
             Some(rule) => self.call_with_rule(&Ruled::Plain(name, plain), rule, args),
             None => self.plain_call(name, plain, args),
         }

@@ -8,6 +8,7 @@ use syn::{
 };
 
 use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
+use crate::foreign;
 use crate::functions::FunctionType;
 use crate::operators::mirrored;
 use crate::options::Options;
@@ -45,8 +46,13 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
 
     let mut name = plain.clone();
     name.set_span(Span::call_site().located_at(name.span()));
-    let launchers = (!is_anonymous(&result_type(signature))).then(|| launchers(function));
-    let (mapping, registration) = (mapping(function), registration(function));
+    // The types of a polymorphic kernel are not those of any values of the host's.
+    let is_typed = !options.polymorphic;
+    let launchers =
+        (is_typed && !is_anonymous(&result_type(signature))).then(|| launchers(function));
+    let [mapping, registration] =
+        [mapping, registration].map(|item| is_typed.then(|| item(function)).flatten());
+    let mirrors = foreign::function(signature, options)?;
     let summary = format!("Runs the kernel `{name}` on a device.");
     let (quiet, (traps, unused)) = (quiet(), traps(&signature.generics));
     let trap_bounds = &traps.where_clause;
@@ -70,6 +76,7 @@ pub fn companion(function: &ItemFn, options: &Options) -> syn::Result<TokenStrea
         }
 
         #registration
+        #mirrors
     })
 }
 

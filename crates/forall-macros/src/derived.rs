@@ -64,7 +64,11 @@ fn is_number(ty: &Type) -> bool {
 const TRAITS: [&str; 6] = ["Clone", "Copy", "Default", "PartialEq", "PartialOrd", "Ord"];
 
 /// An expression for the type's `Impls`, and the items that go with it.
-pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream, TokenStream) {
+pub fn impls(
+    item: &DeriveInput,
+    source: Option<&Surroundings>,
+    is_mirror: bool,
+) -> (TokenStream, TokenStream) {
     let mut derives = Vec::new();
     if let Some(source) = source {
         for (position, attribute) in source.attributes.iter().enumerate() {
@@ -118,6 +122,7 @@ pub fn impls(item: &DeriveInput, source: Option<&Surroundings>) -> (TokenStream,
             match which { #(#arms,)* }
         },
         hosted: None,
+        is_mirror: #is_mirror,
     });
 
     let mut generics = item.generics.clone();

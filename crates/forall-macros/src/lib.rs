@@ -11,8 +11,10 @@ mod companion;
 mod definition;
 mod derived;
 mod flags;
+mod foreign;
 mod functions;
 mod methods;
+mod mirror_types;
 mod operators;
 mod options;
 mod overlay;
@@ -98,7 +100,7 @@ fn or_plain(
     expanded.unwrap_or_else(|error| plain.into_iter().chain(error.into_compile_error()).collect())
 }
 
-#[proc_macro_derive(Value)]
+#[proc_macro_derive(Value, attributes(value))]
 pub fn value(item: TokenStream) -> TokenStream {
     syn::parse(item)
         .and_then(|item| value::value(&item, false))

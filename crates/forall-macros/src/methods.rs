@@ -13,8 +13,8 @@ use crate::definition::{
 };
 use crate::operators::{mirror, mirror_bounds, mirrored, operator_impl};
 use crate::options::Options;
-use crate::provided;
 use crate::signature::{check, param_types, turbofish};
+use crate::{foreign, provided};
 
 /// std's traits that kernels call as plain Rust, or not at all.
 const UNMARKABLE: [&str; 6] = ["Into", "TryFrom", "IntoIterator", "Deref", "DerefMut", "Drop"];
@@ -73,14 +73,10 @@ fn forwarder(signature: &Signature, of_trait: Option<&TokenStream>) -> Option<To
 
 /// A method can have options of its own, in a `#[kernel(…)]` that is taken off it.
 fn own_options(attributes: &mut Vec<Attribute>, block: &Options) -> syn::Result<Options> {
-    let mut options = Options { ..*block };
+    let mut options = block.clone();
     for attribute in attributes.extract_if(.., |attribute| attribute.path().is_ident("kernel")) {
         if let syn::Meta::List(list) = attribute.meta {
-            let own = Options::parse(list.tokens)?;
-            (options.fast_math, options.host) =
-                (options.fast_math || own.fast_math, options.host || own.host);
-            options.associative |= own.associative;
-            options.no_races = own.no_races.or(options.no_races);
+            options = options.and(list.tokens)?;
         }
     }
     Ok(options)
@@ -90,9 +86,13 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
     let implemented = block.trait_.as_ref().map(|(_, path, _)| path.clone());
     if let Some(path) = &implemented {
         if let Some(mirror) = mirror(path, &block.self_ty) {
+            let registration = options
+                .mirrors
+                .as_ref()
+                .map(|_| foreign::operator(&block, &mirror, options))
+                .transpose()?;
             let mirror = operator_impl(&block, path, mirror, options)?;
-            let plain = (!options.foreign).then_some(&block);
-            return Ok(quote!(#plain #mirror));
+            return Ok(quote!(#block #mirror #registration));
         }
         if let Some(name) = UNMARKABLE
             .iter()
@@ -111,12 +111,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
                 "a `#[kernel]` trait cannot be implemented for a reference or a slice: wrap it in a struct",
             ).into_compile_error();
             // Or rustc would also ask for the attribute.
-            let block = provided::answered(
-                block.clone(),
-                path,
-                &Options { foreign: true, ..*options },
-                None,
-            );
+            let block = provided::answered(block.clone(), path, true, None);
             return Ok(quote!(#block #error));
         }
     }
@@ -129,7 +124,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
     if implemented.is_some() {
         block.generics = mirrored(&block.generics);
     }
-    let mut siblings = Vec::new();
+    let (mut siblings, mut mirrors) = (Vec::new(), foreign::Methods::new(&block, options)?);
     for item in &mut block.items {
         let ImplItem::Fn(function) = item else {
             continue;
@@ -139,7 +134,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         let name = &function.sig.ident;
         let arguments = turbofish(&function.sig.generics);
         let own = quote!(<Self>::#name #arguments);
-        let (item, rival) = match implemented.as_ref().filter(|_| !options.foreign) {
+        let (item, rival) = match &implemented {
             Some(path) if is_blanket => {
                 (quote!(<Self as #path>::#name #arguments), Rival::Told(provided::blanket(path)))
             }
@@ -165,6 +160,7 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         let attributes = sibling_attributes(&function.attrs);
         let visibility = &function.vis;
         siblings.push(quote!(#attributes #visibility #head { #definition }));
+        siblings.extend(mirrors.as_mut().map(|all| all.add(&function.sig, &options)).transpose()?);
         let forwarder = forwarder(&function.sig, None).filter(|_| implemented.is_none());
         siblings.extend(forwarder.map(|forwarder| quote!(#attributes #visibility #forwarder)));
     }
@@ -174,12 +170,13 @@ pub fn marked_impl(mut block: ItemImpl, options: &Options) -> syn::Result<TokenS
         asked.dedup();
         let beside = one_type
             .map(|subject| provided::apart(&required, &Vec::from_iter(&asked), &quote!(#subject)));
-        return Ok(provided::answered(block, path, options, beside));
+        return Ok(provided::answered(block, path, false, beside));
     }
     let generics = mirrored(&block.generics);
     let subject = &block.self_ty;
     let bounds = &generics.where_clause;
-    Ok(quote!(#block impl #generics #subject #bounds { #(#siblings)* }))
+    let mirrors = mirrors.map(foreign::Methods::items);
+    Ok(quote!(#block impl #generics #subject #bounds { #(#siblings)* } #mirrors))
 }
 
 pub fn marked_trait(mut declaration: ItemTrait, options: &Options) -> syn::Result<TokenStream> {

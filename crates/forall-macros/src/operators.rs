@@ -18,6 +18,7 @@ use crate::source::types_with_method;
 const ARITHMETIC: [&str; 10] =
     ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
 const UNARY: [&str; 6] = ["Neg", "Not", "Clone", "Default", "Ord", "Iterator"];
+const FIELDS: [&str; 2] = ["RealField", "ComplexField"];
 /// Types have these without being marked, so bounds on them are not mirrored.
 const UNMIRRORED: [&str; 11] = [
     "Index",
@@ -67,6 +68,16 @@ fn right_operand(path: &Path, subject: &Type) -> Option<Type> {
 
 pub fn mirror_bounds(bounds: &mut Punctuated<TypeParamBound, Token![+]>, subject: &Type) {
     for bound in bounds.clone() {
+        // nalgebra's generic code has no other word for a float.
+        if let TypeParamBound::Trait(bound) = &bound
+            && bound
+                .path
+                .segments
+                .last()
+                .is_some_and(|last| FIELDS.iter().any(|name| last.ident == name))
+        {
+            bounds.push(parse_quote!(::forall::Value));
+        }
         if let TypeParamBound::Trait(bound) = bound
             && let Some((kind, mirror)) = mirror(&bound.path, subject)
             && !UNMIRRORED.iter().any(|name| kind == name)
@@ -177,9 +188,7 @@ pub fn operator_impl(
         _ => quote!(ops),
     };
     // Makes rustc refuse a user's trait that has the name of std's.
-    let is_stds = (!options.foreign).then(|| {
-        quote!(::forall::__private::Slot::of(&<Self as #path>::#name #turbofish).put(<Self as ::core::#module::#kind #arguments>::#name #turbofish);)
-    });
+    let is_stds = quote!(::forall::__private::Slot::of(&<Self as #path>::#name #turbofish).put(<Self as ::core::#module::#kind #arguments>::#name #turbofish););
     let described = Function {
         attributes: &function.attrs,
         signature: &function.sig,

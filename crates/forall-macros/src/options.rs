@@ -1,40 +1,54 @@
 //! The arguments of `#[kernel(…)]`.
 
 use proc_macro2::{Span, TokenStream};
+use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub fast_math: bool,
     pub host: bool,
     pub associative: bool,
+    pub polymorphic: bool,
     /// Where the `unsafe` of `unsafe(no_races)` stands.
     pub no_races: Option<Span>,
-    /// For `forall` itself: the block stands for functions that another crate has. An operator's
-    /// `impl` is left out, and a trait's methods stand for the type's own of the same names.
-    pub foreign: bool,
+    /// What stands in `mirrors(…)`: types for an `impl` block, and paths for a function.
+    pub mirrors: Option<TokenStream>,
+    /// What stands in `names(…)`: those of the real methods, where they are not the mirror's own.
+    pub names: Option<TokenStream>,
+}
+
+fn contents(option: &ParseNestedMeta) -> syn::Result<TokenStream> {
+    if !option.input.peek(syn::token::Paren) {
+        return Ok(TokenStream::new());
+    }
+    let contents;
+    syn::parenthesized!(contents in option.input);
+    contents.parse()
 }
 
 impl Options {
     pub fn parse(attribute: TokenStream) -> syn::Result<Self> {
-        let mut options = Self::default();
+        Self::default().and(attribute)
+    }
+
+    /// These options, and those of a further attribute.
+    pub fn and(mut self, attribute: TokenStream) -> syn::Result<Self> {
         let parser = syn::meta::parser(|option| {
-            *match option.path.get_ident().map(ToString::to_string).as_deref() {
-                Some("fast_math") => &mut options.fast_math,
-                Some("associative") => &mut options.associative,
-                Some("host") => &mut options.host,
-                Some("__foreign") => &mut options.foreign,
+            match option.path.get_ident().map(ToString::to_string).as_deref() {
+                Some("fast_math") => self.fast_math = true,
+                Some("associative") => self.associative = true,
+                Some("host") => self.host = true,
+                Some("polymorphic") => self.polymorphic = true,
+                Some("mirrors") => self.mirrors = Some(contents(&option)?),
+                Some("names") => self.names = Some(contents(&option)?),
                 Some("unsafe") => {
-                    options.no_races = Some(option.path.span());
-                    return option.parse_nested_meta(|inner| {
-                        match inner.path.is_ident("no_races") {
-                            true => Ok(()),
-                            false => {
-                                Err(inner.error("unknown option: `unsafe(…)` takes `no_races`"))
-                            }
-                        }
-                    });
+                    self.no_races = Some(option.path.span());
+                    option.parse_nested_meta(|inner| match inner.path.is_ident("no_races") {
+                        true => Ok(()),
+                        false => Err(inner.error("unknown option: `unsafe(…)` takes `no_races`")),
+                    })?;
                 }
                 Some("no_races") => {
                     return Err(
@@ -43,13 +57,13 @@ impl Options {
                 }
                 _ => {
                     return Err(option.error(
-                        "unknown option: `#[kernel]` takes `fast_math`, `host`, `associative` or `unsafe(no_races)`",
+                        "unknown option: `#[kernel]` takes `fast_math`, `host`, `associative`, `unsafe(no_races)`, `mirrors(…)`, `names(…)` or `polymorphic`",
                     ));
                 }
-            } = true;
+            }
             Ok(())
         });
         parser.parse2(attribute)?;
-        Ok(options)
+        Ok(self)
     }
 }

@@ -14,7 +14,6 @@ use syn::{
 };
 
 use crate::definition::quiet;
-use crate::options::Options;
 use crate::signature::has_type_params;
 
 /// Whether the block is for any type, whose own methods it then cannot see.
@@ -133,7 +132,7 @@ pub fn one_type(block: &ItemImpl) -> Option<Type> {
 pub fn answered(
     mut block: ItemImpl,
     path: &Path,
-    options: &Options,
+    is_refused: bool,
     beside: Option<TokenStream>,
 ) -> TokenStream {
     let mut question = path.clone();
@@ -141,7 +140,7 @@ pub fn answered(
     let subject = one_type(&block);
     let quiet = quiet();
     let (answer, apart) = match subject {
-        _ if options.foreign => (quote!(::forall::__private::Shadowing::No), None),
+        _ if is_refused => (quote!(::forall::__private::Shadowing::No), None),
         _ if is_blanket(&block) => (blanket(path), None),
         Some(subject) => {
             (quote!(#question!(name, #path, apart)), Some(quote!(#question!(@apart #subject);)))

@@ -9,6 +9,7 @@ use syn::{Data, DeriveInput, Error, Fields, Generics, Member, Meta, Token, Type,
 
 use crate::definition::quiet;
 use crate::functions::FunctionType;
+use crate::mirror_types::{Mirroring, mirror_of};
 use crate::operators::unmarked_mirror;
 use crate::source::Surroundings;
 use crate::zeros::zeros_like;
@@ -18,9 +19,10 @@ struct Variant {
     name: String,
     path: TokenStream,
     members: Vec<Member>,
-    /// With each function in its wrapper.
+    /// With each function in its wrapper, and each mirror in place of the real type.
     types: Vec<Type>,
     are_functions: Vec<bool>,
+    mirrors: Vec<Option<Type>>,
 }
 
 /// The type as which a field crosses. It has the field's layout.
@@ -38,42 +40,65 @@ fn crossing(ty: &Type, generics: &Generics) -> Type {
 }
 
 impl Variant {
-    fn new(name: &syn::Ident, path: TokenStream, fields: &Fields, generics: &Generics) -> Self {
-        Self {
+    fn new(
+        name: &syn::Ident,
+        path: TokenStream,
+        fields: &Fields,
+        generics: &Generics,
+    ) -> syn::Result<Self> {
+        let mirrors: Vec<Option<Type>> =
+            fields.iter().map(mirror_of).collect::<syn::Result<_>>()?;
+        let types = fields.iter().zip(&mirrors);
+        Ok(Self {
             name: name.unraw().to_string(),
             path,
             members: fields.members().collect(),
-            types: fields.iter().map(|field| crossing(&field.ty, generics)).collect(),
+            types: types
+                .map(|(field, mirror)| {
+                    mirror.clone().unwrap_or_else(|| crossing(&field.ty, generics))
+                })
+                .collect(),
             are_functions: fields
                 .iter()
                 .map(|field| {
                     FunctionType::of(&field.ty, generics, &parse_quote!('static)).is_some()
                 })
                 .collect(),
-        }
+            mirrors,
+        })
     }
 
-    /// A pattern that binds each field, and a vector of what `each` makes of them.
-    fn map_fields(&self, each: TokenStream) -> (TokenStream, TokenStream) {
+    /// A pattern that binds each field, and for each an expression for a reference to the `Value` that it is.
+    fn bind_fields(&self) -> (TokenStream, Vec<TokenStream>) {
         let Self { path, members, .. } = self;
         let names: Vec<_> = (0..members.len()).map(|k| format_ident!("field{k}")).collect();
-        let values = names
-            .iter()
-            .zip(&self.are_functions)
-            .map(|(name, &is_function)| if is_function { quote!(&()) } else { quote!(#name) });
-        (quote!(#path { #(#members: #names),* }), quote!(::std::vec![#(#each(#values)),*]))
+        let value = |(k, name)| match (&self.mirrors[k], self.are_functions[k]) {
+            (Some(mirror), _) => quote!(__derive::as_mirror::<#mirror>(#name)),
+            (None, true) => quote!(&()),
+            (None, false) => quote!(#name),
+        };
+        (quote!(#path { #(#members: #names),* }), names.iter().enumerate().map(value).collect())
+    }
+
+    /// That pattern, and a vector of what `each` makes of the fields.
+    fn map_fields(&self, each: TokenStream) -> (TokenStream, TokenStream) {
+        let (pattern, values) = self.bind_fields();
+        (pattern, quote!(::std::vec![#(#each(#values)),*]))
+    }
+
+    /// An expression for the variant, from one for the `Value` of each field.
+    fn build(&self, value: impl Fn(usize) -> TokenStream) -> TokenStream {
+        let Self { path, members, .. } = self;
+        let values = (0..members.len()).map(|k| match (&self.mirrors[k], value(k)) {
+            _ if self.are_functions[k] => quote!(__derive::no_function()),
+            (Some(mirror), value) => quote!(__derive::into_real::<#mirror>(#value)),
+            (None, value) => value,
+        });
+        quote!(#path { #(#members: #values),* })
     }
 
     fn decode(&self) -> TokenStream {
-        let Self { path, members, .. } = self;
-        let values = self.are_functions.iter().map(|&is_function| {
-            if is_function {
-                quote!(__derive::no_function())
-            } else {
-                quote!(__Value::decode(decoder))
-            }
-        });
-        quote!(#path { #(#members: #values),* })
+        self.build(|_| quote!(__Value::decode(decoder)))
     }
 }
 
@@ -137,10 +162,10 @@ impl Repr {
 
 pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     let name = &item.ident;
-    let repr = Repr::of(item)?;
+    let (repr, mirroring) = (Repr::of(item)?, Mirroring::of(item)?);
     let (variants, is_enum) = match &item.data {
         Data::Struct(data) => {
-            (vec![Variant::new(name, quote!(Self), &data.fields, &item.generics)], false)
+            (vec![Variant::new(name, quote!(Self), &data.fields, &item.generics)?], false)
         }
         Data::Enum(data) if !data.variants.is_empty() => (
             data.variants
@@ -148,7 +173,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
                 .map(|syn::Variant { ident, fields, .. }| {
                     Variant::new(ident, quote!(Self::#ident), fields, &item.generics)
                 })
-                .collect(),
+                .collect::<syn::Result<_>>()?,
             true,
         ),
         _ => {
@@ -171,8 +196,9 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
         Data::Union(_) => Vec::new(),
     };
     let paths = variants.iter().map(|variant| variant.path.clone());
-    let zeros =
-        (!is_foreign).then(|| zeros_like(item, &Vec::from_iter(paths.zip(fields.iter().copied()))));
+    let zeros = (!is_foreign)
+        .then(|| zeros_like(item, &Vec::from_iter(paths.zip(fields.iter().copied()))))
+        .transpose()?;
     let functions = fields
         .into_iter()
         .flatten()
@@ -195,12 +221,15 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
     let (impls, derived_clone) = if is_foreign {
         (quote!(__derive::Impls::STD), quote!())
     } else {
-        crate::derived::impls(item, source.as_ref())
+        crate::derived::impls(item, source.as_ref(), mirroring.is_some())
     };
     let is_u128 = repr.integer.as_ref().is_some_and(|integer| integer == "u128");
     // A discriminant may mention `Self`, which a static could not.
     let adt = quote!(const {
         &__derive::Adt { name: #text, impls: #impls, is_u128: #is_u128, variants: &[#(#names),*] }
+    });
+    let mirror = mirroring.map(|mirroring| mirroring.items(item)).transpose()?.map(|items| {
+        quote!(#items impl #params __derive::Declared for #name #arguments #own_bounds { const ADT: &'static __derive::Adt = #adt; })
     });
     let outline = item.generics.type_params().next().map(|_| {
         quote!(fn outline() -> ::forall::__private::Info {
@@ -243,6 +272,7 @@ pub fn value(item: &DeriveInput, is_foreign: bool) -> syn::Result<TokenStream> {
             }
 
             #marker
+            #mirror
             #zeros
             #derived_clone
             #(#unmarked)*
@@ -283,14 +313,15 @@ fn element_methods(variants: &[Variant], is_enum: bool) -> TokenStream {
     if variants.iter().any(|variant| variant.are_functions.contains(&true)) {
         return containers;
     }
-    let spreads = (0_u32..).zip(variants).map(|(number, Variant { path, members, .. })| {
-        let (positions, names) = (0..members.len(), Vec::from_iter((0..members.len()).map(|k| format_ident!("field{k}"))));
+    let spreads = (0_u32..).zip(variants).map(|(number, variant)| {
+        let (pattern, values) = variant.bind_fields();
+        let positions = 0..values.len();
         let payload = is_enum.then(|| quote!(let ty = __derive::spread_variant(ty, #number, target);));
-        quote!(#path { #(#members: #names),* } => { #payload #(__derive::spread_field(#names, ty, #positions, target, findings);)* })
+        quote!(#pattern => { #payload #(__derive::spread_field(#values, ty, #positions, target, findings);)* })
     });
-    let gathers = (0_u32..).zip(variants).map(|(number, Variant { path, members, .. })| {
-        let positions = 0..members.len();
-        quote!((#number, ty) => #path { #(#members: __derive::gather_field(ty, #positions, source)),* },)
+    let gathers = (0_u32..).zip(variants).map(|(number, variant)| {
+        let value = variant.build(|position| quote!(__derive::gather_field(ty, #position, source)));
+        quote!((#number, ty) => #value,)
     });
     let variant =
         if is_enum { quote!(__derive::gather_variant(ty, source)) } else { quote!((0_u32, ty)) };

@@ -25,6 +25,8 @@ pub struct Body {
     /// Whether it is marked `unsafe(no_races)`.
     pub no_races: bool,
     pub is_associative: bool,
+    /// Whether its types only stand for those of the values that it is called with.
+    pub is_polymorphic: bool,
     /// Whether its first parameter is written as a `&mut`.
     pub updates_first: bool,
     pub tracks_caller: bool,

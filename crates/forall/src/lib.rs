@@ -45,8 +45,7 @@ mod arg_extreme;
 mod array;
 mod atomic;
 mod call;
-#[cfg(feature = "complex")]
-mod complex;
+mod crates;
 mod device;
 mod diff;
 mod domain;
@@ -56,6 +55,7 @@ mod export;
 pub mod expr;
 mod library;
 mod math;
+pub mod mirror;
 mod number;
 mod ordering;
 #[allow(missing_docs)]
@@ -78,7 +78,9 @@ pub use array::BorrowedArray;
 pub use atomic::Atomic;
 pub use call::{Call, Target};
 pub use device::Device;
-pub use diff::{Diff, GradientCheck, Tape, Wrt, ZerosLike, checkpointed, wrt};
+pub use diff::{
+    Diff, GradientCheck, Tape, Wrt, ZerosLike, checkpointed, detached, with_slopes_of, wrt,
+};
 pub use domain::{Axis, Domain, IntoDomain};
 pub use error::{Error, ErrorKind, Location, Panic, Result};
 pub use math::{Erf, erf};
@@ -242,7 +244,9 @@ pub mod prelude {
 /// What `#[kernel]` expands to. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use forall_lower::{Definition, Info, Overlay, Platform, Role, Shadowing};
+    pub use forall_lower::{
+        Definition, Info, MirrorBody, MirrorParam, MirrorSource, Overlay, Platform, Role, Shadowing,
+    };
     pub use inventory;
 
     pub use crate::call::{Argument, prepare_call};
@@ -254,6 +258,7 @@ pub mod __private {
         pub use forall_lower::{Access, Adt, Impls, Literal, Trait, Ty, Variant};
 
         pub use crate::diff::Part;
+        pub use crate::private::{Declared, as_mirror, into_real};
         pub use crate::value::{
             Arguments, Container, Contents, Decoder, Repr, address_of, enum_type, no_function,
             within,

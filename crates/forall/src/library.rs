@@ -4,13 +4,14 @@ use forall_lower::{Library, Platform};
 
 use crate::domain::{clamp_axis, grow_axis, shrink_axis};
 use crate::ordering::{IsLess, bisect, sort_in_parallel, sort_serially};
-use crate::private::{Slot, kernel_of, registered_overlays};
+use crate::private::{Slot, kernel_of, registered_mirrors, registered_overlays};
 
 pub(crate) fn library(platform: Option<Platform>) -> Library {
     Library {
         platform,
         tests_claims: false,
         overlays: registered_overlays,
+        mirrors: registered_mirrors,
         show_text: crate::value::texts::shown,
         fetch_returned: crate::value::fetch_returned,
         method: crate::standard::method,

@@ -166,6 +166,7 @@ impl Program {
         let mut derivatives = Derivatives::default();
         if let Some(derivative) = &self.derivative {
             derivatives.wrt = &derivative.inputs.wrt;
+            derivatives.order = 1 + usize::from(derivative.kind == Derivative::Hvp);
             derivatives.directions = match derivative.kind {
                 Derivative::Jvp => &[Direction::Forward],
                 // Breaking ties takes forward mode too.

@@ -9,6 +9,7 @@ pub mod estimates;
 mod expand_math;
 mod expand_wraps;
 mod exponents;
+mod extreme_updates;
 mod fold_loops;
 mod growth;
 mod hoist;
@@ -66,6 +67,9 @@ pub fn prepare(function: &Function) -> Result<Function, Fault> {
     }
     if let Some(marked) = growth::mark_growth(&function)? {
         function = simplify(blame("growth", marked)?)?;
+    }
+    if let Some(recognized) = extreme_updates::recognize_extremes(&function) {
+        function = remove_dead_code(blame("extreme_updates", recognized)?);
     }
     let function = blame("reductions", reductions::recognize_reductions(&function)?)?;
     let mut function = simplify_with(function, SharedLocals::Keep)?;

@@ -8,6 +8,7 @@ mod numbers;
 mod options;
 mod ordering;
 mod slices;
+mod slopes;
 mod vectors;
 
 pub use forall_tree::Builtin;
@@ -29,11 +30,10 @@ pub fn without_generics(path: &str) -> String {
     outside.replace("::::", "::").trim_end_matches(':').to_owned()
 }
 
-/// The name of the function whose item has the type name `path`, if one of the crates that
-/// kernels know declares it. A function of the same name from elsewhere may do anything.
-pub fn library_function(path: &str) -> Option<&str> {
+/// Where the owner and the name start in the type name of a function's item. The owner is the trait in
+/// `<Type as Trait>::name`, and else the start of the path.
+pub fn owner_and_name(path: &str) -> (usize, usize) {
     let mut depth = 0;
-    // The owner is the trait in `<Type as Trait>::name`, and else the start of the path.
     let mut owner = usize::from(path.starts_with('<'));
     let mut name = 0;
     for (at, character) in path.char_indices() {
@@ -45,6 +45,13 @@ pub fn library_function(path: &str) -> Option<&str> {
             name = at + "::".len();
         }
     }
+    (owner, name)
+}
+
+/// The name of the function whose item has the type name `path`, if one of the crates that
+/// kernels know declares it. A function of the same name from elsewhere may do anything.
+pub fn library_function(path: &str) -> Option<&str> {
+    let (owner, name) = owner_and_name(path);
     let first = path[owner..].split([':', '>']).next()?;
     // num-traits has other functions of the same names, which differ in their arguments or their edge cases.
     let is_known = ["core", "alloc", "std", "forall", "ndarray"].contains(&first)
@@ -109,6 +116,9 @@ impl Lowerer<'_, '_> {
         if let Some(name) = name.filter(|_| path.trim_start_matches('<').starts_with("ndarray::")) {
             return self.ndarray_function(path, name, &args, detail);
         }
+        if let Some(name) = name.filter(|_| path.starts_with("forall::mirror::")) {
+            return self.shape_function(name, &args);
+        }
         let Some(builtin) = name.and_then(Builtin::named) else {
             // Such as `FloatConst::PI`.
             return match detail {
@@ -144,6 +154,13 @@ impl Lowerer<'_, '_> {
             }
             (Builtin::from_u32, &[Val::Scalar(code)], _) if path.starts_with("core::char::") => {
                 Ok(self.checked_char(code))
+            }
+            (Builtin::detached, [value], _) => self.with_slopes(value, None),
+            (Builtin::with_slopes_of, [value, model], _) => self.with_slopes(value, Some(model)),
+            (Builtin::separates, [_], _) => Ok(Val::Scalar(self.builder.constant(false))),
+            (Builtin::derivative_order, [], _) => {
+                let order = if self.session.directions.is_empty() { 0 } else { self.session.order };
+                Ok(Val::Scalar(self.builder.index(order)))
             }
             (Builtin::hash_key, [key], _) => self.hash_key(key.clone()),
             (Builtin::default, [], _) if Self::knows_default(detail) => self.default_value(detail),
@@ -239,6 +256,11 @@ impl Lowerer<'_, '_> {
         if let (Builtin::from | Builtin::into, &Info::Overload(kernel)) = (builtin, detail) {
             let value = self.read(&receiver)?;
             return self.call_kernel(kernel, vec![value]).map(Some);
+        }
+        if let (Builtin::from | Builtin::into, Info::Type(result, _)) = (builtin, detail)
+            && let Some(value) = self.mirrored_conversion(&receiver, result)?
+        {
+            return Ok(Some(value));
         }
         if let Some(value) = self.order_method(builtin, &receiver, &args)? {
             return Ok(Some(value));

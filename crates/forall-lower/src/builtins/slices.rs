@@ -306,6 +306,14 @@ impl Lowerer<'_, '_> {
             });
             return Ok(Val::Group(Kind::List, items.collect::<Lowered<_>>()?));
         }
+        self.tabulate_in_loop(len, item)
+    }
+
+    pub fn tabulate_in_loop(
+        &mut self,
+        len: usize,
+        item: &mut dyn FnMut(&mut Self, Value) -> Lowered,
+    ) -> Lowered {
         let depth = self.builder.depth();
         let count = self.builder.index(len);
         let mut list = None;
@@ -317,6 +325,7 @@ impl Lowerer<'_, '_> {
             let memory = list.insert(this.local("", Ty::List(Box::new(ty), len), depth)?);
             this.store(&memory.row().at(index), value)
         })?;
-        list.map(Val::Stored).ok_or(crate::lowerer::Stop::Diverged)
+        let list = list.ok_or(crate::lowerer::Stop::Diverged)?;
+        if list.ty.is_small() { self.load(&list) } else { Ok(Val::Stored(list)) }
     }
 }

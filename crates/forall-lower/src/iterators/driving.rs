@@ -30,6 +30,14 @@ impl<'s, 'l> Lowerer<'s, 'l> {
                 consume,
             ),
             Iter::Once(item) => consume(self, item.clone()),
+            // Its body may index past the end of a list of this size.
+            &Iter::Range { start, end, inclusive: false }
+                if self.is_polymorphic()
+                    && let is_empty = self.builder.compare(CompareOp::Le, end, start)
+                    && self.builder.outcome(is_empty) == Some(true) =>
+            {
+                Ok(())
+            }
             Iter::Visit { positions, items } => {
                 self.drive(positions, leaves, Demand::Next, &mut |this, position| {
                     this.as_scalar(position)

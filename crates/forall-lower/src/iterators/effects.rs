@@ -61,7 +61,7 @@ impl<'s, 'l> Lowerer<'s, 'l> {
     }
 
     /// The same for the items themselves.
-    pub(super) fn try_items(&mut self, items: &Iter, inspect: Consumer<'_, 's, 'l>) -> Lowered<()> {
+    pub fn try_items(&mut self, items: &Iter, inspect: Consumer<'_, 's, 'l>) -> Lowered<()> {
         self.trial(|this, _| this.drive(&items.serial(), false, Demand::Next, inspect)).map(drop)
     }
 

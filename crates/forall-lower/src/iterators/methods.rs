@@ -115,6 +115,11 @@ impl Lowerer<'_, '_> {
             (Builtin::sum | Builtin::product, []) if let &Info::Overload(kernel) = detail => {
                 self.call_kernel(kernel, vec![Val::Iterator(Opaque(items.clone()))])?
             }
+            (Builtin::sum | Builtin::product, [])
+                if let Some(total) = self.mirrored_total(builtin, items.clone(), detail)? =>
+            {
+                total
+            }
             (Builtin::len, []) if items.has_length() => Val::Scalar(self.iterator_len(items)),
             (Builtin::for_each, [function]) => {
                 self.fold(items, Val::UNIT, |this, _, item| this.call(function, vec![item]))?

@@ -135,6 +135,18 @@ impl Iter {
         Val::Iterator(Opaque(Rc::new(self)))
     }
 
+    /// Its consumer is lowered once for each item.
+    pub fn of_each(items: &[Val]) -> Option<Self> {
+        match items {
+            [] => None,
+            [item] => Some(Self::Once(item.clone())),
+            _ => {
+                let (front, back) = items.split_at(items.len() / 2);
+                Some(Self::Chain(Self::of_each(front)?.into(), Self::of_each(back)?.into()))
+            }
+        }
+    }
+
     /// The iterators that it adapts.
     fn sources(&self) -> Vec<&Self> {
         let sources: Vec<&Rc<Self>> = sources!(self);

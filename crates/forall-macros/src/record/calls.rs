@@ -15,13 +15,14 @@ use super::helpers::{generic_fallback, unmarked};
 use super::methods::marked_or_type;
 use super::patterns::{is_constant, last_name};
 use super::{Recorder, located};
+use crate::foreign::name_type;
 use crate::methods::path_sibling;
 use crate::operators::mirror;
 use crate::signature::is_primitive;
 use crate::source::declares_trait;
 
 /// Free functions that may be built in. The item's own path tells lowering whether they are.
-const FREE_BUILTINS: [&str; 16] = [
+const FREE_BUILTINS: [&str; 20] = [
     "once",
     "repeat",
     "repeat_n",
@@ -38,6 +39,10 @@ const FREE_BUILTINS: [&str; 16] = [
     "checkpointed",
     "test_claim",
     "hash_key",
+    "detached",
+    "with_slopes_of",
+    "derivative_order",
+    "separates",
 ];
 /// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
@@ -69,6 +74,22 @@ const LIBRARY_OWNERS: [&str; 27] = [
     "Exact",
     "Atomic",
     "Erf",
+];
+
+/// nalgebra's types of these names have a `Deref` that depends on generic arguments, which may not be known yet. rustc
+/// looks up no method on such a type.
+const OPEN_OWNERS: [&str; 11] = [
+    "Matrix",
+    "SMatrix",
+    "OMatrix",
+    "Vector",
+    "SVector",
+    "OVector",
+    "RowSVector",
+    "Point",
+    "OPoint",
+    "Translation",
+    "Unit",
 ];
 
 fn is_operator(name: &Ident) -> bool {
@@ -209,13 +230,12 @@ impl Recorder {
             })
         } else {
             last.ident = Ident::new("__owner", span);
-            let owner = owner_slot.insert(self.slot(span));
-            self.probe_sibling(
-                quote!(#owner.same(#renamed())),
-                &path_sibling(name),
-                generics,
-                &args,
-            )
+            let slot = owner_slot.insert(self.slot(span));
+            let subject = match owner.is_some_and(|owner| is_one_of(owner, &OPEN_OWNERS)) {
+                true => quote!((&&#slot.same(#renamed())).__unless_library()),
+                false => quote!(#slot.same(#renamed())),
+            };
+            self.probe_sibling(subject, &path_sibling(name), generics, &args)
         }
     }
 
@@ -240,15 +260,25 @@ impl Recorder {
         let mentions = (0..params.len()).map(syn::Index::from).map(|k| quote!(#signature.get().#k));
         let unifications = owner.iter().flat_map(|owner| {
             let slots = std::iter::once(quote!(#result)).chain(mentions.clone());
-            slots.map(move |slot| quote!((&&&&__forall::pair(#owner, #slot.peel())).__unify();))
+            slots.map(move |slot| quote!((&&&&&&__forall::pair(#owner, #slot.peel())).__unify();))
         });
         let text = name.unraw().to_string();
         let is_builtin = (Builtin::named(&text).is_some() || is_constant(name))
             && (is_associated(path) || is_one_of(name, &FREE_BUILTINS))
             || is_ndarray_function(&text);
+        let (needs_no_way, name_type) = (is_builtin || self.is_polymorphic, name_type(name));
+        let ways = if self.is_polymorphic {
+            quote_spanned!(span=> __forall::here(#kernel, __forall::NoPlain))
+        } else {
+            let ways = quote_spanned!(span=> __forall::here(#kernel, (&&__forall::by_path(#item, #signature)).__plain()));
+            let owner = owner
+                .as_ref()
+                .map_or(quote!(__forall::Slot::<__forall::Module>::NEW), |owner| quote!(#owner));
+            quote_spanned!(span=> (&&__forall::path_question::<#name_type, _, _, _>(#ways, #owner, #result)).__ways())
+        };
         let info = self.info(quote_spanned!(span=> {
             #(#unifications)*
-            __forall::function::<#is_builtin, _, _>(__forall::here(#kernel, (&&__forall::by_path(#item, #signature)).__plain()), #item)
+            __forall::function::<#needs_no_way, _, _>(#ways, #item)
         }));
         let detail = match arity {
             _ if !is_builtin => None,

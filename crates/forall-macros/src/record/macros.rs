@@ -48,6 +48,11 @@ impl Recorder {
         {
             return self.ndarray_macro(expr, &name);
         }
+        if ["vector", "matrix", "point"].iter().any(|each| name == each)
+            && (segments.len() == 1 || segments[0].ident == "nalgebra" || segments[0].ident == "na")
+        {
+            return self.nalgebra_macro(expr, &name);
+        }
         if segments.len() > 1 {
             return match ["std", "core", "alloc"].iter().any(|each| segments[0].ident == each) {
                 true => self.std_macro(expr, &name),

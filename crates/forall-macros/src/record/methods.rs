@@ -11,6 +11,7 @@ use syn::{AngleBracketedGenericArguments, Expr, ExprMethodCall, Ident};
 
 use super::Recorder;
 use super::expr::bare;
+use crate::foreign::{name_type, swizzle_dimension};
 use crate::methods::method_sibling;
 use crate::source::{has_word, types_with_method};
 
@@ -49,24 +50,35 @@ fn holds_closure(expr: &mut Expr) -> bool {
     }
 }
 
-/// Asks whether the receiver's type has a built-in of this name. Some types have families of their own.
-fn builtin_probe(name: &str, Slots { subject, args, result, .. }: &Slots) -> TokenStream {
-    let own = Family::of(name, args.len()).map(|family| {
+/// Asks whether the receiver's type has a built-in or a mirror of this name. Some types have families of their own.
+fn builtin_probe(name: &Ident, Slots { subject, args, result, .. }: &Slots) -> TokenStream {
+    let text = name.unraw().to_string();
+    let own = Family::of(&text, args.len()).map_or(quote!(()), |family| {
         let family = format_ident!("{}", format!("{family:?}"));
         let facts =
             (family == "AsPrimitive").then(|| quote!((__forall::families::Witness.as_(), #result)));
         quote!(__forall::families::#family #facts)
     });
-    let foreign =
-        ForeignMethod::named(name).map(|method| format_ident!("{}", format!("{method:?}")));
-    if own.is_none() && foreign.is_none() {
-        return quote!(__forall::Nothing);
-    }
-    let (own, foreign) = (
-        own.unwrap_or(quote!(())),
-        foreign.map_or(quote!(()), |kind| quote!(__forall::families::foreign::#kind)),
-    );
-    quote!((&&&&&__forall::families::question(#own, #foreign, #subject)).__builtin())
+    let foreign = ForeignMethod::named(&text).map_or(quote!(()), |method| {
+        let kind = format_ident!("{}", format!("{method:?}"));
+        quote!(__forall::families::foreign::#kind)
+    });
+    let name = name_type(name);
+    let mirrored = match swizzle_dimension(&text) {
+        Some(least) => {
+            let witnesses = [2, 3, 4].map(|size| {
+                let member = syn::Index::from(size - 2);
+                if size < least {
+                    quote!(())
+                } else {
+                    quote!(__forall::swizzle_witnesses().#member.xx())
+                }
+            });
+            quote!(__forall::Swizzle(__forall::Slot::<#name>::NEW.get(), (#(#witnesses),*)))
+        }
+        None => quote!(__forall::Slot::<#name>::NEW.get()),
+    };
+    quote!((&&&&&&&__forall::families::question(#own, #foreign, #subject, (#mirrored, #result))).__builtin())
 }
 
 impl Recorder {
@@ -82,7 +94,9 @@ impl Recorder {
         let arg_slots = call.args.iter_mut().map(tie).collect();
         let name = call.method.clone();
         let text = call.method.unraw().to_string();
-        self.private_methods.entry(text.clone()).or_insert_with(|| types_with_method(&name, false));
+        let owners =
+            || if self.is_polymorphic { Vec::new() } else { types_with_method(&name, false) };
+        self.private_methods.entry(text.clone()).or_insert_with(owners);
         let span = Span::call_site().located_at(name.span());
         let [subject, result, candidate, facts] = [(); 4].map(|()| self.slot(span));
         let whole = (text == "into").then(|| self.tie_place(&mut call.receiver));
@@ -104,7 +118,32 @@ impl Recorder {
             generics,
             &sibling_args.collect::<Vec<_>>(),
         );
-        let builtin = builtin_probe(&text, &slots);
+        // The call itself may settle the type of a number, so this comes before it.
+        let number_test = is_number_method(&text)
+            .then(|| quote!(__forall::Knowledge::number(&#origin).to_ne_bytes()));
+        let number_test = number_test.unwrap_or(quote!(()));
+        // A polymorphic kernel has no other way to make the call, so rustc is spared the search for rivals.
+        if self.is_polymorphic {
+            let has_family = Family::of(&text, slots.args.len()).is_some();
+            let builtin =
+                if has_family { builtin_probe(&name, &slots) } else { quote!(__forall::Nothing) };
+            let detail = self.method_detail(&text, &slots);
+            let info = self.info(quote_spanned!(span=> __forall::method(__forall::here(#candidate, __forall::NoPlain), #facts)));
+            let place =
+                std::mem::replace(&mut *call.receiver, Expr::Verbatim(quote!((*#receiver))));
+            *expr = Expr::Verbatim(quote!(({
+                let #receiver = __forall::receiver(&(#place));
+                let #origin = (&&&&&#subject.same(#receiver.peeled().peel().peel().slot())).__origin();
+                let #number = #number_test;
+                __forall::first(__forall::tie(#result, #call), {
+                    __forall::choose(#candidate, #sibling, #builtin);
+                    #facts.put((__forall::rivals::Unsearched, #origin, #number));
+                    (&&&__forall::usage(&#receiver)).__holder();
+                })
+            })));
+            return E::Method(text, Callee { info, detail }, args);
+        }
+        let builtin = builtin_probe(&name, &slots);
         let guards = self.helpers.add_guards(&name, slots.args.len());
         let [first, second, last, outer, third] =
             [0, 1, 2, 3, 4].map(syn::Index::from).map(|which| {
@@ -112,10 +151,6 @@ impl Recorder {
                 quote_spanned!(span=> #starts.#which.#name(#(#args.get()),*).__verdict())
             });
         let searches = quote!(({ use #guards::First as _; (#first, #second) }, { use #guards::Last as _; ((#last, #outer), (#third, #starts.5)) }));
-        // The call itself may settle the type of a number, so this comes before it.
-        let number_test = is_number_method(&text)
-            .then(|| quote!(__forall::Knowledge::number(&#origin).to_ne_bytes()));
-        let number_test = number_test.unwrap_or(quote!(()));
         // No plain call takes a closure.
         let plain = (!has_closure).then(|| self.slot(span));
         let closure = plain.as_ref().map(|plain| self.plain_closure(call, &slots, &holder, plain));
@@ -131,7 +166,7 @@ impl Recorder {
         *expr = Expr::Verbatim(quote!(({
             let #receiver = __forall::receiver(#place);
             let #peeled = #receiver.peeled().peel().peel().peel();
-            let #origin = (&&&&#subject.same(#peeled.slot())).__origin();
+            let #origin = (&&&&&#subject.same(#peeled.slot())).__origin();
             let #number = #number_test;
             __forall::first(__forall::tie(#result, #call), {
                 let #starts = #peeled.starts(__forall::choose(#candidate, #sibling, #builtin), #guards::Skip);

@@ -12,6 +12,7 @@ mod literals;
 mod macros;
 mod matches;
 mod methods;
+mod nalgebra;
 mod names;
 mod ndarray;
 mod operators;
@@ -81,6 +82,8 @@ struct Recorder {
     /// The const parameters in scope, with their types.
     const_params: Vec<(Ident, Type)>,
     is_generic: bool,
+    /// Then it makes no plain calls, which would take its types at their word.
+    is_polymorphic: bool,
     errors: Vec<syn::Error>,
 }
 
@@ -103,6 +106,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         is_generic: has_type_params(signature)
             || function.outer.type_params().next().is_some()
             || function.outer.where_clause.is_some(),
+        is_polymorphic: options.polymorphic,
         is_sharing: !options.host && sharing::is_long(function.body),
         types: types::Types::new(function),
         ..Recorder::default()
@@ -154,8 +158,9 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
     let name = signature.ident.unraw().to_string();
     let (line, column) = position(signature.ident.span());
     let fast_math = options.fast_math;
-    let tracks_caller =
-        function.attributes.iter().any(|attribute| attribute.path().is_ident("track_caller"));
+    let tracks_caller = options.polymorphic
+        || options.mirrors.is_some()
+        || function.attributes.iter().any(|attribute| attribute.path().is_ident("track_caller"));
     let receiver = match signature.receiver().filter(|receiver| receiver.reference.is_some()) {
         Some(receiver) if receiver.mutability.is_some() => Receiver::Mutable,
         Some(_) => Receiver::Shared,
@@ -169,6 +174,7 @@ pub fn record(function: &Function, options: &Options) -> syn::Result<Recording> 
         fast_math,
         no_races: options.no_races.is_some(),
         is_associative: options.associative,
+        is_polymorphic: options.polymorphic,
         updates_first: matches!(param_types(signature).first(), Some(Type::Reference(first)) if first.mutability.is_some()),
         tracks_caller,
         receiver,

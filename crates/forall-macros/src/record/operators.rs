@@ -23,7 +23,13 @@ impl Recorder {
     ) -> usize {
         let kind = format_ident!("{kind}");
         let span = Span::call_site().located_at(span);
-        self.info(quote_spanned!(span=> (&&&__forall::operands(__forall::operators::#kind, #left, #right)).__overload()))
+        let operands =
+            quote_spanned!(span=> __forall::operands(__forall::operators::#kind, #left, #right));
+        self.info(match self.is_polymorphic {
+            true if kind == "Index" || kind == "IndexMut" => quote!(__forall::operators::Unneeded),
+            true => quote_spanned!(span=> (&&#operands).__marking()),
+            false => quote_spanned!(span=> (&&&#operands).__overload()),
+        })
     }
 
     pub(super) fn unary(
@@ -114,7 +120,7 @@ impl Recorder {
         let b = self.tie(&mut binary.right);
         let overload = self.overload(&format!("{kind}Assign"), span, quote!(#a), quote!(#b));
         let is_call =
-            self.is_generic.then(|| self.info(quote!(__forall::is_generic((&&&&#b).__origin()))));
+            self.is_generic.then(|| self.info(quote!(__forall::is_generic((&&&&&#b).__origin()))));
         E::Update { op, place: left, value: right, overload, is_call }
     }
 

@@ -1,6 +1,7 @@
 //! Derivatives of kernels.
 
 mod check;
+pub(crate) mod slopes;
 pub(crate) mod stages;
 mod wrt;
 mod zeros;
@@ -14,6 +15,7 @@ use forall_ir::FaultKind;
 use forall_lower::{Kernel, messages};
 
 pub use check::GradientCheck;
+pub use slopes::{detached, with_slopes_of};
 pub use wrt::{MaybeWrt, Wrt, wrt};
 pub use zeros::{Part, ZerosLike};
 

@@ -108,9 +108,6 @@ zeros! {
     [T: ?Sized] Arc<T> => |object| object.clone();
 }
 
-#[cfg(feature = "complex")]
-zeros!([T: ZerosLike<Zeros = T>] num_complex::Complex<T> => |z| Self::new(z.re.zeros_like(), z.im.zeros_like()););
-
 #[cfg(feature = "ndarray")]
 impl<S: ndarray::Data<Elem = T>, T: ZerosLike<Zeros = T>, D: ndarray::Dimension> ZerosLike
     for ndarray::ArrayBase<S, D, T>

@@ -3,8 +3,9 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
-use forall_lower::{Definition, Info, Kernel};
+use forall_lower::{Definition, Info, Kernel, MirrorSource};
 
+use super::families::Transparent;
 use super::infos::conjure;
 use super::{NoPlain, PlainSource, Runs, Slot, Source, dead, kernel_of};
 
@@ -64,6 +65,11 @@ pub trait Owner {
 
 impl<T: ?Sized> Owner for T {}
 
+probe!(OwnOnly::__unless_library {
+    [T: super::LibraryType] &Slot<T> => Slot<()>;
+    [T: ?Sized] Slot<T> => Slot<T>;
+});
+
 pub struct Pair<A: ?Sized, B: ?Sized>(PhantomData<(Slot<A>, Slot<B>)>);
 
 pub fn pair<A: ?Sized, B: ?Sized>(_: Slot<A>, _: Slot<B>) -> Pair<A, B> {
@@ -72,14 +78,18 @@ pub fn pair<A: ?Sized, B: ?Sized>(_: Slot<A>, _: Slot<B>) -> Pair<A, B> {
 
 // Makes two types one if they can be, so that rustc need not ask for the generic arguments of the first.
 probe!(Unify::__unify {
-    [T: ?Sized] &&&Pair<T, T> => ();
-    [T] &&Pair<T, Option<T>> => ();
-    [T, E] &Pair<T, Result<T, E>> => ();
+    [T: ?Sized] &&&&&Pair<T, T> => ();
+    [T] &&&&Pair<T, Option<T>> => ();
+    [T, E] &&&Pair<T, Result<T, E>> => ();
+    [T, U] &&Pair<T, (T, U)> => ();
+    [T, U: Transparent<Target = T>] &Pair<T, U> => ();
     [A: ?Sized, B: ?Sized] Pair<A, B> => ();
 });
 
 /// What the probe for a kernel gives.
 pub trait Target {
+    const MIRROR: Option<MirrorSource> = None;
+
     fn kernel() -> Option<Kernel> {
         None
     }
@@ -126,6 +136,7 @@ impl<T: Target, P: PlainSource, Item> Source for Function<(T, P), Item> {
             item: typeid::of::<Item>(),
             path: type_name::<Item>(),
             kernel: T::kernel(),
+            mirror: T::MIRROR,
             plain: P::PLAIN,
         }
     }

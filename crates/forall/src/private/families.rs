@@ -9,10 +9,10 @@ use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
 use super::methods::{Builtin, Nothing};
 use super::rivals::takes::{
-    Anything, ByValue, Forwarded, Innermost, Lendable, Mutable, Shared, Unsized, UnsizedMut,
-    Unsizing, UnsizingMut,
+    Anything, ByValue, Dereferenced, Forwarded, Innermost, Lendable, Mutable, Receives, Shared,
+    Unsized, UnsizedMut, Unsizing, UnsizingMut,
 };
-use super::{Slot, dead};
+use super::{HasMirror, Mirrored, Slot, dead};
 
 macro_rules! families {
     ($($family:ident)*) => {$(
@@ -192,22 +192,36 @@ mod of_ndarray {
     }
 }
 
-pub struct Question<Family, ForeignFamily, T: ?Sized>(
-    PhantomData<(Family, ForeignFamily, Slot<T>)>,
+/// A type whose values are also those of the type that it derefs to, and so have that one's mirrors.
+pub trait Transparent {
+    type Target;
+}
+
+/// `Call` is the `Name` of the method, and the slot of its result.
+pub struct Question<Family, ForeignFamily, T: ?Sized, Call>(
+    PhantomData<(Family, ForeignFamily, Call, Slot<T>)>,
 );
 
-pub fn question<Family, ForeignFamily, T: ?Sized>(
+pub fn question<Family, ForeignFamily, T: ?Sized, Call>(
     _: Family,
     _: ForeignFamily,
     _: Slot<T>,
-) -> Question<Family, ForeignFamily, T> {
+    _: Call,
+) -> Question<Family, ForeignFamily, T, Call> {
     dead()
 }
 
 probe!(Membership::__builtin {
-    [F, G, T: Member<Own, F> + ?Sized] &&&&Question<F, G, T> => T::Candidate;
-    [F, G, T: Member<foreign::Foreign, G> + ?Sized] &&&Question<F, G, T> => T::Candidate;
-    [F, G, T: Member<FirstBound, F> + ?Sized] &&Question<F, G, T> => T::Candidate;
-    [F, G, T: Member<SecondBound, F> + ?Sized] &Question<F, G, T> => T::Candidate;
-    [F, G, T: ?Sized] Question<F, G, T> => Nothing;
+    [F, G, T: Member<Own, F> + ?Sized, C] &&&&&&Question<F, G, T, C> => T::Candidate;
+    [F, G, T: Member<foreign::Foreign, G> + ?Sized, C] &&&Question<F, G, T, C> => T::Candidate;
+    [F, G, T: Member<FirstBound, F> + ?Sized, C] &&Question<F, G, T, C> => T::Candidate;
+    [F, G, T: Member<SecondBound, F> + ?Sized, C] &Question<F, G, T, C> => T::Candidate;
+    [F, G, T: ?Sized, C] Question<F, G, T, C> => Nothing;
+});
+
+probe!(MirrorMembership<M>::__builtin {
+    [M, F, G, T: ?Sized, N: HasMirror<M, T, R, Takes: Receives>, R] &&&&&Question<F, G, T, (N, Slot<R>)>
+        => Mirrored<N::Takes, N, M, T, R>;
+    [M, F, G, T: Transparent, N: HasMirror<M, T::Target, R, Takes = Shared>, R] &&&&Question<F, G, T, (N, Slot<R>)>
+        => Mirrored<Dereferenced, N, M, T::Target, R>;
 });

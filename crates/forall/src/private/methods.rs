@@ -135,10 +135,14 @@ pub struct Primitive<T>(T);
 pub struct Other<T: ?Sized>(Slot<T>);
 
 probe!(Origin::__origin {
-    [T: PrimitiveType] &&&Slot<T> => Primitive<T>;
-    [T: UserType] &&Slot<T> => Named<T>;
-    [T: LibraryType + ?Sized] &Slot<T> => Named<T>;
+    [T: PrimitiveType] &&&&Slot<T> => Primitive<T>;
+    [T: UserType] &&&Slot<T> => Named<T>;
+    [T: LibraryType + ?Sized] &&Slot<T> => Named<T>;
     [T: ?Sized] Slot<T> => Other<T>;
+});
+
+probe!(MirroredOrigin<M>::__origin {
+    [M, T: super::MirroredBy<M>] &Slot<T> => Named<T>;
 });
 
 pub trait Knowledge {

@@ -5,8 +5,15 @@
 /// A call such as `(&&slot).probe()` tries the impl for `&Slot` first, then the one for `Slot`. So it
 /// chooses by what rustc can prove of a type where the kernel is written.
 macro_rules! probe {
-    ($probe:ident :: $method:ident { $([$($generics:tt)*] $subject:ty $(where [$($bounds:tt)*])? => $found:ty;)* }) => {
-        pub trait $probe {
+    ($probe:ident :: $method:ident $cases:tt) => {
+        probe!(@ $probe [$probe] $method $cases);
+    };
+    // With a parameter that rustc infers from the one `impl` that meets the bounds.
+    ($probe:ident<$inferred:ident> :: $method:ident $cases:tt) => {
+        probe!(@ $probe <$inferred> [$probe<$inferred>] $method $cases);
+    };
+    (@ $probe:ident $(<$inferred:ident>)? [$whole:path] $method:ident { $([$($generics:tt)*] $subject:ty $(where [$($bounds:tt)*])? => $found:ty;)* }) => {
+        pub trait $probe $(<$inferred>)? {
             type Found;
 
             fn $method(&self) -> Self::Found {
@@ -14,7 +21,7 @@ macro_rules! probe {
             }
         }
 
-        $(impl<$($generics)*> $probe for $subject $(where $($bounds)*)? {
+        $(impl<$($generics)*> $whole for $subject $(where $($bounds)*)? {
             type Found = $found;
         })*
     };
@@ -24,6 +31,7 @@ mod callees;
 pub mod families;
 mod infos;
 mod methods;
+mod mirrors;
 mod numbers;
 pub mod operators;
 mod overlays;
@@ -34,6 +42,7 @@ mod slot;
 pub use callees::*;
 pub use infos::*;
 pub use methods::*;
+pub use mirrors::*;
 pub use operators::{Operator, operands};
 pub use overlays::*;
 pub use plain::*;
@@ -59,16 +68,29 @@ pub mod ndarray {
     }
 }
 
+/// What the copies of nalgebra's macros use.
+#[cfg(feature = "nalgebra")]
+pub mod nalgebra {
+    pub use ::nalgebra::OPoint;
+
+    pub use crate::crates::nalgebra::matrix_of;
+
+    pub mod macros {
+        pub use ::nalgebra::{matrix, point, vector};
+    }
+}
+
 /// The traits that the copy of a body has in scope.
 pub mod probes {
-    pub use super::callees::{Owner as _, Unify as _};
-    pub use super::families::{Membership as _, OutOfScope as _};
+    pub use super::callees::{OwnOnly as _, Owner as _, Unify as _};
+    pub use super::families::{Membership as _, MirrorMembership as _, OutOfScope as _};
     pub use super::infos::{
         ConstantValue as _, Constructor as _, ErrorFormat as _, HiddenLocal as _, HostCall as _,
         LiteralType as _, NamedOther as _, NamedValue as _, Nullary as _, OptionalType as _,
         VariantTest as _,
     };
-    pub use super::methods::{Holding as _, NumberTest as _, Origin as _};
+    pub use super::methods::{Holding as _, MirroredOrigin as _, NumberTest as _, Origin as _};
+    pub use super::mirrors::{FreeMirror as _, NoMirror as _, NoSwizzles as _, OwnersMirror as _};
     pub use super::operators::{
         CloneImpl as _, Comparison as _, DefaultImpl as _, ItemType as _, Marking as _,
         Overload as _,
@@ -77,6 +99,4 @@ pub mod probes {
     pub use super::plain::{PlainFunction as _, PlainMethod as _};
     pub use super::rivals::Verdict as _;
     pub use super::slot::Peel as _;
-    #[cfg(feature = "complex")]
-    pub use crate::complex::ComplexMethods as _;
 }

@@ -32,6 +32,60 @@ impl<Kind, L: Operand, R: Operand> Operator<Kind, R> for L {
     }
 }
 
+/// A number, or a type of another crate's that has a mirror here.
+pub trait LibraryOperand {}
+
+impl<T: Operand> LibraryOperand for T {}
+
+/// For such a type, so that it meets the bounds of generic kernels. Lowering finds the mirror from the values. Each of
+/// the generic parameters ends in a comma.
+#[allow(unused_macros)]
+macro_rules! library_operand {
+    ([$($generics:tt)*] $ty:ty) => {
+        $crate::private::operators::library_operand!(@ [$($generics)*] $ty);
+        $crate::private::operators::library_operand!(@ ['r, $($generics)*] &'r $ty);
+
+        impl<$($generics)*> $crate::private::LibraryType for $ty {}
+    };
+    (@ [$($generics:tt)*] $ty:ty) => {
+        const _: () = {
+            use $crate::private::operators::{LibraryOperand, Operand, Operands, Operator, unmarked};
+
+            impl<$($generics)*> LibraryOperand for $ty {}
+
+            #[diagnostic::do_not_recommend]
+            impl<$($generics)* Kind, Right: LibraryOperand> Operator<Kind, Right> for $ty
+            where
+                Operands<Kind, Self, Right>: $crate::private::Call,
+            {
+                fn overload() -> forall_lower::Info {
+                    unmarked::<Kind, Self, Right>()
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<$($generics)* Kind, Left: Operand> Operator<Kind, $ty> for Left
+            where
+                Operands<Kind, Self, $ty>: $crate::private::Call,
+            {
+                fn overload() -> forall_lower::Info {
+                    unmarked::<Kind, Self, $ty>()
+                }
+            }
+        };
+    };
+}
+
+#[allow(unused_imports)]
+pub(crate) use library_operand;
+
+pub fn unmarked<Kind, L, R>() -> Info
+where
+    Operands<Kind, L, R>: Call,
+{
+    Unknown::<Runs<Operands<Kind, L, R>>, L, R>::info()
+}
+
 pub struct Operands<Kind, L: ?Sized, R: ?Sized>(PhantomData<(Kind, Slot<L>, Slot<R>)>);
 
 pub fn operands<Kind, L: ?Sized, R: ?Sized>(

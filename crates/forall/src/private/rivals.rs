@@ -16,6 +16,7 @@
 
 use std::marker::PhantomData;
 
+use super::families::Transparent;
 use super::{Slot, dead};
 
 /// How a candidate takes `self`.
@@ -41,11 +42,22 @@ pub mod takes {
     pub struct UnsizingMut;
     /// By `&self`, of what an unsized type dereferences to.
     pub struct Behind;
+    /// By `&self`, of what a `Transparent` type dereferences to.
+    pub struct Dereferenced;
+    /// It is an associated function, which no method call can mean.
+    pub struct NoReceiver;
+
+    /// The ways in which a mirror can take it.
+    pub trait Receives {}
+
+    impl Receives for ByValue {}
+    impl Receives for Shared {}
+    impl Receives for Mutable {}
 }
 
 use takes::{
-    Anything, Behind, Blanketing, ByValue, Forwarded, Innermost, Lendable, Mutable, Shared,
-    Unsized, UnsizedMut, Unsizing, UnsizingMut,
+    Anything, Behind, Blanketing, ByValue, Dereferenced, Forwarded, Innermost, Lendable, Mutable,
+    Shared, Unsized, UnsizedMut, Unsizing, UnsizingMut,
 };
 
 /// What a guard's method returns.
@@ -212,6 +224,9 @@ starts! {
     Unsizing: [T, O] Bare, O => (Skip, Skip, T);
     Unsizing: [T, O] Ref, O => (&'a &'a T, Skip, T);
     Unsizing: [T, O] Mut, O => (&'a &'a mut T, Skip, T);
+    Dereferenced: [T: Transparent, O] Bare, O => (T::Target, Skip, T);
+    Dereferenced: [T: Transparent, O] Ref, O => (T::Target, &'a &'a T, T);
+    Dereferenced: [T: Transparent, O] Mut, O => (T::Target, &'a &'a mut T, T);
     Behind: [T: ?Sized, I, O] I, O => (Skip, Skip, &'a T);
     UnsizingMut: [T: Sequence<Slice: 'a>, I, O] I, O => (&'a T::Slice, Skip, T);
 }
@@ -238,10 +253,10 @@ outer_starts! {
     Anything: Mut, Ref => Skip;
     Anything | Forwarded: Ref, Mut => Skip;
     Anything | Forwarded: Mut, Mut => Skip;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind: Ref, Ref => &'a &'a T;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Forwarded: Mut, Ref => &'a &'a mut T;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind: Ref, Mut => &'a &'a mut &'a T;
-    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind: Mut, Mut => &'a &'a mut &'a mut T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Dereferenced: Ref, Ref => &'a &'a T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Dereferenced | Forwarded: Mut, Ref => &'a &'a mut T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Dereferenced: Ref, Mut => &'a &'a mut &'a T;
+    ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Dereferenced: Mut, Mut => &'a &'a mut &'a mut T;
 }
 
 /// Where the search at a third reference starts. Only three shared references are searched: others are too rare to be worth it.
@@ -269,7 +284,7 @@ third_starts! {
     [Takes] Takes: (Ref, Mut), Ref => Skip, Rivalled;
 }
 third_starts!(Anything | Forwarded => Skip);
-third_starts!(ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind => &'a &'a &'a T);
+third_starts!(ByValue | Lendable | Shared | Mutable | Blanketing | Innermost | Unsized | UnsizedMut | Unsizing | UnsizingMut | Behind | Dereferenced => &'a &'a &'a T);
 
 #[cfg(feature = "ndarray")]
 impl<S: ndarray::RawData<Elem = A>, D, A> LastOfStep for &mut ndarray::ArrayBase<S, D, A> {}
@@ -277,4 +292,11 @@ impl<S: ndarray::RawData<Elem = A>, D, A> LastOfStep for &mut ndarray::ArrayBase
 #[cfg(feature = "ndarray")]
 impl<S: ndarray::RawData<Elem = A>, D, A> Sequence for ndarray::ArrayBase<S, D, A> {
     type Slice = ndarray::ArrayRef<A, D>;
+}
+
+/// In a polymorphic kernel, the candidate is taken at its word.
+pub struct Unsearched;
+
+impl Outcome for Unsearched {
+    const IS_REACHED: bool = true;
 }

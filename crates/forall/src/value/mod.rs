@@ -9,6 +9,8 @@ mod enums;
 mod halos;
 pub(crate) mod hosted;
 mod impls;
+#[cfg(any(feature = "complex", feature = "glam", feature = "half"))]
+pub(crate) mod mirrored;
 #[cfg(feature = "ndarray")]
 pub(crate) mod ndarray;
 mod pools;
@@ -43,8 +45,8 @@ pub use spreading::{gather_field, gather_variant, spread_field, spread_variant};
     message = "a kernel cannot use a value of type `{Self}`",
     note = "for a struct or an enum of yours, add `#[derive(Value)]`. In generic code, add the bound `T: Value`",
     note = "for a closure in a field, write its `Fn` bound on the struct",
-    note = "another crate's type cannot derive it: copy its numbers into a type of yours, or pass it in an `Arc` for plain calls to use",
-    note = "`ndarray` and `num-complex` need the features `ndarray` and `complex`"
+    note = "the types of `glam`, `half`, `nalgebra` and `ndarray` need the feature of that name, and `num-complex` needs `complex`",
+    note = "any other crate's type comes in as a field with `#[value(as = Mirror)]`, or in an `Arc` for plain calls to use"
 )]
 pub unsafe trait Value: Sized {
     #[doc(hidden)]

@@ -265,7 +265,7 @@ fn squares() -> [u32; 40] {
 }
 
 #[kernel(host)]
-fn half(n: u32) -> f64 {
+fn halved(n: u32) -> f64 {
     f64::from(n) / 2.0
 }
 
@@ -279,7 +279,7 @@ fn looks_up(out: &mut [u32]) {
     for i in forall(0..out.len()) {
         out[i] = square(out[i]);
         if out[i] < 40 {
-            out[i] = square(out[i]) + half(9) as u32;
+            out[i] = square(out[i]) + halved(9) as u32;
         }
     }
 }

@@ -5,10 +5,14 @@ mod language;
 mod loops;
 mod overlays;
 mod panics;
-#[cfg(feature = "ndarray")]
+#[cfg(all(feature = "glam", feature = "nalgebra", feature = "ndarray"))]
 mod programs {
+    mod mpm;
     mod ocean;
+    mod ode;
     mod portable;
+    mod sph;
+    mod trace;
 }
 #[cfg(all(feature = "cuda", feature = "wgpu"))]
 mod targets;

@@ -1,0 +1,9 @@
+//! nalgebra's types of fixed size, with numbers for elements.
+
+mod decompositions;
+mod geometry;
+mod matrices;
+mod scalars;
+mod types;
+
+pub use matrices::matrix_of;
