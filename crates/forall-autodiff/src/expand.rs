@@ -11,8 +11,30 @@
 
 use forall_ir::{DerivativeOp, Function, Inst, Op, Rewrite, Rewriter, Terms};
 
+use crate::partials::detached;
+
 pub fn expand_derivative_ops(function: &Function) -> Function {
     Rewriter::run(function, &mut Expander)
+}
+
+/// Expands only the gates, in a form that has their derivatives of every order. So the result can be differentiated again.
+pub fn expand_gates(function: &Function) -> Function {
+    struct Gates;
+
+    impl<'f> Rewrite<'f> for Gates {
+        fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+            if inst.op != Op::Derivative(DerivativeOp::Gate) {
+                return rewriter.copy(inst, self);
+            }
+            let [factor, product] = [0, 1].map(|k| rewriter.value(inst.args[k]));
+            let terms = Terms::new(&mut rewriter.builder);
+            let [factor, product] = [factor, product].map(|value| terms.of(value));
+            let value = product.unless(detached(factor).eq(0) & product.ne(product), 0).value;
+            rewriter.bind(&inst.results, &[value]);
+        }
+    }
+
+    Rewriter::run(function, &mut Gates)
 }
 
 struct Expander;
@@ -37,6 +59,7 @@ impl<'f> Rewrite<'f> for Expander {
             DerivativeOp::Gate => arg(1).unless(arg(0).eq(0), 0),
             DerivativeOp::Sloped | DerivativeOp::Cusp => arg(0),
             DerivativeOp::CuspCotangent => arg(0).unless(arg(1) & arg(0).ne(0), f64::NAN),
+            DerivativeOp::Separate => terms.constant(false),
             DerivativeOp::Noted(_)
             | DerivativeOp::Winner(_)
             | DerivativeOp::Probe

@@ -6,7 +6,7 @@
 //! finds the values that need derivatives. `ties` makes sure that its kinks take consistent sides. `forward` or `reverse` then builds the derivative, with
 //! the rules in `partials`. Both emit mutable variables and leave it to `passes::prepare` to
 //! recover SSA form and reductions, as for any kernel. Last, `gather` removes atomic updates from
-//! the reverse sweep where it can.
+//! the reverse sweep where it can. `inner` fits a derivative into the kernel that takes it.
 //!
 //! # Terms
 //!
@@ -33,6 +33,7 @@ mod enum_shadows;
 mod expand;
 mod forward;
 mod gather;
+mod inner;
 mod normalize;
 mod opaque;
 mod partials;
@@ -47,6 +48,7 @@ use forall_ir::passes::{blame, prepare};
 use forall_ir::{Access, EnumShadow, Fault, Function, Value, Wrt};
 
 pub use borrows::{Borrow, read_through_lenders};
+pub use inner::differentiate_inner;
 pub use ties::{Report, Settings, Stage, Verdict, classify, settle};
 
 use reverse::Sweeps;
@@ -109,27 +111,43 @@ fn unprepared(
     derivative: Derivative,
     stage: Stage,
 ) -> Result<Function, Fault> {
-    let is_output = |each: &&Wrt| each.access == Access::Mutable && derivative != Derivative::Hvp;
-    let problem = normalize::with_outputs(function, wrt, wrt.iter().filter(is_output).collect());
-    let build = |problem: Problem| match derivative {
+    let problem = normalize::for_either_mode(Problem::new(function, wrt, derivative), derivative)?;
+    let problem = normalize::with_distinct_stores(problem)?;
+    let made = ties::build_stage(problem, derivative, stage, &|problem| {
+        apply_mode(problem, derivative, names, &|gradient| gradient)
+    })?;
+    blame("expand", expand::expand_derivative_ops(&made))
+}
+
+/// `between` rewrites the gradient that forward mode then takes for an `Hvp`.
+fn apply_mode(
+    problem: Problem,
+    derivative: Derivative,
+    names: &[&str],
+    between: &dyn Fn(Function) -> Function,
+) -> Result<Function, Fault> {
+    match derivative {
         Derivative::Jvp => forward::differentiate(problem),
         Derivative::Grad => reverse::differentiate(problem, Sweeps::Both, names),
         Derivative::Vjp => reverse::differentiate(problem, Sweeps::Seeded, names),
         Derivative::Record => reverse::differentiate(problem, Sweeps::Record, names),
         Derivative::Reverse => reverse::differentiate(problem, Sweeps::Reverse, names),
         Derivative::Hvp => {
-            let function = reverse::differentiate(problem, Sweeps::Returning, names)?;
+            let wrt = problem.wrt;
+            let function = between(reverse::differentiate(problem, Sweeps::Returning, names)?);
             let gradient = Problem { function, wrt, outputs: wrt.iter().collect() };
             forward::differentiate(normalize::for_either_mode(gradient, Derivative::Jvp)?)
         }
-    };
-    let problem =
-        normalize::with_distinct_stores(normalize::for_either_mode(problem, derivative)?)?;
-    let made = ties::build_stage(problem, derivative, stage, &build)?;
-    blame("expand", expand::expand_derivative_ops(&made))
+    }
 }
 
-impl Problem<'_> {
+impl<'w> Problem<'w> {
+    fn new(function: &Function, wrt: &'w [Wrt], derivative: Derivative) -> Self {
+        let is_output =
+            |each: &&Wrt| each.access == Access::Mutable && derivative != Derivative::Hvp;
+        normalize::with_outputs(function, wrt, wrt.iter().filter(is_output).collect())
+    }
+
     fn results(&self) -> &[Value] {
         let yields = &self.function.body.yields;
         &yields[..yields.len() - self.outputs.len()]

@@ -28,6 +28,9 @@ pub enum DerivativeOp {
     Cusp,
     /// `(cotangent, is at a cusp) -> cotangent`: the adjoint of a `Cusp`.
     CuspCotangent,
+    /// `(are too close, a float that varies if they do) -> bool`: whether to move two numbers apart, so that their gap
+    /// can carry a slope. It is false, except in a run that gives nothing but slopes.
+    Separate,
     /// `(ties: f32)`, at the end of a function: if it has met too many, restores the arguments and fails.
     Retreat,
 }
@@ -47,6 +50,37 @@ impl OpaqueCall {
     pub fn written(&self, operands: &[Value]) -> impl Iterator<Item = Value> {
         operands.iter().zip(&self.writes).filter(|each| *each.1).map(|each| *each.0)
     }
+}
+
+/// A derivative that a kernel takes itself. Its function becomes another that the kernel can call in its place.
+pub struct InnerDerivative<'a> {
+    /// It yields its results, and then the final values of the first `changed` of the `outputs`.
+    pub function: &'a Function,
+    pub wrt: &'a [Wrt],
+    pub kind: InnerKind,
+    /// The numbers of the scalar parameters whose final values the derivative returns, after its own results.
+    pub outputs: &'a [usize],
+    pub changed: usize,
+    pub setting: Setting,
+    /// Whether another derivative will lead through it.
+    pub is_differentiated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InnerKind {
+    Grad,
+    Jvp,
+    Hvp,
+}
+
+/// What the code around an inner derivative allows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Host,
+    /// Reverse mode will lead through it, and cannot follow a tape.
+    HostWithoutTape,
+    /// A parallel loop is around it.
+    Iteration,
 }
 
 /// A parameter that a derivative is taken with respect to.

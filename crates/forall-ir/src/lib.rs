@@ -40,7 +40,9 @@ mod verify;
 
 pub use builder::Builder;
 pub use combiner::{Combiner, Contribution};
-pub use derivative::{Access, DerivativeOp, EnumShadow, OpaqueCall, Shadow, Wrt};
+pub use derivative::{
+    Access, DerivativeOp, EnumShadow, InnerDerivative, InnerKind, OpaqueCall, Setting, Shadow, Wrt,
+};
 pub use fault::{Fault, FaultKind};
 pub use function::{Flow, Function, Inst, Region, Value, ValueList, ValueTable};
 pub use gpu::{GpuId, GpuOp, WordAccess};

@@ -430,7 +430,9 @@ impl Op {
                 | Self::MulAdd
                 | Self::Math(_)
                 | Self::IsConstant
-                | Self::Derivative(D::Sloped | D::Gate | D::Probe | D::Cusp | D::CuspCotangent)
+                | Self::Derivative(
+                    D::Sloped | D::Gate | D::Probe | D::Cusp | D::CuspCotangent | D::Separate
+                )
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast

@@ -328,6 +328,9 @@ impl Verifier<'_> {
             (Op::Derivative(DerivativeOp::Cusp | DerivativeOp::CuspCotangent), [a, flag], [r]) => {
                 a == r && *flag == Type::BOOL
             }
+            (Op::Derivative(DerivativeOp::Separate), [flag, float], [r]) => {
+                flag == r && *r == Type::BOOL && float.scalar()?.is_float()
+            }
             (Op::Derivative(DerivativeOp::Retreat), [ties], []) => ties.scalar()? == Scalar::F32,
             (&Op::Gpu(op), ..) => well_typed_gpu(op, &args, &results)?,
             (Op::Machine(op), ..) => self.well_typed_machine(op, &args, &results)?,

@@ -97,6 +97,11 @@ impl Lowerer<'_, '_> {
                     return self.call_attached(kernel, definition, args);
                 }
                 let detail = callee.detail.map_or(&Info::None, |id| &caller.infos[id]);
+                if let Info::ShortForm(owner, result) = detail
+                    && let Some(value) = self.short_form_call(path, *owner, &args, result)?
+                {
+                    return Ok(value);
+                }
                 if let Some(value) = self.builtin_function(path, args.clone(), detail)? {
                     return Ok(value);
                 }
@@ -266,7 +271,8 @@ impl Lowerer<'_, '_> {
         definition: &Rc<Definition>,
         args: &[Val],
     ) -> Lowered<Option<Rc<Outlined>>> {
-        let key = (kernel.id, self.activation.fast_math, self.session.directions);
+        let key =
+            (kernel.id, self.activation.fast_math, self.session.directions, self.session.order);
         if let Some(known) = self.session.outlined.get(&key) {
             return Ok(known.clone());
         }

@@ -16,7 +16,7 @@ use crate::records::parts_of;
 use crate::shadows::{Shadows, shadow_type};
 use crate::val::{Cell, Handle, Kind, Memory, Place, Val};
 use crate::vectors::Vector;
-use crate::{Kernel, Library, Ty};
+use crate::{Kernel, Library, ShortForm, Ty};
 
 /// How a kernel will be differentiated.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +27,8 @@ pub struct Derivatives<'a> {
     pub order: usize,
     /// The arguments that are followed by a shadow. There may be more than the kernel takes.
     pub wrt: &'a [usize],
+    /// With this, the function itself gives a derivative of the kernel.
+    pub short_form: Option<ShortForm>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -114,9 +116,9 @@ fn attempt(
     };
     let args = params.iter().enumerate().map(&mut argument).collect::<Lowered<_>>();
     let own = lowerer.activation.definition.body.params.len();
-    match args
-        .and_then(|args: Vec<Val>| lowerer.entry(kernel, args[..own].to_vec(), result, &shadows))
-    {
+    match args.and_then(|args: Vec<Val>| {
+        lowerer.entry(kernel, derivatives.short_form, args[..own].to_vec(), result, &shadows)
+    }) {
         Ok(results) => Ok(Entry {
             function: lowerer.builder.finish(&results),
             wrt: shadows.pairs,
@@ -132,11 +134,15 @@ impl Lowerer<'_, '_> {
     fn entry(
         &mut self,
         kernel: Kernel,
+        short_form: Option<ShortForm>,
         args: Vec<Val>,
         result: &Ty,
         shadows: &Shadows,
     ) -> Lowered<Vec<Value>> {
         let value = match self.rule(kernel, &self.activation.definition)? {
+            _ if let Some(form) = short_form => {
+                self.short_form_of_kernel(form, kernel, &args, Some(result))
+            }
             Some(_) => self.call_kernel(kernel, args),
             None => self.own_body(kernel, args),
         };

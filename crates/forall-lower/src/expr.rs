@@ -84,6 +84,7 @@ impl Lowerer<'_, '_> {
             Expr::Closure(closure) => self.closure(closure),
             Expr::Call(callee, args) => self.call_expr(callee, args),
             Expr::Method(name, callee, args) => self.method(name, *callee, args),
+            Expr::Derivative(name, callee, args) => self.derivative_expr(name, callee, args),
             Expr::Host(info, args) => self.host_call(*info, args),
             Expr::Format(format, args) => self.formatted(*format, args),
             Expr::Panic(template, format, args) => self.panic(template, *format, args),

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use forall_ir::Constant;
+use forall_ir::{Constant, Fault, Function, InnerDerivative};
 
 use crate::{Adt, Literal, MirrorBody, MirrorSource, Ty};
 use forall_tree::{Body, LocalId, Platform};
@@ -108,6 +108,8 @@ pub enum Info {
         mirror: Option<MirrorSource>,
         plain: Option<Plain>,
     },
+    /// Of a call whose name is that of a `ShortForm`: the kernel before the `::`, if any, and the type of the result.
+    ShortForm(Option<Kernel>, Box<Info>),
     Method(Method),
     Format(fn(&[Constant]) -> String),
     Host {
@@ -177,6 +179,8 @@ pub struct Library {
     pub overlays: fn(TypeId) -> Vec<Overlay>,
     /// The mirrors of the function or the operator with this `mirror_key`.
     pub mirrors: fn(&str) -> Vec<MirrorBody>,
+    /// Builds a derivative that a kernel takes itself.
+    pub differentiate: fn(&InnerDerivative) -> Result<Function, Fault>,
     /// The text that has these words.
     pub show_text: fn(&[Constant]) -> String,
     /// Copies the containers that this thread's latest plain call has returned to these addresses, each from an address

@@ -16,6 +16,7 @@ mod clones;
 pub mod collections;
 mod comparisons;
 mod control;
+mod derivatives;
 mod entry;
 mod enum_shadows;
 mod expr;
@@ -52,6 +53,7 @@ mod ty;
 mod val;
 mod vectors;
 
+pub use derivatives::ShortForm;
 pub use entry::{Derivatives, Direction, Entry, lies_in_memory, lower, parameters, results};
 pub use forall_ir::Access;
 pub use forall_tree::Platform;

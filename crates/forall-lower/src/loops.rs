@@ -257,6 +257,16 @@ impl Lowerer<'_, '_> {
         })
     }
 
+    /// Lowers into the region that is open, as if that were the body of a parallel loop.
+    pub fn as_iteration<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let (start, depth, parallel) =
+            (self.clock(), self.builder.depth() - 1, Some(self.position()));
+        self.loops.push(OpenLoop { start, depth, parallel, is_stale: false });
+        let lowered = lower(self);
+        self.loops.pop();
+        lowered
+    }
+
     pub fn close_forall(&mut self, shape: Forall, bounds: &[Value], region: Region) {
         self.builder.append(Op::Forall(shape), bounds, vec![region], &[]);
         if !self.is_parallel() {

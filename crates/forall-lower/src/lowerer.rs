@@ -70,6 +70,8 @@ pub struct Lessons {
     pub serial_loops: FxHashSet<Position>,
     /// The declarations of the vectors that must be `is_anchored`.
     pub anchored_vectors: FxHashSet<Position>,
+    /// The inner derivatives whose tape an outer one would have to follow.
+    pub untaped_derivatives: FxHashSet<Position>,
     /// Whether a parallel loop calls a function that is marked `associative`.
     pub has_operators: bool,
     /// Those of the calls that update a total, and the loops around them.
@@ -77,8 +79,8 @@ pub struct Lessons {
     pub loops_with_updates: FxHashSet<Position>,
 }
 
-/// A kernel, whether it has `fast_math`, and the `directions` that it is lowered for.
-type Instance = (TypeId, bool, &'static [Direction]);
+/// A kernel, whether it has `fast_math`, and the `directions` and the `order` that it is lowered for.
+type Instance = (TypeId, bool, &'static [Direction], usize);
 
 /// One call of a kernel function.
 pub struct Activation {

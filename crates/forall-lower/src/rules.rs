@@ -16,7 +16,7 @@ pub enum Ruled<'n> {
 }
 
 impl Ruled<'_> {
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Marked(_, definition) => &definition.body.name,
             Self::Plain(name, _) => name,
@@ -31,7 +31,7 @@ struct Passed {
     back: Option<Place>,
 }
 
-fn leaves_of<'v>(values: impl IntoIterator<Item = &'v Val>) -> Vec<Value> {
+pub fn leaves_of<'v>(values: impl IntoIterator<Item = &'v Val>) -> Vec<Value> {
     let mut leaves = Vec::new();
     for value in values {
         value.map(&mut |leaf| {
@@ -42,7 +42,7 @@ fn leaves_of<'v>(values: impl IntoIterator<Item = &'v Val>) -> Vec<Value> {
     leaves
 }
 
-fn filled(shape: &Val, leaves: &mut impl Iterator<Item = Value>) -> Val {
+pub fn filled(shape: &Val, leaves: &mut impl Iterator<Item = Value>) -> Val {
     shape.map(&mut |_| leaves.next().expect("one for each leaf"))
 }
 
@@ -116,6 +116,9 @@ impl Lowerer<'_, '_> {
             _ => &directions[1..],
         };
         let value = match role {
+            Role::Adjoint if self.is_parallel() => {
+                self.call_with_adjoint_in_iteration(function, rule, args)
+            }
             Role::Adjoint => self.call_opaque(function, rule, args),
             _ => self.call_with_derivative(function, rule, args),
         };
@@ -188,6 +191,17 @@ impl Lowerer<'_, '_> {
             .then(|| Passed { value: Val::reference(Place::Value(target), mutable), back }))
     }
 
+    /// No derivative looks into the function itself.
+    pub fn call_without_rule(&mut self, function: &Ruled, args: Vec<Val>) -> Lowered {
+        let later = std::mem::take(&mut self.session.directions);
+        let value = match *function {
+            Ruled::Marked(kernel, ref definition) => self.call_replaced(kernel, definition, args),
+            Ruled::Plain(name, plain) => self.plain_call(name, plain, args),
+        };
+        self.session.directions = later;
+        value
+    }
+
     fn call_with_derivative(&mut self, function: &Ruled, rule: Kernel, args: Vec<Val>) -> Lowered {
         let name = function.name();
         let not_scalar = |this: &Self| {
@@ -199,14 +213,7 @@ impl Lowerer<'_, '_> {
             target.leaves().ok_or_else(|| not_scalar(self))?;
             shapes.push(if let Val::Ref { .. } = arg { target.borrowed() } else { target });
         }
-        // No derivative looks into the function itself.
-        let later = std::mem::take(&mut self.session.directions);
-        let value = match *function {
-            Ruled::Marked(kernel, ref definition) => self.call_replaced(kernel, definition, args),
-            Ruled::Plain(name, plain) => self.plain_call(name, plain, args),
-        };
-        self.session.directions = later;
-        let value = value?;
+        let value = self.call_without_rule(function, args)?;
         let arguments = leaves_of(&shapes);
         let values = value.leaves().ok_or_else(|| not_scalar(self))?;
         let function =
@@ -226,6 +233,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn call_opaque(&mut self, function: &Ruled, rule: Kernel, args: Vec<Val>) -> Lowered {
+        self.needs_its_caller = true;
         let message = format!(
             "`{}` has an `#[adjoint]`, so its arguments and its result cannot hold references or the kernel's own closures, or large fixed-size arrays by value",
             function.name()

@@ -1,10 +1,11 @@
-//! The type that goes by a kernel's name, with `run`, `call`, `diff`, `kernel` and the hidden `__kernel`.
+//! The type that goes by a kernel's name, with `run`, `call`, `diff`, the short forms of derivatives, `kernel` and the hidden `__kernel`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
 use syn::{
-    FnArg, GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, TypeParamBound, parse_quote,
+    FnArg, GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, ReturnType, TypeParamBound,
+    parse_quote,
 };
 
 use crate::definition::{Function, Rival, definition, head, quiet, slot_names};
@@ -232,7 +233,36 @@ fn launchers(function: &ItemFn) -> TokenStream {
             quote!(.__add(#slot_list.#number, #value))
         }
     });
+    let point = params.first().filter(|ty| {
+        functions[0].is_none()
+            && !is_anonymous(ty)
+            && matches!(signature.output, ReturnType::Type(..))
+    });
+    let point = point.and_then(|ty| match ty {
+        syn::Type::Reference(reference) => {
+            reference.mutability.is_none().then_some(&*reference.elem)
+        }
+        _ => Some(ty),
+    });
+    let short_forms = point.into_iter().flat_map(|point| {
+        [("grad", "Grad", "gradient"), ("jacobian", "Jacobian", "Jacobian"), ("hessian", "Hessian", "Hessian")].map(|(name, form, what)| {
+            let summary = format!("The {what} with respect to the first argument. It panics where `run` would give an error.");
+            let (name, form) = (format_ident!("{name}"), format_ident!("{form}Of"));
+            let (form, predicates) = (quote!(::forall::__private::#form<#call, #point>), bounds.iter().flat_map(|bounds| &bounds.predicates));
+            quote! {
+                #[doc = #summary]
+                #[track_caller]
+                #visibility fn #name #generics(#(#names: #params),*) -> <#result as #form>::Output
+                where #result: #form, #(#predicates),*
+                {
+                    <#result as #form>::run(Self::call #turbofish(#(#names),*))
+                }
+            }
+        })
+    });
     quote! {
+        #(#short_forms)*
+
         /// Prepares a derivative. Any argument may be `wrt(argument, &mut shadow)`.
         #visibility fn diff #generics(#(#diff_params),*) -> ::forall::Diff<#call, #result> #bounds {
             use ::forall::__private::{Slot, kernel_of, prepare_diff};

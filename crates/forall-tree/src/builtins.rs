@@ -63,7 +63,7 @@ macro_rules! with_math {
             as_ is_zero cast
             to_f32 to_f64 to_i8 to_i16 to_i32 to_i64 to_isize to_u8 to_u16 to_u32 to_u64 to_usize
             from_f32 from_f64 from_i8 from_i16 from_i32 from_i64 from_isize from_u8 from_u16 from_u32 from_u64 from_usize
-            checkpointed least_candidate test_claim hash_key detached with_slopes_of derivative_order separates
+            checkpointed least_candidate test_claim hash_key detached with_slopes_of derivative_order separates undifferentiated
             rposition rfind rfold cycle is_sorted is_sorted_by is_sorted_by_key from_iter
             copy_within clone_from_slice swap_with_slice starts_with ends_with
             select_nth_unstable select_nth_unstable_by select_nth_unstable_by_key chunk_by split

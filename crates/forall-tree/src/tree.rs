@@ -150,6 +150,8 @@ pub enum Expr {
     Call(Child, Vec<Expr>),
     /// The first argument is the receiver.
     Method(String, Callee, Vec<Expr>),
+    /// `f::diff(..).grad().run().unwrap()`, or the same with `jvp` or `hvp`: that name, `f`, and each argument with any shadow.
+    Derivative(String, Child, Vec<(Expr, Option<Expr>)>),
     /// The body of a `#[kernel(host)]` function, with its parameters. The infos call it as a pure function, and as a plain one.
     Host([InfoId; 2], Vec<Expr>),
     /// The format string, and the info that renders it from the arguments.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
+use forall_autodiff::classify;
 use forall_cpu::{Cpu, Isa, Listing};
 use forall_ir::passes::explain_races;
 use forall_ir::{Fault, FaultKind};
@@ -155,6 +156,7 @@ pub fn prepare_call<'call, A: ArgumentList<'call>, R: Argument<'call>>(
         add_types: A::add_types,
         result: R::ty,
         derivative: None,
+        short_form: None,
         strided: Vec::new(),
     };
     let mut call = Call {
@@ -217,7 +219,7 @@ impl<R> Call<'_, R> {
                 _ if self.program.derivative.is_some() => {
                     self.program.run_derivative(&device, frame)
                 }
-                _ => executable.run(frame).map_err(Error::from_fault),
+                _ => executable.run(frame).map_err(|fault| Error::from_fault(classify(fault))),
             };
             if outcome.is_err() {
                 // It may share an array that goes back to the caller.

@@ -79,7 +79,8 @@ pub use atomic::Atomic;
 pub use call::{Call, Target};
 pub use device::Device;
 pub use diff::{
-    Diff, GradientCheck, Tape, Wrt, ZerosLike, checkpointed, detached, with_slopes_of, wrt,
+    Diff, GradientCheck, Jacobian, Tape, Unknowns, Wrt, ZerosLike, checkpointed, detached,
+    find_root, fixed_point, grad, hessian, jacobian, with_slopes_of, wrt,
 };
 pub use domain::{Axis, Domain, IntoDomain};
 pub use error::{Error, ErrorKind, Location, Panic, Result};
@@ -250,7 +251,7 @@ pub mod __private {
     pub use inventory;
 
     pub use crate::call::{Argument, prepare_call};
-    pub use crate::diff::{MaybeWrt, prepare_diff};
+    pub use crate::diff::{GradOf, HessianOf, JacobianOf, MaybeWrt, prepare_diff};
     pub use crate::private::*;
     pub use crate::value::{Decoder, HostFunction, Invoke, MarkedFunction, register_closure};
 

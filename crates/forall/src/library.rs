@@ -12,6 +12,7 @@ pub(crate) fn library(platform: Option<Platform>) -> Library {
         tests_claims: false,
         overlays: registered_overlays,
         mirrors: registered_mirrors,
+        differentiate: forall_autodiff::differentiate_inner,
         show_text: crate::value::texts::shown,
         fetch_returned: crate::value::fetch_returned,
         method: crate::standard::method,

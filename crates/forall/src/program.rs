@@ -6,7 +6,7 @@ use forall_autodiff::{Borrow, Derivative, Stage, differentiate, read_through_len
 use forall_ir::passes::Strided;
 use forall_ir::text::Import;
 use forall_ir::{Fault, FaultKind, Function, passes};
-use forall_lower::{Derivatives, Direction, Entry, Kernel, Library, Platform, Ty};
+use forall_lower::{Derivatives, Direction, Entry, Kernel, Library, Platform, ShortForm, Ty};
 use forall_runtime::cache::{Cache, Key, Source};
 use forall_runtime::{Backend, Executable, word_count};
 
@@ -21,6 +21,8 @@ pub struct Program {
     pub(crate) add_types: fn(&mut Vec<Ty>),
     pub(crate) result: fn() -> Ty,
     pub(crate) derivative: Option<Box<Differentiation>>,
+    /// With this, it gives that derivative of the kernel, and takes no shadows.
+    pub(crate) short_form: Option<ShortForm>,
     /// The arrays that it uses in place though they are not row-major, each by the position of its first word.
     pub(crate) strided: Vec<Strided>,
 }
@@ -70,7 +72,8 @@ fn param_at(function: &Function, word: usize) -> usize {
 }
 
 /// What tells one program from another.
-pub(crate) type ProgramId = (TypeId, Option<(Derivative, Stage, Inputs)>, Vec<Strided>);
+pub(crate) type ProgramId =
+    (TypeId, Option<(Derivative, Stage, Inputs)>, Option<ShortForm>, Vec<Strided>);
 
 impl Differentiation {
     pub fn admit(&self, device: Option<&Device>) -> Result<()> {
@@ -104,6 +107,7 @@ impl Program {
         (
             self.kernel.id,
             derivative.map(|each| (each.kind, each.stage, each.inputs.clone())),
+            self.short_form,
             self.strided.clone(),
         )
     }
@@ -163,7 +167,7 @@ impl Program {
 
     fn lowered_with(&self, library: &Library) -> Result<Entry, Fault> {
         let params = self.argument_types();
-        let mut derivatives = Derivatives::default();
+        let mut derivatives = Derivatives { short_form: self.short_form, ..Derivatives::default() };
         if let Some(derivative) = &self.derivative {
             derivatives.wrt = &derivative.inputs.wrt;
             derivatives.order = 1 + usize::from(derivative.kind == Derivative::Hvp);

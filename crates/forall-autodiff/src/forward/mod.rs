@@ -24,7 +24,7 @@ use forall_ir::{
 use rustc_hash::FxHashMap;
 
 pub use scalars::sum_over_args;
-pub use transpose::give_tangents;
+pub use transpose::{give_tangents, is_transpose};
 
 use crate::Problem;
 use crate::activity::{Marks, touches_active};

@@ -12,12 +12,12 @@
 
 use forall_ir::analysis::Definitions;
 use forall_ir::{
-    BinaryOp, CompareOp, DerivativeOp, Fault, Function, Inst, MathOp, Message, Mode, Op,
-    OpaqueCall, Region, Rewriter, Terms, UnaryOp, Value,
+    BinaryOp, DerivativeOp, Fault, Function, Inst, MathOp, Message, Mode, Op, OpaqueCall, Region,
+    Rewriter, Terms, UnaryOp, Value,
 };
 
 use super::{Rules, transpose};
-use crate::partials::{differentiable_args, gate_tangent, mode_of, times_partial};
+use crate::partials::{detached, differentiable_args, gate, gate_tangent, mode_of, times_partial};
 use crate::ties::NO_CURVATURE;
 use crate::twins::Twins;
 
@@ -192,23 +192,18 @@ fn limit_of(
     let factor = factor.filter(|&factor| factor != inst.args[k]);
     let factor = factor.map(|old| [rewriter.value(old), tangents.of(rewriter, old)]);
     let arg = rewriter.value(inst.args[k]);
-    let mut vanishes = rewriter.builder.constant(false);
-    if let Some([factor, tangent]) = factor {
-        // A factor that leaves 0 at a finite rate still beats an infinite slope, as in `x * sqrt(x)`.
-        let builder = &mut rewriter.builder;
-        let [tangent, own] = [tangent, own].map(|each| builder.unary(UnaryOp::Abs, each));
-        let [is_zero, stays] =
-            [factor, tangent].map(|each| builder.compare_with(CompareOp::Eq, each, 0));
-        let is_slower = builder.compare(CompareOp::Lt, tangent, own);
-        let wins = builder.or(stays, is_slower);
-        vanishes = builder.and(is_zero, wins);
-    }
+    let gated = factor.map(|[factor, _]| gate(&mut rewriter.builder, factor, term));
     let terms = Terms::new(&mut rewriter.builder);
-    let mut vanishes = terms.of(vanishes);
-    if may_saturate {
-        vanishes = vanishes | terms.of(arg).abs().eq(f64::INFINITY);
+    let mut term = terms.of(term);
+    if let Some(([_, tangent], gated)) = factor.zip(gated) {
+        // A factor that leaves 0 at a finite rate still beats an infinite slope, as in `x * sqrt(x)`.
+        let [tangent, own] = [tangent, own].map(|each| detached(terms.of(each)).abs());
+        term = term.unless(tangent.eq(0) | tangent.lt(own), terms.of(gated));
     }
-    terms.of(term).unless(vanishes, 0).value
+    if may_saturate {
+        term = term.unless(terms.of(arg).abs().eq(f64::INFINITY), 0);
+    }
+    term.value
 }
 
 /// A length that leaves 0 has no tangent, and the 0 that it gets hides what depends on it. So it gets

@@ -67,6 +67,11 @@ pub fn give_tangents(
     Ok(())
 }
 
+/// Whether it is such a call of a transposed rule.
+pub fn is_transpose(inst: &Inst) -> bool {
+    matches!(&inst.op, Op::Derivative(DerivativeOp::Opaque(call)) if call.adjoint == call.primal)
+}
+
 fn scaled(builder: &mut Builder, value: Value, scale: f64) -> Value {
     if scale == 1.0 {
         return value;

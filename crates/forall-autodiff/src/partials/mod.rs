@@ -12,7 +12,7 @@ mod formulas;
 use forall_ir::analysis::Definitions;
 use forall_ir::{
     BinaryOp, Builder, CompareOp, Constant, DerivativeOp, Inst, MathOp, Mode, Op, Rewriter, Scalar,
-    UnaryOp, Value, non_arithmetic_ops,
+    Term, UnaryOp, Value, non_arithmetic_ops,
 };
 
 /// A source of primal values: the copied function in forward mode, and the tape or recomputation in
@@ -309,7 +309,12 @@ impl Partial<'_> {
     }
 }
 
-fn gate(builder: &mut Builder, factor: Value, product: Value) -> Value {
+/// The same number with no slope. A comparison of it cannot tie in a later derivative.
+pub fn detached(x: Term) -> Term {
+    x.terms.value(Op::Derivative(DerivativeOp::Sloped), &[x], x.scalar())
+}
+
+pub fn gate(builder: &mut Builder, factor: Value, product: Value) -> Value {
     if let Some(known) = builder.values.constant(factor) {
         return if known.as_f64() == 0.0 { builder.number_like(product, 0) } else { product };
     }

@@ -12,7 +12,7 @@
 use forall_ir::analysis::Aliases;
 use forall_ir::{
     Builder, CompareOp, DerivativeOp, Function, Identity, Inst, Message, Op, Rewrite, Rewriter,
-    Scalar, Service, Shadow, Terms, UnaryOp, Value, ValueList,
+    Scalar, Service, Shadow, Terms, Type, UnaryOp, Value, ValueList,
 };
 
 use super::UNSETTLED;
@@ -133,11 +133,32 @@ impl<'p> Composer<'p> {
         program.finish_leaning(derivative, &settings)
     }
 
+    /// Runs `whole` if the function from `watch` meets too many ties, and else `usual`.
+    pub fn by_count(&self, watched: &Function, usual: &Function, whole: &Function) -> Function {
+        let mut counter = watched.clone();
+        let retreat = counter.body.body.pop().expect("it ends with a `Retreat`");
+        counter.body.yields = retreat.args;
+        let mut program = self.program(usual, usual.values.types(&usual.body.params));
+        let ties = program.on_copies(&counter, &[])[0];
+        let are_too_many = Terms::new(&mut program.builder).of(ties).gt(1).value;
+        let [then, otherwise] = [(whole, true), (usual, false)].map(|(function, outcome)| {
+            program.builder.open_arm(are_too_many, outcome);
+            let results = program.splice(function, &program.params.clone(), &mut Identity);
+            program.builder.close(&results)
+        });
+        let results = program.builder.branch(are_too_many, then, otherwise);
+        program.builder.finish(&results)
+    }
+
     /// Starts a program with the parameters of a leaning function, or of its derivative, less the settings.
     fn start(&self, like: &Function) -> Program<'_> {
         let own = self.problem.function.body.params.len();
         let mut types = like.values.types(&like.body.params);
         types.drain(own..own + Settings::TYPES.len());
+        self.program(like, types)
+    }
+
+    fn program(&self, like: &Function, types: Vec<Type>) -> Program<'_> {
         let mut builder = Builder::new(like.loc.clone());
         let params = types.into_iter().map(|ty| builder.param(ty)).collect();
         Program { composer: self, builder, params }
@@ -215,6 +236,10 @@ impl<'f> Rewrite<'f> for Unseen<'_> {
             _ => rewriter.copy(inst, self),
         }
     }
+}
+
+pub fn with_usual_winners(function: &Function) -> Function {
+    Rewriter::run(function, &mut UsualWinners)
 }
 
 struct UsualWinners;

@@ -14,10 +14,10 @@ use forall_ir::{
     Rewriter, Scalar, Term, Terms, Type, Value,
 };
 
-use super::NO_SECOND_RUN;
 use super::sites::{Site, Sites};
 use super::trial::{Settings, Tally};
 use super::winners::{best, first, usual_winner};
+use super::{NO_SECOND_RUN, NO_SEPARATION};
 use crate::Problem;
 use crate::reverse::trip_count;
 
@@ -77,6 +77,7 @@ fn with_slope_of<'t>(value: Term<'t>, model: Term<'t>) -> Term<'t> {
 impl<'f> Rewrite<'f> for Leaner<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
         let site = match (self.sites.at(inst), &inst.op) {
+            (Some(Site::Separation), _) => return self.separate(rewriter, inst),
             (Some(site), _) => site,
             (None, _) if self.role == Role::OnlyRun => return rewriter.copy(inst, self),
             // A trial and the derivative must meet the same ties.
@@ -113,6 +114,19 @@ impl<'f> Rewrite<'f> for Leaner<'_> {
 }
 
 impl Leaner<'_> {
+    fn separate(&mut self, rewriter: &mut Rewriter, inst: &Inst) {
+        let are_too_close = rewriter.value(inst.args[0]);
+        let builder = &mut rewriter.builder;
+        self.tally.as_ref().inspect(|tally| tally.note_kink(builder, are_too_close));
+        if self.role == Role::OnlyRun {
+            let are_apart = builder.not(are_too_close);
+            builder.check(are_apart, Message::fixed(NO_SEPARATION), &[]);
+        }
+        let separates =
+            if self.role == Role::Derivative { are_too_close } else { builder.constant(false) };
+        rewriter.bind(&inst.results, &[separates]);
+    }
+
     /// Emits whether the next switch flips, if it `wants` to.
     fn flips(&mut self, builder: &mut Builder, wants: Value) -> Value {
         let bit = builder.constant(Constant::of(Scalar::U64, 1 << (self.switches % u64::BITS)));
@@ -208,7 +222,7 @@ fn leaned(rewriter: &mut Rewriter, inst: &Inst, site: Site, is_tied: Value) -> [
             let op = Op::Derivative(DerivativeOp::Cusp);
             (terms.value(op, &[usual, moves], usual.scalar()), moves)
         }
-        Site::Winner(_) => unreachable!("it has a table of operands"),
+        Site::Winner(_) | Site::Separation => unreachable!("it does not lean by its operands"),
     };
     [result.value, leaves.value]
 }

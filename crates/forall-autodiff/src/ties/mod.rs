@@ -68,11 +68,12 @@ pub enum Stage {
 /// The messages of the checks that stand for no panic of the plain function.
 pub const NO_CURVATURE: &str = "the second derivative leads through a point where this operation has no slope, such as a length of 0: work with the squared length there, or give the function a `#[derivative]`";
 const NO_SECOND_RUN: &str = "the operands of this comparison or rounding tie, so its derivative needs a second run of the kernel, which is not possible with plain calls, with arrays of enums that it changes, or in a rule: mark the callees with `#[kernel]`, or give this function a `#[derivative]`";
+const NO_SEPARATION: &str = "two values of this decomposition meet, so its derivative needs a second run of the kernel, which is not possible with plain calls, with arrays of enums that it changes, or in a rule: mark the callees with `#[kernel]`";
 const UNSETTLED: &str = "several comparisons tie here, and the other side of one has no value: give its function a `#[derivative]`";
 
 /// Tells the failure of such a check from a panic.
 pub fn classify(fault: Fault) -> Fault {
-    match [NO_CURVATURE, NO_SECOND_RUN, UNSETTLED].contains(&&*fault.message) {
+    match [NO_CURVATURE, NO_SECOND_RUN, NO_SEPARATION, UNSETTLED].contains(&&*fault.message) {
         true => Fault { kind: FaultKind::Unsupported, ..fault },
         false => fault,
     }
@@ -103,6 +104,23 @@ pub(crate) fn build_stage(
         }
         Stage::Usual | Stage::Whole => composer.only_run(&differentiate(lean(Role::OnlyRun)?)?),
     })
+}
+
+/// As `Stage::Whole`, for a derivative inside a kernel. It counts the ties first, and without any runs the usual sides.
+pub(crate) fn build_inner(
+    problem: Problem,
+    derivative: Derivative,
+    differentiate: &dyn Fn(Problem) -> Result<Function, Fault>,
+) -> Result<Function, Fault> {
+    let whole = build_stage(problem.clone(), derivative, Stage::Whole, differentiate)?;
+    let (sites, composer) =
+        (Sites::new(&problem, derivative)?, Composer::new(&problem, derivative));
+    if sites.is_empty() || !composer.can_run_again() {
+        return Ok(whole);
+    }
+    let function = prepare(&compose::with_usual_winners(&problem.function))?;
+    let usual = differentiate(Problem { function, ..problem.clone() })?;
+    Ok(composer.by_count(&watch::count_ties(&problem.function, &sites), &usual, &whole))
 }
 
 /// The function in which each site leans. It takes the `Settings` as its last parameters.

@@ -29,6 +29,8 @@ pub enum Site {
     Remainder,
     /// An operation that may have a finite value and no finite slope, as `sqrt` has at 0.
     Cusp,
+    /// A `Separate`. Like a switch it changes values, but by so little that it needs no trial.
+    Separation,
 }
 
 impl Site {
@@ -36,6 +38,8 @@ impl Site {
     pub fn operands<'i>(&'i self, inst: &'i Inst) -> &'i [Value] {
         if let Self::Sign(float) | Self::Length(float) = self {
             std::slice::from_ref(float)
+        } else if *self == Self::Separation {
+            &inst.args[1..]
         } else {
             &inst.args
         }
@@ -84,7 +88,7 @@ impl Sites {
             this.each.insert(InstId::of(inst), site);
             if this.is_watched(inst, site) {
                 this.watched += 1;
-                this.switches += usize::from(site.is_switch());
+                this.switches += usize::from(site.is_switch() || site == Site::Separation);
                 this.votes_up(inst, site).inspect(|&is_up| votes[usize::from(is_up)] = true);
             }
         });
@@ -111,7 +115,7 @@ impl Sites {
     /// Whether its side changes a derivative. A kink that is not active changes only probes.
     pub fn is_watched(&self, inst: &Inst, site: Site) -> bool {
         let carrier = if let Site::Winner(_) = site { inst.args[0] } else { inst.results[0] };
-        site.is_switch() || self.influence.active.has(carrier)
+        site.is_switch() || site == Site::Separation || self.influence.active.has(carrier)
     }
 
     fn site_at(&self, definitions: &Definitions, inst: &Inst) -> Option<Site> {
@@ -132,6 +136,7 @@ impl Sites {
                 Site::Sign(float)
             }
             (_, args) if !args.iter().any(moves) => return None,
+            (Op::Derivative(DerivativeOp::Separate), _) => Site::Separation,
             // These test for NaN and for infinity.
             (Op::Compare(_), args @ [a, b]) if a == b || !args.iter().all(is_finite) => {
                 return None;
@@ -165,7 +170,7 @@ impl Sites {
         let [greater, lesser] = match site {
             Site::Extreme(BinaryOp::Max) | Site::Compare(CompareOp::Lt) => [0, 1],
             Site::Extreme(_) | Site::Compare(CompareOp::Le) => [1, 0],
-            Site::Compare(_) | Site::Cusp => return None,
+            Site::Compare(_) | Site::Cusp | Site::Separation => return None,
             Site::Winner(op) => return Some(op == BinaryOp::Max),
             Site::Abs | Site::Length(_) | Site::Sign(_) | Site::Rounding | Site::Remainder => {
                 return Some(inst.op != Op::Unary(UnaryOp::Ceil));
@@ -177,6 +182,9 @@ impl Sites {
 
     /// Emits whether the operands of a site, which has just been copied, tie. It is not for a `Winner`.
     pub fn is_tied(&self, rewriter: &mut Rewriter, inst: &Inst, site: Site) -> Value {
+        if site == Site::Separation {
+            return rewriter.value(inst.args[0]);
+        }
         let mut slopes = Vec::new();
         for k in (0..inst.args.len()).filter(|_| site == Site::Cusp) {
             if self.influence.active.has(inst.args[k]) {
@@ -202,7 +210,7 @@ impl Sites {
                 each.fold(terms.constant(false), |any, is_steep| any | is_steep)
                     & result.is_finite()
             }
-            Site::Winner(_) => unreachable!("it has a table of operands"),
+            Site::Winner(_) | Site::Separation => unreachable!("its operands do not tell"),
         };
         is_tied.value
     }

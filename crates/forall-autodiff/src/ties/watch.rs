@@ -53,7 +53,7 @@ impl<'f> Rewrite<'f> for Counter<'_> {
             self.sites.is_tied(rewriter, inst, site)
         };
         let is_harmless = !self.sites.step.is_second_order
-            && !matches!(site, Site::Compare(_) | Site::Sign(_) | Site::Cusp);
+            && !matches!(site, Site::Compare(_) | Site::Sign(_) | Site::Cusp | Site::Separation);
         // A `Select` would make the operands steering, and so take `fast_math` from them.
         let scalar = rewriter.old.values.ty(site.operands(inst)[0]).scalar().unwrap_or(Scalar::F32);
         let terms = Terms::new(&mut rewriter.builder);

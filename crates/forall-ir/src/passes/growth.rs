@@ -86,7 +86,10 @@ fn linked_handles(function: &Function, aliases: &Aliases, first: Value) -> FxHas
 fn retyped(function: &Function, handles: &FxHashSet<Value>, growth: Growth) -> Function {
     let mut function = function.clone();
     for &handle in handles {
-        let ty = ArrayType { growth, ..function.values.array(handle).clone() };
+        let old = function.values.array(handle);
+        // The shadows of an inner derivative grow already, and need their zeros.
+        let stays = (old.growth, growth) == (Growth::Zeros, Growth::Unwritten);
+        let ty = ArrayType { growth: if stays { old.growth } else { growth }, ..old.clone() };
         function.values.retype(handle, ty.into());
     }
     retype_nulls(&mut function.body, &mut function.values);

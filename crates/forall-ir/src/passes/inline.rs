@@ -7,7 +7,7 @@
 //! Lowering has made loops of any recursion, so this ends. Each new instruction's location keeps the chain of calls, so a
 //! panic still reports them all.
 
-use crate::{DerivativeOp, Fault, Function, Inst, Op, Rewrite, Rewriter};
+use crate::{Fault, Function, Inst, Op, Rewrite, Rewriter};
 
 /// Only now is it known what stands inside a parallel loop, so this refuses what must not.
 pub fn inline_calls(function: &Function) -> Result<Function, Fault> {
@@ -40,16 +40,6 @@ impl<'f> Rewrite<'f> for Inliner {
                     &rewriter.builder.loc,
                 )
                 .note("allocate it before the loop, or use a local array of fixed size");
-                self.refusal.get_or_insert(refusal);
-                rewriter.copy(inst, self);
-            }
-            Op::Derivative(DerivativeOp::Opaque(call)) if self.parallel_depth > 0 => {
-                let message = format!(
-                    "`{}` has an `#[adjoint]`, so it cannot be differentiated inside a `forall`",
-                    call.primal.name()
-                );
-                let refusal = Fault::unsupported(message, &rewriter.builder.loc)
-                    .note("a function of scalars can have a `#[derivative]` instead");
                 self.refusal.get_or_insert(refusal);
                 rewriter.copy(inst, self);
             }

@@ -54,6 +54,14 @@ impl<'f> Rewrite<'f> for Sizer<'_, 'f> {
                 }
                 return rewriter.bind(&inst.results, &[array]);
             }
+            // An array that starts empty still counts as being as long as it was asked to be.
+            (Op::Extent(0), Some(lens))
+                if let Some(maker) = self.structure.definitions.inst(inst.args[0])
+                    && lens.get(&InstId::of(maker)) == Some(&None) =>
+            {
+                let len = rewriter.value(maker.args[0]);
+                return rewriter.bind(&inst.results, &[len]);
+            }
             _ => return rewriter.copy(inst, self),
         };
         let array = rewriter.builder.emit(op, &args, &rewriter.old.values.types(&inst.results));

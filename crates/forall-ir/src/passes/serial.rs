@@ -32,6 +32,17 @@ pub struct Serial {
 }
 
 impl Serial {
+    /// Leaves no parallel loop and no accumulation. `is_in_iteration` says that the function will stand in a parallel loop.
+    pub fn everything(function: &Function, is_in_iteration: bool) -> Function {
+        let mut serial = Self { parallel_depth: is_in_iteration.into(), ..Self::default() };
+        function.body.walk(&mut |inst| match inst.op {
+            Op::Forall(_) => drop(serial.loops.insert(InstId::of(inst))),
+            Op::Accumulate(_) => drop(serial.exclusive.insert(InstId::of(inst))),
+            _ => {}
+        });
+        serial.apply(function).unwrap_or_else(|| function.clone())
+    }
+
     /// Makes an update of an element an ordinary load and store.
     pub fn isolate(&mut self, structure: &Structure, update: &Inst) {
         let sharing = structure

@@ -174,6 +174,7 @@ syntax!(enum DerivativeOp {
     "probe" => [Probe],
     "cusp" => [Cusp],
     "cusp_cotangent" => [CuspCotangent],
+    "separate" => [Separate],
     "retreat" => [Retreat],
 });
 

@@ -16,7 +16,7 @@ pub use forall_tree::Builtin;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::val::{Kind, Opaque, Place, Val};
 use crate::{Info, OPTION, ORDERING, RESULT, Trait, Ty};
-use forall_ir::{Op, Value};
+use forall_ir::{DerivativeOp, Op, Type, Value};
 use forall_tree::Expr;
 
 /// A type's name without its generic arguments.
@@ -155,9 +155,23 @@ impl Lowerer<'_, '_> {
             (Builtin::from_u32, &[Val::Scalar(code)], _) if path.starts_with("core::char::") => {
                 Ok(self.checked_char(code))
             }
+            (Builtin::detached | Builtin::with_slopes_of, [value, ..], _)
+                if self.session.directions.is_empty() =>
+            {
+                Ok(value.clone())
+            }
             (Builtin::detached, [value], _) => self.with_slopes(value, None),
             (Builtin::with_slopes_of, [value, model], _) => self.with_slopes(value, Some(model)),
-            (Builtin::separates, [_], _) => Ok(Val::Scalar(self.builder.constant(false))),
+            (Builtin::undifferentiated, [compute], _) => {
+                let directions = std::mem::take(&mut self.session.directions);
+                let value = self.call(compute, Vec::new());
+                self.session.directions = directions;
+                if directions.is_empty() { value } else { self.with_slopes(&value?, None) }
+            }
+            (Builtin::separates, &[Val::Scalar(are_too_close), Val::Scalar(witness)], _) => {
+                let op = Op::Derivative(DerivativeOp::Separate);
+                Ok(Val::Scalar(self.builder.value(op, &[are_too_close, witness], Type::BOOL)))
+            }
             (Builtin::derivative_order, [], _) => {
                 let order = if self.session.directions.is_empty() { 0 } else { self.session.order };
                 Ok(Val::Scalar(self.builder.index(order)))

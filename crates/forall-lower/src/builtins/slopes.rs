@@ -9,7 +9,6 @@ impl Lowerer<'_, '_> {
     /// The same value, with the slopes of `model`, or with none.
     pub fn with_slopes(&mut self, value: &Val, model: Option<&Val>) -> Lowered {
         match (value, model) {
-            _ if self.session.directions.is_empty() => Ok(value.clone()),
             (&Val::Scalar(number), _) if self.scalar_of(number).is_float() => {
                 let mut args = vec![number];
                 if let Some(&Val::Scalar(model)) = model {
@@ -36,6 +35,15 @@ impl Lowerer<'_, '_> {
                     let (value, model) = (item(value)?, model.map(item).transpose()?);
                     this.with_slopes(&value, model.as_ref())
                 })
+            }
+            (Val::Slice(vector), None) if vector.row.ty.is_plain() => {
+                let copy = Place::Value(Val::Slice(self.new_vector(&vector.row.ty, vector.len)));
+                self.write_each(&copy, vector.len, &mut |this, index| {
+                    let item = this.item(Place::Value(value.clone()), index).and_then(|item| this.read(&item))?;
+                    let item = this.with_slopes(&item, None)?;
+                    this.item(copy.clone(), index).and_then(|place| this.write(&place, item))
+                })?;
+                self.read(&copy)
             }
             _ => self.refuse("only numbers, and tuples, structs, enums and fixed-size arrays of them, can be given other slopes"),
         }

@@ -10,6 +10,7 @@ use syn::{
     PathArguments, Type, parse_quote,
 };
 
+use super::derivatives::is_short_form;
 use super::expr::bare;
 use super::helpers::{generic_fallback, unmarked};
 use super::methods::marked_or_type;
@@ -22,7 +23,7 @@ use crate::signature::is_primitive;
 use crate::source::declares_trait;
 
 /// Free functions that may be built in. The item's own path tells lowering whether they are.
-const FREE_BUILTINS: [&str; 20] = [
+const FREE_BUILTINS: [&str; 21] = [
     "once",
     "repeat",
     "repeat_n",
@@ -43,6 +44,7 @@ const FREE_BUILTINS: [&str; 20] = [
     "with_slopes_of",
     "derivative_order",
     "separates",
+    "undifferentiated",
 ];
 /// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
@@ -112,7 +114,7 @@ pub fn is_forall_call(expr: &mut Expr) -> bool {
 }
 
 /// Whether a path names something in a type or a trait, rather than in a module.
-fn is_associated(path: &ExprPath) -> bool {
+pub fn is_associated(path: &ExprPath) -> bool {
     let is_type = |name: &Ident| is_primitive(name) || is_capitalized(name);
     path.qself.is_some()
         || path.path.segments.iter().nth_back(1).is_some_and(|owner| is_type(&owner.ident))
@@ -121,7 +123,7 @@ fn is_associated(path: &ExprPath) -> bool {
 impl Recorder {
     /// The generic parameters of a stand-in for a function that is called with these arguments.
     /// rustc knows whether a name is a type's or a constant's, and here that is told by its form.
-    fn params_for(&self, generics: &AngleBracketedGenericArguments) -> Generics {
+    pub(super) fn params_for(&self, generics: &AngleBracketedGenericArguments) -> Generics {
         let params = generics.args.iter().enumerate().filter_map(|(number, argument)| {
             let constant = match argument {
                 GenericArgument::Lifetime(_) => return None,
@@ -254,7 +256,17 @@ impl Recorder {
             None => quote!(__forall::link(#function, #signature, #result)),
         };
         let mut owner = None;
-        let probe = self.probe_path(path, [quote!(#signature.get()), quote!(#result)], &mut owner);
+        let slots = [quote!(#signature.get()), quote!(#result)];
+        let differentiated = is_short_form(path).then(|| self.slot(span));
+        let probe = match differentiated.as_ref().and_then(|_| self.probe_short_form(path, &slots))
+        {
+            Some([of_owner, own]) => quote!({ #differentiated.put(#of_owner); #own }),
+            None => {
+                let none = differentiated.iter().map(|slot| quote!(#slot.put(__forall::Unmarked);));
+                let own = self.probe_path(path, slots, &mut owner);
+                if differentiated.is_some() { quote!({ #(#none)* #own }) } else { own }
+            }
+        };
 
         // Where no sibling settles the owner's generic arguments, it is most likely in the signature.
         let mentions = (0..params.len()).map(syn::Index::from).map(|k| quote!(#signature.get().#k));
@@ -266,7 +278,8 @@ impl Recorder {
         let is_builtin = (Builtin::named(&text).is_some() || is_constant(name))
             && (is_associated(path) || is_one_of(name, &FREE_BUILTINS))
             || is_ndarray_function(&text);
-        let (needs_no_way, name_type) = (is_builtin || self.is_polymorphic, name_type(name));
+        let (needs_no_way, name_type) =
+            (is_builtin || self.is_polymorphic || differentiated.is_some(), name_type(name));
         let ways = if self.is_polymorphic {
             quote_spanned!(span=> __forall::here(#kernel, __forall::NoPlain))
         } else {
@@ -281,6 +294,9 @@ impl Recorder {
             __forall::function::<#needs_no_way, _, _>(#ways, #item)
         }));
         let detail = match arity {
+            _ if let Some(slot) = differentiated => {
+                Some(quote!(__forall::short_form(#slot, (&&&#result).optional_type())))
+            }
             _ if !is_builtin => None,
             None | Some(0) if name == "default" => Some(quote!((&&&&#result).__default_impl())),
             None | Some(1) if name == "take" => Some(quote!((&&&&#result).__default_impl())),

@@ -67,6 +67,11 @@ impl Recorder {
             return self.number(expr, digits, is_cast);
         }
         self.split_long_chain(expr);
+        if let Expr::MethodCall(_) = expr
+            && let Some(derivative) = self.inner_derivative(expr)
+        {
+            return derivative;
+        }
         let span = start(expr);
         match expr {
             Expr::Paren(inner) => self.operand(&mut inner.expr, is_cast),

@@ -39,7 +39,7 @@ pub fn marked_or_type(kind: &str, result: &Ident, right: TokenStream) -> TokenSt
 }
 
 /// Whether it is a closure, or has one directly inside.
-fn holds_closure(expr: &mut Expr) -> bool {
+pub fn holds_closure(expr: &mut Expr) -> bool {
     match bare(expr) {
         Expr::Reference(reference) => holds_closure(&mut reference.expr),
         Expr::Tuple(tuple) => tuple.elems.iter_mut().any(holds_closure),

@@ -6,6 +6,7 @@
 mod calls;
 mod control;
 mod declarations;
+mod derivatives;
 mod expr;
 mod helpers;
 mod literals;

@@ -1,7 +1,9 @@
 //! Derivatives of kernels.
 
 mod check;
+mod short_forms;
 pub(crate) mod slopes;
+mod solvers;
 pub(crate) mod stages;
 mod wrt;
 mod zeros;
@@ -15,7 +17,9 @@ use forall_ir::FaultKind;
 use forall_lower::{Kernel, messages};
 
 pub use check::GradientCheck;
+pub use short_forms::{GradOf, HessianOf, Jacobian, JacobianOf, grad, hessian, jacobian};
 pub use slopes::{detached, with_slopes_of};
+pub use solvers::{Unknowns, find_root, fixed_point};
 pub use wrt::{MaybeWrt, Wrt, wrt};
 pub use zeros::{Part, ZerosLike};
 
@@ -104,6 +108,7 @@ pub fn prepare_diff<'a, R: Argument<'a>>(kernel: Kernel) -> Diff<'a, R> {
         add_types: |_| (),
         result: R::ty,
         derivative: Some(Box::new(derivative)),
+        short_form: None,
         strided: Vec::new(),
     };
     let mut arguments = Arguments::default();

@@ -34,13 +34,18 @@ pub fn with_slopes_of<T>(value: T, _model: T) -> T {
 }
 
 /// Whether to move two values apart that are too close for their difference to carry a slope. It is true only in a run
-/// that gives nothing but slopes.
+/// that gives nothing but slopes, and only if the derivative varies the witness.
 #[allow(dead_code, reason = "only some features use it")]
-pub(crate) fn separates(_are_too_close: bool) -> bool {
+pub(crate) fn separates<T>(_are_too_close: bool, _witness: T) -> bool {
     false
 }
 
 /// How many times the code around it is differentiated. It is a constant while compiling.
 pub(crate) fn derivative_order() -> usize {
     0
+}
+
+/// As `detached(compute())`, but no derivative looks into the closure at all.
+pub(crate) fn undifferentiated<T>(compute: impl FnOnce() -> T) -> T {
+    compute()
 }

@@ -175,3 +175,20 @@ signatures!(A B C D E F G H I J K L);
 
 /// For a function that is passed on, and so shows no number of arguments.
 pub fn link<Params, R>(_: impl Signature<Params, R>, _: Slot<Params>, _: Slot<R>) {}
+
+/// The macro's own type, which answers where the path before `grad`, `jacobian` or `hessian` names no kernel.
+pub trait StandIn {}
+
+/// The slot for the result of a kernel that is not called. Nothing would infer that of a stand-in.
+pub trait AnyResult<R> {
+    fn __any_result(&self) -> Slot<R> {
+        Slot::NEW
+    }
+}
+
+impl<T: StandIn> AnyResult<()> for &Slot<T> {}
+impl<T, R> AnyResult<R> for Slot<T> {}
+
+pub fn short_form<T: Target, Result: Source>(_: Slot<T>, _: Result) -> impl Source {
+    || Info::ShortForm(T::kernel(), Box::new(Result::info()))
+}

@@ -82,7 +82,7 @@ pub mod nalgebra {
 
 /// The traits that the copy of a body has in scope.
 pub mod probes {
-    pub use super::callees::{OwnOnly as _, Owner as _, Unify as _};
+    pub use super::callees::{AnyResult as _, OwnOnly as _, Owner as _, Unify as _};
     pub use super::families::{Membership as _, MirrorMembership as _, OutOfScope as _};
     pub use super::infos::{
         ConstantValue as _, Constructor as _, ErrorFormat as _, HiddenLocal as _, HostCall as _,

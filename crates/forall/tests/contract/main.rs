@@ -7,6 +7,7 @@ mod overlays;
 mod panics;
 #[cfg(all(feature = "glam", feature = "nalgebra", feature = "ndarray"))]
 mod programs {
+    mod fem;
     mod mpm;
     mod ocean;
     mod ode;

@@ -1,6 +1,7 @@
 //! nalgebra's types of fixed size, with numbers for elements.
 
 mod decompositions;
+mod derivatives;
 mod geometry;
 mod matrices;
 mod scalars;

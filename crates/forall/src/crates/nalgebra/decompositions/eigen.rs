@@ -28,7 +28,7 @@ impl SymmetricEigen {
         let (mut eigenvectors, mut eigenvalues) = jacobi::eigen(detached(a));
         if derivative_order() > 0 {
             if needs_vectors || derivative_order() > 1 {
-                let moves = slopes::separation(&eigenvalues);
+                let moves = slopes::separation(&a, &eigenvalues);
                 (a, eigenvalues) =
                     (a + eigenvectors.recomposed(&moves, &eigenvectors), eigenvalues + moves);
             }

@@ -22,12 +22,13 @@ fn least_gaps(values: &Matrix) -> Matrix {
     })
 }
 
-/// How far to move each value. They move up, and keep their order.
+/// How far to move each value of `a`. They move up, and keep their order.
 #[kernel(polymorphic)]
-pub fn separation(values: &Matrix) -> Matrix {
+pub fn separation(a: &Matrix, values: &Matrix) -> Matrix {
     let (gaps, at) = (least_gaps(values), |k: usize| values.nth(k));
     let is_needed = separates(
         values.transpose().has_pair(&|p, q| (at(p) - at(q)).abs() < gaps.nth(p).min(gaps.nth(q))),
+        a.sum(),
     );
     let rank = |k: usize| {
         sum_of(values.len(), &|other| {

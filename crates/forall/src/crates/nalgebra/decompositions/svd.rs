@@ -27,7 +27,7 @@ fn factors(mut a: Matrix, needs_vectors: bool) -> (Matrix, Matrix, Matrix) {
         return (u, values, v);
     }
     if needs_vectors || derivative_order() > 1 {
-        let moves = slopes::separation(&values);
+        let moves = slopes::separation(&a, &values);
         (a, values) = (a + u.recomposed(&moves, &v), values + moves);
     }
     with_slopes_of((u, values, v), slopes::svd(a, u, values, v))

@@ -28,7 +28,7 @@ impl Matrix {
 
 #[kernel(polymorphic, mirrors(for<M: AnyMatrix> M))]
 impl Matrix {
-    fn sum(&self) -> f64 {
+    pub fn sum(&self) -> f64 {
         self.reduced(&|a, b| a + b)
     }
 
