@@ -1,5 +1,5 @@
-//! Freezes a Lennard-Jones liquid in two dimensions. Only the energy is written out: the forces are its
-//! gradient.
+//! Freezes a Lennard-Jones liquid in two dimensions. Only the energy of a pair is written out: the
+//! kernel takes the forces as its gradient.
 //!
 //! The picture shows the liquid and the solid, each particle coloured by the direction of its lattice.
 
@@ -8,8 +8,9 @@ mod common;
 use anyhow::Result;
 use common::Panel;
 use forall::prelude::*;
+use glam::Vec2;
 
-type Points = Array<[f32; 2], 1>;
+type Points = Array<Vec2, 1>;
 
 // In units of the particles' diameter, mass and binding energy.
 const CUTOFF: f32 = 2.5;
@@ -28,18 +29,12 @@ struct CellList {
 
 #[kernel]
 impl CellList {
-    fn cell_of(&self, point: [f32; 2]) -> [usize; 2] {
-        point.map(|at| (at / self.width * self.across as f32) as usize % self.across)
+    fn cell_of(&self, point: Vec2) -> [usize; 2] {
+        ((point / self.width * self.across as f32).as_usizevec2() % self.across).to_array()
     }
 
-    /// Gives `visit` the offset of each other particle within `reach` of particle `i`, and its square.
-    fn for_neighbors(
-        &self,
-        x: &Points,
-        i: usize,
-        reach: f32,
-        mut visit: impl FnMut([f32; 2], f32),
-    ) {
+    /// Gives `visit` the offset of each other particle within `reach` of particle `i`.
+    fn for_neighbors(&self, x: &Points, i: usize, reach: f32, mut visit: impl FnMut(Vec2)) {
         let cells = Domain::new([self.across, self.across]);
         let home = self.cell_of(x[i]);
         for near in 0..9 {
@@ -47,13 +42,10 @@ impl CellList {
             let cell = row * self.across + column;
             for slot in self.starts[cell]..self.starts[cell + 1] {
                 let j = self.members[slot as usize] as usize;
-                let offset = [0, 1].map(|axis| {
-                    let direct = x[j][axis] - x[i][axis];
-                    direct - self.width * (direct / self.width).round()
-                });
-                let squared = offset[0] * offset[0] + offset[1] * offset[1];
-                if j != i && squared < reach * reach {
-                    visit(offset, squared);
+                let direct = x[j] - x[i];
+                let offset = direct - self.width * (direct / self.width).round();
+                if j != i && offset.length_squared() < reach * reach {
+                    visit(offset);
                 }
             }
         }
@@ -82,18 +74,21 @@ fn sort_into_cells(x: &Points, width: f32) -> CellList {
 }
 
 #[kernel]
-fn pair_energy(squared_distance: f32) -> f32 {
-    let attraction = squared_distance.powi(-3);
+fn pair_energy(offset: Vec2) -> f32 {
+    let attraction = offset.length_squared().powi(-3);
     4.0 * attraction * (attraction - 1.0)
 }
 
+/// It returns the potential energy.
 #[kernel]
-fn potential_energy(x: &Points, list: &CellList) -> f32 {
+fn find_forces(force: &mut Points, x: &Points, list: &CellList) -> f32 {
     let mut total = 0.0;
     for i in forall(0..x.len()) {
-        // Each pair is met twice. The shift keeps the energy continuous at the cutoff.
-        list.for_neighbors(x, i, CUTOFF, |_, squared| {
-            total += 0.5 * (pair_energy(squared) - pair_energy(CUTOFF * CUTOFF));
+        force[i] = Vec2::ZERO;
+        list.for_neighbors(x, i, CUTOFF, |offset| {
+            force[i] += pair_energy::grad(offset);
+            // Each pair is met twice. The shift keeps the energy continuous at the cutoff.
+            total += 0.5 * (pair_energy(offset) - pair_energy(CUTOFF * Vec2::X));
         });
     }
     total
@@ -101,13 +96,11 @@ fn potential_energy(x: &Points, list: &CellList) -> f32 {
 
 /// Half a step of the velocities. It returns the kinetic energy.
 #[kernel]
-fn kick(v: &mut Points, gradient: &Points, friction: f32) -> f32 {
+fn kick(v: &mut Points, force: &Points, friction: f32) -> f32 {
     let mut kinetic = 0.0;
     for i in forall(0..v.len()) {
-        for axis in 0..2 {
-            v[i][axis] -= 0.5 * TIME_STEP * (gradient[i][axis] + friction * v[i][axis]);
-            kinetic += 0.5 * v[i][axis].powi(2);
-        }
+        v[i] = v[i] + 0.5 * TIME_STEP * (force[i] - friction * v[i]);
+        kinetic += 0.5 * v[i].length_squared();
     }
     kinetic
 }
@@ -115,7 +108,7 @@ fn kick(v: &mut Points, gradient: &Points, friction: f32) -> f32 {
 #[kernel]
 fn drift(x: &mut Points, v: &Points, width: f32) {
     for i in forall(0..x.len()) {
-        x[i] = [0, 1].map(|axis| (x[i][axis] + TIME_STEP * v[i][axis]).rem_euclid(width));
+        x[i] = (x[i] + TIME_STEP * v[i]).rem_euclid(Vec2::splat(width));
     }
 }
 
@@ -124,9 +117,8 @@ fn drift(x: &mut Points, v: &Points, width: f32) {
 fn hexagonal_order(x: &Points, list: &CellList) -> Points {
     let mut order = x.zeros_like();
     for i in forall(0..x.len()) {
-        list.for_neighbors(x, i, 1.5, |[down, across], _| {
-            let (sin, cos) = (6.0 * down.atan2(across)).sin_cos();
-            order[i] = [order[i][0] + sin / 6.0, order[i][1] + cos / 6.0];
+        list.for_neighbors(x, i, 1.5, |offset| {
+            order[i] += Vec2::from_angle(6.0 * offset.to_angle()) / 6.0
         });
     }
     order
@@ -136,48 +128,49 @@ struct System {
     width: f32,
     x: Points,
     v: Points,
-    gradient: Points,
+    force: Points,
 }
 
 impl System {
     /// A square lattice of `side` by `side` particles, hot enough to melt.
     fn new(device: &Device, side: usize) -> Result<Self> {
-        let site = |[i]: [usize; 1]| [i / side, i % side].map(|k| (k as f32 + 0.5) * SPACING);
+        let site =
+            |[i]: [usize; 1]| (Vec2::new((i / side) as f32, (i % side) as f32) + 0.5) * SPACING;
         let x = Array::from_fn(device, [side * side], site)?;
         let mut rng = Rng::new(7, 0);
-        let v = Array::from_fn(device, x.domain(), |_| [(); 2].map(|_| 1.8 * rng.normal::<f32>()))?;
-        let mut system = Self { width: side as f32 * SPACING, gradient: x.zeros_like(), x, v };
-        system.update_gradient()?;
+        let v =
+            Array::from_fn(device, x.domain(), |_| 1.8 * Vec2::new(rng.normal(), rng.normal()))?;
+        let mut system = Self { width: side as f32 * SPACING, force: x.zeros_like(), x, v };
+        system.update_forces()?;
         Ok(system)
     }
 
     /// It returns the potential energy.
-    fn update_gradient(&mut self) -> Result<f32> {
+    fn update_forces(&mut self) -> Result<f32> {
         let list = sort_into_cells::run(&self.x, self.width)?;
-        self.gradient = self.x.zeros_like();
-        Ok(potential_energy::diff(wrt(&self.x, &mut self.gradient), &list).grad().run()?)
+        Ok(find_forces::run(&mut self.force, &self.x, &list)?)
     }
 
     /// One step of velocity Verlet. It returns the energy for each particle.
     fn step(&mut self, friction: f32) -> Result<f32> {
-        kick::run(&mut self.v, &self.gradient, friction)?;
+        kick::run(&mut self.v, &self.force, friction)?;
         drift::run(&mut self.x, &self.v, self.width)?;
-        let potential = self.update_gradient()?;
-        Ok((potential + kick::run(&mut self.v, &self.gradient, friction)?) / self.x.len() as f32)
+        let potential = self.update_forces()?;
+        Ok((potential + kick::run(&mut self.v, &self.force, friction)?) / self.x.len() as f32)
     }
 
     fn picture(&self) -> Result<Panel> {
         let order = hexagonal_order::run(&self.x, &sort_into_cells::run(&self.x, self.width)?)?;
         let mut panel =
             Panel::of_grid(480, &[0.95], |shade| colorous::GREYS.eval_continuous(shade));
-        for (point, [sin, cos]) in self.x.to_vec()?.into_iter().zip(order.to_vec()?) {
-            let turn = f64::from(0.5 + sin.atan2(cos) / std::f32::consts::TAU);
-            let color = if sin.hypot(cos) > 0.75 {
+        for (point, order) in self.x.to_vec()?.into_iter().zip(order.to_vec()?) {
+            let turn = f64::from(0.5 + order.to_angle() / std::f32::consts::TAU);
+            let color = if order.length() > 0.75 {
                 colorous::RAINBOW.eval_continuous(turn)
             } else {
                 colorous::GREYS.eval_continuous(0.65)
             };
-            panel.draw_disc(point.map(|at| at / self.width), 0.5 / self.width, color);
+            panel.draw_disc((point / self.width).to_array(), 0.5 / self.width, color);
         }
         Ok(panel)
     }
@@ -226,20 +219,20 @@ mod tests {
             system.step(0.0)?;
         }
         let (x, width) = (system.x.to_vec()?, f64::from(system.width));
-        let nearest = |offset: f64| offset - width * (offset / width).round();
-        for (here, gradient) in x.iter().zip(system.gradient.to_vec()?) {
-            let mut force = [0.0; 2];
+        for (here, found) in x.iter().zip(system.force.to_vec()?) {
+            let mut force = glam::DVec2::ZERO;
             for there in &x {
-                let offset = [0, 1].map(|k| nearest(f64::from(here[k]) - f64::from(there[k])));
-                let r = offset[0].hypot(offset[1]);
+                let direct = here.as_dvec2() - there.as_dvec2();
+                let offset = direct - width * (direct / width).round();
+                let r = offset.length();
                 if r > 0.0 && r < f64::from(CUTOFF) {
-                    let push = 48.0 * r.powi(-14) - 24.0 * r.powi(-8);
-                    force = [0, 1].map(|k| force[k] + push * offset[k]);
+                    force += (48.0 * r.powi(-14) - 24.0 * r.powi(-8)) * offset;
                 }
             }
-            let error =
-                (force[0] + f64::from(gradient[0])).hypot(force[1] + f64::from(gradient[1]));
-            assert!(error < 2e-3, "the force is {force:?}, and the gradient {gradient:?}");
+            assert!(
+                force.distance(found.as_dvec2()) < 2e-3,
+                "the force is {force}, and not {found}"
+            );
         }
         Ok(())
     }

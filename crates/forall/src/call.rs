@@ -80,8 +80,8 @@ pub enum Target {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot cross between the host and a kernel",
     note = "for a struct or an enum of yours, add `#[derive(Value)]`. In generic code, add the bound `T: Value`",
-    note = "another crate's type cannot derive it: copy its numbers into a type of yours, or pass it in an `Arc` for plain calls to use",
-    note = "`ndarray` and `num-complex` need the features `ndarray` and `complex`"
+    note = "another crate's type cannot derive it: give it a mirror with `#[value(mirrors = Type)]`, or pass it in an `Arc` for plain calls to use",
+    note = "those of glam, nalgebra, half and ndarray need the feature of that name, and `Complex` needs `complex`"
 )]
 pub trait Argument<'call>: Sized {
     #[doc(hidden)]
@@ -364,6 +364,10 @@ impl<R> Call<'_, R> {
                 )
             }
             (Some(device), _) | (_, [Some(device), _]) => return Ok(device.clone()),
+            #[cfg(feature = "__record")]
+            (None, [None, _]) if let Ok(name) = std::env::var("FORALL_PLACE") => {
+                return Device::open(&name);
+            }
             (None, [None, _]) => return Ok(Device::cpu()),
         };
         Err(Error::from_fault(

@@ -33,7 +33,7 @@
 //! |---|---|
 //! | `cranelift`, on by default | scalar code for a machine with no LLVM |
 //! | `cuda`, `wgpu` | GPUs, and their forms of [`Target`] |
-//! | `complex` | `num_complex::Complex` in kernels |
+//! | `glam`, `nalgebra`, `complex`, `half`, `libm` | the types and the functions of those crates in kernels |
 //! | `ndarray` | ndarray's arrays in kernels, and conversions |
 
 #![warn(missing_docs)]
@@ -95,7 +95,8 @@ pub use value::Value;
 ///
 /// The function stays as it is. Beside a free function appears a type of the same name, with
 /// functions that take the same arguments: `run` gives the [`Result`], `call` gives a [`Call`] to
-/// place on a device, run or list, and `diff` gives a [`Diff`]. A kernel can call other kernels.
+/// place on a device, run or list, and `diff` gives a [`Diff`]. `grad`, `jacobian` and `hessian` give those derivatives
+/// in the first argument. A kernel can call other kernels.
 ///
 /// Any other function, method or operator on [`Value`](trait@Value)s is a *plain call*: the real Rust runs,
 /// each time that it is reached. That works on the CPU, and outside parallel loops on every device.
@@ -108,6 +109,8 @@ pub use value::Value;
 ///
 /// `#[kernel(associative)]` marks a function of two values whose calls may be regrouped, though not reordered. Then
 /// `total = f(total, term)` in a `forall` is a reduction. The `check` device tests the claim.
+///
+/// `#[kernel(mirrors(path))]` makes it stand for another crate's function, as the module [`mirror`] describes.
 ///
 /// `#[kernel(host)]` marks a pure function whose body is any Rust. With constant arguments and under no
 /// branch it is evaluated while compiling. With arguments that are the same for a whole `forall`, it runs
@@ -184,7 +187,7 @@ pub use forall_macros::derivative;
 /// arguments of `f` as the call left them, then a `&mut` shadow for each, then `(result, seed)` if
 /// `f` has a result.
 ///
-/// It treats the shadows as [`Diff::grad`] does. Forward mode transposes it, if it is linear in the
+/// It treats the shadows as [`Diff::grad`] does. Outside parallel loops, forward mode transposes it, if it is linear in the
 /// seed, and is refused otherwise.
 ///
 /// ```
@@ -285,3 +288,7 @@ struct Collections;
 #[cfg(all(doctest, feature = "ndarray"))]
 #[doc = include_str!("../../../docs/ecosystem.md")]
 struct Ecosystem;
+
+#[cfg(all(doctest, feature = "nalgebra"))]
+#[doc = include_str!("../../../docs/other-crates.md")]
+struct OtherCrates;

@@ -1,5 +1,6 @@
 //! Times everyday forms of Rust beside the forms that they stand for. `everyday [NAME…]`
 
+mod algebra;
 mod functions;
 mod iterators;
 mod levels;
@@ -38,5 +39,6 @@ fn main() -> Result<()> {
     sorting::measure()?;
     levels::measure()?;
     ndarrays::measure()?;
+    algebra::measure()?;
     functions::measure()
 }

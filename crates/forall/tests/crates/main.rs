@@ -22,7 +22,9 @@ mod glam_samples;
 mod nalgebra_geometry;
 mod nalgebra_matrices;
 mod nalgebra_samples;
+mod own_mirrors;
 mod parallel;
+mod repeated_values;
 
 /// The simulated GPU is an interpreter, so `check` would add nothing.
 fn devices() -> Vec<forall::Device> {

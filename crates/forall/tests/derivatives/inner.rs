@@ -305,7 +305,7 @@ fn a_module_may_have_those_names_and_a_callee_plain_calls() {
     assert_eq!(namesakes_and_plain_calls::run(&x).unwrap(), -100.0);
 }
 
-cases!(
+cases_on_few_devices!(
     of_scalars,
     of_loops_and_arrays,
     short_forms,

@@ -15,6 +15,14 @@ macro_rules! cases_without_f64 {
     ($($case:ident)*) => {};
 }
 
+/// For programs that take long to compile, and have nothing particular to a vector width.
+macro_rules! cases_on_few_devices {
+    ($($case:ident),*) => {
+        cases!(cpu = "cpu": $($case)*);
+        cases!(check_gpu = "check-gpu": $($case)*);
+    };
+}
+
 mod arguments;
 mod associative;
 mod checking;

@@ -176,4 +176,4 @@ fn adjoints_in_parallel_loops(device: &Device) {
     );
 }
 
-cases!(every_mode, warm_starts_tapes_and_failures, adjoints_in_parallel_loops);
+cases_on_few_devices!(every_mode, warm_starts_tapes_and_failures, adjoints_in_parallel_loops);

@@ -10,7 +10,7 @@ use crate::crates::algebra::{delta, sum_of};
 use crate::crates::nalgebra::matrices::Matrix;
 use crate::diff::slopes::{derivative_order, separates};
 use crate::mirror::unrolled;
-use crate::{detached, kernel};
+use crate::{detached, kernel, with_slopes_of};
 
 /// For each value, the least gap at which a slope loses no more to rounding than it would to being moved.
 #[kernel(polymorphic)]
@@ -38,11 +38,13 @@ pub fn separation(a: &Matrix, values: &Matrix) -> Matrix {
     values.with(&|k, _| if is_needed { gaps.nth(k) * rank(k) } else { 0.0 })
 }
 
-/// Zero if the divisor is too small, which leaves out a slope that nothing may depend on.
+/// The dividend is a residual. Its value is rounding, which the square of a small divisor would blow up, so only its slopes
+/// count. A divisor that is too small leaves out a slope that nothing may depend on.
 #[kernel(polymorphic)]
 fn quotient(dividend: f64, divisor: f64, least: f64) -> f64 {
     let is_safe = detached(divisor).abs() > 0.25 * least;
-    dividend * if is_safe { 1.0 / if is_safe { divisor } else { 1.0 } } else { 0.0 }
+    with_slopes_of(0.0, dividend)
+        * if is_safe { 1.0 / if is_safe { divisor } else { 1.0 } } else { 0.0 }
 }
 
 /// Makes nearly orthonormal columns so to a higher order, by a step of Newton and Schulz.
