@@ -20,7 +20,9 @@ from .random_source.program import ROOT, libraries
 
 TESTS = ROOT / "crates/forall/tests/crates"
 TYPE = re.compile(r"^impl (\w*(?:Vec\dA?|Mat\dA?|Quat|Affine\dA?)) \{$", re.MULTILINE)
-METHOD = re.compile(r"^    pub (?:const )?fn (\w+)(?:<F>)?\((.*?)\)", re.MULTILINE | re.DOTALL)
+METHOD = re.compile(
+    r"^    pub (?:const )?fn (\w+)(?:<F>)?\((.*?)\)", re.MULTILINE | re.DOTALL
+)
 SWIZZLE = re.compile(r"^    fn (\w+)\((self.*?)\)", re.MULTILINE)
 # The folders with the same types for other processors.
 OTHERS = {"scalar", "neon", "wasm", "wasm32", "coresimd"}
@@ -63,8 +65,12 @@ class Method:
 def glam_source() -> Path:
     command = ["cargo", "metadata", "--format-version=1", "--all-features"]
     output = subprocess.run(command, cwd=ROOT, check=True, capture_output=True).stdout
-    versions = [each for each in json.loads(output)["packages"] if each["name"] == "glam"]
-    newest = max(versions, key=lambda each: [int(n) for n in each["version"].split(".")])
+    versions = [
+        each for each in json.loads(output)["packages"] if each["name"] == "glam"
+    ]
+    newest = max(
+        versions, key=lambda each: [int(n) for n in each["version"].split(".")]
+    )
     return Path(newest["manifest_path"]).with_name("src")
 
 
@@ -72,14 +78,22 @@ def methods_of(source: Path) -> list[Method]:
     methods: list[Method] = []
     for path in sorted(source.rglob("*.rs")):
         text = path.read_text()
-        if OTHERS.isdisjoint(path.relative_to(source).parts) and (found := TYPE.search(text)):
+        if OTHERS.isdisjoint(path.relative_to(source).parts) and (
+            found := TYPE.search(text)
+        ):
             block = text[found.end() : text.index("\n}", found.end())]
             methods += [Method(found[1], *each) for each in METHOD.findall(block)]
     traits = (source / "swizzles/vec_traits.rs").read_text().split("pub trait Vec")[1:]
-    for owner in sorted({each.owner for each in methods if re.match(r"[^B]*Vec", each.owner)}):
+    for owner in sorted(
+        {each.owner for each in methods if re.match(r"[^B]*Vec", each.owner)}
+    ):
         family, size = owner.rstrip("A")[:-1], int(owner.rstrip("A")[-1])
         for name, params in SWIZZLE.findall(traits[size - 2]):
-            methods.append(Method(owner, name, params.replace("Self::Vec", family), is_swizzle=True))
+            methods.append(
+                Method(
+                    owner, name, params.replace("Self::Vec", family), is_swizzle=True
+                )
+            )
     return methods
 
 
@@ -89,7 +103,11 @@ def sample(methods: list[Method], each: int, seed: int) -> list[Method]:
     for number, method in enumerate(methods):
         by_name[str(number % 10) if method.is_swizzle else method.name].append(method)
     rng = random.Random(seed)
-    return [m for group in by_name.values() for m in rng.sample(group, min(each, len(group)))]
+    return [
+        m
+        for group in by_name.values()
+        for m in rng.sample(group, min(each, len(group)))
+    ]
 
 
 def failures(methods: list[Method], externs: dict[str, Path]) -> dict[int, str]:
@@ -112,25 +130,41 @@ def failures(methods: list[Method], externs: dict[str, Path]) -> dict[int, str]:
                     if let Err(reason) = case() {{ print!("{{number}} {{reason}}\\0"); }}
                 }}
             }}""")
-        command = ["rustc", str(root), f"--out-dir={folder}", "--edition=2024", "-Awarnings"]
+        command = [
+            "rustc",
+            str(root),
+            f"--out-dir={folder}",
+            "--edition=2024",
+            "-Awarnings",
+        ]
         command += ["--error-format=short"]
         command += [f"--extern={name}={path}" for name, path in externs.items()]
         command += ["-Cstrip=debuginfo", f"-Ldependency={externs['glam'].parent}"]
         subprocess.run(command, cwd=ROOT, check=True)
-        output = subprocess.run([Path(folder, "main")], check=True, stdout=subprocess.PIPE, text=True)
+        output = subprocess.run(
+            [Path(folder, "main")], check=True, stdout=subprocess.PIPE, text=True
+        )
     reports = (report.split(" ", 1) for report in output.stdout.split("\0")[:-1])
     return {int(number): reason for number, reason in reports}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--each", type=int, help="try each name on this many types, not on all")
+    parser.add_argument(
+        "--each", type=int, help="try each name on this many types, not on all"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for `Type::method`")
-    parser.add_argument("--features", default="forall/glam", help="those to build forall with")
+    parser.add_argument(
+        "--features", default="forall/glam", help="those to build forall with"
+    )
     options = parser.parse_args()
 
-    methods = [m for m in methods_of(glam_source()) if re.search(options.only, f"{m.owner}::{m.name}")]
+    methods = [
+        m
+        for m in methods_of(glam_source())
+        if re.search(options.only, f"{m.owner}::{m.name}")
+    ]
     if options.each:
         methods = sample(methods, options.each, options.seed)
     externs = libraries(["forall", "glam"], options.features)
@@ -144,7 +178,9 @@ def main() -> None:
             covered[batch[number].is_swizzle] -= 1
             is_wrong |= "plain call" not in reason
     for is_swizzle, count in sorted(tried.items()):
-        print(f"{covered[is_swizzle]} of {count} {'swizzles' if is_swizzle else 'methods'} are covered")
+        print(
+            f"{covered[is_swizzle]} of {count} {'swizzles' if is_swizzle else 'methods'} are covered"
+        )
     if is_wrong or any(covered[kind] < LEAST_COVERAGE * tried[kind] for kind in tried):
         sys.exit(1)
 

@@ -17,6 +17,9 @@ LAWSON_STEPS = 30
 # From this many terms, two interleaved Horner chains halve the latency.
 LONG = 11
 
+# A name, a value, and the number of floats that it is the sum of.
+Constant = tuple[str, mpf, int]
+
 
 @dataclass(frozen=True)
 class Format:
@@ -258,8 +261,16 @@ def polynomial(fit: Fit, form: Format) -> Iterator[str]:
     yield f"p.mul_add(x, {literals[0]})\n}}"
 
 
+def declarations(table: list[Constant], form: Format) -> Iterator[str]:
+    for name, value, n in table:
+        ty, text = ", ".join(["Real"] * n), ", ".join(form.parts(value, n))
+        if n > 1:
+            ty, text = f"({ty})", f"({text})"
+        yield f"pub const {name}: {ty} = {text};"
+
+
 def constants(form: Format) -> Iterator[str]:
-    table: list[tuple[str, mpf, int]] = [
+    table: list[Constant] = [
         ("LN_2", mp.ln2, 2),
         ("LOG2_E", 1 / mp.ln2, 2),
         ("LOG10_2", mp.log10(2), 2),
@@ -272,11 +283,7 @@ def constants(form: Format) -> Iterator[str]:
         ("CBRT_2", mp.cbrt(2), 1),
         ("ERF_LIMIT", erf_limit(form), 1),
     ]
-    for name, value, n in table:
-        ty, text = ", ".join(["Real"] * n), ", ".join(form.parts(value, n))
-        if n > 1:
-            ty, text = f"({ty})", f"({text})"
-        yield f"pub const {name}: {ty} = {text};"
+    yield from declarations(table, form)
 
     # The last window of four words starts at the word of the largest exponent.
     size = (form.max_exponent - form.digits + form.width) // form.width + 4
@@ -288,24 +295,28 @@ def constants(form: Format) -> Iterator[str]:
     yield f"pub const TWO_OVER_PI_WORDS: [Bits; {size}] = [{text}];"
 
 
-def source() -> Iterator[str]:
-    yield "//! Written by `tools/math_coefficients.py`. Do not edit.\n//!"
+def contents(form: Format) -> Iterator[str]:
+    yield f"use crate::math::{form.module}::{{Bits, Real}};\n"
+    yield from constants(form)
+    for fit in fits(form):
+        yield from polynomial(fit, form)
+
+
+def source(tool: str, module: Callable[[Format], Iterator[str]]) -> Iterator[str]:
+    yield f"//! Written by `tools/{tool}`. Do not edit.\n//!"
     yield "//! A tuple stands for the sum of its parts.\n"
     yield "#![allow(clippy::approx_constant, clippy::excessive_precision)]"
     for form in Format("single", 32, 24, 128), Format("double", 64, 53, 1024):
         yield f"\npub mod {form.module} {{\nuse crate::kernel;"
-        yield f"use crate::math::{form.module}::{{Bits, Real}};\n"
-        yield from constants(form)
-        for fit in fits(form):
-            yield from polynomial(fit, form)
+        yield from module(form)
         yield "}"
 
 
-def main() -> None:
+def write(output: Path, tool: str, module: Callable[[Format], Iterator[str]]) -> None:
     mp.prec = 400
-    OUTPUT.write_text("\n".join(source()) + "\n", encoding="utf-8")
-    subprocess.run(["rustfmt", "--edition", "2024", OUTPUT], check=True)
+    output.write_text("\n".join(source(tool, module)) + "\n", encoding="utf-8")
+    subprocess.run(["rustfmt", "--edition", "2024", output], check=True)
 
 
 if __name__ == "__main__":
-    main()
+    write(OUTPUT, Path(__file__).name, contents)

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use forall_ir::HalfFormat;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Isa {
     name: &'static str,
@@ -51,6 +53,15 @@ impl Isa {
     /// Whether one step of refinement is enough for its estimate of `1 / sqrt`.
     pub(crate) fn estimates_roots(self) -> bool {
         self.name != Self::NEON.name && self != Self::SCALAR
+    }
+
+    /// The 16-bit floats that it converts by instructions. For others LLVM would call a library.
+    pub(crate) fn half_formats(self) -> &'static [HalfFormat] {
+        #[cfg(target_arch = "x86_64")]
+        let converts = is_x86_feature_detected!("f16c");
+        #[cfg(not(target_arch = "x86_64"))]
+        let converts = cfg!(target_arch = "aarch64");
+        if converts && self.name == Self::host().name { &[HalfFormat::F16] } else { &[] }
     }
 
     /// Plans for another width. LLVM splits or widens the vectors to what the machine has.

@@ -1,6 +1,6 @@
 //! What a function carries from the front end to differentiation, which leaves none of it.
 
-use crate::{BinaryOp, Function, NoteSite, Shared, Value};
+use crate::{BinaryOp, Function, HalfFormat, NoteSite, Shared, Value};
 
 /// Each variant is described as `(arguments) -> results`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +108,15 @@ pub struct EnumShadow {
     /// Both take the shadow and the copy. They move the floats of the variants that the shadow has.
     pub copy_in: Function,
     pub copy_out: Function,
+}
+
+/// A parameter with a shadow, whose `u16`s are the bits of 16-bit floats.
+#[derive(Clone, Debug, Hash)]
+pub struct HalfShadow {
+    pub wrt: Wrt,
+    pub format: HalfFormat,
+    /// Which of an array's fields those are. A scalar has none.
+    pub fields: Vec<usize>,
 }
 
 /// Where the shadow of a parameter is.

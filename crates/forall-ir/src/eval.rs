@@ -34,6 +34,7 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
             Constant::of(result, moved.rem_euclid(len.as_i128().max(1)))
         }
         (Op::Version, &[condition]) => condition,
+        (Op::Half(op), &[a]) => op.evaluate(a),
         (Op::Cast, &[a]) => cast(a, result),
         (Op::Bitcast, &[a]) => Constant::from_bits(result, a.bits()),
         (
@@ -45,6 +46,7 @@ pub fn apply(op: &Op, args: &[Constant], result: Scalar) -> Option<Constant> {
             | Op::Select
             | Op::Cast
             | Op::Bitcast
+            | Op::Half(_)
             | non_arithmetic_ops!(),
             _,
         ) => return None,

@@ -17,6 +17,7 @@ macro_rules! arithmetic_ops {
             | $crate::Op::Select
             | $crate::Op::Cast
             | $crate::Op::Bitcast
+            | $crate::Op::Half(_)
     };
 }
 

@@ -31,6 +31,7 @@ impl Level {
             | Op::Select
             | Op::Cast
             | Op::Bitcast
+            | Op::Half(_)
             | Op::If
             | Op::For { .. }
             | Op::While => return !(op.can_panic() && matches!(self, Thread | Machine)),

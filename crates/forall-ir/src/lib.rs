@@ -19,6 +19,7 @@ mod fold;
 mod function;
 mod gpu;
 mod groups;
+mod half;
 mod host;
 mod level;
 mod location;
@@ -41,11 +42,13 @@ mod verify;
 pub use builder::Builder;
 pub use combiner::{Combiner, Contribution};
 pub use derivative::{
-    Access, DerivativeOp, EnumShadow, InnerDerivative, InnerKind, OpaqueCall, Setting, Shadow, Wrt,
+    Access, DerivativeOp, EnumShadow, HalfShadow, InnerDerivative, InnerKind, OpaqueCall, Setting,
+    Shadow, Wrt,
 };
 pub use fault::{Fault, FaultKind};
 pub use function::{Flow, Function, Inst, Region, Value, ValueList, ValueTable};
 pub use gpu::{GpuId, GpuOp, WordAccess};
+pub use half::{HalfFormat, HalfOp};
 pub use host::{HostFunction, Message};
 pub use level::Level;
 pub use location::{Loc, Location, interned};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Combiner, Constant, DerivativeOp, Function, GpuOp, HostFunction, MathOp, Message,
+    Combiner, Constant, DerivativeOp, Function, GpuOp, HalfOp, HostFunction, MathOp, Message,
     PlainFunction, Scalar, Service, Shared, Table, WordAccess,
 };
 
@@ -29,6 +29,8 @@ pub enum Op {
     Cast,
     /// The same bits, as the result's type.
     Bitcast,
+    /// Converts between an `f32` and the bits of a 16-bit float. `passes::expand_halves` spells it out.
+    Half(HalfOp),
     /// `(index, len, start, offset: i64) -> u64`: `index + offset - start` over the integers, modulo `len`.
     /// An earlier check has made sure that `len` is not 0. `passes::expand_wraps` spells it out.
     Wrap,
@@ -436,6 +438,7 @@ impl Op {
                 | Self::Select
                 | Self::Cast
                 | Self::Bitcast
+                | Self::Half(_)
                 | Self::Wrap
                 | Self::Start(_)
                 | Self::Extent(_)

@@ -219,6 +219,9 @@ impl Verifier<'_> {
             (Op::Bitcast, [a], [r]) => {
                 a.lanes() == r.lanes() && a.scalar()?.bits() == r.scalar()?.bits()
             }
+            (Op::Half(op), [a], [r]) => {
+                a.lanes() == r.lanes() && [a.scalar()?, r.scalar()?] == op.signature()
+            }
             (Op::Start(axis) | Op::Extent(axis), [a], [r]) => {
                 *axis < a.array()?.rank && is_index(r)
             }

@@ -6,7 +6,9 @@
 
 use std::rc::Rc;
 
-use forall_ir::{Access, EnumShadow, Fault, Function, Op, Parameter, Scalar, Type, Value, Wrt};
+use forall_ir::{
+    Access, EnumShadow, Fault, Function, HalfShadow, Op, Parameter, Scalar, Type, Value, Wrt,
+};
 use rustc_hash::FxHashMap;
 
 use crate::lowerer::{Activation, Lessons, Lowered, Lowerer, Session, Stop, reached};
@@ -40,6 +42,7 @@ pub enum Direction {
 pub struct Entry {
     pub function: Function,
     pub wrt: Vec<Wrt>,
+    pub half_shadows: Vec<HalfShadow>,
     /// With their elements.
     pub enum_shadows: Vec<(EnumShadow, Ty)>,
     /// For each parameter of the function, that of its argument.
@@ -109,6 +112,7 @@ fn attempt(
         let name = lowerer.activation.definition.body.param_name(number);
         let place = lowerer.parameter(ty, Access::Owned, name)?;
         if derivatives.wrt.contains(&number) {
+            lowerer.require_followed_halves(ty, number, name)?;
             lowerer.shadow(ty, &place, name, &mut shadows)?;
         }
         names.resize(lowerer.builder.params().len(), name);
@@ -122,6 +126,7 @@ fn attempt(
         Ok(results) => Ok(Entry {
             function: lowerer.builder.finish(&results),
             wrt: shadows.pairs,
+            half_shadows: shadows.halves,
             enum_shadows: shadows.enums,
             names,
         }),
@@ -139,6 +144,7 @@ impl Lowerer<'_, '_> {
         result: &Ty,
         shadows: &Shadows,
     ) -> Lowered<Vec<Value>> {
+        self.refuse_halves_in_result(result)?;
         let value = match self.rule(kernel, &self.activation.definition)? {
             _ if let Some(form) = short_form => {
                 self.short_form_of_kernel(form, kernel, &args, Some(result))

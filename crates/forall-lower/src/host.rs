@@ -72,8 +72,10 @@ impl Lowerer<'_, '_> {
         let &Info::Host { run, ref result } = &definition.infos[pure] else {
             return self.refuse("a host function takes and returns `Value`s, whose slices and vectors have plain elements");
         };
-        let args =
-            self.exprs(args).and_then(|values| self.host_arguments(values, "a host function"))?;
+        let args = self.exprs(args)?;
+        let has_halves = || result.has_halves() || args.iter().any(Val::has_halves);
+        self.refuse_hidden_halves(&definition.body.name, has_halves)?;
+        let args = self.host_arguments(args, "a host function")?;
         if result.has_containers() || result.any(&|ty| matches!(ty, Ty::Ref { .. })) {
             return self
                 .refuse("a host function cannot return a reference or nested vectors to a kernel");

@@ -158,6 +158,7 @@ impl Lowerer<'_, '_> {
         };
         let marked = match family {
             Some(Family::Conversion) if adt.impls.is_mirror => return Ok(false),
+            Some(Family::PartialCmp) if adt.half_format().is_some() => return Ok(false),
             Some(Family::Cmp) => adt.marked(Trait::Ord),
             Some(family) if family.has_iterators() => adt.marked(Trait::Iterator),
             _ => None,

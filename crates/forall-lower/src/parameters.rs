@@ -53,6 +53,10 @@ pub fn describe(ty: &Ty, access: Access, whole: Parameter) -> Vec<Parameter> {
             is_returned: is_returned && (scalar.is_float() || !whole.is_shadow),
             ..whole
         }],
+        // Its bits are an integer, but it is a float.
+        _ if ty.adt().is_some_and(|adt| adt.half_format().is_some()) => {
+            vec![Parameter { is_returned, ..whole }]
+        }
         Ty::Vector(element) | Ty::Slice(element) => {
             let named = |suffix: &str| Parameter {
                 name: format!("{}{suffix}", whole.name),

@@ -108,6 +108,7 @@ impl Lowerer<'_, '_> {
         (role, rule): (Role, Kernel),
         args: Vec<Val>,
     ) -> Lowered {
+        let takes_halves = args.iter().any(Val::has_halves);
         // In the rule, there is one derivative less to come. But forward mode transposes an adjoint,
         // which is to differentiate it in reverse.
         let directions = self.session.directions;
@@ -123,7 +124,8 @@ impl Lowerer<'_, '_> {
             _ => self.call_with_derivative(function, rule, args),
         };
         self.session.directions = directions;
-        value
+        let gives_halves = || value.as_ref().is_ok_and(Val::has_halves);
+        self.refuse_hidden_halves(function.name(), || takes_halves || gives_halves()).and(value)
     }
 
     /// Makes an IR function with parameters like `params`. `build` gets them, and gives the results.

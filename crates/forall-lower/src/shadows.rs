@@ -1,16 +1,17 @@
 //! Pairs the parts of an argument with those of its shadow.
 
-use forall_ir::{Access, CompareOp, EnumShadow, Message, Shadow, Value, Wrt};
+use forall_ir::{Access, CompareOp, EnumShadow, HalfShadow, Message, Shadow, Value, Wrt};
 
-use crate::Ty;
 use crate::lowerer::{Lowered, Lowerer};
 use crate::records::parts_of;
 use crate::val::{Place, Slice, Val};
+use crate::{Adt, Ty};
 
 /// What the arguments with shadows need beside their `Wrt`s.
 #[derive(Default)]
 pub struct Shadows {
     pub pairs: Vec<Wrt>,
+    pub halves: Vec<HalfShadow>,
     /// With their elements.
     pub enums: Vec<(EnumShadow, Ty)>,
     shapes: Vec<Shape>,
@@ -45,7 +46,7 @@ impl Lowerer<'_, '_> {
         let refuse = |reason: &str| {
             self.refuse(format!("a derivative cannot be taken with respect to `{name}`: {reason}"))
         };
-        if !ty.has_floats() {
+        if !has_slopes(ty) {
             return refuse("it has no floats");
         } else if ty.any(&|part| part.is_collection() && part.has_floats()) {
             return refuse("it has floats in a collection other than a `Vec`");
@@ -84,7 +85,7 @@ impl Lowerer<'_, '_> {
         name: &str,
         all: &mut Shadows,
     ) -> Lowered<()> {
-        if !ty.has_floats() {
+        if !has_slopes(ty) {
             return Ok(());
         }
         if let Some(element) =
@@ -110,10 +111,15 @@ impl Lowerer<'_, '_> {
                 let pool = Ty::Vector(Box::new(element.clone()));
                 self.pair(&pool, [own.clone(), other.clone()], access, name, all)?;
             }
-            if !element.shallow().has_floats() {
+            if !has_slopes(&element.shallow()) {
                 return Ok(());
             }
         }
+        let format = ty.adt().and_then(Adt::half_format);
+        let (primal, shadow) = match format {
+            Some(_) => (self.part(primal, 0)?, self.part(shadow, 0)?),
+            None => (primal, shadow),
+        };
         let Some(param) = self.param_of(&primal) else {
             for (k, part) in parts_of(ty).expect("an aggregate").1.into_iter().enumerate() {
                 let name = ty.path_to(name, k);
@@ -127,8 +133,10 @@ impl Lowerer<'_, '_> {
             return self.refuse(format!("a derivative cannot be taken with respect to `{name}`, an enum that holds a large array: pass it by reference"));
         }
         let own = self.param_of(&shadow).expect("a shadow is a parameter");
-        let shadow = match (ty, shadow) {
-            (Ty::Scalar(_), Place::Memory(memory)) => {
+        let is_scalar = matches!(ty, Ty::Scalar(_)) || format.is_some();
+        let element = elements_of(ty, &shadow).filter(|_| !is_scalar).map(Ty::shallow);
+        let shadow = match shadow {
+            Place::Memory(memory) if is_scalar => {
                 let index = |&index: &Value| {
                     self.builder.values.constant(index).expect("a constant").bits() as usize
                 };
@@ -140,7 +148,13 @@ impl Lowerer<'_, '_> {
             }
             _ => Shadow::Param(own),
         };
-        all.pairs.push(Wrt { param, shadow, access, name: name.to_owned() });
+        let wrt = Wrt { param, shadow, access, name: name.to_owned() };
+        let scalar = format.map(|format| (format, Vec::new()));
+        for (format, fields) in element.iter().flat_map(Ty::half_fields).chain(scalar) {
+            all.halves.push(HalfShadow { wrt: wrt.clone(), format, fields });
+        }
+        let has_only_halves = element.is_some_and(|each| each.has_halves() && !each.has_floats());
+        all.pairs.extend((format.is_none() && !has_only_halves).then_some(wrt));
         Ok(())
     }
 
@@ -225,8 +239,12 @@ fn elements_of<'t>(ty: &'t Ty, shadow: &Place) -> Option<&'t Ty> {
     }
 }
 
+fn has_slopes(ty: &Ty) -> bool {
+    ty.has_floats() || ty.has_halves()
+}
+
 fn borrows_floats(ty: &Ty) -> bool {
-    ty.has_floats()
+    has_slopes(ty)
         && (matches!(ty, Ty::Ref { mutable: false, .. })
             || ty.children().into_iter().any(borrows_floats))
 }

@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use forall_ir::passes::{expand_wraps, scale_products};
+use forall_ir::passes::{expand_halves, expand_wraps, scale_products};
 use forall_ir::{ArrayType, Constant, Fault, Function, Parameter, Type};
 use forall_runtime::{ArrayWords, take_scalar};
 
@@ -26,7 +26,8 @@ pub struct Export<'a> {
 }
 
 pub fn export(export: &Export) -> Result<String, Fault> {
-    let export = &Export { function: &expand_wraps(scale_products(export.function)), ..*export };
+    let function = &expand_halves(expand_wraps(scale_products(export.function)), &[]);
+    let export = &Export { function, ..*export };
     let mut findings = Findings::default();
     loop {
         let hlo = Hlo::default();

@@ -70,3 +70,6 @@ pub fn reinterpret<From, To>(_value: From) -> To {
 pub fn type_name<T>(_value: &T) -> &'static str {
     dead()
 }
+
+/// `fast_math` does not apply to the rest of the kernel that calls this, whoever calls that kernel.
+pub fn without_fast_math() {}

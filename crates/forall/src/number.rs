@@ -24,6 +24,7 @@ pub trait Float:
     + crate::private::operators::Operand
     + Exact
     + Value
+    + crate::ZerosLike<Zeros = Self>
     + Default
     + Display
     + LowerExp

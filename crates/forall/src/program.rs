@@ -141,7 +141,7 @@ impl Program {
             return backend.compile(prepare()?);
         };
         let kind = self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.stage));
-        let settings = (kind, &entry.wrt, &entry.names, &strided);
+        let settings = (kind, &entry.wrt, &entry.half_shadows, &entry.names, &strided);
         let source = Source::new(cache, compiler_key(), &entry.function, Some(settings), &prepare);
         if !source.imports.all().iter().any(|import| matches!(import, Import::Host(_))) {
             return backend.compile_cached(&source);
@@ -201,13 +201,20 @@ impl Program {
 
     pub(crate) fn prepare(
         &self,
-        Entry { function, wrt, enum_shadows, names }: &Entry,
+        Entry { function, wrt, half_shadows, enum_shadows, names }: &Entry,
     ) -> Result<Function, Fault> {
         match &self.derivative {
             Some(each) => {
                 let enum_shadows =
                     Vec::from_iter(enum_shadows.iter().map(|shadow| shadow.0.clone()));
-                differentiate(function, wrt, &enum_shadows, names, each.kind, each.stage)
+                passes::differentiate_with_halves(
+                    function,
+                    (wrt, half_shadows),
+                    names,
+                    |function, wrt, names| {
+                        differentiate(function, wrt, &enum_shadows, names, each.kind, each.stage)
+                    },
+                )
             }
             None => passes::prepare(function),
         }

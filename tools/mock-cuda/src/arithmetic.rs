@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use half::f16;
+
 use crate::memory::Space;
 
 pub type Formula = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;
@@ -69,6 +71,17 @@ pub fn formula(words: &[&str]) -> Option<Formula> {
         }
         ("cvta", [_]) => {
             space.and_then(|space| boxed(move |[a, ..]| a.wrapping_add(space.window())))
+        }
+        // A card has a NaN of its own for both.
+        ("cvt", ["f32"]) if *last == "f16" => boxed(|[a, ..]| match f16::from_bits(a as u16) {
+            half if half.is_nan() => 0x7fff_ffff,
+            half => half.to_f32().to_bits().into(),
+        }),
+        ("cvt", ["rn", "f16"]) if *last == "f32" => {
+            boxed(|[a, ..]| match f32::from_bits(a as u32) {
+                single if single.is_nan() => 0x7fff,
+                single => f16::from_f32(single).to_bits().into(),
+            })
         }
         ("cvt", [rounding @ .., to]) => conversion(rounding, Ty::parse(to)?, ty),
         ("setp", [test] | [test, "ftz"]) => comparison(test, ty),

@@ -164,6 +164,7 @@ impl<'f> Graph<'f> {
             | Op::Binary(..)
             | Op::MulAdd
             | Op::Math(_)
+            | Op::Half(_)
             | Op::Cast
             | Op::Bitcast
             | Op::Wrap
@@ -322,6 +323,11 @@ impl Problem<'_> {
                     &inst.loc,
                 )
                 .note("move this code into a function, and give that a `#[derivative]`"),
+                Op::Half(forall_ir::HalfOp::Narrow(_)) => Fault::unsupported(
+                    "the derivative leads through an `f16` or a `bf16` where it is only bits",
+                    &inst.loc,
+                )
+                .note("use an `f32` in place of `to_bits`, in an array of enums, and inside a `#[derivative]` or an `#[adjoint]`"),
                 Op::Host(host) => {
                     let message = format!(
                         "the derivative leads through the host function `{}`, which has none",

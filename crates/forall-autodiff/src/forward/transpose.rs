@@ -186,7 +186,7 @@ fn require_linear(problem: &Problem, call: &OpaqueCall) -> Result<(), Fault> {
         Op::Compare(_) => uses[inst.results[0].index()] > checked[inst.results[0].index()],
         Op::Reduce(op, _) => op.combiner() != Some(BinaryOp::Add),
         Op::Accumulate(each) => each.op.combiner() != Some(BinaryOp::Add),
-        Op::Binary(..) | Op::Unary(_) | Op::Math(_) | Op::Bitcast => true,
+        Op::Binary(..) | Op::Unary(_) | Op::Math(_) | Op::Bitcast | Op::Half(_) => true,
         _ => false,
     };
     let mut culprit = None;

@@ -124,7 +124,7 @@ pub fn times_partial(
             builder.value(op, &[factor, is_at_cusp], builder.values.ty(factor).clone())
         }
         Op::MulAdd | Op::Cast => factor,
-        Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | non_arithmetic_ops!() => {
+        Op::Compare(_) | Op::Overflows(_) | Op::Bitcast | Op::Half(_) | non_arithmetic_ops!() => {
             unreachable!("`{}` has no partial derivative", inst.op)
         }
     }

@@ -260,6 +260,7 @@ impl<'f> Codegen<'f> {
             | Op::Compare(_)
             | Op::Overflows(_)
             | Op::MulAdd
+            | Op::Half(_)
             | Op::Cast
             | Op::Bitcast => {
                 self.arithmetic(inst);

@@ -39,7 +39,7 @@ mod zero_guards;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
 use forall_ir::passes::{
-    blame, expand_wraps, guard_races, lighten_loops, remove_dead_code, simplify,
+    blame, expand_halves, expand_wraps, guard_races, lighten_loops, remove_dead_code, simplify,
 };
 use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Scalar, Shared, verify};
 
@@ -114,6 +114,7 @@ const TRANSFORMATIONS: [(&str, Transformation); 11] = [
 ];
 
 pub fn plan(function: Function, cpu: &Cpu) -> Result<Function, Fault> {
+    let function = blame("expand_halves", expand_halves(function, cpu.isa.half_formats()))?;
     let mut function = guard_races(function, Scalar::U64)?;
     for (name, transform) in WITH_CHECKS {
         if let Some(transformed) = transform(&function, cpu) {

@@ -5,13 +5,14 @@
 //! x % y on floats                           =>    an exact long division
 //! /, % and overflow tests on 128 bits       =>    64-bit operations
 //! casts between floats and 128 bits         =>    operations on the float's bits
+//! conversions of `bf16`                     =>    the same
 //! ```
 //!
 //! The replacements come from `forall_gpu::lowering`, and give exactly Rust's results.
 
 use forall_gpu::lowering::floats::{from_wide_integer, remainder, to_wide_integer};
 use forall_gpu::lowering::integers::{divide, overflows};
-use forall_ir::{BinaryOp, Op, Scalar, Term, UnaryOp, non_arithmetic_ops};
+use forall_ir::{BinaryOp, HalfFormat, Op, Scalar, Term, UnaryOp, non_arithmetic_ops};
 
 const WIDEST: u32 = 64;
 
@@ -20,6 +21,7 @@ pub fn legal<'t>(op: &Op, args: &[Term<'t>], result: Scalar) -> Option<Term<'t>>
     let from = args[0].scalar();
     Some(match *op {
         Op::Binary(BinaryOp::Rem, _) if from.is_float() => remainder(a, args[1]),
+        Op::Half(op) if op.format() == HalfFormat::Bf16 => op.spelled_out(a),
         Op::Cast if from.is_float() && result.bits() > WIDEST => to_wide_integer(a, result),
         _ if from.bits() <= WIDEST => return None,
         Op::Cast if result.is_float() => from_wide_integer(a, result),
@@ -58,6 +60,7 @@ pub fn legal<'t>(op: &Op, args: &[Term<'t>], result: Scalar) -> Option<Term<'t>>
         | Op::Compare(_)
         | Op::MulAdd
         | Op::Math(_)
+        | Op::Half(_)
         | Op::Select
         | Op::Cast
         | Op::Bitcast

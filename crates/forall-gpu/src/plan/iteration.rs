@@ -83,6 +83,7 @@ impl<'f> Rewrite<'f> for Planner<'f> {
             | Op::Overflows(_)
             | Op::MulAdd
             | Op::Math(_)
+            | Op::Half(_)
             | Op::Select
             | Op::Cast
             | Op::Bitcast

@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::{
-    BinaryOp, CompareOp, Constant, Message, Mode, Op, Scalar, Shared, Type, UnaryOp, Value,
+    BinaryOp, CompareOp, Constant, HalfOp, Message, Mode, Op, Scalar, Shared, Type, UnaryOp, Value,
 };
 
 impl Builder {
@@ -113,6 +113,10 @@ impl Builder {
 
     pub fn cast(&mut self, a: Value, to: Scalar) -> Value {
         self.value(Op::Cast, &[a], self.type_like(a, to))
+    }
+
+    pub fn half(&mut self, op: HalfOp, a: Value) -> Value {
+        self.value(Op::Half(op), &[a], self.type_like(a, op.signature()[1]))
     }
 
     pub fn bitcast(&mut self, a: Value, to: Scalar) -> Value {

@@ -44,7 +44,8 @@ pub fn evaluate(function: &Function, args: &[Constant]) -> Result<Vec<Constant>,
 pub fn can_evaluate(op: &Op) -> bool {
     matches!(op, Op::Check(_) | Op::Foreign(_) | Op::If | Op::For { .. } | Op::While)
         || matches!(op, Op::Unary(_) | Op::Binary(..) | Op::Compare(_) | Op::Overflows(_))
-        || matches!(op, Op::MulAdd | Op::Math(_) | Op::Select | Op::Cast | Op::Bitcast | Op::Wrap)
+        || matches!(op, Op::MulAdd | Op::Math(_) | Op::Half(_))
+        || matches!(op, Op::Select | Op::Cast | Op::Bitcast | Op::Wrap)
 }
 
 struct Folder(FxHashMap<InstId, Vec<Constant>>);

@@ -6,12 +6,14 @@ mod accumulations;
 mod collapse;
 mod dead_code;
 pub mod estimates;
+mod expand_halves;
 mod expand_math;
 mod expand_wraps;
 mod exponents;
 mod extreme_updates;
 mod fold_loops;
 mod growth;
+mod half_slopes;
 mod hoist;
 mod host_calls;
 mod inline;
@@ -36,9 +38,11 @@ mod wide_reductions;
 
 use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
+pub use expand_halves::expand_halves;
 pub use expand_math::expand_math;
 pub use expand_wraps::expand_wraps;
 pub use growth::bound_growth;
+pub use half_slopes::differentiate_with_halves;
 pub use inline::inline_calls;
 pub use outline::launch;
 pub use races::{

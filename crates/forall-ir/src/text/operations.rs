@@ -5,8 +5,9 @@ use std::fmt;
 use super::{Parsed, Parser, Printer, Syntax, Variants};
 use crate::{
     Accumulation, Atomic, BinaryOp, Combiner, CompareOp, DerivativeOp, Forall, Function, GpuId,
-    GpuOp, LastingVerdicts, Launch, MachineOp, MathOp, Mode, NoteSite, Op, OpaqueCall, RaceGuard,
-    RaceReport, ReadKind, Service, Shared, TapeSite, UnaryOp, WordAccess, syntax,
+    GpuOp, HalfFormat, HalfOp, LastingVerdicts, Launch, MachineOp, MathOp, Mode, NoteSite, Op,
+    OpaqueCall, RaceGuard, RaceReport, ReadKind, Service, Shared, TapeSite, UnaryOp, WordAccess,
+    syntax,
 };
 
 impl fmt::Display for Op {
@@ -74,11 +75,22 @@ syntax!(enum Op {
     ..Unary,
     ..Compare,
     ..Math,
+    ..Half,
     ..Service,
     ..Derivative,
     ..Machine,
     ..Gpu,
     [Binary(op, mode)] by print_binary, parse_binary,
+});
+
+syntax!(enum HalfOp {
+    "widen"(format) => [Widen(format)],
+    "narrow"(format) => [Narrow(format)],
+});
+
+syntax!(enum HalfFormat {
+    "f16" => [F16],
+    "bf16" => [Bf16],
 });
 
 syntax!(enum UnaryOp {

@@ -1,7 +1,8 @@
 //! Arithmetic, with Rust's results wherever LLVM's own would be poison.
 
 use forall_ir::{
-    BinaryOp, CompareOp, Constant, Mode, Op, Scalar, Type, UnaryOp, non_arithmetic_ops,
+    BinaryOp, CompareOp, Constant, HalfFormat, HalfOp, Mode, Op, Scalar, Type, UnaryOp,
+    non_arithmetic_ops,
 };
 
 use super::{Emitter, Operand, literal, type_suffix, type_text};
@@ -26,6 +27,7 @@ impl Emitter<'_> {
             }
             (Op::MulAdd, _) => self.intrinsic("fma", args),
             (Op::Select, [condition, a, b]) => format!("select {condition}, {a}, {b}"),
+            (&Op::Half(op), [a]) if op.format() == HalfFormat::F16 => self.half(op, a, result),
             (Op::Cast, [a]) => self.cast(a, result),
             (Op::Bitcast, [a]) => format!("bitcast {a} to {}", type_text(result)),
             (
@@ -34,6 +36,7 @@ impl Emitter<'_> {
                 | Op::Compare(_)
                 | Op::Overflows(_)
                 | Op::Math(_)
+                | Op::Half(_)
                 | Op::Select
                 | Op::Cast
                 | Op::Bitcast
@@ -156,6 +159,36 @@ impl Emitter<'_> {
             _ => "zext",
         };
         format!("{name} {a} to {}", type_text(result))
+    }
+
+    /// LLVM must not see through these. It would compute in `half`, which may need a library, and drop a round trip
+    /// that quiets a NaN.
+    fn half(&mut self, op: HalfOp, a: &Operand, result: &Type) -> String {
+        let half = match a.ty {
+            Type::Vector(_, lanes) => format!("<{lanes} x half>"),
+            _ => "half".to_owned(),
+        };
+        let result_text = type_text(result);
+        match op {
+            HalfOp::Widen(_) if self.is_ptx => format!(
+                r#"call float asm "cvt.f32.f16 $0, $1;", "=f,h"({a}) nounwind willreturn memory(none)"#
+            ),
+            HalfOp::Narrow(_) if self.is_ptx => format!(
+                r#"call i16 asm "cvt.rn.f16.f32 $0, $1;", "=h,f"({a}) nounwind willreturn memory(none)"#
+            ),
+            HalfOp::Widen(_) => {
+                let narrow = self.temporary(&a.ty, format_args!("bitcast {a} to {half}")).text;
+                let wide =
+                    self.temporary(result, format_args!("fpext {half} {narrow} to {result_text}"));
+                self.intrinsic("arithmetic.fence", &[wide])
+            }
+            HalfOp::Narrow(_) => {
+                let fence = self.intrinsic("arithmetic.fence", std::slice::from_ref(a));
+                let wide = self.temporary(&a.ty, fence);
+                let narrow = self.temporary(result, format_args!("fptrunc {wide} to {half}")).text;
+                format!("bitcast {half} {narrow} to {result_text}")
+            }
+        }
     }
 
     /// `llvm.fptosi.sat` would go lane by lane on x86. Out of range the plain conversion is

@@ -3,6 +3,7 @@
 mod arrays;
 mod domains;
 mod floats;
+mod halves;
 mod integers;
 mod numbers;
 mod options;
@@ -118,6 +119,9 @@ impl Lowerer<'_, '_> {
         }
         if let Some(name) = name.filter(|_| path.starts_with("forall::mirror::")) {
             return self.shape_function(name, &args);
+        }
+        if let Some(value) = self.half_function(path, &args) {
+            return Ok(Some(value));
         }
         let Some(builtin) = name.and_then(Builtin::named) else {
             // Such as `FloatConst::PI`.

@@ -9,6 +9,7 @@ impl Lowerer<'_, '_> {
     /// The same value, with the slopes of `model`, or with none.
     pub fn with_slopes(&mut self, value: &Val, model: Option<&Val>) -> Lowered {
         match (value, model) {
+            _ if value.has_halves() => self.refuse("an `f16` or a `bf16` cannot be given other slopes: do that before it is rounded"),
             (&Val::Scalar(number), _) if self.scalar_of(number).is_float() => {
                 let mut args = vec![number];
                 if let Some(&Val::Scalar(model)) = model {
@@ -18,6 +19,9 @@ impl Lowerer<'_, '_> {
                 Ok(Val::Scalar(self.builder.value(Op::Derivative(DerivativeOp::Sloped), &args, ty)))
             }
             (Val::Scalar(_) | Val::Absent | Val::Group(Kind::Text, _), _) => Ok(value.clone()),
+            (&Val::Group(kind @ Kind::Struct(adt), _), _) if let Some(format) = adt.half_format() => {
+                self.half_with_slopes((kind, format), value, model)
+            }
             (Val::Group(kind, parts), _) => {
                 let parts = parts.iter().enumerate().map(|(number, part)| {
                     let model = model.filter(|model| **model != Val::Absent);

@@ -82,13 +82,16 @@ impl Lowerer<'_, '_> {
         callee: &Val,
         args: &[Argument],
     ) -> Lowered {
+        if args.iter().any(|(primal, shadow)| shadow.is_some() && primal.has_halves()) {
+            return self.refuse("inside a kernel, a derivative cannot be taken with respect to an `f16` or a `bf16`: convert it to `f32` first");
+        }
         let mut operands = Operands::new(self, setting, kind, args)?;
         let params = self.builder.open(&self.builder.values.types(&operands.inputs));
         let mut call = |this: &mut Self| {
             let args = operands.inner_arguments(this, &params)?;
             let result = this.under_derivative(kind, |this| reached(this.call(callee, args)))?;
             let result = result.ok_or_else(|| {
-                this.refusal("this function never returns, so it has no derivative")
+                this.refusal("this function has no derivative here: it always panics, or calls the kernel around it")
             })?;
             let result = this.returnable(result, setting)?;
             Ok::<_, Stop>((result, operands.finals(this)?))
@@ -155,6 +158,7 @@ impl Lowerer<'_, '_> {
     /// The same value, in a form that an IR function can return.
     fn returnable(&mut self, value: Val, setting: Setting) -> Lowered {
         Ok(match value {
+            _ if value.has_halves() => return self.refuse("a derivative cannot have an `f16` or a `bf16` in its result"),
             Val::Scalar(_) | Val::Absent => value,
             Val::Group(kind, parts) => {
                 Val::Group(kind, parts.into_iter().map(|part| self.returnable(part, setting)).collect::<Lowered<_>>()?)

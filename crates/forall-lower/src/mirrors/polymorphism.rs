@@ -112,6 +112,10 @@ impl Lowerer<'_, '_> {
                     self.tabulate_in_loop(len, item)
                 }?
             }
+            ("without_fast_math", []) => {
+                self.activation.fast_math = false;
+                Val::UNIT
+            }
             ("unrolled", [range]) => self.unrolled(range),
             _ => return Ok(None),
         }))

@@ -17,6 +17,8 @@ impl Lowerer<'_, '_> {
     /// `name` is for messages.
     pub fn plain_call(&mut self, name: &str, plain: Plain, args: Vec<Val>) -> Lowered {
         let signature = (plain.signature)();
+        let mut types = signature.params.iter().chain([&signature.result]);
+        self.refuse_hidden_halves(name, || types.any(Ty::has_halves))?;
         let mut passed = Passed::default();
         let refusal = |this: &Self, what: &str| {
             this.refusal(format!("`{name}` is no built-in and is not marked `#[kernel]`, so it is a plain call, which cannot {what}"))

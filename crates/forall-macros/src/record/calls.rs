@@ -48,7 +48,7 @@ const FREE_BUILTINS: [&str; 21] = [
 ];
 /// Paths through these lead to no kernel, and cannot be probed for one: they are traits, or types
 /// whose generic arguments only the call itself reveals.
-const LIBRARY_OWNERS: [&str; 27] = [
+const LIBRARY_OWNERS: [&str; 29] = [
     "AsPrimitive",
     "Num",
     "Array",
@@ -76,6 +76,8 @@ const LIBRARY_OWNERS: [&str; 27] = [
     "Exact",
     "Atomic",
     "Erf",
+    "ComplexField",
+    "RealField",
 ];
 
 /// nalgebra's types of these names have a `Deref` that depends on generic arguments, which may not be known yet. rustc
@@ -115,7 +117,7 @@ pub fn is_forall_call(expr: &mut Expr) -> bool {
 
 /// Whether a path names something in a type or a trait, rather than in a module.
 pub fn is_associated(path: &ExprPath) -> bool {
-    let is_type = |name: &Ident| is_primitive(name) || is_capitalized(name);
+    let is_type = |name: &Ident| is_primitive(name) || is_capitalized(name) || name == "bf16";
     path.qself.is_some()
         || path.path.segments.iter().nth_back(1).is_some_and(|owner| is_type(&owner.ident))
 }

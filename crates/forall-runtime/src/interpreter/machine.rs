@@ -190,6 +190,7 @@ impl<'f> Machine<'f> {
             | Op::Compare(_)
             | Op::Overflows(_)
             | Op::MulAdd
+            | Op::Half(_)
             | Op::Cast
             | Op::Wrap
             | Op::Version

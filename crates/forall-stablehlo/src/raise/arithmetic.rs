@@ -137,6 +137,7 @@ impl<'a> Raiser<'a> {
             Op::Cast if range.is_some_and(|range| fits(range, result)) => a.convert(result),
             Op::Cast => a.cast(result),
             Op::Bitcast => a.bitcast(result),
+            Op::Half(_) => unreachable!("`{op}` has been expanded"),
             non_arithmetic_ops!() => unreachable!("`{op}` is no arithmetic"),
         };
         // Guard the result, or XLA would rewrite `a / b / c` to `a / (b * c)`.

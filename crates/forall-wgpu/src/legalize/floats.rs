@@ -83,6 +83,7 @@ pub fn legal<'t>(
         | Op::Binary(_, Mode::Fast | Mode::Checked)
         | Op::Overflows(_)
         | Op::Math(_)
+        | Op::Half(_)
         | Op::Select
         | Op::Bitcast
         | non_arithmetic_ops!() => return None,

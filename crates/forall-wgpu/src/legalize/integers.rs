@@ -49,6 +49,7 @@ pub fn legal<'t>(abilities: &Abilities, op: &Op, args: &[Term<'t>], _: Scalar) -
         | Op::Compare(_)
         | Op::MulAdd
         | Op::Math(_)
+        | Op::Half(_)
         | Op::Select
         | Op::Cast
         | Op::Bitcast

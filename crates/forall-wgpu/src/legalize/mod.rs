@@ -22,7 +22,7 @@ mod words;
 
 use forall_gpu::Kernel;
 use forall_gpu::lowering::expand;
-use forall_ir::passes::{blame, remove_dead_code};
+use forall_ir::passes::{blame, expand_halves, remove_dead_code};
 use forall_ir::{Fault, Function, GpuOp, Op, Scalar, Term, Terms};
 
 pub use memory::pack_arguments;
@@ -45,6 +45,7 @@ pub fn legalize(kernel: &Kernel, abilities: &Abilities) -> Result<Legal, Fault> 
     let (function, argument_words) = memory::lower_memory(&kernel.function, &spaces, &routes);
     let mut function = blame("flows", flows::use_variables(&blame("memory", function)?))?;
     function = blame("nesting", nesting::flatten_branches(&function)?)?;
+    function = blame("expand_halves", expand_halves(function, &[]))?;
     function = blame(
         "floats",
         expand(&function, |inst, args, result| floats::legal(abilities, &inst.op, args, result)),

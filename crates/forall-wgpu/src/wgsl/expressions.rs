@@ -133,7 +133,7 @@ pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
         Op::Select => format!("select({}, {}, {})", args[2], args[1], args[0]),
         Op::Bitcast if from.is_float() || to.is_float() => call(&format!("bitcast<{to}>")),
         Op::Cast | Op::Bitcast => wrapped(cast(&args[0], from, to), to),
-        Op::Overflows(_) | Op::Math(_) | non_arithmetic_ops!() => {
+        Op::Overflows(_) | Op::Math(_) | Op::Half(_) | non_arithmetic_ops!() => {
             unreachable!("`legalize` leaves no `{op}`")
         }
     }

@@ -157,15 +157,43 @@ fn with_implicit_slopes<T: Float, const N: usize>(
     if derivative_order() == 0 {
         return root;
     }
-    let inverse = undifferentiated(|| inverse(built_in::jacobian(residual, root)));
+    let (inverse, is_smooth) = undifferentiated(|| {
+        let [below, at, above] = jacobians_around(residual, root);
+        let agree =
+            |i: usize| largest(difference(above[i], below[i])) <= T::of(0.01) * largest(at[i]);
+        (inverse(at), (0..N).fold(true, |all, i| all & agree(i)))
+    });
     assert!(
         largest(inverse.map(largest)).is_finite(),
         "the equation's Jacobian is singular or not finite at its solution, which so has no derivative"
     );
+    // The side that the Jacobian has taken could disagree with those of the kinks around the solver.
+    assert!(is_smooth, "the equation has a kink at its solution, which so has no derivative");
     unrolled(0..derivative_order()).fold(root, |x, _| {
         let rest = residual(x);
         with_slopes_of(root, difference(x, times(&inverse, difference(rest, detached(rest)))))
     })
+}
+
+/// Those a few roundings to one side of `x`, at `x`, and to the other side.
+#[kernel]
+fn jacobians_around<T: Float, const N: usize>(
+    function: &impl Fn([T; N]) -> [T; N],
+    x: [T; N],
+) -> [[[T; N]; N]; 3] {
+    let size = if largest(x) > T::zero() { largest(x) } else { T::one() };
+    let mut all = [[[T::zero(); N]; N]; 3];
+    for side in 0..3 {
+        // The weights are irregular, so that the step runs along no kink.
+        let sign = [-T::one(), T::zero(), T::one()][side];
+        let step =
+            |k: usize| sign * T::epsilon() * T::from(32 + 32 * k as u32).unwrap_or(T::one()).sqrt();
+        all[side] = built_in::jacobian(
+            function,
+            from_fn(|k| x[k] + step(k) * if x[k] == T::zero() { size } else { x[k].abs() }),
+        );
+    }
+    all
 }
 
 /// The Jacobian by forward differences, where `value` is that at `x`.

@@ -16,14 +16,19 @@ use crate::private::{Builtin, Slot, dead};
 use crate::{Float, kernel};
 
 mod coefficients;
+#[cfg(feature = "libm")]
+#[path = "special/coefficients.rs"]
+mod special_coefficients;
 
 #[path = "."]
-mod single {
+pub(crate) mod single {
     pub type Real = f32;
     pub type Bits = u32;
     pub type Signed = i32;
 
     use super::coefficients::single as coefficients;
+    #[cfg(feature = "libm")]
+    use super::special_coefficients::single as special_coefficients;
 
     mod bits;
     mod circular;
@@ -37,15 +42,19 @@ mod single {
     mod power;
     mod quadrants;
     mod roots;
+    #[cfg(feature = "libm")]
+    pub mod special;
 }
 
 #[path = "."]
-mod double {
+pub(crate) mod double {
     pub type Real = f64;
     pub type Bits = u64;
     pub type Signed = i64;
 
     use super::coefficients::double as coefficients;
+    #[cfg(feature = "libm")]
+    use super::special_coefficients::double as special_coefficients;
 
     mod bits;
     mod circular;
@@ -59,6 +68,8 @@ mod double {
     mod power;
     mod quadrants;
     mod roots;
+    #[cfg(feature = "libm")]
+    pub mod special;
 }
 
 pub(crate) use double::error_function::erf as erf_f64;

@@ -27,7 +27,7 @@ pub fn powf(x: Real, y: Real) -> Real {
 
 /// ln m = 2 atanh s, where s = (m - 1) / (m + 1).
 #[kernel]
-fn ln_pair(x: Real) -> Pair {
+pub fn ln_pair(x: Real) -> Pair {
     let (mantissa, e) = split(x);
     let (above, below) = (mantissa - 1.0, exact_sum(1.0, mantissa));
     let inverse = 1.0 / below.0;
@@ -42,7 +42,7 @@ fn ln_pair(x: Real) -> Pair {
 
 /// It rounds only once at full size, so that small integer powers come out exact.
 #[kernel]
-fn exp_pair(x: Pair) -> Real {
+pub fn exp_pair(x: Pair) -> Real {
     let head = at_most(at_least(x.0, EXP_LOW), EXP_HIGH);
     // Out of range, the tail may be huge or NaN.
     let tail = if head == x.0 { x.1 } else { 0.0 };

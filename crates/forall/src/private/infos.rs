@@ -247,6 +247,14 @@ probe!(OptionalType::optional_type {
     [T: ?Sized] Slot<T> => ByIdentity<T>;
 });
 
+probe!(MirroredType<M>::optional_type {
+    [M: Value, T: super::MirroredBy<M>] &Slot<T> => Slot<M>;
+});
+
+probe!(MirroredLiteral<M>::__literal_type {
+    [M, T: super::MirroredBy<M>] &Slot<T> => Slot<()>;
+});
+
 // A literal needs no more than the names of the fields.
 probe!(LiteralType::__literal_type {
     [T: UserType] &Slot<T> => Slot<()>;

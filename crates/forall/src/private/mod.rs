@@ -86,8 +86,8 @@ pub mod probes {
     pub use super::families::{Membership as _, MirrorMembership as _, OutOfScope as _};
     pub use super::infos::{
         ConstantValue as _, Constructor as _, ErrorFormat as _, HiddenLocal as _, HostCall as _,
-        LiteralType as _, NamedOther as _, NamedValue as _, Nullary as _, OptionalType as _,
-        VariantTest as _,
+        LiteralType as _, MirroredLiteral as _, MirroredType as _, NamedOther as _,
+        NamedValue as _, Nullary as _, OptionalType as _, VariantTest as _,
     };
     pub use super::methods::{Holding as _, MirroredOrigin as _, NumberTest as _, Origin as _};
     pub use super::mirrors::{FreeMirror as _, NoMirror as _, NoSwizzles as _, OwnersMirror as _};

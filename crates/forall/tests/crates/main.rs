@@ -1,5 +1,8 @@
 //! Other crates' types and functions give in kernels what the real ones give. `tools/glam_methods.py` has glam's methods.
 
+// The tests spell out each form of an operator on purpose.
+#![allow(clippy::style, clippy::complexity)]
+
 #[macro_use]
 mod oracle;
 
@@ -19,6 +22,10 @@ mod decompositions;
 mod devices;
 mod glam_operators;
 mod glam_samples;
+mod half_shadows;
+mod half_slopes;
+mod half_values;
+mod libm_functions;
 mod nalgebra_geometry;
 mod nalgebra_matrices;
 mod nalgebra_samples;

@@ -87,3 +87,12 @@ fn isometries() {
         |eye: P3, target: P3, up: V3| (I3::face_towards(&eye, &target, &up), I3::look_at_rh(&eye, &target, &up), I3::look_at_lh(&eye, &target, &up));
     }
 }
+
+#[test]
+fn cameras_and_powers() {
+    all_same! {
+        |eye: Point3<f64>, target: Point3<f64>, up: Vector3<f64>| (Matrix4::look_at_rh(&eye, &target, &up), Matrix4::look_at_lh(&eye, &target, &up), Matrix4::face_towards(&eye, &target, &up));
+        |aspect: f64, view: f64, near: f64, far: f64| Matrix4::new_perspective(aspect, view, near, far);
+        |a: Matrix2<f64>, exponent: u32| a.pow(exponent % 7);
+    }
+}

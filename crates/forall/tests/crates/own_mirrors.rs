@@ -81,6 +81,7 @@ fn spread(readings: &mut [Reading], factor: f64) -> f64 {
     let mut total = 0.0;
     for reading in forall(readings) {
         reading.0 = reading.0 + elsewhere::Interval::around(factor);
+        reading.0 = reading.0 + elsewhere::Interval { low: 0.5, high: factor };
         reading.0.stretch(factor);
         total += elsewhere::softsign(reading.0.width());
     }

@@ -180,3 +180,54 @@ fn jacobians_and_roots_in_other_crates_types() {
     );
     assert!(forall::jacobian(cosine, 1.0).abs_diff_eq(Vec2::new(0.8, 0.4), 1e-6));
 }
+
+#[kernel]
+fn exponential<T: nalgebra::RealField + Value + Copy>(a: Matrix2<T>) -> T {
+    let mut eigen = a.symmetric_eigen();
+    eigen.eigenvalues = eigen.eigenvalues.map(|value| value.exp());
+    eigen.recompose()[(1, 0)]
+}
+
+#[test]
+fn small_equal_values_have_their_slopes_or_are_refused() {
+    for (size, tolerance) in [(0.0, 1e-7), (1e-3, 2e-3), (1e-9, 1e-3)] {
+        let found = exponential::grad(Matrix2::<f64>::identity() * size);
+        assert!((found[(1, 0)] - 1.0).abs() < tolerance, "{found} at {size}");
+    }
+    let at = |size: f32| {
+        exponential::diff(wrt(Matrix2::identity() * size, &mut Matrix2::repeat(1.0))).jvp().run()
+    };
+    assert!((at(1e-3).unwrap().1 - 1.0).abs() < 0.03);
+    assert!(at(1e-6).unwrap_err().to_string().contains("too small"));
+    assert!(exponential::run(Matrix2::new(1.0, f64::NAN, f64::NAN, 2.0)).unwrap().is_nan());
+}
+
+#[kernel]
+fn small_rotations(x: [f32; 3]) -> f32 {
+    let (matrix, quaternion) = (
+        nalgebra::Rotation3::from_euler_angles(x[0], x[1], x[2]),
+        UnitQuaternion::from_scaled_axis(x.into()),
+    );
+    let between =
+        UnitQuaternion::rotation_between(&Vector3::x(), &Vector3::new(1.0, x[1], x[2])).unwrap();
+    let other = glam::Quat::IDENTITY.slerp(glam::Quat::from_scaled_axis(x.into()), 0.4);
+    let parts = UnitQuaternion::identity().slerp(&quaternion, 0.3).coords.sum()
+        + between.k
+        + matrix.powf(0.5)[(0, 1)];
+    parts + matrix.scaled_axis().y + quaternion.scaled_axis().x + other.to_scaled_axis().z + other.w
+}
+
+#[test]
+fn slopes_are_continuous_near_the_identity() {
+    let slopes = |angle: f32| {
+        let (x, mut curvature) = ([angle, -0.7 * angle, 0.4 * angle], [1.0, 0.5, -0.3]);
+        let call = small_rotations::diff(wrt(x, &mut curvature)).hvp();
+        let (_, slope) = call.on(&Device::open("check").unwrap()).run().unwrap();
+        Vector3::from(curvature).push(slope)
+    };
+    // The usual formulas serve at the largest, and the series at the others.
+    assert!((slopes(0.09) - slopes(0.07)).amax() < 0.03, "{} {}", slopes(0.09), slopes(0.07));
+    for angle in [1e-12, 1e-8, 1e-5, 1e-3] {
+        assert!((slopes(angle) - slopes(0.0)).amax() < 2e-3, "{} at {angle}", slopes(angle));
+    }
+}

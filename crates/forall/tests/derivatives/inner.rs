@@ -169,8 +169,19 @@ fn short_forms(device: &Device) {
     holds!(device, newton_steps at points(3), newton_steps at [1.0, 0.0, 0.0]);
 }
 
+#[kernel]
+fn cubes<T: Float>(x: &[T]) -> T {
+    x.iter().map(|&x| x * x * x).sum()
+}
+
+#[kernel]
+fn slope_of_cubes<T: Float>(x: [T; 2]) -> T {
+    cubes::grad(&x)[1]
+}
+
 #[test]
 fn short_forms_on_the_host() {
+    assert_eq!(slope_of_cubes::grad([1.0_f32, 2.0]), [0.0, 12.0]);
     assert_eq!(well::grad([2.0, 0.0], 3.0), [0.0, 13.0]);
     assert_eq!(well::jacobian([2.0, 0.0], 3.0), [0.0, 13.0]);
     assert_eq!(well::hessian([2.0, 0.0], 3.0), [[0.0, 12.0], [12.0, 1.0]]);

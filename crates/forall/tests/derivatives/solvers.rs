@@ -47,7 +47,16 @@ fn slow(a: f64, most_steps: usize) -> f64 {
     fixed_point(0.0, 1e-12, most_steps, |y: f64| 0.999 * y + a)
 }
 
+#[kernel]
+fn melted(heat: f64) -> f64 {
+    find_root(0.0, 1e-12, 20, |t: f64| if t > 0.0 { 4.0 * t } else { 2.0 * t } - heat)
+}
+
 fn warm_starts_tapes_and_failures(device: &Device) {
+    let slope = |heat| melted::diff(wrt(heat, &mut 1.0)).jvp().on(device).run();
+    assert_refused(slope(0.0), ErrorKind::Panic, &["a kink at its solution"]);
+    assert_eq!(slope(1e-3).unwrap().1, 0.25);
+
     let (mut da, mut by_start) = (1.0, 1.0);
     let found = cube_root::diff(wrt(8.0, &mut da), wrt(2.0, &mut by_start), 0)
         .hvp()

@@ -7,6 +7,8 @@ mod functions;
 mod single;
 mod slopes;
 mod special;
+#[cfg(feature = "libm")]
+mod special_functions;
 
 use forall::{Device, Float};
 use functions::Function;

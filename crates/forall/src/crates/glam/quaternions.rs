@@ -6,6 +6,7 @@ use super::matrices::Matrix;
 use super::types::AnyQuaternion;
 use super::vectors::Vector;
 use crate::crates::algebra::{delta, quaternion_of, quaternion_product};
+use crate::crates::small_angles::{angle_over_sine, cosine, sinc, slerp_weights, smoothed};
 use crate::mirror::{CalledName, Like, Rest, reinterpret, type_name, unrolled};
 use crate::{Value, detached, kernel, with_slopes_of};
 
@@ -91,13 +92,14 @@ impl Quaternion {
     }
 
     fn from_scaled_axis(v: Vector) -> Self {
-        match detached(v.length()) == 0.0 {
-            true => with_slopes_of(
-                Self::identity(),
-                Self::from_vec4((v * 0.5).extended(-v.length_squared() / 8.0)),
-            ),
+        let usual = || match detached(v.length()) == 0.0 {
+            true => Self::identity(),
             false => Self::from_axis_angle(v / v.length(), v.length()),
-        }
+        };
+        let square = v.length_squared();
+        smoothed(square, &usual, &|| {
+            Self::from_vec4((v * (0.5 * sinc(square / 4.0))).extended(cosine(square / 4.0)))
+        })
     }
 
     #[kernel(names(from_rotation_x, from_rotation_y, from_rotation_z))]
@@ -147,11 +149,18 @@ impl Quaternion {
     }
 
     fn to_scaled_axis(self) -> Vector {
-        let (axis, angle) = self.to_axis_angle();
-        match detached(angle) == 0.0 {
-            true => with_slopes_of(axis * 0.0, self.xyz() * 2.0 / self.vector().at(3)),
-            false => axis * angle,
-        }
+        let usual = || {
+            let (axis, angle) = self.to_axis_angle();
+            axis * angle
+        };
+        let (squared_sine, real) = (self.xyz().length_squared(), self.vector().at(3));
+        // Near the identity's negative, glam gives almost a whole turn, except within rounding.
+        let square = if detached(real) > 0.5 || detached(squared_sine) < 1e-16 {
+            4.0 * squared_sine
+        } else {
+            1.0
+        };
+        smoothed(square, &usual, &|| self.xyz() * (2.0 * angle_over_sine(squared_sine, real)))
     }
 
     fn xyz(self) -> Vector {
@@ -232,14 +241,22 @@ impl Quaternion {
 
     fn slerp_long(self, other: Self, t: f64) -> Self {
         let (from, to) = (self.vector(), other.vector());
-        if detached(self.dot(other)).abs() > 1.0 - f64::EPSILON {
-            Self::from_vec4(from.lerp(to, t)).normalize()
-        } else {
-            let angle = self.dot(other).acos();
-            Self::from_vec4(
-                (from * (angle * (1.0 - t)).sin() + to * (angle * t).sin()) / angle.sin(),
-            )
-        }
+        let squared_chord = (from - to).length_squared();
+        let series = || {
+            let (own, others) = slerp_weights(squared_chord, t);
+            Self::from_vec4(from * own + to * others)
+        };
+        let usual = || {
+            if detached(self.dot(other)).abs() > 1.0 - f64::EPSILON {
+                Self::from_vec4(from.lerp(to, t)).normalize()
+            } else {
+                let angle = self.dot(other).acos();
+                Self::from_vec4(
+                    (from * (angle * (1.0 - t)).sin() + to * (angle * t).sin()) / angle.sin(),
+                )
+            }
+        };
+        smoothed(squared_chord, &usual, &series)
     }
 
     #[kernel(names(mul_vec3, mul_vec3a))]

@@ -53,6 +53,10 @@ impl Subject {
         };
         let entry =
             with_deep_stack(|| record.lowered(device.platform())).map_err(Error::from_fault)?;
+        if !entry.half_shadows.is_empty() {
+            let message = "an `f16` or a `bf16` has too few digits for finite differences";
+            return Err(Error::new(forall_ir::FaultKind::Unsupported, message));
+        }
         let function = &entry.function;
         let _visits = call.arguments.visit_lenders();
         let (frame, types) = (&call.arguments.frame, function.values.types(&function.body.params));

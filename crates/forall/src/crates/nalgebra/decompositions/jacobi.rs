@@ -46,6 +46,8 @@ impl Matrix {
 #[kernel(polymorphic)]
 pub fn eigen(matrix: Matrix) -> (Matrix, Matrix) {
     let (mut a, size) = matrix.scaled();
+    // A NaN passes every test of convergence.
+    let size = if a.sum().is_nan() { f64::NAN } else { size };
     let (n, mut vectors) = (a.nrows(), Matrix::identity(a));
     for _ in 0..MOST_SWEEPS {
         let noise = |p: usize, q: usize| {

@@ -12,30 +12,66 @@ use crate::diff::slopes::{derivative_order, separates};
 use crate::mirror::unrolled;
 use crate::{detached, kernel, with_slopes_of};
 
-/// For each value, the least gap at which a slope loses no more to rounding than it would to being moved.
+/// A value is moved by no more than this share of itself, or its slopes are refused.
+const LARGEST_MOVE: f64 = 0.05;
+
+/// The root that balances the rounding of a slope against the error of a move.
 #[kernel(polymorphic)]
-fn least_gaps(values: &Matrix) -> Matrix {
-    let share = if derivative_order() > 1 { f64::EPSILON.cbrt() } else { f64::EPSILON.sqrt() };
+fn root(x: f64) -> f64 {
+    if derivative_order() > 1 { x.cbrt() } else { x.sqrt() }
+}
+
+/// The magnitude of each value. One that is only the rounding of the others has theirs.
+#[kernel(polymorphic)]
+fn scales(values: &Matrix) -> Matrix {
     let largest = if values.amax() > 0.0 { values.amax() } else { 1.0 };
     values.each(&|value| {
-        share * if value.abs() > 8.0 * f64::EPSILON * largest { value.abs() } else { largest }
+        if value.abs() > 8.0 * f64::EPSILON * largest { value.abs() } else { largest }
     })
 }
 
-/// How far to move each value of `a`. They move up, and keep their order.
+/// For each value, the gap below which a slope loses more to rounding than it would to a move, if the caller's function
+/// changes on the scale of that value.
+#[kernel(polymorphic)]
+fn least_gaps(values: &Matrix) -> Matrix {
+    scales(values) * root(f64::EPSILON)
+}
+
+/// How far to move each value of `a`. They keep their order, and those near zero their sign.
 #[kernel(polymorphic)]
 pub fn separation(a: &Matrix, values: &Matrix) -> Matrix {
-    let (gaps, at) = (least_gaps(values), |k: usize| values.nth(k));
-    let is_needed = separates(
-        values.transpose().has_pair(&|p, q| (at(p) - at(q)).abs() < gaps.nth(p).min(gaps.nth(q))),
-        a.sum(),
+    let (scales, at) = (scales(values), |k: usize| values.nth(k));
+    // A function of a small value may change on the scale of that value, as `ln` does, or on that of 1, as `exp` does.
+    // This gap gives both the same error.
+    let wanted = scales.each(&|scale| root(f64::EPSILON * scale.min(1.0)) * scale.max(1.0));
+    let is_safe = |k: usize| wanted.nth(k) <= LARGEST_MOVE * scales.nth(k);
+    let gaps = values
+        .with(&|k, _| if is_safe(k) { wanted.nth(k) } else { root(f64::EPSILON) * scales.nth(k) });
+    let meet = |p: usize, q: usize| (at(p) - at(q)).abs() < gaps.nth(p).min(gaps.nth(q));
+    let is_needed = separates(values.transpose().has_pair(&meet), a.sum());
+    assert!(
+        !(is_needed & values.transpose().has_pair(&|p, q| meet(p, q) & !(is_safe(p) & is_safe(q)))),
+        "this decomposition has equal values that are too small for the slopes of their vectors: scale its matrix towards 1, or use more precision"
     );
-    let rank = |k: usize| {
+    // Counted from the middle of its cluster, so that it stays as near as it can.
+    let place = |k: usize| {
+        let is_near_zero = scales.nth(k) != at(k).abs();
         sum_of(values.len(), &|other| {
-            if at(other) < at(k) || at(other) == at(k) && other > k { 1.0 } else { 0.0 }
+            let is_near = other != k
+                && (at(k) - at(other)).abs()
+                    < values.len() as f64 * gaps.nth(k).min(gaps.nth(other));
+            let is_below = at(other) < at(k) || at(other) == at(k) && other > k;
+            let (rise, fall) = if is_near_zero { (1.0, 0.0) } else { (0.5, -0.5) };
+            if !is_near {
+                0.0
+            } else if is_below {
+                rise
+            } else {
+                fall
+            }
         })
     };
-    values.with(&|k, _| if is_needed { gaps.nth(k) * rank(k) } else { 0.0 })
+    values.with(&|k, _| if is_needed { gaps.nth(k) * place(k) } else { 0.0 })
 }
 
 /// The dividend is a residual. Its value is rounding, which the square of a small divisor would blow up, so only its slopes

@@ -8,6 +8,7 @@ use super::Point;
 use crate::crates::algebra::{delta, quaternion_of, quaternion_product, size, skew};
 use crate::crates::nalgebra::matrices::Matrix;
 use crate::crates::nalgebra::types::{AnyRotation, Planar, Spatial};
+use crate::crates::small_angles::{angle_over_sine, cosine, sinc, smoothed};
 use crate::mirror::{FieldName, Like, parts, reinterpret};
 use crate::{Value, detached, kernel, with_slopes_of};
 
@@ -117,7 +118,32 @@ impl Rotation {
 
     /// The quaternion of a scaled axis.
     pub fn exponential(v: Matrix) -> Self {
-        Self::from_parts(0.0, v / 2.0).exp()
+        smoothed(v.norm_squared(), &|| Self::from_parts(0.0, v / 2.0).exp(), &|| {
+            Self::small_turn(v)
+        })
+    }
+
+    /// The same, of a short one.
+    fn small_turn(v: Matrix) -> Self {
+        let square = v.norm_squared() / 4.0;
+        Self::from_parts(cosine(square), v * (0.5 * sinc(square)))
+    }
+
+    /// The cosine of its angle, or for a quaternion of half that.
+    fn cosine(&self) -> f64 {
+        if self.is_quaternion() { self.scalar().abs() } else { (self.inner().trace() - 1.0) / 2.0 }
+    }
+
+    /// About the square of its angle, if that is small.
+    fn squared_angle(&self) -> f64 {
+        if detached(self.cosine()) > 0.5 { self.sine_vector().norm_squared() } else { 1.0 }
+    }
+
+    /// The scaled axis of a small rotation.
+    fn small_axis(&self) -> Matrix {
+        let share = if self.is_quaternion() { 0.25 } else { 1.0 };
+        self.sine_vector()
+            * angle_over_sine(share * self.sine_vector().norm_squared(), self.cosine())
     }
 
     pub fn euler(roll: f64, pitch: f64, yaw: f64) -> Self {
@@ -152,14 +178,6 @@ impl Rotation {
             true => self.imag() * if detached(self.scalar()) >= 0.0 { 2.0 } else { -2.0 },
             false => Matrix::vector(3, &|k| (at(k + 2, k + 1) - at(k + 1, k + 2)) * 0.5),
         }
-    }
-
-    /// The identity, with the slopes of the small rotation by this scaled axis.
-    fn near_identity(&self, v: Matrix) -> Self {
-        with_slopes_of(
-            Self::identity(*self),
-            self.holding(Self::from_parts(1.0 - v.norm_squared() / 8.0, v * 0.5)),
-        )
     }
 }
 
@@ -223,7 +241,7 @@ impl Rotation {
         } else if self.is_quaternion() {
             self.imag().norm().atan2(self.scalar().abs()) * 2.0
         } else {
-            ((self.inner().trace() - 1.0) / 2.0).acos()
+            smoothed(self.squared_angle(), &|| self.cosine().acos(), &|| self.small_axis().norm())
         }
     }
 
@@ -239,23 +257,24 @@ impl Rotation {
         if self.is_planar() {
             return Matrix::vector(1, &|_| self.angle());
         }
-        match self.axis() {
-            Some(axis) => axis * self.angle(),
-            None => with_slopes_of(Matrix::vector(3, &|_| 0.0), self.sine_vector()),
-        }
+        let usual = || self.axis().map_or(Matrix::vector(3, &|_| 0.0), |axis| axis * self.angle());
+        smoothed(self.squared_angle(), &usual, &|| self.small_axis())
     }
 
     fn powf(&self, exponent: f64) -> Self {
         if self.is_planar() {
             return Self::from_angle(*self, self.angle() * exponent);
         }
-        match self.axis() {
+        let usual = || match self.axis() {
             Some(axis) => Self::from_axis_angle(*self, &axis, self.angle() * exponent),
             None if !self.is_quaternion() && self.inner().at(0, 0) < 0.0 => {
                 Self { matrix: -Matrix::identity(*self.inner()) }
             }
-            None => self.near_identity(self.sine_vector() * exponent),
-        }
+            None => Self::identity(*self),
+        };
+        smoothed(self.squared_angle(), &usual, &|| {
+            self.holding(Self::exponential(self.small_axis() * exponent))
+        })
     }
 
     pub fn slerp(&self, other: &Self, t: f64) -> Self {
@@ -349,13 +368,18 @@ impl Rotation {
         let (normal, cosine) = (from.cross(&to), from.dot(&to));
         // Only the quaternion's own function looks out for a cosine that rounding has taken too far.
         let is_proper = !like.is_quaternion() || detached(cosine).abs() < 1.0;
-        match Matrix::try_new(normal, f64::EPSILON) {
+        let usual = || match Matrix::try_new(normal, f64::EPSILON) {
             Some(axis) if is_proper => {
                 Some(Self::from_axis_angle(like, &axis, cosine.acos() * scale))
             }
             _ if detached(cosine) < 0.0 => None,
-            _ => Some(like.near_identity(normal * scale)),
-        }
+            _ => Some(Self::identity(like)),
+        };
+        let series = || {
+            let v = normal * (scale * angle_over_sine(normal.norm_squared(), cosine));
+            Some(like.holding(Self::exponential(v)))
+        };
+        smoothed(2.0 * (1.0 - cosine), &usual, &series)
     }
 
     pub fn axis(&self) -> Option<Matrix> {

@@ -3,6 +3,7 @@
 use super::Matrix;
 use crate::crates::algebra::{crossed, skew};
 use crate::crates::nalgebra::types::{AnyMatrix, Column, Real, Square, UnitVector};
+use crate::crates::small_angles::{slerp_weights, smoothed};
 use crate::{detached, kernel, with_slopes_of};
 
 #[kernel(polymorphic, mirrors(for<M: AnyMatrix> M))]
@@ -208,10 +209,22 @@ impl Matrix {
     }
 
     pub fn try_slerp(&self, other: &Self, t: f64, least: f64) -> Option<Self> {
+        let squared_chord = (*self - *other).norm_squared();
+        let series = || {
+            let (own, others) = slerp_weights(squared_chord, t);
+            Some(*self * own + *other * others)
+        };
+        smoothed(squared_chord, &|| self.along_arc(other, t, least), &series)
+    }
+}
+
+#[kernel(polymorphic)]
+impl Matrix {
+    fn along_arc(&self, other: &Self, t: f64, least: f64) -> Option<Self> {
         let cosine = self.dot(other);
         let (angle, sine) = (cosine.acos(), (1.0 - cosine * cosine).sqrt());
         if detached(cosine) >= 1.0 {
-            Some(with_slopes_of(*self, self.lerp(other, t).normalize()))
+            Some(*self)
         } else if detached(sine) <= least {
             None
         } else {

@@ -33,6 +33,15 @@ impl Matrix {
         self.nth(self.len() - 1)
     }
 
+    /// The view from `eye`, whose third axis has this direction.
+    fn looking(eye: &Point, direction: Self, up: &Self) -> Self {
+        let turn =
+            Rotation::look_at_lh(Rotation { matrix: Self::of(3, 3, &delta) }, &direction, up)
+                .matrix;
+        let shift = turn * -eye.coords;
+        turn.affine(&|k| shift.nth(k))
+    }
+
     fn projected(&self, v: Self) -> Self {
         let image = *self * v;
         if crate::detached(image.last()) == 0.0 {
@@ -69,6 +78,17 @@ impl Matrix {
 
     pub fn new_translation(translation: &Self) -> Self {
         Self::of(translation.len(), translation.len(), &delta).affine(&|k| translation.nth(k))
+    }
+
+    fn pow(&self, mut exponent: u32) -> Self {
+        let (mut power, mut square) = (Self::identity(*self), *self);
+        while exponent > 0 {
+            if exponent % 2 == 1 {
+                power = power * square;
+            }
+            (square, exponent) = (square * square, exponent / 2);
+        }
+        power
     }
 
     fn append_scaling(&self, factor: f64) -> Self {
@@ -127,5 +147,42 @@ impl Matrix {
 
     fn from_axis_angle(axis: &Self, angle: f64) -> Self {
         Rotation::rodrigues(axis, angle).to_homogeneous()
+    }
+
+    fn face_towards(eye: &Point, target: &Point, up: &Self) -> Self {
+        let like = Rotation { matrix: Self::of(3, 3, &delta) };
+        Rotation::face_towards(like, &(target.coords - eye.coords), up)
+            .matrix
+            .affine(&|k| eye.coords.nth(k))
+    }
+
+    fn look_at_lh(eye: &Point, target: &Point, up: &Self) -> Self {
+        Self::looking(eye, target.coords - eye.coords, up)
+    }
+
+    fn look_at_rh(eye: &Point, target: &Point, up: &Self) -> Self {
+        Self::looking(eye, eye.coords - target.coords, up)
+    }
+
+    fn new_perspective(aspect: f64, field_of_view: f64, near: f64, far: f64) -> Self {
+        assert!(
+            far != near
+                && !((far - near).abs() <= f64::EPSILON * far.abs().max(near.abs()).max(1.0)),
+            "The near-plane and far-plane must not be superimposed."
+        );
+        assert!(!(aspect.abs() <= f64::EPSILON), "The aspect ratio must not be zero.");
+        let zoom = 1.0 / (field_of_view / 2.0).tan();
+        let diagonal = [zoom / aspect, zoom, (far + near) / (near - far), 0.0];
+        Self::of(4, 4, &|i, j| match (i, j) {
+            (2, 3) => far * near * 2.0 / (near - far),
+            (3, 2) => -1.0,
+            _ => {
+                if i == j {
+                    diagonal[i]
+                } else {
+                    0.0
+                }
+            }
+        })
     }
 }
