@@ -9,7 +9,6 @@ impl Lowerer<'_, '_> {
     /// The same value, with the slopes of `model`, or with none.
     pub fn with_slopes(&mut self, value: &Val, model: Option<&Val>) -> Lowered {
         match (value, model) {
-            _ if value.has_halves() => self.refuse("an `f16` or a `bf16` cannot be given other slopes: do that before it is rounded"),
             (&Val::Scalar(number), _) if self.scalar_of(number).is_float() => {
                 let mut args = vec![number];
                 if let Some(&Val::Scalar(model)) = model {
