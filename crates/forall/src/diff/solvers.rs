@@ -98,7 +98,7 @@ pub fn fixed_point<T: Float, X: Unknowns<T, N>, const N: usize>(
 /// Solves `residual(x) = 0` from `start`, until no float of the residual is larger than `tolerance`.
 ///
 /// It takes Newton steps with a Jacobian from differences, and shortens those that would not lower the residual. Its
-/// derivatives are exact, as those of [`fixed_point`] are.
+/// derivatives are exact, as those of [`fixed_point()`] are.
 ///
 /// ```
 /// # use forall::prelude::*;
@@ -113,7 +113,7 @@ pub fn fixed_point<T: Float, X: Unknowns<T, N>, const N: usize>(
 /// ```
 ///
 /// # Panics
-/// As [`fixed_point`].
+/// As [`fixed_point()`].
 #[kernel]
 #[track_caller]
 pub fn find_root<T: Float, X: Unknowns<T, N>, const N: usize>(
