@@ -3,6 +3,8 @@
 use forall::Result;
 use forall::prelude::*;
 
+pub use crate::inputs::{list, noise};
+
 pub struct Arguments {
     pub workload: String,
     pub action: String,
@@ -48,15 +50,6 @@ pub fn time_forward<T>(mut run: impl FnMut() -> Result<T>) -> Result<()> {
     Ok(())
 }
 
-/// The inputs of every side: element `i` of stream `seed`, between `low` and `high`.
-pub fn noise(i: usize, seed: u32, low: f64, high: f64) -> f64 {
-    let mut h = (i as u32).wrapping_add(seed << 25);
-    for _ in 0..3 {
-        h = (h ^ (h >> 15)).wrapping_mul(2_654_435_761);
-    }
-    low + (high - low) * f64::from(h >> 8) / 16_777_216.0
-}
-
 pub fn field<T: Float, const N: usize>(
     shape: [usize; N],
     seed: u32,
@@ -65,10 +58,6 @@ pub fn field<T: Float, const N: usize>(
 ) -> Result<Array<T, N>> {
     let elements = (0..shape.iter().product()).map(|i| T::of(noise(i, seed, low, high)));
     Array::from_vec(&Device::cpu(), shape, elements.collect())
-}
-
-pub fn list<T>(n: usize, item: impl FnMut(usize) -> T) -> Vec<T> {
-    (0..n).map(item).collect()
 }
 
 /// Prints a sum with random signs, and how far a relative error of `tolerance` would move it.

@@ -1,24 +1,21 @@
 //! Workloads of the kinds in PolyBench, NPBench, Rodinia and GradBench, as a user would write them.
 
-use forall::Result;
 use forall::prelude::*;
 use std::mem::swap;
 use std::ops::{Add, Mul, Sub};
 
-use crate::harness::{Arguments, check, field, list, noise, time, time_forward};
-
 type Grid = Array<f64, 2>;
 
 #[derive(Clone, Copy, Default, Value)]
-struct Vec3<T> {
-    x: T,
-    y: T,
-    z: T,
+pub struct Vec3<T> {
+    pub x: T,
+    pub y: T,
+    pub z: T,
 }
 
 #[kernel]
 impl<T: Float> Vec3<T> {
-    fn new(x: T, y: T, z: T) -> Self {
+    pub fn new(x: T, y: T, z: T) -> Self {
         Self { x, y, z }
     }
 
@@ -66,7 +63,7 @@ impl<T: Float> Mul<T> for Vec3<T> {
 
 /// Maxwell's equations on a Yee grid.
 #[kernel(fast_math)]
-fn fdtd(ex: &mut Grid, ey: &mut Grid, hz: &mut Grid, steps: usize) {
+pub fn fdtd(ex: &mut Grid, ey: &mut Grid, hz: &mut Grid, steps: usize) {
     let [n, m] = hz.shape();
     for step in 0..steps {
         for j in forall(0..m) {
@@ -86,7 +83,7 @@ fn fdtd(ex: &mut Grid, ey: &mut Grid, hz: &mut Grid, steps: usize) {
 
 /// Fourth-order horizontal diffusion with a flux limiter.
 #[kernel(fast_math)]
-fn hdiff(out: &mut Array<f64, 3>, u: &Array<f64, 3>, rate: &Array<f64, 3>) {
+pub fn hdiff(out: &mut Array<f64, 3>, u: &Array<f64, 3>, rate: &Array<f64, 3>) {
     let [levels, n, m] = u.shape();
     let (mut lap, mut fx, mut fy) = (u.zeros_like(), u.zeros_like(), u.zeros_like());
     let limited = |flux: f64, slope: f64| if flux * slope > 0.0 { 0.0 } else { flux };
@@ -109,7 +106,7 @@ fn hdiff(out: &mut Array<f64, 3>, u: &Array<f64, 3>, rate: &Array<f64, 3>) {
 }
 
 #[kernel(fast_math)]
-fn softmax(out: &mut Array<f32, 2>, x: &Array<f32, 2>) {
+pub fn softmax(out: &mut Array<f32, 2>, x: &Array<f32, 2>) {
     let [n, m] = x.shape();
     for i in forall(0..n) {
         let (mut top, mut sum) = (f32::MIN, 0.0);
@@ -128,7 +125,7 @@ fn softmax(out: &mut Array<f32, 2>, x: &Array<f32, 2>) {
 
 /// Heat flow by alternating directions: a tridiagonal solve down each column, then along each row.
 #[kernel(fast_math)]
-fn adi(u: &mut Grid, rate: &Grid, steps: usize) {
+pub fn adi(u: &mut Grid, rate: &Grid, steps: usize) {
     let [n, m] = u.shape();
     let (mut v, mut p, mut q) = (u.clone(), u.zeros_like(), u.clone());
     for _ in 0..steps {
@@ -161,7 +158,7 @@ fn adi(u: &mut Grid, rate: &Grid, steps: usize) {
 
 /// Shortest paths between all pairs.
 #[kernel(fast_math)]
-fn floyd(path: &mut Array<i32, 2>, edge: &Array<i32, 2>) {
+pub fn floyd(path: &mut Array<i32, 2>, edge: &Array<i32, 2>) {
     let n = edge.shape()[0];
     for at in forall([n, n]) {
         path[at] = edge[at];
@@ -177,7 +174,7 @@ fn floyd(path: &mut Array<i32, 2>, edge: &Array<i32, 2>) {
 }
 
 #[kernel(fast_math)]
-fn covariance(out: &mut Grid, data: &Grid) {
+pub fn covariance(out: &mut Grid, data: &Grid) {
     let [n, m] = data.shape();
     let (mut mean, mut centered) = (vec![0.0; m], data.zeros_like());
     for j in forall(0..m) {
@@ -199,21 +196,21 @@ fn covariance(out: &mut Grid, data: &Grid) {
 }
 
 #[derive(Clone, Copy, Default, Value)]
-struct Vertex {
-    position: Vec3<f32>,
-    normal: Vec3<f32>,
+pub struct Vertex {
+    pub position: Vec3<f32>,
+    pub normal: Vec3<f32>,
 }
 
 #[derive(Clone, Copy, Value)]
-struct Binding {
-    bones: [u32; 4],
-    weights: [f32; 4],
+pub struct Binding {
+    pub bones: [u32; 4],
+    pub weights: [f32; 4],
 }
 
 #[derive(Clone, Copy, Value)]
-struct Bone {
-    axes: [Vec3<f32>; 3],
-    origin: Vec3<f32>,
+pub struct Bone {
+    pub axes: [Vec3<f32>; 3],
+    pub origin: Vec3<f32>,
 }
 
 #[kernel]
@@ -225,7 +222,7 @@ impl Bone {
 
 /// Linear blend skinning with four bones for each vertex.
 #[kernel(fast_math)]
-fn skinning(out: &mut [Vertex], rest: &[Vertex], bindings: &[Binding], bones: &[Bone]) {
+pub fn skinning(out: &mut [Vertex], rest: &[Vertex], bindings: &[Binding], bones: &[Bone]) {
     for i in forall(0..out.len()) {
         let (mut position, mut normal) = (Vec3::new(0.0, 0.0, 0.0), Vec3::new(0.0, 0.0, 0.0));
         for k in 0..4 {
@@ -239,7 +236,7 @@ fn skinning(out: &mut [Vertex], rest: &[Vertex], bindings: &[Binding], bones: &[
 
 /// Cloud-in-cell deposition: each particle shares its charge among eight nodes.
 #[kernel(fast_math)]
-fn deposit(grid: &mut Array<f32, 3>, position: &[Vec3<f32>], charge: &Array<f32, 1>) {
+pub fn deposit(grid: &mut Array<f32, 3>, position: &[Vec3<f32>], charge: &Array<f32, 1>) {
     for node in forall(&mut *grid) {
         *node = 0.0;
     }
@@ -259,7 +256,7 @@ fn deposit(grid: &mut Array<f32, 3>, position: &[Vec3<f32>], charge: &Array<f32,
 
 /// Lennard-Jones forces. The atoms are sorted into `side`³ cells, each one cutoff wide.
 #[kernel(fast_math)]
-fn cell_forces(force: &mut [Vec3<f64>], atoms: &[Vec3<f64>], starts: &[u32], side: usize) {
+pub fn cell_forces(force: &mut [Vec3<f64>], atoms: &[Vec3<f64>], starts: &[u32], side: usize) {
     let near = |x: f64| (x as usize).saturating_sub(1)..(x as usize + 2).min(side);
     for i in forall(0..atoms.len()) {
         let (here, mut sum) = (atoms[i], Vec3::new(0.0, 0.0, 0.0));
@@ -296,7 +293,7 @@ fn scene(p: Vec3<f32>) -> f32 {
 }
 
 #[kernel(fast_math)]
-fn raymarch(depth: &mut Array<f32, 2>, limit: usize) {
+pub fn raymarch(depth: &mut Array<f32, 2>, limit: usize) {
     let [n, m] = depth.shape();
     for [i, j] in forall([n, m]) {
         let ray = Vec3::new(j as f32 / m as f32 - 0.5, 0.2 - i as f32 / m as f32, 0.8).unit();
@@ -314,7 +311,12 @@ fn raymarch(depth: &mut Array<f32, 2>, limit: usize) {
 
 /// For each 16 by 16 block, the shift into `before` with the least sum of absolute differences.
 #[kernel(fast_math)]
-fn motion(shift: &mut Array<u32, 2>, frame: &Array<u8, 2>, before: &Array<u8, 2>, window: usize) {
+pub fn motion(
+    shift: &mut Array<u32, 2>,
+    frame: &Array<u8, 2>,
+    before: &Array<u8, 2>,
+    window: usize,
+) {
     for [i, j] in forall(shift.domain()) {
         let mut least = u32::MAX;
         for dy in 0..window {
@@ -336,7 +338,7 @@ fn motion(shift: &mut Array<u32, 2>, frame: &Array<u8, 2>, before: &Array<u8, 2>
 
 /// A lid-driven cavity on a small grid, with Jacobi sweeps for the pressure.
 #[kernel(fast_math)]
-fn cavity(u: &mut Grid, v: &mut Grid, p: &mut Grid, steps: usize, sweeps: usize) {
+pub fn cavity(u: &mut Grid, v: &mut Grid, p: &mut Grid, steps: usize, sweeps: usize) {
     let (n, inner) = (p.shape()[0], p.domain().shrink(1));
     let (h, dt, viscosity) = (2.0 / (n - 1) as f64, 0.001, 0.1);
     let dx = |f: &Grid, i: usize, j: usize| (f[[i, j + 1]] - f[[i, j - 1]]) / (2.0 * h);
@@ -377,7 +379,7 @@ fn cavity(u: &mut Grid, v: &mut Grid, p: &mut Grid, steps: usize, sweeps: usize)
 
 /// The log-likelihood of a Gaussian mixture. `factor` holds triangular roots of the precisions.
 #[kernel(fast_math)]
-fn gmm(alpha: &Array<f64, 1>, mean: &Grid, factor: &Array<f64, 3>, x: &Grid) -> f64 {
+pub fn gmm(alpha: &Array<f64, 1>, mean: &Grid, factor: &Array<f64, 3>, x: &Grid) -> f64 {
     let ([n, d], parts) = (x.shape(), alpha.len());
     let (mut offset, mut score) = (alpha.zeros_like(), Array::full([n, parts], 0.0));
     for k in forall(0..parts) {
@@ -403,23 +405,23 @@ fn gmm(alpha: &Array<f64, 1>, mean: &Grid, factor: &Array<f64, 3>, x: &Grid) -> 
 }
 
 #[derive(Clone, Copy, Default, Value)]
-struct Camera {
-    rotation: Vec3<f64>,
-    center: Vec3<f64>,
-    focal: f64,
-    radial: [f64; 2],
+pub struct Camera {
+    pub rotation: Vec3<f64>,
+    pub center: Vec3<f64>,
+    pub focal: f64,
+    pub radial: [f64; 2],
 }
 
 #[derive(Clone, Copy, Value)]
-struct Sighting {
-    camera: u32,
-    point: u32,
-    pixel: [f64; 2],
+pub struct Sighting {
+    pub camera: u32,
+    pub point: u32,
+    pub pixel: [f64; 2],
 }
 
 /// The reprojection error of bundle adjustment.
 #[kernel(fast_math)]
-fn bundle(cameras: &[Camera], points: &[Vec3<f64>], sightings: &[Sighting]) -> f64 {
+pub fn bundle(cameras: &[Camera], points: &[Vec3<f64>], sightings: &[Sighting]) -> f64 {
     let mut total = 0.0;
     for seen in forall(sightings) {
         let camera = cameras[seen.camera as usize];
@@ -436,7 +438,7 @@ fn bundle(cameras: &[Camera], points: &[Vec3<f64>], sightings: &[Sighting]) -> f
 
 /// The misfit between an acoustic wave and what a row of receivers read at each step.
 #[kernel(fast_math)]
-fn wave(speed: &Array<f32, 2>, start: &Array<f32, 2>, readings: &Array<f32, 2>) -> f32 {
+pub fn wave(speed: &Array<f32, 2>, start: &Array<f32, 2>, readings: &Array<f32, 2>) -> f32 {
     let [steps, receivers] = readings.shape();
     let (mut old, mut u, mut next) = (start.clone(), start.clone(), start.clone());
     let mut total = 0.0;
@@ -453,165 +455,4 @@ fn wave(speed: &Array<f32, 2>, start: &Array<f32, 2>, readings: &Array<f32, 2>) 
         }
     }
     total
-}
-
-fn vector<T: Float>(i: usize, seed: u32, low: f64, high: f64) -> Vec3<T> {
-    let [x, y, z] = [0, 1, 2].map(|k| T::of(noise(3 * i + k, seed, low, high)));
-    Vec3 { x, y, z }
-}
-
-fn parts<T>(vectors: impl IntoIterator<Item = Vec3<T>>) -> impl Iterator<Item = T> {
-    vectors.into_iter().flat_map(|v| [v.x, v.y, v.z])
-}
-
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let cpu = &Device::cpu();
-    if arguments.select("fdtd") {
-        let grid = |seed| field([1800, 2200], seed, -1.0, 1.0);
-        let (mut ex, mut ey, mut hz) = (grid(1)?, grid(2)?, grid(3)?);
-        time!(arguments, fdtd::call(&mut ex, &mut ey, &mut hz, 5));
-        check(hz.to_vec()?, 1e-10);
-    }
-    if arguments.select("hdiff") {
-        let (u, rate) = (field([60, 260, 260], 1, 0.0, 1.0)?, field([60, 260, 260], 2, 0.0, 0.1)?);
-        let mut out = u.zeros_like();
-        time!(arguments, hdiff::call(&mut out, &u, &rate));
-        check(out.to_vec()?, 1e-10);
-    }
-    if arguments.select("softmax") {
-        let x = field([16000, 1000], 1, -4.0, 4.0)?;
-        let mut out = x.zeros_like();
-        time!(arguments, softmax::call(&mut out, &x));
-        check(out.to_vec()?, 1e-5);
-    }
-    if arguments.select("adi") {
-        let (mut u, rate) = (field([600, 600], 1, 0.0, 1.0)?, field([600, 600], 2, 0.1, 0.5)?);
-        time!(arguments, adi::call(&mut u, &rate, 10));
-        check(u.to_vec()?, 1e-10);
-    }
-    if arguments.select("floyd") {
-        let edge =
-            Array::from_fn(cpu, [700, 700], |[i, j]| noise(700 * i + j, 1, 1.0, 1e4) as i32)?;
-        let mut path = edge.zeros_like();
-        time!(arguments, floyd::call(&mut path, &edge));
-        check(path.to_vec()?, 1e-10);
-    }
-    if arguments.select("covariance") {
-        let (data, mut out) = (field([1000, 700], 1, 0.0, 1.0)?, Array::zeros(cpu, [700, 700])?);
-        time!(arguments, covariance::call(&mut out, &data));
-        check(out.to_vec()?, 1e-10);
-    }
-    if arguments.select("skinning") {
-        let n = 1_500_000;
-        let rest = list(n, |i| Vertex {
-            position: vector(i, 1, -1.0, 1.0),
-            normal: vector(i, 2, 0.1, 1.0),
-        });
-        let bindings = list(n, |i| Binding {
-            bones: [0, 1, 2, 3].map(|k| noise(4 * i + k, 3, 0.0, 100.0) as u32),
-            weights: [0, 1, 2, 3].map(|k| noise(4 * i + k, 4, 0.1, 0.4) as f32),
-        });
-        let bones = list(100, |i| Bone {
-            axes: [5, 6, 7].map(|seed| vector(i, seed, 0.0, 1.0)),
-            origin: vector(i, 8, -1.0, 1.0),
-        });
-        let mut out = vec![Vertex::default(); n];
-        time!(arguments, skinning::call(&mut out, &rest, &bindings, &bones));
-        check(parts(out.iter().flat_map(|v| [v.position, v.normal])), 1e-5);
-    }
-    if arguments.select("deposit") {
-        let n = 3_000_000;
-        let (position, charge) = (list(n, |i| vector(i, 1, 0.0, 62.99)), field([n], 2, -1.0, 1.0)?);
-        let mut grid = Array::zeros(cpu, [64; 3])?;
-        time!(arguments, deposit::call(&mut grid, &position, &charge));
-        check(grid.to_vec()?, 1e-4);
-    }
-    if arguments.select("cell_forces") {
-        let (side, mut atoms, mut starts) = (16, vec![], vec![0]);
-        for cell in 0..side * side * side {
-            for k in 0..noise(cell, 1, 10.0, 23.0) as usize {
-                let site = (cell + 10 * k) % 27;
-                let at = |cell: usize, site: usize| (3 * (cell % side) + site % 3) as f64 / 3.0;
-                let (x, y) = (at(cell / side / side, site / 9), at(cell / side, site / 3));
-                atoms.push(Vec3::new(x, y, at(cell, site)) + vector(atoms.len(), 2, 0.13, 0.2));
-            }
-            starts.push(atoms.len() as u32);
-        }
-        let mut force = vec![Vec3::default(); atoms.len()];
-        time!(arguments, cell_forces::call(&mut force, &atoms, &starts, side));
-        check(parts(force), 1e-10);
-    }
-    if arguments.select("raymarch") {
-        let mut depth = Array::zeros(cpu, [480, 640])?;
-        time!(arguments, raymarch::call(&mut depth, 128));
-        // Rounding decides whether a few grazing rays hit.
-        check(depth.to_vec()?, 5e-3);
-    }
-    if arguments.select("motion") {
-        let image = |n, m, seed| {
-            Array::from_fn(cpu, [n, m], |[i, j]| noise(m * i + j, seed, 0.0, 256.0) as u8)
-        };
-        let (frame, before) = (image(1088, 1920, 1)?, image(1088 + 14, 1920 + 14, 2)?);
-        let mut shift = Array::zeros(cpu, [68, 120])?;
-        time!(arguments, motion::call(&mut shift, &frame, &before, 15));
-        check(shift.to_vec()?, 1e-10);
-    }
-    if arguments.select("cavity") {
-        let mut u = Array::from_fn(cpu, [61, 61], |[i, _]| f64::from(i == 60))?;
-        let (mut v, mut p) = (u.zeros_like(), u.zeros_like());
-        time!(arguments, cavity::call(&mut u, &mut v, &mut p, 200, 50));
-        check(v.to_vec()?, 1e-9);
-        check(p.to_vec()?, 1e-9);
-    }
-    if arguments.select("grad_gmm") {
-        let (alpha, mean) = (field([25], 1, -1.0, 1.0)?, field([25, 20], 2, -1.0, 1.0)?);
-        let (factor, x) = (field([25, 20, 20], 3, 0.1, 0.5)?, field([4000, 20], 4, -1.0, 1.0)?);
-        let (mut da, mut dm, mut df) = (alpha.clone(), mean.clone(), factor.clone());
-        time!(arguments, {
-            for shadow in [da.as_mut_slice(), dm.as_mut_slice(), df.as_mut_slice()] {
-                shadow.fill(0.0);
-            }
-            gmm::diff(wrt(&alpha, &mut da), wrt(&mean, &mut dm), wrt(&factor, &mut df), &x).grad()
-        });
-        time_forward(|| gmm::run(&alpha, &mean, &factor, &x))?;
-        for gradient in [da.to_vec()?, dm.to_vec()?, df.to_vec()?] {
-            check(gradient, 1e-10);
-        }
-    }
-    if arguments.select("grad_bundle") {
-        let cameras = list(200, |i| Camera {
-            rotation: vector(i, 1, 0.05, 0.3),
-            center: vector(i, 2, -1.0, 1.0),
-            focal: noise(i, 3, 1.0, 2.0),
-            radial: [4, 5].map(|seed| noise(i, seed, 0.0, 0.1)),
-        });
-        let points = list(60_000, |i| vector(i, 6, -2.0, 2.0) + Vec3::new(0.0, 0.0, 10.0));
-        let sightings = list(360_000, |i| Sighting {
-            camera: noise(i, 7, 0.0, 200.0) as u32,
-            point: i as u32 / 6,
-            pixel: [8, 9].map(|seed| noise(i, seed, -1.0, 1.0)),
-        });
-        let (mut dc, mut dp) = (cameras.clone(), points.clone());
-        time!(arguments, {
-            dc.fill(Camera::default());
-            dp.fill(Vec3::default());
-            bundle::diff(wrt(&cameras[..], &mut dc[..]), wrt(&points[..], &mut dp[..]), &sightings)
-                .grad()
-        });
-        time_forward(|| bundle::run(&cameras, &points, &sightings))?;
-        let lens = |c: &Camera| Vec3::new(c.focal, c.radial[0], c.radial[1]);
-        check(parts(dc.iter().flat_map(|c| [c.rotation, c.center, lens(c)])), 1e-10);
-        check(parts(dp), 1e-10);
-    }
-    if arguments.select("grad_wave") {
-        let (speed, start) = (field([200, 300], 1, 0.4, 0.6)?, field([200, 300], 2, -1.0, 1.0)?);
-        let (readings, mut slope) = (field([300, 75], 3, -1.0, 1.0)?, speed.zeros_like());
-        time!(arguments, {
-            slope.as_mut_slice().fill(0.0);
-            wave::diff(wrt(&speed, &mut slope), &start, &readings).grad()
-        });
-        time_forward(|| wave::run(&speed, &start, &readings))?;
-        check(slope.to_vec()?, 1e-4);
-    }
-    Ok(())
 }

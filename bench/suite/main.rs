@@ -6,13 +6,15 @@
 mod algorithms;
 mod applications;
 mod harness;
+mod inputs;
+mod kernel_runs;
 mod kernels;
 mod sciences;
 
 fn main() -> forall::Result<()> {
     let [workload, action] = [1, 2].map(|k| std::env::args().nth(k).unwrap_or_default());
     let arguments = harness::Arguments { workload, action };
-    kernels::run(&arguments)?;
+    kernel_runs::run(&arguments)?;
     applications::run(&arguments)?;
     algorithms::run(&arguments)?;
     sciences::run(&arguments)

@@ -55,6 +55,11 @@ fn boxed(formula: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Option<Fo
     Some(Box::new(formula))
 }
 
+/// The bits of an `f32`, with zero for a subnormal number.
+pub fn flushed(bits: u64) -> u64 {
+    if f32::from_bits(bits as u32).is_subnormal() { bits & 1 << 31 } else { bits }
+}
+
 /// `words` are the parts of an opcode.
 pub fn formula(words: &[&str]) -> Option<Formula> {
     let space = words.iter().find_map(|word| Space::parse(word));
@@ -85,6 +90,10 @@ pub fn formula(words: &[&str]) -> Option<Formula> {
         }
         ("cvt", [rounding @ .., to]) => conversion(rounding, Ty::parse(to)?, ty),
         ("setp", [test] | [test, "ftz"]) => comparison(test, ty),
+        (name, [.., "ftz"]) if ty.bits == 32 => {
+            let exact = on_floats(name, ty)?;
+            boxed(move |cells| flushed(exact(cells.map(flushed))))
+        }
         (name, _) if ty.kind == b'f' => on_floats(name, ty),
         (name, _) => on_integers(name, modifiers, ty).or_else(|| on_bits(name, modifiers, ty)),
     }
@@ -175,6 +184,11 @@ fn on_integers(name: &str, modifiers: &[&str], ty: Ty) -> Option<Formula> {
             let shift = if *part == "hi" { ty.bits } else { 0 };
             return boxed(move |[a, b, c, _]| {
                 ((ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64).wrapping_add(c)
+            });
+        }
+        ("sad", []) => {
+            return boxed(move |[a, b, c, _]| {
+                (ty.integer(a).abs_diff(ty.integer(b)) as u64).wrapping_add(c)
             });
         }
         ("add", []) => |a, b| a + b,

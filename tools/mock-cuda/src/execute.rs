@@ -1,5 +1,6 @@
 //! Runs the blocks of a grid one after the other, and the threads of a block in turns.
 
+use crate::arithmetic::flushed;
 use crate::memory::{Global, Space, Use, part};
 use crate::parse::{Access, Action, Kernel};
 
@@ -20,6 +21,8 @@ struct Thread {
     /// Empty unless it is under way.
     cells: Vec<u64>,
     local: Vec<u8>,
+    /// How often it has come to each instruction. Empty unless that is wanted.
+    visits: Vec<u32>,
 }
 
 pub struct Launch<'a> {
@@ -29,6 +32,9 @@ pub struct Launch<'a> {
     pub shared: Vec<u8>,
     pub blocks: [u32; 3],
     pub threads: u32,
+    /// If they are wanted: how often a warp has issued each instruction, which is taken to be as often as
+    /// its busiest thread has.
+    pub issues: Option<Vec<u64>>,
 }
 
 fn number(bytes: &[u8]) -> u64 {
@@ -37,10 +43,6 @@ fn number(bytes: &[u8]) -> u64 {
 
 fn put(bytes: &mut [u8], number: u64) {
     bytes.copy_from_slice(&number.to_le_bytes()[..bytes.len()]);
-}
-
-fn flushed(bits: u64) -> u64 {
-    if f32::from_bits(bits as u32).is_subnormal() { bits & 1 << 31 } else { bits }
 }
 
 impl Launch<'_> {
@@ -64,6 +66,7 @@ impl Launch<'_> {
             carry: false,
             cells: Vec::new(),
             local: Vec::new(),
+            visits: vec![0; self.issues.as_ref().map_or(0, Vec::len)],
         };
         let mut threads: Vec<Thread> = (0..self.threads).map(fresh).collect();
         while threads.iter().any(|thread| thread.state != State::Done) {
@@ -95,6 +98,10 @@ impl Launch<'_> {
             }
             self.release(&mut threads)?;
         }
+        for (k, issues) in self.issues.iter_mut().flatten().enumerate() {
+            let most = |warp: &[Thread]| warp.iter().map(|thread| thread.visits[k]).max();
+            *issues += threads.chunks(WARP).filter_map(most).map(u64::from).sum::<u64>();
+        }
         Ok(())
     }
 
@@ -109,7 +116,15 @@ impl Launch<'_> {
         if let Some(Action::Barrier) = meeting(threads) {
             threads.iter_mut().for_each(|thread| thread.state = State::Running);
         }
+        for warp in threads.chunks_mut(WARP) {
+            self.converge(warp);
+        }
         for warp in threads.chunks_exact_mut(WARP) {
+            if let Some(&Action::VoteAll { to, from }) = meeting(warp) {
+                let all = warp.iter().fold(1, |all, thread| all & thread.cells[from]);
+                warp.iter_mut()
+                    .for_each(|each| (each.cells[to], each.state) = (all, State::Running));
+            }
             if let Some(&Action::Shuffle { to, from, operand, lane }) = meeting(warp) {
                 let words: Vec<u64> = warp.iter().map(|thread| thread.cells[from]).collect();
                 for (own, thread) in warp.iter_mut().enumerate() {
@@ -123,6 +138,24 @@ impl Launch<'_> {
             return Err("only some threads come to a barrier or a shuffle".to_owned());
         }
         Ok(())
+    }
+
+    /// Once no thread of a warp can go on, those at one `activemask` count as having come there together.
+    fn converge(&self, warp: &mut [Thread]) {
+        if warp.iter().any(|thread| thread.state == State::Running) {
+            return;
+        }
+        let asks = |thread: &Thread| match self.kernel.code[thread.next - 1].action {
+            Action::Converged(to) if thread.state == State::Waiting => Some((thread.next, to)),
+            _ => None,
+        };
+        if let Some(first @ (_, to)) = warp.iter().find_map(asks) {
+            let lanes = (0..).zip(&*warp).filter(|each| asks(each.1) == Some(first));
+            let mask: u64 = lanes.map(|(lane, _): (u32, _)| 1 << lane).sum();
+            for thread in warp.iter_mut().filter(|thread| asks(thread) == Some(first)) {
+                (thread.cells[to], thread.state) = (mask, State::Running);
+            }
+        }
     }
 
     fn place<'m>(
@@ -154,6 +187,9 @@ impl Launch<'_> {
     fn step(&mut self, thread: &mut Thread) -> Result<(), String> {
         let (kernel, cells, local) = (self.kernel, &mut thread.cells, &mut thread.local);
         let instruction = &kernel.code[thread.next];
+        if let Some(visits) = thread.visits.get_mut(thread.next) {
+            *visits += 1;
+        }
         thread.next += 1;
         if instruction.guard.is_some_and(|(cell, wanted)| (cells[cell] & 1 == 1) != wanted) {
             return Ok(());
@@ -208,7 +244,11 @@ impl Launch<'_> {
             Action::BranchAmong(index, labels) => {
                 thread.next = kernel.targets[&labels[cells[*index] as u32 as usize]]
             }
-            Action::Shuffle { .. } | Action::Barrier => thread.state = State::Waiting,
+            Action::Shuffle { .. }
+            | Action::Converged(_)
+            | Action::VoteAll { .. }
+            | Action::Barrier => thread.state = State::Waiting,
+            Action::Call => return Err("the mock runs no calls".to_owned()),
             Action::Return => thread.state = State::Done,
         }
         Ok(())

@@ -10,7 +10,11 @@
 //! | `MOCK_CUDA_VERSION` | the driver's, else 12090 |
 //! | `MOCK_CUDA_CAPABILITY` | the cards', else 90 |
 //! | `MOCK_CUDA_BYTES` | their memory, else 4 GiB |
-//! | `MOCK_CUDA_KEEP` | a folder that gets a copy of each module |
+//! | `MOCK_CUDA_KEEP` | a folder that gets a copy of each module, named by its digest |
+//! | `MOCK_CUDA_LOG` | a file that gets a line for each `wait`, `memset`, `copy`, `upload`, `download` and `launch` |
+//!
+//! The line of a launch has the module's digest, the kernel's name, the number of blocks, and `line:count` for each
+//! instruction: how often a warp has issued it.
 
 // The functions have the names and the safety rules of the driver API.
 #![allow(non_snake_case, clippy::missing_safety_doc)]
@@ -22,8 +26,10 @@ mod parse;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, OnceLock};
+use std::io::Write;
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use execute::Launch;
 use memory::{Global, Use};
@@ -45,6 +51,10 @@ const ILLEGAL_ADDRESS: Status = 700;
 static GLOBAL: Mutex<Global> = Mutex::new(Global::EMPTY);
 /// A failed launch spoils every later call, as on a card.
 static FAILURE: OnceLock<Status> = OnceLock::new();
+static LOG: LazyLock<Option<File>> = LazyLock::new(|| {
+    let path = std::env::var_os("MOCK_CUDA_LOG")?;
+    Some(File::options().create(true).append(true).open(path).expect("the log can be written"))
+});
 
 thread_local! {
     static CONTEXTS: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
@@ -58,6 +68,12 @@ fn setting(name: &str, default: usize) -> usize {
 fn complain(status: Status, problem: impl std::fmt::Display) -> Status {
     eprintln!("mock-cuda: {problem}");
     status
+}
+
+fn log(line: &str) {
+    if let Some(mut file) = LOG.as_ref() {
+        writeln!(file, "{line}").expect("the log can be written");
+    }
 }
 
 /// Runs a call that needs a current context.
@@ -102,10 +118,11 @@ fn attribute(number: c_int) -> Option<usize> {
 }
 
 fn load(ptx: &str, global: &mut Global) -> Result<Vec<Kernel>, String> {
+    let mut hasher = DefaultHasher::new();
+    ptx.hash(&mut hasher);
+    let module = hasher.finish();
     if let Some(folder) = std::env::var_os("MOCK_CUDA_KEEP") {
-        let mut hasher = DefaultHasher::new();
-        ptx.hash(&mut hasher);
-        let path = std::path::Path::new(&folder).join(format!("{:016x}.ptx", hasher.finish()));
+        let path = std::path::Path::new(&folder).join(format!("{module:016x}.ptx"));
         std::fs::write(path, ptx).map_err(|error| error.to_string())?;
     }
     let target = ptx
@@ -114,7 +131,9 @@ fn load(ptx: &str, global: &mut Global) -> Result<Vec<Kernel>, String> {
     if target.is_none_or(|target: usize| target > setting("CAPABILITY", 90)) {
         return Err("the module is for a later architecture".to_owned());
     }
-    parse::parse(ptx, global)
+    let mut kernels = parse::parse(ptx, global)?;
+    kernels.iter_mut().for_each(|kernel| kernel.module = module);
+    Ok(kernels)
 }
 
 api! {
@@ -145,7 +164,10 @@ api! {
         stream.write(std::ptr::dangling_mut());
         in_context(|_| Ok(()))
     }
-    fn cuStreamSynchronize(_stream: Handle) { in_context(|_| Ok(())) }
+    fn cuStreamSynchronize(_stream: Handle) {
+        log("wait");
+        in_context(|_| Ok(()))
+    }
 
     fn cuMemAlloc_v2(address: *mut u64, len: usize) {
         in_context(|global| match len {
@@ -159,15 +181,19 @@ api! {
     }
     fn cuMemFree_v2(address: u64) { in_context(|global| global.free(address).then_some(()).ok_or(INVALID_VALUE)) }
     fn cuMemsetD8Async(address: u64, byte: u8, len: usize, _stream: Handle) {
+        log("memset");
         in_context(|global| reach(global, address, len).map(|bytes| bytes.fill(byte)))
     }
     fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, len: usize, _stream: Handle) {
+        log("upload");
         in_context(|global| reach(global, to, len).map(|bytes| from.copy_to(bytes.as_mut_ptr(), len)))
     }
     fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, len: usize, _stream: Handle) {
+        log("download");
         in_context(|global| reach(global, from, len).map(|bytes| to.copy_from(bytes.as_ptr(), len)))
     }
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: usize, _stream: Handle) {
+        log("copy");
         in_context(|global| {
             let bytes = reach(global, from, len)?.to_vec();
             reach(global, to, len).map(|place| place.copy_from_slice(&bytes))
@@ -207,8 +233,14 @@ api! {
         }
         in_context(|global| {
             let shared = vec![0; kernel.shared_bytes];
-            if let Err(problem) = (Launch { kernel, global, params, shared, blocks: [x, y, z], threads }).run() {
+            let issues = LOG.as_ref().map(|_| vec![0; kernel.code.len()]);
+            let mut launch = Launch { kernel, global, params, shared, blocks: [x, y, z], threads, issues };
+            if let Err(problem) = launch.run() {
                 FAILURE.get_or_init(|| complain(ILLEGAL_ADDRESS, problem));
+            }
+            if let Some(issues) = launch.issues {
+                let counts: String = kernel.code.iter().zip(issues).map(|(each, count)| format!(" {}:{count}", each.line)).collect();
+                log(&format!("launch {:016x} {} {}{counts}", kernel.module, kernel.name, x * y * z));
             }
             Ok(())
         })

@@ -13,6 +13,8 @@ const SPECIAL: [&str; 6] = ["%tid.x", "%ntid.x", "%nctaid.x", "%ctaid.x", "%ctai
 #[derive(Default)]
 pub struct Kernel {
     pub name: String,
+    /// The digest of its module's text.
+    pub module: u64,
     pub code: Vec<Instruction>,
     /// What the cells hold at first.
     pub cells: Vec<u64>,
@@ -29,6 +31,8 @@ pub struct Kernel {
 
 pub struct Instruction {
     pub text: String,
+    /// In the module, counted from 1.
+    pub line: usize,
     /// A predicate, and the value that it must have.
     pub guard: Option<(Cell, bool)>,
     pub action: Action,
@@ -92,8 +96,17 @@ pub enum Action {
         operand: Cell,
         lane: fn(usize, usize) -> usize,
     },
+    /// `activemask`.
+    Converged(Cell),
+    /// `vote.sync.all` of a whole warp.
+    VoteAll {
+        to: Cell,
+        from: Cell,
+    },
     Barrier,
     Return,
+    /// nvcc calls functions for rare cases, such as huge angles. To get there is an error.
+    Call,
 }
 
 pub fn parse(ptx: &str, global: &mut Global) -> Result<Vec<Kernel>, String> {
@@ -104,7 +117,11 @@ pub fn parse(ptx: &str, global: &mut Global) -> Result<Vec<Kernel>, String> {
     let header = parts.next().unwrap_or_default();
     let tables =
         header.split(';').filter_map(|statement| table(statement, global)).collect::<Vec<_>>();
-    parts.map(|entry| Kernel::parse(header, &tables, entry)).collect()
+    let breaks: Vec<usize> =
+        text.match_indices('\n').map(|found| found.1.as_ptr().addr()).collect();
+    let line_of = |part: &str| 1 + breaks.partition_point(|&at| at < part.as_ptr().addr());
+    let bodies = parts.map(|entry| entry.split("\n.func").next().unwrap_or(entry));
+    bodies.map(|entry| Kernel::parse(header, &tables, entry, &line_of)).collect()
 }
 
 /// Places a constant array of bytes, and gives its name and address.
@@ -139,7 +156,12 @@ fn literal(text: &str) -> Option<u64> {
 }
 
 impl Kernel {
-    fn parse(header: &str, tables: &[(&str, u64)], entry: &str) -> Result<Self, String> {
+    fn parse(
+        header: &str,
+        tables: &[(&str, u64)],
+        entry: &str,
+        line_of: &dyn Fn(&str) -> usize,
+    ) -> Result<Self, String> {
         let split = || {
             let (name, rest) = entry.split_once('(')?;
             let (params, rest) = rest.split_once(')')?;
@@ -162,6 +184,9 @@ impl Kernel {
             kernel
                 .statement(statement)
                 .ok_or_else(|| format!("cannot run `{}`", statement.trim()))?;
+            if let Some(new) = kernel.code.last_mut().filter(|last| last.line == 0) {
+                new.line = line_of(&statement[statement.len()..]);
+            }
         }
         Ok(kernel)
     }
@@ -200,7 +225,7 @@ impl Kernel {
             return self.statement(rest);
         }
         match first {
-            "" | ".reg" | ".pragma" | ".visible" => {}
+            "" | ".reg" | ".pragma" | ".param" | ".visible" => {}
             ".shared" | ".local" => {
                 let (name, len) = rest
                     .split_whitespace()
@@ -224,7 +249,7 @@ impl Kernel {
                     unguarded.split_once(char::is_whitespace).unwrap_or((unguarded, ""));
                 let action =
                     self.action(&opcode.split('.').collect::<Vec<_>>(), &operands(rest))?;
-                self.code.push(Instruction { text: text.to_owned(), guard, action });
+                self.code.push(Instruction { text: text.to_owned(), line: 0, guard, action });
             }
         }
         Some(())
@@ -246,6 +271,14 @@ impl Kernel {
         Some(match (words[0], args) {
             ("ret" | "exit", []) => Action::Return,
             ("bar" | "barrier", ["0"]) => Action::Barrier,
+            ("call", _) => Action::Call,
+            ("activemask", [to]) => Action::Converged(self.cell(to)),
+            ("vote", [to, from, "-1"]) if words[2] == "all" => {
+                Action::VoteAll { to: self.cell(to), from: self.cell(from) }
+            }
+            ("red", [address, from]) => {
+                self.action(&[&["atom"], &words[1..]].concat(), &["_", address, from])?
+            }
             ("bra", [label]) => Action::Branch(self.cell(label)),
             ("brx", [index, list]) => {
                 Action::BranchAmong(self.cell(index), self.branch_lists.get(*list)?.clone())
@@ -256,6 +289,7 @@ impl Kernel {
                 operand: self.cell(operand),
                 lane: match words[2] {
                     "bfly" => |own, mask| own ^ mask,
+                    "idx" => |_, lane| lane,
                     "down" => |own, by| if own + by < 32 { own + by } else { own },
                     _ => return None,
                 },

@@ -1,4 +1,4 @@
-// The workloads as a CUDA programmer would write the same algorithms, with no checks.
+// The benchmark's workloads as a CUDA programmer would write the same algorithms, with no checks.
 // Blocks have 256 threads.
 
 #define KERNEL extern "C" __global__ void
@@ -9,6 +9,12 @@ __device__ int thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 __device__ int threads() { return gridDim.x * blockDim.x; }
 
+template <class T>
+__device__ void add_over_warp(T *total, T own) {
+    for (int by = 16; by > 0; by /= 2) own += __shfl_down_sync(~0u, own, by);
+    if (threadIdx.x % 32 == 0) atomicAdd(total, own);
+}
+
 KERNEL triad(OUT(float4) a, IN(float4) b, IN(float4) c, int quads) {
     int i = thread();
     if (i >= quads) return;
@@ -16,11 +22,18 @@ KERNEL triad(OUT(float4) a, IN(float4) b, IN(float4) c, int quads) {
     a[i] = {x.x + 3 * y.x, x.y + 3 * y.y, x.z + 3 * y.z, x.w + 3 * y.w};
 }
 
+// The tiled kernel of the textbooks. `n` is a multiple of 16.
 KERNEL matmul(OUT(float) out, IN(float) a, IN(float) b, int n) {
-    int i = blockIdx.y, j = thread();
-    if (j >= n) return;
+    __shared__ float left[16][16], right[16][16];
+    int y = threadIdx.x / 16, x = threadIdx.x % 16, i = 16 * blockIdx.y + y, j = 16 * blockIdx.x + x;
     float sum = 0;
-    for (int k = 0; k < n; k++) sum += a[i * n + k] * b[k * n + j];
+    for (int first = 0; first < n; first += 16) {
+        left[y][x] = a[i * n + first + x];
+        right[y][x] = b[(first + y) * n + j];
+        __syncthreads();
+        for (int k = 0; k < 16; k++) sum += left[y][k] * right[k][x];
+        __syncthreads();
+    }
     out[i * n + j] = sum;
 }
 
@@ -31,16 +44,24 @@ KERNEL heat_step(OUT(double) out, IN(double) v, int n) {
     out[at] = v[at] + 0.1 * (around - 6 * v[at]);
 }
 
-// The pull on each body, if `weighted` times minus its mass.
+// The pull on each body, if `weighted` times minus its mass. It is tiled as in the textbooks, and `n` is a
+// multiple of 256.
 template <bool weighted>
 __device__ void pulls(OUT(float) out, IN(float) x, IN(float) y, IN(float) z, IN(float) m, int n) {
+    __shared__ float4 bodies[256];
     int i = thread();
-    if (i >= n) return;
     float ax = 0, ay = 0, az = 0;
-    for (int j = 0; j < n; j++) {
-        float dx = x[j] - x[i], dy = y[j] - y[i], dz = z[j] - z[i];
-        float inv = rsqrtf(dx * dx + dy * dy + dz * dz + 0.01f), pull = m[j] * inv * inv * inv;
-        ax += dx * pull, ay += dy * pull, az += dz * pull;
+    for (int j = threadIdx.x; j < n; j += 256) {
+        bodies[threadIdx.x] = {x[j], y[j], z[j], m[j]};
+        __syncthreads();
+#pragma unroll 16
+        for (int k = 0; k < 256; k++) {
+            float4 other = bodies[k];
+            float dx = other.x - x[i], dy = other.y - y[i], dz = other.z - z[i];
+            float inv = rsqrtf(0.01f + dx * dx + dy * dy + dz * dz), pull = other.w * inv * inv * inv;
+            ax += dx * pull, ay += dy * pull, az += dz * pull;
+        }
+        __syncthreads();
     }
     float scale = weighted ? -m[i] : 1;
     out[i] = scale * ax, out[n + i] = scale * ay, out[2 * n + i] = scale * az;
@@ -89,8 +110,7 @@ KERNEL dot(OUT(float) total, IN(float4) a, IN(float4) b, int quads) {
         float4 x = a[i], y = b[i];
         sum += x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w;
     }
-    for (int by = 16; by > 0; by /= 2) sum += __shfl_down_sync(~0u, sum, by);
-    if (threadIdx.x % 32 == 0) atomicAdd(total, sum);
+    add_over_warp(total, sum);
 }
 
 KERNEL histogram(OUT(unsigned) bins, IN(uint4) values, int quads) {
@@ -136,3 +156,5 @@ KERNEL heat2d_back(OUT(double) before, IN(double) after, IN(double) v, int scale
     double own = is_inside(i, j, n) ? after[at] * 0.2 * v[at] * laplacian(v + at, n) : 0;
     before[at] = scale * (after[at] + own - 4 * from(0, 0) + from(-1, 0) + from(1, 0) + from(0, -1) + from(0, 1));
 }
+
+#include "suite.cu"

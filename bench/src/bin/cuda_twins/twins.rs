@@ -44,7 +44,8 @@ impl Twins {
         Ok(Self { module, stream: device.cuda_stream()?.cast() })
     }
 
-    /// The first size of `grid` counts threads, and the others blocks. An argument is an address or an `int`.
+    /// The first size of `grid` counts threads, and the others blocks. An argument is an address, an `int`,
+    /// or the bits of a `double`.
     pub fn launch(&self, name: &str, grid: [usize; 3], arguments: &[usize]) -> Outcome {
         let mut places: Vec<*mut c_void> =
             arguments.iter().map(|each| std::ptr::from_ref(each).cast_mut().cast()).collect();
