@@ -20,6 +20,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+from scipy.optimize import linprog
+
 SOURCE = Path(__file__).parent / "src/bin/cuda_twins/twins.cu"
 MOST_MEAN = 1.2
 MOST_RATIO = 1.6
@@ -29,13 +32,42 @@ MOST_RATIO = 1.6
 class Block:
     """A basic block of machine code: its instructions, each with the line of PTX that it comes from."""
 
+    label: str = ""
     instructions: list[tuple[int, str]] = field(default_factory=list)
 
-    def issues(self, counts: Counter[int]) -> int:
-        """The assembler moves some instructions to other blocks, so the median decides. A call is a rare case's."""
-        if any("CALL" in text for _, text in self.instructions):
-            return 0
-        return statistics.median_high(counts[line] for line, _ in self.instructions)
+    def leads_to(self, other: "Block", is_next: bool) -> bool:
+        last = self.instructions[-1][1]
+        falls_through = not re.fullmatch(r"BRA `\(.*\)|EXIT", last)
+        return (is_next and falls_through) or (bool(other.label) and (f"({other.label})" in last or "BRX" in last))
+
+    def votes(self, counts: Counter[int]) -> Counter[int]:
+        """How many of its instructions come from a line with each count. A call is for a rare case."""
+        is_rare = any("CALL" in text for _, text in self.instructions)
+        return Counter(0 if is_rare else counts[line] for line, _ in self.instructions)
+
+
+def block_issues(blocks: list[Block], counts: Counter[int]) -> list[int]:
+    """How often each block runs.
+
+    The assembler moves instructions between blocks, so their lines disagree. This finds the numbers that differ least
+    from those of the lines, such that no block runs more often than those that lead to it, or than those that it leads to.
+    """
+    size = len(blocks)
+    edges = np.array([[a.leads_to(b, j == i + 1) for j, b in enumerate(blocks)] for i, a in enumerate(blocks)])
+    goes_on = ["EXIT" not in block.instructions[-1][1] for block in blocks]
+    flows = np.vstack([(np.eye(size) - edges.T)[1:], (np.eye(size) - edges)[goes_on]])
+    # Each vote has a variable that is at least its distance from the block's.
+    votes = [(k, count, weight) for k, block in enumerate(blocks) for count, weight in block.votes(counts).items()]
+    voters, wanted, weights = np.array(votes).T
+    own, distances = np.eye(size)[voters], -np.eye(len(votes))
+    warps = counts[min(counts)]
+    solution = linprog(
+        np.concatenate([np.zeros(size), weights]),
+        A_ub=np.block([[flows, np.zeros((len(flows), len(votes)))], [own, distances], [-own, distances]]),
+        b_ub=np.concatenate([np.zeros(len(flows)), wanted, -wanted]),
+        bounds=[(warps, warps)] + [(0, None)] * (size - 1 + len(votes)),
+    )
+    return [round(issues) for issues in solution.x[:size]]
 
 
 @dataclass
@@ -75,7 +107,7 @@ def basic_blocks(listing: str) -> list[Block]:
             if re.search(r"\b(BRA|BRX|EXIT)\b", found[1]):
                 blocks.append(Block())
         elif text.startswith(".L_"):
-            blocks.append(Block())
+            blocks.append(Block(text.strip().removesuffix(":")))
     return [block for block in blocks if block.instructions]
 
 
@@ -118,7 +150,7 @@ def compare(arguments: argparse.Namespace, folder: Path, workload: str) -> tuple
     for (module, name), counts in launches(log).items():
         kernel = assemble(arguments.toolkit, arguments.architecture, folder / f"{module}.ptx")[name]
         side = 0 if name.startswith("loop_at_line") else 1
-        issues = [block.issues(counts) for block in kernel.blocks]
+        issues = block_issues(kernel.blocks, counts)
         own = sum(count * len(block.instructions) for count, block in zip(issues, kernel.blocks, strict=True))
         totals[side] += own
         registers[side] = max(registers[side], kernel.registers)

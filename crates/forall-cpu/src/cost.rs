@@ -195,10 +195,6 @@ pub const SHORTEST_CONTIGUOUS_LOOP: usize = 16;
 pub const LEAST_FUSED_BYTES: usize = 8 << 20;
 /// The same for recomputing a temporary, which also saves instructions.
 pub const LEAST_RECOMPUTED_BYTES: usize = 1 << 20;
-/// Of the loops that are then left, which are not fused with one another.
-pub const MOST_RECOMPUTING_LOOPS: usize = 2;
-/// Of those that one iteration recomputes.
-pub const MOST_RECOMPUTED_ELEMENTS: usize = 32;
 /// Of the rows that one fused loop does before the next, which should fit the second-level cache many times.
 pub const BAND_BYTES: usize = 64 << 10;
 /// Enough to even out the threads, and few enough that the edges of the chunks cost little.
@@ -209,8 +205,6 @@ pub const CHUNK_OVER_LEAST: i128 = 2;
 pub const FEWEST_NEAR_STEPS: i128 = 4;
 /// By then, memory takes a small part of the time.
 pub const MOST_TILED_STEPS: i128 = 16;
-/// In rows. More would not stay in the cache.
-pub const MOST_FUSED_LAG: i128 = 16;
 /// About this many bands cover a triangle. With fewer, more of their rectangles lies outside it.
 pub const BANDS_OF_A_TRIANGLE: i128 = 12;
 /// The rows of such a band are a multiple of this, which any number of jammed rows divides.
@@ -233,9 +227,8 @@ pub const MOST_GROUPS_IN_A_BAND: i128 = 64;
 
 /// In a loop of more instructions, short code counts for more than the speed of a remainder.
 pub const LARGE_BODY: usize = 500;
-/// Of one loop that is fused or tiled, and of the loops in a chain. A longer loop waits for its arithmetic, and not for memory.
-pub const MOST_FUSED_INSTRUCTIONS: usize = 200;
-pub const MOST_FUSED_LOOPS: usize = 8;
+/// Of a loop that is tiled. A longer one waits for its arithmetic, and not for memory.
+pub const MOST_TILED_INSTRUCTIONS: usize = 200;
 /// Of an inner loop whose stores are tested against all other accesses.
 pub const MOST_INNER_ACCESSES: usize = 64;
 /// Of a loop that walks along rows.

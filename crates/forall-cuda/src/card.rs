@@ -14,12 +14,13 @@ pub struct Card {
     /// earlier one.
     pub(crate) architecture: u32,
     pub(crate) resident_threads: u32,
+    bytes: usize,
 }
 
 impl Card {
     /// The target for listings made without a card. Every card that CUDA 13 supports can run its
     /// code.
-    pub const COMMON: Self = Self { architecture: 75, resident_threads: 1 << 15 };
+    pub const COMMON: Self = Self { architecture: 75, resident_threads: 1 << 15, bytes: 4 << 30 };
 
     /// Runs plans for CUDA in the interpreter. It claims few threads, so that small loops exercise
     /// every layout.
@@ -30,9 +31,9 @@ impl Card {
     };
 
     /// `None` if the compute capability is too old.
-    pub(crate) fn new(capability: u32, resident_threads: u32) -> Option<Self> {
+    pub(crate) fn new(capability: u32, resident_threads: u32, bytes: usize) -> Option<Self> {
         let architecture = ARCHITECTURES.into_iter().rfind(|&each| each <= capability)?;
-        Some(Self { architecture, resident_threads })
+        Some(Self { architecture, resident_threads, bytes })
     }
 
     pub const fn limits(self) -> Limits {
@@ -40,7 +41,7 @@ impl Card {
             group_size: 256,
             team_size: 128,
             most_groups: i32::MAX as u32,
-            most_iterations: 1 << 30,
+            most_iterations: Limits::MOST_ITERATIONS,
             most_steps: None,
             filling_threads: self.resident_threads,
             // The limit on static shared memory, which is the same on every architecture.
@@ -49,6 +50,10 @@ impl Card {
             atomic_bits: 64,
             has_f64: true,
             run_bytes: 16,
+            shared_atomic_bits: 64,
+            most_unrolled: 320,
+            scratch_bytes: self.bytes / 16,
+            most_pending_bytes: None,
         }
     }
 }
@@ -60,7 +65,7 @@ mod tests {
     #[test]
     fn a_card_gets_the_latest_architecture_that_it_runs() {
         let chosen = [52, 60, 72, 75, 87, 90, 120]
-            .map(|capability| Some(Card::new(capability, 1)?.architecture));
+            .map(|capability| Some(Card::new(capability, 1, 1)?.architecture));
         assert_eq!(chosen, [None, Some(60), Some(70), Some(75), Some(86), Some(90), Some(90)]);
     }
 }

@@ -2,7 +2,7 @@
 //! the instructions that NVIDIA's assembler gets wrong.
 
 use forall_gpu::Kernel;
-use forall_ir::{Fault, Function, Level, verify};
+use forall_ir::{Fault, Function, Inst, Level, Region, verify};
 use forall_llvm::{Convention, Effort, Llvm, Machine, emit};
 
 use crate::Card;
@@ -11,6 +11,7 @@ use crate::lower::{Indices, Signature, lower};
 /// PTX 7.8 is the first with `sm_90`, and came with CUDA 11.8. Later drivers read it too.
 const PTX_VERSION: &str = "+ptx78";
 pub const OLDEST_DRIVER: i32 = 11_080;
+const DEEP_NEST: usize = 4;
 
 pub struct Module {
     pub ptx: String,
@@ -32,11 +33,20 @@ pub fn module(kernel: &Kernel, card: Card, indices: Indices) -> Result<Module, F
         cpu: format!("sm_{}", card.architecture),
         features: PTX_VERSION.to_owned(),
     };
-    Ok(Module {
-        ptx: with_wrapping_negations(&Llvm::get()?.assembly(&text, &machine, Effort::Standard)?),
-        name,
-        signature,
-    })
+    let mut ptx =
+        with_wrapping_negations(&Llvm::get()?.assembly(&text, &machine, Effort::Standard)?);
+    // The assembler would spill the state of a deep nest's outer loops, to make room for more groups.
+    if loop_depth(&kernel.function.body) >= DEEP_NEST {
+        ptx = ptx.replacen(".reqntid", ".minnctapersm 1\n.reqntid", 1);
+    }
+    Ok(Module { ptx, name, signature })
+}
+
+/// Of the counted loops.
+fn loop_depth(region: &Region) -> usize {
+    let depth =
+        |inst: &Inst| inst.axes().count() + inst.regions.iter().map(loop_depth).max().unwrap_or(0);
+    region.body.iter().map(depth).max().unwrap_or(0)
 }
 
 /// Works around NVIDIA's assembler, which assumes that `neg.s16` and every integer `abs` never
@@ -69,7 +79,7 @@ fn with_wrapping_negations(ptx: &str) -> String {
     ptx.lines().map(replaced).collect()
 }
 
-/// The PTX for every layout of every version of each loop.
+/// The PTX for the usual variants of every version of each loop.
 pub fn ptx_listing(function: Function, card: Card) -> Result<String, Fault> {
     forall_gpu::listing(function, &card.limits(), |kernel| {
         Ok(module(kernel, card, Indices::Narrow)?.ptx)

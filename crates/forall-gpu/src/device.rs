@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use forall_ir::{BinaryOp, Constant, Fault, Inst, Mode, Op, Scalar};
-use forall_runtime::{Memory, Remote};
+use forall_runtime::{Axes, Memory, Remote};
 
 use crate::Kernel;
 
@@ -44,8 +44,8 @@ pub enum Input {
     /// `remote` is `None` for an array that the kernel does not access, and for a null handle.
     Array {
         remote: Option<Remote>,
-        starts: Vec<u64>,
-        extents: Vec<u64>,
+        starts: Axes,
+        extents: Axes,
     },
 }
 
@@ -57,7 +57,7 @@ pub struct Limits {
     /// The size of a group whose threads share the inner loops of one iteration. A power of two.
     pub team_size: u32,
     pub most_groups: u32,
-    /// The most iterations in one dispatch. At most 2^30.
+    /// The most iterations in one dispatch. At most `MOST_ITERATIONS`.
     pub most_iterations: u32,
     /// If the driver has a watchdog that ends long dispatches: the most instructions that one
     /// dispatch should run, estimated over all its threads.
@@ -68,12 +68,22 @@ pub struct Limits {
     pub has_subgroups: bool,
     /// The width of the widest atomic update.
     pub atomic_bits: u32,
+    /// The same in shared memory.
+    pub shared_atomic_bits: u32,
     pub has_f64: bool,
     /// The size of the widest vector load, or 0 if the device has none.
     pub run_bytes: usize,
+    /// The most instructions in the body of an unrolled loop. It is 0 if the driver's compiler is left to tune inner loops.
+    pub most_unrolled: usize,
+    /// The most memory for the large locals of a loop. The number of workers is reduced to stay within it.
+    pub scratch_bytes: usize,
+    /// If work that is enqueued holds on to memory: how much a call may allocate before it waits for the device.
+    pub most_pending_bytes: Option<usize>,
 }
 
 impl Limits {
+    pub const MOST_ITERATIONS: u32 = 1 << 30;
+
     /// Whether several threads can apply `update` to one element concurrently. An integer that is
     /// wider than any atomic can be updated word by word, with carries, if the old value is not
     /// needed.

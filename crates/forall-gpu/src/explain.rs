@@ -4,7 +4,9 @@
 use forall_ir::analysis::InstId;
 use forall_ir::{Fault, Function, Op};
 
-use crate::plan::{Extra, Layout, Task, plan_host, plan_kernel};
+use crate::plan::{
+    Extra, Grain, Layout, Numbers, STRIP_ROWS, Task, Variant, plan_host, plan_kernel,
+};
 use crate::{Kernel, Limits};
 
 pub fn tasks(host: &Function, limits: &Limits) -> Vec<Task> {
@@ -17,7 +19,29 @@ pub fn tasks(host: &Function, limits: &Limits) -> Vec<Task> {
     tasks
 }
 
-/// The device code for every layout of every version of each loop, each under a comment that names
+/// The variants of a task for large launches of the usual sizes, the likeliest of each layout first.
+pub fn usual_variants(task: &Task, limits: &Limits) -> Vec<Variant> {
+    let tile = task.staging.as_ref().map(|staging| Grain::Tile { side: staging.largest_side });
+    let grains =
+        [tile, task.runs.as_ref().map(|_| Grain::Run), task.suits_strips.then_some(Grain::Strip)];
+    let of_layout = |layout: Layout| {
+        let grains = grains.into_iter().flatten().chain([Grain::Single]);
+        grains.map(move |grain| Variant {
+            grain,
+            numbers: Numbers::FromZero,
+            ..Variant::plain(layout)
+        })
+    };
+    let is_possible = |variant: &Variant| match variant.grain {
+        Grain::Tile { .. } => {
+            variant.layout == Layout::Threads && variant.stretch(task, limits) > 0
+        }
+        Grain::Single | Grain::Run | Grain::Strip => true,
+    };
+    task.layouts().flat_map(of_layout).filter(is_possible).collect()
+}
+
+/// The device code for the usual variants of every version of each loop, each under a comment that names
 /// the loop. `code` generates it for one kernel.
 pub fn listing(
     function: Function,
@@ -26,12 +50,9 @@ pub fn listing(
 ) -> Result<String, Fault> {
     let mut modules = Vec::new();
     for task in tasks(&plan_host(function, limits)?, limits) {
-        let ways = [true, false].into_iter().filter(|&in_runs| !in_runs || task.runs.is_some());
-        for (in_runs, layout) in
-            ways.flat_map(|in_runs| task.layouts().into_iter().map(move |layout| (in_runs, layout)))
-        {
+        for variant in usual_variants(&task, limits) {
             let at = &task.launch.task.loc;
-            let text = code(&plan_kernel(&task, layout, in_runs, limits)?)?;
+            let text = code(&plan_kernel(&task, variant, limits)?)?;
             modules.push(format!("// The loop at line {} of {:?}.\n{text}", at.line, at.file));
         }
     }
@@ -81,9 +102,8 @@ pub fn explain(function: Function, limits: &Limits) -> Result<String, Fault> {
 }
 
 fn describe(task: &Task, limits: &Limits) -> Result<Vec<String>, Fault> {
-    let layouts = task.layouts();
-    let mut lines: Vec<String> = layouts
-        .iter()
+    let mut lines: Vec<String> = task
+        .layouts()
         .map(|layout| match layout {
             Layout::Teams => format!(
                 "if its inner loops are long: a workgroup of {} threads for each iteration",
@@ -102,13 +122,25 @@ fn describe(task: &Task, limits: &Limits) -> Result<Vec<String>, Fault> {
             ),
         })
         .collect();
-    let kernel = plan_kernel(task, layouts[0], false, limits)?;
-    lines.extend(task.runs.as_ref().map(|runs| format!("if it is large and its rows are aligned: {} iterations for each thread, with wide accesses", runs.len)));
+    let variants = usual_variants(task, limits);
+    for variant in variants.iter().filter(|variant| variant.layout == Layout::Threads) {
+        let [rows, columns] = variant.share(task, limits);
+        lines.extend(match variant.grain {
+            Grain::Single => None,
+            Grain::Run => Some(format!("if it is large and its rows are aligned: {columns} iterations for each thread, with wide accesses")),
+            Grain::Strip => Some(format!("if it is large: {STRIP_ROWS} rows for each thread, which share their loads")),
+            Grain::Tile { .. } => Some(format!("if its inner loops are long: tiles of up to {rows} by {columns} iterations, which share their loads through shared memory")),
+        });
+    }
+    lines.extend(task.launch.shape.remarks.iter().map(ToString::to_string));
+    let kernel = plan_kernel(task, Variant::plain(variants[0].layout), limits)?;
     if kernel.extras.iter().any(|extra| matches!(extra, Extra::Scratch { .. })) {
         lines.push("some of its locals lie in the device's main memory".to_owned());
     }
-    if !task.launch.shape.reductions.is_empty() || !kernel.prints.each.is_empty() {
+    if !kernel.prints.each.is_empty() {
         lines.push("the host waits for it".to_owned());
+    } else if !task.launch.shape.reductions.is_empty() {
+        lines.push("the host waits for it where it needs the result".to_owned());
     }
     let mut more: Vec<String> = kernel
         .panics

@@ -32,6 +32,10 @@ impl Simulator {
         atomic_bits: 64,
         has_f64: true,
         run_bytes: 16,
+        shared_atomic_bits: 64,
+        most_unrolled: 100,
+        scratch_bytes: 64 << 20,
+        most_pending_bytes: None,
     };
 }
 
@@ -42,6 +46,14 @@ fn data(remote: &Remote) -> *mut u8 {
 impl Memory for Simulator {
     fn allocate(&self, bytes: usize) -> Result<Remote, Fault> {
         Ok(Arc::new(Buffer::zeroed(bytes)?))
+    }
+
+    /// With litter, so that a test notices a read of it.
+    fn allocate_uncleared(&self, bytes: usize) -> Result<Remote, Fault> {
+        let buffer = Buffer::uninitialized(bytes)?;
+        // SAFETY: the buffer has these bytes.
+        unsafe { buffer.data().write_bytes(0xa5, bytes) };
+        Ok(Arc::new(buffer))
     }
 
     fn copy(&self, from: &Remote, to: &Remote, bytes: usize) -> Result<(), Fault> {

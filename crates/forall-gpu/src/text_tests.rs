@@ -6,24 +6,39 @@ use forall_ir::passes::{blame, remove_dead_code};
 use forall_ir::text::{Imports, parse};
 use forall_ir::{BinaryOp, Fault, Function, Inst, Op, Type};
 
-use crate::explain::tasks;
+use crate::explain::{tasks, usual_variants};
 use crate::lowering::{Places, Unpacker, expand, floats, integers};
 use crate::plan::long_sums::spill_long_sums;
-use crate::plan::{Layout, plan_host, plan_kernel};
+use crate::plan::{
+    Grain, Layout, Numbers, Variant, batches, errands, fusion, periodic, plan_host, plan_kernel,
+};
 use crate::{Limits, Simulator};
 
-const LIMITS: Limits = Limits { has_f64: false, has_subgroups: false, ..Simulator::TINY.limits };
+const LIMITS: Limits =
+    Limits { has_f64: false, has_subgroups: false, most_unrolled: 0, ..Simulator::TINY.limits };
 
 type Pass = fn(Function) -> Result<String, Fault>;
 
 const PASSES: &[(&str, Pass)] = &[
     ("outline", |function| Ok(format!("{:#}", plan_host(function, &LIMITS)?))),
     ("long_sums", |function| print(spill_long_sums(function, &LIMITS)?)),
-    ("threads", |function| kernel(function, Layout::Threads, false)),
-    ("runs", |function| kernel(function, Layout::Threads, true)),
-    ("copies", |function| kernel(function, Layout::Copies, false)),
-    ("teams", |function| kernel(function, Layout::Teams, false)),
-    ("alone", |function| kernel(function, Layout::Alone, false)),
+    ("threads", |function| kernel(function, Layout::Threads, Grain::Single)),
+    ("runs", |function| kernel(function, Layout::Threads, Grain::Run)),
+    ("strips", |function| kernel(function, Layout::Threads, Grain::Strip)),
+    ("tiles", |function| kernel(function, Layout::Threads, Grain::Tile { side: 2 })),
+    ("inner_loops", |function| {
+        let limits = Limits { most_unrolled: 24, ..LIMITS };
+        let task = tasks(&plan_host(function, &limits)?, &limits).swap_remove(0);
+        let variant = Variant { numbers: Numbers::FromZero, ..Variant::plain(Layout::Threads) };
+        print(plan_kernel(&task, variant, &limits)?.function)
+    }),
+    ("batches", |function| print(batches::batch_sums(function))),
+    ("fusion", |function| print(fusion::fuse(&function).unwrap_or(function))),
+    ("errands", |function| print(errands::send_errands(&function, &LIMITS).unwrap_or(function))),
+    ("periodic", |function| print(periodic::version_periodic_indices(function))),
+    ("copies", |function| kernel(function, Layout::Copies, Grain::Single)),
+    ("teams", |function| kernel(function, Layout::Teams, Grain::Single)),
+    ("alone", |function| kernel(function, Layout::Alone, Grain::Single)),
     ("unpack_handles", |function| print(unpack_handles(&function))),
     ("expand", |function| print(expand_arithmetic(&function))),
 ];
@@ -33,12 +48,13 @@ fn print(function: Function) -> Result<String, Fault> {
 }
 
 /// The kernel for the function's first loop.
-fn kernel(function: Function, layout: Layout, in_runs: bool) -> Result<String, Fault> {
+fn kernel(function: Function, layout: Layout, grain: Grain) -> Result<String, Fault> {
     let task = tasks(&plan_host(function, &LIMITS)?, &LIMITS).swap_remove(0);
-    if !task.layouts().contains(&layout) || in_runs && task.runs.is_none() {
+    let variant = Variant { grain, numbers: Numbers::FromZero, ..Variant::plain(layout) };
+    if !usual_variants(&task, &LIMITS).contains(&variant) {
         return Ok("does not apply".to_owned());
     }
-    print(plan_kernel(&task, layout, in_runs, &LIMITS)?.function)
+    print(plan_kernel(&task, variant, &LIMITS)?.function)
 }
 
 /// Unpacks for a target whose places are pointers, and which lowers no instruction itself.

@@ -22,6 +22,8 @@ pub enum GpuOp {
     /// Does nothing, and says that this many loads or stores follow, of neighbouring elements of one
     /// array. The number of the first among the array's elements is a multiple of theirs.
     Run(usize),
+    /// Does nothing, and says that an accumulation follows which all threads of a subgroup are likely to aim at one element.
+    Crowded,
     /// Runs its region, which has no parameters and no yields.
     Try,
     /// Goes to the end of the innermost `Try`.

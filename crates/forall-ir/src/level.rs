@@ -3,7 +3,7 @@
 //! One set of types serves the whole pipeline, so only the verifier can say that an operation should
 //! be gone by now, or has come too early.
 
-use crate::{GpuOp, Op};
+use crate::{GpuOp, MathOp, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -43,6 +43,8 @@ impl Level {
             | Op::Derivative(_) => &[Source],
             Op::Forall(forall) if forall.is_speculative => &[Planned],
             Op::Variable(_) | Op::Get | Op::Set => &[Source, Thread, Machine],
+            // CUDA has an instruction for it.
+            Op::Math(MathOp::Exp) => &[Source, Prepared, Planned, Thread],
             Op::Math(_) => &[Source, Prepared],
             Op::Allocate
             | Op::Duplicate
@@ -75,9 +77,14 @@ impl Level {
             Op::Launch(_) | Op::ReduceScaled => &[Planned],
             Op::Gpu(GpuOp::Argument(_) | GpuOp::Word(..)) | Op::Machine(_) => &[Machine],
             Op::Gpu(GpuOp::Shared | GpuOp::Part | GpuOp::Peek | GpuOp::Run(_)) => &[Thread],
-            Op::Gpu(GpuOp::Id(_) | GpuOp::Barrier | GpuOp::Shuffle | GpuOp::Try | GpuOp::Leave) => {
-                &[Thread, Machine]
-            }
+            Op::Gpu(
+                GpuOp::Id(_)
+                | GpuOp::Barrier
+                | GpuOp::Shuffle
+                | GpuOp::Try
+                | GpuOp::Leave
+                | GpuOp::Crowded,
+            ) => &[Thread, Machine],
         };
         levels.contains(&self)
     }

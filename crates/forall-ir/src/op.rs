@@ -386,6 +386,8 @@ pub enum MachineOp {
     GroupMemory(usize),
     /// Calls a C function, or an intrinsic of the target, by name.
     Extern(&'static str),
+    /// PTX, in which `$0` is the result if there is one, and the arguments follow. It has an effect unless it takes only numbers.
+    Assembly(&'static str),
     /// Leaves the function with these results.
     Return,
     /// Marks its region as rarely run.

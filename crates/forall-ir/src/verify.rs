@@ -422,7 +422,7 @@ impl Verifier<'_> {
                 [],
                 [Pointer],
             )
-            | (MachineOp::Extern(_), _, [] | [_])
+            | (MachineOp::Extern(_) | MachineOp::Assembly(_), _, [] | [_])
             | (MachineOp::Stream, [Pointer, Vector(..)], [])
             | (MachineOp::RootEstimate, [Vector(Scalar::F32, _)], [Vector(Scalar::F32, _)])
             | (MachineOp::Prefetch, [Pointer], [])
@@ -452,7 +452,7 @@ fn well_typed_gpu(op: GpuOp, args: &[Type], results: &[Type]) -> Option<bool> {
     const WORD: Type = Type::Scalar(Scalar::U32);
     Some(match (op, args, results) {
         (GpuOp::Id(_) | GpuOp::Argument(_), [], [r]) => *r == WORD,
-        (GpuOp::Barrier | GpuOp::Leave | GpuOp::Run(_), [], []) => true,
+        (GpuOp::Barrier | GpuOp::Leave | GpuOp::Run(_) | GpuOp::Crowded, [], []) => true,
         (GpuOp::Shuffle, ..) => args == [WORD; 2] && results == [WORD],
         (GpuOp::Shared, [], [r]) => r.array()?.rank == 0,
         (GpuOp::Part, [a, index], [r]) => {

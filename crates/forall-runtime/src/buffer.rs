@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use forall_ir::{Fault, FaultKind};
 use tracing::span::EnteredSpan;
 
+use crate::reservation::Reservation;
 use crate::{Loan, Memory, Mirror, Newest, spares};
 
 /// A cache line, which is also the widest vector.
@@ -56,6 +57,10 @@ pub fn byte_size(element_bytes: usize, extents: &[usize]) -> Result<usize, Fault
         let message = format!("the size of an array of shape {extents:?}, with {element_bytes}-byte elements, overflows");
         Fault::new(FaultKind::Memory, message)
     })
+}
+
+fn lack_of_memory(bytes: usize) -> Fault {
+    Fault::new(FaultKind::Memory, format!("out of memory: cannot allocate {bytes} bytes"))
 }
 
 /// The span of a copy. Each side is `host` or `device`.
@@ -121,6 +126,14 @@ impl Buffer {
 
     /// Zeros, for a device with memory of its own. They take none until they are used.
     pub fn mirrored(memory: &'static dyn Memory, bytes: usize) -> Result<Self, Fault> {
+        if bytes >= Reservation::LEAST_BYTES {
+            let layout = Layout::array::<u8>(bytes).map_err(|_| lack_of_memory(bytes))?;
+            let mirror = Mirror::reserving(memory, bytes)?;
+            let data = NonNull::new(mirror.at(0)).expect("a reservation is not at 0");
+            let buffer = Self::of_parts(data, data, layout);
+            buffer.mirror_or(|| Arc::new(mirror));
+            return Ok(buffer);
+        }
         let buffer = Self::allocate(bytes, 1, alloc::alloc)?;
         // SAFETY: the buffer has these bytes, and keeps the mirror.
         let mirror = unsafe { Mirror::new(memory, buffer.data(), bytes, Newest::Nowhere) };
@@ -145,7 +158,7 @@ impl Buffer {
         bytes: usize,
     ) -> Result<Self, Fault> {
         let buffer = Self::mirrored(memory, bytes)?;
-        let remote = buffer.mirror().expect("it is mirrored").on_device(true)?;
+        let remote = buffer.mirror().expect("it is mirrored").overwritten()?;
         let _span = copying("host", "device", bytes);
         // SAFETY: the caller's promise.
         unsafe { memory.upload(source, &remote, 0..bytes) }?;
@@ -183,9 +196,7 @@ impl Buffer {
         align: usize,
         allocator: unsafe fn(Layout) -> *mut u8,
     ) -> Result<Self, Fault> {
-        let refusal = || {
-            Fault::new(FaultKind::Memory, format!("out of memory: cannot allocate {bytes} bytes"))
-        };
+        let refusal = || lack_of_memory(bytes);
         // Aligning by hand lets the allocator hand out untouched zero pages.
         let padded = bytes.checked_add(ALIGNMENT).ok_or_else(refusal)?;
         let layout = Layout::from_size_align(padded, align).map_err(|_| refusal())?;
@@ -355,7 +366,9 @@ impl Drop for Buffer {
         }
         if let Some(bytes) = self.reusable_for {
             spares::give(bytes, Self::of_parts(self.data, self.allocation, self.layout));
-        } else if self.layout.size() > 0 {
+        } else if self.layout.size() > 0
+            && !self.mirror().is_some_and(|mirror| mirror.is_reserved())
+        {
             // SAFETY: the global allocator made it, with this layout.
             unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) };
         }

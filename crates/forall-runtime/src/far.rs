@@ -91,6 +91,12 @@ impl Frame {
         }
     }
 
+    /// Says that a launch is about to write all of the new array in `slot`.
+    pub(crate) fn leave_uncleared(&self, slot: u64) -> Result<(), Fault> {
+        let mirror = self.owner_of(slot).and_then(|owner| owner.mirror());
+        mirror.map_or(Ok(()), |mirror| mirror.overwritten().map(drop))
+    }
+
     pub(crate) fn count_far(&mut self, buffer: Buffer) -> Buffer {
         self.far.get_or_insert_default().allocated_bytes += buffer.bytes();
         buffer

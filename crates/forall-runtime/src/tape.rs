@@ -22,6 +22,8 @@ pub struct Tape {
     /// How often each of those stands in `arrays`, by address.
     counts: FxHashMap<u64, usize>,
     array_bytes: usize,
+    /// Whether the arrays lie in the memory of a device, which refuses them itself when it is full.
+    has_far_arrays: bool,
     pub(crate) notes: Notes,
     /// The size at which the system was last asked.
     approved: AtomicUsize,
@@ -36,6 +38,15 @@ impl Tape {
     }
 
     pub(crate) fn make_room(&self, more: usize) -> Result<(), Fault> {
+        self.make_room_on_host(more, more)
+    }
+
+    fn make_room_for_array(&self, bytes: usize) -> Result<(), Fault> {
+        self.make_room_on_host(bytes, if self.has_far_arrays { 0 } else { bytes })
+    }
+
+    /// Of the `more` bytes, `near` are the host's.
+    fn make_room_on_host(&self, more: usize, near: usize) -> Result<(), Fault> {
         let wanted = self.bytes().saturating_add(more);
         let refusal = |reason: String| {
             Fault::new(FaultKind::Memory, format!("the tape needs {wanted} bytes or more, {reason}"))
@@ -44,11 +55,13 @@ impl Tape {
         if let Some(limit) = self.limit.filter(|&limit| wanted > limit) {
             return Err(refusal(format!("and its limit is {limit}")));
         }
-        if wanted > self.approved.load(Ordering::Relaxed) + STEP && sysinfo::IS_SUPPORTED_SYSTEM {
-            if free_memory() < more.saturating_add(2 * STEP) as u64 {
+        let on_host =
+            wanted - (more - near) - if self.has_far_arrays { self.array_bytes } else { 0 };
+        if on_host > self.approved.load(Ordering::Relaxed) + STEP && sysinfo::IS_SUPPORTED_SYSTEM {
+            if free_memory() < near.saturating_add(2 * STEP) as u64 {
                 return Err(refusal("and the machine is running out of memory".to_owned()));
             }
-            self.approved.store(wanted, Ordering::Relaxed);
+            self.approved.store(on_host, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -70,6 +83,7 @@ impl Frame {
         types: &[Type],
         mut words: &[u64],
     ) -> Result<(), Fault> {
+        self.tape.has_far_arrays = self.memory().is_some();
         self.tape.make_room(8 * words.len())?;
         (self.tape.words.try_reserve(words.len()))
             .map_err(|_| Fault::new(FaultKind::Memory, "cannot allocate a longer tape"))?;
@@ -86,7 +100,7 @@ impl Frame {
                         let extents: Vec<usize> =
                             array.extents.iter().map(|&extent| extent as usize).collect();
                         let bytes = byte_size(ty.element_bytes, &extents)?;
-                        self.tape.make_room(bytes)?;
+                        self.tape.make_room_for_array(bytes)?;
                         // SAFETY: the caller's promise.
                         let copy = Arc::new(unsafe {
                             self.copy_of([array.slot, array.address], ty.element_bytes, bytes)
@@ -100,7 +114,7 @@ impl Frame {
                 if let Some(buffer) = &buffer {
                     own[1] = buffer.data().expose_provenance() as u64;
                     if !self.tape.counts.contains_key(&own[1]) {
-                        self.tape.make_room(buffer.bytes())?;
+                        self.tape.make_room_for_array(buffer.bytes())?;
                         self.tape.array_bytes += buffer.bytes();
                     }
                     *self.tape.counts.entry(own[1]).or_default() += 1;

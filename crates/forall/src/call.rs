@@ -256,7 +256,8 @@ impl<R> Call<'_, R> {
     pub fn code(&self, target: Target) -> Result<String> {
         let device = self.device()?;
         let cpu = if let Kind::Cpu(cpu) = device.kind() { cpu } else { Cpu::new(Isa::host()) };
-        let expanded = |platform| self.program.prepared(Some(platform)).and_then(math::expand);
+        let expanded =
+            |platform| math::expand(self.program.prepared(Some(platform))?, Some(platform));
         let listing = with_deep_stack(|| match target {
             Target::Ir => {
                 self.program.prepared(device.platform()).map(|function| function.to_string())
@@ -328,7 +329,8 @@ impl<R> Call<'_, R> {
             Kind::Wgpu(abilities) => forall_gpu::explain(function, &abilities.limits),
         };
         with_deep_stack(|| {
-            let function = math::expand(self.program.prepared(device.platform())?)?;
+            let function =
+                math::expand(self.program.prepared(device.platform())?, device.platform())?;
             let rest = explain_races(&function) + &function.list_plain_calls();
             Ok(describe(function)? + &rest)
         })

@@ -119,18 +119,24 @@ impl Program {
             self.compile(
                 self.lowered_with(&Library { tests_claims, ..library(device.platform()) })?,
                 backend,
+                device.platform(),
             )
         })
     }
 
     /// Lowering always runs, so the cache's key has the helpers, overlays and constants of this very build.
-    fn compile(&self, entry: Entry, backend: &dyn Backend) -> Result<Box<dyn Executable>, Fault> {
+    fn compile(
+        &self,
+        entry: Entry,
+        backend: &dyn Backend,
+        platform: Option<Platform>,
+    ) -> Result<Box<dyn Executable>, Fault> {
         tracing::Span::current().record("kernel", entry.function.name());
         let numbered =
             |array: &Strided| Strided { param: param_at(&entry.function, array.param), ..*array };
         let strided: Vec<Strided> = self.strided.iter().map(numbered).collect();
         let prepare = || {
-            let function = math::expand(self.prepare(&entry)?)?;
+            let function = math::expand(self.prepare(&entry)?, platform)?;
             if strided.is_empty() {
                 Ok(function)
             } else {
@@ -141,7 +147,8 @@ impl Program {
             return backend.compile(prepare()?);
         };
         let kind = self.derivative.as_ref().map(|derivative| (derivative.kind, derivative.stage));
-        let settings = (kind, &entry.wrt, &entry.half_shadows, &entry.names, &strided);
+        let is_cuda = platform == Some(Platform::Cuda);
+        let settings = (kind, is_cuda, &entry.wrt, &entry.half_shadows, &entry.names, &strided);
         let source = Source::new(cache, compiler_key(), &entry.function, Some(settings), &prepare);
         if !source.imports.all().iter().any(|import| matches!(import, Import::Host(_))) {
             return backend.compile_cached(&source);

@@ -90,6 +90,12 @@ pub fn formula(words: &[&str]) -> Option<Formula> {
         }
         ("cvt", [rounding @ .., to]) => conversion(rounding, Ty::parse(to)?, ty),
         ("setp", [test] | [test, "ftz"]) => comparison(test, ty),
+        (name, [.., "sat"]) if ty.kind == b'f' => {
+            let exact = on_floats(name, ty)?;
+            // A NaN becomes 0.
+            let held = |x: f64| if x > 0.0 { x.min(1.0) } else { 0.0 };
+            boxed(move |cells| ty.float_bits(held(ty.float(exact(cells)))))
+        }
         (name, [.., "ftz"]) if ty.bits == 32 => {
             let exact = on_floats(name, ty)?;
             boxed(move |cells| flushed(exact(cells.map(flushed))))

@@ -276,9 +276,6 @@ impl Kernel {
             ("vote", [to, from, "-1"]) if words[2] == "all" => {
                 Action::VoteAll { to: self.cell(to), from: self.cell(from) }
             }
-            ("red", [address, from]) => {
-                self.action(&[&["atom"], &words[1..]].concat(), &["_", address, from])?
-            }
             ("bra", [label]) => Action::Branch(self.cell(label)),
             ("brx", [index, list]) => {
                 Action::BranchAmong(self.cell(index), self.branch_lists.get(*list)?.clone())

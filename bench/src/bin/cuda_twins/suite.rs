@@ -185,7 +185,7 @@ fn of_skinning(bench: &Bench) -> Outcome<Times> {
 }
 
 fn of_deposit(bench: &Bench) -> Outcome<Times> {
-    let (n, side) = (bench.size(1 << 24, 1 << 15), bench.size(128, 16));
+    let (n, side) = (bench.size(1 << 24, 1 << 16), bench.size(128, 18));
     let position = placed(bench, list(n, |i| vector(i, 1, 0.0, side as f64 - 1.01)))?;
     let charge = field(bench, [n], 2, [-1.0, 1.0])?;
     bench.race(

@@ -12,10 +12,9 @@
 //! run several rows together. It is legal if a column's iterations touch only that column of what the loop writes.
 
 use forall_ir::analysis::{Affine, Aliases, Linear};
+use forall_ir::passes::versions::{Versioning, can_panic, remarked};
 use forall_ir::{Identity, Inst, Op, Region, Rewrite, Rewriter, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::versions::{Versioning, can_panic, remarked};
 
 pub struct Columns<'a, 'f> {
     pub affine: &'a Affine<'a, 'f>,

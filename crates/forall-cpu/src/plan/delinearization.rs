@@ -9,10 +9,10 @@
 //! The iterations and their order stay the same. The version runs only for whole rows.
 
 use forall_ir::analysis::Definitions;
+use forall_ir::passes::versions::{Versioning, remarked};
 use forall_ir::{BinaryOp, Forall, Inst, Op, Rewrite, Rewriter, Terms, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::versions::{Versioning, remarked};
 use crate::{Cpu, cost};
 
 pub struct Delinearization<'a, 'f> {

@@ -11,10 +11,10 @@
 use forall_ir::analysis::InstId;
 use forall_ir::passes::Serial;
 use forall_ir::passes::estimates::{in_one_iteration, iterations};
+use forall_ir::passes::versions::{Versioning, can_panic};
 use forall_ir::{Function, Inst, Op, Region, Rewrite, Rewriter, Terms, Value};
 use rustc_hash::FxHashSet;
 
-use super::versions::{Versioning, can_panic};
 use crate::{Cpu, cost};
 
 pub struct InnerThreads<'a, 'f> {

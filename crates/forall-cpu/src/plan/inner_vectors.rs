@@ -13,13 +13,13 @@
 //! since vector code reports the first that fails.
 
 use forall_ir::analysis::{Affine, InstId, LoopAccesses, Shapes};
+use forall_ir::passes::versions::{Versioning, are_long, can_panic, remarked};
 use forall_ir::{
     BinaryOp, Combiner, Forall, Function, Identity, Inst, Mode, Op, Rewrite, Rewriter, Type, Value,
 };
 use rustc_hash::FxHashSet;
 
 use super::groups::shuffled_stride;
-use super::versions::{Versioning, are_long, can_panic, remarked};
 use crate::{Cpu, cost};
 
 pub struct InnerVectors<'a, 'f> {

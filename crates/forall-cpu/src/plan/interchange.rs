@@ -8,9 +8,9 @@
 //! must have been made speculative first.
 
 use forall_ir::analysis::Shapes;
+use forall_ir::passes::versions::{Versioning, are_long, remarked};
 use forall_ir::{Function, Identity, Inst, Rewriter, Value};
 
-use super::versions::{Versioning, are_long, remarked};
 use crate::{Cpu, cost};
 
 pub struct Interchange<'a, 'f> {

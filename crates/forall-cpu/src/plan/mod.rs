@@ -4,7 +4,6 @@
 //! loop, chooses vector widths, and outlines each version into a task. [`refine`] does the rest for one
 //! task, when that is first needed. The output of both is ordinary IR.
 
-mod clearing;
 mod close_lanes;
 mod columns;
 mod delinearization;
@@ -18,13 +17,10 @@ mod interchange;
 mod outline;
 mod packing;
 mod privatize;
-mod reassociate;
-mod reciprocals;
 mod rectangles;
 mod root_estimates;
 mod row_packing;
 mod row_unrolling;
-mod scalar_replacement;
 mod speculation;
 #[cfg(test)]
 mod text_tests;
@@ -32,14 +28,14 @@ mod tiling;
 mod traffic;
 mod unroll_and_jam;
 mod vector_width;
-mod versions;
 mod waits;
 mod work;
-mod zero_guards;
 
 use forall_ir::analysis::{Affine, Aliases, Definitions};
+use forall_ir::passes::versions::Versioning;
 use forall_ir::passes::{
-    blame, expand_halves, expand_wraps, guard_races, lighten_loops, remove_dead_code, simplify,
+    blame, expand_halves, expand_wraps, guard_races, lighten_loops, multiply_by_reciprocals,
+    reassociate, remove_dead_code, replace_scalars, simplify, skip_clearing, skip_guards,
 };
 use forall_ir::{Fault, Function, Inst, Launch, Level, Op, Scalar, Shared, verify};
 
@@ -58,11 +54,9 @@ use interchange::Interchange;
 use packing::Packing;
 use rectangles::Rectangles;
 use row_packing::RowPacking;
-use scalar_replacement::ScalarReplacement;
 use tiling::Tiling;
 use unroll_and_jam::UnrollAndJam;
 use vector_width::choose_lanes;
-use versions::Versioning;
 
 /// `None` if it has nothing to do.
 type Transformation = fn(&Function, &Cpu) -> Option<Function>;
@@ -73,7 +67,7 @@ const WITH_CHECKS: [(&str, Transformation); 3] = [
         Delinearization { definitions: Definitions::new(function), cpu }.apply(function)
     }),
     ("fusion", fusion::fuse),
-    ("clearing", |function, _| clearing::skip_clearing(function)),
+    ("clearing", |function, _| skip_clearing(function)),
 ];
 
 /// In the order in which they run. Each also sees the versions that the earlier ones have added.
@@ -84,9 +78,7 @@ const TRANSFORMATIONS: [(&str, Transformation); 11] = [
         Columns { affine: &Affine::new(&definitions), aliases: &Aliases::new(function) }
             .apply(function)
     }),
-    ("scalar_replacement", |function, _| {
-        ScalarReplacement { function, aliases: Aliases::new(function) }.apply(function)
-    }),
+    ("scalar_replacement", |function, _| replace_scalars(function)),
     ("rectangles", |function, cpu| {
         let definitions = Definitions::new(function);
         let affine = &Affine::new(&definitions);
@@ -147,6 +139,12 @@ fn speculate(function: &Function, cpu: &Cpu) -> Option<Function> {
     })
 }
 
+fn with_reciprocals(function: &Function, cpu: &Cpu) -> Option<Function> {
+    multiply_by_reciprocals(function, &|definitions, inst| {
+        estimated_square(definitions, cpu.isa, inst).is_some()
+    })
+}
+
 /// A task, ready for the code generator.
 pub struct Refined {
     pub function: Function,
@@ -158,9 +156,9 @@ pub struct Refined {
 
 /// The rest of the plan, which waits until a task is needed.
 pub fn refine(launch: &Launch, cpu: &Cpu) -> Result<Refined, Fault> {
-    let function = remove_dead_code(blame("reassociate", reassociate::reassociate(&launch.task))?);
-    let mut function = remove_dead_code(blame("zero_guards", zero_guards::skip_guards(function))?);
-    if let Some(multiplied) = reciprocals::multiply_by_reciprocals(&function, cpu) {
+    let function = remove_dead_code(blame("reassociate", reassociate(&launch.task))?);
+    let mut function = remove_dead_code(blame("zero_guards", skip_guards(function, &|_| true))?);
+    if let Some(multiplied) = with_reciprocals(&function, cpu) {
         function = simplify(blame("reciprocals", multiplied)?)?;
     }
     if let Some(split) = index_splitting::split_into_runs(&function, cpu) {

@@ -15,12 +15,12 @@
 //! has trips.
 
 use forall_ir::analysis::{Aliases, Definitions, InstId, Shapes};
+use forall_ir::passes::versions::{
+    Versioning, are_long, fixed_loops, precedes_all_checks, range_len, remarked,
+};
 use forall_ir::{ArrayType, CompareOp, Identity, Inst, Op, Rewrite, Rewriter, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::versions::{
-    Versioning, are_long, fixed_loops, precedes_all_checks, range_len, remarked,
-};
 use crate::Cpu;
 use crate::cost;
 

@@ -15,13 +15,13 @@
 //! no branch. That is legal because some iteration inside would have done the same. All else keeps the test.
 
 use forall_ir::analysis::{Affine, Aliases};
+use forall_ir::passes::versions::{Versioning, can_panic, dependents, fixed_loops};
 use forall_ir::{
     BinaryOp, CompareOp, Forall, Identity, Inst, Op, Region, Rewrite, Rewriter, Terms, Type, Value,
 };
 use rustc_hash::FxHashSet;
 
 use super::inner_vectors::has_independent_trips;
-use super::versions::{Versioning, can_panic, dependents, fixed_loops};
 use crate::{Cpu, cost};
 
 /// Between two indices below this, a bound that follows the row cannot wrap.

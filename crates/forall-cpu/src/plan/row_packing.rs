@@ -10,12 +10,12 @@
 //! It is legal because the loop does not write `x`, and the copying tests its own bounds.
 
 use forall_ir::analysis::{Aliases, InstId, Shapes};
+use forall_ir::passes::versions::{Versioning, range_len, remarked};
 use forall_ir::{
     ArrayType, Function, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
-use super::versions::{Versioning, range_len, remarked};
 use crate::cost;
 
 pub struct RowPacking<'f> {

@@ -17,12 +17,11 @@
 use std::cell::LazyCell;
 
 use forall_ir::analysis::{Affine, Aliases, Enclosing, InstId, Paces, is_bounded, walk_nested};
+use forall_ir::passes::versions::{can_panic, candidates};
 use forall_ir::{
     BinaryOp, Combiner, Forall, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Type,
 };
 use rustc_hash::FxHashSet;
-
-use super::versions::{can_panic, candidates};
 
 /// `gains` says whether a later pass would reorder a loop. `None` if no loop is changed.
 pub fn speculate<'f>(

@@ -12,16 +12,14 @@ fn vectorize(function: &Function, cpu: &Cpu) -> Option<Function> {
     Some(crate::codegen::task(&refine(launches(&host)[0], cpu).unwrap(), false).function)
 }
 
-const OTHERS: [(&str, Transformation); 9] = [
+const OTHERS: [(&str, Transformation); 7] = [
     ("early_checks", |f, _| Some(early_checks::hasten_checks(f.clone()))),
     ("row_unrolling", |f, _| row_unrolling::unroll_rows(f)),
-    ("reciprocals", |f, cpu| simplify(reciprocals::multiply_by_reciprocals(f, cpu)?).ok()),
+    ("reciprocals", |f, cpu| simplify(with_reciprocals(f, cpu)?).ok()),
     ("codegen", vectorize),
     ("index_splitting", |f, cpu| simplify(index_splitting::split_into_runs(f, cpu)?).ok()),
     ("outline", |f, cpu| Some(outline::outline_loops(f, cpu))),
-    ("reassociate", |f, _| Some(reassociate::reassociate(f))),
     ("vector_width", |f, cpu| Some(choose_lanes(f, cpu))),
-    ("zero_guards", |f, _| Some(zero_guards::skip_guards(f.clone()))),
 ];
 
 #[test]

@@ -8,9 +8,9 @@
 //! the iterations may run in any order.
 
 use forall_ir::analysis::Shapes;
+use forall_ir::passes::versions::{Versioning, are_long, remarked};
 use forall_ir::{BinaryOp, Forall, Function, Identity, Inst, Op, Rewriter, Terms, Type, Value};
 
-use super::versions::{Versioning, are_long, remarked};
 use crate::{Cpu, cost};
 
 pub struct Tiling<'a, 'f> {
@@ -28,7 +28,7 @@ impl<'f> Versioning<'f> for Tiling<'_, 'f> {
         let (last, body) = (forall.axes().count().checked_sub(1)?, &forall.regions[0]);
         // The tiles would hide that accumulations do not meet.
         if last == 0
-            || body.size() > cost::MOST_FUSED_INSTRUCTIONS
+            || body.size() > cost::MOST_TILED_INSTRUCTIONS
             || body.any(&|inst| inst.op.is_loop() || matches!(inst.op, Op::Accumulate(_)))
         {
             return None;

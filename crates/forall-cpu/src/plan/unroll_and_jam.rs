@@ -21,13 +21,13 @@
 //! It reorders the iterations, so a loop that can panic must have been made speculative first.
 
 use forall_ir::analysis::{Affine, Aliases, InstId, Shapes};
+use forall_ir::passes::versions::{Versioning, are_long, dependents_but, range_len, remarked};
 use forall_ir::{
     Accumulation, BinaryOp, CompareOp, Inst, Op, Rewrite, Rewriter, Type, Value, ValueList,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::privatize::Sharing;
-use super::versions::{Versioning, are_long, dependents_but, range_len, remarked};
 use crate::Cpu;
 use crate::cost;
 

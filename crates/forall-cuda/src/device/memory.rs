@@ -105,6 +105,10 @@ impl Memory for Cuda {
         Ok(Arc::new(allocation))
     }
 
+    fn allocate_uncleared(&self, bytes: usize) -> Result<Remote, Fault> {
+        Ok(Arc::new(self.pool.take(bytes)?))
+    }
+
     fn copy(&self, from: &Remote, to: &Remote, bytes: usize) -> Result<(), Fault> {
         // SAFETY: both were allocated with these bytes.
         let copy = |stream| unsafe {

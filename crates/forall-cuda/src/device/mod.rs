@@ -77,6 +77,7 @@ impl Cuda {
             10 * major + minor,
             multiprocessors
                 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            total_bytes,
         )
         .ok_or_else(|| {
             Fault::new(

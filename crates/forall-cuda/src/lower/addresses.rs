@@ -5,7 +5,8 @@
 //! accesses share a base address:
 //!
 //! ```text
-//! x[i + 1]    =>    (x + 4 * (i as i32 as u64)) + 4
+//! x[i + 1]        =>    (x + 4 * (i as i32 as u64)) + 4
+//! x[i + 1, j]     =>    (x + 4 * ((i * width + j) as i32 as u64)) + 4 * width
 //! ```
 //!
 //! This is legal because the access is in bounds, and because the host uses this version only when
@@ -13,14 +14,17 @@
 
 use forall_gpu::lowering::Unpacker;
 use forall_gpu::{Input, Kernel};
+use forall_ir::analysis::Linear;
 use forall_ir::{BinaryOp, Builder, Inst, MachineOp, Op, Scalar, Terms, Type, Value};
 
-use super::Lowering;
+use super::{Lowering, assembly};
 
 /// A constant is split off an index only if it moves the address by fewer scalars than this.
 const LARGEST_SPLIT: i128 = 1 << 20;
-/// The most scalars in an array with 32-bit offsets. It leaves room in an `i32` for the constants
-/// split off 64 axes.
+/// The same in rows, for an axis whose stride is not constant.
+const MOST_SPLIT_ROWS: u64 = 8;
+/// The most scalars in an array with 32-bit offsets. The rows that may be split off count too. It leaves room in an
+/// `i32` for the constants split off 64 axes.
 const MOST_NARROW_SCALARS: u64 = (1 << 31) - (64 << 20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +40,16 @@ impl Indices {
             let Input::Array { remote: Some(_), extents, .. } = input else { return false };
             let array = kernel.function.values.array(param);
             let smallest = array.fields.iter().map(|field| field.scalar.bytes()).min().unwrap_or(1);
-            extents
-                .iter()
-                .copied()
-                .fold((array.element_bytes / smallest) as u64, u64::saturating_mul)
-                > MOST_NARROW_SCALARS
+            let (mut stride, mut split) = ((array.element_bytes / smallest) as u64, 0_u64);
+            for (k, &extent) in extents.iter().rev().enumerate() {
+                split = split.saturating_add(stride.saturating_mul(if k > 0 {
+                    MOST_SPLIT_ROWS
+                } else {
+                    0
+                }));
+                stride = stride.saturating_mul(extent);
+            }
+            stride.saturating_add(split) > MOST_NARROW_SCALARS
         };
         if kernel.function.body.params.iter().zip(inputs).any(is_large) {
             Self::Wide
@@ -66,6 +75,22 @@ pub fn part(unpacker: &mut Unpacker, inst: &Inst) -> Value {
 }
 
 impl Lowering<'_, '_> {
+    /// A form that has the low 32 bits of an index, and looks through the widening of such an integer.
+    pub(super) fn low_form(&self, index: Value) -> Linear<Value> {
+        let (values, form) = (&self.kernel.function.values, self.affine.form(index));
+        let of_atom = |atom: Value| match self.affine.definitions.op(atom) {
+            Some((Op::Cast, &[narrow]))
+                if matches!(values.scalar(narrow), Scalar::I32 | Scalar::U32) =>
+            {
+                Some(self.low_form(narrow))
+            }
+            _ => Some(Linear::term(atom)),
+        };
+        let mut form = form.substitute(of_atom).unwrap_or(form);
+        form.constant = (form.constant as i32).into();
+        form
+    }
+
     /// Emits the address of `field` at the indices `at`. They are in bounds, so in a small array
     /// only their low 32 bits matter.
     pub(super) fn address(
@@ -90,16 +115,13 @@ impl Lowering<'_, '_> {
 
         let mut narrow = builder.zero(&Scalar::I32.into());
         let mut wide = Vec::new();
-        let mut split = 0;
+        let (mut split, mut rows) = (0, Vec::new());
         for (&index, stride) in at.iter().zip(strides.into_iter().rev()) {
-            let form = self.affine.form(index);
-            // Keep an index that follows a serial loop in 64 bits. LLVM strength-reduces it to a
-            // pointer increment only if nothing can wrap.
-            let steps = form.keys().any(|atom| self.affine.definitions.index_range(atom).is_some());
-            if steps || self.indices == Indices::Wide {
+            if self.indices == Indices::Wide {
                 wide.push((unpacker.values(&[index])[0], stride));
                 continue;
             }
+            let form = self.low_form(index);
             let atoms = unpacker.values(&form.keys().collect::<Vec<_>>());
             let terms = Terms::new(&mut unpacker.builder);
             // A constant offset becomes the instruction's immediate, so neighbouring accesses share
@@ -109,7 +131,12 @@ impl Lowering<'_, '_> {
                 .constant()
                 .and_then(|stride| stride.as_i128().checked_mul(form.constant));
             let moved = moved.filter(|moved| moved.abs() < LARGEST_SPLIT);
-            let rest = terms.number(Scalar::I32, if moved.is_some() { 0 } else { form.constant });
+            // Some rows further on takes one multiply-add, from the address that those accesses share.
+            let has_rows = terms.of(stride).constant().is_none()
+                && form.constant.unsigned_abs() <= MOST_SPLIT_ROWS.into();
+            rows.extend((has_rows && form.constant != 0).then_some((stride, form.constant)));
+            let rest = terms
+                .number(Scalar::I32, if moved.is_some() || has_rows { 0 } else { form.constant });
             let index = atoms
                 .into_iter()
                 .zip(form.terms())
@@ -119,11 +146,28 @@ impl Lowering<'_, '_> {
         }
 
         let terms = Terms::new(&mut unpacker.builder);
-        let scalars = std::iter::once(terms.of(narrow).cast(Scalar::U64))
-            .chain(wide.into_iter().map(|(index, stride)| terms.of(index) * terms.of(stride)));
+        // LLVM would make 64-bit shifts and sums of it.
+        let wide_product = |a, b: i128| {
+            assembly(
+                "mul.wide.s32 $0, $1, $2;",
+                &[terms.of(a).cast(Scalar::I32), terms.number(Scalar::I32, b)],
+                Scalar::U64,
+            )
+        };
+        // But it must see how far the fields of a struct are aligned, to move them together.
+        let first = match ty.element_bytes == unit && terms.of(narrow).constant().is_none() {
+            true => wide_product(narrow, unit as i128),
+            false => terms.of(narrow).cast(Scalar::U64) * unit as i128,
+        };
         let fixed = terms.number(Scalar::U64, split * unit as i128 + field.offset as i128);
-        scalars
-            .map(|scalars| scalars * unit as i128)
+        std::iter::once(first)
+            .chain(
+                wide.into_iter()
+                    .map(|(index, stride)| terms.of(index) * terms.of(stride) * unit as i128),
+            )
+            .chain(
+                rows.into_iter().map(|(stride, count)| wide_product(stride, count * unit as i128)),
+            )
             .chain([fixed])
             .fold(handle.place[0], |pointer, bytes| {
                 terms.with(|builder| offset(builder, pointer, bytes.value))

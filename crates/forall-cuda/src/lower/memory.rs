@@ -10,9 +10,11 @@
 
 use forall_gpu::Usage;
 use forall_gpu::lowering::Unpacker;
-use forall_ir::{Atomic, Inst, MachineOp, Op, ReadKind, Scalar, Term, Terms, Type, Value};
+use forall_ir::{
+    Atomic, BinaryOp, GpuOp, Inst, MachineOp, Op, ReadKind, Scalar, Term, Terms, Type, Value,
+};
 
-use super::atomics::Cell;
+use super::atomics::{Cell, Space, add_batch};
 use super::{Lowering, intrinsic};
 
 /// Memory holds a `bool` as a byte.
@@ -68,7 +70,7 @@ impl Lowering<'_, '_> {
         let place = |inst: &Inst| {
             let (array, _, at) = inst.access()?;
             let (&last, outer) = at.split_last()?;
-            Some((inst.op.clone(), array, outer.to_vec(), self.affine.form(last)))
+            Some((inst.op.clone(), array, outer.to_vec(), self.low_form(last)))
         };
         place(&insts[0]).is_some_and(|(op, array, outer, first)| {
             (0..).zip(insts).all(|(k, inst)| {
@@ -124,13 +126,71 @@ impl Lowering<'_, '_> {
             .for_each(|(inst, result)| unpacker.bind(&inst.results[..], &[result]));
     }
 
+    /// Where the arrays lie that a handle may refer to. `None` if some are the thread's own, and some are not.
+    fn space(&self, array: Value) -> Option<Space> {
+        let of = |maker: Option<&Op>| match maker {
+            Some(Op::Local(_)) => Space::Thread,
+            Some(Op::Gpu(GpuOp::Shared)) => Space::Group,
+            None | Some(Op::Gpu(GpuOp::Part)) => Space::Device,
+            Some(_) => Space::Any,
+        };
+        let mut spaces = self.makers(array).map(of);
+        let first = spaces.next().unwrap_or(Space::Any);
+        spaces.try_fold(first, |all, space| match (all, space) {
+            _ if all == space => Some(all),
+            (Space::Thread, _) | (_, Space::Thread) => None,
+            _ => Some(Space::Any),
+        })
+    }
+
+    /// Lowers a crowded accumulation, or a batch of `f32` sums in the device's memory, from the front of `insts`.
+    /// Returns how many instructions that has consumed.
+    pub(super) fn accumulations(&self, unpacker: &mut Unpacker, insts: &[Inst]) -> usize {
+        let values = &self.kernel.function.values;
+        let operands = |unpacker: &mut Unpacker, inst: &Inst| {
+            let (array, field, at) = inst.access().expect("an access");
+            [self.address(unpacker, array, field, at), unpacker.values(&[inst.written_value()])[0]]
+        };
+        if insts[0].op == Op::Gpu(GpuOp::Crowded) {
+            let Op::Accumulate(accumulation) = insts[1].op else {
+                unreachable!("an accumulation follows");
+            };
+            let is_whole = matches!(values.scalar(insts[1].written_value()).bits(), 32 | 64);
+            let Some(space) = self.space(insts[1].args[0]).filter(|_| is_whole) else {
+                return 1;
+            };
+            let [pointer, term] = operands(unpacker, &insts[1]);
+            let terms = Terms::new(&mut unpacker.builder);
+            Cell { pointer: terms.of(pointer), space }
+                .accumulate_as_a_warp(accumulation.op, terms.of(term));
+            return 2;
+        }
+        let is_in_batch = |inst: &&Inst| {
+            matches!(inst.op, Op::Accumulate(each) if each.is_f32_sum(values.scalar(inst.written_value())))
+                && self.space(inst.args[0]) == Some(Space::Device)
+        };
+        let batch: Vec<_> = insts
+            .iter()
+            .take_while(is_in_batch)
+            .map(|inst| (inst, operands(unpacker, inst)))
+            .collect();
+        let terms = Terms::new(&mut unpacker.builder);
+        let sum = |&(inst, [pointer, term]): &(&Inst, [Value; 2])| {
+            let subtracts = matches!(inst.op, Op::Accumulate(each) if each.op == BinaryOp::Sub);
+            let cell = Cell { pointer: terms.of(pointer), space: Space::Device };
+            (cell, if subtracts { -terms.of(term) } else { terms.of(term) })
+        };
+        add_batch(&batch.iter().map(sum).collect::<Vec<_>>());
+        batch.len()
+    }
+
     /// Lowers an atomic or an accumulation. Returns the old value, which is meaningless for an
     /// accumulation.
     fn update<'t>(&self, inst: &Inst, pointer: Term<'t>, operands: &[Term<'t>]) -> Term<'t> {
         let terms = pointer.terms;
         let old = terms.number(operands[0].scalar(), 0).variable();
-        let apply = |is_shared: bool| {
-            let cell = Cell { pointer, is_shared };
+        let apply = |space: Space| {
+            let cell = Cell { pointer, space };
             match inst.op {
                 Op::Accumulate(accumulation) => cell.accumulate(accumulation.op, operands[0]),
                 Op::Atomic(_, Atomic::Fetch(op)) => old.set(cell.fetch(op, operands[0])),
@@ -139,14 +199,13 @@ impl Lowering<'_, '_> {
         };
         // PTX has no atomics on thread-local memory. If the handle may or may not be local, test
         // the address at run time.
-        let is_own = |maker: Option<&Op>| matches!(maker, Some(Op::Local(_)));
-        match self.makers(inst.args[0]).all(is_own) {
-            false if self.makers(inst.args[0]).any(is_own) => terms.either(
+        match self.space(inst.args[0]) {
+            Some(space) => apply(space),
+            None => terms.either(
                 intrinsic(terms, "llvm.nvvm.isspacep.local", &[pointer], Scalar::Bool),
-                || apply(false),
-                || apply(true),
+                || apply(Space::Thread),
+                || apply(Space::Any),
             ),
-            is_own => apply(!is_own),
         }
         old.get()
     }

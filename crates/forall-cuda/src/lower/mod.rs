@@ -8,23 +8,26 @@
 //! ```
 //!
 //! The plan has already turned every bounds check into a branch, so an access that runs is in
-//! bounds and can be a raw memory operation. `arithmetic` then expands the operations that NVPTX
-//! lacks.
+//! bounds and can be a raw memory operation. `floats` and `integers` pick the card's own instructions, and
+//! `arithmetic` then expands the operations that NVPTX lacks.
 
 mod addresses;
 mod arithmetic;
 mod atomics;
+mod floats;
+mod integers;
 mod memory;
 mod signature;
 
 use forall_gpu::Kernel;
 use forall_gpu::lowering::{Places, Unpacker, expand};
-use forall_ir::analysis::{Affine, Aliases, Definitions, cannot_be_tiny};
+use forall_ir::analysis::{Affine, Aliases, Definitions, loosely_rounded};
 use forall_ir::passes::{blame, remove_dead_code};
 use forall_ir::{
-    BinaryOp, Fault, Function, GpuId, GpuOp, Inst, MachineOp, Mode, Op, Scalar, Term, Terms, Type,
-    UnaryOp, arithmetic_ops,
+    Fault, Function, GpuId, GpuOp, Inst, MachineOp, Op, Scalar, Term, Terms, Type, Value,
+    arithmetic_ops,
 };
+use rustc_hash::FxHashSet;
 
 pub use addresses::Indices;
 pub use signature::Signature;
@@ -40,6 +43,7 @@ pub fn lower(kernel: &Kernel, indices: Indices) -> Result<(Function, Signature),
         indices,
         affine: Affine::new(&definitions),
         aliases: Aliases::new(old),
+        loosely_rounded: loosely_rounded(old),
         signature: Signature::new(kernel, &mut unpacker),
     };
     let function = blame("cuda_memory", unpacker.finish(&mut lowering))?;
@@ -55,6 +59,7 @@ struct Lowering<'d, 'f> {
     indices: Indices,
     affine: Affine<'d, 'f>,
     aliases: Aliases,
+    loosely_rounded: FxHashSet<Value>,
     signature: Signature,
 }
 
@@ -65,6 +70,19 @@ fn intrinsic<'t>(
     result: Scalar,
 ) -> Term<'t> {
     terms.value(Op::Machine(MachineOp::Extern(name)), args, result)
+}
+
+/// Inline PTX with a result.
+fn assembly<'t>(text: &'static str, args: &[Term<'t>], result: Scalar) -> Term<'t> {
+    args[0].terms.value(Op::Machine(MachineOp::Assembly(text)), args, result)
+}
+
+/// One of the intrinsics by which a whole warp exchanges a word.
+fn shuffle<'t>(name: &'static str, word: Term<'t>, lane: Term<'t>) -> Term<'t> {
+    let terms = word.terms;
+    let [all_lanes, last_lane] =
+        [-1, i128::from(WARP_SIZE) - 1].map(|number| terms.number(Scalar::U32, number));
+    intrinsic(terms, name, &[all_lanes, word, lane, last_lane], Scalar::U32)
 }
 
 fn id<'t>(terms: &'t Terms<'t>, which: GpuId) -> Term<'t> {
@@ -82,6 +100,9 @@ fn id<'t>(terms: &'t Terms<'t>, which: GpuId) -> Term<'t> {
 impl<'f> Places<'f> for Lowering<'_, 'f> {
     fn lower(&mut self, unpacker: &mut Unpacker<'f>, insts: &'f [Inst]) -> usize {
         let inst = &insts[0];
+        if let count @ 1.. = self.accumulations(unpacker, insts) {
+            return count;
+        }
         if inst.access().is_some() {
             self.access(unpacker, &insts[..1]);
             return 1;
@@ -92,6 +113,11 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
         }
         let old = unpacker.old;
         let args = unpacker.values(&inst.args);
+        let picked = self.float_instruction(unpacker, inst);
+        if let Some(result) = picked.or_else(|| self.integer_instruction(unpacker, inst)) {
+            unpacker.bind(&inst.results, &[result]);
+            return 1;
+        }
         let mut memory = |op: fn(usize) -> MachineOp| {
             // Round up to whole words, because an atomic update of a byte accesses its whole word.
             let bytes = old.values.array(inst.results[0]).element_bytes.max(1).next_multiple_of(4);
@@ -109,15 +135,7 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
             Op::Gpu(GpuOp::Id(which)) => id(&Terms::new(&mut unpacker.builder), which).value,
             Op::Gpu(GpuOp::Shuffle) => {
                 let terms = Terms::new(&mut unpacker.builder);
-                let [all_lanes, last_lane] =
-                    [-1, i128::from(WARP_SIZE) - 1].map(|number| terms.number(Scalar::U32, number));
-                intrinsic(
-                    &terms,
-                    "llvm.nvvm.shfl.sync.bfly.i32",
-                    &[all_lanes, terms.of(args[0]), terms.of(args[1]), last_lane],
-                    Scalar::U32,
-                )
-                .value
+                shuffle("llvm.nvvm.shfl.sync.bfly.i32", terms.of(args[0]), terms.of(args[1])).value
             }
             Op::Gpu(GpuOp::Barrier) => {
                 unpacker.builder.effect(Op::Machine(MachineOp::Extern("llvm.nvvm.barrier0")), &[]);
@@ -126,33 +144,6 @@ impl<'f> Places<'f> for Lowering<'_, 'f> {
             Op::Gpu(GpuOp::Leave) => {
                 unpacker.builder.effect(Op::Machine(MachineOp::Cold), &[]);
                 return 0;
-            }
-            Op::Binary(BinaryOp::Div, _)
-                if old.values.scalar(inst.args[1]) == Scalar::U32
-                    && let Some(input) =
-                        old.body.params.iter().position(|&param| param == inst.args[1]) =>
-            {
-                self.signature.divide(&mut unpacker.builder, args[0], input)
-            }
-            Op::Binary(BinaryOp::Div, Mode::Fast)
-                if old.values.scalar(inst.args[1]) == Scalar::F32
-                    && let Some((Op::Unary(UnaryOp::Sqrt), square)) =
-                        self.affine.definitions.op(inst.args[1]) =>
-            {
-                // Use the flush-to-zero form if the operand cannot be subnormal. The other takes
-                // three more instructions to scale it.
-                let is_normal = cannot_be_tiny(self.affine.definitions, square[0]);
-                let name = if is_normal {
-                    "llvm.nvvm.rsqrt.approx.ftz.f"
-                } else {
-                    "llvm.nvvm.rsqrt.approx.f"
-                };
-                let square = unpacker.values(square)[0];
-                let terms = Terms::new(&mut unpacker.builder);
-                let inverse = intrinsic(&terms, name, &[terms.of(square)], Scalar::F32);
-                terms.with(|builder| {
-                    builder.arithmetic(BinaryOp::Mul, Mode::Fast, args[0], inverse.value)
-                })
             }
             arithmetic_ops!()
             | Op::Start(_)

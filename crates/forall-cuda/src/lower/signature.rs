@@ -9,6 +9,8 @@ use forall_gpu::{Input, Kernel};
 use forall_ir::{Builder, Fault, Function, Scalar, Term, Terms, Type, Value};
 use forall_runtime::Remote;
 
+use super::assembly;
+
 /// Every architecture and driver allows 4,096 bytes of parameters.
 const MOST_WORDS: usize = 512;
 
@@ -19,7 +21,7 @@ enum Word {
     Address,
     Start(usize),
     Extent(usize),
-    /// The magic number for dividing by a `u32` parameter: the multiplier in the low half, and the
+    /// The magic number for dividing by its low 32 bits: the multiplier in the low half, and the
     /// shift in the high half.
     Inverse,
 }
@@ -64,7 +66,7 @@ impl Signature {
 
     fn param(&mut self, builder: &mut Builder, input: usize, word: Word) -> Value {
         if let Some(known) = self.0.iter().position(|&each| each == (input, word)) {
-            return builder.params()[known];
+            return builder.at_depth(0, |builder| builder.params()[known]);
         }
         self.0.push((input, word));
         builder.at_depth(0, |builder| {
@@ -72,15 +74,27 @@ impl Signature {
         })
     }
 
-    /// Divides by the `u32` parameter `input`. A GPU has no integer division instruction, so this
-    /// multiplies by a magic number that the host computes.
-    pub fn divide(&mut self, builder: &mut Builder, dividend: Value, input: usize) -> Value {
+    /// Divides by the low 32 bits of the parameter `input`. A GPU has no integer division instruction, so this
+    /// multiplies by a magic number that the host computes. If the dividend `is_small`, below 2^31, the sum needs no carry.
+    pub fn divide(
+        &mut self,
+        builder: &mut Builder,
+        dividend: Value,
+        is_small: bool,
+        input: usize,
+    ) -> Value {
         let inverse = self.param(builder, input, Word::Inverse);
         let terms = Terms::new(builder);
-        let dividend = terms.of(dividend).cast(Scalar::U64);
-        let inverse = terms.of(inverse);
-        let high = (dividend * inverse.cast(Scalar::U32).cast(Scalar::U64)) >> 32;
-        ((high + dividend) >> (inverse >> 32)).cast(Scalar::U32).value
+        let (dividend, inverse) = (terms.of(dividend), terms.of(inverse));
+        let high =
+            assembly("mul.hi.u32 $0, $1, $2;", &[dividend, inverse.cast(Scalar::U32)], Scalar::U32);
+        let shift = (inverse >> 32).cast(Scalar::U32);
+        if is_small {
+            // The instruction gives 0 for a shift by 32, which a divisor above 2^31 has.
+            return assembly("shr.u32 $0, $1, $2;", &[high + dividend, shift], Scalar::U32).value;
+        }
+        let sum = high.cast(Scalar::U64) + dividend.cast(Scalar::U64);
+        assembly("shr.u64 $0, $1, $2;", &[sum, shift], Scalar::U64).cast(Scalar::U32).value
     }
 
     pub fn drop_unused(&mut self, function: &mut Function) -> Result<(), Fault> {
@@ -138,7 +152,8 @@ mod tests {
 
     #[test]
     fn inputs_become_words() {
-        let array = |remote| Input::Array { remote, starts: vec![1, 2], extents: vec![3, 4] };
+        let array =
+            |remote| Input::Array { remote, starts: [1, 2][..].into(), extents: [3, 4][..].into() };
         let inputs = [
             Input::Scalar(Constant::from_bits(Scalar::U128, 5 << 64 | 6)),
             array(Some(Arc::new(77_u64))),

@@ -12,16 +12,19 @@
 //! because accumulations may be applied in any order and grouping, and the loop never reads the
 //! array.
 
-use forall_ir::{Accumulation, Builder, Constant, GpuId, Rewriter, Scalar, Term, Terms, Value};
+use forall_ir::analysis::{Contention, Target};
+use forall_ir::{
+    Accumulation, Builder, Constant, GpuId, Rewriter, Scalar, Term, Terms, Value, ValueTable,
+};
 
 use super::exchange::{Exchange, barrier, shared_array};
 use super::grid::{Planner, attempt, leave_if, strided_loop};
-use super::long_sums::spill;
+use super::long_sums::{Spill, spill};
 use super::{Task, id, load, offsets, store};
 use crate::Limits;
 
 /// The most shared memory for all copies. More would leave room for too few groups at a time.
-const MOST_BYTES: usize = 8 << 10;
+const MOST_BYTES: usize = 16 << 10;
 
 /// A copy for each array in the task's `Contention::targets`.
 #[derive(Default)]
@@ -41,29 +44,28 @@ struct Copy {
 
 /// How many scalars each copy has room for.
 pub fn copy_capacity(task: &Task, limits: &Limits) -> usize {
-    capacity_for(task.contention.targets.len(), limits)
+    capacity_for(&task.launch.task.values, &task.contention, limits)
 }
 
-pub fn capacity_for(copies: usize, limits: &Limits) -> usize {
+pub fn capacity_for(values: &ValueTable, contention: &Contention, limits: &Limits) -> usize {
     let bytes = MOST_BYTES.min(limits.shared_bytes - Exchange::bytes(limits.group_size));
-    bytes / copies / 16 * 4
+    let size = |target: &Target| {
+        values.array(target.array).fields[target.first.field].scalar.bytes().max(4)
+    };
+    bytes / contention.targets.iter().map(size).sum::<usize>() / 4 * 4
 }
 
 impl<'f> Planner<'f> {
-    /// Emits a loop that distributes `0..len` cyclically over the threads of a group.
-    pub fn share_out(
+    /// Emits a loop that distributes `0..len`, a `u32`, cyclically over the threads of a group.
+    fn for_each_scalar(
         &mut self,
         rewriter: &mut Rewriter<'f>,
         len: Value,
         body: impl FnOnce(&mut Self, &mut Rewriter<'f>, Value),
     ) {
         let terms = Terms::new(&mut rewriter.builder);
-        let scalar = terms.of(len).scalar();
-        let [next, step] = [
-            id(&terms, GpuId::Thread).cast(scalar).variable(),
-            terms.number(scalar, self.group_size.into()),
-        ]
-        .map(|term| term.value);
+        let step = terms.number(Scalar::U32, self.group_size.into()).value;
+        let next = id(&terms, GpuId::Thread).variable().value;
         strided_loop(rewriter, next, len, step, |rewriter, number| body(self, rewriter, number));
     }
 
@@ -88,7 +90,7 @@ impl<'f> Planner<'f> {
                     .and_then(|op| op.identity(scalar))
                     .expect("it accumulates"),
             );
-            self.share_out(rewriter, len, |_, rewriter, number| {
+            self.for_each_scalar(rewriter, len, |_, rewriter, number| {
                 let terms = Terms::new(&mut rewriter.builder);
                 store(array, terms.of(number), terms.of(identity));
             });
@@ -122,9 +124,13 @@ impl<'f> Planner<'f> {
         self.accumulate(builder, Accumulation { field: 0, atomic: true, ..accumulation }, &own);
         if let Some(draw) = draw {
             let terms = Terms::new(builder);
-            let next = terms.hash(&[terms.of(draw).get(), terms.of(self.item).get()]);
+            // A linear congruential generator, whose high bits are the good ones.
+            let next = terms.of(draw).get() * 0x2c92_77b5 + 0x2c1b_3c6d;
             terms.of(draw).set(next);
-            spill(next, &own[..2], accumulation, element);
+            spill(
+                next,
+                &[Spill { partial: own[..2].into(), sum: accumulation, element: element.into() }],
+            );
         }
     }
 
@@ -137,7 +143,7 @@ impl<'f> Planner<'f> {
             rewriter.builder.set(self.item, count);
             for (target, copy) in self.task.contention.targets.iter().zip(self.copies.0.clone()) {
                 rewriter.builder.loc = target.loc.clone();
-                self.share_out(rewriter, copy.len, |this, rewriter, number| {
+                self.for_each_scalar(rewriter, copy.len, |this, rewriter, number| {
                     let terms = Terms::new(&mut rewriter.builder);
                     let part = load(copy.array, terms.of(number));
                     terms.when(part.bits().ne(terms.of(copy.identity).bits()), || {

@@ -16,7 +16,7 @@
 //! before it.
 
 use forall_ir::{
-    Atomic, BinaryOp, Builder, GpuOp, Message, Op, Scalar, Shared, Term, Terms, Value,
+    Atomic, BinaryOp, Builder, GpuOp, Inst, Message, Op, Scalar, Shared, Term, Terms, Value,
 };
 
 use super::grid::leave_if;
@@ -163,6 +163,14 @@ impl Failures {
         }
         Sites { each: self.sites, entry_words }
     }
+}
+
+/// Whether `inst` is a branch that leaves if its condition holds, and else does nothing.
+pub fn is_check(inst: &Inst) -> bool {
+    inst.op == Op::If
+        && inst.results.is_empty()
+        && inst.regions[1].body.is_empty()
+        && inst.regions[0].body.last().is_some_and(|last| last.op == Op::Gpu(GpuOp::Leave))
 }
 
 /// Registers a site at the builder's location, and returns the words of its entry, except for the

@@ -9,20 +9,27 @@
 //!                                  partials[group] = all-reduce of total in the group
 //! ```
 //!
-//! The host then combines the groups' partial results. Each iteration runs exactly once, and the
+//! Where the device can have a thread for each iteration, and nothing is kept for each worker, there is no loop.
+//! `totals` or the host then combines the groups' partial results. Each iteration runs exactly once, and the
 //! iterations and reductions of a parallel loop may run in any order, so any such distribution is
 //! legal.
 
+use forall_ir::analysis::Interval;
 use forall_ir::{
     ArrayType, Builder, Combiner, CompareOp, GpuId, GpuOp, Op, Region, Rewriter, Scalar, Term,
     Terms, Type, Value,
 };
+use rustc_hash::FxHashMap;
 
 use super::copies::Copies;
 use super::exchange::Exchange;
 use super::failures::Failures;
-use super::locals::Budget;
-use super::{Extra, Kernel, Layout, Sites, Task, id, offsets, store, word};
+use super::locals::Locals;
+use super::tiles::Side;
+use super::totals::leave_totals;
+use super::{
+    Extra, Grain, Kernel, LARGEST_SMALL, Layout, Numbers, Sites, Task, Variant, id, offsets, word,
+};
 use crate::Limits;
 
 pub struct Planner<'f> {
@@ -36,33 +43,58 @@ pub struct Planner<'f> {
     pub failures: Failures,
     pub exchange: Exchange,
     pub copies: Copies,
-    pub budget: Budget,
+    pub locals: Locals,
+    /// The trips of an inner loop for which a tile copies its loads at a time.
+    pub stretch: u32,
+    /// Whether the accumulation that is being emitted is one of the task's `crowded`.
+    pub is_crowded: bool,
     pub extras: Vec<Extra>,
     /// The buffer for prints, once the first print has been emitted.
     pub printed: Option<Value>,
     pub prints: Sites,
 }
 
-pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Kernel {
+/// The parameters that describe the box, axis by axis.
+struct Shape {
+    starts: Vec<Value>,
+    extents: Vec<Value>,
+    shares: Vec<Value>,
+}
+
+/// Also returns the ranges of the parameters, as the host guarantees them.
+pub fn build(
+    task: &Task,
+    variant: Variant,
+    limits: &Limits,
+) -> (Kernel, FxHashMap<Value, Interval>) {
     let old = &task.launch.task;
     let forall = task.forall();
-    let shape = &task.launch.shape;
+    let (layout, shape) = (variant.layout, &task.launch.shape);
     let mut rewriter = Rewriter::new(old, Builder::new(old.loc.clone()));
-    for &captured in task.captured() {
-        let param = rewriter.builder.param(old.values.ty(captured).clone());
+    let (mut ranges, small) = (FxHashMap::default(), i128::from(LARGEST_SMALL));
+    for (k, &captured) in task.captured().iter().enumerate() {
+        let ty = old.values.ty(captured);
+        let mut param = rewriter.builder.param(ty.clone());
+        if variant.numbers == Numbers::FromZero && task.measures.origins.contains(&k) {
+            param = rewriter.builder.zero(ty);
+        } else if variant.numbers != Numbers::Any && task.measures.sizes.contains(&k) {
+            ranges.insert(param, [if *ty == Type::INDEX { 0 } else { -small }, small]);
+        }
         rewriter.bind(&[captured], &[param]);
     }
     let builder = &mut rewriter.builder;
-    let [starts, extents] = [Scalar::U64, Scalar::U32]
+    let [starts, extents, shares] = [Scalar::U64, Scalar::U32, Scalar::U32]
         .map(|scalar| (0..shape.rank).map(|_| builder.param(scalar.into())).collect::<Vec<_>>());
-    let [count, workers, dispatch] = [(); 3].map(|()| builder.param(Scalar::U32.into()));
+    if variant.numbers != Numbers::Any {
+        ranges.extend(starts.iter().chain(&shares).map(|&param| (param, [0, small])));
+    }
+    let axes = Shape { starts, extents, shares };
+    let [count, workers, dispatch, sure_workers, first_partial] =
+        [(); 5].map(|()| builder.param(Scalar::U32.into()));
     let record_number = builder.params().len();
     let record = builder.param(words_type());
-    let group_size = match layout {
-        Layout::Teams => limits.team_size,
-        Layout::Alone => 1,
-        _ => limits.group_size,
-    };
+    let group_size = variant.group_size(limits);
+    let has_subgroups = limits.has_subgroups && group_size > 1 && !variant.has_small_groups;
     let item = builder.variable("item", Scalar::U32.into());
     let mut planner = Planner {
         task,
@@ -71,14 +103,16 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
         item,
         inner_indices: Vec::new(),
         failures: Failures::new(builder, task, record, dispatch, item),
-        exchange: Exchange::new(builder, group_size, limits.has_subgroups && group_size > 1),
+        exchange: Exchange::new(builder, group_size, has_subgroups),
         copies: Copies::default(),
-        budget: Budget::new(limits),
+        locals: Locals::new(limits),
+        stretch: variant.stretch(task, limits),
+        is_crowded: false,
         extras: Vec::new(),
         printed: None,
         prints: Sites::default(),
     };
-    let (indices, reducers) = forall.regions[0].params.split_at(shape.rank);
+    let reducers = &forall.regions[0].params[shape.rank..];
     let totals = start_totals(&mut rewriter, &shape.reductions, reducers);
     match layout {
         Layout::Copies => planner.make_copies(&mut rewriter, limits),
@@ -86,12 +120,25 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
         _ => {}
     }
 
+    let has_a_worker_for_each = layout == Layout::Threads
+        && limits.most_groups >= limits.most_iterations
+        && totals.is_empty()
+        && !forall.any(&|inst| matches!(inst.op, Op::Local(_) | Op::Scratch));
     attempt(&mut rewriter, |rewriter| {
         let terms = Terms::new(&mut rewriter.builder);
-        let first = planner.worker(&terms, layout == Layout::Teams);
-        planner.failures.leave_after_a_failed_dispatch(&terms);
-        leave_if(first.ge(terms.of(workers)));
+        let first = planner.worker(&terms, variant.works_in_groups());
+        terms.when(first.ge(terms.of(sure_workers)), || {
+            leave_if(first.ge(terms.of(workers)));
+            planner.failures.leave_after_a_failed_dispatch(&terms);
+        });
         terms.of(item).set(first);
+        if has_a_worker_for_each {
+            if task.may_hang {
+                planner.failures.poll(&terms);
+            }
+            let first = first.value;
+            return planner.share(rewriter, &axes, first, variant, limits);
+        }
         strided_loop(rewriter, item, count, workers, |rewriter, number| {
             let terms = Terms::new(&mut rewriter.builder);
             match layout {
@@ -99,22 +146,7 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
                 _ if task.may_hang => planner.failures.poll(&terms),
                 _ => planner.failures.poll_now_and_then(&terms),
             }
-            let extents: Vec<Term> = extents.iter().map(|&extent| terms.of(extent)).collect();
-            let mut offsets = offsets(terms.of(number), &extents);
-            let runs = task.runs.as_ref().filter(|_| in_runs);
-            offsets[shape.rank - 1] =
-                offsets[shape.rank - 1] * runs.map_or(1, |runs| i128::from(runs.len));
-            let at: Vec<Value> = offsets
-                .into_iter()
-                .zip(&starts)
-                .map(|(offset, &start)| (offset + terms.of(start)).value)
-                .collect();
-            rewriter.bind(indices, &at);
-            match (layout, runs) {
-                (Layout::Teams, _) => drop(planner.team_region(rewriter, &forall.regions[0])),
-                (_, Some(runs)) => planner.run(rewriter, runs, at[shape.rank - 1]),
-                (_, None) => drop(planner.thread_region(rewriter, &forall.regions[0])),
-            }
+            planner.share(rewriter, &axes, number, variant, limits);
         });
     });
     if layout == Layout::Copies {
@@ -122,9 +154,9 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
     }
     let mut builder = rewriter.builder;
     builder.loc = old.loc.clone();
-    planner.leave_partials(&mut builder, &totals);
+    planner.leave_partials(&mut builder, &totals, first_partial);
     let panics = planner.failures.report(&mut builder);
-    Kernel {
+    let kernel = Kernel {
         function: builder.finish(&[]),
         group_size,
         usage: Vec::new(),
@@ -133,10 +165,52 @@ pub fn build(task: &Task, layout: Layout, in_runs: bool, limits: &Limits) -> Ker
         extras: planner.extras,
         panics,
         prints: planner.prints,
-    }
+    };
+    (kernel, ranges)
 }
 
-impl Planner<'_> {
+impl<'f> Planner<'f> {
+    /// Emits the iterations of the share with this `number`.
+    fn share(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        axes: &Shape,
+        number: Value,
+        variant: Variant,
+        limits: &Limits,
+    ) {
+        let (body, rank) = (&self.task.forall().regions[0], self.task.launch.shape.rank);
+        let lens = variant.share(self.task, limits);
+        let terms = Terms::new(&mut rewriter.builder);
+        let shares: Vec<Term> = axes.shares.iter().map(|&each| terms.of(each)).collect();
+        // The masks change no number. They show later passes that it is small.
+        let mask = i128::from(Limits::MOST_ITERATIONS) - 1;
+        let mut offsets = offsets(terms.of(number) & mask, &shares);
+        let mut sides = [Side { index: None, len: 1, left: word(&terms, 1).value }; 2];
+        for ((axis, side), len) in
+            (0..rank).rev().zip(sides.iter_mut().rev()).zip(lens.into_iter().rev())
+        {
+            let mut offset = offsets[axis].cast(Scalar::U32);
+            if len > 1 {
+                offset = offset * i128::from(len) & mask;
+            }
+            offsets[axis] = offset.cast(Scalar::U64);
+            let left = (terms.of(axes.extents[axis]) - offset).value;
+            *side = Side { index: Some(body.params[axis]), len, left };
+        }
+        let at =
+            offsets.into_iter().zip(&axes.starts).map(|(offset, &start)| offset + terms.of(start));
+        let at: Vec<Value> = at.map(|index| index.value).collect();
+        rewriter.bind(&body.params[..rank], &at);
+        match variant.grain {
+            _ if variant.layout == Layout::Teams => drop(self.team_region(rewriter, body)),
+            Grain::Single => drop(self.thread_region(rewriter, body)),
+            Grain::Run => self.run(rewriter, at[rank - 1]),
+            Grain::Strip => self.strip(rewriter, sides[0].left),
+            Grain::Tile { side } => self.tile(rewriter, sides, side),
+        }
+    }
+
     /// The global number of this team if `is_team`, and else of this thread.
     pub fn worker<'t>(&self, terms: &'t Terms<'t>, is_team: bool) -> Term<'t> {
         let group = id(terms, GpuId::Group);
@@ -148,18 +222,15 @@ impl Planner<'_> {
         builder.at_depth(0, |builder| builder.param(ty))
     }
 
-    fn leave_partials(&mut self, builder: &mut Builder, totals: &[Value]) {
+    fn leave_partials(&mut self, builder: &mut Builder, totals: &[Value], first: Value) {
         if totals.is_empty() {
             return;
         }
         let partials = self.add_extra(builder, Extra::Partials, words_type());
         let terms = Terms::new(builder);
-        let combined = self.exchange.totals(&terms, &self.task.launch.shape.reductions, totals);
-        let words: Vec<Term> = combined.iter().flat_map(|total| total.words(Scalar::U32)).collect();
-        terms.when(id(&terms, GpuId::Thread).eq(0), || {
-            let first = id(&terms, GpuId::Group) * word(&terms, words.len());
-            (0..).zip(&words).for_each(|(k, &each): (i128, _)| store(partials, first + k, each));
-        });
+        let own =
+            terms.of(first) + id(&terms, GpuId::Group) * word(&terms, self.task.total_words());
+        leave_totals(&self.exchange, self.task, totals, (partials, own));
     }
 }
 

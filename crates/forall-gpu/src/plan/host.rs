@@ -1,4 +1,5 @@
-//! Outlines each outermost parallel loop into a task, and leaves a launch in the host program.
+//! Runs the passes that work on whole loops. Then it outlines each outermost parallel loop into a task, and leaves a
+//! launch in the host program.
 //!
 //! ```text
 //! forall i in 0..n {               launch task(0, n, x, a)
@@ -13,13 +14,23 @@
 //! dispatch. Loops that a GPU cannot run, with plain calls or an unsupported `f64`, are refused
 //! here.
 
+use forall_ir::analysis::Definitions;
 use forall_ir::passes::estimates::in_one_iteration;
 use forall_ir::passes::{
-    blame, bound_growth, expand_wraps, guard_races, launch, lighten_loops, remove_dead_code,
+    blame, bound_growth, expand_wraps, guard_races, launch, lighten_loops, multiply_by_reciprocals,
+    reassociate, remove_dead_code, replace_scalars, simplify, skip_clearing, skip_guards,
+    version_inner_checks,
 };
-use forall_ir::{BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Value};
+use forall_ir::{
+    BinaryOp, Fault, Function, Identity, Inst, Op, Rewrite, Rewriter, Scalar, UnaryOp, Value,
+};
+use rustc_hash::FxHashSet;
 
+use super::batches::batch_sums;
+use super::errands::send_errands;
+use super::fusion::fuse;
 use super::long_sums::spill_long_sums;
+use super::periodic::version_periodic_indices;
 use crate::Limits;
 
 /// A launch's `work` operand is the number of iterations of its longest inner parallel loop. It is
@@ -29,14 +40,54 @@ const UNKNOWN_TRIPS: u64 = u64::MAX;
 pub fn plan_host(function: Function, limits: &Limits) -> Result<Function, Fault> {
     let stamp = if limits.atomic_bits < 64 { Scalar::U32 } else { Scalar::U64 };
     let function = guard_races(bound_growth(function), stamp)?;
-    let function = blame("expand_wraps", expand_wraps(lighten_loops(function)?))?;
+    let function = transformed(function, "fusion", fuse)?;
+    let function = transformed(function, "clearing", skip_clearing)?;
+    let function = transformed(function, "errands", |function| send_errands(function, limits))?;
+    let function = lighten_loops(function)?;
     refuse_plain_calls(&function)?;
     if !limits.has_f64 {
         refuse_f64(&function)?;
     }
-    let function = spill_long_sums(function, limits)?;
+    let function = transformed(function, "scalar_replacement", replace_scalars)?;
+    let function = blame("reassociate", reassociate(&function))?;
+    let function = transformed(function, "reciprocals", |function| {
+        multiply_by_reciprocals(function, &divides_by_a_root)
+    })?;
+    let function = blame("periodic", version_periodic_indices(remove_dead_code(function)))?;
+    let function = blame("expand_wraps", expand_wraps(function))?;
+    let mut function = spill_long_sums(blame("batches", batch_sums(function))?, limits)?;
+    if limits.most_unrolled > 0 {
+        function = remove_dead_code(function);
+        // The host would have to wait for an outermost loop's sums to see whether they are NaN.
+        let mut inner = FxHashSet::default();
+        function.body.walk(&mut |forall| {
+            if let Op::Forall(_) = forall.op {
+                forall.regions[0].walk(&mut |inst| inner.extend(inst.results.first().copied()));
+            }
+        });
+        let is_inner =
+            |inst: &Inst| inst.results.first().is_some_and(|first| inner.contains(first));
+        function = blame("zero_guards", skip_guards(function, &is_inner))?;
+        function = blame("version_inner_checks", version_inner_checks(&function))?;
+    }
+    let function = remove_dead_code(function);
     let mut outliner = Outliner { counts_steps: limits.most_steps.is_some() };
     blame("outline", remove_dead_code(Rewriter::run(&function, &mut outliner)))
+}
+
+/// Applies a pass that may find nothing to do.
+fn transformed(
+    function: Function,
+    name: &str,
+    pass: impl Fn(&Function) -> Option<Function>,
+) -> Result<Function, Fault> {
+    pass(&function).map_or(Ok(function), |made| simplify(blame(name, made)?))
+}
+
+/// A GPU has an instruction for the reciprocal of an `f32` root.
+fn divides_by_a_root(definitions: &Definitions, division: &Inst) -> bool {
+    definitions.function.values.scalar(division.args[1]) == Scalar::F32
+        && matches!(definitions.op(division.args[1]), Some((Op::Unary(UnaryOp::Sqrt), _)))
 }
 
 /// Refuses plain calls in parallel loops. The host program may have them.

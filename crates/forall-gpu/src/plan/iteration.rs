@@ -14,8 +14,8 @@
 
 use forall_ir::analysis::{InstId, Pace};
 use forall_ir::{
-    Accumulation, Atomic, BinaryOp, Builder, CompareOp, Forall, Inst, Message, Mode, Op, Region,
-    Rewrite, Rewriter, Scalar, Shared, Terms, Value, ValueList,
+    Accumulation, Atomic, BinaryOp, Builder, CompareOp, Forall, GpuOp, Inst, Message, Mode, Op,
+    Region, Rewrite, Rewriter, Scalar, Shared, Terms, Value, ValueList,
 };
 use forall_runtime::MOST_PRINTS;
 
@@ -25,6 +25,9 @@ use super::{Extra, Layout, store, word};
 
 impl<'f> Rewrite<'f> for Planner<'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        if self.interleaved_access(rewriter, inst) {
+            return;
+        }
         let args = rewriter.values(&inst.args);
         let builder = &mut rewriter.builder;
         match &inst.op {
@@ -52,6 +55,7 @@ impl<'f> Rewrite<'f> for Planner<'f> {
                     Layout::Teams => true,
                     _ => self.task.contention.contended.contains(&id),
                 };
+                self.is_crowded = atomic && self.task.crowded.contains(&id);
                 match self
                     .task
                     .contention
@@ -225,6 +229,7 @@ impl<'f> Planner<'f> {
     ) {
         let Accumulation { field, op, mode, atomic, .. } = accumulation;
         let (&value, place) = args.split_last().expect("a value");
+        let is_crowded = std::mem::take(&mut self.is_crowded);
         if !atomic {
             let old = builder.load(place[0], field, &place[1..]);
             let new = self.arithmetic(builder, op, mode, old, value);
@@ -237,6 +242,9 @@ impl<'f> Planner<'f> {
             );
             self.check_overflow(builder, op, old, value);
         } else {
+            if is_crowded {
+                builder.effect(Op::Gpu(GpuOp::Crowded), &[]);
+            }
             builder.effect(Op::Accumulate(accumulation), args);
         }
     }

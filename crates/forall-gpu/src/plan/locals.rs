@@ -4,13 +4,16 @@
 //! t = local    =>    t = local                    // small, and used by one thread
 //!              or    t = shared                   // small, and used by a team
 //!              or    t = part(scratch, worker)    // large, or of dynamic length
+//! t[k]         =>    scratch[k, worker]           // the same, interleaved
 //! ```
 //!
 //! `scratch` is a buffer in device memory with a part for each worker. A worker runs one iteration
 //! at a time, and a local is written before it is read, so its iterations can reuse the same
-//! memory.
+//! memory. The threads of a subgroup mostly touch the same element of their locals, so interleaving makes those
+//! accesses coalesce. It takes a local of one scalar type, whose handle is used only for accesses.
 
-use forall_ir::{ArrayType, GpuOp, Inst, Op, Rewriter, Scalar, Terms};
+use forall_ir::{Accumulation, ArrayType, GpuOp, Inst, Op, Rewriter, Scalar, Terms, Value};
+use rustc_hash::FxHashMap;
 
 use super::exchange::Exchange;
 use super::grid::Planner;
@@ -21,15 +24,18 @@ use crate::Limits;
 /// threads.
 const OWN_BYTES: usize = 2048;
 
-/// The bytes of thread-private and of shared memory that are still free for locals.
-pub struct Budget {
+pub struct Locals {
+    /// The bytes of thread-private and of shared memory that are still free.
     own: usize,
     shared: usize,
+    /// The buffer of each interleaved local, by its old handle.
+    interleaved: FxHashMap<Value, Value>,
 }
 
-impl Budget {
+impl Locals {
     pub fn new(limits: &Limits) -> Self {
-        Self { own: OWN_BYTES, shared: limits.shared_bytes - Exchange::bytes(limits.team_size) }
+        let shared = limits.shared_bytes - Exchange::bytes(limits.team_size);
+        Self { own: OWN_BYTES, shared, interleaved: FxHashMap::default() }
     }
 }
 
@@ -39,7 +45,7 @@ impl<'f> Planner<'f> {
         let builder = &mut rewriter.builder;
         let ty = values.ty(inst.results[0]).clone();
         let array = values.array(inst.results[0]);
-        let left = if for_each_team { &mut self.budget.shared } else { &mut self.budget.own };
+        let left = if for_each_team { &mut self.locals.shared } else { &mut self.locals.own };
         let handle = match left.checked_sub(array.element_bytes.max(1).next_multiple_of(16)) {
             Some(rest) if inst.op != Op::Scratch => {
                 *left = rest;
@@ -50,18 +56,27 @@ impl<'f> Planner<'f> {
                 }
             }
             _ => {
-                let len = inst.args.first().map(|&len| match values.constant(len) {
-                    Some(len) => Len::Fixed(len.bits() as u64),
-                    None => Len::Captured(
-                        self.task
-                            .captured()
-                            .iter()
-                            .position(|&each| each == len)
-                            .expect("it is from outside the loop"),
-                    ),
+                let len = inst.args.first().map(|&len| {
+                    Len::of(values, self.task.captured(), len).expect("it is from outside the loop")
                 });
-                let extra =
-                    Extra::Scratch { element_bytes: array.element_bytes, len, for_each_team };
+                if let Some(scalar) = self.only_scalar(inst).filter(|_| !for_each_team) {
+                    let scalars = Some((array.element_bytes / scalar.bytes()) as u64);
+                    let extra = Extra::Scratch {
+                        element_bytes: scalar.bytes(),
+                        len,
+                        for_each_team,
+                        scalars,
+                    };
+                    let all = self.add_extra(builder, extra, ArrayType::of(scalar, 2).into());
+                    self.locals.interleaved.insert(inst.results[0], all);
+                    return;
+                }
+                let extra = Extra::Scratch {
+                    element_bytes: array.element_bytes,
+                    len,
+                    for_each_team,
+                    scalars: None,
+                };
                 let all = self.add_extra(
                     builder,
                     extra,
@@ -78,5 +93,50 @@ impl<'f> Planner<'f> {
             }
         };
         rewriter.bind(&inst.results, &[handle]);
+    }
+
+    /// The type of all its fields, if `local` can be interleaved.
+    fn only_scalar(&self, local: &Inst) -> Option<Scalar> {
+        let (function, handle) = (&self.task.launch.task, local.results[0]);
+        let fields = &function.values.array(handle).fields;
+        let scalar = fields.first()?.scalar;
+        let mut accesses = 0;
+        self.task.forall().walk(&mut |inst| {
+            let is_access = matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Accumulate(_));
+            accesses += u32::from(is_access && inst.args[0] == handle);
+        });
+        (fields.iter().all(|field| field.scalar == scalar)
+            && accesses == function.use_counts()[handle.index()])
+        .then_some(scalar)
+    }
+
+    /// Emits `inst` if it is an access to an interleaved local, and returns whether it is.
+    pub fn interleaved_access(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> bool {
+        let Some((array, field, at, &all)) = inst.access().and_then(|(array, field, at)| {
+            Some((array, field, at, self.locals.interleaved.get(&array)?))
+        }) else {
+            return false;
+        };
+        let ty = rewriter.old.values.array(array);
+        let (unit, args) = (ty.fields[field].scalar.bytes(), rewriter.values(&inst.args[1..]));
+        let terms = Terms::new(&mut rewriter.builder);
+        let first = terms.constant(ty.fields[field].offset / unit);
+        let steps = args.iter().zip(ty.known_strides(field));
+        let row = steps
+            .fold(first, |row, (&index, stride)| row + terms.of(index) * (stride / unit) as i128);
+        let place = [all, row.value, self.worker(&terms, false).cast(Scalar::U64).value];
+        let builder = &mut rewriter.builder;
+        match (&inst.op, args.get(at.len())) {
+            (&Op::Accumulate(accumulation), Some(&term)) => {
+                let own = Accumulation { field: 0, atomic: false, ..accumulation };
+                self.accumulate(builder, own, &[&place[..], &[term]].concat());
+            }
+            (_, Some(&value)) => builder.store(all, 0, &place[1..], value),
+            (_, None) => {
+                let value = builder.load(all, 0, &place[1..]);
+                rewriter.bind(&inst.results, &[value]);
+            }
+        }
+        true
     }
 }

@@ -21,16 +21,16 @@ use forall_ir::passes::estimates::{has_long_sums, iterations, scalar_count};
 use forall_ir::passes::{blame, simplify};
 use forall_ir::{
     Accumulation, ArrayType, Atomic, BinaryOp, Builder, Fault, Forall, Function, Identity, Inst,
-    Mode, Op, Rewrite, Rewriter, Scalar, Term, Terms, Type, Value,
+    Mode, Op, Rewrite, Rewriter, Scalar, Term, Terms, Type, Value, ValueList,
 };
 
+use super::batches::is_f32_sum;
 use super::copies::capacity_for;
 use super::task::has_forall;
 use crate::Limits;
 
 pub fn spill_long_sums(function: Function, limits: &Limits) -> Result<Function, Fault> {
-    let is_sum = |inst: &Inst| matches!(inst.op, Op::Accumulate(each) if each.is_f32_sum(function.values.scalar(inst.written_value())));
-    if !function.body.any(&is_sum) {
+    if !function.body.any(&|inst| is_f32_sum(&function, inst)) {
         return Ok(function);
     }
     let definitions = Definitions::new(&function);
@@ -41,16 +41,29 @@ pub fn spill_long_sums(function: Function, limits: &Limits) -> Result<Function, 
     )?)
 }
 
-/// Emits a spill, if the hash `draw` asks for one. Each place is an array and its indices.
-pub fn spill(draw: Term, partial: &[Value], sum: Accumulation, element: &[Value]) {
+/// Each place is an array and its indices.
+pub struct Spill {
+    pub partial: ValueList,
+    pub sum: Accumulation,
+    pub element: ValueList,
+}
+
+/// Emits the spills, if the hash `draw` asks for them.
+pub fn spill(draw: Term, spills: &[Spill]) {
     let terms = draw.terms;
     terms.when((draw >> 22).eq(0), || {
-        let take = Op::Atomic(0, Atomic::Fetch(BinaryOp::And));
         terms.with(|builder| {
-            let zero = builder.constant(0_f32);
-            let part = builder.value(take, &[partial, &[zero]].concat(), Scalar::F32.into());
-            let sum = Accumulation { op: BinaryOp::Add, atomic: true, ..sum };
-            builder.effect(Op::Accumulate(sum), &[element, &[part]].concat());
+            let (take, zero) =
+                (Op::Atomic(0, Atomic::Fetch(BinaryOp::And)), builder.constant(0_f32));
+            for Spill { partial, sum, element } in spills {
+                let part = builder.value(
+                    take.clone(),
+                    &[&partial[..], &[zero]].concat(),
+                    Scalar::F32.into(),
+                );
+                let sum = Accumulation { op: BinaryOp::Add, atomic: true, ..*sum };
+                builder.effect(Op::Accumulate(sum), &[&element[..], &[part]].concat());
+            }
         });
     });
 }
@@ -66,8 +79,9 @@ impl<'f> Rewrite<'f> for Versioner<'_, 'f> {
         let Op::Forall(_) = inst.op else {
             return rewriter.copy(inst, self);
         };
-        let contention =
-            Contention::new(&self.affine, &self.aliases, inst, |_, each| each.bits() <= 32);
+        let contention = Contention::new(&self.affine, &self.aliases, inst, |_, each| {
+            each.bits() <= self.limits.shared_atomic_bits
+        });
         let Some(is_long) = has_long_sums(rewriter, inst, &contention) else {
             return rewriter.copy(inst, &mut Identity);
         };
@@ -92,7 +106,7 @@ impl<'f> Rewrite<'f> for Versioner<'_, 'f> {
 impl Versioner<'_, '_> {
     /// Emits whether the launch will surely have `Layout::Copies`.
     fn has_copies(&self, rewriter: &mut Rewriter, forall: &Inst, contention: &Contention) -> Value {
-        let capacity = capacity_for(contention.targets.len(), self.limits) as f64;
+        let capacity = capacity_for(&rewriter.old.values, contention, self.limits) as f64;
         let count = iterations(rewriter, forall);
         let lens = contention.targets.iter().map(|target| {
             let array = rewriter.value(target.array);
@@ -118,8 +132,14 @@ fn with_partial_sums<'f>(rewriter: &mut Rewriter<'f>, forall: &'f Inst, contenti
         Some(builder.value(Op::Allocate, &domain, ty.into()))
     };
     let partials: Vec<Option<Value>> = contention.targets.iter().map(allocate).collect();
-    Spiller { contention, partials: &partials, indices: Vec::new(), counters: Vec::new() }
-        .inst(rewriter, forall);
+    Spiller {
+        contention,
+        partials: &partials,
+        indices: Vec::new(),
+        counters: Vec::new(),
+        batch: Vec::new(),
+    }
+    .inst(rewriter, forall);
     for (target, &partial) in contention.targets.iter().zip(&partials) {
         let array = rewriter.value(target.array);
         partial.inspect(|&partial| {
@@ -153,6 +173,21 @@ struct Spiller<'a> {
     indices: Vec<Value>,
     /// The variables with the trips of each `While` around.
     counters: Vec<Value>,
+    /// Of the accumulations since the last other instruction. They share one draw.
+    batch: Vec<Spill>,
+}
+
+impl Spiller<'_> {
+    fn end_batch(&mut self, rewriter: &mut Rewriter) {
+        if self.batch.is_empty() {
+            return;
+        }
+        let indices = rewriter.values(&self.indices);
+        let terms = Terms::new(&mut rewriter.builder);
+        let trips = self.counters.iter().map(|&counter| terms.of(counter).get());
+        let keys: Vec<Term> = indices.iter().map(|&index| terms.of(index)).chain(trips).collect();
+        spill(terms.hash(&keys), &std::mem::take(&mut self.batch));
+    }
 }
 
 impl<'f> Rewrite<'f> for Spiller<'_> {
@@ -161,6 +196,7 @@ impl<'f> Rewrite<'f> for Spiller<'_> {
         let (&Op::Accumulate(sum), Some(partial)) =
             (&inst.op, target.and_then(|&k| self.partials[k]))
         else {
+            self.end_batch(rewriter);
             let outer = self.indices.len();
             self.indices.extend(inst.axes().map(|[index, ..]| index));
             // A `While` has no index, so its trips are counted.
@@ -172,19 +208,18 @@ impl<'f> Rewrite<'f> for Spiller<'_> {
                 counter.inspect(|&counter| {
                     rewriter.builder.update(counter, BinaryOp::Add, Mode::Plain, one)
                 });
-                rewriter.contents(region, self)
+                let yields = rewriter.contents(region, self);
+                self.end_batch(rewriter);
+                yields
             });
             self.counters.truncate(self.counters.len() - usize::from(counter.is_some()));
             return self.indices.truncate(outer);
         };
-        let (args, indices) = (rewriter.values(&inst.args), rewriter.values(&self.indices));
+        let args = rewriter.values(&inst.args);
         let (&term, element) = args.split_last().expect("a term");
         let place = [&[partial], &element[1..]].concat();
         let op = Op::Accumulate(Accumulation { field: 0, ..sum });
         rewriter.builder.effect(op, &[&place[..], &[term]].concat());
-        let terms = Terms::new(&mut rewriter.builder);
-        let trips = self.counters.iter().map(|&counter| terms.of(counter).get());
-        let keys: Vec<Term> = indices.iter().map(|&index| terms.of(index)).chain(trips).collect();
-        spill(terms.hash(&keys), &place, sum, element);
+        self.batch.push(Spill { partial: place.into(), sum, element: element.into() });
     }
 }

@@ -1,49 +1,67 @@
 //! Plans a function for a GPU, in two steps.
 //!
 //! `plan_host` outlines the parallel loops into tasks. `plan_kernel` then builds, for one task and
-//! one `Layout`, the IR that each thread runs. That IR still has arrays, but no parallel loops and
+//! one `Variant`, the IR that each thread runs. That IR still has arrays, but no parallel loops and
 //! no checks.
 //!
 //! | Module | Its part of a kernel |
 //! |---|---|
 //! | `grid` | the loop over iterations, and the reductions' results |
-//! | `iteration`, `teams`, `runs` | the loop's body, for a thread, a team or a run |
+//! | `iteration`, `teams`, `runs`, `strips`, `tiles` | the loop's body, for a thread, a team, a run, a strip or a tile |
 //! | `copies`, `locals` | where accumulations and local arrays go |
 //! | `long_sums` | how an `f32` accumulation stays accurate |
 //! | `exchange` | communication within a group |
 //! | `failures` | panics |
+//! | `narrowing`, `unrolling`, `checks` | passes over the finished thread |
 
+pub mod batches;
+mod checks;
 mod copies;
+pub mod errands;
 mod exchange;
 mod failures;
+pub mod fusion;
 mod grid;
 mod host;
 mod iteration;
 mod locals;
+mod lockstep;
 pub mod long_sums;
+mod measures;
+mod narrowing;
+pub mod periodic;
 mod runs;
+mod staging;
+mod strips;
 mod task;
 mod teams;
+mod tiles;
+mod totals;
+mod unrolling;
+mod variant;
 
 use forall_ir::analysis::Aliases;
 use forall_ir::passes::{blame, remove_dead_code};
 use forall_ir::{
-    Fault, Function, GpuId, GpuOp, Loc, Message, Op, Scalar, Shared, Term, Terms, Value,
+    Fault, Function, GpuId, GpuOp, Loc, Message, Op, Scalar, Shared, Term, Terms, Value, ValueTable,
 };
 
 pub use copies::copy_capacity;
 pub use failures::{FAILED_LAUNCH, RECORD_WORDS, REPORT_COUNT, REPORTS};
 pub use host::plan_host;
-pub use task::{Layout, Task};
+pub use measures::LARGEST_SMALL;
+pub use strips::STRIP_ROWS;
+pub use task::Task;
+pub use variant::{Grain, Layout, Numbers, Variant};
 
 use crate::Limits;
 
 /// The code of one thread. The parameters of `function` are, in order:
 ///
 /// - the values that the task captures;
-/// - the starts of the box, and its extents as `u32` (with runs, the last extent counts runs);
-/// - three `u32`: the product of the extents, the number of workers, and the number of the
-///   dispatch;
+/// - the starts of the box, its extents as `u32`, and as `u32` how many shares of a worker each axis has;
+/// - five `u32`: the number of shares, the number of workers, the number of the dispatch, the number of workers again
+///   or 0 if an earlier dispatch may have failed, and the position of the first partial result;
 /// - the error record;
 /// - an array for each of `extras`.
 #[derive(Clone)]
@@ -76,8 +94,9 @@ pub enum Extra {
     /// An array of words with the number of prints, followed by an entry for each.
     Prints,
     /// Memory for a local array, with a part for each thread or team. A part has `len` elements, or
-    /// a single one if that is `None`.
-    Scratch { element_bytes: usize, len: Option<Len>, for_each_team: bool },
+    /// a single one if that is `None`. If it has `scalars`, it is interleaved: an element is this many rows
+    /// of `element_bytes`, and each thread has a column.
+    Scratch { element_bytes: usize, len: Option<Len>, for_each_team: bool, scalars: Option<u64> },
 }
 
 #[derive(Clone, Copy)]
@@ -103,16 +122,36 @@ pub struct Site {
     pub arguments: Vec<Scalar>,
 }
 
-pub fn plan_kernel(
-    task: &Task,
-    layout: Layout,
-    in_runs: bool,
-    limits: &Limits,
-) -> Result<Kernel, Fault> {
-    let mut kernel = grid::build(task, layout, in_runs, limits);
-    kernel.function = blame("gpu_plan", remove_dead_code(kernel.function))?;
-    kernel.usage = parameter_usage(&kernel.function);
+pub fn plan_kernel(task: &Task, variant: Variant, limits: &Limits) -> Result<Kernel, Fault> {
+    let (mut kernel, ranges) = grid::build(task, variant, limits);
+    let mut function = blame("gpu_plan", remove_dead_code(kernel.function))?;
+    if task.can_fail {
+        checks::hasten_checks(&function.values, &mut function.body);
+    }
+    function = blame("narrowing", remove_dead_code(narrowing::narrow(&function, ranges)))?;
+    if limits.most_unrolled > 0 {
+        let unrolled = unrolling::unroll(&function, limits.most_unrolled);
+        function = blame("unrolling", remove_dead_code(unrolled))?;
+        function = blame("merge_checks", checks::merge_checks(&function))?;
+    }
+    (kernel.usage, kernel.function) = (parameter_usage(&function), function);
     Ok(kernel)
+}
+
+/// The kernel that joins the partial results of a task's reductions.
+pub fn plan_totals(task: &Task, limits: &Limits) -> Result<Kernel, Fault> {
+    let kernel = totals::build(task, limits);
+    Ok(Kernel { function: blame("totals", remove_dead_code(kernel.function))?, ..kernel })
+}
+
+impl Len {
+    /// `None` if `value` is from inside the loop.
+    fn of(values: &ValueTable, captured: &[Value], value: Value) -> Option<Self> {
+        match values.constant(value) {
+            Some(len) => Some(Self::Fixed(len.bits() as u64)),
+            None => captured.iter().position(|&each| each == value).map(Self::Captured),
+        }
+    }
 }
 
 impl Kernel {
@@ -171,9 +210,8 @@ fn store<'t>(array: Value, index: Term<'t>, value: Term<'t>) {
 fn offsets<'t>(mut number: Term<'t>, extents: &[Term<'t>]) -> Vec<Term<'t>> {
     let mut offsets = Vec::new();
     for &extent in extents.iter().skip(1).rev() {
-        let outer = number / extent;
-        offsets.push(number - outer * extent);
-        number = outer;
+        offsets.push(number % extent);
+        number = number / extent;
     }
     offsets.extend(extents.first().map(|_| number));
     offsets.into_iter().rev().map(|offset| offset.cast(Scalar::U64)).collect()

@@ -17,9 +17,11 @@ use forall_ir::analysis::{Affine, Contention, InstId, Linear};
 use forall_ir::{
     Accumulation, BinaryOp, GpuOp, Inst, Launch, Op, Rewrite, Rewriter, Value, ValueList,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::grid::Planner;
+use super::lockstep::Lanes;
+use super::strips::needs_own_iteration;
 use crate::Limits;
 
 const LONGEST_RUN: usize = 4;
@@ -83,11 +85,7 @@ impl Runs {
         let widest =
             wide.iter().map(|inst| function.values.array(inst.args[0]).element_bytes).max()?;
         let len = LONGEST_RUN.min(limits.run_bytes / widest) as u32;
-        let is_too_much = |inst: &Inst| {
-            inst.op.can_panic()
-                || inst.op.is_loop()
-                || matches!(inst.op, Op::Print(_) | Op::Local(_) | Op::Scratch | Op::Iteration)
-        };
+        let is_too_much = |inst: &Inst| needs_own_iteration(inst) || inst.op.is_loop();
         let suits = len > 1 && !body.any(&is_too_much) && body.size() <= MOST_WORK * wide.len();
         suits.then(|| Self { len, wide: wide.into_iter().map(InstId::of).collect(), shifts })
     }
@@ -100,48 +98,41 @@ fn is_shared(contention: &Contention, inst: &Inst) -> bool {
 
 impl<'f> Planner<'f> {
     /// Emits the loop's body for one run, whose first index on the last axis is `first`.
-    pub fn run(&mut self, rewriter: &mut Rewriter<'f>, runs: &Runs, first: Value) {
+    pub fn run(&mut self, rewriter: &mut Rewriter<'f>, first: Value) {
+        let runs = self.task.runs.as_ref().expect("it has runs");
         let body = &self.task.forall().regions[0];
         let index = body.params[self.task.launch.shape.rank - 1];
-        let start = |k: u32| {
-            FxHashMap::from_iter([(
-                index,
-                rewriter.builder.binary_with(BinaryOp::Add, first, k.into()),
-            )])
-        };
-        let mut iterations: Vec<FxHashMap<Value, Value>> = (0..runs.len).map(start).collect();
+        let mut lanes = Lanes::new(runs.len as usize);
+        for lane in 0..lanes.count() {
+            lanes.define(
+                lane,
+                &[index],
+                &[rewriter.builder.binary_with(BinaryOp::Add, first, lane as i128)],
+            );
+        }
         for inst in &body.body {
-            self.in_step(rewriter, inst, runs.wide.contains(&InstId::of(inst)), &mut iterations);
+            self.in_step(rewriter, inst, runs.wide.contains(&InstId::of(inst)), &mut lanes);
         }
     }
 
-    /// Emits `inst` once for each iteration of the run. `iterations` maps the old values to each
-    /// one's new values.
+    /// Emits `inst` once for each iteration of the run.
     fn in_step(
         &mut self,
         rewriter: &mut Rewriter<'f>,
         inst: &'f Inst,
         is_wide: bool,
-        iterations: &mut [FxHashMap<Value, Value>],
+        lanes: &mut Lanes,
     ) {
-        let used: Vec<Value> =
-            inst.args.iter().copied().chain(inst.free_values(&rewriter.old.values)).collect();
-        let marker = Op::Gpu(GpuOp::Run(iterations.len()));
+        let marker = Op::Gpu(GpuOp::Run(lanes.count()));
         let mut updates = Vec::<ValueList>::new();
         rewriter.locate(inst);
         if is_wide {
             rewriter.builder.effect(marker.clone(), &[]);
         }
-        for own in iterations {
-            used.iter()
-                .filter_map(|old| own.get_key_value(old))
-                .for_each(|(&old, &new)| rewriter.bind(&[old], &[new]));
-            match inst.op {
-                Op::Accumulate(_) if is_wide => updates.push(rewriter.values(&inst.args)),
-                _ => self.inst(rewriter, inst),
-            }
-            own.extend(inst.results.iter().copied().zip(rewriter.values(&inst.results)));
-        }
+        lanes.each(rewriter, inst, |rewriter, _| match inst.op {
+            Op::Accumulate(_) if is_wide => updates.push(rewriter.values(&inst.args)),
+            _ => self.inst(rewriter, inst),
+        });
         // These accumulations are uncontended, so they can be split into one vector load and one
         // vector store.
         if let (Op::Accumulate(Accumulation { field, op, mode, .. }), true) = (&inst.op, is_wide) {

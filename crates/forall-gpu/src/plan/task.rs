@@ -1,27 +1,18 @@
 //! Analyses an outlined parallel loop, to find the layouts that are legal for it. `run::sizes`
 //! chooses among them at each launch.
 
-use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId, Paces};
+use forall_ir::analysis::{Affine, Aliases, Contention, Definitions, InstId, Paces, Shapes};
 use forall_ir::{
     Accumulation, BinaryOp, Function, Inst, Launch, Mode, Op, Region, Scalar, Shared, Value,
 };
+use rustc_hash::FxHashSet;
 
+use super::Layout;
+use super::measures::Measures;
 use super::runs::Runs;
+use super::staging::Staging;
+use super::strips::suits_strips;
 use crate::Limits;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
-    /// Each thread runs whole iterations, including inner loops. Adjacent threads take adjacent
-    /// indices on the last axis, so that their accesses coalesce.
-    Threads,
-    /// Like `Threads`, but each group accumulates into private copies in shared memory.
-    Copies,
-    /// Each group runs one iteration at a time, and its threads share the inner parallel loops and
-    /// the locals.
-    Teams,
-    /// One thread runs everything, because the device lacks an atomic update that the loop needs.
-    Alone,
-}
 
 pub struct Task {
     /// The launch keeps its instructions at fixed addresses, so the `InstId`s in the analyses stay
@@ -37,6 +28,13 @@ pub struct Task {
     pub may_hang: bool,
     pub paces: Paces,
     pub runs: Option<Runs>,
+    pub suits_strips: bool,
+    /// If it suits tiles.
+    pub staging: Option<Staging>,
+    pub has_inner_loops: bool,
+    pub measures: Measures,
+    /// The contended accumulations whose element is the same all along the last axis.
+    pub crowded: FxHashSet<InstId>,
 }
 
 impl Task {
@@ -56,7 +54,7 @@ impl Task {
             )
         });
         let can_copy = |first: Accumulation, scalar: Scalar| {
-            scalar.bits() <= 32
+            scalar.bits() <= limits.shared_atomic_bits
                 && (first.mode != Mode::Checked
                     || first.op == BinaryOp::Add && !scalar.is_signed() && !subtracts)
         };
@@ -75,10 +73,10 @@ impl Task {
                     || contention.contended.contains(&InstId::of(inst)))
         });
         let hinders_teams = |inst: &Inst| {
-            // Shared memory has only 32-bit atomics, and a team would print its lines out of order.
+            // Shared memory may have only 32-bit atomics, and a team would print its lines out of order.
             matches!(inst.op, Op::Print(_))
                 || is_too_wide(inst)
-                || updated(inst).is_some_and(|scalar| scalar.bits() > 32)
+                || updated(inst).is_some_and(|scalar| scalar.bits() > limits.shared_atomic_bits)
                     && aliases.origins(inst.args[0]).any(|origin| inside.contains(&origin))
         };
         let body = &forall.regions[0];
@@ -89,6 +87,17 @@ impl Task {
         let paces = Paces::new(function);
         let may_hang = can_fail && body.any(&|inst| paces.may_be_endless(inst));
         let runs = Runs::new(&affine, launch, &contention, limits).filter(|_| !runs_alone);
+        let captured = &function.body.params[1 + 2 * launch.shape.rank..];
+        let mut crowded = FxHashSet::default();
+        if !contention.contended.is_empty() && !body.any(&has_forall) {
+            let shapes = Shapes::new(function, forall);
+            body.walk(&mut |inst| {
+                let id = InstId::of(inst);
+                crowded.extend(
+                    (contention.contended.contains(&id) && shapes.is_one_place(inst)).then_some(id),
+                );
+            });
+        }
         Some(Self {
             launch: launch.clone(),
             contention,
@@ -99,6 +108,11 @@ impl Task {
             may_hang,
             paces,
             runs,
+            suits_strips: !runs_alone && suits_strips(forall),
+            staging: Staging::new(&definitions, &aliases, forall, captured),
+            has_inner_loops: body.any(&|inst| inst.op.is_loop()),
+            measures: Measures::new(&affine, forall, captured),
+            crowded,
         })
     }
 
@@ -111,6 +125,17 @@ impl Task {
         &self.launch.task.body.params[1 + 2 * self.launch.shape.rank..]
     }
 
+    /// Of the results of its reductions.
+    pub fn total_words(&self) -> usize {
+        let function = &self.launch.task;
+        function
+            .body
+            .yields
+            .iter()
+            .map(|&each| function.values.scalar(each).bytes().div_ceil(4))
+            .sum()
+    }
+
     /// Whether the body declares local arrays at its top level, which a team would share.
     pub fn has_shared_locals(&self) -> bool {
         let body = &self.forall().regions[0];
@@ -118,16 +143,15 @@ impl Task {
     }
 
     /// The layouts that a launch may choose, in order of preference.
-    pub fn layouts(&self) -> Vec<Layout> {
-        if self.runs_alone {
-            return vec![Layout::Alone];
-        }
+    pub fn layouts(&self) -> impl Iterator<Item = Layout> + use<> {
         let possible = [
+            (Layout::Alone, self.runs_alone),
             (Layout::Teams, self.suits_teams),
             (Layout::Copies, !self.contention.targets.is_empty()),
             (Layout::Threads, true),
         ];
-        possible.into_iter().filter(|each| each.1).map(|each| each.0).collect()
+        let count = if self.runs_alone { 1 } else { possible.len() };
+        possible.into_iter().take(count).filter(|each| each.1).map(|each| each.0)
     }
 }
 

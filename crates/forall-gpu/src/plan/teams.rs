@@ -176,6 +176,26 @@ impl<'f> Planner<'f> {
         rewriter.bind(&inst.results, &results);
     }
 
+    /// Emits a loop that distributes `0..len` cyclically over the team. It is a counted one, which can be unrolled.
+    fn share_out(
+        &mut self,
+        rewriter: &mut Rewriter<'f>,
+        len: Value,
+        body: impl FnOnce(&mut Self, &mut Rewriter<'f>, Value),
+    ) {
+        let (terms, size) = (Terms::new(&mut rewriter.builder), i128::from(self.group_size));
+        let (len, scalar) = (terms.of(len), terms.of(len).scalar());
+        let thread = (id(&terms, GpuId::Thread) & (size - 1)).cast(scalar);
+        let trips = (len >> i128::from(size.ilog2())) + thread.lt(len & (size - 1)).cast(scalar);
+        let (thread, bounds) = (thread.value, [terms.number(scalar, 0).value, trips.value]);
+        let trip = rewriter.builder.open(&[scalar.into()])[0];
+        let terms = Terms::new(&mut rewriter.builder);
+        let number = (terms.of(trip) * size + terms.of(thread)).value;
+        body(self, rewriter, number);
+        let region = rewriter.builder.close(&[]);
+        rewriter.builder.append(Op::For { inclusive: false }, &bounds, vec![region], &[]);
+    }
+
     /// Distributes all points of `axes` over the team. The axes must have `fixed_extents`.
     fn share_box(
         &mut self,

@@ -3,10 +3,13 @@
 //! The boxes follow one another in serial (row-major) order, so the first box with a failure holds
 //! the first failure.
 
+use forall_runtime::Axes;
+use smallvec::SmallVec;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Block {
-    pub starts: Vec<u64>,
-    pub extents: Vec<u64>,
+    pub starts: Axes,
+    pub extents: Axes,
 }
 
 impl Block {
@@ -16,7 +19,7 @@ impl Block {
             .iter()
             .zip(ends)
             .map(|(&start, end)| end.checked_sub(start).filter(|&extent| extent > 0));
-        Some(Self { starts: starts.to_vec(), extents: extents.collect::<Option<_>>()? })
+        Some(Self { starts: starts.into(), extents: extents.collect::<Option<_>>()? })
     }
 
     /// The number of iterations, saturating at `u64::MAX`.
@@ -37,7 +40,7 @@ impl Block {
     /// Splits the box. `most` maps the number of iterations before a piece to the largest size for
     /// that piece.
     pub fn pieces(self, most: impl Fn(u64) -> u64) -> impl Iterator<Item = Self> {
-        let mut pending = vec![self];
+        let mut pending = SmallVec::from_buf([self]);
         let mut done = 0_u64;
         std::iter::from_fn(move || {
             let mut first = pending.pop()?;

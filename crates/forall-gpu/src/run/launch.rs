@@ -1,52 +1,62 @@
-//! Executes one launch: chooses a layout, enqueues a dispatch for each box, and collects the
-//! reductions and the prints.
+//! Executes one launch: chooses its variants, enqueues a dispatch for each box, and collects the prints.
 
-use forall_ir::{Combiner, Constant, Fault, Launch, Scalar, Shared};
-use forall_runtime::{Argument, Frame, MOST_PRINTS, Offload, Output, Remote, byte_size};
+use forall_ir::{Constant, Fault, Launch, Scalar, Shared};
+use forall_runtime::{Argument, Axes, Frame, MOST_PRINTS, Offload, Output, Remote, byte_size};
+use smallvec::{SmallVec, smallvec};
 
 use super::boxes::Block;
-use super::entries::{entries, read_words, take};
+use super::entries::{entries, read_words};
 use super::session::Session;
-use super::sizes::{Sizes, most_iterations, number, scalar};
+use super::sizes::{Sizes, most_iterations, number, shares};
+use super::totals::TOTAL_WORDS;
 use super::{Compiled, Loop};
-use crate::plan::{Extra, Layout, RECORD_WORDS};
-use crate::{Dispatch, Input, Kernel, Usage};
+use crate::plan::{Extra, Layout, RECORD_WORDS, Variant};
+use crate::{Dispatch, Input, Kernel, Limits, Usage};
 
 /// The most iterations in one dispatch of `Layout::Alone`. A driver may end a dispatch that takes
 /// seconds.
 const MOST_LONE_ITERATIONS: u64 = 1 << 18;
 const FIRST_PRINTING_BOX: u64 = 256;
+/// The most partial results of a dispatch that the host combines itself. More take a second kernel.
+const MOST_READ_PARTIALS: u32 = 16;
 
-/// The state of a launch between its dispatches.
+/// What the dispatches of a launch have in common.
 struct Progress<'p, 'a> {
     each: &'p Loop,
-    layout: Layout,
     sizes: Sizes<'a>,
     outer_indices: &'a [usize],
-    totals: Vec<Constant>,
+    limits: Limits,
 }
 
 fn word(number: u64) -> Input {
     Input::Scalar(Constant::of(Scalar::U32, number.into()))
 }
 
-fn array(remote: Remote, extents: Vec<u64>) -> Input {
-    Input::Array { remote: Some(remote), starts: vec![0; extents.len()], extents }
+fn array(remote: Remote, extents: &[u64]) -> Input {
+    Input::Array {
+        remote: Some(remote),
+        starts: smallvec![0; extents.len()],
+        extents: extents.into(),
+    }
 }
 
 impl<'p> Session<'p> {
-    fn choose(&self, each: &Loop, sizes: &Sizes) -> Result<Layout, Fault> {
-        let gpu = self.program.gpu;
-        for layout in each
-            .task
-            .layouts()
-            .into_iter()
-            .filter(|&layout| sizes.pays(&each.task, layout, &gpu.limits()))
-        {
+    fn choose(
+        &self,
+        Progress { each, sizes, limits, .. }: &Progress,
+        domain: &Block,
+    ) -> Result<Variant, Fault> {
+        let numbers = sizes.numbers(&each.task, domain);
+        for layout in each.task.layouts().filter(|&layout| sizes.pays(&each.task, layout, limits)) {
+            let variant = Variant { numbers, ..Variant::plain(layout) };
             if layout != Layout::Teams
-                || sizes.most_workers(&each.compiled(gpu, layout, false)?.kernel, layout) > 0
+                || sizes.most_workers(
+                    &each.compiled(self.program.gpu, variant)?.kernel,
+                    layout,
+                    limits,
+                ) > 0
             {
-                return Ok(layout);
+                return Ok(variant);
             }
         }
         unreachable!("the last layout always does")
@@ -58,30 +68,33 @@ impl<'p> Session<'p> {
         launch: &Shared<Launch>,
         arguments: &[Argument],
         outer_indices: &[usize],
-    ) -> Result<Vec<Constant>, Fault> {
+    ) -> Result<(), Fault> {
         let shape = &launch.shape;
         let gpu = self.program.gpu;
         let limits = self.program.gpu.limits();
         let (bounds, rest) = arguments[2..].split_at(2 * shape.rank);
-        let (initial, captured) = rest.split_at(launch.task.body.yields.len());
-        let (bounds, totals): (Vec<u64>, Vec<Constant>) =
-            (bounds.iter().map(number).collect(), initial.iter().map(scalar).collect());
+        let (bounds, captured) =
+            (bounds.iter().map(number), &rest[launch.task.body.yields.len()..]);
+        let bounds: SmallVec<[u64; 8]> = bounds.collect();
+        if !shape.reductions.is_empty() {
+            self.totals.start_launch();
+        }
         let domain = Block::between(&bounds[..shape.rank], &bounds[shape.rank..]);
         let (Some(each), Some(domain)) = (&self.program.loops[launch], domain) else {
-            return Ok(totals);
+            return Ok(());
         };
         let sizes =
             Sizes { iterations: domain.count(), inner_trips: number(&arguments[0]), captured };
-        let layout = self.choose(each, &sizes)?;
-        let most = most_iterations(layout, number(&arguments[1]), &limits);
-        let most = match layout {
+        let progress = Progress { each, sizes, outer_indices, limits };
+        let (variant, sizes) = (self.choose(&progress, &domain)?, &progress.sizes);
+        let most = most_iterations(variant.layout, number(&arguments[1]), &limits);
+        let most = match variant.layout {
             Layout::Alone => most.min(MOST_LONE_ITERATIONS),
             _ if each.task.may_hang => {
-                sizes.grid(&each.task, each.compiled(gpu, layout, false)?, layout, most, &limits)[1]
+                sizes.grid(&each.task, each.compiled(gpu, variant)?, variant, most, &limits)[1]
             }
             _ => most,
         };
-        let mut progress = Progress { each, layout, sizes, outer_indices, totals };
         // A loop that prints starts with a small box and doubles it. Then the lines that fit in the
         // buffer are nearly always the first in serial order.
         let prints = each.task.prints;
@@ -94,93 +107,106 @@ impl<'p> Session<'p> {
             if k > 0 {
                 self.settle(frame)?;
             }
-            for (part, in_runs) in progress.sizes.parts(&each.task, block, &limits) {
-                self.run_box(frame, &mut progress, part, in_runs)?;
+            for (part, variant) in sizes.parts(&each.task, variant, block, &limits) {
+                self.run_box(frame, &progress, part, variant)?;
             }
         }
-        Ok(progress.totals)
+        Ok(())
     }
 
     fn run_box(
         &mut self,
         frame: &mut Frame,
-        progress: &mut Progress<'p, '_>,
+        Progress { each, sizes, outer_indices, limits }: &Progress<'p, '_>,
         block: Block,
-        in_runs: bool,
+        variant: Variant,
     ) -> Result<(), Fault> {
-        let gpu = self.program.gpu;
-        let layout = progress.layout;
-        let sizes = &progress.sizes;
-        let task = &progress.each.task;
-        let compiled @ Compiled { kernel, pipeline } =
-            progress.each.compiled(gpu, layout, in_runs)?;
-        let mut counts = block.extents.clone();
-        counts[block.extents.len() - 1] /=
-            task.runs.as_ref().filter(|_| in_runs).map_or(1, |runs| u64::from(runs.len));
-        let count = counts.iter().product();
-        let [groups, workers] = sizes.grid(task, compiled, layout, count, &gpu.limits());
+        let task = &each.task;
+        let compiled @ Compiled { kernel, pipeline } = each.compiled(self.program.gpu, variant)?;
+        let shares = shares(task, variant, &block, limits);
+        let count = shares.iter().product();
+        let [groups, workers] = sizes.grid(task, compiled, variant, count, limits);
+        let partial_words = groups * task.total_words() as u64;
+        let is_read_at_once = groups <= MOST_READ_PARTIALS.min(limits.most_groups - 1).into()
+            && partial_words <= TOTAL_WORDS as u64;
 
-        let total_words: usize =
-            progress.totals.iter().map(|total| total.scalar().bytes().div_ceil(4)).sum();
-        let mut extras = Vec::new();
+        let (mut extras, mut first_partial) = (SmallVec::<[(Remote, Axes); 2]>::new(), 0);
         for (k, &extra) in kernel.extras.iter().enumerate() {
             let (element_bytes, extents) = match extra {
-                Extra::Partials => (4, vec![groups * total_words as u64]),
-                Extra::Prints => (4, vec![(1 + MOST_PRINTS * kernel.prints.entry_words) as u64]),
-                Extra::Scratch { .. } => {
-                    sizes.scratch_extents(kernel, layout, extra, workers).expect("it is scratch")
+                Extra::Partials if is_read_at_once => {
+                    let (buffer, first) = self.reserve_totals(task, groups as usize)?;
+                    extras.push((buffer, smallvec![TOTAL_WORDS as u64]));
+                    first_partial = first as u64;
+                    continue;
                 }
+                Extra::Partials => (4, smallvec![partial_words]),
+                Extra::Prints => {
+                    (4, smallvec![(1 + MOST_PRINTS * kernel.prints.entry_words) as u64])
+                }
+                Extra::Scratch { .. } => sizes
+                    .scratch_extents(kernel, variant.layout, extra, workers)
+                    .expect("it is scratch"),
             };
-            let bytes = byte_size(
-                element_bytes,
-                &extents.iter().map(|&extent| extent as usize).collect::<Vec<_>>(),
-            )?;
+            let lens: SmallVec<[usize; 2]> =
+                extents.iter().map(|&extent| extent as usize).collect();
+            let bytes = byte_size(element_bytes, &lens)?;
             extras.push((self.workspace(k, bytes, matches!(extra, Extra::Prints))?, extents));
         }
-        let mut inputs = sizes
-            .captured
-            .iter()
-            .zip(&kernel.usage)
-            .map(|(argument, &usage)| on_device(argument, usage))
-            .collect::<Result<Vec<_>, Fault>>()?;
+        let mut inputs = Vec::with_capacity(kernel.usage.len());
+        for (argument, &usage) in sizes.captured.iter().zip(&kernel.usage) {
+            inputs.push(on_device(argument, usage)?);
+        }
         inputs.extend(block.starts.iter().map(|&start| Input::Scalar((start as usize).into())));
-        let dispatch = self.announce(
-            frame,
-            kernel,
-            Some(block).filter(|_| !task.launch.shape.internal),
-            progress.outer_indices,
-        )?;
-        inputs.extend(counts.into_iter().chain([count, workers, dispatch.into()]).map(word));
-        inputs.push(array(self.record()?, vec![RECORD_WORDS as u64]));
-        inputs
-            .extend(extras.iter().map(|(remote, extents)| array(remote.clone(), extents.clone())));
+        inputs.extend(block.extents.iter().chain(&shares).copied().map(word));
+        let block = Some(block).filter(|_| !task.launch.shape.internal);
+        let (dispatch, follows_unchecked) = self.announce(frame, kernel, block, outer_indices)?;
+        let sure_workers = if follows_unchecked { 0 } else { workers };
+        inputs.extend([count, workers, dispatch.into(), sure_workers, first_partial].map(word));
+        inputs.push(array(self.record()?, &[RECORD_WORDS as u64]));
+        inputs.extend(extras.iter().map(|(remote, extents)| array(remote.clone(), extents)));
         // SAFETY: these are the parameters that `Kernel` lists, and each array was made for its extents.
         unsafe { pipeline.dispatch(Dispatch { groups: groups as u32, inputs: &inputs }) }?;
 
-        let made =
-            |wanted: fn(&Extra) -> bool| kernel.extras.iter().position(wanted).map(|k| &extras[k]);
-        if let Some((printed, extents)) = made(|extra| matches!(extra, Extra::Prints)) {
-            self.collect_prints(frame, kernel, printed, extents[0] as usize)?;
-        }
-        if let Some((partials, extents)) = made(|extra| matches!(extra, Extra::Partials)) {
-            self.settle(frame)?;
-            for mut words in read_words(gpu, partials, extents[0] as usize)?.chunks(total_words) {
-                let combiners = &task.launch.shape.reductions;
-                Combiner::apply_all(combiners, &mut progress.totals, |ty| take(&mut words, ty));
+        for (extra, (remote, extents)) in kernel.extras.iter().zip(extras) {
+            match extra {
+                Extra::Prints => {
+                    self.collect_prints(frame, kernel, &remote, extents[0] as usize)?
+                }
+                Extra::Partials if !is_read_at_once => {
+                    self.join_partials(each, array(remote, &extents), groups)?
+                }
+                Extra::Partials | Extra::Scratch { .. } => {}
             }
         }
         Ok(())
+    }
+
+    /// Enqueues the kernel that makes one result of `count` partial ones.
+    fn join_partials(&mut self, each: &'p Loop, partials: Input, count: u64) -> Result<(), Fault> {
+        let pipeline = &each.totals(self.program.gpu)?.pipeline;
+        let (buffer, first) = self.reserve_totals(&each.task, 1)?;
+        let record = array(self.record()?, &[RECORD_WORDS as u64]);
+        let inputs = [
+            word(count),
+            word(first as u64),
+            record,
+            partials,
+            array(buffer, &[TOTAL_WORDS as u64]),
+        ];
+        // SAFETY: these are the parameters that `plan::totals` lists, and both buffers have room for the results.
+        unsafe { pipeline.dispatch(Dispatch { groups: 1, inputs: &inputs }) }
     }
 
     /// Returns memory for the `k`th extra buffer of a kernel. It may be reused, with arbitrary
     /// contents, unless `must_be_zeros`.
     fn workspace(&mut self, k: usize, bytes: usize, must_be_zeros: bool) -> Result<Remote, Fault> {
         self.spares.resize(self.spares.len().max(k + 1), None);
-        let spare = self.spares[k].take();
-        let bytes = bytes.saturating_add(7) / 8 * 8;
-        let spare = spare.filter(|spare| spare.1 >= bytes && !must_be_zeros);
-        let spare =
-            spare.map_or_else(|| Ok((self.program.gpu.allocate(bytes)?, bytes)), Ok::<_, Fault>)?;
+        let (gpu, bytes) = (self.program.gpu, bytes.saturating_add(7) / 8 * 8);
+        let spare = match self.spares[k].take() {
+            _ if must_be_zeros => (gpu.allocate(bytes)?, bytes),
+            Some(spare) if spare.1 >= bytes => spare,
+            _ => (gpu.allocate_uncleared(bytes)?, bytes),
+        };
         Ok(self.spares[k].insert(spare).0.clone())
     }
 

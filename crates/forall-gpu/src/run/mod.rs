@@ -1,13 +1,14 @@
 //! Executes a plan. The host program runs in the interpreter, which enqueues each launch and
 //! continues without waiting for it.
 //!
-//! A loop's kernel is planned and compiled when a launch first needs that layout.
+//! A loop's kernel is planned and compiled when a launch first needs that variant.
 
 mod boxes;
 mod entries;
 mod launch;
 mod session;
 mod sizes;
+mod totals;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -19,20 +20,27 @@ use forall_runtime::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::plan::{Layout, Task, plan_host, plan_kernel};
+use crate::plan::{Task, Variant, plan_host, plan_kernel, plan_totals};
 use crate::{Gpu, Kernel, Pipeline};
 use session::Session;
 
 /// Implements the runtime's `Backend` for any `Gpu`.
 pub struct GpuBackend {
     gpu: &'static dyn Gpu,
-    /// A pool of error records that are still all zeros, for later calls to reuse.
-    clean_records: Arc<Mutex<Vec<Remote>>>,
+    spares: Arc<Mutex<Spares>>,
+}
+
+/// Small buffers that later calls can reuse.
+#[derive(Default)]
+struct Spares {
+    /// Error records that are still all zeros.
+    clean_records: Vec<Remote>,
+    totals: Vec<Remote>,
 }
 
 impl GpuBackend {
     pub fn new(gpu: &'static dyn Gpu) -> Self {
-        Self { gpu, clean_records: Arc::default() }
+        Self { gpu, spares: Arc::default() }
     }
 }
 
@@ -46,14 +54,17 @@ impl Backend for GpuBackend {
             if let Op::Launch(launch) = &inst.op {
                 loops.insert(
                     launch.clone(),
-                    Task::new(launch, &limits)
-                        .map(|task| Loop { task, compiled: Default::default() }),
+                    Task::new(launch, &limits).map(|task| Loop {
+                        task,
+                        first: OnceLock::new(),
+                        totals: OnceLock::new(),
+                    }),
                 );
             }
         });
         Ok(Box::new(Program {
             gpu: self.gpu,
-            clean_records: self.clean_records.clone(),
+            spares: self.spares.clone(),
             host: Interpreter::new(host),
             loops,
         }))
@@ -72,7 +83,7 @@ impl fmt::Display for GpuBackend {
 
 struct Program {
     gpu: &'static dyn Gpu,
-    clean_records: Arc<Mutex<Vec<Remote>>>,
+    spares: Arc<Mutex<Spares>>,
     host: Interpreter,
     /// `None` for a launch whose loop has been removed as dead code.
     loops: FxHashMap<Shared<Launch>, Option<Loop>>,
@@ -80,9 +91,16 @@ struct Program {
 
 struct Loop {
     task: Task,
-    /// Indexed by layout, then by whether the kernel takes runs, and filled on first use. An error
-    /// is not cached, since it may be a passing lack of memory.
-    compiled: [[OnceLock<Compiled>; 2]; 4],
+    /// The kernels are compiled on first use. An error is not kept, since it may be a passing lack of memory.
+    first: OnceLock<Box<Known>>,
+    totals: OnceLock<Compiled>,
+}
+
+/// A link in the list of the variants that have been compiled. It only grows, so it needs no lock.
+struct Known {
+    variant: Variant,
+    compiled: Compiled,
+    next: OnceLock<Box<Known>>,
 }
 
 struct Compiled {
@@ -90,23 +108,43 @@ struct Compiled {
     pipeline: Box<dyn Pipeline>,
 }
 
-impl Loop {
-    fn compiled(
-        &self,
+impl Compiled {
+    fn new(
         gpu: &'static dyn Gpu,
-        layout: Layout,
-        in_runs: bool,
-    ) -> Result<&Compiled, Fault> {
-        let entry = &self.compiled[layout as usize][usize::from(in_runs)];
-        if let Some(compiled) = entry.get() {
+        plan: impl FnOnce() -> Result<Kernel, Fault> + Send,
+    ) -> Result<Self, Fault> {
+        let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
+        with_deep_stack(|| {
+            let kernel = plan()?;
+            Ok(Self { pipeline: gpu.compile(&kernel)?, kernel })
+        })
+    }
+}
+
+impl Loop {
+    fn compiled(&self, gpu: &'static dyn Gpu, variant: Variant) -> Result<&Compiled, Fault> {
+        let mut link = &self.first;
+        loop {
+            match link.get() {
+                Some(known) if known.variant == variant => return Ok(&known.compiled),
+                Some(known) => link = &known.next,
+                None => {
+                    let compiled =
+                        Compiled::new(gpu, || plan_kernel(&self.task, variant, &gpu.limits()))?;
+                    link.get_or_init(|| {
+                        Box::new(Known { variant, compiled, next: OnceLock::new() })
+                    });
+                }
+            }
+        }
+    }
+
+    fn totals(&self, gpu: &'static dyn Gpu) -> Result<&Compiled, Fault> {
+        if let Some(compiled) = self.totals.get() {
             return Ok(compiled);
         }
-        let _span = tracing::info_span!(target: "forall", "compile_loop").entered();
-        let compiled = with_deep_stack(|| {
-            let kernel = plan_kernel(&self.task, layout, in_runs, &gpu.limits())?;
-            Ok::<_, Fault>(Compiled { pipeline: gpu.compile(&kernel)?, kernel })
-        })?;
-        Ok(entry.get_or_init(|| compiled))
+        let compiled = Compiled::new(gpu, || plan_totals(&self.task, &gpu.limits()))?;
+        Ok(self.totals.get_or_init(|| compiled))
     }
 }
 

@@ -14,13 +14,13 @@ use forall_runtime::{Argument, Frame, Offload, Published, Remote};
 use super::Program;
 use super::boxes::Block;
 use super::entries::{entries, read_words};
+use super::totals::Totals;
 use crate::Kernel;
-use crate::plan::{FAILED_LAUNCH, RECORD_WORDS, REPORT_COUNT, REPORTS};
+use crate::plan::{FAILED_LAUNCH, RECORD_WORDS, REPORT_COUNT, REPORTS, Task};
 
-/// The host waits for the device after this many dispatches, or newly allocated bytes, to bound the
-/// memory that pending work holds.
-const MOST_PENDING: u32 = 4096;
-const MOST_PENDING_BYTES: usize = 256 << 20;
+/// The host waits for the device after this many dispatches that hold on to memory: each one that can panic,
+/// and on some devices all.
+const MOST_PENDING: usize = 4096;
 
 pub struct Session<'p> {
     pub program: &'p Program,
@@ -32,6 +32,7 @@ pub struct Session<'p> {
     /// For each position among a kernel's extras: a buffer that later launches can reuse, with its
     /// size.
     pub spares: Vec<Option<(Remote, usize)>>,
+    pub totals: Totals<'p>,
     /// The number of the failed iteration within its box, once a failure has been read.
     pub failed_item: Option<u32>,
 }
@@ -56,12 +57,13 @@ impl<'p> Session<'p> {
             settled_bytes: 0,
             unchecked: Vec::new(),
             spares: Vec::new(),
+            totals: Totals::default(),
             failed_item: None,
         }
     }
 
     pub fn record(&mut self) -> Result<Remote, Fault> {
-        let clean = || self.program.clean_records.lock().ok()?.pop();
+        let clean = || self.program.spares.lock().ok()?.clean_records.pop();
         let record = self
             .record
             .take()
@@ -70,20 +72,37 @@ impl<'p> Session<'p> {
         Ok(self.record.insert(record).clone())
     }
 
-    /// Registers a dispatch that is about to be enqueued, and returns its number.
+    /// Sets room aside for `count` partial results of the latest launch. See `Totals::reserve`.
+    pub fn reserve_totals(
+        &mut self,
+        task: &'p Task,
+        count: usize,
+    ) -> Result<(Remote, usize), Fault> {
+        let spare = || self.program.spares.lock().ok()?.totals.pop();
+        self.totals.buffer = self.totals.buffer.take().or_else(spare);
+        self.totals.reserve(self.program.gpu, task, count)
+    }
+
+    /// Registers a dispatch that is about to be enqueued. Returns its number, and whether an earlier one may have failed.
     pub fn announce(
         &mut self,
         frame: &mut Frame,
         kernel: &'p Kernel,
         block: Option<Block>,
         outer_indices: &[usize],
-    ) -> Result<u32, Fault> {
-        if self.dispatches >= MOST_PENDING
-            || frame.allocated_bytes() > self.settled_bytes + MOST_PENDING_BYTES
+    ) -> Result<(u32, bool), Fault> {
+        let holds_much = |most: usize| {
+            self.dispatches as usize >= MOST_PENDING
+                || frame.allocated_bytes() > self.settled_bytes + most
+        };
+        if self.unchecked.len() >= MOST_PENDING
+            || self.dispatches == u32::MAX
+            || self.program.gpu.limits().most_pending_bytes.is_some_and(holds_much)
         {
             self.wait(frame)?;
         }
         self.dispatches += 1;
+        let follows_unchecked = !self.unchecked.is_empty();
         if !kernel.panics.each.is_empty() {
             let number = self.dispatches;
             let published = frame.published();
@@ -95,7 +114,7 @@ impl<'p> Session<'p> {
                 published,
             });
         }
-        Ok(self.dispatches)
+        Ok((self.dispatches, follows_unchecked))
     }
 
     fn wait(&mut self, frame: &mut Frame) -> Result<(), Fault> {
@@ -106,8 +125,9 @@ impl<'p> Session<'p> {
 
     pub fn finish(mut self, frame: &mut Frame) -> Result<(), Fault> {
         self.wait(frame)?;
-        if let Ok(mut clean) = self.program.clean_records.lock() {
-            clean.extend(self.record);
+        if let Ok(mut spares) = self.program.spares.lock() {
+            spares.clean_records.extend(self.record);
+            spares.totals.extend(self.totals.buffer);
         }
         Ok(())
     }
@@ -120,11 +140,16 @@ impl Offload for Session<'_> {
         launch: &Shared<Launch>,
         arguments: &[Argument],
         iteration: &[usize],
-    ) -> Result<Vec<Constant>, Fault> {
+    ) -> Result<(), Fault> {
         self.run_loop(frame, launch, arguments, iteration).map_err(|fault| match fault.location {
             Some(_) => fault,
             None => fault.at(&launch.task.loc),
         })
+    }
+
+    fn totals(&mut self, frame: &mut Frame) -> Result<Vec<Vec<Constant>>, Fault> {
+        self.settle(frame)?;
+        self.totals.collect(self.program.gpu)
     }
 
     fn settle(&mut self, frame: &mut Frame) -> Result<(), Fault> {

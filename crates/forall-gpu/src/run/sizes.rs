@@ -1,17 +1,18 @@
-//! The heuristics that depend on a launch's run-time sizes: its layout, the size of its boxes, and
+//! The heuristics that depend on a launch's run-time sizes: its variant, the size of its boxes, and
 //! its grid.
 
 use forall_ir::Constant;
 use forall_ir::analysis::{Linear, Target};
-use forall_runtime::Argument;
+use forall_runtime::{Argument, Axes};
+use smallvec::{SmallVec, smallvec};
 
 use super::Compiled;
 use super::boxes::Block;
-use crate::plan::{Extra, Layout, Len, Task, copy_capacity};
+use crate::plan::{
+    Extra, Grain, LARGEST_SMALL, Layout, Len, Numbers, STRIP_ROWS, Task, Variant, copy_capacity,
+};
 use crate::{Kernel, Limits};
 
-/// The most memory for a loop's scratch arrays. The number of workers is reduced to stay within it.
-const MOST_SCRATCH_BYTES: usize = 64 << 20;
 /// The assumed number of groups that run at once, if the device cannot tell.
 const LIKELY_RESIDENT_GROUPS: u64 = 1024;
 /// The most groups in a dispatch whose threads take one iteration each, and whose groups each leave
@@ -48,7 +49,38 @@ pub fn most_iterations(layout: Layout, steps: u64, limits: &Limits) -> u64 {
     brief.max(filling.into()).min(limits.most_iterations.into())
 }
 
+/// How many shares of a worker each axis of a box has.
+pub fn shares(task: &Task, variant: Variant, block: &Block, limits: &Limits) -> Axes {
+    let mut shares = block.extents.clone();
+    for (extent, len) in shares.iter_mut().rev().zip(variant.share(task, limits).into_iter().rev())
+    {
+        *extent = extent.div_ceil(len.into());
+    }
+    shares
+}
+
 impl Sizes<'_> {
+    fn len(&self, len: Len) -> u64 {
+        match len {
+            Len::Fixed(len) => len,
+            Len::Captured(k) => number(&self.captured[k]),
+        }
+    }
+
+    pub fn numbers(&self, task: &Task, domain: &Block) -> Numbers {
+        let is_small =
+            |&k: &usize| scalar(&self.captured[k]).as_i128().unsigned_abs() <= LARGEST_SMALL.into();
+        let are_small = task.measures.sizes.iter().all(is_small)
+            && domain.starts.iter().chain(&domain.extents).all(|&each| each <= LARGEST_SMALL / 2);
+        match are_small {
+            false => Numbers::Any,
+            true if task.measures.origins.iter().all(|&k| number(&self.captured[k]) == 0) => {
+                Numbers::FromZero
+            }
+            true => Numbers::Small,
+        }
+    }
+
     /// The number of scalars in the largest field that `Layout::Copies` would privatize.
     fn copied_len(&self, task: &Task) -> u64 {
         let len = |target: &Target| {
@@ -99,8 +131,8 @@ impl Sizes<'_> {
         layout: Layout,
         extra: Extra,
         workers: u64,
-    ) -> Option<(usize, Vec<u64>)> {
-        let Extra::Scratch { element_bytes, len, for_each_team } = extra else {
+    ) -> Option<(usize, Axes)> {
+        let Extra::Scratch { element_bytes, len, for_each_team, scalars } = extra else {
             return None;
         };
         let parts = if layout == Layout::Teams && !for_each_team {
@@ -108,34 +140,90 @@ impl Sizes<'_> {
         } else {
             workers
         };
-        let len = len.map(|len| match len {
-            Len::Fixed(len) => len,
-            Len::Captured(k) => number(&self.captured[k]),
-        });
-        Some((element_bytes, std::iter::once(parts).chain(len).collect()))
+        let len = len.map(|len| self.len(len));
+        let extents = match scalars {
+            Some(scalars) => smallvec![scalars.saturating_mul(len.unwrap_or(1)), parts],
+            None => std::iter::once(parts).chain(len).collect(),
+        };
+        Some((element_bytes, extents))
     }
 
-    /// How many workers fit within `MOST_SCRATCH_BYTES`. It may be zero.
-    pub fn most_workers(&self, kernel: &Kernel, layout: Layout) -> u64 {
+    /// How many workers fit within the limit on scratch memory. It may be zero.
+    pub fn most_workers(&self, kernel: &Kernel, layout: Layout, limits: &Limits) -> u64 {
         let each = kernel
             .extras
             .iter()
             .filter_map(|&extra| self.scratch_extents(kernel, layout, extra, 1));
         let bytes = each
             .map(|(bytes, extents)| extents.into_iter().fold(bytes as u64, u64::saturating_mul));
-        (MOST_SCRATCH_BYTES as u64)
+        (limits.scratch_bytes as u64)
             .checked_div(bytes.fold(0, u64::saturating_add))
             .unwrap_or(u64::MAX)
     }
 
-    /// Splits a box into the part that can be executed in aligned runs, marked `true`, and the
-    /// remainder.
-    pub fn parts(&self, task: &Task, block: Block, limits: &Limits) -> Vec<(Block, bool)> {
-        let Some(runs) =
-            task.runs.as_ref().filter(|_| self.iterations >= limits.filling_threads.into())
-        else {
-            return vec![(block, false)];
+    /// The largest tiles that give each multiprocessor work, if the inner loops are long and little of them lies past the edges.
+    fn tiles(
+        &self,
+        task: &Task,
+        plain: Variant,
+        block: &Block,
+        limits: &Limits,
+    ) -> Option<Variant> {
+        let staging = task.staging.as_ref().filter(|_| plain.layout == Layout::Threads)?;
+        let trips = staging
+            .loops
+            .iter()
+            .map(|each| self.len(each.bounds[1]).saturating_sub(self.len(each.bounds[0])));
+        let trips = trips.min()?;
+        let pays = |variant: &Variant| {
+            let tiles: u64 = shares(task, *variant, block, limits).iter().product();
+            let area = variant.share(task, limits).map(u64::from).iter().product::<u64>();
+            let stretch = u64::from(variant.stretch(task, limits));
+            let fills =
+                tiles * u64::from(limits.group_size) >= u64::from(limits.filling_threads) / 8;
+            (1..=2 * trips.min(stretch)).contains(&stretch)
+                && 2 * tiles * area <= 3 * block.count()
+                && (fills || variant.grain == Grain::Tile { side: 1 })
         };
+        let has_small_groups = plain.has_small_groups && task.launch.shape.rank == 1;
+        let of_side = |side| Variant { grain: Grain::Tile { side }, has_small_groups, ..plain };
+        [staging.largest_side, 1].into_iter().map(of_side).find(pays)
+    }
+
+    /// Splits a box into the parts that take different variants of `plain`.
+    pub fn parts(
+        &self,
+        task: &Task,
+        mut plain: Variant,
+        block: Block,
+        limits: &Limits,
+    ) -> SmallVec<[(Block, Variant); 2]> {
+        let filling = u64::from(limits.filling_threads);
+        plain.has_small_groups = plain.layout == Layout::Threads
+            && task.has_inner_loops
+            && !task.may_hang
+            && self.iterations < filling / 4;
+        if let Some(tiles) = self.tiles(task, plain, &block, limits) {
+            return smallvec![(block, tiles)];
+        }
+        if self.iterations < filling {
+            return smallvec![(block, plain)];
+        }
+        if let Some([bulk, rest]) = self.aligned_runs(task, &block) {
+            let parts = [(bulk, Variant { grain: Grain::Run, ..plain }), (rest, plain)];
+            return parts.into_iter().filter(|part| part.0.count() > 0).collect();
+        }
+        let has_strips =
+            task.suits_strips && block.extents[block.extents.len() - 2] >= STRIP_ROWS.into();
+        smallvec![(
+            block,
+            if has_strips { Variant { grain: Grain::Strip, ..plain } } else { plain }
+        )]
+    }
+
+    /// The part of a box that can be executed in aligned runs, and the remainder.
+    fn aligned_runs(&self, task: &Task, block: &Block) -> Option<[Block; 2]> {
+        let runs = task.runs.as_ref()?;
         let last = block.starts.len() - 1;
         let len = u64::from(runs.len);
         let is_aligned = |(array, shift): &(usize, Linear<usize>)| {
@@ -146,36 +234,36 @@ impl Sizes<'_> {
             rows_follow && first.is_some_and(|first| first.is_multiple_of(len))
         };
         if !runs.shifts.iter().all(is_aligned) {
-            return vec![(block, false)];
+            return None;
         }
         let mut bulk = block.clone();
-        let mut rest = block;
+        let mut rest = block.clone();
         rest.extents[last] %= len;
         bulk.extents[last] -= rest.extents[last];
         rest.starts[last] += bulk.extents[last];
-        [(bulk, true), (rest, false)].into_iter().filter(|part| part.0.count() > 0).collect()
+        Some([bulk, rest])
     }
 
-    /// Returns the number of groups for a dispatch of `count` iterations, and the number of workers
+    /// Returns the number of groups for a dispatch of `count` shares, and the number of workers
     /// in them.
     pub fn grid(
         &self,
         task: &Task,
         Compiled { kernel, pipeline }: &Compiled,
-        layout: Layout,
+        variant: Variant,
         count: u64,
         limits: &Limits,
     ) -> [u64; 2] {
-        let size = u64::from(kernel.group_size);
+        let (layout, size) = (variant.layout, u64::from(kernel.group_size));
         let (per_group, most_groups) = match layout {
             Layout::Alone => (1, 1),
-            Layout::Teams => (1, u64::MAX),
+            _ if variant.works_in_groups() => (1, u64::MAX),
             // Each group must initialize and merge its copies, so give it enough iterations to pay
             // for that.
             Layout::Copies if !task.may_hang => {
                 (size, count.div_ceil(16 * self.copied_len(task).max(size)))
             }
-            Layout::Threads | Layout::Copies => (size, u64::MAX),
+            Layout::Threads | Layout::Copies | Layout::Teams => (size, u64::MAX),
         };
         // If each group leaves partial results, more groups than can run at once only add work to
         // combine.
@@ -188,8 +276,15 @@ impl Sizes<'_> {
             (true, true) => MOST_COMBINED_GROUPS,
         };
         let most_groups = most_groups.min(combined).min(limits.most_groups.into());
-        let workers =
-            count.min(most_groups * per_group).min(self.most_workers(kernel, layout).max(1));
+        // More workers than the device can run at once would only take more scratch memory.
+        let with_scratch = match self.most_workers(kernel, layout, limits) {
+            u64::MAX => u64::MAX,
+            most => most.clamp(
+                1,
+                (u64::from(limits.filling_threads) / size).max(LIKELY_RESIDENT_GROUPS) * per_group,
+            ),
+        };
+        let workers = count.min(most_groups * per_group).min(with_scratch);
         [workers.div_ceil(per_group), workers]
     }
 }

@@ -1,7 +1,9 @@
 //! Which floats a value cannot be, which makes some transformations safe.
 
+use rustc_hash::FxHashSet;
+
 use super::Definitions;
-use crate::{BinaryOp, Op, UnaryOp, Value};
+use crate::{BinaryOp, Function, Mode, Op, UnaryOp, Value};
 
 /// How far back to look.
 const DEPTH: u32 = 8;
@@ -12,7 +14,12 @@ const ROUNDED_DOWN: f64 = 0.999;
 
 /// Whether a float is surely neither negative, zero nor subnormal. It may be NaN.
 pub fn cannot_be_tiny(definitions: &Definitions, value: Value) -> bool {
-    least(definitions, value, DEPTH).is_some_and(|least| least >= TINY)
+    cannot_be_below(definitions, value, TINY)
+}
+
+/// Whether a float is surely no less than `bound`, which is positive. It may be NaN.
+pub fn cannot_be_below(definitions: &Definitions, value: Value, bound: f64) -> bool {
+    least(definitions, value, DEPTH).is_some_and(|least| least >= bound)
 }
 
 /// It may be NaN.
@@ -23,6 +30,25 @@ pub fn cannot_be_negative(definitions: &Definitions, value: Value) -> bool {
 /// As a running maximum that starts from a number cannot.
 pub fn cannot_be_nan(definitions: &Definitions, value: Value) -> bool {
     is_number(definitions, value, &[], DEPTH)
+}
+
+/// The results of roots and math functions whose last bits `fast_math` has left open: it has computed their
+/// operand, or it takes all their uses.
+pub fn loosely_rounded(function: &Function) -> FxHashSet<Value> {
+    let mut other_uses = function.use_counts();
+    let (mut fast, mut candidates) = (FxHashSet::default(), Vec::new());
+    function.body.walk(&mut |inst| match inst.op {
+        Op::Binary(_, Mode::Fast) => {
+            fast.insert(inst.results[0]);
+            inst.args.iter().for_each(|arg| other_uses[arg.index()] -= 1);
+        }
+        Op::Unary(UnaryOp::Neg) if fast.contains(&inst.args[0]) => fast.extend(&inst.results),
+        Op::Unary(UnaryOp::Sqrt) | Op::Math(_) => candidates.push([inst.args[0], inst.results[0]]),
+        _ => {}
+    });
+    candidates
+        .retain(|[operand, result]| fast.contains(operand) || other_uses[result.index()] == 0);
+    candidates.into_iter().map(|[_, result]| result).collect()
 }
 
 /// The `assumed` values are those that the loops on the way carry. They are numbers by induction.

@@ -43,7 +43,9 @@ pub use definitions::{Definitions, InstId};
 pub use dependence::{
     Access, Answer, Ascending, Input, LARGEST_SIZE, LoopAccesses, Nest, Query, When,
 };
-pub use floats::{cannot_be_nan, cannot_be_negative, cannot_be_tiny};
+pub use floats::{
+    cannot_be_below, cannot_be_nan, cannot_be_negative, cannot_be_tiny, loosely_rounded,
+};
 pub use interval::{Interval, fits, range_of, result_interval};
 pub use linear::{Combination, Linear};
 pub use liveness::{live_after, live_arrays_at_allocations, live_results};

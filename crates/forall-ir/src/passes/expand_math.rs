@@ -18,13 +18,13 @@ use crate::{Fault, Function, Identity, Inst, MathOp, Op, Rewrite, Rewriter, Scal
 /// `library` gives a prepared function of scalars, which itself uses no math primitive.
 pub fn expand_math(
     function: Function,
-    is_wanted: fn(MathOp) -> bool,
+    is_wanted: &dyn Fn(MathOp, &Inst) -> bool,
     library: impl Fn(MathOp, Scalar) -> Result<Function, Fault>,
 ) -> Result<Function, Fault> {
     let mut used = Vec::new();
     function.body.walk(&mut |inst| {
         if let Op::Math(op) = inst.op
-            && is_wanted(op)
+            && is_wanted(op, inst)
         {
             used.push((op, function.values.scalar(inst.results[0])));
         }
@@ -38,19 +38,24 @@ pub fn expand_math(
     if code.is_empty() {
         return Ok(function);
     }
-    simplify(blame("expand_math", Rewriter::run(&function, &mut Expander { code: &code }))?)
+    simplify(blame(
+        "expand_math",
+        Rewriter::run(&function, &mut Expander { code: &code, is_wanted }),
+    )?)
 }
 
 struct Expander<'f> {
     code: &'f FxHashMap<(MathOp, Scalar), Function>,
+    is_wanted: &'f dyn Fn(MathOp, &Inst) -> bool,
 }
 
 impl<'f> Rewrite<'f> for Expander<'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let key = |op| (op, rewriter.old.values.scalar(inst.results[0]));
-        let Some(code) = (if let Op::Math(op) = inst.op { self.code.get(&key(op)) } else { None })
-        else {
-            return rewriter.copy(inst, self);
+        let code = match inst.op {
+            Op::Math(op) if (self.is_wanted)(op, inst) => {
+                &self.code[&(op, rewriter.old.values.scalar(inst.results[0]))]
+            }
+            _ => return rewriter.copy(inst, self),
         };
         let args = rewriter.values(&inst.args);
         let results = rewriter.inline(code, &args, &mut Identity);

@@ -1,8 +1,9 @@
-//! Transformations from IR to IR that every device shares. Each may run any number of times.
+//! Transformations from IR to IR that devices share. Each may run any number of times.
 //!
 //! Each file opens with what its pass does, and `tests/passes` shows each on real IR.
 
 mod accumulations;
+mod clearing;
 mod collapse;
 mod dead_code;
 pub mod estimates;
@@ -12,6 +13,7 @@ mod expand_wraps;
 mod exponents;
 mod extreme_updates;
 mod fold_loops;
+pub mod fusion;
 mod growth;
 mod half_slopes;
 mod hoist;
@@ -23,8 +25,11 @@ mod ordered_products;
 mod outline;
 mod promote;
 mod races;
+mod reassociate;
+mod reciprocals;
 mod reductions;
 mod reuse_loads;
+mod scalar_replacement;
 mod scratch;
 mod serial;
 mod split_locals;
@@ -34,8 +39,11 @@ mod text_tests;
 mod unroll;
 mod unswitch;
 mod version_checks;
+pub mod versions;
 mod wide_reductions;
+mod zero_guards;
 
+pub use clearing::skip_clearing;
 use collapse::collapse_nests;
 pub use dead_code::remove_dead_code;
 pub use expand_halves::expand_halves;
@@ -48,13 +56,17 @@ pub use outline::launch;
 pub use races::{
     explain_races, guard_races, guard_races_serially, order_repeated_stores, refuse_evident_races,
 };
+pub use reassociate::reassociate;
+pub use reciprocals::multiply_by_reciprocals;
 use reuse_loads::reuse_loads;
+pub use scalar_replacement::replace_scalars;
 pub use serial::Serial;
 use split_locals::SharedLocals;
 pub use strides::{Strided, address_by_strides};
 pub use unroll::unroll_short_loops;
-pub use version_checks::{WithoutChecks, prove_all_checks, version_checks};
+pub use version_checks::{WithoutChecks, prove_all_checks, version_checks, version_inner_checks};
 pub use wide_reductions::{scale_products, widen_reductions};
+pub use zero_guards::skip_guards;
 
 use crate::verify::verify_at;
 use crate::{Fault, Function, Level, Op, verify};

@@ -14,7 +14,7 @@ fn serial(function: Function) -> Result<Function, Fault> {
 
 fn with_a_library(function: Function) -> Result<Function, Fault> {
     let code = "fn \"exp\" |%x: f32| {\n %y: f32 = add %x, 1.0_f32\n yield %y\n}";
-    expand_math(function, |_| true, |_, _| Ok(parse(code, &Imports::default()).unwrap()))
+    expand_math(function, &|_, _| true, |_, _| Ok(parse(code, &Imports::default()).unwrap()))
 }
 
 const PASSES: &[(&str, Pass)] = &[
@@ -37,6 +37,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("ordered_products", |f| Ok(ordered_products::order_products(&f).unwrap_or(f))),
     ("promote", |f| Ok(promote::promote_variables(&f))),
     ("races", |f| guard_races(f, crate::Scalar::U64)),
+    ("reassociate", |f| Ok(remove_dead_code(reassociate(&f)))),
     ("reductions", |f| reductions::recognize_reductions(&f)),
     ("reuse_loads", |f| Ok(reuse_loads(&f))),
     ("scratch", |f| scratch::size_scratch(f).map(remove_dead_code)),
@@ -46,6 +47,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("unswitch", |f| Ok(unswitch::unswitch_choices(&f).unwrap_or(f))),
     ("verify", |f| verify(&f, Level::Prepared, "the test").map(drop).map(|()| f)),
     ("version_checks", |f| Ok(remove_dead_code(version_checks(&f)))),
+    ("version_inner_checks", |f| Ok(remove_dead_code(version_inner_checks(&f)))),
+    ("zero_guards", |f| Ok(remove_dead_code(skip_guards(f, &|_| true)))),
 ];
 
 #[test]

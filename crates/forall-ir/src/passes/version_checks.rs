@@ -23,6 +23,35 @@ pub fn version_checks(function: &Function) -> Function {
     Rewriter::run(function, &mut Versioner { affine: Affine::new(&definitions) })
 }
 
+/// The same for the innermost serial loops of each iteration, whose bounds may be data, as those of a sparse row are.
+/// The proof then runs in every iteration, so a hopeful one is not tried.
+pub fn version_inner_checks(function: &Function) -> Function {
+    let definitions = Definitions::new(function);
+    let mut pass = InnerVersioner { affine: Affine::new(&definitions), is_parallel: false };
+    Rewriter::run(function, &mut pass)
+}
+
+struct InnerVersioner<'d, 'f> {
+    affine: Affine<'d, 'f>,
+    is_parallel: bool,
+}
+
+impl<'f> Rewrite<'f> for InnerVersioner<'_, 'f> {
+    fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
+        let is_innermost =
+            matches!(inst.op, Op::For { .. }) && !inst.regions[0].any(&|inner| inner.op.is_loop());
+        if self.is_parallel && is_innermost {
+            let [evident, safe, _] = tiers(&self.affine, rewriter, inst);
+            let results = version(rewriter, inst, evident.checks, &[safe]);
+            return rewriter.bind(&inst.results, &results);
+        }
+        let outer = self.is_parallel;
+        self.is_parallel |= matches!(inst.op, Op::Forall(_));
+        rewriter.copy(inst, self);
+        self.is_parallel = outer;
+    }
+}
+
 struct Versioner<'d, 'f> {
     affine: Affine<'d, 'f>,
 }
@@ -38,28 +67,32 @@ impl<'f> Rewrite<'f> for Versioner<'_, 'f> {
         let Op::Forall(_) = inst.op else {
             return rewriter.copy(inst, self);
         };
-        let always = rewriter.builder.constant(true);
-        // Proved while compiling; by a test that should pass if the checks do; by one that may fail anyway.
-        let [mut evident, mut safe, mut hopeful] =
-            [(); 3].map(|()| Tier { condition: always, checks: FxHashSet::default() });
-        let inside = inst.inner_values();
-        walk_nested(inst, &mut |check, around| {
-            let Some(proof) = Bounds::new(&self.affine, &inside, rewriter).prove(check, around)
-            else {
-                return;
-            };
-            let tier = match rewriter.builder.outcome(proof.condition) {
-                Some(false) => return,
-                Some(true) => &mut evident,
-                None if proof.is_hopeful => &mut hopeful,
-                None => &mut safe,
-            };
-            tier.condition = rewriter.builder.and(tier.condition, proof.condition);
-            tier.checks.insert(InstId::of(check));
-        });
+        let [evident, safe, hopeful] = tiers(&self.affine, rewriter, inst);
         let results = version(rewriter, inst, evident.checks, &[safe, hopeful]);
         rewriter.bind(&inst.results, &results);
     }
+}
+
+/// The checks of a loop that are proved while compiling; by a test that should pass if they do; by one that may fail anyway.
+fn tiers<'f>(affine: &Affine<'_, 'f>, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> [Tier; 3] {
+    let always = rewriter.builder.constant(true);
+    let [mut evident, mut safe, mut hopeful] =
+        [(); 3].map(|()| Tier { condition: always, checks: FxHashSet::default() });
+    let inside = inst.inner_values();
+    walk_nested(inst, &mut |check, around| {
+        let Some(proof) = Bounds::new(affine, &inside, rewriter).prove(check, around) else {
+            return;
+        };
+        let tier = match rewriter.builder.outcome(proof.condition) {
+            Some(false) => return,
+            Some(true) => &mut evident,
+            None if proof.is_hopeful => &mut hopeful,
+            None => &mut safe,
+        };
+        tier.condition = rewriter.builder.and(tier.condition, proof.condition);
+        tier.checks.insert(InstId::of(check));
+    });
+    [evident, safe, hopeful]
 }
 
 fn version<'f>(
@@ -81,7 +114,10 @@ fn version<'f>(
         let results = version(rewriter, inst, proved, tiers);
         rewriter.builder.close(&results)
     });
-    rewriter.builder.versions(tier.condition, fast, checked)
+    match inst.op {
+        Op::Forall(_) => rewriter.builder.versions(tier.condition, fast, checked),
+        _ => rewriter.builder.branch(tier.condition, fast, checked),
+    }
 }
 
 struct Remover {

@@ -215,6 +215,7 @@ syntax!(enum MachineOp {
     "update"(op) => [Update(op)],
     "group_memory"(bytes) => [GroupMemory(bytes)],
     "extern"(name) => [Extern(name)],
+    "assembly"(text) => [Assembly(text)],
     "return" => [Return],
     "cold" => [Cold],
 });
@@ -234,6 +235,7 @@ syntax!(enum GpuOp {
     "part" => [Part],
     "peek" => [Peek],
     "run"(len) => [Run(len)],
+    "crowded" => [Crowded],
     "try" => [Try],
     "leave" => [Leave],
     "argument"(word) => [Argument(word)],

@@ -96,14 +96,6 @@ impl Emitter<'_> {
                 let is_nan = self.temporary(&mask, format_args!("fcmp uno {a}, {}", a.text));
                 format!("select {is_nan}, {b}, {better}")
             }
-            // Within 2 ULP over the whole range. LLVM 19 has no intrinsic for it.
-            (BinaryOp::Div, true)
-                if self.is_ptx && mode == Mode::Fast && scalar(a) == Scalar::F32 =>
-            {
-                format!(
-                    r#"call float asm "div.full.f32 $0, $1, $2;", "=f,f,f"({a}, {b}) nounwind willreturn memory(none)"#
-                )
-            }
             (
                 BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem,
                 true,
@@ -170,12 +162,6 @@ impl Emitter<'_> {
         };
         let result_text = type_text(result);
         match op {
-            HalfOp::Widen(_) if self.is_ptx => format!(
-                r#"call float asm "cvt.f32.f16 $0, $1;", "=f,h"({a}) nounwind willreturn memory(none)"#
-            ),
-            HalfOp::Narrow(_) if self.is_ptx => format!(
-                r#"call i16 asm "cvt.rn.f16.f32 $0, $1;", "=h,f"({a}) nounwind willreturn memory(none)"#
-            ),
             HalfOp::Widen(_) => {
                 let narrow = self.temporary(&a.ty, format_args!("bitcast {a} to {half}")).text;
                 let wide =

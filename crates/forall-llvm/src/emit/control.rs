@@ -104,6 +104,16 @@ impl Emitter<'_> {
         self.phis(&inst.results, &[&a, &b]);
     }
 
+    /// For the branch that repeats a loop. A GPU's plan has unrolled the loops that gain from it.
+    fn loop_metadata(&mut self) -> String {
+        if !self.is_ptx {
+            return String::new();
+        }
+        let (node, setting) = (self.fresh("!10"), r#"!{!"llvm.loop.unroll.runtime.disable"}"#);
+        self.globals.insert(format!("{node} = distinct !{{{node}, {setting}}}"));
+        format!(", !llvm.loop {node}")
+    }
+
     /// Tested at the bottom, so that LLVM knows that the body runs and may hoist its loads.
     pub(super) fn counted_loop(&mut self, inst: &Inst, inclusive: bool) {
         let [head, latch, exit] = self.labels(["loop", "next", "done"]);
@@ -134,7 +144,8 @@ impl Emitter<'_> {
             &Type::BOOL,
             compare(CompareOp::Ne, if inclusive { &index } else { &next }, &end),
         );
-        self.line(format_args!("br {more}, label %{head}, label %{exit}"));
+        let metadata = self.loop_metadata();
+        self.line(format_args!("br {more}, label %{head}, label %{exit}{metadata}"));
         self.start_block(&exit);
         self.phis(&inst.results, &[&skipped, &repeated]);
     }
@@ -159,7 +170,8 @@ impl Emitter<'_> {
         self.body(body);
         self.jump(&latch);
         self.start_block(&latch);
-        self.jump(&head);
+        let metadata = self.loop_metadata();
+        self.line(format_args!("br label %{head}{metadata}"));
 
         self.start_block(&exit);
         self.phis(&inst.results, &[&tested]);

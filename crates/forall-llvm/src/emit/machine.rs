@@ -199,6 +199,22 @@ impl Emitter<'_> {
                 format!("addrspacecast ptr addrspace(3) {name} to ptr")
             }
             (MachineOp::Extern(name), _) => self.call(&result_text, name, args),
+            (MachineOp::Assembly(text), _) => {
+                let output = inst.results.first().map(|_| format!("={}", register_class(result)));
+                let inputs = args.iter().map(|arg| register_class(&arg.ty).to_string());
+                let mut constraints: Vec<String> = output.into_iter().chain(inputs).collect();
+                let is_pure = !args.is_empty() && args.iter().all(|arg| arg.ty != Type::Pointer);
+                let (kind, attributes) = if is_pure {
+                    ("", "nounwind willreturn memory(none)")
+                } else {
+                    constraints.push("~{memory}".to_owned());
+                    ("sideeffect ", "nounwind convergent")
+                };
+                let (constraints, args) = (constraints.join(","), self.typed_list(&inst.args));
+                format!(
+                    r#"call {result_text} asm {kind}"{text}", "{constraints}"({args}) {attributes}"#
+                )
+            }
             (MachineOp::Return, _) => {
                 self.leave(&inst.args);
                 let unreachable = self.fresh("after_return");
@@ -272,6 +288,18 @@ impl Emitter<'_> {
         let args =
             [value.to_string(), address, format!("i32 {}", alignment(&value.ty)), mask.to_string()];
         self.call("void", &format!("llvm.masked.{verb}.{}.{suffix}", type_suffix(&value.ty)), &args)
+    }
+}
+
+/// The letter by which inline PTX asks for a register of a type.
+fn register_class(ty: &Type) -> char {
+    match ty.scalar() {
+        Some(Scalar::F32) => 'f',
+        Some(Scalar::F64) => 'd',
+        Some(Scalar::U16 | Scalar::I16) => 'h',
+        Some(Scalar::U32 | Scalar::I32) => 'r',
+        Some(Scalar::U64 | Scalar::I64) | None => 'l',
+        Some(other) => unreachable!("PTX has no register for a {other}"),
     }
 }
 

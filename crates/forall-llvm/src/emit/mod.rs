@@ -16,7 +16,8 @@ use forall_ir::{
 pub enum Convention {
     /// A function of a CPU.
     C,
-    /// A kernel of an NVIDIA GPU, for groups of this size. Its vectors lie at multiples of their size.
+    /// A kernel of an NVIDIA GPU, for groups of this size. Its vectors lie at multiples of their size, and its
+    /// arrays at multiples of 16, so that LLVM can move the neighbouring fields of a struct together.
     Ptx { group_size: u32 },
 }
 
@@ -52,6 +53,7 @@ pub fn emit(function: Verified, name: &str, convention: Convention) -> String {
         Convention::Ptx { group_size } => {
             // The assembler then keeps to as few registers as let a whole group run.
             emitter.globals.insert(format!("!nvvm.annotations = !{{!4}}\n!4 = !{{ptr @{name}, !\"reqntidx\", i32 {group_size}}}"));
+            let signature = signature.replace("ptr %", "ptr align 16 %");
             format!("ptx_kernel {signature} convergent nounwind")
         }
     };

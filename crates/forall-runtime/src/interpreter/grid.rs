@@ -330,7 +330,7 @@ impl<'f> Machine<'f> {
             }),
             // The group has made it.
             GpuOp::Shared => self.view(inst.results[0]).cloned().map(Datum::Array),
-            GpuOp::Run(_) => return Ok(()),
+            GpuOp::Run(_) | GpuOp::Crowded => return Ok(()),
             GpuOp::Try => {
                 let outcome = self.body(&inst.regions[0]);
                 return if std::mem::take(&mut self.thread.is_leaving) { Ok(()) } else { outcome };

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use forall_ir::analysis::InstId;
 use forall_ir::{
     Atomic, BinaryOp, Combiner, CompareOp, Constant, Fault, FaultKind, Forall, Function, Growth,
-    Inst, Mode, Op, Region, Type, Value, eval,
+    Inst, MathOp, Mode, Op, Region, Type, Value, eval,
 };
 use smallvec::SmallVec;
 
+use super::awaited::PutOff;
 use super::grid::ThreadState;
 use super::races::{Nest, Touch};
 use super::view::{Spot, View};
@@ -21,6 +22,8 @@ pub type Step<T = ()> = Result<T, Box<Fault>>;
 pub enum Datum<'f> {
     Scalar(Constant),
     Array(Rc<View<'f>>),
+    /// A scalar that needs the result of a launch, by its number.
+    Awaited(usize),
     /// No array, or not yet computed.
     Nothing,
 }
@@ -35,6 +38,7 @@ pub struct Machine<'f> {
     pub data: Vec<Datum<'f>>,
     pub nest: Nest,
     pub offload: Option<&'f mut dyn Offload>,
+    pub put_off: PutOff<'f>,
     /// Of all serial loops so far.
     pub trips: u64,
     pub thread: ThreadState,
@@ -50,6 +54,7 @@ pub unsafe fn run<'f>(
     // SAFETY: the caller's promise.
     let mut machine = unsafe { Machine::new(program, frame, offload) };
     machine.body(&program.function.body)?;
+    machine.await_all(&program.function.body.yields)?;
     machine.frame.results = machine.words(&program.function.body.yields)[..].into();
     Ok(())
 }
@@ -70,8 +75,9 @@ impl<'f> Machine<'f> {
         };
         let data = values.all().map(initial).collect();
         let arguments = frame.arguments.clone();
-        let (nest, thread) = Default::default();
-        let mut machine = Self { program, function, frame, data, nest, offload, trips: 0, thread };
+        let (nest, thread, put_off) = Default::default();
+        let mut machine =
+            Self { program, function, frame, data, nest, offload, put_off, trips: 0, thread };
         // SAFETY: the caller vouches for the frame's arrays.
         unsafe { machine.receive(&function.body.params, &arguments) };
         machine
@@ -133,6 +139,7 @@ impl<'f> Machine<'f> {
             match &self.data[value.index()] {
                 Datum::Array(view) => view.words().push(&mut words),
                 &Datum::Scalar(scalar) => push_scalar(&mut words, scalar),
+                Datum::Awaited(_) => unreachable!("the host has waited for it"),
                 Datum::Nothing => {
                     words.resize(words.len() + word_count(self.function.values.ty(value)), 0)
                 }
@@ -177,8 +184,12 @@ impl<'f> Machine<'f> {
     pub fn inst(&mut self, inst: &'f Inst) -> Step {
         let args = &inst.args[..];
         let results = &inst.results[..];
-        if self.offload.is_some() && inst.access().is_some() {
-            self.fetch(inst)?;
+        if self.offload.is_some() {
+            if !self.put_off.is_empty() && self.defers(inst)? {
+                return Ok(());
+            } else if inst.access().is_some() {
+                self.fetch(inst)?;
+            }
         }
         match &inst.op {
             &Op::Binary(op, mode) => {
@@ -190,6 +201,7 @@ impl<'f> Machine<'f> {
             | Op::Compare(_)
             | Op::Overflows(_)
             | Op::MulAdd
+            | Op::Math(MathOp::Exp)
             | Op::Half(_)
             | Op::Cast
             | Op::Wrap
@@ -394,6 +406,15 @@ impl<'f> Machine<'f> {
         // new one for as long as a later instruction may use it.
         unsafe {
             let [slot, address] = self.frame.allocate(ty.element_bytes, extents, source, &live)?;
+            // A plan may name a box that needs no zeros.
+            if let (None, Some((firsts, lens))) =
+                (source, domain[2 * ty.rank..].split_at_checked(ty.rank))
+                && ty.rank > 0
+                && lens == extents
+                && firsts.iter().all(|&first| first == 0)
+            {
+                self.frame.leave_uncleared(slot)?;
+            }
             Ok(View::new(ty, ArrayWords { slot, address, starts, extents }))
         }
     }
@@ -470,6 +491,7 @@ impl<'f> Machine<'f> {
         loop {
             self.count_trip()?;
             self.body(test)?;
+            self.await_all(&test.yields[..1])?;
             if !self.scalar(test.yields[0]).is_true() {
                 self.assign(&inst.results, &test.yields[1..]);
                 return Ok(());

@@ -1,5 +1,6 @@
 //! Runs IR directly, one iteration after another. It is the reference for every other device.
 
+mod awaited;
 mod grid;
 mod machine;
 mod offload;
@@ -15,7 +16,7 @@ use forall_ir::{Fault, Function, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use grid::{Grid, simulate};
-pub use offload::{Argument, Offload};
+pub use offload::{Argument, Axes, Offload};
 
 use crate::{Backend, Executable, Frame};
 

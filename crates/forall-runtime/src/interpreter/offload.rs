@@ -3,14 +3,19 @@
 use std::sync::Arc;
 
 use forall_ir::{Constant, Fault, Inst, Launch, Shared, Value};
+use smallvec::{SmallVec, smallvec};
 
+use super::awaited::initial_values;
 use super::machine::{Datum, Machine, Step};
 use crate::{Frame, Mirror};
 
 const TRIPS_BETWEEN_LOOKS: u64 = 4096;
 
+/// A number for each axis of an array or of a loop.
+pub type Axes = SmallVec<[u64; 3]>;
+
 pub trait Offload {
-    /// Takes the arguments of a `Launch`, and gives its results. `iteration` has the indices of the
+    /// Takes the arguments of a `Launch`, of which it ignores the initial values. `iteration` has the indices of the
     /// loops around it that were made serial.
     fn launch(
         &mut self,
@@ -18,7 +23,11 @@ pub trait Offload {
         launch: &Shared<Launch>,
         arguments: &[Argument],
         iteration: &[usize],
-    ) -> Result<Vec<Constant>, Fault>;
+    ) -> Result<(), Fault>;
+
+    /// Waits for the launches with reductions since it was last asked. For each it gives the members of any number
+    /// of partial results, one after another.
+    fn totals(&mut self, frame: &mut Frame) -> Result<Vec<Vec<Constant>>, Fault>;
 
     /// Finds out whether a launch has failed. The host asks before it does what the caller could see.
     fn settle(&mut self, frame: &mut Frame) -> Result<(), Fault>;
@@ -30,20 +39,22 @@ pub enum Argument {
     /// A handle of no array has no mirror, and zeros for the rest.
     Array {
         mirror: Option<Arc<Mirror>>,
-        starts: Vec<u64>,
-        extents: Vec<u64>,
+        starts: Axes,
+        extents: Axes,
     },
 }
 
 impl<'f> Machine<'f> {
-    pub fn launch(&mut self, inst: &Inst, launch: &Shared<Launch>) -> Step {
+    pub fn launch(&mut self, inst: &'f Inst, launch: &Shared<Launch>) -> Step {
         let arguments: Vec<Argument> =
             inst.args.iter().map(|&value| self.argument(value)).collect();
         let offload = self.offload.as_mut().expect("only a plan has launches");
-        let results =
-            offload.launch(self.frame, launch, &arguments, &self.nest.current().indices)?;
-        self.write(&inst.results, results.into_iter().map(Datum::Scalar));
-        Ok(())
+        offload.launch(self.frame, launch, &arguments, &self.nest.current().indices)?;
+        if inst.results.is_empty() {
+            Ok(())
+        } else {
+            self.put_off(inst, &inst.args[initial_values(inst)])
+        }
     }
 
     fn argument(&self, value: Value) -> Argument {
@@ -53,12 +64,15 @@ impl<'f> Machine<'f> {
                 let words = view.words();
                 Argument::Array {
                     mirror: view.mirror.clone(),
-                    starts: words.starts.to_vec(),
-                    extents: words.extents.to_vec(),
+                    starts: words.starts.into(),
+                    extents: words.extents.into(),
                 }
             }
+            Datum::Awaited(_) => {
+                Argument::Scalar(Constant::of(self.function.values.scalar(value), 0))
+            }
             Datum::Nothing => {
-                let zeros = vec![0; self.function.values.array(value).rank];
+                let zeros: Axes = smallvec![0; self.function.values.array(value).rank];
                 Argument::Array { mirror: None, starts: zeros.clone(), extents: zeros }
             }
         }

@@ -323,7 +323,7 @@ impl Printer<'_> {
                     }
                 }
             }
-            GpuOp::Run(_) => return,
+            GpuOp::Run(_) | GpuOp::Crowded => return,
             GpuOp::Shared | GpuOp::Part | GpuOp::Peek => {
                 unreachable!("`legalize` leaves no handles")
             }

@@ -7,8 +7,10 @@
 // A cast that one precision needs does nothing in the other.
 #![allow(clippy::duplicate_mod, clippy::unnecessary_cast)]
 
-use forall_ir::{Fault, Function, MathOp, Precision, Scalar, passes};
-use forall_lower::{Kernel, Ty};
+use forall_ir::analysis::loosely_rounded;
+use forall_ir::{Fault, Function, Inst, MathOp, Precision, Scalar, passes};
+use forall_lower::{Kernel, Platform, Ty};
+use rustc_hash::FxHashSet;
 
 use crate::library::library;
 use crate::private::takes::ByValue;
@@ -116,16 +118,23 @@ mod sealed {
     impl Sealed for f64 {}
 }
 
-/// Replaces the math primitives of a prepared function.
-pub(crate) fn expand(function: Function) -> Result<Function, Fault> {
-    expand_only(function, |_| true)
+/// Replaces the math primitives of a prepared function. CUDA has a shorter way to an `f32` exponential, which it
+/// takes under `fast_math`.
+pub(crate) fn expand(function: Function, platform: Option<Platform>) -> Result<Function, Fault> {
+    let mut kept = FxHashSet::default();
+    if platform == Some(Platform::Cuda) {
+        kept = loosely_rounded(&function);
+        kept.retain(|&result| function.values.scalar(result) == Scalar::F32);
+    }
+    let is_wanted = |op, inst: &Inst| op != MathOp::Exp || !kept.contains(&inst.results[0]);
+    passes::expand_math(function, &is_wanted, prepared)
 }
 
 pub(crate) fn expand_only(
     function: Function,
     is_wanted: fn(MathOp) -> bool,
 ) -> Result<Function, Fault> {
-    passes::expand_math(function, is_wanted, prepared)
+    passes::expand_math(function, &|op, _| is_wanted(op), prepared)
 }
 
 fn prepared(op: MathOp, scalar: Scalar) -> Result<Function, Fault> {

@@ -25,6 +25,8 @@ mod control;
 mod depth;
 mod elements;
 mod enums;
+mod gpu_threads;
+mod gpu_tiles;
 mod grids;
 mod host_functions;
 mod host_programs;

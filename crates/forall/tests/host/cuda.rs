@@ -37,7 +37,7 @@ fn only_fast_math_fuses_or_approximates() {
     assert!(on_floats.contains(&"mul.rn.f32") && on_floats.iter().all(is_exact), "{ptx}");
     let ptx = fast::call(&mut [], &[]).code(Target::Ptx).unwrap();
     assert!(
-        ["fma.rn.f32", "div.full.f32", "rsqrt.approx"].iter().all(|word| ptx.contains(word)),
+        ["fma.rn.f32", "rcp.approx", "rsqrt.approx"].iter().all(|word| ptx.contains(word)),
         "{ptx}"
     );
 }
@@ -51,11 +51,89 @@ fn a_sum_reads_wide_through_the_read_only_cache_and_shuffles() {
     assert!(!exact::call(&mut [], &[]).code(Target::Ptx).unwrap().contains("trap"));
 }
 
+#[kernel(fast_math)]
+fn approximations(out: &mut [[f32; 5]], x: &[[f32; 2]], one: f32) {
+    for i in forall(0..out.len()) {
+        let (a, b) = (x[i][0] * one, x[i][1] * one);
+        out[i] = [a.exp(), a.sqrt(), a / b, 1.0 / (1.0 + a.abs()), a / (3.0 * b.sqrt())];
+    }
+}
+
+/// On the mock, whose approximate instructions are exact, this tests the scaling around them.
+#[test]
+fn approximations_hold_over_the_whole_range() {
+    let edges = [
+        0.0,
+        1e-45,
+        1e-39,
+        f32::MIN_POSITIVE,
+        0.3,
+        87.4,
+        88.72,
+        88.73,
+        103.9,
+        104.0,
+        9e37,
+        f32::MAX,
+        f32::INFINITY,
+        f32::NAN,
+    ];
+    let edges: Vec<f32> = edges.into_iter().flat_map(|x| [x, -x]).collect();
+    let mut x: Vec<[f32; 2]> =
+        edges.iter().flat_map(|&a| edges.iter().map(move |&b| [a, b])).collect();
+    x.extend(
+        (0..4000_u32)
+            .map(|k| [0.05 * k as f32 - 108.0, f32::from_bits(k.wrapping_mul(0x9e37_79b9))]),
+    );
+    let (mut plain, mut found) = (vec![[0.0; 5]; x.len()], vec![[0.0; 5]; x.len()]);
+    approximations(&mut plain, &x, 1.0);
+    approximations::call(&mut found, &x, 1.0).on(&cuda()).run().unwrap();
+    for ((x, plain), found) in x.iter().zip(plain).zip(found) {
+        let is_near =
+            |(a, b): (f32, f32)| a.is_nan() && b.is_nan() || a.to_bits().abs_diff(b.to_bits()) <= 4;
+        assert!(plain.into_iter().zip(found).all(is_near), "{x:?}: {found:?}, not {plain:?}");
+    }
+    let ptx = approximations::call(&mut [], &[], 1.0).code(Target::Ptx).unwrap();
+    assert!(ptx.contains("ex2.approx") && ptx.contains("sqrt.approx"), "{ptx}");
+}
+
+#[kernel]
+fn shift_points(points: &mut [[f32; 4]], sums: &mut [f64], n: usize) {
+    for i in forall(0..n) {
+        let [x, y, z, w] = points[i];
+        points[i] = [y, z, w, x];
+        sums[(i + 1) % n] += f64::from(x);
+    }
+}
+
+#[test]
+fn a_struct_moves_whole_and_a_wide_sum_has_a_shared_copy() {
+    let ptx = shift_points::call(&mut [], &mut [], 0).code(Target::Ptx).unwrap();
+    let likeliest = ptx.split("// The loop at").nth(1).unwrap();
+    for word in ["ld.global.v4", "st.global.v4", ".shared.add.f64"] {
+        assert!(likeliest.contains(word), "no {word} in {likeliest}");
+    }
+    assert!(!likeliest.contains("rem."), "{likeliest}");
+}
+
 #[kernel]
 fn scatter(sums: &mut [f32], terms: &[(usize, f32)]) {
     for i in forall(0..terms.len()) {
         sums[terms[i].0] += terms[i].1;
     }
+}
+
+/// LLVM 23 makes a compare-and-swap loop of its own atomic sum.
+#[test]
+fn an_atomic_sum_is_one_instruction() {
+    let ptx = scatter::call(&mut [], &[]).code(Target::Ptx).unwrap();
+    assert!(
+        ptx.split("// The loop at")
+            .filter(|part| part.contains(".cas."))
+            .all(|part| part.contains("atom.global.add.f32")),
+        "{ptx}"
+    );
+    assert!(ptx.contains("atom.global.add.f32") && ptx.contains(".shared.add.f32"), "{ptx}");
 }
 
 /// The hardware's atomic sum takes them for zero.
@@ -157,6 +235,38 @@ mod with_the_mock {
             add::run(&mut moved, &first.to(&second)?)?;
             assert_eq!(moved.to_vec()?, [4.0]);
             assert!(sum::call(&[]).on(&second).code(Target::Ptx)?.contains(".target sm_90"));
+            Ok(())
+        });
+    }
+
+    #[kernel]
+    fn decay(u: &Array<f32, 1>, steps: usize) -> f32 {
+        let (mut u, mut total) = (u.clone(), 0.0);
+        for _ in 0..steps {
+            let mut next = u.zeros_like();
+            for at in forall(u.domain()) {
+                next[at] = 0.5 * u[at];
+                total += next[at];
+            }
+            u = next;
+            u[0] += 0.0;
+        }
+        total
+    }
+
+    #[test]
+    fn a_time_loop_waits_only_at_its_end_and_clears_nothing_that_it_overwrites() {
+        let log = std::env::temp_dir().join(format!("forall-mock-{}", std::process::id()));
+        in_child(&[("MOCK_CUDA_LOG", log.to_str().unwrap())], || {
+            let (log, u) =
+                (std::env::var("MOCK_CUDA_LOG").unwrap(), Array::full([9000], 1.0).to(&cuda())?);
+            decay::run(&u, 1)?;
+            std::fs::write(&log, "").unwrap();
+            assert_eq!(decay::run(&u, 8)?, 9000.0 * 255.0 / 256.0);
+            let lines = std::fs::read_to_string(&log).unwrap();
+            let count = |word| lines.lines().filter(|line| line.starts_with(word)).count();
+            assert_eq!(["launch", "wait", "memset"].map(count), [16, 2, 0]);
+            std::fs::remove_file(log).unwrap();
             Ok(())
         });
     }

@@ -31,3 +31,23 @@ fn a_gpu_needs_its_feature() {
         crate::assert_fails(Device::open(name), forall::ErrorKind::Device, &["feature", feature]);
     }
 }
+
+/// Its memory is the simulator's, which is untouched zeros. So what the process commits beyond that is the host's copy.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_array_on_a_gpu_takes_no_memory_on_the_host() {
+    const BYTES: usize = 1 << 30;
+    crate::environment::in_child(&[], || {
+        let writable = || {
+            let status = std::fs::read_to_string("/proc/self/status").unwrap();
+            let kilobytes =
+                status.split("VmData:").nth(1).unwrap().split_whitespace().next().unwrap();
+            kilobytes.parse::<usize>().unwrap() << 10
+        };
+        let before = writable();
+        let array = Array::<u8, 1>::zeros(&Device::open("check-gpu")?, [BYTES])?;
+        assert!(format!("{array:?}").contains("0, 0"));
+        assert!((BYTES..BYTES + BYTES / 4).contains(&(writable() - before)));
+        Ok(())
+    });
+}

@@ -1,7 +1,8 @@
-//! Random chains of stencils, which the CPU fuses, against the interpreter.
+//! Random chains of stencils, which the CPU and GPUs fuse, against the interpreter.
 
 use fastrand::Rng;
 use forall_cpu::{Cpu, Isa};
+use forall_gpu::{GpuBackend, Simulator};
 use forall_ir::{
     ArrayType, BinaryOp, Builder, CompareOp, Constant, Forall, Function, Message, Op, Scalar, Type,
     Value, ValueList, passes,
@@ -138,9 +139,11 @@ fn fused_loops_agree_with_the_interpreter() {
         contracted += usize::from(explained.contains("temporary"));
         recomputed += usize::from(explained.contains("recomputed"));
         tiled += usize::from(explained.contains("time steps"));
-        let subject = cpu.compile(prepared).unwrap();
-        for _ in 0..6 {
-            let difference = exact_difference(&*subject, &function, &arguments(rng, &ty));
+        let subjects =
+            [cpu.compile(prepared.clone()), GpuBackend::new(&Simulator::TINY).compile(prepared)]
+                .map(Result::unwrap);
+        for subject in subjects.iter().cycle().take(12) {
+            let difference = exact_difference(&**subject, &function, &arguments(rng, &ty));
             assert_eq!(difference, None, "FORALL_RANDOM_SEED={seed}\n{function}");
         }
     }

@@ -11,16 +11,22 @@ fn the_gpu_plan_agrees_with_the_interpreter() {
     const POOR: Limits = Limits {
         has_subgroups: false,
         atomic_bits: 32,
+        shared_atomic_bits: 32,
         shared_bytes: 200,
         most_iterations: 50,
         ..Simulator::TINY.limits
     };
     static SIMULATORS: [Simulator; 2] =
         [Simulator::TINY, Simulator { limits: POOR, ..Simulator::TINY }];
-    hold_against_oracle(seeds(150), Purpose::Values, &|prepared, rng| {
-        let simulator = &SIMULATORS[rng.usize(..2)];
-        Ok(vec![(format!("{:?}", simulator.limits), GpuBackend::new(simulator).compile(prepared)?)])
-    });
+    for (purpose, count) in [(Purpose::Values, 150), (Purpose::Nests, 60)] {
+        hold_against_oracle(seeds(count), purpose, &|prepared, rng| {
+            let simulator = &SIMULATORS[rng.usize(..2)];
+            Ok(vec![(
+                format!("{:?}", simulator.limits),
+                GpuBackend::new(simulator).compile(prepared)?,
+            )])
+        });
+    }
 }
 
 /// A program with `f64` in a parallel loop runs on the full adapter only.

@@ -11,33 +11,27 @@
 //!
 //! A *row* is all that has one index on the first axis. This is Manjikian and Abdelrahman's shift and peel: a loop
 //! lags by a *shift* so that the rows that it needs are done, and *peels* off the rows that need another chunk's.
-//! `chains` finds both from the distances of the dependences.
+//! `forall_ir::passes::fusion` has the parts that GPUs use too. Its `chains` finds both from the distances of the dependences.
 //!
 //! The fused version runs only if no check in it can fail, so every panic comes out of the loops as they were. That
 //! is also what runs on arrays that fit the caches, and what is compiled ahead. `temporaries` shrinks an array that
 //! only carries values from loop to loop, `recomputation` does without it, and `time_tiles` fuses the steps of a time loop. `sweep` builds the loops.
 
-mod chains;
-mod recomputation;
 mod sweep;
-mod temporaries;
 mod time_tiles;
 
 use forall_ir::analysis::structure::Structure;
 use forall_ir::analysis::{Affine, InstId};
-use forall_ir::passes::prove_all_checks;
+use forall_ir::passes::fusion::chains::{self, Chain};
+use forall_ir::passes::fusion::{Costs, Recomputation, Temporaries, rehearse};
+use forall_ir::passes::versions::remarked;
 use forall_ir::{
-    BinaryOp, Function, Identity, Inst, Mode, Op, Region, Rewrite, Rewriter, Terms, Value,
-    ValueList,
+    BinaryOp, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Terms, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 
-use super::versions::remarked;
 use crate::{Cpu, cost};
-use chains::Chain;
-use recomputation::Recomputation;
 use sweep::{Extent, Sweep};
-use temporaries::Temporaries;
 
 const FUSED: &str = "it is fused with its neighbours if the arrays are large";
 const TILED: &str = "several time steps run together if the arrays are large";
@@ -56,8 +50,12 @@ pub fn fuse(function: &Function, cpu: &Cpu) -> Option<Function> {
     if chains.is_empty() && time_loops.is_empty() {
         return None;
     }
-    let recomputations: &Vec<_> =
-        &chains.iter().map(|chain| Recomputation::find(&structure, &affine, chain, cpu)).collect();
+    let allowance = if cpu.eager { 4.0 } else { 1.0 };
+    let costs = Costs { access: cost::ACCESS, arithmetic: cost::issue_slots, allowance };
+    let recomputations: &Vec<_> = &chains
+        .iter()
+        .map(|chain| Recomputation::find(&structure, &affine, chain, costs))
+        .collect();
     let temporaries = Temporaries::find(&structure, &affine, &chains, recomputations);
     let (affine, chains, time_loops) = (&affine, &chains, &time_loops);
     Some(Rewriter::run(
@@ -95,8 +93,7 @@ struct Fuser<'a, 'f> {
 
 impl<'f> Rewrite<'f> for Fuser<'_, 'f> {
     fn inst(&mut self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) {
-        let has = |chain: &Chain| chain.insts.as_ptr_range().contains(&std::ptr::from_ref(inst));
-        match self.chains.iter().position(has) {
+        match self.chains.iter().position(|chain| chain.holds(inst)) {
             Some(number) if InstId::of(&self.chains[number].insts[0]) == InstId::of(inst) => {
                 self.chain(rewriter, number)
             }
@@ -116,19 +113,6 @@ impl<'f> Fuser<'_, 'f> {
         let remark = if self.is_tiled { Some(TILED) } else { remark };
         let op = remark.map_or_else(|| forall.op.clone(), |remark| remarked(forall, remark));
         rewriter.copy_as(op, forall, &mut Identity);
-    }
-
-    /// Builds what stands between the loops of a chain, and the condition that nothing in it fails.
-    fn rehearse(&self, rewriter: &mut Rewriter<'f>, chain: &Chain<'f>) -> Value {
-        let mut conditions = Vec::new();
-        for inst in chain.insts {
-            rewriter.locate(inst);
-            match inst.op {
-                Op::Forall(_) => conditions.push(prove_all_checks(self.affine, rewriter, inst)),
-                _ => conditions.extend(self.speculate(rewriter, inst)),
-            }
-        }
-        rewriter.builder.all(conditions)
     }
 
     /// After a rehearsal.
@@ -151,7 +135,7 @@ impl<'f> Fuser<'_, 'f> {
 
     fn chain(&mut self, rewriter: &mut Rewriter<'f>, number: usize) {
         let chain = &self.chains[number];
-        let cannot_fail = self.rehearse(rewriter, chain);
+        let cannot_fail = rehearse(self.affine, &self.temporaries, rewriter, chain);
         let between: ValueList = chain.insts.iter().flat_map(|inst| inst.results.clone()).collect();
         let hoisted = rewriter.values(&between);
         rewriter.locate(&chain.insts[0]);
@@ -232,24 +216,5 @@ impl<'f> Fuser<'_, 'f> {
             recomputation.build(self.affine, rewriter);
             Version { runs, body: rewriter.builder.close(&[]), remark: Some(RECOMPUTED) }
         })
-    }
-
-    /// Builds an instruction from between two loops ahead of both, and gives the condition that it does not fail.
-    fn speculate(&self, rewriter: &mut Rewriter<'f>, inst: &'f Inst) -> Option<Value> {
-        match inst.op {
-            _ if self.temporaries.defers(rewriter, inst) => None,
-            Op::Publish(_) => None,
-            Op::Check(_) => Some(rewriter.value(inst.args[0])),
-            Op::Binary(op, Mode::Checked) => {
-                rewriter.copy_as(Op::Binary(op, Mode::Plain), inst, &mut Identity);
-                let args = rewriter.values(&inst.args);
-                let overflows = rewriter.builder.overflows(op, args[0], args[1]);
-                Some(rewriter.builder.not(overflows))
-            }
-            _ => {
-                rewriter.copy(inst, &mut Identity);
-                None
-            }
-        }
     }
 }

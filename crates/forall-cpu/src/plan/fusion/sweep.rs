@@ -2,11 +2,11 @@
 
 use forall_ir::analysis::Affine;
 use forall_ir::passes::WithoutChecks;
+use forall_ir::passes::fusion::chains::{Chain, Lag, Link};
 use forall_ir::{
     BinaryOp, Builder, Forall, Op, Rewrite, Rewriter, Scalar, Term, Terms, Type, Value,
 };
 
-use super::chains::{Chain, Lag, Link};
 use crate::plan::work::threads_if;
 use crate::{Cpu, cost};
 

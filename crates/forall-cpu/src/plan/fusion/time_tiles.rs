@@ -11,13 +11,14 @@
 //! A *tile* is a chain with the loops of several steps. It is first *rehearsed*: its steps run without their loops,
 //! to prove each check and to find the rows. A step that may panic is therefore left to the loop as it was.
 
+use forall_ir::passes::fusion::chains::Chain;
+use forall_ir::passes::fusion::{rehearse, speculate};
 use forall_ir::{
     BinaryOp, CompareOp, Identity, Inst, Mode, Op, Region, Rewriter, Scalar, Terms, Type, Value,
     ValueList,
 };
 
 use super::Fuser;
-use super::chains::Chain;
 use super::sweep::{Extent, Sweep};
 use crate::cost;
 
@@ -32,7 +33,7 @@ impl<'f> Fuser<'_, 'f> {
         // The next step, and what it starts from.
         let mut state = ValueList::from_slice(&[&args[..1], &args[2..]].concat());
         rewriter.bind(&body.params, &state);
-        let can_start = self.rehearse(rewriter, chain);
+        let can_start = rehearse(self.affine, &self.temporaries, rewriter, chain);
         self.is_tiled = rewriter.builder.outcome(can_start) != Some(false)
             && rewriter.builder.values.scalar(args[0]).bits() <= 64;
         if self.is_tiled {
@@ -132,7 +133,7 @@ impl<'f> Fuser<'_, 'f> {
                             before,
                             pass,
                         ),
-                        _ => _ = self.speculate(rewriter, inner),
+                        _ => _ = speculate(&self.temporaries, rewriter, inner),
                     }
                 }
                 let yields = rewriter.values(&inst.regions[0].yields);
@@ -172,7 +173,7 @@ impl<'f> Fuser<'_, 'f> {
         let published: Vec<Value> = publications(chain).map(variable).collect();
 
         rewriter.open(&inst.regions[0]);
-        let cannot_fail = self.rehearse(rewriter, chain);
+        let cannot_fail = rehearse(self.affine, &self.temporaries, rewriter, chain);
         let Extent { first, end, bytes } = self.extent(rewriter, chain);
         let ops = [BinaryOp::And, BinaryOp::Min, BinaryOp::Max, BinaryOp::Max];
         for ((total, op), value) in

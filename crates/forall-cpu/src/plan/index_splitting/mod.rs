@@ -18,12 +18,12 @@
 mod probe;
 
 use forall_ir::analysis::{InstId, Piecewise, Shape, Shapes};
+use forall_ir::passes::versions::either;
 use forall_ir::{
     BinaryOp, CompareOp, Forall, Function, Identity, Inst, Mode, Op, Rewrite, Rewriter, Type, Value,
 };
 
 use super::vector_width;
-use super::versions::either;
 use crate::Cpu;
 use crate::cost;
 use probe::{Run, probe};

@@ -95,6 +95,24 @@ impl<'a, 'f> Bounds<'a, 'f> {
         Some(Extremes { least, greatest, is_valid })
     }
 
+    /// Builds a condition under which `value - origin` is always from 0 to below `times * len`, without wrapping.
+    /// `origin` and `len` are from outside the loop. `None` if no proof is in sight.
+    pub fn prove_within(
+        mut self,
+        value: Value,
+        origin: Option<Value>,
+        (times, len): (i128, Value),
+    ) -> Option<Value> {
+        let mut form = self.exact(value)?;
+        if let Some(origin) = origin {
+            form = form.minus(&self.exact(origin)?)?;
+        }
+        let room = self.exact(len)?.times(times)?.minus(&form)?.offset(-1)?;
+        let mut goals = std::mem::take(&mut self.pending);
+        goals.extend([form, room]);
+        self.prove_all(goals, &[])
+    }
+
     fn scalar(&self, value: Value) -> Scalar {
         self.affine.definitions.function.values.scalar(value)
     }

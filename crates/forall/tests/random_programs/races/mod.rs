@@ -155,7 +155,12 @@ fn cranelift_gives_the_verdict() {
 
 #[test]
 fn the_gpu_plan_gives_the_verdict() {
-    const POOR: Limits = Limits { atomic_bits: 32, most_iterations: 7, ..Simulator::TINY.limits };
+    const POOR: Limits = Limits {
+        atomic_bits: 32,
+        shared_atomic_bits: 32,
+        most_iterations: 7,
+        ..Simulator::TINY.limits
+    };
     static SIMULATORS: [Simulator; 2] =
         [Simulator::TINY, Simulator { limits: POOR, ..Simulator::TINY }];
     hold(50, Kind::Portable, |prepared, rng| {

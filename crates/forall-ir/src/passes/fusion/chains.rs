@@ -2,11 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use forall_ir::analysis::structure::Structure;
-use forall_ir::analysis::{Affine, Linear, Shapes};
-use forall_ir::{BinaryOp, Inst, Mode, Op, Rewriter, Type, Value};
+use crate::analysis::structure::Structure;
+use crate::analysis::{Affine, Linear, Shapes};
+use crate::{BinaryOp, Inst, Mode, Op, Rewriter, Type, Value};
 
-use crate::cost;
+/// In rows. More would not stay in a cache.
+const MOST_FUSED_LAG: i128 = 16;
+/// Of one loop. A longer one waits for its arithmetic, and not for memory.
+const MOST_FUSED_INSTRUCTIONS: usize = 200;
+const MOST_FUSED_LOOPS: usize = 8;
 
 pub struct Chain<'f> {
     /// From its first loop to its last, with the arithmetic between them. For a time loop, its whole body.
@@ -57,6 +61,10 @@ impl Link<'_> {
 }
 
 impl Chain<'_> {
+    pub fn holds(&self, inst: &Inst) -> bool {
+        self.insts.as_ptr_range().contains(&std::ptr::from_ref(inst))
+    }
+
     /// The rows that an edge has in one step, and how many more in each later one.
     pub fn edge_rows(&self) -> [i128; 2] {
         let most = |part: fn(&Link) -> i128| self.links.iter().map(part).max().unwrap_or(0);
@@ -101,7 +109,7 @@ pub fn row_offset(affine: &Affine, link: &Link, access: &Inst) -> Option<(i128, 
     };
     let (row, is_relative) = row_of(affine, access)?;
     let offset = row.minus(&own)?.as_constant()?;
-    (offset.abs() <= cost::MOST_FUSED_LAG).then_some((offset, is_relative))
+    (offset.abs() <= MOST_FUSED_LAG).then_some((offset, is_relative))
 }
 
 /// `None` unless the loop only streams through memory. Others gain little, or need the later transformations.
@@ -113,7 +121,7 @@ fn link<'f>(affine: &Affine, forall: &'f Inst) -> Option<(Link<'f>, Vec<Touch>)>
     };
     let body = forall.regions.first().filter(|_| matches!(forall.op, Op::Forall(_)))?;
     if !forall.results.is_empty()
-        || body.size() > cost::MOST_FUSED_INSTRUCTIONS
+        || body.size() > MOST_FUSED_INSTRUCTIONS
         || body.any(&is_irregular)
     {
         return None;
@@ -181,11 +189,11 @@ impl<'f> Draft<'f> {
             }
         }
         let lag = Lag { shift, peel };
-        (shift.max(peel) <= cost::MOST_FUSED_LAG).then_some(Sequel { lag, ..sequel })
+        (shift.max(peel) <= MOST_FUSED_LAG).then_some(Sequel { lag, ..sequel })
     }
 
     fn has_room(&self) -> bool {
-        self.links.len() < cost::MOST_FUSED_LOOPS
+        self.links.len() < MOST_FUSED_LOOPS
     }
 
     fn push(&mut self, (link, touches): (Link<'f>, Vec<Touch>), sequel: Sequel) {

@@ -3,14 +3,14 @@
 //! It is legal if one loop stores the same part of each row, and only later loops of the chain read the array,
 //! each in its own row. Then a row holds what that loop has just stored, and zeros around it.
 
-use forall_ir::analysis::Affine;
-use forall_ir::analysis::structure::Structure;
-use forall_ir::{ArrayType, Forall, Identity, Inst, Op, Rewrite, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
 use super::chains::{Chain, Link, row_offset};
 use super::recomputation::Recomputation;
-use crate::plan::clearing::answer_from_allocation;
+use crate::analysis::Affine;
+use crate::analysis::structure::Structure;
+use crate::passes::clearing::answer_from_allocation;
+use crate::{ArrayType, Forall, Identity, Inst, Op, Rewrite, Rewriter, Value};
 
 struct Temporary<'f> {
     allocation: &'f Inst,

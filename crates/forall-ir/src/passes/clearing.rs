@@ -5,13 +5,14 @@
 //! forall i in 1..n - 1 { t[i] = .. }  =>  forall i in 1..n - 1 { t[i] = .. }
 //! ```
 //!
-//! The allocation moves down to the loop, where the bounds are known. It is legal because the loop reads nothing of
-//! the array, and if the loop fails, nothing else ever sees it.
+//! The allocation moves down to the loop, where the bounds are known. It is legal because an iteration reads only
+//! the element that it has stored, and if the loop fails, nothing else ever sees it.
 
-use forall_ir::analysis::structure::Structure;
-use forall_ir::analysis::{Affine, InstId, Linear};
-use forall_ir::{BinaryOp, Function, Inst, Op, Rewrite, Rewriter, Scalar, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::structure::Structure;
+use crate::analysis::{Affine, InstId, Linear};
+use crate::{BinaryOp, Function, Inst, Op, Rewrite, Rewriter, Scalar, Value};
 
 struct Overwritten<'f> {
     allocation: &'f Inst,
@@ -39,7 +40,7 @@ pub fn skip_clearing(function: &Function) -> Option<Function> {
             let is_about = |inst: &Inst| matches!(inst.op, Op::Start(_) | Op::Extent(_));
             let first = body[position + 1..].iter().find(|inst| !is_about(inst) && inst.any(&uses));
             if let Some(forall) = first
-                && !forall.any(&|inst| uses(inst) && !matches!(inst.op, Op::Store(_)))
+                && !forall.any(&|inst| uses(inst) && !matches!(inst.op, Op::Store(_) | Op::Load(_)))
                 && let Some(leads) = leads(&affine, forall, array)
             {
                 pass.moved.insert(array, allocation);
@@ -53,20 +54,23 @@ pub fn skip_clearing(function: &Function) -> Option<Function> {
     (!pass.moved.is_empty()).then(|| Rewriter::run(function, &mut pass))
 }
 
-/// `None` unless each iteration stores the whole of one element, and those make a box.
+/// `None` unless each iteration stores the whole of one element before it loads any, loads no other, and those elements
+/// make a box.
 fn leads(affine: &Affine, forall: &Inst, array: Value) -> Option<Vec<Linear<Value>>> {
     let values = &affine.definitions.function.values;
     let ty = values.array(array);
     if !matches!(&forall.op, Op::Forall(shape) if shape.rank == ty.rank && !shape.is_speculative) {
         return None;
     }
-    let mut stores = forall.regions[0]
-        .body
-        .iter()
-        .filter_map(Inst::access)
-        .filter(|each| each.0 == array)
-        .peekable();
+    let body = &forall.regions[0].body;
+    let loads = |inst: &Inst| matches!(inst.op, Op::Load(_)) && inst.args[0] == array;
+    let before_loads = body.iter().take_while(|inst| !inst.any(&loads));
+    let mut stores =
+        before_loads.filter_map(Inst::access).filter(|each| each.0 == array).peekable();
     let element = &stores.peek()?.2[..ty.rank];
+    if forall.any(&|inst| loads(inst) && !inst.args[1..].starts_with(element)) {
+        return None;
+    }
     let stored: FxHashSet<(usize, usize)> = stores
         .filter(|(.., indices)| indices.starts_with(element))
         .filter_map(|(_, field, indices)| {

@@ -10,15 +10,29 @@
 
 use std::collections::BTreeSet;
 
-use forall_ir::analysis::structure::Structure;
-use forall_ir::analysis::{Affine, InstId, Linear};
-use forall_ir::passes::WithoutChecks;
-use forall_ir::{BinaryOp, Forall, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chains::Chain;
 use super::temporaries::{element_uses, is_fixed_for};
-use crate::{Cpu, cost};
+use crate::analysis::structure::Structure;
+use crate::analysis::{Affine, InstId, Linear};
+use crate::passes::WithoutChecks;
+use crate::{BinaryOp, Forall, Identity, Inst, Op, Rewrite, Rewriter, Scalar, Terms, Value};
+
+/// Of the loops that are left, which are not fused with one another.
+const MOST_RECOMPUTING_LOOPS: usize = 2;
+/// Of those that one iteration recomputes.
+const MOST_RECOMPUTED_ELEMENTS: usize = 32;
+
+/// What a device pays for its instructions.
+#[derive(Clone, Copy)]
+pub struct Costs {
+    /// For a load or a store.
+    pub access: f64,
+    pub arithmetic: fn(&Op) -> f64,
+    /// How many times what the loops cost apart is still taken.
+    pub allowance: f64,
+}
 
 /// From one iteration to another, along each axis.
 type Offset = Vec<i128>;
@@ -37,7 +51,7 @@ pub struct Recomputation<'f> {
     consumers: Vec<&'f Inst>,
 }
 
-fn accesses(forall: &Inst) -> Vec<&Inst> {
+pub fn accesses(forall: &Inst) -> Vec<&Inst> {
     let mut found = Vec::new();
     forall.walk(&mut |inst| found.extend(inst.access().map(|_| inst)));
     found
@@ -53,7 +67,7 @@ impl<'f> Recomputation<'f> {
         structure: &Structure<'f>,
         affine: &Affine,
         chain: &Chain<'f>,
-        cpu: &Cpu,
+        costs: Costs,
     ) -> Option<Self> {
         let loops: Vec<&Inst> = chain.links.iter().map(|link| link.forall).collect();
         let mut this =
@@ -75,10 +89,10 @@ impl<'f> Recomputation<'f> {
         });
         let is_better = !this.producers.is_empty()
             && is_legal
-            && this.consumers.len() <= cost::MOST_RECOMPUTING_LOOPS
-            && this.cost(affine)
-                <= if cpu.eager { 4.0 } else { 1.0 }
-                    * loops.iter().map(|forall| cost_apart(forall)).sum::<f64>();
+            && this.consumers.len() <= MOST_RECOMPUTING_LOOPS
+            && this.cost(affine, costs)
+                <= costs.allowance
+                    * loops.iter().map(|forall| cost_apart(forall, costs)).sum::<f64>();
         is_better.then_some(this)
     }
 
@@ -132,14 +146,14 @@ impl<'f> Recomputation<'f> {
     }
 
     /// Of an iteration of each loop that is left.
-    fn cost(&self, affine: &Affine) -> f64 {
+    fn cost(&self, affine: &Affine, costs: Costs) -> f64 {
         let mut total = 0.0;
         for &consumer in &self.consumers {
             let mut pending = vec![(consumer, vec![0; consumer.axes().count()])];
             let (mut computed, mut touched) = (BTreeSet::new(), BTreeSet::new());
             while let Some((forall, at)) = pending.pop() {
-                total += arithmetic(forall);
-                if computed.len() > cost::MOST_RECOMPUTED_ELEMENTS {
+                total += arithmetic(forall, costs);
+                if computed.len() > MOST_RECOMPUTED_ELEMENTS {
                     return f64::INFINITY;
                 }
                 for access in accesses(forall) {
@@ -158,7 +172,7 @@ impl<'f> Recomputation<'f> {
                     }
                 }
             }
-            total += cost::ACCESS * touched.len() as f64;
+            total += costs.access * touched.len() as f64;
         }
         total
     }
@@ -211,7 +225,7 @@ impl<'f> Recomputation<'f> {
 }
 
 /// That on indices is free.
-fn arithmetic(forall: &Inst) -> f64 {
+fn arithmetic(forall: &Inst, costs: Costs) -> f64 {
     let mut slots = 0.0;
     let mut data: BTreeSet<Value> = BTreeSet::new();
     forall.regions[0].walk(&mut |inst| {
@@ -219,16 +233,16 @@ fn arithmetic(forall: &Inst) -> f64 {
             data.extend(&inst.results);
         } else if inst.args.iter().any(|arg| data.contains(arg)) {
             data.extend(&inst.results);
-            slots += cost::issue_slots(&inst.op);
+            slots += (costs.arithmetic)(&inst.op);
         }
     });
     slots
 }
 
 /// A store counts twice, since its line is also read.
-fn cost_apart(forall: &Inst) -> f64 {
+fn cost_apart(forall: &Inst, costs: Costs) -> f64 {
     let count = |access: &&Inst| 1.0 + f64::from(access.written_array().is_some());
-    arithmetic(forall) + cost::ACCESS * accesses(forall).iter().map(count).sum::<f64>()
+    arithmetic(forall, costs) + costs.access * accesses(forall).iter().map(count).sum::<f64>()
 }
 
 /// An array, a field, and indices in terms of the consumer's.

@@ -8,12 +8,13 @@
 //! Sizes are not known while compiling, so a test ahead of the loop chooses. Each version is compiled
 //! only when a call first needs it.
 
-use forall_ir::analysis::InstId;
-use forall_ir::{
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::InstId;
+use crate::{
     CompareOp, Forall, Function, Identity, Inst, Op, Region, Rewrite, Rewriter, Type, Value,
     ValueList,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A transformation of the loops that `candidates` lists.
 pub trait Versioning<'f> {

@@ -13,20 +13,25 @@
 //! come before its first unconditional access. If the parallel loop can panic, the stores stay too, so
 //! that the element holds what the plain function would have left in it.
 
-use forall_ir::analysis::{Aliases, InstId};
-use forall_ir::{Function, Inst, Op, Rewrite, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
 use super::versions::{
     Versioning, are_long, can_panic, fixed_loops, precedes_all_checks, remarked,
 };
+use crate::analysis::{Aliases, InstId};
+use crate::{Function, Inst, Op, Rewrite, Rewriter, Value};
 
-pub struct ScalarReplacement<'f> {
-    pub function: &'f Function,
-    pub aliases: Aliases,
+/// `None` if there is no such element.
+pub fn replace_scalars(function: &Function) -> Option<Function> {
+    ScalarReplacement { function, aliases: Aliases::new(function) }.apply(function)
 }
 
-pub struct Element<'f> {
+struct ScalarReplacement<'f> {
+    function: &'f Function,
+    aliases: Aliases,
+}
+
+struct Element<'f> {
     /// The loops that lead to its store, from the outermost through which it stays the same.
     loops: Vec<&'f Inst>,
     store: &'f Inst,

@@ -7,8 +7,8 @@
 //! It is legal if no term can be negative. Then nothing cancels, and no partial sum overflows unless the
 //! total does, so only the rounding changes. Any other sum keeps its written order.
 
-use forall_ir::analysis::{Definitions, cannot_be_negative};
-use forall_ir::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
+use crate::analysis::{Definitions, cannot_be_negative};
+use crate::{BinaryOp, Function, Inst, Mode, Op, Rewrite, Rewriter, Value};
 
 /// In a longer sum, one multiplication more or less does not matter.
 const MOST_TERMS: usize = 8;

@@ -8,19 +8,21 @@
 //! With `s`, the reciprocal cannot overflow, so only the last bits of a quotient change. Those still matter
 //! where the loop goes on to round it to a whole number, so such a division stays.
 
-use forall_ir::analysis::structure::Structure;
-use forall_ir::{
-    BinaryOp, CompareOp, Constant, Function, Inst, Mode, Op, Rewrite, Rewriter, UnaryOp, Value,
-};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::estimated_square;
-use crate::Cpu;
+use crate::analysis::Definitions;
+use crate::analysis::structure::Structure;
+use crate::{
+    BinaryOp, CompareOp, Constant, Function, Inst, Mode, Op, Rewrite, Rewriter, UnaryOp, Value,
+};
 
 const SCALE: f64 = (1_u128 << 64) as f64;
 
-/// `None` if there is no such division.
-pub fn multiply_by_reciprocals(function: &Function, cpu: &Cpu) -> Option<Function> {
+/// `None` if there is no such division. Those stay for which the device `has_better`.
+pub fn multiply_by_reciprocals(
+    function: &Function,
+    has_better: &dyn Fn(&Definitions, &Inst) -> bool,
+) -> Option<Function> {
     let is_division = |inst: &Inst| inst.op == Op::Binary(BinaryOp::Div, Mode::Fast);
     if !function.body.any(&is_division) {
         return None;
@@ -29,9 +31,7 @@ pub fn multiply_by_reciprocals(function: &Function, cpu: &Cpu) -> Option<Functio
     let rounded = rounded_values(&structure);
     let mut by_divisor: FxHashMap<_, Vec<&Inst>> = FxHashMap::default();
     for &inst in structure.insts.iter().filter(|inst| is_division(inst)) {
-        if !rounded.contains(&inst.results[0])
-            && estimated_square(&structure.definitions, cpu.isa, inst).is_none()
-        {
+        if !rounded.contains(&inst.results[0]) && !has_better(&structure.definitions, inst) {
             by_divisor.entry((inst.args[1], structure.scope_of(inst))).or_default().push(inst);
         }
     }

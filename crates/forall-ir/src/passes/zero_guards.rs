@@ -11,15 +11,17 @@
 //! legal if the loop has no effects, and a NaN can only spread to its results: through arithmetic, but into
 //! no branch, index or divisor.
 
-use forall_ir::analysis::{Definitions, InstId};
-use forall_ir::{
+use rustc_hash::FxHashSet;
+
+use crate::analysis::{Definitions, InstId};
+use crate::{
     BinaryOp, CompareOp, Function, Identity, Inst, Mode, Op, Region, Rewrite, Rewriter, UnaryOp,
     Value,
 };
-use rustc_hash::FxHashSet;
 
-pub fn skip_guards(function: Function) -> Function {
-    let mut skipper = Skipper { definitions: Definitions::new(&function) };
+/// It takes the loops that are `wanted`.
+pub fn skip_guards(function: Function, wanted: &dyn Fn(&Inst) -> bool) -> Function {
+    let mut skipper = Skipper { definitions: Definitions::new(&function), wanted };
     if function.body.any(&|inst| skipper.guards(inst).is_some()) {
         return Rewriter::run(&function, &mut skipper);
     }
@@ -28,6 +30,7 @@ pub fn skip_guards(function: Function) -> Function {
 
 struct Skipper<'f> {
     definitions: Definitions<'f>,
+    wanted: &'f dyn Fn(&Inst) -> bool,
 }
 
 impl Skipper<'_> {
@@ -62,6 +65,7 @@ impl Skipper<'_> {
         let guards: FxHashSet<InstId> =
             body.body.iter().filter(|each| self.is_guard(each)).map(InstId::of).collect();
         if guards.is_empty()
+            || !(self.wanted)(inst)
             || !inst
                 .results
                 .iter()
