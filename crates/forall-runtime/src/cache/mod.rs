@@ -107,7 +107,13 @@ impl Cache {
         let entry = Entry::decode(key, bytes).ok_or(io::ErrorKind::InvalidData)?;
         if metadata.modified()?.elapsed().is_ok_and(|age| age > USE_RESOLUTION) {
             // On a read-only disk this fails, and nothing is dropped there either.
-            let _ = file.set_modified(SystemTime::now());
+            // Windows changes the time only through a file that is open for writing.
+            let file = if cfg!(windows) {
+                File::options().write(true).open(self.path(key))
+            } else {
+                Ok(file)
+            };
+            let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
         }
         Ok(entry)
     }
