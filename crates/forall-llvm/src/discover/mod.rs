@@ -1,6 +1,7 @@
 //! Finds an LLVM library.
 
 use std::cmp::Reverse;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,6 +13,8 @@ use crate::api::Api;
 
 /// The emitter writes this version's syntax.
 const OLDEST_VERSION: u32 = 19;
+/// The loader is asked for each version by its name, from this one down. Any other search finds later ones too.
+const LAST_NAMED_VERSION: u32 = 40;
 
 /// Of a library that the loader is to find by its name.
 const USUAL_BYTES: usize = 192 << 20;
@@ -22,7 +25,12 @@ const DEPENDENCY_BYTES: usize = 96 << 20;
 const SYSTEM_DIRECTORIES: &[&str] = if cfg!(windows) {
     &["C:/Program Files/LLVM/bin", "C:/msys64/*64/bin"]
 } else if cfg!(target_os = "macos") {
-    &["/opt/homebrew/opt/llvm*/lib", "/usr/local/opt/llvm*/lib", "/opt/local/libexec/llvm*/lib"]
+    &[
+        "/opt/homebrew/opt/llvm*/lib",
+        "/usr/local/opt/llvm*/lib",
+        "/opt/local/libexec/llvm*/lib",
+        "/usr/local/lib",
+    ]
 } else {
     &[
         "/usr/lib/*-linux-gnu",
@@ -34,13 +42,34 @@ const SYSTEM_DIRECTORIES: &[&str] = if cfg!(windows) {
     ]
 };
 
+/// The variables that list the loader's directories. Environment modules and Spack add to them.
+const LOADER_VARIABLES: &[&str] = if cfg!(windows) {
+    &["PATH"]
+} else if cfg!(target_os = "macos") {
+    &["DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"]
+} else {
+    &["LD_LIBRARY_PATH"]
+};
+
+/// Where an environment of conda's has its shared libraries.
+const CONDA_LIBRARIES: &str = if cfg!(windows) { r"Library\bin" } else { "lib" };
+
+const WAYS_TO_INSTALL: &str = if cfg!(windows) {
+    "`winget install LLVM.LLVM`"
+} else if cfg!(target_os = "macos") {
+    "`brew install llvm`, or `conda install -c conda-forge llvm`"
+} else {
+    "`apt install libllvm19`, `conda install -c conda-forge llvm`, or a Rust toolchain from rustup"
+};
+
 pub struct Missing {
     pub fault: Fault,
     /// Whether `FORALL_LLVM` names a library.
     pub was_named: bool,
 }
 
-/// Tries `FORALL_LLVM` alone if it is set. Else the Rust toolchain, then the system.
+/// Tries `FORALL_LLVM` alone if it is set. Else the Rust toolchain, the directories that the environment
+/// names, those of the system's packages, and last the loader's own search.
 ///
 /// The outer error is a lack of memory, which says nothing of whether there is a library.
 pub fn find_llvm() -> Result<Result<Api, Missing>, Fault> {
@@ -52,7 +81,13 @@ pub fn find_llvm() -> Result<Result<Api, Missing>, Fault> {
             was_named: true,
             ..missing(vec![format!("FORALL_LLVM names {}: {problem}", path.display())])
         })),
-        None => search(toolchain_directories().chain(system_directories())),
+        None => {
+            let chosen = environment_directories(|name| std::env::var_os(name));
+            search(
+                toolchain_directories().chain(chosen).chain(system_directories()),
+                &loader_names(),
+            )
+        }
     }
 }
 
@@ -61,6 +96,33 @@ fn toolchain_directories() -> impl Iterator<Item = PathBuf> {
         Some(PathBuf::from(env!("FORALL_BUILD_SYSROOT"))).filter(|sysroot| sysroot.is_absolute());
     let sysroots = at_build.into_iter().chain(std::iter::once_with(current_sysroot).flatten());
     sysroots.map(|sysroot| sysroot.join(if cfg!(windows) { "bin" } else { "lib" }))
+}
+
+/// Relative ones are left out, or whoever can write to the working directory could have code run.
+fn environment_directories(variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
+    let mut directories = Vec::new();
+    for list in LOADER_VARIABLES.iter().filter_map(|name| variable(name)) {
+        directories.extend(std::env::split_paths(&list));
+    }
+    directories.extend(variable("CONDA_PREFIX").map(|root| Path::new(&root).join(CONDA_LIBRARIES)));
+    directories.retain(|directory| directory.is_absolute());
+    directories
+}
+
+/// What finds a library that is installed with the program, or is in the loader's cache. Outside Linux, a bare
+/// name would be sought in the working directory too.
+fn loader_names() -> Vec<PathBuf> {
+    if cfg!(windows) {
+        std::env::current_exe()
+            .into_iter()
+            .map(|program| program.with_file_name("LLVM-C.dll"))
+            .collect()
+    } else if cfg!(target_os = "macos") {
+        vec!["@rpath/libLLVM.dylib".into()]
+    } else {
+        let versions = (OLDEST_VERSION..=LAST_NAMED_VERSION).rev();
+        versions.map(|version| format!("libLLVM.so.{version}.1").into()).collect()
+    }
 }
 
 fn system_directories() -> impl Iterator<Item = PathBuf> {
@@ -72,19 +134,31 @@ fn current_sysroot() -> Option<PathBuf> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-fn search(directories: impl Iterator<Item = PathBuf>) -> Result<Result<Api, Missing>, Fault> {
+fn search(
+    directories: impl Iterator<Item = PathBuf>,
+    names: &[PathBuf],
+) -> Result<Result<Api, Missing>, Fault> {
     let (mut looked, mut notes) = (Vec::new(), Vec::new());
     for directory in directories {
+        let shown = directory.display().to_string();
+        if looked.contains(&shown) {
+            continue;
+        }
+        looked.push(shown);
         for library in libraries_in(&directory) {
             match open(&library)? {
                 Ok(api) => return Ok(Ok(api)),
                 Err(problem) => notes.push(format!("{}: {problem}", library.display())),
             }
         }
-        looked.push(directory.display().to_string());
     }
-    looked.dedup();
-    notes.insert(0, format!("looked in {}", looked.join(", ")));
+    for name in names {
+        // Most of these are simply not there, which is worth no note.
+        if let Ok(api) = open(name)? {
+            return Ok(Ok(api));
+        }
+    }
+    notes.insert(0, format!("looked in {}, and asked the loader", looked.join(", ")));
     Ok(Err(missing(notes)))
 }
 
@@ -128,41 +202,10 @@ fn missing(notes: Vec<String>) -> Missing {
     let message = format!(
         "this needs a shared library of LLVM {OLDEST_VERSION} or newer, and forall found none"
     );
-    let fault = Fault { notes, ..Fault::new(FaultKind::Device, message) }.note(
-        "install one (`apt install libllvm19`, `brew install llvm`, or on Linux a Rust toolchain from rustup), \
-         or set FORALL_LLVM to the path of one",
-    );
+    let fault = Fault { notes, ..Fault::new(FaultKind::Device, message) }
+        .note(format!("install one ({WAYS_TO_INSTALL}), or set FORALL_LLVM to the path of one"));
     Missing { fault, was_named: false }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_failed_search_says_where_it_looked_and_what_to_do() {
-        let directories = ["/nowhere/first", "/nowhere/second"].map(PathBuf::from);
-        let fault = search(directories.into_iter()).unwrap().err().unwrap().fault;
-        assert_eq!(fault.kind, FaultKind::Device);
-        assert_eq!(fault.notes[0], "looked in /nowhere/first, /nowhere/second");
-        assert!(fault.notes[1].contains("apt install") && fault.notes[1].contains("FORALL_LLVM"));
-    }
-
-    #[test]
-    fn each_system_s_name_for_the_library_is_known() {
-        for file in
-            ["libLLVM.so.19.1", "libLLVM-20.so", "libLLVM.dylib", "LLVM-C.dll", "libLLVM-21.dll"]
-        {
-            assert!(is_llvm(file), "{file}");
-        }
-        for file in ["libLLVMCore.a", "libLLVMSPIRVLib.so.19", "LLVM-C.lib", "libclang.so"] {
-            assert!(!is_llvm(file), "{file}");
-        }
-    }
-
-    #[test]
-    #[cfg(target_os = "linux")]
-    fn the_system_s_directories_are_found() {
-        assert!(system_directories().any(|directory| directory == Path::new("/usr/lib")));
-    }
-}
+mod tests;
