@@ -18,7 +18,7 @@ mod run;
 use std::fmt;
 
 use forall_ir::{Fault, Function, Launch, Level, Shared, verify};
-use forall_llvm::{Convention, Llvm, Machine, emit};
+use forall_llvm::{Llvm, Machine, emit};
 use forall_runtime::cache::Source;
 use forall_runtime::{Backend, Executable};
 
@@ -99,8 +99,11 @@ impl Cpu {
             } else {
                 format!("loop{number}_line{}", loc.line)
             };
-            let text =
-                emit(verify(&lowered.function, Level::Machine, "codegen")?, &name, Convention::C);
+            let text = emit(
+                verify(&lowered.function, Level::Machine, "codegen")?,
+                &name,
+                machine.convention(),
+            );
             match kind {
                 Listing::Llvm => llvm.optimized_text(&text, machine, lowered.effort),
                 Listing::Assembly => llvm.assembly(&text, machine, lowered.effort),

@@ -64,6 +64,10 @@ api! {
     fn LLVMCreatePassBuilderOptions() -> Ref;
     fn LLVMDisposePassBuilderOptions(Ref);
     fn LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    fn LLVMOrcJITTargetMachineBuilderDetectHost(*mut Ref) -> Ref;
+    fn LLVMOrcJITTargetMachineBuilderSetTargetTriple(Ref, Text);
+    fn LLVMOrcCreateLLJITBuilder() -> Ref;
+    fn LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(Ref, Ref);
     fn LLVMOrcCreateLLJIT(*mut Ref, Ref) -> Ref;
     fn LLVMOrcLLJITGetMainJITDylib(Ref) -> Ref;
     fn LLVMOrcLLJITMangleAndIntern(Ref, Text) -> Ref;
@@ -76,11 +80,34 @@ api! {
     fn LLVMOrcLLJITLookup(Ref, *mut u64, Text) -> Ref;
 }
 
+/// # Safety
+/// Loading a library runs its initializers.
+#[cfg(not(windows))]
+unsafe fn load(path: &Path) -> Result<Library, libloading::Error> {
+    // SAFETY: the caller's promise.
+    unsafe { Library::new(path) }
+}
+
+/// The libraries that LLVM needs lie beside it, where Windows looks only if it is asked to.
+///
+/// # Safety
+/// Loading a library runs its initializers.
+#[cfg(windows)]
+unsafe fn load(path: &Path) -> Result<Library, libloading::Error> {
+    use libloading::os::windows::{self, LOAD_WITH_ALTERED_SEARCH_PATH};
+
+    // The flag needs a whole path with backslashes.
+    let whole = std::path::absolute(path).ok().filter(|whole| whole.is_file());
+    let flags = if whole.is_some() { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
+    // SAFETY: the caller's promise.
+    unsafe { windows::Library::load_with_flags(whole.as_deref().unwrap_or(path), flags) }
+        .map(Library::from)
+}
+
 impl Api {
     pub fn open(path: &Path) -> Result<Self, String> {
-        // SAFETY: loading a library runs its initializers. This one is an LLVM, by its name or by
-        // the user's word.
-        unsafe { Library::new(path) }.and_then(Self::resolve).map_err(|error| {
+        // SAFETY: this is an LLVM, by its name or by the user's word.
+        unsafe { load(path) }.and_then(Self::resolve).map_err(|error| {
             std::error::Error::source(&error)
                 .map_or(error.to_string(), |cause| format!("{error}: {cause}"))
         })

@@ -8,6 +8,7 @@ use forall_ir::{Fault, FaultKind};
 use forall_runtime::cache::{Cache, Key};
 use forall_runtime::{Memo, Room};
 
+use crate::Convention;
 use crate::api::{Api, Ref};
 use crate::discover::{Missing, find_llvm};
 use crate::jit::Jit;
@@ -31,6 +32,17 @@ pub struct Machine {
     pub triple: String,
     pub cpu: String,
     pub features: String,
+}
+
+impl Machine {
+    /// Windows on x86-64, with ELF for its objects. ORC would link COFF with its older linker, which puts
+    /// sections beyond each other's reach, and fails on the constants that COFF's objects share.
+    pub const WINDOWS_TRIPLE: &str = "x86_64-pc-windows-msvc-elf";
+
+    /// That of a CPU's functions.
+    pub fn convention(&self) -> Convention {
+        if self.triple.contains("-windows") { Convention::Windows } else { Convention::C }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,6 +99,8 @@ impl Llvm {
             ]
             // SAFETY: each takes nothing, and returns a message for the caller to free.
             .map(|query| unsafe { api.take_message(query()) });
+            let is_windows = cfg!(all(windows, target_arch = "x86_64"));
+            let triple = if is_windows { Machine::WINDOWS_TRIPLE.to_owned() } else { triple };
             Self { api, jit: Memo::new(), host: Machine { triple, cpu, features } }
         };
         LLVM.get_or_make(|| Ok(find_llvm()?.map(start)))
@@ -126,8 +140,13 @@ impl Llvm {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub(crate) fn object(&self, text: &str, effort: Effort) -> Result<Vec<u8>, Fault> {
-        Unit::new(&self.api, text, &self.host, effort)?.generate(OBJECT_FILE)
+    pub(crate) fn object(
+        &self,
+        text: &str,
+        machine: &Machine,
+        effort: Effort,
+    ) -> Result<Vec<u8>, Fault> {
+        Unit::new(&self.api, text, machine, effort)?.generate(OBJECT_FILE)
     }
 }
 

@@ -12,7 +12,7 @@ macro_rules! helpers {
             $(fn $name();)*
         }
 
-        pub fn helpers() -> Vec<Symbol> {
+        pub fn on_every_system() -> Vec<Symbol> {
             vec![$(Symbol { name: stringify!($name), address: $name as *const () }),*]
         }
     };
@@ -25,3 +25,21 @@ helpers! {
     __floattisf __floattidf __floatuntisf __floatuntidf
     __fixsfti __fixdfti __fixunssfti __fixunsdfti
 }
+
+/// What a frame of a page or more calls on Windows.
+#[cfg(any(test, all(windows, target_arch = "x86_64")))]
+pub const STACK_PROBE: &str = "__chkstk";
+
+#[cfg(all(windows, target_arch = "x86_64"))]
+pub fn helpers() -> Vec<Symbol> {
+    unsafe extern "C" {
+        // MinGW has the same function under another name.
+        #[cfg_attr(not(target_env = "msvc"), link_name = "___chkstk_ms")]
+        fn __chkstk();
+    }
+    let probe = Symbol { name: STACK_PROBE, address: __chkstk as *const () };
+    [on_every_system(), vec![probe]].concat()
+}
+
+#[cfg(not(all(windows, target_arch = "x86_64")))]
+pub use on_every_system as helpers;

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::api::{Api, Ref, SymbolPair};
 use crate::compile::{c_string, failure, room_for};
 use crate::helpers::helpers;
-use crate::{Convention, Effort, Llvm, emit};
+use crate::{Effort, Llvm, emit};
 
 /// `LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable`.
 const EXPORTED_FUNCTION: u8 = 1 | 4;
@@ -37,7 +37,7 @@ unsafe impl Send for Jit {}
 unsafe impl Sync for Jit {}
 
 /// Stands for a function's name until it is linked, and is as long as the name that it gets then.
-const NAMELESS: &str = "forall_not_named_as_yet";
+pub(crate) const NAMELESS: &str = "forall_not_named_as_yet";
 
 type Slot = Memo<Linked>;
 
@@ -99,7 +99,7 @@ impl Llvm {
         symbols: &[Symbol],
     ) -> Result<Code, Fault> {
         static KNOWN: LazyLock<Mutex<FxHashMap<Key, Weak<Slot>>>> = LazyLock::new(Mutex::default);
-        let text = emit(function, NAMELESS, Convention::C);
+        let text = emit(function, NAMELESS, self.host().convention());
         let key = Key::of(&text);
         let mut known = KNOWN.lock().expect("nothing panics under this lock");
         let slot = known.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -109,7 +109,7 @@ impl Llvm {
             slot
         });
         drop(known);
-        Code::new(slot, || self.link(self.object(&text, effort)?, symbols))
+        Code::new(slot, || self.link(self.object(&text, self.host(), effort)?, symbols))
     }
 
     /// Takes what `Code::object` has given, with the same version of LLVM on the same kind of machine.
@@ -128,7 +128,7 @@ impl Llvm {
 
         let api = &self.api;
         let _room = room_for(object.len())?;
-        let jit = self.jit.get_or_make(|| Jit::new(api).map_err(failure))?;
+        let jit = self.jit.get_or_make(|| Jit::new(api, &self.host().triple).map_err(failure))?;
         let mut defined = jit.defined.lock().expect("linking does not panic");
         jit.define(
             api,
@@ -162,11 +162,16 @@ impl Llvm {
 }
 
 impl Jit {
-    fn new(api: &Api) -> Result<Self, String> {
-        let mut jit = null_mut();
-        // SAFETY: a null builder asks for the defaults.
+    /// ORC chooses its linker by the triple.
+    fn new(api: &Api, triple: &str) -> Result<Self, String> {
+        let (mut jit, mut machine) = (null_mut(), null_mut());
+        // SAFETY: the machine copies the triple, the builder takes over the machine, and the JIT the builder.
         unsafe {
-            api.take_error((api.LLVMOrcCreateLLJIT)(&raw mut jit, null_mut()))?;
+            api.take_error((api.LLVMOrcJITTargetMachineBuilderDetectHost)(&raw mut machine))?;
+            (api.LLVMOrcJITTargetMachineBuilderSetTargetTriple)(machine, c_string(triple).as_ptr());
+            let builder = (api.LLVMOrcCreateLLJITBuilder)();
+            (api.LLVMOrcLLJITBuilderSetJITTargetMachineBuilder)(builder, machine);
+            api.take_error((api.LLVMOrcCreateLLJIT)(&raw mut jit, builder))?;
             Ok(Self {
                 jit,
                 library: (api.LLVMOrcLLJITGetMainJITDylib)(jit),

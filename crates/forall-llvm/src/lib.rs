@@ -12,6 +12,8 @@ mod discover;
 mod emit;
 mod helpers;
 mod jit;
+#[cfg(test)]
+mod tests;
 
 pub use compile::{Effort, Llvm, Machine};
 pub use emit::{Convention, emit};

@@ -16,6 +16,8 @@ use forall_ir::{
 pub enum Convention {
     /// A function of a CPU.
     C,
+    /// The same on Windows, where a large frame calls the system's own probe.
+    Windows,
     /// A kernel of an NVIDIA GPU, for groups of this size. Its vectors lie at multiples of their size.
     Ptx { group_size: u32 },
 }
@@ -26,7 +28,7 @@ pub enum Convention {
 pub fn emit(function: Verified, name: &str, convention: Convention) -> String {
     let mut emitter = Emitter {
         function: &function,
-        is_ptx: convention != Convention::C,
+        is_ptx: matches!(convention, Convention::Ptx { .. }),
         globals: BTreeSet::new(),
         allocas: String::new(),
         code: String::new(),
@@ -41,13 +43,20 @@ pub fn emit(function: Verified, name: &str, convention: Convention) -> String {
     let result = emitter.result_type(&function.body.yields);
     let signature = format!("{result} @{name}({})", emitter.typed_list(&function.body.params));
     let head = match convention {
-        Convention::C => {
+        Convention::C | Convention::Windows => {
+            // For Windows, LLVM would take the value for the name of a function to call.
+            let probes =
+                if convention == Convention::C { r#" "probe-stack"="inline-asm""# } else { "" };
             // Without the width, LLVM splits 512-bit vectors on CPUs where it prefers narrower ones.
-            let attributes = r#"nounwind "min-legal-vector-width"="512" "probe-stack"="inline-asm" "reciprocal-estimates"="vec-sqrtf:0""#;
+            let attributes =
+                r#"nounwind "min-legal-vector-width"="512" "reciprocal-estimates"="vec-sqrtf:0""#;
             // Or a spilled vector may straddle two cache lines, or even two pages.
             let has_vectors =
                 function.values.all().any(|value| function.values.ty(value).lanes() > 1);
-            format!("{signature} {}{attributes}", if has_vectors { "alignstack(64) " } else { "" })
+            format!(
+                "{signature} {}{attributes}{probes}",
+                if has_vectors { "alignstack(64) " } else { "" }
+            )
         }
         Convention::Ptx { group_size } => {
             // The assembler then keeps to as few registers as let a whole group run.
