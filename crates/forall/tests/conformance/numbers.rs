@@ -281,6 +281,9 @@ integers!(u8s: u8, u16s: u16, u32s: u32, u64s: u64, u128s: u128, usizes: usize =
     a.saturating_add_signed(b.cast_signed()); flagged(a.overflowing_add_signed(b.cast_signed()));
 });
 
+/// Rust leaves its last bits open, and on Windows takes them from the C library's `pow`.
+const POWI_MULTIPLIES: bool = !cfg!(windows);
+
 macro_rules! floats {
     ($($case:ident: $t:ident),*) => {$(
         fn $case(device: &Device) {
@@ -300,7 +303,8 @@ macro_rules! floats {
                 a.floor(); a.ceil(); a.trunc(); a.round(); a.round_ties_even(); a.fract();
                 a.signum(); a.copysign(if b.is_nan() { 1.0 } else { b }); a.clamp(b, 7.0);
                 a.div_euclid(b); a.rem_euclid(b); a.to_degrees(); a.to_radians();
-                a.powi(b as i32); a.powi(2); a.powi(-3); $t::from_bits(a.to_bits() ^ 2);
+                if POWI_MULTIPLIES { a.powi(b as i32) } else { a };
+                if POWI_MULTIPLIES { a.powi(-3) } else { a }; a.powi(2); $t::from_bits(a.to_bits() ^ 2);
                 a.total_cmp(&b) as i8 as $t; a.partial_cmp(&b).map_or(9.0, |order| order as i8 as $t);
             });
             table!(device, &pairs(&values), |a, b: $t| -> bool {
