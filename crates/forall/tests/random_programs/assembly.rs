@@ -9,10 +9,12 @@ use crate::outcome::describe_fault;
 use crate::{for_each_program, seeds};
 
 /// The first x86-64 processors alone lack `cx16`, without which 128-bit atomics need a library.
-const TARGETS: [(Isa, &str, &str, &str); 3] = [
+const TARGETS: [(Isa, &str, &str, &str); 5] = [
     (Isa::AVX512, "x86_64-unknown-linux-gnu", "skylake-avx512", ""),
     (Isa::SSE2, "x86_64-unknown-linux-gnu", "x86-64", "+cx16"),
     (Isa::NEON, "aarch64-unknown-linux-gnu", "generic", ""),
+    (Isa::NEON, "arm64-apple-darwin24", "apple-m1", ""),
+    (Isa::AVX2, Machine::WINDOWS_TRIPLE, "haswell", ""),
 ];
 
 /// The list is private to its crate.
@@ -42,9 +44,15 @@ fn programs_compile_for_other_targets() {
             let listing = Cpu { isa, eager: true }
                 .listing(function.clone(), Listing::Assembly, Some(&machine))
                 .map_err(|fault| format!("{isa}: {}", describe_fault(&fault)))?;
-            let is_known = |name: &&str| helpers.contains(name) || name.starts_with("forall_");
-            if let Some(name) = callees(&listing).find(|name| !is_known(name)) {
-                return Err(format!("{isa}: the JIT would not find `{name}`"));
+            let is_known = |name: &&str| {
+                let is_probe = *name == "__chkstk" && triple == Machine::WINDOWS_TRIPLE;
+                helpers.contains(name) || name.starts_with("forall_") || is_probe
+            };
+            // In Mach-O, an underscore tells a function from a label.
+            let prefix = if triple.contains("apple") { "_" } else { "" };
+            let mut names = callees(&listing).filter_map(|name| name.strip_prefix(prefix));
+            if let Some(name) = names.find(|name| !is_known(name)) {
+                return Err(format!("{triple}: the JIT would not find `{name}`"));
             }
         }
         Ok(())
