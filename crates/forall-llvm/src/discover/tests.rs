@@ -85,9 +85,12 @@ fn the_loader_is_asked_by_name() {
     }
     assert!(!is_found());
     let root = install("", &name);
+    // What the library needs may lie beside its real file.
+    let real = installed_library();
+    let path = std::env::join_paths([root.path(), real.parent().unwrap()]).unwrap();
     let output = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", std::thread::current().name().unwrap()])
-        .env("LD_LIBRARY_PATH", root.path())
+        .env("LD_LIBRARY_PATH", path)
         .env(MARK, "1")
         .output()
         .unwrap();
