@@ -1,4 +1,4 @@
-"""Compares the `cpu` device without LLVM with the plain functions, on as many threads.
+"""Compares the `cpu` device without LLVM with the same device with it, and with the plain functions.
 
 A plain function has one thread, so as many copies of it run at once, and share the work.
 """
@@ -24,9 +24,11 @@ WORKLOADS = [
 ROUNDS = 3
 
 
-def at_once(copies: int, command: list[str], threads: int) -> tuple[float, float]:
+def at_once(
+    copies: int, command: list[str], threads: int, llvm: str = "none"
+) -> tuple[float, float]:
     """The time for one copy's work, and its checksum."""
-    env = os.environ | {"FORALL_LLVM": "none", "RAYON_NUM_THREADS": str(threads)}
+    env = os.environ | {"FORALL_LLVM": llvm, "RAYON_NUM_THREADS": str(threads)}
     runs = [
         subprocess.Popen(command, env=env, stdout=subprocess.PIPE)
         for _ in range(copies)
@@ -38,25 +40,33 @@ def at_once(copies: int, command: list[str], threads: int) -> tuple[float, float
 
 
 def main(peer_forall: str, threads: int) -> None:
-    ratios = []
+    llvm = os.environ.get("FORALL_LLVM", "")
+    slowdowns, speedups = [], []
     for workload in WORKLOADS:
         command = [peer_forall, workload, "5"]
         rounds = [
-            (at_once(1, command, threads), at_once(threads, [*command, "plain"], 1))
+            (
+                at_once(1, command, threads),
+                at_once(1, command, threads, llvm),
+                at_once(threads, [*command, "plain"], 1),
+            )
             for _ in range(ROUNDS)
         ]
-        (kernel, found), (plain, expected) = (
+        (kernel, found), (best, _), (plain, expected) = (
             min(side) for side in zip(*rounds, strict=True)
         )
         if not math.isclose(found, expected, rel_tol=1e-2):
             sys.exit(
                 f"{workload}: the checksum is {found}, but the plain function's {expected}"
             )
-        ratios.append(plain / kernel)
+        slowdowns.append(kernel / best)
+        speedups.append(plain / kernel)
         print(
-            f"{workload:14}{kernel * 1e3:9.2f} ms, plain {plain * 1e3:9.2f} ms: {ratios[-1]:.2f}"
+            f"{workload:14}{kernel * 1e3:9.2f} ms: {slowdowns[-1]:5.2f} times LLVM's time,"
+            f" {speedups[-1]:5.2f} times the plain function's speed"
         )
-    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}")
+    slowdown, speedup = map(statistics.geometric_mean, (slowdowns, speedups))
+    print(f"geometric means: {slowdown:.2f} and {speedup:.2f}")
 
 
 if __name__ == "__main__":

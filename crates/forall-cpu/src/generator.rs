@@ -10,7 +10,7 @@ use crate::Isa;
 #[derive(Clone, Copy)]
 pub enum Generator {
     Llvm(&'static Llvm),
-    /// It has no vectors.
+    /// Its vectors have 128 bits.
     #[cfg(feature = "cranelift")]
     Cranelift,
 }
@@ -26,14 +26,10 @@ impl Generator {
     /// The one that gets nearest to `isa`.
     pub fn for_isa(isa: Isa) -> Result<Self, Fault> {
         #[cfg(feature = "cranelift")]
-        if isa == Isa::SCALAR {
+        if isa.is_for_cranelift {
             return Ok(Self::Cranelift);
         } else if let Some(absence) = Llvm::absence() {
-            static WARNING: std::sync::Once = std::sync::Once::new();
-            WARNING.call_once(|| {
-                let advice = absence.notes.join("; ");
-                tracing::warn!(target: "forall", "with no LLVM, the cpu device runs scalar code from Cranelift, which is several times slower: {advice}");
-            });
+            crate::no_llvm::warn(absence);
             return Ok(Self::Cranelift);
         }
         let _ = isa;
@@ -50,7 +46,7 @@ impl Generator {
 
     /// What it can make of `isa`.
     pub fn isa(self, isa: Isa) -> Isa {
-        if matches!(self, Self::Llvm(_)) { isa } else { Isa::SCALAR }
+        if matches!(self, Self::Llvm(_)) || isa.is_for_cranelift { isa } else { Isa::fallback() }
     }
 
     /// `symbols` has each `Extern` that `function` calls.

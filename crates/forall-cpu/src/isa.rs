@@ -10,6 +10,8 @@ pub struct Isa {
     native_bits: u32,
     pub(crate) vector_bits: u32,
     pub(crate) registers: u32,
+    /// Whether plans for it go to Cranelift, even on a machine that has LLVM.
+    pub(crate) is_for_cranelift: bool,
 }
 
 impl Isa {
@@ -17,11 +19,28 @@ impl Isa {
     pub const AVX2: Self = Self::new("AVX2", 256, 16);
     pub const SSE2: Self = Self::new("SSE2", 128, 16);
     pub const NEON: Self = Self::new("NEON", 128, 32);
-    /// Plans for it have no vectors, and go to Cranelift.
-    pub const SCALAR: Self = Self::new("scalar", 32, 16);
+    /// Plans for it have no vectors.
+    pub const SCALAR: Self = Self::new("scalar", 32, 16).for_cranelift();
 
     const fn new(name: &'static str, bits: u32, registers: u32) -> Self {
-        Self { name, native_bits: bits, vector_bits: bits, registers }
+        Self { name, native_bits: bits, vector_bits: bits, registers, is_for_cranelift: false }
+    }
+
+    const fn for_cranelift(self) -> Self {
+        Self { is_for_cranelift: true, ..self }
+    }
+
+    /// What Cranelift can use of this machine: vectors of 128 bits, or none.
+    pub fn fallback() -> Self {
+        // Before SSE4.1, it would call a library to round or to shuffle a vector.
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("sse4.1") {
+            return Self::new("128-bit vectors", 128, 16).for_cranelift();
+        }
+        if cfg!(target_arch = "aarch64") {
+            return Self::new("128-bit vectors", 128, 32).for_cranelift();
+        }
+        Self::SCALAR
     }
 
     #[cfg(target_arch = "x86_64")]
@@ -52,7 +71,7 @@ impl Isa {
 
     /// Whether one step of refinement is enough for its estimate of `1 / sqrt`.
     pub(crate) fn estimates_roots(self) -> bool {
-        self.name != Self::NEON.name && self != Self::SCALAR
+        self.name != Self::NEON.name && !self.is_for_cranelift
     }
 
     /// The 16-bit floats that it converts by instructions. For others LLVM would call a library.
@@ -64,7 +83,7 @@ impl Isa {
         if converts && self.name == Self::host().name { &[HalfFormat::F16] } else { &[] }
     }
 
-    /// Plans for another width. LLVM splits or widens the vectors to what the machine has.
+    /// Plans for another width. A code generator splits or widens the vectors to what the machine has.
     pub fn with_vector_bits(self, vector_bits: u32) -> Self {
         Self { vector_bits, ..self }
     }

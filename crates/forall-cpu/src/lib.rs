@@ -11,6 +11,8 @@ mod cost;
 mod explain;
 mod generator;
 mod isa;
+#[cfg(feature = "cranelift")]
+mod no_llvm;
 mod plan;
 mod pool;
 mod run;

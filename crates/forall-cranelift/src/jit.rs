@@ -60,7 +60,7 @@ pub fn load(function: Verified, resolve: &dyn Fn(&str) -> *const ()) -> Result<C
 
     let module = &mut *code.module;
     let mut context = module.make_context();
-    code.pinned = translate(&function, &mut context.func, module.target_config(), resolve);
+    code.pinned = translate(&function, &mut context.func, module.isa(), resolve);
     let id = module.declare_anonymous_function(&context.func.signature).map_err(failure)?;
     module.define_function(id, &mut context).map_err(failure)?;
     module.finalize_definitions().map_err(failure)?;

@@ -1,4 +1,4 @@
-//! Turns forall's machine-level IR, without vectors, into code through Cranelift.
+//! Turns forall's machine-level IR into code through Cranelift.
 //!
 //! This crate is not public API: depend on `forall`.
 

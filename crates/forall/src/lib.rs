@@ -31,7 +31,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `cranelift`, on by default | scalar code for a machine with no LLVM |
+//! | `cranelift`, on by default | slower code for a machine with no LLVM |
 //! | `cuda`, `wgpu` | GPUs, and their forms of [`Target`] |
 //! | `glam`, `nalgebra`, `complex`, `half`, `libm` | the types and the functions of those crates in kernels |
 //! | `ndarray` | ndarray's arrays in kernels, and conversions |

@@ -20,15 +20,15 @@ fn needs_helper(op: &Op, args: Scalar, result: Scalar) -> bool {
 }
 
 impl Translator<'_> {
-    pub(super) fn arithmetic(&mut self, inst: &Inst) -> Value {
+    /// On scalars, which may be one lane of the instruction's vectors.
+    pub(super) fn arithmetic(&mut self, inst: &Inst, args: &[Value]) -> Value {
         let values = &self.function.values;
-        let args = self.operands(&inst.args);
         if inst.op == Op::Select {
             return self.ins().select(args[0], args[1], args[2]);
         }
         let [scalar, result] = [inst.args[0], inst.results[0]].map(|value| values.scalar(value));
-        match (&inst.op, &args[..]) {
-            (op, _) if needs_helper(op, scalar, result) => self.evaluate(op, &args, scalar, result),
+        match (&inst.op, args) {
+            (op, _) if needs_helper(op, scalar, result) => self.evaluate(op, args, scalar, result),
             (&Op::Unary(op), &[a]) => self.unary(op, scalar, a),
             (&Op::Binary(op, _), &[a, b]) => self.binary(op, scalar, a, b),
             (&Op::Compare(op), &[a, b]) => self.compare(op, scalar, a, b),
@@ -41,7 +41,7 @@ impl Translator<'_> {
         }
     }
 
-    fn unary(&mut self, op: UnaryOp, scalar: Scalar, a: Value) -> Value {
+    pub(super) fn unary(&mut self, op: UnaryOp, scalar: Scalar, a: Value) -> Value {
         match op {
             UnaryOp::Neg if scalar.is_float() => self.ins().fneg(a),
             UnaryOp::Neg => self.ins().ineg(a),
@@ -71,7 +71,7 @@ impl Translator<'_> {
         }
     }
 
-    fn binary(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
+    pub(super) fn binary(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
         let is_float = scalar.is_float();
         let is_signed = scalar.is_signed();
         match op {

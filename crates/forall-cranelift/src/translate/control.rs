@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::{self, Block, BlockArg, InstBuilder};
 use forall_ir::{CompareOp, Inst, Value};
 
-use super::{Translator, machine_type};
+use super::{Translator, part_types};
 
 fn passed(values: &[ir::Value]) -> Vec<BlockArg> {
     values.iter().map(|&value| value.into()).collect()
@@ -14,8 +14,9 @@ impl Translator<'_> {
     pub(super) fn block_for(&mut self, values: &[Value]) -> Block {
         let block = self.builder.create_block();
         for &value in values {
-            let ty = machine_type(self.function.values.ty(value));
-            self.values[value.index()] = Some(self.builder.append_block_param(block, ty));
+            let types = part_types(self.function.values.ty(value)).into_iter();
+            self.values[value.index()] =
+                types.map(|ty| self.builder.append_block_param(block, ty)).collect();
         }
         block
     }

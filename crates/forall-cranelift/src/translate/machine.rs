@@ -12,7 +12,7 @@ use super::{Translator, machine_type, scalar_type};
 use crate::helpers::{Arithmetic, compare_exchange, evaluate};
 
 /// It promises no alignment, since a packed struct has none.
-const ACCESS: MemFlagsData = MemFlagsData::new().with_notrap();
+pub const ACCESS: MemFlagsData = MemFlagsData::new().with_notrap();
 const CELL_BYTES: usize = size_of::<u128>();
 
 /// A part of a table. A plain call may borrow that, as a type of any alignment up to this.
@@ -76,7 +76,7 @@ impl Translator<'_> {
                 return None;
             }
             (MachineOp::Prefetch, _) => return None,
-            _ => unreachable!("a scalar plan has no `{}`", inst.op),
+            _ => unreachable!("a plan for Cranelift has no `{}` of scalars", inst.op),
         })
     }
 
@@ -84,6 +84,15 @@ impl Translator<'_> {
         let bytes = bytes.try_into().expect("large locals are not on the stack");
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, CELL_BYTES.ilog2() as u8);
         self.builder.create_sized_stack_slot(slot)
+    }
+
+    /// The address of this many bytes, which all instructions share.
+    pub(super) fn cells(&mut self, bytes: u32) -> Value {
+        let slot = self.cells.unwrap_or_else(|| self.stack_slot(0));
+        self.cells = Some(slot);
+        let size = &mut self.builder.func.sized_stack_slots[slot].size;
+        *size = bytes.max(*size);
+        self.ins().stack_addr(types::I64, slot, 0)
     }
 
     fn call(&mut self, function: *const (), args: &[Value], result: Option<Type>) -> Option<Value> {
@@ -101,9 +110,7 @@ impl Translator<'_> {
 
     /// Calls `helper(first, cells)`, and reads its result from the first cell.
     fn call_helper(&mut self, helper: *const (), first: Value, args: &[Value], ty: Type) -> Value {
-        let slot = self.cells.unwrap_or_else(|| self.stack_slot(2 * CELL_BYTES));
-        self.cells = Some(slot);
-        let cells = self.ins().stack_addr(types::I64, slot, 0);
+        let cells = self.cells(2 * CELL_BYTES as u32);
         let zero = self.number(Scalar::U128, 0);
         for cell in 0..2 {
             // Rust may read no byte that is not initialized.

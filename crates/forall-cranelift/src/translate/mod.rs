@@ -3,19 +3,20 @@
 mod arithmetic;
 mod control;
 mod machine;
+mod vectors;
 
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, types};
-use cranelift_codegen::isa::TargetFrontendConfig;
+use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Variable};
 use forall_ir::{Constant, Function, Inst, Op, Region, Scalar, Type, Value};
 
 use crate::jit::Pinned;
 
-/// Fills `target`, which is empty. Arrays, checks, parallel loops and vectors must be gone.
+/// Fills `target`, which is empty. Arrays, checks and parallel loops must be gone.
 pub fn translate(
     function: &Function,
     target: &mut ir::Function,
-    config: TargetFrontendConfig,
+    isa: &dyn TargetIsa,
     resolve: &dyn Fn(&str) -> *const (),
 ) -> Pinned {
     let passed = |&value: &Value| AbiParam::new(machine_type(function.values.ty(value)));
@@ -27,8 +28,11 @@ pub fn translate(
         function,
         builder: FunctionBuilder::new(target, &mut context),
         resolve,
-        values: vec![None; function.values.count()],
-        variables: vec![None; function.values.count()],
+        values: vec![Vec::new(); function.values.count()],
+        variables: vec![Vec::new(); function.values.count()],
+        has_fma: isa.has_native_fma(),
+        use_counts: function.use_counts(),
+        factors: vec![None; function.values.count()],
         cells: None,
         pinned: Vec::new(),
     };
@@ -37,7 +41,7 @@ pub fn translate(
     translator.builder.seal_block(entry);
     let results = translator.region(&function.body);
     translator.ins().return_(&results);
-    translator.builder.finalize(config);
+    translator.builder.finalize(isa.frontend_config());
     translator.pinned
 }
 
@@ -45,9 +49,14 @@ struct Translator<'f> {
     function: &'f Function,
     builder: FunctionBuilder<'f>,
     resolve: &'f dyn Fn(&str) -> *const (),
-    values: Vec<Option<ir::Value>>,
-    variables: Vec<Option<Variable>>,
-    /// Through which helpers get their arguments.
+    /// The parts of each. Only a vector may have several.
+    values: Vec<Vec<ir::Value>>,
+    variables: Vec<Vec<Variable>>,
+    has_fma: bool,
+    use_counts: Vec<u32>,
+    /// Of the products that a sum may take in.
+    factors: Vec<Option<[Value; 2]>>,
+    /// Memory that holds a value for a moment, such as a helper's arguments.
     cells: Option<ir::StackSlot>,
     pinned: Pinned,
 }
@@ -64,13 +73,27 @@ fn machine_type(ty: &Type) -> ir::Type {
     match ty {
         Type::Scalar(scalar) => scalar_type(*scalar),
         Type::Pointer => types::I64,
-        _ => unreachable!("a scalar plan has no value of type {ty}"),
+        Type::Vector(..) | Type::Array(_) | Type::Variable(_) => {
+            unreachable!("no one register holds a {ty}")
+        }
+    }
+}
+
+/// As a value passes from block to block.
+fn part_types(ty: &Type) -> Vec<ir::Type> {
+    match *ty {
+        Type::Vector(scalar, lanes) => vectors::part_types(scalar, lanes),
+        _ => vec![machine_type(ty)],
     }
 }
 
 impl<'f> Translator<'f> {
     fn ins(&mut self) -> FuncInstBuilder<'_, 'f> {
         self.builder.ins()
+    }
+
+    fn type_of(&self, value: ir::Value) -> ir::Type {
+        self.builder.func.dfg.value_type(value)
     }
 
     fn constant(&mut self, constant: Constant) -> ir::Value {
@@ -95,19 +118,18 @@ impl<'f> Translator<'f> {
         self.constant(pointer.expose_provenance().into())
     }
 
+    /// The parts of all, end to end.
     fn operands(&mut self, values: &[Value]) -> Vec<ir::Value> {
-        let operand = |&value: &Value| match self.function.values.constant(value) {
-            Some(_) if *self.function.values.ty(value) == Type::Pointer => {
-                self.number(Scalar::U64, 0)
+        let (table, mut parts) = (&self.function.values, Vec::new());
+        for &value in values {
+            match (table.ty(value), table.constant(value)) {
+                (Type::Vector(..), _) => parts.extend(self.usual_parts(value)),
+                (Type::Pointer, Some(_)) => parts.push(self.number(Scalar::U64, 0)),
+                (_, Some(constant)) => parts.push(self.constant(constant)),
+                (_, None) => parts.push(self.values[value.index()][0]),
             }
-            Some(constant) => self.constant(constant),
-            None => self.values[value.index()].expect("verified to be defined"),
-        };
-        values.iter().map(operand).collect()
-    }
-
-    fn bind(&mut self, old: &[Value], new: &[ir::Value]) {
-        old.iter().zip(new).for_each(|(old, &new)| self.values[old.index()] = Some(new));
+        }
+        parts
     }
 
     /// Returns its yields.
@@ -116,39 +138,49 @@ impl<'f> Translator<'f> {
         self.operands(&region.yields)
     }
 
-    fn variable(&self, value: Value) -> Variable {
-        self.variables[value.index()].expect("verified to be defined")
-    }
-
     fn inst(&mut self, inst: &Inst) {
-        match &inst.op {
-            Op::If => self.branch(inst),
-            &Op::For { inclusive } => self.counted_loop(inst, inclusive),
-            Op::While => self.while_loop(inst),
-            Op::Variable(_) => {
-                let content =
-                    self.function.values.ty(inst.results[0]).content().expect("a variable");
-                let variable = self.builder.declare_var(machine_type(content));
-                let zero = self.number(content.scalar().unwrap_or(Scalar::U64), 0);
-                self.builder.def_var(variable, zero);
-                self.variables[inst.results[0].index()] = Some(variable);
+        let values = &self.function.values;
+        let is_vector = |&value: &Value| matches!(values.ty(value), Type::Vector(..));
+        let parts = match &inst.op {
+            Op::If => return self.branch(inst),
+            &Op::For { inclusive } => return self.counted_loop(inst, inclusive),
+            Op::While => return self.while_loop(inst),
+            Op::Variable(_) => return self.declare(inst.results[0]),
+            Op::Set => {
+                let parts = self.operands(&inst.args[1..]);
+                return self.assign(inst.args[0], &parts);
             }
             Op::Get => {
-                let value = self.builder.use_var(self.variable(inst.args[0]));
-                self.bind(&inst.results, &[value]);
+                let variables = &self.variables[inst.args[0].index()];
+                variables.iter().map(|&variable| self.builder.use_var(variable)).collect()
             }
-            Op::Set => {
-                let value = self.operands(&inst.args[1..])[0];
-                self.builder.def_var(self.variable(inst.args[0]), value);
-            }
-            Op::Machine(op) => {
-                let result = self.machine(op, inst);
-                self.bind(&inst.results, result.as_slice());
-            }
+            _ if inst.args.iter().chain(&inst.results).any(is_vector) => self.on_vectors(inst),
+            Op::Machine(op) => self.machine(op, inst).into_iter().collect(),
             _ => {
-                let result = self.arithmetic(inst);
-                self.bind(&inst.results, &[result]);
+                let args = self.operands(&inst.args);
+                vec![self.arithmetic(inst, &args)]
             }
+        };
+        if let Some(result) = inst.results.first() {
+            self.values[result.index()] = parts;
+        }
+    }
+
+    fn declare(&mut self, variable: Value) {
+        let content = self.function.values.ty(variable).content().expect("a variable");
+        self.variables[variable.index()] =
+            part_types(content).into_iter().map(|ty| self.builder.declare_var(ty)).collect();
+        let zero = Constant::of(content.scalar().unwrap_or(Scalar::U64), 0);
+        let zeros = match *content {
+            Type::Vector(_, lanes) => self.constant_parts(zero, lanes),
+            _ => vec![self.constant(zero)],
+        };
+        self.assign(variable, &zeros);
+    }
+
+    fn assign(&mut self, variable: Value, parts: &[ir::Value]) {
+        for (&variable, &part) in self.variables[variable.index()].iter().zip(parts) {
+            self.builder.def_var(variable, part);
         }
     }
 }

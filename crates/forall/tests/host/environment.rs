@@ -77,9 +77,9 @@ fn without_llvm_the_cpu_works_and_says_so_once() {
         assert_eq!(sum::run(&[1.0; 100_000])?, 100_000.0);
         assert_eq!(
             Device::cpu().to_string(),
-            "cpu (scalar, 3 threads, Cranelift, for want of LLVM)"
+            "cpu (128-bit vectors, 3 threads, Cranelift, for want of LLVM)"
         );
-        assert!(sum::call(&[]).explain()?.contains("no LLVM"));
+        assert!(sum::call(&[]).explain()?.contains("vectors of"));
         assert_fails(sum::call(&[]).code(forall::Target::Asm), ErrorKind::Device, &["LLVM"]);
 
         let log = String::from_utf8(LOG.lock().unwrap().clone()).unwrap();

@@ -212,9 +212,10 @@ fn the_cpu_agrees_with_the_interpreter() {
 #[test]
 #[cfg(feature = "cranelift")]
 fn cranelift_agrees_with_the_interpreter() {
-    for (programs, purpose) in [(30, Purpose::Values), (10, Purpose::Nests)] {
+    for (programs, purpose) in [(30, Purpose::Values), (15, Purpose::Nests)] {
         hold_against_oracle(seeds(programs), purpose, &|prepared, rng| {
-            let cpu = Cpu { isa: Isa::SCALAR, eager: rng.bool() };
+            let isa = [Isa::SCALAR, Isa::fallback(), Isa::fallback()][rng.usize(..3)];
+            let cpu = Cpu { isa, eager: rng.bool() };
             Ok(vec![(format!("{cpu:?}"), cpu.compile(prepared)?)])
         });
     }

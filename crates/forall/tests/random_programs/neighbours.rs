@@ -144,12 +144,22 @@ fn arguments(rng: &mut Rng, function: &Function, step: usize) -> Vec<Argument> {
 
 #[test]
 fn grouped_accesses_agree_with_the_interpreter() {
-    let (seeds, mut counts) = (seeds(30), [("whole vectors", 0), ("short vector", 0)]);
+    hold(Isa::host(), 30);
+}
+
+#[test]
+#[cfg(feature = "cranelift")]
+fn grouped_accesses_agree_under_cranelift() {
+    hold(Isa::fallback(), 10);
+}
+
+fn hold(isa: Isa, programs: u64) {
+    let (seeds, mut counts) = (seeds(programs), [("whole vectors", 0), ("short vector", 0)]);
     for seed in seeds.clone() {
         let rng = &mut Rng::with_seed(seed);
         let step = [1, 1, 2, 3][rng.usize(..4)];
         let function = generate(rng, step);
-        let cpu = Cpu { isa: Isa::host().with_vector_bits(128 << rng.u32(..3)), eager: true };
+        let cpu = Cpu { isa: isa.with_vector_bits(128 << rng.u32(..3)), eager: true };
         let prepared = passes::prepare(&function).unwrap();
         let explained = cpu.explain(prepared.clone()).unwrap();
         counts

@@ -25,7 +25,7 @@ fn the_cpu_makes_the_same_calls() {
 #[cfg(feature = "cranelift")]
 fn cranelift_makes_the_same_calls() {
     hold_against_oracle(seeds(15), VALUES, &|prepared, rng| {
-        let cpu = Cpu { isa: Isa::SCALAR, eager: rng.bool() };
+        let cpu = Cpu { isa: Isa::fallback(), eager: rng.bool() };
         Ok(vec![(format!("{cpu:?}"), cpu.compile(prepared)?)])
     });
 }

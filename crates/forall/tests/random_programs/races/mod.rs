@@ -149,7 +149,10 @@ fn the_cpu_gives_the_verdict() {
 #[cfg(feature = "cranelift")]
 fn cranelift_gives_the_verdict() {
     hold(10, Kind::WithBorrows, |prepared, _| {
-        Ok(vec![("cranelift".to_owned(), Cpu { isa: Isa::SCALAR, eager: true }.compile(prepared)?)])
+        Ok(vec![(
+            "cranelift".to_owned(),
+            Cpu { isa: Isa::fallback(), eager: true }.compile(prepared)?,
+        )])
     });
 }
 
