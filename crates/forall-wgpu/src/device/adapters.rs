@@ -4,12 +4,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use forall_gpu::Limits;
 use forall_ir::{Fault, FaultKind};
-use wgpu::{
-    Adapter, Backends, BufferUsages, DeviceType, Features, Instance, InstanceDescriptor,
-    InstanceFlags,
-};
+use wgpu::{Adapter, Backends, BufferUsages, DeviceType, Features, Instance};
 
-use super::{ARGUMENT_BYTES, Receipts, Wgpu};
+use super::{ARGUMENT_BYTES, Receipts, Wgpu, instance};
 use crate::Abilities;
 
 /// Metal has 31 buffer bindings, which must also hold the arguments and the lengths of the buffers.
@@ -19,12 +16,8 @@ const MOST_BYTES: u64 = u32::MAX as u64 - 15;
 
 /// All adapters, with the kind that is likely to be fastest first.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
-    let descriptor = InstanceDescriptor {
-        flags: InstanceFlags::empty(),
-        ..InstanceDescriptor::new_without_display_handle()
-    };
     let mut adapters = pollster::block_on(
-        Instance::new(descriptor.with_env()).enumerate_adapters(Backends::all()),
+        Instance::new(instance::descriptor()).enumerate_adapters(Backends::all()),
     );
     let order = [
         DeviceType::DiscreteGpu,
@@ -52,27 +45,27 @@ fn describe(adapter: &Adapter) -> String {
         .to_owned()
 }
 
+fn no_such_adapter(number: usize) -> Fault {
+    let known: Vec<String> = ADAPTERS
+        .iter()
+        .enumerate()
+        .map(|(k, adapter)| format!("`wgpu:{k}` ({})", describe(adapter)))
+        .collect();
+    let message = match known.is_empty() {
+        true => {
+            "wgpu finds no adapter: it needs a driver for Vulkan, Metal or DirectX 12".to_owned()
+        }
+        false => format!("wgpu has no adapter {number}, only {}", known.join(" and ")),
+    };
+    let found: Vec<_> = ADAPTERS.iter().map(|adapter| adapter.get_info().backend).collect();
+    instance::advice(&found).into_iter().fold(Fault::new(FaultKind::Device, message), Fault::note)
+}
+
 impl Wgpu {
     /// Opens the adapter with this number. With `is_minimal`, it uses no optional feature and only
     /// WebGPU's default limits.
     pub fn open(number: usize, is_minimal: bool) -> Result<Self, Fault> {
-        let adapter = ADAPTERS.get(number).ok_or_else(|| {
-            let known: Vec<String> = ADAPTERS
-                .iter()
-                .enumerate()
-                .map(|(k, adapter)| format!("`wgpu:{k}` ({})", describe(adapter)))
-                .collect();
-            Fault::new(
-                FaultKind::Device,
-                match known.is_empty() {
-                    true => {
-                        "wgpu finds no adapter: it needs a driver for Vulkan, Metal or DirectX 12"
-                            .to_owned()
-                    }
-                    false => format!("wgpu has no adapter {number}, only {}", known.join(" and ")),
-                },
-            )
-        })?;
+        let adapter = ADAPTERS.get(number).ok_or_else(|| no_such_adapter(number))?;
         let family = if is_minimal { "wgpu-minimal" } else { "wgpu" };
         let name = if number == 0 { family.to_owned() } else { format!("{family}:{number}") };
         let description = format!("{name} ({})", describe(adapter));

@@ -2,6 +2,8 @@
 //! submitted to one queue in order.
 
 mod adapters;
+mod instance;
+mod keep;
 mod pipeline;
 mod probe;
 mod receipts;

@@ -12,6 +12,7 @@ use forall_ir::{Fault, FaultKind};
 use forall_runtime::{Memory, Remote};
 use wgpu::{BindGroupEntry, BindingResource, BindingType, Buffer, BufferBindingType, ShaderStages};
 
+use super::keep::keep;
 use super::receipts::groups_to_run;
 use super::transfers::buffer;
 use super::{ARGUMENT_BYTES, BATCH, Wgpu, locked};
@@ -48,6 +49,7 @@ impl Wgpu {
                 ),
             ));
         }
+        keep(&shader.source)?;
         // The counter of finished groups comes last.
         let are_written = shader.buffers.iter().map(|each| each.is_written).chain([true]);
         let kinds = std::iter::once(BufferBindingType::Uniform).chain(

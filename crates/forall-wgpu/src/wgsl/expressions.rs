@@ -72,6 +72,30 @@ fn wrapped(text: String, scalar: Scalar) -> String {
     }
 }
 
+/// Prints an `Add`, a `Sub` or a `Mul`, in a form that DirectX's compiler DXC gets right too.
+fn wrapping(values: &ValueTable, inst: &Inst, symbol: &str, args: &[String]) -> String {
+    let scalar = values.scalar(inst.results[0]);
+    // In HLSL a signed overflow is undefined, and naga guards against it only for 32 bits.
+    let computed = if scalar == Scalar::I64 { Scalar::U64 } else { scalar };
+    let constants = [0, 1].map(|side| values.constant(inst.args[side]));
+    let [a, b] = [0, 1].map(|side| match constants[side] {
+        Some(constant) => literal(Constant::from_bits(computed, constant.bits())),
+        None => cast(&args[side], scalar, computed),
+    });
+    let mut text = format!("{a} {symbol} {b}");
+    // Where such a result of narrower numbers is compared with their range, DXC's optimizer makes an
+    // overflow test that its validator then refuses. One more term keeps it from seeing that.
+    let may_be_widened = matches!(
+        (&inst.op, scalar),
+        (Op::Binary(BinaryOp::Add, _), Scalar::I32 | Scalar::I64)
+            | (Op::Binary(BinaryOp::Mul, _), Scalar::I64 | Scalar::U64)
+    );
+    if may_be_widened && constants == [None, None] {
+        text += &format!(" + {computed}({})", argument(HIDDEN_ZERO));
+    }
+    wrapped(cast(&text, computed, scalar), scalar)
+}
+
 /// Prints an arithmetic instruction. `args` is the text of its operands.
 pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
     let op = &inst.op;
@@ -108,10 +132,11 @@ pub fn expression(values: &ValueTable, inst: &Inst, args: &[String]) -> String {
                     to.bits() - 1
                 ),
             };
+            let wrapping = |symbol: &str| wrapping(values, inst, symbol, args);
             match op {
-                BinaryOp::Add => wrapped(infix("+"), to),
-                BinaryOp::Sub => wrapped(infix("-"), to),
-                BinaryOp::Mul => wrapped(infix("*"), to),
+                BinaryOp::Add => wrapping("+"),
+                BinaryOp::Sub => wrapping("-"),
+                BinaryOp::Mul => wrapping("*"),
                 BinaryOp::Div => infix("/"),
                 BinaryOp::And => infix("&"),
                 BinaryOp::Or => infix("|"),

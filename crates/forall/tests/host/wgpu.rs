@@ -62,6 +62,52 @@ fn f64_is_refused_with_its_line() {
 }
 
 #[kernel]
+fn scrambled(x: &mut [i64]) {
+    for i in forall(0..x.len()) {
+        x[i] = x[i].wrapping_mul(-3);
+    }
+}
+
+/// DXC would take it never to overflow.
+#[test]
+fn arithmetic_on_i64_is_unsigned_in_the_shader() {
+    let mut x = [i64::MAX, -5];
+    let code = scrambled::call(&mut x).code(Target::Wgsl).unwrap();
+    assert!(code.contains(&format!(") * {}lu)", -3_i64 as u64)), "{code}");
+    scrambled::call(&mut x).on(&wgpu()).run().unwrap();
+    assert_eq!(x, [i64::MAX.wrapping_mul(-3), 15]);
+}
+
+#[test]
+fn shaders_are_kept_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    in_child(&[("FORALL_KEEP_SHADERS", folder.path().join("new").to_str().unwrap())], || {
+        scrambled::call(&mut [1]).on(&wgpu()).run()?;
+        let code = scrambled::call(&mut [1]).on(&wgpu()).code(Target::Wgsl)?;
+        let mut kept = std::fs::read_dir(std::env::var("FORALL_KEEP_SHADERS").unwrap()).unwrap();
+        assert!(
+            kept.any(|file| code.contains(&std::fs::read_to_string(file.unwrap().path()).unwrap()))
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_folder_that_takes_no_shaders_is_an_error() {
+    in_child(
+        &[("FORALL_KEEP_SHADERS", concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"))],
+        || {
+            assert_fails(
+                Device::open("wgpu"),
+                ErrorKind::Device,
+                &["FORALL_KEEP_SHADERS", "Cargo.toml"],
+            );
+            Ok(())
+        },
+    );
+}
+
+#[kernel]
 fn last_of(n: usize) -> u8 {
     let mut bytes = Array::full([n], 0);
     for i in forall(n - 1..n) {
