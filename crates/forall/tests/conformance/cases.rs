@@ -19,7 +19,10 @@ macro_rules! cases {
         mod $module {$(
             #[test]
             fn $case() {
-                super::$case(&forall::Device::open($device).unwrap());
+                let device = forall::Device::open($device).unwrap();
+                // A name does not say which card or driver it was.
+                println!("device: {device}");
+                super::$case(&device);
             }
         )*}
     };

@@ -15,6 +15,7 @@ mod oracle;
 #[macro_use]
 mod minimal;
 
+mod accuracy;
 mod associative;
 mod blocking;
 mod calls;

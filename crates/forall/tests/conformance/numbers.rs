@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use forall::prelude::*;
 use forall::{Call, Result};
 
+use crate::accuracy::{Allowance, is_inexact};
 use crate::oracle::plain;
 
 type Table<T, R, Outcome> = fn(&Device, &mut [R], &[(T, T)], u32) -> Outcome;
@@ -19,6 +20,24 @@ fn may_flush(device: &Device, text: &str, bytes: usize) -> bool {
         if bytes == 4 { f32::MIN_POSITIVE.to_string().parse().unwrap() } else { f64::MIN_POSITIVE };
     let mut numbers = text.split(['(', ')', ',', ' ']).filter_map(|word| word.parse::<f64>().ok());
     device.name().starts_with("wgpu") && numbers.any(|x| x != 0.0 && x.abs() <= least)
+}
+
+/// Whether WGSL allows a real GPU to give `got` in a row of floats that divides or takes a root.
+fn may_round(device: &Device, row: &str, pair: &str, [expected, got]: [&str; 2]) -> bool {
+    let is_of_floats = pair.contains(['.', 'e', 'N', 'f']) || row.contains("f64");
+    let divides = ["/", "sqrt", "recip", "div_euclid", "powi"].iter().any(|op| row.contains(op));
+    if !(is_inexact(device) && is_of_floats && divides) {
+        return false;
+    }
+    // It promises nothing where a step overflows or has a NaN, nor for a divisor of zero or beyond 2^126.
+    let mut numbers =
+        pair.split(['(', ')', ',', ' ']).chain([expected]).flat_map(str::parse::<f64>);
+    let has_no_promise = numbers.any(|x| x.is_nan() || x.abs() > 1e37);
+    // A quotient just short of a whole number is cut down to the one before.
+    let is_next = |x: f64, y: f64| row.contains("div_euclid") && (x - y).abs() <= 1.0;
+    has_no_promise
+        || Allowance::LastDigits.covers(expected, got)
+        || expected.parse().is_ok_and(|x| got.parse().is_ok_and(|y| is_next(x, y)))
 }
 
 /// Runs the pairs that do not panic in one loop, and those that do one by one, amid lanes that do not.
@@ -47,6 +66,7 @@ fn check_table<T: Copy + Debug, R: Copy + Debug + Default>(
         for ((pair, expected), got) in good.iter().zip(expected).zip(out) {
             if format!("{got:?}") != expected
                 && !may_flush(device, &format!("{pair:?} {expected}"), size_of::<T>())
+                && !may_round(device, text, &format!("{pair:?}"), [&expected, &format!("{got:?}")])
             {
                 wrong.push(format!("{pair:?} gives {got:?}, not {expected}"));
             }
@@ -354,6 +374,26 @@ fn inactive_lanes_do_not_divide(device: &Device) {
     agree!(device, guarded_division(&mut y, &[1, 0, 7, 0, -4].repeat(20)), y = [0; 100]);
 }
 
+/// An optimizer may know these for tests of overflow, which DirectX's compiler then cannot compile.
+#[kernel]
+fn outside_their_range(out: &mut [[bool; 3]], x: &[[i32; 2]]) {
+    for i in forall(0..x.len()) {
+        let [a, b] = x[i];
+        let short = (a as i8 as i32).wrapping_add(b as i8 as i32);
+        let long = (a as i64).wrapping_add(b as i64);
+        out[i] = [
+            (short > 127) | (short < -128),
+            (long > i32::MAX as i64) | (long < i32::MIN as i64),
+            (a as u32 as u64).wrapping_mul(b as u32 as u64) > u32::MAX as u64,
+        ];
+    }
+}
+
+fn wide_results_are_compared_with_a_range(device: &Device) {
+    let x = [[1, 2], [100, 100], [-100, -100], [i32::MAX, 1], [i32::MIN, -1], [1 << 16, 1 << 16]];
+    agree!(device, outside_their_range(&mut out, &x), out = [[false; 3]; 6]);
+}
+
 #[kernel]
 fn pitfalls() -> ([f32; 3], [i32; 6], (u8, i32, u32)) {
     let (nan, seven, three) = (f32::NAN, 7_i32, 3);
@@ -387,4 +427,5 @@ fn sizes() {
 cases! {
     i8s, i16s, i32s, i64s, i128s, u8s, u16s, u32s, u64s, u128s, f32s, f64s, bools,
     inactive_lanes_do_not_divide, constants_fold_as_they_would_run,
+    wide_results_are_compared_with_a_range,
 }

@@ -8,6 +8,8 @@ use std::sync::Once;
 use forall::prelude::*;
 use forall::{Error, ErrorKind, IntoDomain, Result};
 
+use crate::accuracy::Allowance;
+
 /// `outcome!(device, f(&mut out, 3), out = vec![0; 3])` runs `f` both ways, each on fresh variables,
 /// and compares the results and the variables, or else the panics. It gives the kernel's error.
 macro_rules! outcome {
@@ -21,22 +23,24 @@ macro_rules! outcome {
             let result = $f $(::<$($generic),*>)? ($($arg),*);
             vec![Seen(&result).text() $(, Seen(&$name).text())*]
         });
+        #[cfg(not(feature = "wgpu"))]
+        let allowance = $crate::accuracy::Allowance::Nothing;
         #[cfg(feature = "wgpu")]
         #[allow(unused_mut)]
-        if $device.name() == "wgpu-minimal" {
+        let allowance = {
             static ONCE: std::sync::Once = std::sync::Once::new();
-            ONCE.call_once(|| {
+            $crate::oracle::inspect($device, &ONCE, &mut |target| {
                 $(let mut $name = $start;)*
-                $crate::oracle::assert_is_metal($f::call $(::<$($generic),*>)? ($($arg),*).code(forall::Target::Msl));
-            });
-        }
+                $f::call $(::<$($generic),*>)? ($($arg),*).code(target)
+            })
+        };
         #[allow(unused_mut)]
         let got = {
             $(let mut $name = $start;)*
             let result = $f::call $(::<$($generic),*>)? ($($arg),*).on($device).run();
             result.map(|result| vec![Seen(&result).text() $(, Seen(&$name).text())*])
         };
-        $crate::oracle::compare(stringify!($f($($arg),*)), expected, got)
+        $crate::oracle::compare(stringify!($f($($arg),*)), expected, got, allowance)
     }};
 }
 
@@ -121,6 +125,7 @@ pub fn compare(
     call: &str,
     expected: Result<Vec<String>, PlainPanic>,
     got: Result<Vec<String>>,
+    allowance: Allowance,
 ) -> Option<Error> {
     match (expected, got) {
         (Ok(expected), Ok(got)) => {
@@ -128,7 +133,10 @@ pub fn compare(
                 let common = expected.bytes().zip(got.bytes()).take_while(|(a, b)| a == b).count();
                 let from = common.saturating_sub(100);
                 let (wanted, found) = (&expected[from..], &got[from..]);
-                assert!(wanted == found, "{call}\n plain: {wanted:.300}\nkernel: {found:.300}");
+                assert!(
+                    allowance.covers(expected, got),
+                    "{call}\n plain: {wanted:.300}\nkernel: {found:.300}"
+                );
             }
             None
         }
@@ -149,10 +157,22 @@ pub fn compare(
     }
 }
 
+/// Looks at the `code` of a call before it runs. Each place in a test has its own `once`.
+#[cfg(feature = "wgpu")]
+pub fn inspect(
+    device: &Device,
+    once: &Once,
+    code: &mut dyn FnMut(Target) -> Result<String>,
+) -> Allowance {
+    if device.name() == "wgpu-minimal" {
+        once.call_once(|| assert_is_metal(code(Target::Msl)));
+    }
+    Allowance::on(device, || code(Target::Ir).ok())
+}
+
 /// Every kernel that has no `f64` in a parallel loop translates.
 #[cfg(feature = "wgpu")]
-#[track_caller]
-pub fn assert_is_metal(listing: Result<String>) {
+fn assert_is_metal(listing: Result<String>) {
     match listing {
         Ok(text) => {
             assert!(text.contains("kernel void") || text.contains("no parallel loop"), "{text}")

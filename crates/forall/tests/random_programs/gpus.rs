@@ -27,14 +27,15 @@ fn the_gpu_plan_agrees_with_the_interpreter() {
 #[cfg(feature = "wgpu")]
 #[test]
 fn wgpu_agrees_with_the_interpreter() {
-    let [full, minimal] = [false, true].map(|is_minimal| {
-        GpuBackend::new(Box::leak(Box::new(forall_wgpu::Wgpu::open(0, is_minimal).unwrap())))
+    let [(full_name, full), (minimal_name, minimal)] = [false, true].map(|is_minimal| {
+        let gpu = Box::leak(Box::new(forall_wgpu::Wgpu::open(0, is_minimal).unwrap()));
+        (gpu.to_string(), GpuBackend::new(gpu))
     });
     let without_f64 = std::cell::Cell::new(0);
     hold_against_oracle(seeds(60), Purpose::Values, &|prepared, _| {
-        let mut subjects = vec![("wgpu".to_owned(), full.compile(prepared.clone())?)];
+        let mut subjects = vec![(full_name.clone(), full.compile(prepared.clone())?)];
         match minimal.compile(prepared) {
-            Ok(subject) => subjects.push(("wgpu-minimal".to_owned(), subject)),
+            Ok(subject) => subjects.push((minimal_name.clone(), subject)),
             Err(fault) if fault.message.contains("has no `f64`") => return Ok(subjects),
             Err(fault) => return Err(fault),
         }

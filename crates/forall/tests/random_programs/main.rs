@@ -14,6 +14,7 @@ mod inputs;
 mod neighbours;
 mod outcome;
 mod plain_calls;
+mod quotients;
 mod races;
 mod regressions;
 mod shrink;
@@ -31,6 +32,7 @@ use forall_runtime::{Backend, Check, Executable, Interpreter};
 
 use crate::generate::{Calls, Program, Purpose, Recipe, generate};
 use crate::outcome::{describe_fault, difference, difference_in_calls, run};
+use crate::quotients::may_round_otherwise;
 use crate::shrink::shrink;
 use crate::subnormals::computes_with_a_subnormal;
 
@@ -90,6 +92,7 @@ struct Tally {
     panics: usize,
     panics_in_parallel_loops: usize,
     flushed: usize,
+    rounded_otherwise: usize,
     /// The runs whose plain calls were compared, and that made some.
     with_calls: usize,
 }
@@ -123,10 +126,13 @@ fn compare(
             let Some(difference) = difference(program, &expected, &actual).or(in_calls) else {
                 continue;
             };
-            if !(name.starts_with("wgpu") && computes_with_a_subnormal(function, &arguments)) {
+            if may_round_otherwise(name, function, &arguments) {
+                tally.rounded_otherwise += 1;
+            } else if name.starts_with("wgpu") && computes_with_a_subnormal(function, &arguments) {
+                tally.flushed += 1;
+            } else {
                 return Err(format!("{name}: {difference}\n  on {arguments:?}"));
             }
-            tally.flushed += 1;
         }
     }
     Ok(())
@@ -141,7 +147,8 @@ fn hold_against_oracle(seeds: Range<u64>, recipe: impl Into<Recipe>, compiler: C
     if runs >= 50 * INPUTS_PER_PROGRAM && purpose == Purpose::Values {
         assert!(tally.successes >= runs / 3, "too few successes: {tally:?}");
         assert!(tally.panics_in_parallel_loops >= runs / 10, "too few panics: {tally:?}");
-        assert!(tally.flushed <= runs / 20, "too many differences are excused: {tally:?}");
+        let has_few_excuses = tally.flushed <= runs / 20 && tally.rounded_otherwise <= runs / 4;
+        assert!(has_few_excuses, "too many differences are excused: {tally:?}");
         assert!(
             calls == Calls::Nowhere || tally.with_calls >= runs / 5,
             "too few calls: {tally:?}"
