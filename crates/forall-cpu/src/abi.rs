@@ -91,6 +91,8 @@ pub enum Request {
     Defer(usize),
     /// Runs the launches that have waited.
     Flush,
+    /// This many indices, of the parallel loops that were made serial around a launch that has just failed.
+    FailedWithin(usize),
     Allocate(Allocation),
     Host {
         function: Shared<HostFunction>,
@@ -175,6 +177,7 @@ syntax!(enum Request {
     "launch"(number) => [Launch(number)],
     "defer"(number) => [Defer(number)],
     "flush" => [Flush],
+    "failed_within"(indices) => [FailedWithin(indices)],
     "allocate"(allocation) => [Allocate(allocation)],
     "host"(function, inputs) => [Host { function, inputs }],
     "service"(service, inputs, loc) => [Service { service, inputs, loc }],

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use forall_ir::{BinaryOp, Constant, Fault, Inst, Mode, Op, Scalar};
-use forall_runtime::{Axes, Memory, Remote};
+use forall_runtime::{Memory, Remote};
 
 use crate::Kernel;
 
@@ -35,17 +35,17 @@ pub trait Pipeline: Send + Sync {
 pub struct Dispatch<'a> {
     pub groups: u32,
     /// One for each parameter of the kernel.
-    pub inputs: &'a [Input],
+    pub inputs: &'a [Input<'a>],
 }
 
 #[derive(Clone)]
-pub enum Input {
+pub enum Input<'a> {
     Scalar(Constant),
     /// `remote` is `None` for an array that the kernel does not access, and for a null handle.
     Array {
         remote: Option<Remote>,
-        starts: Axes,
-        extents: Axes,
+        starts: &'a [u64],
+        extents: &'a [u64],
     },
 }
 

@@ -16,9 +16,18 @@ impl<'f> Codegen<'f> {
         let inputs = self.words(inputs);
         let words = self.scratch(8 * (inputs.len() + 2 * outputs.len()));
         self.write_words(words, 0, &inputs);
+        let is_launch = matches!(request, Request::Launch(_) | Request::Defer(_));
         let status = self.send(request, words);
         let has_failed = self.builder.compare_with(CompareOp::Ne, status, FINISHED.into());
-        self.when(has_failed, |this| this.leave(status));
+        self.when(has_failed, |this| {
+            if is_launch && !this.iteration.is_empty() {
+                let indices = this.iteration.clone();
+                let words = this.scratch(8 * indices.len());
+                this.write_values(words, 0, &indices);
+                this.send(Request::FailedWithin(indices.len()), words);
+            }
+            this.leave(status)
+        });
         self.read_words(words, inputs.len(), outputs)
     }
 

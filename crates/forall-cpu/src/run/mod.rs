@@ -21,7 +21,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use forall_ir::{Constant, Fault, Function, Launch, Shared, Type};
+use forall_ir::{Constant, Fault, FaultKind, Function, Launch, Shared, Type};
 use forall_llvm::Symbol;
 use forall_runtime::cache::Source;
 use forall_runtime::{Executable, Frame, Words, push_scalar, take_scalar, word_count};
@@ -157,6 +157,13 @@ unsafe extern "C" fn serve_request(context: *mut c_void, number: usize, words: *
     let service = &context.program.services[number];
     // SAFETY: the program has written the inputs.
     let inputs = unsafe { std::slice::from_raw_parts(words, service.input_words) };
+    // Only `FailedWithin` comes after a failure.
+    if let Some(failure) = &mut context.failure {
+        if let Ok(Fault { kind: FaultKind::Panic | FaultKind::Race, iteration, .. }) = failure {
+            iteration.splice(..0, inputs.iter().map(|&index| index as usize));
+        }
+        return REQUEST_FAILED;
+    }
     let mut outputs = Words::new();
     let (tasks, batch) = (&context.program.tasks, &mut context.batch);
     let serve = || {
@@ -187,6 +194,7 @@ impl Service {
         let deferred = if let Request::Defer(number) = request { Some(number) } else { None };
         let (input_words, serve): (usize, Box<Serve>) = match request {
             Request::Flush => (0, Box::new(|_, _, _| Ok(()))),
+            Request::FailedWithin(indices) => (indices, Box::new(|_, _, _| Ok(()))),
             Request::Launch(number) | Request::Defer(number) => {
                 let task = tasks[number].clone();
                 let input_words = task.header.input_words;

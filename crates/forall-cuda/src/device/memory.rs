@@ -1,5 +1,6 @@
 //! Device memory: a caching allocator, and copies to and from the host.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -20,13 +21,19 @@ const KEPT_PART: usize = 8;
 pub struct Pool {
     context: &'static Context,
     most_bytes: usize,
-    /// The address and the size of each free block, oldest first.
-    free: Mutex<Vec<(u64, usize)>>,
+    free: Mutex<FreeBlocks>,
 }
 
 struct Allocation {
     pool: &'static Pool,
     address: u64,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct FreeBlocks {
+    /// The address and size of each, the oldest first.
+    each: VecDeque<(u64, usize)>,
     bytes: usize,
 }
 
@@ -56,8 +63,9 @@ impl Pool {
             needed.checked_next_multiple_of(GRAIN).unwrap_or(needed)
         };
         let mut free = locked(&self.free);
-        if let Some(at) = free.iter().rposition(|block| block.1 == bytes) {
-            return Ok(allocation(free.remove(at)));
+        if let Some(at) = free.each.iter().rposition(|block| block.1 == bytes) {
+            free.bytes -= bytes;
+            return Ok(allocation(free.each.remove(at).expect("it has been found")));
         }
         // SAFETY: it writes an address.
         let fresh =
@@ -72,14 +80,13 @@ impl Pool {
     }
 
     /// Frees the oldest blocks until at most `most_bytes` remain cached.
-    fn shrink(&self, free: &mut Vec<(u64, usize)>, most_bytes: usize) -> Result<(), Fault> {
-        let mut kept: usize = free.iter().map(|block| block.1).sum();
-        while kept > most_bytes {
+    fn shrink(&self, free: &mut FreeBlocks, most_bytes: usize) -> Result<(), Fault> {
+        while free.bytes > most_bytes {
             self.context.wait()?;
-            let (address, bytes) = free.remove(0);
+            let (address, bytes) = free.each.pop_front().expect("some block has those bytes");
+            free.bytes -= bytes;
             // SAFETY: nothing refers to the block, and the launches that used it are done.
             self.context.enter(|| checked(unsafe { sys::cuMemFree_v2(address) }))?;
-            kept -= bytes;
         }
         Ok(())
     }
@@ -88,8 +95,9 @@ impl Pool {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let mut free = locked(&self.pool.free);
-        let at = if self.bytes > self.pool.most_bytes { 0 } else { free.len() };
-        free.insert(at, (self.address, self.bytes));
+        let at = if self.bytes > self.pool.most_bytes { 0 } else { free.each.len() };
+        free.each.insert(at, (self.address, self.bytes));
+        free.bytes += self.bytes;
         // The error can be dropped: a card that has failed reports it again at its next use.
         drop(self.pool.shrink(&mut free, self.pool.most_bytes));
     }

@@ -11,6 +11,7 @@ use cudarc::driver::sys::{self, CUjit_option};
 use forall_gpu::{Dispatch, Kernel, Pipeline};
 use forall_ir::Fault;
 use forall_runtime::with_deep_stack;
+use smallvec::SmallVec;
 
 use super::driver::{Handle, queried};
 use super::{Cuda, address, locked};
@@ -107,9 +108,10 @@ impl Pipeline for KernelPipeline {
                 self.wide.get_or_init(|| wide)
             }
         };
-        let mut words = signature.pack(inputs, address);
-        let mut arguments: Vec<*mut c_void> =
-            words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
+        let (mut words, mut arguments) =
+            (SmallVec::<[u64; 64]>::new(), SmallVec::<[*mut c_void; 64]>::new());
+        signature.pack(inputs, address, &mut words);
+        arguments.extend(words.iter_mut().map(|word| std::ptr::from_mut(word).cast()));
         let function = entry.function.0;
         let size = self.kernel.group_size;
         // SAFETY: the caller's promise. There is a word for each parameter, and the driver copies them.

@@ -113,8 +113,13 @@ impl<'t> Cell<'t> {
         terms.when(present.eq(all_lanes), || {
             let address =
                 terms.value(Op::Machine(MachineOp::AddressBits), &[self.pointer], Scalar::U64);
-            let is_first =
-                |word: Term<'t>| word.eq(shuffle("llvm.nvvm.shfl.sync.idx.i32", word, word & 0));
+            let is_first = |word: Term<'t>| {
+                word.eq(shuffle(
+                    "llvm.nvvm.shfl.sync.idx.i32",
+                    word,
+                    word.terms.number(Scalar::U32, 0),
+                ))
+            };
             let is_same = address.words(Scalar::U32).into_iter().map(is_first).reduce(|a, b| a & b);
             let votes = [all_lanes, is_same.expect("an address has words")];
             terms.when(intrinsic(terms, "llvm.nvvm.vote.all.sync", &votes, Scalar::Bool), || {

@@ -112,7 +112,12 @@ impl Signature {
         Ok(())
     }
 
-    pub fn pack(&self, inputs: &[Input], address: impl Fn(&Remote) -> u64) -> Vec<u64> {
+    pub fn pack(
+        &self,
+        inputs: &[Input],
+        address: impl Fn(&Remote) -> u64,
+        words: &mut impl Extend<u64>,
+    ) {
         let word = |&(input, word): &(usize, Word)| match (&inputs[input], word) {
             (Input::Scalar(value), Word::Bits(k)) => (value.bits() >> (64 * k)) as u64,
             (Input::Scalar(value), Word::Inverse) => inverse(value.bits() as u32),
@@ -121,7 +126,7 @@ impl Signature {
             (Input::Array { extents, .. }, Word::Extent(axis)) => extents[axis],
             _ => unreachable!("the inputs have the types of the parameters"),
         };
-        self.0.iter().map(word).collect()
+        words.extend(self.0.iter().map(word));
     }
 }
 
@@ -152,8 +157,7 @@ mod tests {
 
     #[test]
     fn inputs_become_words() {
-        let array =
-            |remote| Input::Array { remote, starts: [1, 2][..].into(), extents: [3, 4][..].into() };
+        let array = |remote| Input::Array { remote, starts: &[1, 2], extents: &[3, 4] };
         let inputs = [
             Input::Scalar(Constant::from_bits(Scalar::U128, 5 << 64 | 6)),
             array(Some(Arc::new(77_u64))),
@@ -169,9 +173,8 @@ mod tests {
             (2, Word::Extent(0)),
             (3, Word::Bits(0)),
         ]);
-        assert_eq!(
-            signature.pack(&inputs, |remote| *remote.downcast_ref().unwrap()),
-            [5, 6, 77, 2, 0, 3, 0x3f80_0000]
-        );
+        let mut words = Vec::new();
+        signature.pack(&inputs, |remote| *remote.downcast_ref().unwrap(), &mut words);
+        assert_eq!(words, [5, 6, 77, 2, 0, 3, 0x3f80_0000]);
     }
 }

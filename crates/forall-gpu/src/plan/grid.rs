@@ -192,7 +192,7 @@ impl<'f> Planner<'f> {
         {
             let mut offset = offsets[axis].cast(Scalar::U32);
             if len > 1 {
-                offset = offset * i128::from(len) & mask;
+                offset = (offset * i128::from(len)) & mask;
             }
             offsets[axis] = offset.cast(Scalar::U64);
             let left = (terms.of(axes.extents[axis]) - offset).value;

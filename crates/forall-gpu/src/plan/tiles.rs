@@ -115,7 +115,9 @@ impl<'f> Planner<'f> {
             Some(_) => (0..side * side)
                 .map(|k| [thread / across * side + k / side, thread % across * side + k % side])
                 .collect(),
-            None => (0..side).map(|k| [thread & 0, thread + k * across]).collect(),
+            None => (0..side)
+                .map(|k| [thread.terms.number(Scalar::U32, 0), thread + k * across])
+                .collect(),
         };
         let (mut own, mut lanes) = (Vec::new(), Lanes::new(positions.len()));
         for (lane, position) in positions.into_iter().enumerate() {

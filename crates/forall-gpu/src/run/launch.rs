@@ -28,16 +28,13 @@ struct Progress<'p, 'a> {
     limits: Limits,
 }
 
-fn word(number: u64) -> Input {
+fn word<'a>(number: u64) -> Input<'a> {
     Input::Scalar(Constant::of(Scalar::U32, number.into()))
 }
 
-fn array(remote: Remote, extents: &[u64]) -> Input {
-    Input::Array {
-        remote: Some(remote),
-        starts: smallvec![0; extents.len()],
-        extents: extents.into(),
-    }
+/// One of forall's own buffers, which have at most two axes.
+fn array(remote: Remote, extents: &[u64]) -> Input<'_> {
+    Input::Array { remote: Some(remote), starts: &[0; 2][..extents.len()], extents }
 }
 
 impl<'p> Session<'p> {
@@ -152,9 +149,16 @@ impl<'p> Session<'p> {
             let bytes = byte_size(element_bytes, &lens)?;
             extras.push((self.workspace(k, bytes, matches!(extra, Extra::Prints))?, extents));
         }
-        let mut inputs = Vec::with_capacity(kernel.usage.len());
-        for (argument, &usage) in sizes.captured.iter().zip(&kernel.usage) {
-            inputs.push(on_device(argument, usage)?);
+        let mut inputs = SmallVec::<[Input; 64]>::new();
+        for (&argument, &usage) in sizes.captured.iter().zip(&kernel.usage) {
+            match argument {
+                Argument::Scalar(scalar) => inputs.push(Input::Scalar(scalar)),
+                Argument::Array { mirror, starts, extents } => {
+                    let used = mirror.filter(|_| usage != Usage::Unused);
+                    let remote = used.map(|mirror| mirror.on_device(usage == Usage::Written));
+                    inputs.push(Input::Array { remote: remote.transpose()?, starts, extents });
+                }
+            }
         }
         inputs.extend(block.starts.iter().map(|&start| Input::Scalar((start as usize).into())));
         inputs.extend(block.extents.iter().chain(&shares).copied().map(word));
@@ -167,13 +171,11 @@ impl<'p> Session<'p> {
         // SAFETY: these are the parameters that `Kernel` lists, and each array was made for its extents.
         unsafe { pipeline.dispatch(Dispatch { groups: groups as u32, inputs: &inputs }) }?;
 
-        for (extra, (remote, extents)) in kernel.extras.iter().zip(extras) {
+        for (extra, (remote, extents)) in kernel.extras.iter().zip(&extras) {
             match extra {
-                Extra::Prints => {
-                    self.collect_prints(frame, kernel, &remote, extents[0] as usize)?
-                }
+                Extra::Prints => self.collect_prints(frame, kernel, remote, extents[0] as usize)?,
                 Extra::Partials if !is_read_at_once => {
-                    self.join_partials(each, array(remote, &extents), groups)?
+                    self.join_partials(each, array(remote.clone(), extents), groups)?
                 }
                 Extra::Partials | Extra::Scratch { .. } => {}
             }
@@ -228,16 +230,4 @@ impl<'p> Session<'p> {
         frame.output.append(output, self.failed_item.map_or(u64::MAX, u64::from));
         outcome
     }
-}
-
-fn on_device(argument: &Argument, usage: Usage) -> Result<Input, Fault> {
-    Ok(match argument {
-        &Argument::Scalar(scalar) => Input::Scalar(scalar),
-        Argument::Array { mirror, starts, extents } => {
-            let used = mirror.as_ref().filter(|_| usage != Usage::Unused);
-            let remote =
-                used.map(|mirror| mirror.on_device(usage == Usage::Written)).transpose()?;
-            Input::Array { remote, starts: starts.clone(), extents: extents.clone() }
-        }
-    })
 }

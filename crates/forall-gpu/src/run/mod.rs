@@ -65,7 +65,7 @@ impl Backend for GpuBackend {
         Ok(Box::new(Program {
             gpu: self.gpu,
             spares: self.spares.clone(),
-            host: Interpreter::new(host),
+            host: Interpreter::new(host).skipping_repeats(),
             loops,
         }))
     }

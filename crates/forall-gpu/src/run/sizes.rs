@@ -23,7 +23,7 @@ const MOST_COMBINED_GROUPS: u64 = 1 << 14;
 pub struct Sizes<'a> {
     pub iterations: u64,
     pub inner_trips: u64,
-    pub captured: &'a [Argument],
+    pub captured: &'a [Argument<'a>],
 }
 
 pub fn number(argument: &Argument) -> u64 {

@@ -103,7 +103,13 @@ fn carried_count(inst: &Inst) -> usize {
 
 fn sweep(region: &mut Region, live: &[bool]) {
     let names_iteration = |inst: &Inst| inst.op == Op::Iteration;
-    if region.body.iter().any(names_iteration) && !region.any(&|inst| inst.op.can_panic()) {
+    let can_panic = |inst: &Inst| {
+        inst.op.can_panic()
+            || inst
+                .launch()
+                .is_some_and(|launch| launch.task.body.any(&|inner| inner.op.can_panic()))
+    };
+    if region.body.iter().any(names_iteration) && !region.any(&can_panic) {
         region.body.retain(|inst| !names_iteration(inst));
     }
     region.body.retain_mut(|inst| {

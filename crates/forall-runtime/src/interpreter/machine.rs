@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::awaited::PutOff;
 use super::grid::ThreadState;
 use super::races::{Nest, Touch};
+use super::stretches::SeenInputs;
 use super::view::{Spot, View};
 use super::{Interpreter, Offload};
 use crate::{ArrayWords, Frame, Words, push_scalar, take_scalar, word_count};
@@ -39,6 +40,7 @@ pub struct Machine<'f> {
     pub nest: Nest,
     pub offload: Option<&'f mut dyn Offload>,
     pub put_off: PutOff<'f>,
+    pub seen_inputs: SeenInputs,
     /// Of all serial loops so far.
     pub trips: u64,
     pub thread: ThreadState,
@@ -75,9 +77,19 @@ impl<'f> Machine<'f> {
         };
         let data = values.all().map(initial).collect();
         let arguments = frame.arguments.clone();
-        let (nest, thread, put_off) = Default::default();
-        let mut machine =
-            Self { program, function, frame, data, nest, offload, put_off, trips: 0, thread };
+        let (nest, thread, put_off, seen_inputs) = Default::default();
+        let mut machine = Self {
+            program,
+            function,
+            frame,
+            data,
+            nest,
+            offload,
+            put_off,
+            seen_inputs,
+            trips: 0,
+            thread,
+        };
         // SAFETY: the caller vouches for the frame's arrays.
         unsafe { machine.receive(&function.body.params, &arguments) };
         machine
@@ -174,9 +186,8 @@ impl<'f> Machine<'f> {
 
     pub fn body(&mut self, region: &'f Region) -> Step {
         let depth = self.nest.depth();
-        crate::stack::with_region_stack(|| {
-            region.body.iter().try_for_each(|inst| self.inst(inst))
-        })??;
+        let stretches = self.program.stretches.of(region);
+        crate::stack::with_region_stack(|| self.run_all(&region.body, stretches))??;
         self.nest.finish(depth);
         Ok(())
     }

@@ -6,6 +6,7 @@ mod machine;
 mod offload;
 mod plain;
 mod races;
+mod stretches;
 mod view;
 
 use std::fmt;
@@ -18,6 +19,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use grid::{Grid, simulate};
 pub use offload::{Argument, Axes, Offload};
 
+use self::stretches::Stretches;
 use crate::{Backend, Executable, Frame};
 
 /// The `check` device.
@@ -41,6 +43,7 @@ pub struct Interpreter {
     live_arrays: FxHashMap<InstId, Vec<Value>>,
     /// The accesses that may take part in a race.
     watched: FxHashSet<InstId>,
+    stretches: Stretches,
 }
 
 impl Interpreter {
@@ -49,8 +52,15 @@ impl Interpreter {
         Self {
             live_arrays: live_arrays_at_allocations(&function),
             watched: FxHashSet::default(),
+            stretches: Stretches::default(),
             function,
         }
+    }
+
+    /// For the host program of a GPU's plan, which has no parallel loops and must keep up with the device.
+    pub fn skipping_repeats(mut self) -> Self {
+        self.stretches = Stretches::new(&self.function);
+        self
     }
 
     /// Accumulations must have been recognized, or they are reported as races.

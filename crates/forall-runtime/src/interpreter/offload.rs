@@ -1,13 +1,11 @@
 //! A host program whose parallel loops run on another processor, which it does not wait for.
 
-use std::sync::Arc;
-
 use forall_ir::{Constant, Fault, Inst, Launch, Shared, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::awaited::initial_values;
 use super::machine::{Datum, Machine, Step};
-use crate::{Frame, Mirror};
+use crate::{ArrayWords, Frame, Mirror};
 
 const TRIPS_BETWEEN_LOOKS: u64 = 4096;
 
@@ -33,48 +31,44 @@ pub trait Offload {
     fn settle(&mut self, frame: &mut Frame) -> Result<(), Fault>;
 }
 
-#[derive(Clone)]
-pub enum Argument {
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
     Scalar(Constant),
     /// A handle of no array has no mirror, and zeros for the rest.
     Array {
-        mirror: Option<Arc<Mirror>>,
-        starts: Axes,
-        extents: Axes,
+        mirror: Option<&'a Mirror>,
+        starts: &'a [u64],
+        extents: &'a [u64],
     },
 }
 
 impl<'f> Machine<'f> {
     pub fn launch(&mut self, inst: &'f Inst, launch: &Shared<Launch>) -> Step {
-        let arguments: Vec<Argument> =
-            inst.args.iter().map(|&value| self.argument(value)).collect();
+        let values = &self.function.values;
+        let is_null = |value: &&Value| matches!(self.data[value.index()], Datum::Nothing);
+        let ranks = inst.args.iter().filter(is_null).map(|&value| values.array(value).rank);
+        let zeros = vec![0; ranks.max().unwrap_or(0)];
+        let argument = |&value: &Value| match &self.data[value.index()] {
+            &Datum::Scalar(scalar) => Argument::Scalar(scalar),
+            Datum::Array(view) => {
+                let ArrayWords { starts, extents, .. } = view.words();
+                Argument::Array { mirror: view.mirror.as_deref(), starts, extents }
+            }
+            Datum::Awaited(_) => Argument::Scalar(Constant::of(values.scalar(value), 0)),
+            Datum::Nothing => {
+                let zeros = &zeros[..values.array(value).rank];
+                Argument::Array { mirror: None, starts: zeros, extents: zeros }
+            }
+        };
+        let mut arguments = SmallVec::<[Argument; 48]>::new();
+        arguments.extend(inst.args.iter().map(argument));
         let offload = self.offload.as_mut().expect("only a plan has launches");
         offload.launch(self.frame, launch, &arguments, &self.nest.current().indices)?;
+        drop(arguments);
         if inst.results.is_empty() {
             Ok(())
         } else {
             self.put_off(inst, &inst.args[initial_values(inst)])
-        }
-    }
-
-    fn argument(&self, value: Value) -> Argument {
-        match &self.data[value.index()] {
-            &Datum::Scalar(scalar) => Argument::Scalar(scalar),
-            Datum::Array(view) => {
-                let words = view.words();
-                Argument::Array {
-                    mirror: view.mirror.clone(),
-                    starts: words.starts.into(),
-                    extents: words.extents.into(),
-                }
-            }
-            Datum::Awaited(_) => {
-                Argument::Scalar(Constant::of(self.function.values.scalar(value), 0))
-            }
-            Datum::Nothing => {
-                let zeros: Axes = smallvec![0; self.function.values.array(value).rank];
-                Argument::Array { mirror: None, starts: zeros.clone(), extents: zeros }
-            }
         }
     }
 

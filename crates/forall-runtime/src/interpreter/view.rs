@@ -7,7 +7,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use forall_ir::{ArrayType, Constant, Fault};
+use smallvec::smallvec;
 
+use super::Axes;
 use super::races::History;
 use crate::{ArrayWords, Buffer, Mirror, byte_size};
 
@@ -17,8 +19,8 @@ pub struct View<'f> {
     data: Cell<*mut u8>,
     /// The elements that one that grows has gained.
     gained: Cell<u64>,
-    starts: Vec<u64>,
-    extents: Vec<u64>,
+    starts: Axes,
+    extents: Axes,
     /// The memory of a local or a table.
     owned: Cell<Option<Buffer>>,
     pub history: Rc<RefCell<History<'f>>>,
@@ -44,8 +46,8 @@ impl View<'_> {
             slot: words.slot,
             data: Cell::new(std::ptr::with_exposed_provenance_mut(words.address as usize)),
             gained: Cell::new(0),
-            starts: words.starts.to_vec(),
-            extents: words.extents.to_vec(),
+            starts: words.starts.into(),
+            extents: words.extents.into(),
             owned: Cell::new(None),
             history: Rc::default(),
             base: 0,
@@ -77,8 +79,8 @@ impl View<'_> {
     pub fn flattened(&self, ty: &Arc<ArrayType>) -> Self {
         Self {
             ty: ty.clone(),
-            starts: vec![0],
-            extents: vec![self.element_count() as u64],
+            starts: smallvec![0],
+            extents: smallvec![self.element_count() as u64],
             owned: Cell::new(None),
             data: self.data.clone(),
             gained: Cell::new(0),
@@ -94,8 +96,8 @@ impl View<'_> {
             .then(|| self.bytes() / self.extents[0] as usize * index as usize)?;
         Some(Self {
             data: Cell::new(self.data.get().wrapping_add(offset)),
-            starts: vec![0; ty.rank],
-            extents: self.extents[1..].to_vec(),
+            starts: smallvec![0; ty.rank],
+            extents: self.extents[1..].into(),
             base: self.base + offset,
             ..self.flattened(ty)
         })
@@ -114,7 +116,7 @@ impl View<'_> {
     /// Of an element, by its number in row-major order.
     pub fn indices_of(&self, element: usize) -> Vec<u64> {
         let mut rest = element as u64;
-        let mut indices = self.extents.clone();
+        let mut indices = self.extents.to_vec();
         for index in indices.iter_mut().rev() {
             (rest, *index) = (rest / *index, rest % *index);
         }

@@ -38,7 +38,7 @@ pub fn pack_arguments(inputs: &[Input], base: impl Fn(usize) -> u32) -> Vec<u32>
                 words.extend(
                     starts
                         .iter()
-                        .chain(extents)
+                        .chain(*extents)
                         .flat_map(|&each| [each as u32, (each >> 32) as u32]),
                 );
             }

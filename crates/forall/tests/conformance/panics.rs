@@ -456,7 +456,25 @@ fn a_kernel_may_do_nothing_but_panic(device: &Device) {
     both_panic!(device, each(&[1.0; 2]));
 }
 
+/// The outer loop changes lengths, so it runs serially and launches the inner one.
+#[kernel]
+fn quotients(rows: &mut [Vec<i32>], divisors: &[i32]) {
+    for row in forall(0..rows.len()) {
+        let mut total = 0_i32;
+        for k in forall(0..divisors.len()) {
+            total = total.wrapping_add(100 / divisors[k].wrapping_sub(row as i32));
+        }
+        rows[row].push(total);
+    }
+}
+
+fn a_loop_that_runs_serially_is_part_of_the_iteration(device: &Device) {
+    let error = both_panic!(device, quotients(&mut rows, &[7, 8, 9, 2]), rows = vec![vec![]; 4]);
+    assert_eq!(error.panic().unwrap().index(), [2, 3]);
+}
+
 cases! {
+    a_loop_that_runs_serially_is_part_of_the_iteration,
     a_kernel_may_do_nothing_but_panic,
     messages_are_those_of_std, an_assertion_quotes_its_condition,
     a_kernel_from_a_macro_blames_the_line_in_it, the_sides_of_an_assignment_fail_in_rusts_order,
