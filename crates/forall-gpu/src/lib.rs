@@ -32,6 +32,6 @@ mod text_tests;
 
 pub use device::{Dispatch, Gpu, Input, Limits, Pipeline};
 pub use explain::{explain, listing};
-pub use plan::{Kernel, Usage};
+pub use plan::{Kernel, Usage, is_check};
 pub use run::GpuBackend;
 pub use simulator::Simulator;

@@ -75,6 +75,15 @@ impl Lowering<'_, '_> {
                 };
                 assembly(text, &[arg(0)], from)
             }
+            (Op::Binary(BinaryOp::Div, Mode::Fast), Scalar::F32)
+                if self.rounded.contains(&inst.results[0]) =>
+            {
+                let divisor = values.constant(inst.args[1]).map(|divisor| divisor.as_f64() as f32);
+                match divisor.filter(|divisor| (1.0..1e18).contains(&divisor.abs())) {
+                    Some(divisor) => corrected_quotient(arg(0), divisor),
+                    None => binary("div.rn.f32 $0, $1, $2;"),
+                }
+            }
             (Op::Binary(BinaryOp::Div, Mode::Fast), Scalar::F32) => {
                 match definitions.op(inst.args[1]) {
                     Some((Op::Unary(UnaryOp::Sqrt), &[square])) => {
@@ -134,6 +143,17 @@ fn quotient<'t>(dividend: Term<'t>, divisor: Term<'t>, is_normal: bool) -> Term<
     }
     let reciprocal = assembly("rcp.approx.ftz.f32 $0, $1;", &[divisor * scale], Scalar::F32);
     fast_product(dividend * scale, reciprocal)
+}
+
+/// Exact wherever the quotient is a float. The divisor must be at least 1 in size, so that nothing overflows, and have a
+/// normal reciprocal.
+fn corrected_quotient(dividend: Term, divisor: f32) -> Term {
+    let terms = dividend.terms;
+    let mul_add = |a, b: f32, c| terms.value(Op::MulAdd, &[a, terms.constant(b), c], Scalar::F32);
+    let guess = dividend * terms.constant(divisor.recip());
+    let remainder = mul_add(guess, -divisor, dividend);
+    // An infinity leaves a NaN here, and a correction by zero would lose the sign of a zero.
+    guess.unless(remainder.abs().gt(0), mul_add(remainder, divisor.recip(), guess))
 }
 
 /// The instruction gives 0 for a NaN only from an `f32` to 32 bits.

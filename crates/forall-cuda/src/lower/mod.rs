@@ -14,6 +14,7 @@
 mod addresses;
 mod arithmetic;
 mod atomics;
+mod cold_paths;
 mod floats;
 mod integers;
 mod memory;
@@ -21,7 +22,8 @@ mod signature;
 
 use forall_gpu::Kernel;
 use forall_gpu::lowering::{Places, Unpacker, expand};
-use forall_ir::analysis::{Affine, Aliases, Definitions, loosely_rounded};
+use forall_ir::analysis::structure::Structure;
+use forall_ir::analysis::{Affine, Aliases, Definitions, loosely_rounded, rounded_values};
 use forall_ir::passes::{blame, remove_dead_code};
 use forall_ir::{
     Fault, Function, GpuId, GpuOp, Inst, MachineOp, Op, Scalar, Term, Terms, Type, Value,
@@ -44,9 +46,11 @@ pub fn lower(kernel: &Kernel, indices: Indices) -> Result<(Function, Signature),
         affine: Affine::new(&definitions),
         aliases: Aliases::new(old),
         loosely_rounded: loosely_rounded(old),
+        rounded: rounded_values(&Structure::new(old)),
         signature: Signature::new(kernel, &mut unpacker),
     };
     let function = blame("cuda_memory", unpacker.finish(&mut lowering))?;
+    let function = blame("cold_paths", cold_paths::compare_anew(&function))?;
     let mut function = remove_dead_code(expand(&function, |inst, args, result| {
         arithmetic::legal(&inst.op, args, result)
     }));
@@ -60,6 +64,7 @@ struct Lowering<'d, 'f> {
     affine: Affine<'d, 'f>,
     aliases: Aliases,
     loosely_rounded: FxHashSet<Value>,
+    rounded: FxHashSet<Value>,
     signature: Signature,
 }
 

@@ -4,7 +4,7 @@
 //! one atomic step, and adds it to the element.
 //!
 //! ```text
-//!                                  partial = zeros
+//!                                  partial = -0.0
 //! forall i {                       forall i {
 //!     a[k[i]] += x[i]        =>        partial[k[i]] += x[i]
 //! }                                    if drawn(i) { a[k[i]] += take partial[k[i]] }
@@ -53,8 +53,9 @@ pub fn spill(draw: Term, spills: &[Spill]) {
     let terms = draw.terms;
     terms.when((draw >> 22).eq(0), || {
         terms.with(|builder| {
+            // It leaves the sign, so that a sum of negative zeros stays one.
             let (take, zero) =
-                (Op::Atomic(0, Atomic::Fetch(BinaryOp::And)), builder.constant(0_f32));
+                (Op::Atomic(0, Atomic::Fetch(BinaryOp::And)), builder.constant(-0_f32));
             for Spill { partial, sum, element } in spills {
                 let part = builder.value(
                     take.clone(),
@@ -129,7 +130,13 @@ fn with_partial_sums<'f>(rewriter: &mut Rewriter<'f>, forall: &'f Inst, contenti
         let extents = builder.index_bounds(array, target.first.field);
         let ty = ArrayType::of(Scalar::F32, extents.len());
         let domain = [vec![builder.index(0); extents.len()], extents].concat();
-        Some(builder.value(Op::Allocate, &domain, ty.into()))
+        // The whole domain needs no zeros.
+        let partial = builder.value(Op::Allocate, &domain.repeat(2), ty.into());
+        let neutral = builder.constant(-0_f32);
+        for_each_element(builder, partial, |builder, indices| {
+            builder.store(partial, 0, indices, neutral)
+        });
+        Some(partial)
     };
     let partials: Vec<Option<Value>> = contention.targets.iter().map(allocate).collect();
     Spiller {
@@ -149,20 +156,22 @@ fn with_partial_sums<'f>(rewriter: &mut Rewriter<'f>, forall: &'f Inst, contenti
 }
 
 fn add_rest(builder: &mut Builder, array: Value, field: usize, partial: Value) {
-    let add = |builder: &mut Builder, indices: &[Value]| {
+    for_each_element(builder, partial, |builder, indices| {
         let [old, part] = [builder.load(array, field, indices), builder.load(partial, 0, indices)];
-        let terms = Terms::new(builder);
-        // Adding 0 would turn -0.0 into 0.0.
-        let new =
-            (terms.of(old) + terms.of(part)).unless(terms.of(part).eq(0), terms.of(old)).value;
+        let new = builder.add(old, part);
         builder.store(array, field, indices, new);
-    };
-    let extents = builder.extents(partial);
-    if extents.is_empty() {
-        return add(builder, &[]);
-    }
+    });
+}
+
+/// It is a launch even for an array with no axes, whose element the host would have to wait for.
+fn for_each_element(builder: &mut Builder, array: Value, body: impl Fn(&mut Builder, &[Value])) {
+    let mut extents = builder.extents(array).to_vec();
+    let rank = extents.len();
+    extents.resize(rank.max(1), builder.index(1));
     let bounds = [vec![builder.index(0); extents.len()], extents].concat();
-    builder.parallel_loop(Forall::internal(bounds.len() / 2), &bounds, add);
+    builder.parallel_loop(Forall::internal(rank.max(1)), &bounds, |builder, indices| {
+        body(builder, &indices[..rank])
+    });
 }
 
 struct Spiller<'a> {

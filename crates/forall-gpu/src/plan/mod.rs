@@ -47,7 +47,7 @@ use forall_ir::{
 };
 
 pub use copies::copy_capacity;
-pub use failures::{FAILED_LAUNCH, RECORD_WORDS, REPORT_COUNT, REPORTS};
+pub use failures::{FAILED_LAUNCH, RECORD_WORDS, REPORT_COUNT, REPORTS, is_check};
 pub use host::plan_host;
 pub use measures::LARGEST_SMALL;
 pub use strips::STRIP_ROWS;

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::Definitions;
-use crate::{BinaryOp, Function, Mode, Op, UnaryOp, Value};
+use super::structure::Structure;
+use crate::{BinaryOp, Function, Inst, Mode, Op, UnaryOp, Value};
 
 /// How far back to look.
 const DEPTH: u32 = 8;
@@ -32,23 +33,57 @@ pub fn cannot_be_nan(definitions: &Definitions, value: Value) -> bool {
     is_number(definitions, value, &[], DEPTH)
 }
 
-/// The results of roots and math functions whose last bits `fast_math` has left open: it has computed their
-/// operand, or it takes all their uses.
+/// The floats from which a whole number is made. An approximation of `41.0 / 41.0` would give 0 there. What a
+/// loop carries from an earlier trip is left out, since `fast_math` may regroup that anyway.
+pub fn rounded_values(structure: &Structure) -> FxHashSet<Value> {
+    let is_float = |value: Value| structure.function.values.ty(value).has_floats();
+    let rounds = |inst: &&&Inst| match inst.op {
+        Op::Cast => !is_float(inst.results[0]),
+        Op::Binary(BinaryOp::Rem, _) => true,
+        Op::Unary(op) => !matches!(op, UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Sqrt),
+        _ => false,
+    };
+    let mut pending: Vec<Value> =
+        structure.insts.iter().filter(rounds).map(|inst| inst.args[0]).collect();
+    let mut found = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        let is_carried = structure.maker(value).is_some_and(|maker| maker.op.is_loop());
+        if is_float(value) && !is_carried && found.insert(value) {
+            pending.extend(structure.operands(value));
+        }
+    }
+    found
+}
+
+/// The results of roots and math functions whose last bits `fast_math` has left open. They have no mode of their own. So
+/// they must stand in a call that has fast operations, which compute their operand or take all their uses.
 pub fn loosely_rounded(function: &Function) -> FxHashSet<Value> {
     let mut other_uses = function.use_counts();
-    let (mut fast, mut candidates) = (FxHashSet::default(), Vec::new());
+    let (mut fast, mut fast_calls, mut candidates) =
+        (FxHashSet::default(), FxHashSet::default(), Vec::new());
     function.body.walk(&mut |inst| match inst.op {
         Op::Binary(_, Mode::Fast) => {
             fast.insert(inst.results[0]);
+            fast_calls.insert((inst.loc.function, &inst.loc.caller));
             inst.args.iter().for_each(|arg| other_uses[arg.index()] -= 1);
         }
         Op::Unary(UnaryOp::Neg) if fast.contains(&inst.args[0]) => fast.extend(&inst.results),
-        Op::Unary(UnaryOp::Sqrt) | Op::Math(_) => candidates.push([inst.args[0], inst.results[0]]),
+        Op::Unary(UnaryOp::Sqrt) | Op::Math(_) => candidates.push(inst),
         _ => {}
     });
+    candidates.retain(|inst| {
+        (fast.contains(&inst.args[0]) || other_uses[inst.results[0].index()] == 0)
+            && inst.loc.chain().any(|place| fast_calls.contains(&(place.function, &place.caller)))
+    });
+    if candidates.is_empty() {
+        return FxHashSet::default();
+    }
+    let rounded = rounded_values(&Structure::new(function));
     candidates
-        .retain(|[operand, result]| fast.contains(operand) || other_uses[result.index()] == 0);
-    candidates.into_iter().map(|[_, result]| result).collect()
+        .iter()
+        .map(|inst| inst.results[0])
+        .filter(|result| !rounded.contains(result))
+        .collect()
 }
 
 /// The `assumed` values are those that the loops on the way carry. They are numbers by induction.

@@ -45,6 +45,7 @@ pub use dependence::{
 };
 pub use floats::{
     cannot_be_below, cannot_be_nan, cannot_be_negative, cannot_be_tiny, loosely_rounded,
+    rounded_values,
 };
 pub use interval::{Interval, fits, range_of, result_interval};
 pub use linear::{Combination, Linear};

@@ -11,6 +11,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::Definitions;
+use crate::analysis::rounded_values;
 use crate::analysis::structure::Structure;
 use crate::{
     BinaryOp, CompareOp, Constant, Function, Inst, Mode, Op, Rewrite, Rewriter, UnaryOp, Value,
@@ -42,26 +43,6 @@ pub fn multiply_by_reciprocals(
     let shared = by_divisor.into_values().filter(|all| all.len() > 1 || is_invariant(all[0]));
     let mut pass = Multiplier(shared.flatten().map(|inst| inst.results[0]).collect());
     (!pass.0.is_empty()).then(|| Rewriter::run(function, &mut pass))
-}
-
-/// Those from which a whole number is made.
-fn rounded_values(structure: &Structure) -> FxHashSet<Value> {
-    let is_float = |value: Value| structure.function.values.ty(value).has_floats();
-    let rounds = |inst: &&&Inst| match inst.op {
-        Op::Cast => !is_float(inst.results[0]),
-        Op::Binary(BinaryOp::Rem, _) => true,
-        Op::Unary(op) => !matches!(op, UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Sqrt),
-        _ => false,
-    };
-    let mut pending: Vec<Value> =
-        structure.insts.iter().filter(rounds).map(|inst| inst.args[0]).collect();
-    let mut found = FxHashSet::default();
-    while let Some(value) = pending.pop() {
-        if is_float(value) && found.insert(value) {
-            pending.extend(structure.operands(value));
-        }
-    }
-    found
 }
 
 /// The quotients to replace.

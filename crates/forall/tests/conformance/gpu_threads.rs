@@ -193,6 +193,13 @@ fn driven(u: &mut [f32], heard: &mut [f32], pulse: &[f32], steps: usize, source:
 fn a_time_loop_stores_single_elements_between_its_launches(device: &Device) {
     let pulse = [1.0, 8.0, 2.0, 4.0, 0.0];
     agree!(device, driven(&mut u, &mut heard, &pulse, 5, 7), u = [0.0; 40], heard = [0.0; 2]);
+    // The copy of so long a trace would not pay.
+    agree!(
+        device,
+        driven(&mut u, &mut heard, &pulse, 2, 7),
+        u = [0.0; 40],
+        heard = vec![0.0; 9000]
+    );
     for (steps, source) in [(6, 7), (5, 40), (5, 0)] {
         both_panic!(
             device,

@@ -129,7 +129,21 @@ fn a_product_stays_in_range_if_the_plain_one_does(device: &Device) {
     assert!(slopes.iter().zip(&alternating).all(|(slope, x)| slope * x == 3.0));
 }
 
+#[kernel]
+fn zeros(sums: &mut [f32], n: usize) {
+    for i in forall(0..n) {
+        sums[i % 4] += if i % 4 == 1 { 0.0 } else { -0.0 };
+    }
+}
+
+fn a_sum_of_zeros_has_its_sign(device: &Device) {
+    for len in [4, 6000] {
+        agree!(device, zeros(&mut sums, 12_000), sums = vec![-0.0; len]);
+    }
+}
+
 cases! {
+    a_sum_of_zeros_has_its_sign,
     an_accumulation_does_not_stall, the_sums_of_a_gradient_do_not_stall,
     a_product_stays_in_range_if_the_plain_one_does,
 }

@@ -43,6 +43,50 @@ fn only_fast_math_fuses_or_approximates() {
 }
 
 #[test]
+fn fast_math_stays_within_its_function() {
+    #[kernel(fast_math)]
+    fn twice(x: f32) -> f32 {
+        x * 2.0
+    }
+
+    #[kernel]
+    fn strict(x: &mut [f32]) {
+        for i in forall(0..x.len()) {
+            x[i] = twice(x[i]).sqrt().max(twice(x[i]).exp());
+        }
+    }
+    let ptx = strict::call(&mut []).code(Target::Ptx).unwrap();
+    assert!(ptx.contains("sqrt.rn") && !ptx.contains("approx"), "{ptx}");
+}
+
+#[test]
+fn a_quotient_that_becomes_a_whole_number_is_exact() {
+    #[kernel(fast_math)]
+    fn cells(out: &mut [[i32; 2]], x: &[f32], h: f32) {
+        for i in forall(0..out.len()) {
+            out[i] = [(x[i] / h) as i32, (h / x[i]).floor() as i32];
+        }
+    }
+    let mut out = [[0; 2]; 3];
+    cells::call(&mut out, &[41.0, 82.0, 164.0], 41.0).on(&cuda()).run().unwrap();
+    assert_eq!(out, [[1, 1], [2, 0], [4, 0]]);
+
+    #[kernel(fast_math)]
+    fn floors(x: &mut [f32]) {
+        for i in forall(0..x.len()) {
+            x[i] = (x[i] / 41.0).floor();
+        }
+    }
+    let multiples = (-300..300).map(|k| 41.0 * k as f32);
+    let mut plain: Vec<f32> = multiples.flat_map(|x| [x, x - 0.01]).collect();
+    plain.extend([-0.0, f32::INFINITY, f32::MIN, -1e-40]);
+    let mut x = plain.clone();
+    floors(&mut plain);
+    floors::call(&mut x).on(&cuda()).run().unwrap();
+    assert_eq!(format!("{x:?}"), format!("{plain:?}"));
+}
+
+#[test]
 fn a_sum_reads_wide_through_the_read_only_cache_and_shuffles() {
     let ptx = sum::call(&[]).code(Target::Ptx).unwrap();
     for word in ["ld.global.nc.v4", "shfl.sync.bfly", "mul.wide.s32", ".reqntid 256"] {
@@ -267,6 +311,26 @@ mod with_the_mock {
             let count = |word| lines.lines().filter(|line| line.starts_with(word)).count();
             assert_eq!(["launch", "wait", "memset"].map(count), [16, 2, 0]);
             std::fs::remove_file(log).unwrap();
+            Ok(())
+        });
+    }
+
+    #[kernel]
+    fn listen(u: &mut Array<f32, 1>, trace: &mut [f32]) {
+        for step in 0..3 {
+            for at in forall(u.domain()) {
+                u[at] += 1.0;
+            }
+            trace[step] = u[0];
+        }
+    }
+
+    #[test]
+    fn a_large_array_that_no_launch_uses_stays_on_the_host() {
+        in_child(&[("MOCK_CUDA_BYTES", "8000000")], || {
+            let mut trace = vec![0.0; 4_000_000];
+            listen::run(&mut Array::zeros(&cuda(), [9])?, &mut trace)?;
+            assert_eq!(trace[..4], [1.0, 2.0, 3.0, 0.0]);
             Ok(())
         });
     }
