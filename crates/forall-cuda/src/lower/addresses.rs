@@ -39,6 +39,15 @@ impl Indices {
         let is_large = |(&param, input): (&Value, &Input)| {
             let Input::Array { remote: Some(_), extents, .. } = input else { return false };
             let array = kernel.function.values.array(param);
+            // Most arrays are far from the limit, whatever their fields.
+            let bytes = extents.iter().fold(array.element_bytes as u64, |bytes, &extent| {
+                bytes.saturating_mul(extent.max(1))
+            });
+            if bytes.saturating_mul(1 + MOST_SPLIT_ROWS * extents.len() as u64)
+                <= MOST_NARROW_SCALARS
+            {
+                return false;
+            }
             let smallest = array.fields.iter().map(|field| field.scalar.bytes()).min().unwrap_or(1);
             let (mut stride, mut split) = ((array.element_bytes / smallest) as u64, 0_u64);
             for (k, &extent) in extents.iter().rev().enumerate() {

@@ -15,11 +15,11 @@ pub struct Block {
 impl Block {
     /// The box from `starts` to `ends`. `None` if it is empty.
     pub fn between(starts: &[u64], ends: &[u64]) -> Option<Self> {
-        let extents = starts
-            .iter()
-            .zip(ends)
-            .map(|(&start, end)| end.checked_sub(start).filter(|&extent| extent > 0));
-        Some(Self { starts: starts.into(), extents: extents.collect::<Option<_>>()? })
+        let mut extents = Axes::from_slice(ends);
+        for (extent, &start) in extents.iter_mut().zip(starts) {
+            *extent = extent.checked_sub(start).filter(|&extent| extent > 0)?;
+        }
+        Some(Self { starts: Axes::from_slice(starts), extents })
     }
 
     /// The number of iterations, saturating at `u64::MAX`.

@@ -51,7 +51,7 @@ pub fn most_iterations(layout: Layout, steps: u64, limits: &Limits) -> u64 {
 
 /// How many shares of a worker each axis of a box has.
 pub fn shares(task: &Task, variant: Variant, block: &Block, limits: &Limits) -> Axes {
-    let mut shares = block.extents.clone();
+    let mut shares = Axes::from_slice(&block.extents);
     for (extent, len) in shares.iter_mut().rev().zip(variant.share(task, limits).into_iter().rev())
     {
         *extent = extent.div_ceil(len.into());

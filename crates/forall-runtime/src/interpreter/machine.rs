@@ -227,15 +227,7 @@ impl<'f> Machine<'f> {
             }
             Op::Select => self
                 .assign(results, &args[if self.scalar(args[0]).is_true() { 1..2 } else { 2..3 }]),
-            // Hoisting can ask these of a handle that refers to nothing yet.
-            &Op::Start(axis) => {
-                let start = self.view(args[0]).map_or(0, |view| view.words().starts[axis]);
-                self.put(results[0], (start as usize).into());
-            }
-            &Op::Extent(axis) => {
-                let extent = self.view(args[0]).map_or(0, |view| view.words().extents[axis]);
-                self.put(results[0], (extent as usize).into());
-            }
+            Op::Start(_) | Op::Extent(_) => self.measure(inst),
             Op::Allocate | Op::Duplicate | Op::Local(_) | Op::Scratch | Op::Table(_) => {
                 let view = self.new_array(inst).map_err(|fault| fault.at(&inst.loc))?;
                 let array = self.with_mirror(view);
@@ -385,6 +377,17 @@ impl<'f> Machine<'f> {
             }
         }
         Ok(())
+    }
+
+    /// Runs a `Start` or an `Extent`. Hoisting can ask these of a handle that refers to nothing yet.
+    #[inline]
+    pub fn measure(&mut self, inst: &Inst) {
+        let size = self.view(inst.args[0]).map_or(0, |view| match inst.op {
+            Op::Start(axis) => view.words().starts[axis],
+            Op::Extent(axis) => view.words().extents[axis],
+            _ => unreachable!("it asks for a size"),
+        });
+        self.data[inst.results[0].index()] = Datum::Scalar((size as usize).into());
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::machine::{Datum, Machine, Step};
 
 /// A shorter stretch runs about as fast as its inputs are compared.
-const LEAST_INSTRUCTIONS: usize = 8;
+const LEAST_INSTRUCTIONS: usize = 4;
 
 #[derive(Default)]
 pub struct Stretches {
@@ -94,7 +94,7 @@ impl<'f> Machine<'f> {
         for stretch in stretches {
             insts[next..stretch.insts.start].iter().try_for_each(|inst| self.inst(inst))?;
             next = stretch.insts.start;
-            stretch.queries.iter().try_for_each(|&at| self.inst(&insts[next + at]))?;
+            stretch.queries.iter().for_each(|&at| self.measure(&insts[next + at]));
             if self.has_same_inputs(stretch) {
                 next = stretch.insts.end;
             }
