@@ -321,7 +321,7 @@ mod with_the_mock {
             for at in forall(u.domain()) {
                 u[at] += 1.0;
             }
-            trace[step] = u[0];
+            trace[2 * step] = u[0];
         }
     }
 
@@ -330,7 +330,7 @@ mod with_the_mock {
         in_child(&[("MOCK_CUDA_BYTES", "8000000")], || {
             let mut trace = vec![0.0; 4_000_000];
             listen::run(&mut Array::zeros(&cuda(), [9])?, &mut trace)?;
-            assert_eq!(trace[..4], [1.0, 2.0, 3.0, 0.0]);
+            assert_eq!(trace[..5], [1.0, 0.0, 2.0, 0.0, 3.0]);
             Ok(())
         });
     }

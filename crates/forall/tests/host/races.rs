@@ -76,7 +76,7 @@ fn each_way_to_change_an_index_array_has_it_inspected_again() -> Result<()> {
             (4, _) => _ = falling::diff(wrt(&to.clone(), &mut to)).grad().run()?,
             _ => overwrite::run(&mut to)?,
         }
-        assert_fails(scatter::run(&mut [0.0; 3], &to), ErrorKind::Race, &["[0] and [1]"]);
+        assert_fails(scatter::run(&mut [0.0; 3], &to), ErrorKind::Race, &["race on element [0]"]);
     }
     Ok(())
 }

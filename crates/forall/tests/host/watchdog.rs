@@ -86,9 +86,10 @@ fn a_loop_of_long_iterations_takes_several_dispatches() {
         assert_eq!(churn::call(&mut x, 100_000).on(&device).run()?, count);
         assert_eq!(x, expected);
 
-        cut_a_dispatch_short(1);
+        // Each box takes two dispatches, of which the second joins the partial counts.
+        cut_a_dispatch_short(2);
         assert_eq!(churn::call(&mut x, 10).on(&device).run()?, count);
-        cut_a_dispatch_short(1);
+        cut_a_dispatch_short(2);
         assert_unfinished(churn::call(&mut x, 100_000).on(&device).run());
         Ok(())
     });
